@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "ctl/analysis/order.h"
 #include "proto/base/cleanup.h"
 
 #define EXACT_MAX 65536

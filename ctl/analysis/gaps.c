@@ -1,6 +1,5 @@
 #include "ctl/analysis/gaps.h"
 
-#include "ctl/analysis/order.h"
 #include "proto/base/text.h"
 
 static int gap_compare_subject(const struct gap *a, const struct gap *b)

@@ -1,7 +1,6 @@
 #include "ctl/analysis/launches.h"
 
 #include "ctl/analysis/directory.h"
-#include "ctl/analysis/order.h"
 
 typedef ARRAY_OF(const struct range *) range_refs;
 

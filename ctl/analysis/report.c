@@ -1,7 +1,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "ctl/analysis/order.h"
 #include "ctl/analysis/report_parts.h"
 
 int run_set_add(run_set *runs, uint32_t run)

@@ -1,4 +1,3 @@
-#include "ctl/analysis/order.h"
 #include "ctl/analysis/report_parts.h"
 
 /* Once there are several hosts, each run's durations may be in step with the others'. */

@@ -1,4 +1,3 @@
-#include "ctl/analysis/order.h"
 #include "ctl/analysis/report_parts.h"
 
 /* NULL without memory. It moves when another name is added. */

@@ -7,7 +7,6 @@
 
 #include "ctl/analysis/absorb.h"
 #include "ctl/analysis/directory.h"
-#include "ctl/analysis/order.h"
 #include "ctl/analysis/scan.h"
 #include "proto/base/text.h"
 

@@ -3,7 +3,6 @@
 #include "ctl/analysis/absorb.h"
 #include "ctl/analysis/directory.h"
 #include "ctl/analysis/launches.h"
-#include "ctl/analysis/order.h"
 #include "proto/base/text.h"
 #include "proto/column.h"
 

@@ -1,6 +1,5 @@
 #include "ctl/compare/comparison.h"
 
-#include "ctl/analysis/order.h"
 #include "proto/base/text.h"
 
 /* Sums taken in another order differ by about this share. */

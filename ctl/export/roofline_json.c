@@ -1,4 +1,3 @@
-#include "ctl/analysis/order.h"
 #include "ctl/export/roofline.h"
 
 #define BOUND_SHARE 0.6 /* of its peak, from which a resource is the bound */

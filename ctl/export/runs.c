@@ -1,6 +1,5 @@
 #include "ctl/export/runs.h"
 
-#include "ctl/analysis/order.h"
 #include "ctl/cli/message.h"
 #include "ctl/cli/progress.h"
 #include "proto/base/text.h"

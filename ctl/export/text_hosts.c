@@ -1,4 +1,3 @@
-#include "ctl/analysis/order.h"
 #include "ctl/export/text_parts.h"
 #include "proto/base/text.h"
 

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 
-#include "ctl/analysis/order.h"
 #include "ctl/export/text_parts.h"
 #include "proto/base/text.h"
 

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <pwd.h>
 
-#include "ctl/analysis/order.h"
 #include "ctl/analysis/report.h"
 #include "ctl/cli/quantity.h"
 #include "ctl/commands/session_status.h"

@@ -46,6 +46,14 @@
 
 #define ARRAY_FREE(array) (free((array)->items), (void)memset((array), 0, sizeof(*(array))))
 
+/* -1, 0 or 1, as a comparison function gives. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* qsort must not be given the NULL of an empty array. */
+#define ARRAY_SORT(array, compare)                                                                 \
+    ((array)->count > 1 ? qsort((array)->items, (array)->count, sizeof(*(array)->items), compare)  \
+                        : (void)0)
+
 int array_reserve(void *items_address, size_t *capacity, size_t total, size_t item_size);
 void array_remove(void *items, size_t *count, size_t index, size_t number, size_t item_size);
 

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "ctl/analysis/order.h"
-
 #define CANDIDATES_MAX 128
 #define REPEATS_MIN 16
 

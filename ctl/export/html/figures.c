@@ -1,6 +1,5 @@
 #include "ctl/export/html/figures.h"
 
-#include "ctl/analysis/order.h"
 #include "ctl/export/report_json.h"
 #include "ctl/export/text_parts.h"
 #include "proto/base/text.h"

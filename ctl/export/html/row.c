@@ -1,7 +1,5 @@
 #include "ctl/export/html/row.h"
 
-#include "ctl/analysis/order.h"
-
 #define FINEST_GRAIN 1024
 
 int row_add(struct row *row, struct stroke stroke)

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 
-#include "ctl/analysis/order.h"
 #include "ctl/export/trace/layout.h"
 
 /* As much of a range as lies in one stretch of recording time; or a call. */

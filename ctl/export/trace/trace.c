@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "ctl/analysis/order.h"
 #include "ctl/export/trace/layout.h"
 
 static int layout_state(struct layout *layout, enum run_state state, int64_t start, int64_t end)
