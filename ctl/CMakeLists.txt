@@ -19,6 +19,7 @@ add_library(ctl STATIC
     analysis/gaps.c
     analysis/launches.c
     analysis/occupancy.c
+    analysis/range_order.c
     analysis/relay.c
     analysis/report.c
     analysis/report_add.c

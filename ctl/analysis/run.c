@@ -7,6 +7,7 @@
 
 #include "ctl/analysis/absorb.h"
 #include "ctl/analysis/directory.h"
+#include "ctl/analysis/range_order.h"
 #include "ctl/analysis/scan.h"
 #include "proto/base/text.h"
 
@@ -204,7 +205,7 @@ static int run_settle_ranges(struct run *run)
         run->ranges.items[kept++] = *range;
     }
     run->ranges.count = kept;
-    return 0;
+    return ranges_order_by_end(&run->ranges);
 }
 
 /* For any structure that begins with a time. */

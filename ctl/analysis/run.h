@@ -133,8 +133,8 @@ struct run {
     ARRAY_OF(struct track *) tracks;
     struct texts metrics, names;
 
-    /* Once loaded: ranges that overlap recording time, each before its parent; the marks and
-     * events of the cut, by time; and all gaps that the reel declares, tidy. */
+    /* Once loaded: ranges that overlap recording time, by end and each before its parent; the
+     * marks and events of the cut, by time; and all gaps that the reel declares, tidy. */
     range_array ranges;
     struct work work;
     ARRAY_OF(struct mark) marks;

@@ -7,6 +7,10 @@
 
 #define READINGS_MAX 32
 
+/* A record holds a long stretch of one series, and then of the next. So one channel's readings may
+ * come up to this much later than another's of the same time. */
+#define STREAM_SKEW_NS (30 * NS_PER_S)
+
 /* Consecutive readings of one channel, with nothing missing between them. They reach a little
  * outside recording time.
  *
@@ -50,7 +54,7 @@ struct stream_visitor {
     int (*number)(void *context, const struct number *number);
     int (*hole)(void *context, const struct gap *gap); /* a gap that the reel does not declare */
 
-    /* Readings other than power and energy wait until there are READINGS_MAX of them. */
+    /* Readings other than power, its limit and energy wait until there are READINGS_MAX of them. */
     bool gathers;
 };
 

@@ -170,7 +170,8 @@ int trail_extend(struct trail *trail, struct stream *stream, const struct series
     }
 
     int known = series->channel->known;
-    bool waits = stream->visitor->gathers && known != METRIC_POWER && known != METRIC_ENERGY;
+    bool waits = stream->visitor->gathers && known != METRIC_POWER && known != METRIC_ENERGY &&
+                 known != METRIC_POWER_LIMIT;
     return r < 0 || waits ? r : trail_flush(trail, stream);
 }
 

@@ -215,10 +215,17 @@ static int kernel_compare_start(const void *left, const void *right)
     return ORDER(a->start, b->start);
 }
 
+static int call_compare_end(const void *left, const void *right)
+{
+    const struct api_call *a = left, *b = right;
+    return ORDER(a->end, b->end);
+}
+
 int work_settle(struct run *run)
 {
     int r = work_cut(run) ?: launches_attribute(run);
     ARRAY_SORT(&run->work.kernels, kernel_compare_start);
+    ARRAY_SORT(&run->work.calls, call_compare_end);
     return r;
 }
 

@@ -68,14 +68,14 @@ static bool cells_are_joined(const struct cell *cell, const struct cell *next)
     return next->kind == CELL_SHARP && next->start == cell->end;
 }
 
-void cells_keep_time(cell_array *cells, const struct series *series)
+void cells_keep_time(cell_array *cells, size_t count, const struct series *series)
 {
     int64_t period = series->record.period_ns;
-    if (!series->record.buffered || period == 0)
+    if (!series->record.buffered || period == 0 || count == 0)
         return;
 
     struct cell *joined = cells->items; /* those from `cell` up to here follow one another */
-    ARRAY_FOREACH(cell, cells) {
+    for (struct cell *cell = cells->items; cell < cells->items + count; cell++) {
         if (cell->kind != CELL_SHARP)
             continue;
 

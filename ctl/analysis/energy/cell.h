@@ -9,6 +9,10 @@ enum cell_kind {
     CELL_COUNTED, /* between two readings of a counter */
     CELL_BLIND,   /* a gap, whose energy only the counter knows */
     CELL_HELD,    /* a moment beside the first or last sample, at that sample's power */
+
+    /* These take no time, and only count against a counter or for it. */
+    CELL_LOST,   /* a step that tells nothing */
+    CELL_FALLEN, /* a step that fell or jumped */
 };
 
 struct cell {
@@ -48,5 +52,6 @@ static inline int cells_append(cell_array *cells, struct cell cell)
 int cells_append_readings(cell_array *cells, const struct readings *readings);
 
 /* A sensor that fills a buffer keeps a steady beat, but a busy driver stamps some samples late and
- * loses others. Moves sharp cells back onto the beat, and blunts those that miss it. */
-void cells_keep_time(cell_array *cells, const struct series *series);
+ * loses others. Moves the sharp ones of the first `count` cells back onto the beat, and blunts
+ * those that miss it. */
+void cells_keep_time(cell_array *cells, size_t count, const struct series *series);

@@ -8,6 +8,13 @@
 
 #define BLOCK_CELLS 16384
 
+/* A block waits until one source is this far past it, by when the other has passed it too. Only a
+ * source that is read faster than any can be has to go on without that. */
+#define LEAD_NS (STREAM_SKEW_NS + 10 * NS_PER_S)
+#define WAITING_CELLS_MAX (4 * BLOCK_CELLS)
+
+#define RISES_MAX 64
+
 /* However rarely a source is read, its power holds for no longer. */
 #define HOLD_MAX_NS (2 * NS_PER_S)
 
@@ -53,6 +60,7 @@ void meter_deinit(struct meter *meter)
     ledger_deinit(&meter->ledger);
     ARRAY_FREE(&meter->power.cells);
     ARRAY_FREE(&meter->counter.cells);
+    ARRAY_FREE(&meter->rises);
     ARRAY_FREE(&meter->believed);
     ARRAY_FREE(&meter->booked);
 }
@@ -151,19 +159,32 @@ static bool meter_prefers_counter(const struct meter *meter)
     return counter->spacing <= 2 * power->spacing;
 }
 
+static size_t cells_ending_by(const cell_array *cells, int64_t end)
+{
+    size_t count = cells->count;
+    while (count > 0 && cells->items[count - 1].end > end)
+        count--;
+    return count;
+}
+
 /* Copies the counter's cells that end by `end` and pass the audit to `believed`. */
 static int meter_audit(struct meter *meter, const cell_array *power, int64_t end,
                        struct audit *audit)
 {
     struct source *counter = &meter->counter;
     meter->believed.count = 0;
-    ARRAY_FOREACH(cell, &counter->cells)
-        if (cell->end <= end && (cell->start >= meter->settled || meter_prefers_counter(meter)) &&
+    size_t steps = cells_ending_by(&counter->cells, end), falls = 0;
+    for (size_t i = 0; i < steps; i++) {
+        const struct cell *cell = &counter->cells.items[i];
+        falls += cell->kind == CELL_FALLEN;
+        if (cell->kind != CELL_FALLEN && cell->kind != CELL_LOST &&
+            (cell->start >= meter->settled || meter_prefers_counter(meter)) &&
             ARRAY_PUSH(&meter->believed, *cell) < 0)
             return -ENOMEM;
+    }
 
     *audit = (struct audit){0};
-    if (counter->falls >= FALLS_MIN && counter->falls * STEPS_PER_FALL > counter->steps) {
+    if (falls >= FALLS_MIN && falls * STEPS_PER_FALL > steps) {
         meter->believed.count = 0;
         audit->fault = "the energy counter runs backward or jumps";
     } else if (counter->series) {
@@ -205,23 +226,23 @@ static int meter_choose(struct meter *meter, const cell_array *power, int64_t en
     return r;
 }
 
-static void source_drop_before(struct source *source, int64_t end)
+/* The highest up to `end`, or 0. */
+static double meter_limit(struct meter *meter, int64_t end)
 {
-    size_t done = 0;
-    while (done < source->cells.count && source->cells.items[done].end <= end)
-        done++;
-    ARRAY_REMOVE(&source->cells, 0, done);
-    source->steps = source->falls = 0;
+    while (meter->rises.count > 1 && meter->rises.items[1].time <= end)
+        ARRAY_REMOVE(&meter->rises, 0, 1);
+    return meter->rises.count > 0 && meter->rises.items->time <= end ? meter->rises.items->watts
+                                                                     : 0;
 }
 
 /* Books all cells up to `end`. */
 static int meter_settle(struct meter *meter, int64_t end)
 {
-    if (meter->power.series)
-        cells_keep_time(&meter->power.cells, meter->power.series);
     cell_array power = meter->power.cells;
     while (power.count > 0 && power.items[power.count - 1].start > end)
         power.count--;
+    if (meter->power.series)
+        cells_keep_time(&meter->power.cells, power.count, meter->power.series);
 
     meter->booked.count = 0;
     int r = meter_choose(meter, &power, end);
@@ -230,25 +251,53 @@ static int meter_settle(struct meter *meter, int64_t end)
     if (r < 0)
         return r;
 
-    cells_apportion(&meter->booked, &meter->ledger, meter->limit_watts);
-    source_drop_before(&meter->power, end);
-    source_drop_before(&meter->counter, end);
+    cells_apportion(&meter->booked, &meter->ledger, meter_limit(meter, end));
+    ARRAY_REMOVE(&meter->power.cells, 0, cells_ending_by(&meter->power.cells, end));
+    ARRAY_REMOVE(&meter->counter.cells, 0, cells_ending_by(&meter->counter.cells, end));
     meter->settled = end;
     return 0;
 }
 
-/* A block ends where both sources have got to, unless one of them has stalled. */
-static int meter_settle_if_full(struct meter *meter, const struct source *source)
+static int64_t cells_block_end(const cell_array *cells)
 {
-    const cell_array *cells = &source->cells;
-    const cell_array *other = source == &meter->power ? &meter->counter.cells : &meter->power.cells;
-    if (cells->count < BLOCK_CELLS)
-        return 0;
+    return cells->count >= BLOCK_CELLS ? cells->items[BLOCK_CELLS - 1].end : TIME_NEVER;
+}
 
-    int64_t end = cells->items[cells->count - 1].end;
-    if (other->count > 0 && other->items[other->count - 1].end > cells->items[cells->count / 2].end)
-        end = MIN(end, other->items[other->count - 1].end);
-    return meter_settle(meter, end);
+/* A block ends with the source that fills it first, or with the other's last cell before that,
+ * unless the other has stalled. */
+static int meter_settle_full(struct meter *meter, const cell_array *grown)
+{
+    const cell_array *power = &meter->power.cells, *counter = &meter->counter.cells;
+    int r = 0;
+    while (r == 0 && grown->count > 0) {
+        bool power_fills = cells_block_end(power) <= cells_block_end(counter);
+        const cell_array *full = power_fills ? power : counter;
+        const cell_array *other = power_fills ? counter : power;
+        int64_t end = cells_block_end(full);
+        if (grown->items[grown->count - 1].end - LEAD_NS < end && grown->count < WAITING_CELLS_MAX)
+            break;
+
+        size_t within = cells_ending_by(other, end);
+        if (within > 0 && other->items[within - 1].end > full->items[BLOCK_CELLS / 2].end)
+            end = other->items[within - 1].end;
+        r = meter_settle(meter, end);
+    }
+    return r;
+}
+
+static int meter_take_limit(struct meter *meter, const struct readings *readings)
+{
+    double highest = meter->rises.count > 0 ? meter->rises.items[meter->rises.count - 1].watts : 0;
+    for (size_t i = readings_first(readings); i < readings->count; i++) {
+        if (!(readings->values[i] > highest))
+            continue;
+        highest = readings->values[i];
+        if (meter->rises.count == RISES_MAX)
+            meter->rises.items[RISES_MAX - 1].watts = highest;
+        else if (ARRAY_PUSH(&meter->rises, (struct rise){readings->times[i], highest}) < 0)
+            return -ENOMEM;
+    }
+    return 0;
 }
 
 static struct source *meter_source(struct meter *meter, const struct series *series)
@@ -264,13 +313,12 @@ int meter_take_readings(struct meter *meter, const struct readings *readings)
     const struct series *series = readings->series;
     const struct channel *channel = series->channel;
     if (channel->known == METRIC_POWER_LIMIT)
-        meter->limit_watts = MAX(meter->limit_watts, readings->values[readings->count - 1]);
+        return meter_take_limit(meter, readings);
     if (!channel_gives_energy(channel) || (channel->known == METRIC_ENERGY && !series->accumulates))
         return 0;
 
-    struct source *source = meter_source(meter, series);
-    source->steps += readings->count - 1;
-    return cells_append_readings(&source->cells, readings) ?: meter_settle_if_full(meter, source);
+    cell_array *cells = &meter_source(meter, series)->cells;
+    return cells_append_readings(cells, readings) ?: meter_settle_full(meter, cells);
 }
 
 int meter_take_leap(struct meter *meter, const struct leap *leap)
@@ -278,19 +326,21 @@ int meter_take_leap(struct meter *meter, const struct leap *leap)
     if (!channel_gives_energy(leap->series->channel))
         return 0;
 
-    struct source *source = meter_source(meter, leap->series);
+    cell_array *cells = &meter_source(meter, leap->series)->cells;
     int64_t length = leap->end - leap->start;
-    source->steps++;
-    source->falls += isnan(leap->increase) && length <= leap->series->patience;
-
-    /* What passed in a pause cannot be told from the rest. */
-    if (isnan(leap->increase) ||
-        windows_overlap(&meter->run->recording, leap->start, leap->end) < length - length / 50)
-        return 0;
     struct cell cell = {
         leap->start, leap->end, leap->increase / seconds(length), 0, (float)seconds(length) / 2,
         CELL_BLIND};
-    return cells_append(&source->cells, cell) ?: meter_settle_if_full(meter, source);
+
+    /* What passed in a pause cannot be told from the rest. */
+    if (isnan(leap->increase) ||
+        windows_overlap(&meter->run->recording, leap->start, leap->end) < length - length / 50) {
+        if (cells != &meter->counter.cells)
+            return 0;
+        bool fell = isnan(leap->increase) && length <= leap->series->patience;
+        cell = (struct cell){leap->end, leap->end, .kind = fell ? CELL_FALLEN : CELL_LOST};
+    }
+    return cells_append(cells, cell) ?: meter_settle_full(meter, cells);
 }
 
 int meter_finish(struct meter *meter)

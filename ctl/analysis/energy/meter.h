@@ -1,5 +1,6 @@
 /* One GPU's energy, from its power readings and its energy counter as they stream by. It holds a
- * block of minutes at a time. */
+ * block of minutes at a time. Where blocks end depends on the readings alone, not on how the
+ * channels take turns. */
 #pragma once
 
 #include "ctl/analysis/energy/cell.h"
@@ -22,7 +23,12 @@ struct metered {
 struct source {
     cell_array cells;
     const struct series *series; /* the latest; NULL before any reading */
-    size_t steps, falls;
+};
+
+/* The power limit became higher than ever before. */
+struct rise {
+    int64_t time;
+    double watts;
 };
 
 struct meter {
@@ -33,7 +39,7 @@ struct meter {
 
     int64_t from, until; /* when power or energy was wanted */
     struct source power, counter;
-    double limit_watts;          /* the highest so far, or 0 */
+    ARRAY_OF(struct rise) rises; /* the last before `settled`, and those since */
     cell_array believed, booked; /* of the block at hand */
     int64_t settled;             /* the end of the previous block */
     int64_t booked_until;
