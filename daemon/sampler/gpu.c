@@ -157,8 +157,13 @@ int64_t gpu_read_due(struct gpu *gpu)
      */
     ARRAY_FOREACH(feed, &gpu->feeds) {
         feed->recorded &= gpu_duties(gpu, feed, wanted);
-        if (gpu_feed_due(gpu, feed, wanted) <= now && !reason_get(&gpu->lost))
-            gpu_sample(gpu, feed, wanted, &shared);
+        int64_t due = gpu_feed_due(gpu, feed, wanted);
+        if (due > now || reason_get(&gpu->lost))
+            continue;
+
+        /* Stamps that are their deadlines have even steps, which take no room in a reel. */
+        shared = MAX(shared, MAX(due, MIN(feed->sync_due, now)));
+        gpu_sample(gpu, feed, wanted, &shared);
     }
     ARRAY_FOREACH(feed, &gpu->feeds)
         next = MIN(next, gpu_feed_due(gpu, feed, wanted));

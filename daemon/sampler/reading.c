@@ -146,9 +146,10 @@ void reading_stamp(struct reading *reading, int64_t start, int64_t end, int64_t 
         *shared = middle;
 
     ARRAY_FOREACH(observation, &reading->observations) {
+        bool exact = observation->metric == METRIC_POWER ||
+                     reading->feed->sensors[observation->metric].accumulator;
         if (observation->time == 0)
-            observation->time =
-                reading->feed->sensors[observation->metric].accumulator ? middle : *shared;
+            observation->time = exact ? middle : *shared;
         observation->time = roundup(observation->time, NS_PER_US);
     }
 }

@@ -22,6 +22,7 @@ struct reading {
 /* Absences are written into the feed's `absences`. */
 void reading_start(struct reading *reading, struct gpu *gpu, struct feed *feed, metric_set asked);
 
-/* Stamps a read that ran from `start` to `end`. Levels that were read in quick succession share
- * the stamp in `*shared`, which is 0 before the first. */
+/* Stamps a read that ran from `start` to `end`. Levels that were read soon after `*shared` take
+ * that stamp, and a later read moves it on. Power and accumulators, which are integrated or
+ * differentiated, keep their own time. */
 void reading_stamp(struct reading *reading, int64_t start, int64_t end, int64_t *shared);

@@ -110,10 +110,12 @@ def test_costly_and_slow_calls_are_rare_and_unwanted_ones_absent(nvml):
     assert not calls["nvmlDeviceGetPowerUsage"] and nvml.calls(1)["nvmlDeviceGetTemperatureV"] == 1
 
 
-def test_levels_that_are_read_together_share_their_times(nvml):
+def test_levels_that_are_read_on_time_all_bear_their_deadline(nvml):
+    def deadlines(metric):
+        return {time for time, _ in sampler.samples(metric, GPU) if time % (10 * MS) == 0}
+
     with start(nvml, "clock", "throttle.power", interval_ms=10) as sampler:
-        sampler.until(lambda: {time for time, _ in sampler.samples("clock", GPU)}
-                      & {time for time, _ in sampler.samples("throttle.power", GPU)})
+        sampler.until(lambda: len(deadlines("clock") & deadlines("throttle.power")) > 3)
 
 
 def test_an_old_driver_is_read_through_the_older_calls(folder):

@@ -72,13 +72,14 @@ static int64_t stamp_us(enum metric metric, int64_t start_us, int64_t *shared)
     return time / NS_PER_US;
 }
 
-UNIT_TEST(quick_levels_share_a_stamp_but_accumulators_and_late_levels_do_not)
+UNIT_TEST(quick_levels_share_a_stamp_but_power_accumulators_and_late_levels_do_not)
 {
     int64_t shared = 0;
     assert_int_equal(stamp_us(METRIC_BUSY, 10000, &shared), 10050);
     assert_int_equal(stamp_us(METRIC_ENERGY, 10100, &shared), 10150);
     assert_int_equal(stamp_us(METRIC_CLOCK, 10200, &shared), 10050);
-    assert_int_equal(stamp_us(METRIC_POWER, 15000, &shared), 15050);
+    assert_int_equal(stamp_us(METRIC_POWER, 10300, &shared), 10350);
+    assert_int_equal(stamp_us(METRIC_CLOCK, 15000, &shared), 15050);
 }
 
 int main(void)
@@ -87,7 +88,7 @@ int main(void)
         cmocka_unit_test(every_metric_has_limits_that_keep_real_values_and_drop_impossible_ones),
         cmocka_unit_test(all_ones_is_absent_only_at_the_fields_own_width),
         cmocka_unit_test(a_failure_spares_what_was_reported_and_what_was_not_asked),
-        cmocka_unit_test(quick_levels_share_a_stamp_but_accumulators_and_late_levels_do_not),
+        cmocka_unit_test(quick_levels_share_a_stamp_but_power_accumulators_and_late_levels_do_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
