@@ -1,24 +1,20 @@
 #include "daemon/lineage.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 
 #include "proto/base/cleanup.h"
+#include "proto/base/sysfs.h"
 
 #define STAT_PARENT_FIELD 4
 #define STAT_STARTED_FIELD 22
 
 static bool proc_read(pid_t pid, const char *file, char *text, size_t size)
 {
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
-    if (length > 0)
-        text[length] = '\0';
-    return length > 0;
+    char folder[32];
+    snprintf(folder, sizeof(folder), "/proc/%d", pid);
+    return sysfs_read_text(folder, file, text, size) == 0;
 }
 
 /* Fields count from 1, as in proc(5). The second is the name, which may hold spaces and ")". */

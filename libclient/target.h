@@ -5,6 +5,7 @@
 #include "libclient/include/gpureel.h"
 #include "proto/control.h"
 #include "proto/session_name.h"
+#include "proto/visibility.h"
 
 struct target {
     struct session_ref ref; /* its run is RUN_LATEST until one is joined */

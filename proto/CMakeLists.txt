@@ -5,6 +5,7 @@ add_library(proto STATIC
     base/duration.c
     base/map.c
     base/program.c
+    base/sysfs.c
     base/text.c
     catalogue.c
     codec_decode.c
@@ -13,12 +14,14 @@ add_library(proto STATIC
     column.c
     control.c
     counters.c
+    gpu_id.c
     pool.c
     records.c
     samples.c
     sampling.c
     session_name.c
     socket_path.c
+    visibility.c
     wire.c)
 target_compile_definitions(proto PUBLIC GPUREEL_HELPER_DIR="${GPUREEL_HELPER_DIR}")
 target_link_libraries(proto PUBLIC PkgConfig::MSGPACK)

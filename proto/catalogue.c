@@ -41,6 +41,11 @@ int catalogue_find(const char *name)
     return -ENOENT;
 }
 
+const char *throttle_reason(const char *metric)
+{
+    return text_after(metric, "throttle.");
+}
+
 bool catalogue_item_selects(const char *item, const char *metric)
 {
     if (strcasecmp(item, "all") == 0 || strcasecmp(item, metric) == 0)

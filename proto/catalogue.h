@@ -40,6 +40,9 @@ extern const struct metric_info catalogue[METRIC_COUNT];
 /* The metric of that name, or -ENOENT. */
 int catalogue_find(const char *name);
 
+/* "power" for "throttle.power", and so on; NULL for any other metric. */
+const char *throttle_reason(const char *metric);
+
 /* Whether one item of a --metrics list selects `metric`: its name, "all", or a family such as
  * "throttle" that is not a metric itself. Letter case does not matter. */
 bool catalogue_item_selects(const char *item, const char *metric);

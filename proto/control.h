@@ -124,16 +124,3 @@ int control_error_number(const char *code);
 
 /* This process's first message on a connection. */
 struct request control_hello(void);
-
-/* What decides the GPUs that this process can see. A zeroed one is empty. */
-struct visibility {
-    ARRAY_OF(struct pair) environment;
-    ARRAY_OF(const char *) devices;
-};
-
-/* Reads the environment and /dev. Gives 0 or -ENOMEM. */
-int visibility_gather(struct visibility *visibility);
-
-/* Points the request's `environment` and `devices` into `visibility`. */
-void visibility_apply(const struct visibility *visibility, struct request *request);
-void visibility_deinit(struct visibility *visibility);

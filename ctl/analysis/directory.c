@@ -41,21 +41,6 @@ int directory_metric(struct run *run, const char *name)
     return run->metrics.all.count < RUN_METRICS_MAX ? texts_add(&run->metrics, name) : -EBADMSG;
 }
 
-void *map_add_new(struct map *map, uint64_t key, size_t size)
-{
-    void *item = calloc(1, size);
-    if (item && map_put(map, key, item) < 0)
-        free(TAKE(item));
-    return item;
-}
-
-void map_free_all(struct map *map)
-{
-    for (size_t i = 0; i < map->capacity; i++)
-        free(map->entries[i].value);
-    map_deinit(map);
-}
-
 int directory_process(struct run *run, int64_t id, struct process **process)
 {
     if ((*process = map_get(&run->processes_by_id, (uint64_t)id)))

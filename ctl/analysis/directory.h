@@ -14,10 +14,6 @@ struct alias {
     int name;        /* in the run's `names`; negative until it is described */
 };
 
-/* For a map that owns its values: adds a zeroed one, or gives NULL; and frees them all. */
-void *map_add_new(struct map *map, uint64_t key, size_t size);
-void map_free_all(struct map *map);
-
 /* These give a number in the run. */
 int directory_gpu(struct run *run, const char *id);
 int directory_metric(struct run *run, const char *name);

@@ -43,12 +43,6 @@ const struct tally *report_tally(const struct report *report, const report_metri
     return &empty;
 }
 
-const char *throttle_reason(const char *metric)
-{
-    static const char family[] = "throttle.";
-    return strncmp(metric, family, strlen(family)) == 0 ? metric + strlen(family) : NULL;
-}
-
 static int window_compare(const void *left, const void *right)
 {
     const struct window *a = left, *b = right;

@@ -7,6 +7,7 @@
 #include "ctl/analysis/distribution.h"
 #include "ctl/analysis/energy/meter.h"
 #include "ctl/analysis/tally.h"
+#include "proto/catalogue.h"
 
 #define NO_PARENT (-1)
 #define RESULTS_MAX 64
@@ -213,9 +214,6 @@ struct straggler {
 
 struct straggler report_range_straggler(const struct report *report,
                                         const struct report_range *range);
-
-/* The REASON of a metric named throttle.REASON; else NULL. */
-const char *throttle_reason(const char *metric);
 
 /* NAN unless some of the time has a figure. */
 static inline double account_joules(const struct account *account)

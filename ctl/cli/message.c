@@ -26,13 +26,9 @@ void note_erase(void)
 
 __attribute__((format(printf, 1, 0))) static void message_print(const char *format, va_list values)
 {
-    char *text;
-    if (vasprintf(&text, format, values) < 0)
-        return;
 
     CLEANUP(buffer_deinit) struct buffer line = {0};
-    text_append_printable(&line, text);
-    free(text);
+    text_append_printable_format(&line, format, values);
     note_erase();
     fflush(stdout);
     fprintf(stderr, "gpureel: %s\n", buffer_text(&line));

@@ -88,7 +88,7 @@ static int output_file_descriptor(struct output_file *file)
     }
 
     int fd;
-    if (strncmp(file->name, "/dev/", strlen("/dev/")) == 0 && is_standard_output(&old))
+    if (text_after(file->name, "/dev/") && is_standard_output(&old))
         fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     else if (!file->force && (S_ISREG(old.st_mode) || S_ISBLK(old.st_mode)))
         return -EEXIST;

@@ -38,17 +38,15 @@ void progress_tell(struct progress *progress, const char *format, ...)
     if (terminal_is_busy())
         return;
 
-    char text[256];
+    CLEANUP(buffer_deinit) struct buffer line = {0};
     va_list values;
     va_start(values, format);
-    vsnprintf(text, sizeof(text), format, values);
+    text_append_printable_format(&line, format, values);
     va_end(values);
 
     /* A line that wrapped could not be erased. */
-    CLEANUP(buffer_deinit) struct buffer line = {0};
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    text_append_printable(&line, text);
     size_t length = text_cut(buffer_text(&line), line.size, (window.ws_col ?: COLUMNS_USUAL) - 1);
     note_in_passing(buffer_text(&line), length);
 }

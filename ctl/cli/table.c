@@ -12,24 +12,12 @@
 /* A longer cell overhangs, rather than pushing every row off the screen. */
 #define COLUMN_WIDTH_MAX 60
 
-__attribute__((format(printf, 2, 0))) static void
-printable_append(struct buffer *out, const char *format, va_list values)
-{
-    char *text;
-    if (vasprintf(&text, format, values) < 0) {
-        out->failed = true;
-        return;
-    }
-    text_append_printable(out, text);
-    free(text);
-}
-
 void line_print(FILE *out, const char *format, ...)
 {
     CLEANUP(buffer_deinit) struct buffer line = {0};
     va_list values;
     va_start(values, format);
-    printable_append(&line, format, values);
+    text_append_printable_format(&line, format, values);
     va_end(values);
     fprintf(out, "%s\n", buffer_text(&line));
 }
@@ -38,7 +26,7 @@ void table_addf(struct table *table, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    printable_append(&table->cells, format, values);
+    text_append_printable_format(&table->cells, format, values);
     va_end(values);
     buffer_append(&table->cells, "", 1);
 }

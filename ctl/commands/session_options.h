@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ctl/cli/invocation.h"
-#include "proto/control.h"
+#include "proto/visibility.h"
 
 extern const struct option_info option_interval, option_gpus, option_metrics, option_label,
     option_counters, option_counter_set, option_counter_interval, option_start_paused, option_join;

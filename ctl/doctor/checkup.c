@@ -20,7 +20,7 @@ static json_t *distribution_json(void)
     char *name = NULL;
     FILE *file = fopen("/etc/os-release", "re");
     while (file && !name && fgets(line, sizeof(line), file)) {
-        if (strncmp(line, key, strlen(key)) == 0) {
+        if (text_after(line, key)) {
             name = line + strlen(key) + (line[strlen(key)] == '"');
             name[strcspn(name, "\"\n")] = '\0';
         }

@@ -24,27 +24,18 @@ diagnosis_add(struct diagnosis *diagnosis, const char *remedy, const char *forma
     return true;
 }
 
-static bool list_has(const char *list, const char *wanted)
-{
-    char item[64];
-    while (text_list_next(&list, item, sizeof(item)))
-        if (text_equal(item, wanted))
-            return true;
-    return false;
-}
-
 static bool driver_is_at_fault(struct diagnosis *diagnosis)
 {
     const struct pci_gpu *gpu = diagnosis->pci;
     const struct vendor *vendor = gpu->vendor;
-    if (list_has(vendor->drivers, gpu->driver))
+    if (text_list_has(vendor->drivers, gpu->driver))
         return false;
     if (!gpu->displays && text_equal(vendor->name, "intel"))
         return diagnosis_add(diagnosis, NULL, "it is an accelerator, such as an NPU, and no GPU");
     if (!*gpu->driver)
         return diagnosis_add(diagnosis, vendor->driver_remedy,
                              "no kernel driver is bound to it; dmesg may say why");
-    if (strstr(gpu->driver, "vfio") || list_has("pci-stub,pciback", gpu->driver))
+    if (strstr(gpu->driver, "vfio") || text_list_has("pci-stub,pciback", gpu->driver))
         return diagnosis_add(diagnosis,
                              "run gpureel inside that machine, or bind the GPU to its own driver",
                              "%s holds it for a virtual machine", gpu->driver);

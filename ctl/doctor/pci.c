@@ -1,12 +1,12 @@
 #include "ctl/doctor/pci.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 
 #include "proto/base/cleanup.h"
+#include "proto/base/sysfs.h"
 
 #define DEVICES "/sys/bus/pci/devices"
 
@@ -43,23 +43,14 @@ static const struct vendor vendors[] = {
     },
 };
 
-/* The first line of FOLDER/NAME/FILE, or "". */
-static void line_read(const char *folder, const char *name, const char *file, char *line,
-                      size_t size)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s/%s/%s", folder, name, file);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, line, size - 1);
-    line[MAX(length, 0)] = '\0';
-    line[strcspn(line, "\n")] = '\0';
-}
-
+/* 0 if it cannot be read. */
 static unsigned number_read(const char *address, const char *file)
 {
-    char line[32];
-    line_read(DEVICES, address, file, line, sizeof(line));
-    return (unsigned)strtoul(line, NULL, 16);
+    char name[PATH_MAX];
+    int64_t number = 0;
+    snprintf(name, sizeof(name), "%s/%s", address, file);
+    sysfs_read_number(DEVICES, name, &number);
+    return (unsigned)number;
 }
 
 static void pci_gpu_find_driver(struct pci_gpu *gpu)
@@ -69,8 +60,8 @@ static void pci_gpu_find_driver(struct pci_gpu *gpu)
     if (readlink(path, target, sizeof(target) - 1) < 0)
         return;
     snprintf(gpu->driver, sizeof(gpu->driver), "%.63s", basename(target));
-    line_read("/sys/module", gpu->driver, "version", gpu->driver_version,
-              sizeof(gpu->driver_version));
+    snprintf(path, sizeof(path), "/sys/module/%s", gpu->driver);
+    sysfs_read_text(path, "version", gpu->driver_version, sizeof(gpu->driver_version));
 }
 
 static void pci_gpu_find_node(struct pci_gpu *gpu)

@@ -4,6 +4,7 @@
 #include "proto/control.h"
 #include "proto/session_name.h"
 #include "proto/socket_path.h"
+#include "proto/visibility.h"
 
 #define PREFIX "GPUREEL"
 

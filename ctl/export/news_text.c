@@ -175,12 +175,9 @@ int news_print_text(void *context, const struct news *news)
 {
     struct news_printer *printer = context;
     const struct run *run = news->run;
-    while (printer->gpus.count < run->gpus.count)
-        if (ARRAY_PUSH(&printer->gpus, (struct gpu_latest){0}) < 0)
-            return -ENOMEM;
-    while (printer->names.count < run->names.all.count)
-        if (ARRAY_PUSH(&printer->names, (struct name_latest){0}) < 0)
-            return -ENOMEM;
+    if (ARRAY_EXTEND(&printer->gpus, run->gpus.count) < 0 ||
+        ARRAY_EXTEND(&printer->names, run->names.all.count) < 0)
+        return -ENOMEM;
     if (news->kind != NEWS_LULL) {
         printer_say(printer, news);
         return 0;

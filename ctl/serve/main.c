@@ -1,7 +1,6 @@
 /* gpureel-serve, which `gpureel serve` becomes. One thread follows the daemon and the other answers
  * scrapes from memory, so neither a stuck daemon nor a crowd of scrapers delays the other side. */
 #include <poll.h>
-#include <pthread.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
@@ -15,6 +14,7 @@
 #include "ctl/serve/http.h"
 #include "ctl/serve/listener.h"
 #include "ctl/serve/page.h"
+#include "proto/base/lock.h"
 #include "proto/base/text.h"
 
 #define RETRY_MS 500
@@ -85,9 +85,8 @@ static void *endpoint_follow(void *argument)
 static void endpoint_write_page(void *argument, int64_t interval_ns, struct buffer *page)
 {
     struct endpoint *endpoint = argument;
-    pthread_mutex_lock(&endpoint->lock);
+    LOCKED(&endpoint->lock);
     page_write(&endpoint->scene, interval_ns, endpoint->dcgm, page);
-    pthread_mutex_unlock(&endpoint->lock);
 }
 
 static void endpoint_deinit(struct endpoint *endpoint)

@@ -4,19 +4,10 @@
 
 #include "proto/base/text.h"
 
-#define THROTTLE_PREFIX "throttle."
-
 static const struct pair unit_suffixes[] = {
     {"W", "_watts"},  {"B", "_bytes"},    {"B/s", "_bytes_per_second"},
     {"Hz", "_hertz"}, {"°C", "_celsius"}, {"1", "_ratio"},
 };
-
-static const char *throttle_reason(enum metric metric)
-{
-    const char *name = catalogue[metric].name;
-    size_t length = strlen(THROTTLE_PREFIX);
-    return strncmp(name, THROTTLE_PREFIX, length) == 0 ? name + length : NULL;
-}
 
 static void gpu_label(const struct gpu_record *gpu, struct buffer *labels)
 {
@@ -57,7 +48,7 @@ static void page_add_levels(const struct page *page)
     CLEANUP(buffer_deinit) struct buffer name = {0};
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         const struct metric_info *info = &catalogue[metric];
-        if (metric == METRIC_ENERGY || throttle_reason(metric))
+        if (metric == METRIC_ENERGY || throttle_reason(info->name))
             continue;
 
         const char *unit =
@@ -79,9 +70,10 @@ static void page_add_throttling(const struct page *page)
                             .help = "Whether the GPU is slowed for that reason"};
     CLEANUP(buffer_deinit) struct buffer labels = {0};
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        for (size_t i = 0; throttle_reason(metric) && i < page->scene->gpus.count; i++) {
+        const char *reason = throttle_reason(catalogue[metric].name);
+        for (size_t i = 0; reason && i < page->scene->gpus.count; i++) {
             labels_copy(&labels, &page->labels[i]);
-            labels_add(&labels, "reason", throttle_reason(metric));
+            labels_add(&labels, "reason", reason);
             family_add(&family, &labels,
                        scene_gpu_value(&page->scene->gpus.items[i], metric, page->now));
         }

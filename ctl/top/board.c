@@ -4,9 +4,9 @@
 #include <math.h>
 #include <pwd.h>
 
-#include "ctl/analysis/report.h"
 #include "ctl/cli/quantity.h"
 #include "ctl/commands/session_status.h"
+#include "proto/base/clock.h"
 #include "proto/base/text.h"
 
 #define SCHEMA_VERSION 1
@@ -46,7 +46,8 @@ static int board_add_process(struct board *board, size_t gpu, const struct serie
 static int process_compare(const void *left, const void *right)
 {
     const struct board_process *a = left, *b = right;
-    return ORDER(fmax(b->memory, 0), fmax(a->memory, 0)) ?: ORDER(a->gpu, b->gpu) ?: ORDER(a->pid, b->pid);
+    int order = ORDER(fmax(b->memory, 0), fmax(a->memory, 0));
+    return order ?: ORDER(a->gpu, b->gpu) ?: ORDER(a->pid, b->pid);
 }
 
 static bool user_is(const char *wanted, const char *user)
@@ -178,7 +179,8 @@ void board_list_sessions(const struct board *board, struct table *table)
     TABLE_ROW(table, "SESSION", "USER", "STATE", "AGE", "GPUS", "RANGE");
     ARRAY_FOREACH(slot, &board->sessions) {
         const struct run_status *run = *slot;
-        double age_s = floor(seconds(clock_read(CLOCK_REALTIME)) - seconds(run->started_unix_ns));
+        double age_s =
+            floor(((double)clock_read(CLOCK_REALTIME) - (double)run->started_unix_ns) / NS_PER_S);
         table_addf(table, "%s@%" PRId64, run->name, run->run);
         table_add(table, run->user);
         table_addf(table, "%s%s", run->state ?: "-", run->locked ? ", locked" : "");

@@ -38,13 +38,10 @@ void top_tell(struct top *top, enum ink ink, const char *text)
 
 void top_mark_text(const struct top *top, struct buffer *text)
 {
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
     for (size_t i = 0; i < top->mark_length; i++) {
-        uint32_t code = (uint32_t)top->mark[i];
-        int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-        buffer_printf(text, "%c", leads[more] | (int)(code >> 6 * more));
-        while (more-- > 0)
-            buffer_printf(text, "%c", 0x80 | (int)(code >> 6 * more & 0x3f));
+        char character[5];
+        character_encode((uint32_t)top->mark[i], character);
+        buffer_printf(text, "%s", character);
     }
 }
 

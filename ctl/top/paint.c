@@ -45,7 +45,7 @@ static wchar_t character_next(const char **text)
     if (character < 0x80)
         return character;
     if (!locale_is_utf8())
-        return strncmp(start, "°", strlen("°")) == 0 ? L' ' : L'?';
+        return text_after(start, "°") ? L' ' : L'?';
     bool known = mbtowc(&character, start, (size_t)(*text - start)) > 0 && wcwidth(character) >= 0;
     return known ? character : L'?';
 }

@@ -12,15 +12,11 @@
 const struct option_info option_trace = {
     "--trace", NULL, "LIST", "add opencl, cuda, hip, level-zero, calls; none drops the defaults"};
 
-static bool word_is_listed(const struct invocation *invocation, const char *wanted)
+static bool word_is_listed(const struct invocation *invocation, const char *word)
 {
-    char word[WORD_SIZE];
-    ARRAY_FOREACH(given, &invocation->options) {
-        const char *list = given->option == &option_trace ? given->value : "";
-        while (text_list_next(&list, word, sizeof(word)))
-            if (text_equal(word, wanted))
-                return true;
-    }
+    ARRAY_FOREACH(given, &invocation->options)
+        if (given->option == &option_trace && text_list_has(given->value, word))
+            return true;
     return false;
 }
 
@@ -104,7 +100,7 @@ static int adapter_withdraw(const struct adapter *adapter)
 {
     /* A vendor's setting may be the user's own. */
     const char *key = adapter->setting.key;
-    if (key && strncmp(key, OWN_PREFIX, strlen(OWN_PREFIX)) == 0)
+    if (key && text_after(key, OWN_PREFIX))
         unsetenv(key);
     return adapter->library ? variable_rewrite(adapter, NULL) : 0;
 }

@@ -14,7 +14,6 @@ add_library(sampler_core STATIC
     outbox.c
     reading.c
     schedule.c
-    sysfs.c
     worker.c)
 target_link_libraries(sampler_core PUBLIC proto Threads::Threads m ${CMAKE_DL_LIBS})
 

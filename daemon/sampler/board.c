@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 
 #include "daemon/sampler/backend.h"
-#include "daemon/sampler/lock.h"
 #include "daemon/sampler/reason.h"
+#include "proto/base/lock.h"
 
 #define SIGNAL_STACK_SIZE (64 << 10)
 

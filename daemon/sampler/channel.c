@@ -5,7 +5,7 @@
 
 #include "daemon/sampler/equal.h"
 #include "daemon/sampler/schedule.h"
-#include "daemon/sampler/sysfs.h"
+#include "proto/base/sysfs.h"
 
 /* A buffer has lost samples if its oldest is this many periods after the last one that we had. */
 #define OVERRUN_PERIODS 3

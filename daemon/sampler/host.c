@@ -2,8 +2,8 @@
 
 #include "daemon/sampler/board.h"
 #include "daemon/sampler/counters/crew.h"
-#include "daemon/sampler/lock.h"
 #include "daemon/sampler/worker.h"
+#include "proto/base/lock.h"
 #include "proto/base/text.h"
 
 #define OPEN_KEY "start-up"

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "proto/base/cleanup.h"
+#include "proto/base/text.h"
 
 static void **symbol_pointer(const struct symbol *symbol, void *functions)
 {
@@ -36,7 +37,7 @@ static const char *library_resolve(const struct library *library, void *handle, 
 /* The loader's message starts with the file at fault, which may be one that `file` needs. */
 static bool error_is_absence(const char *error, const char *file)
 {
-    return strncmp(error, file, strlen(file)) == 0 && strstr(error, strerror(ENOENT));
+    return text_after(error, file) && strstr(error, strerror(ENOENT));
 }
 
 int library_load(const struct library *library, void *functions, struct buffer *why)

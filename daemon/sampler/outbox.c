@@ -2,7 +2,7 @@
 
 #include <sys/eventfd.h>
 
-#include "daemon/sampler/lock.h"
+#include "proto/base/lock.h"
 #include "proto/sampling.h"
 
 /* Bounds our memory while the daemon does not read. */

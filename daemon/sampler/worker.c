@@ -2,7 +2,7 @@
 
 #include "daemon/sampler/board.h"
 #include "daemon/sampler/equal.h"
-#include "daemon/sampler/lock.h"
+#include "proto/base/lock.h"
 #include "proto/base/text.h"
 
 #define ATTACH_KEY "probe"

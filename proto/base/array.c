@@ -18,6 +18,19 @@ int array_reserve(void *items_address, size_t *capacity, size_t total, size_t it
     return 0;
 }
 
+int array_extend(void *items_address, size_t *count, size_t *capacity, size_t total,
+                 size_t item_size)
+{
+    if (array_reserve(items_address, capacity, total, item_size) < 0)
+        return -ENOMEM;
+
+    char *items;
+    memcpy(&items, items_address, sizeof(items));
+    memset(items + *count * item_size, 0, (total - *count) * item_size);
+    *count = total;
+    return 0;
+}
+
 void array_remove(void *items, size_t *count, size_t index, size_t number, size_t item_size)
 {
     if (number == 0)

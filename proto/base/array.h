@@ -26,7 +26,7 @@
     for (__auto_type item = (array)->items; /* NOLINT(bugprone-macro-parentheses) */               \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
-/* These two give 0 or -ENOMEM, and may move the items. */
+/* These three give 0 or -ENOMEM, and may move the items. */
 #define ARRAY_RESERVE(array, total)                                                                \
     array_reserve(&(array)->items, &(array)->capacity, (total), sizeof(*(array)->items))
 #define ARRAY_PUSH(array, ...)                                                                     \
@@ -39,6 +39,13 @@
         }                                                                                          \
         pushed_;                                                                                   \
     })
+
+/* Adds zeroed items until there are `total`. */
+#define ARRAY_EXTEND(array, total)                                                                 \
+    ((total) <= (array)->count                                                                     \
+         ? 0                                                                                       \
+         : array_extend(&(array)->items, &(array)->count, &(array)->capacity, (total),             \
+                        sizeof(*(array)->items)))
 
 /* Removes `number` items from `index` on, keeping the order of the rest. */
 #define ARRAY_REMOVE(array, index, number)                                                         \
@@ -55,6 +62,8 @@
                         : (void)0)
 
 int array_reserve(void *items_address, size_t *capacity, size_t total, size_t item_size);
+int array_extend(void *items_address, size_t *count, size_t *capacity, size_t total,
+                 size_t item_size);
 void array_remove(void *items, size_t *count, size_t index, size_t number, size_t item_size);
 
 /* For CLEANUP on any ARRAY_OF variable. */

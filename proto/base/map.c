@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "proto/base/cleanup.h"
+
 static struct map_entry *map_probe(const struct map *map, uint64_t key)
 {
     uint64_t mixed = (key ^ (key >> 32)) * UINT64_C(0x9e3779b97f4a7c15);
@@ -48,4 +50,19 @@ void map_deinit(struct map *map)
 {
     free(map->entries);
     *map = (struct map){0};
+}
+
+void *map_add_new(struct map *map, uint64_t key, size_t size)
+{
+    void *item = calloc(1, size);
+    if (item && map_put(map, key, item) < 0)
+        free(TAKE(item));
+    return item;
+}
+
+void map_free_all(struct map *map)
+{
+    for (size_t i = 0; i < map->capacity; i++)
+        free(map->entries[i].value);
+    map_deinit(map);
 }

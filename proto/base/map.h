@@ -21,3 +21,7 @@ int map_put(struct map *map, uint64_t key, void *value);
 
 /* Frees the table, not the values. */
 void map_deinit(struct map *map);
+
+/* For a map that owns its values: adds a zeroed one, or gives NULL; and frees them all. */
+void *map_add_new(struct map *map, uint64_t key, size_t size);
+void map_free_all(struct map *map);

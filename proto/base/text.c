@@ -1,14 +1,23 @@
 #include "proto/base/text.h"
 
 #include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #define COMPARED_MAX 128
+#define REPLACEMENT_CHARACTER 0xfffd
 
 bool text_equal(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+const char *text_after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
 bool text_is_number(const char *text)
@@ -22,6 +31,24 @@ uint64_t text_hash(const char *text, size_t length)
     for (size_t i = 0; i < length; i++)
         hash = (hash ^ (uint8_t)text[i]) * UINT64_C(0x100000001b3);
     return hash;
+}
+
+static bool character_is_valid(uint32_t code)
+{
+    return code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+}
+
+void character_encode(uint32_t code, char text[static 5])
+{
+    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
+    if (!character_is_valid(code))
+        code = REPLACEMENT_CHARACTER;
+
+    size_t trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    text[trailing + 1] = '\0';
+    for (size_t i = trailing; i > 0; i--, code >>= 6)
+        text[i] = (char)(0x80 | (code & 0x3f));
+    text[0] = (char)(leads[trailing] | code);
 }
 
 /* The length of the character at `text`, or 0 if it is NUL or malformed. */
@@ -39,8 +66,7 @@ static size_t character_decode(const char *text, size_t length, uint32_t *code)
             return 0;
         *code = *code << 6 | (text[i] & 0x3f);
     }
-    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < smallest[size] || *code > 0x10ffff || surrogate ? 0 : size;
+    return *code >= smallest[size] && character_is_valid(*code) ? size : 0;
 }
 
 bool text_is_valid(const char *text, size_t length)
@@ -95,6 +121,17 @@ void text_append_printable(struct buffer *out, const char *text)
     text_append(out, text, strlen(text), true);
 }
 
+void text_append_printable_format(struct buffer *out, const char *format, va_list values)
+{
+    char *text;
+    if (vasprintf(&text, format, values) < 0) {
+        out->failed = true;
+        return;
+    }
+    text_append_printable(out, text);
+    free(text);
+}
+
 size_t text_cut(const char *text, size_t length, size_t limit)
 {
     if (length <= limit)
@@ -118,6 +155,15 @@ bool text_list_next(const char **list, char *item, size_t size)
     memcpy(item, start, kept);
     item[kept] = '\0';
     return length > 0;
+}
+
+bool text_list_has(const char *list, const char *wanted)
+{
+    char item[COMPARED_MAX];
+    while (text_list_next(&list, item, sizeof(item)))
+        if (text_equal(item, wanted))
+            return true;
+    return false;
 }
 
 /* Levenshtein distance, without regard to letter case. */

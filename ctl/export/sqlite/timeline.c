@@ -22,9 +22,8 @@ static struct datum filling_time(const struct filling *filling, int64_t time)
 
 static int filling_series(struct filling *filling, const struct channel *channel)
 {
-    while (filling->series_ids.count <= channel->number)
-        if (ARRAY_PUSH(&filling->series_ids, 0) < 0)
-            return -ENOMEM;
+    if (ARRAY_EXTEND(&filling->series_ids, channel->number + 1) < 0)
+        return -ENOMEM;
     size_t *id = &filling->series_ids.items[channel->number];
     if (*id > 0)
         return 0;

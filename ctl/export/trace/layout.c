@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "ctl/analysis/directory.h"
-
 /* Linux gives no pid or tid this high. */
 #define MADE_IDS_FROM (1 << 22)
 

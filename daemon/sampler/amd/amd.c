@@ -3,8 +3,8 @@
 #include <sys/utsname.h>
 
 #include "daemon/sampler/amd/device.h"
-#include "daemon/sampler/sysfs.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/sysfs.h"
 #include "proto/base/text.h"
 
 struct amd {

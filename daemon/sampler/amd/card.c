@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "daemon/sampler/amd/kfd.h"
-#include "daemon/sampler/sysfs.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/sysfs.h"
 #include "proto/base/text.h"
 
 #define PCI_VENDOR_AMD 0x1002
@@ -27,8 +27,7 @@ static struct amd_card *cards_at(amd_card_array *cards, const struct kfd_node *n
                                  uint8_t function)
 {
     char pci[PCI_ADDRESS_SIZE];
-    pci_address_format(pci, node->domain, node->location >> 8, node->location >> 3 & 0x1f,
-                       function);
+    pci_address_format(pci, node->domain, node->location >> 8, node->location >> 3, function);
     ARRAY_FOREACH(card, cards)
         if (text_equal(card->drm.pci, pci))
             return card;

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/sampler/amd/device.h"
-#include "daemon/sampler/sysfs.h"
+#include "proto/base/sysfs.h"
 
 #define GAUGE_COST_NS (20 * NS_PER_US)
 

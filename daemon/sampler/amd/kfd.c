@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "daemon/sampler/sysfs.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/sysfs.h"
 
 #define KFD "/sys/class/kfd/kfd"
 

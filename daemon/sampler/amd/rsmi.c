@@ -90,7 +90,7 @@ static struct rsmi_device rsmi_describe(const struct rsmi *rsmi, uint32_t index,
     if (rsmi->call.pci_id(index, &id) != 0)
         return device;
 
-    pci_address_format(pci, id >> 32, id >> 8, id >> 3 & 0x1f, id & 7);
+    pci_address_format(pci, id >> 32, id >> 8, id >> 3, id);
     ARRAY_FOREACH(card, cards)
         if (text_equal(card->drm.pci, pci))
             device.card = *card;

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "daemon/sampler/amd/device.h"
-#include "daemon/sampler/sysfs.h"
+#include "proto/base/sysfs.h"
 
 #define TABLE_FILE "gpu_metrics"
 #define TABLE_COST_NS (20 * NS_PER_US)

@@ -2,7 +2,7 @@
 
 #include "daemon/sampler/board.h"
 #include "daemon/sampler/counters/stream.h"
-#include "daemon/sampler/lock.h"
+#include "proto/base/lock.h"
 #include "proto/base/text.h"
 
 #define GPUS_MAX (BOARD_SLOTS - SLOT_FIRST_GPU)

@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "daemon/sampler/sysfs.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/sysfs.h"
 
 /* Where the link `name` leads, or NULL. The caller frees it. */
 static char *link_resolve(const char *folder, const char *name)
@@ -64,8 +64,7 @@ int drm_devices_find(uint32_t vendor, drm_device_array *devices)
         if (!connector && device_describe(&device, card, vendor) && ARRAY_PUSH(devices, device) < 0)
             return -ENOMEM;
     }
-    if (devices->count > 1)
-        qsort(devices->items, devices->count, sizeof(*devices->items), device_compare);
+    ARRAY_SORT(devices, device_compare);
     return 0;
 }
 
@@ -83,10 +82,4 @@ const char *drm_device_node(const struct drm_device *device, char path[32])
 {
     snprintf(path, 32, "/dev/dri/%s", device->render);
     return device->render[0] ? path : NULL;
-}
-
-void pci_address_format(char address[PCI_ADDRESS_SIZE], uint32_t domain, uint8_t bus, uint8_t slot,
-                        uint8_t function)
-{
-    snprintf(address, PCI_ADDRESS_SIZE, "%04x:%02x:%02x.%x", domain, bus, slot, function);
 }

@@ -5,8 +5,8 @@
 #include <stdint.h>
 
 #include "proto/base/array.h"
+#include "proto/gpu_id.h"
 
-#define PCI_ADDRESS_SIZE 20
 #define DRM_NODE_SIZE 16
 
 /* Has no padding, and is zero past the end of each text, so two can be compared as bytes. */
@@ -34,6 +34,3 @@ const char *drm_device_obstacle(const struct drm_device *device);
 
 /* For gpu_record: the path of its render node, in `path`, or NULL. */
 const char *drm_device_node(const struct drm_device *device, char path[32]);
-
-void pci_address_format(char address[PCI_ADDRESS_SIZE], uint32_t domain, uint8_t bus, uint8_t slot,
-                        uint8_t function);

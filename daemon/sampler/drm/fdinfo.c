@@ -15,11 +15,6 @@ struct parse {
     double memory[COUNT_OF(memory_prefixes)];
 };
 
-static const char *after_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 struct drm_engine *drm_client_engine(struct drm_client *client, const char *name)
 {
     for (size_t i = 0; i < client->engine_count; i++)
@@ -47,7 +42,7 @@ static bool parse_engine(struct drm_client *client, const char *key, uint64_t nu
     };
 
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const char *name = after_prefix(key, keys[i].prefix);
+        const char *name = text_after(key, keys[i].prefix);
         if (!name)
             continue;
         struct drm_engine *engine = drm_client_engine(client, name);
@@ -63,8 +58,8 @@ static void parse_memory(struct parse *parse, const char *key, uint64_t number, 
 {
     double scale = strstr(unit, "MiB") ? 1 << 20 : strpbrk(unit, "Kk") ? 1 << 10 : 1;
     for (size_t i = 0; i < COUNT_OF(memory_prefixes); i++) {
-        const char *region = after_prefix(key, memory_prefixes[i]);
-        if (region && (after_prefix(region, "vram") || after_prefix(region, "local"))) {
+        const char *region = text_after(key, memory_prefixes[i]);
+        if (region && (text_after(region, "vram") || text_after(region, "local"))) {
             parse->counted[i] = true;
             parse->memory[i] += (double)number * scale;
         }

@@ -5,6 +5,7 @@
 
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
+#include "proto/base/lock.h"
 #include "proto/base/text.h"
 
 #define NODE_FOLDER "/dev/dri/"
@@ -25,7 +26,7 @@ static void process_look(struct known_process *process, int64_t now)
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         char target[sizeof(NODE_FOLDER) - 1 + DRM_NODE_SIZE] = "";
         if (readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1) < 0 ||
-            strncmp(target, NODE_FOLDER, strlen(NODE_FOLDER)) != 0)
+            !text_after(target, NODE_FOLDER))
             continue;
 
         struct drm_file file = {.pid = process->pid, .fd = (int)strtol(entry->d_name, NULL, 10)};
@@ -73,24 +74,14 @@ static int files_refresh(struct drm_files *files, int64_t now)
     return 0;
 }
 
-static bool list_has(const char *list, const char *wanted)
-{
-    char item[DRM_NODE_SIZE];
-    while (text_list_next(&list, item, sizeof(item)))
-        if (text_equal(item, wanted))
-            return true;
-    return false;
-}
-
 int drm_files_list(struct drm_files *files, const char *nodes, drm_file_array *found)
 {
-    pthread_mutex_lock(&files->lock);
+    LOCKED(&files->lock);
     int64_t now = clock_now();
     int result = files->due <= now ? files_refresh(files, now) : 0;
     ARRAY_FOREACH(process, &files->processes)
         ARRAY_FOREACH(file, &process->files)
-            if (result == 0 && list_has(nodes, file->node))
+            if (result == 0 && text_list_has(nodes, file->node))
                 result = ARRAY_PUSH(found, *file);
-    pthread_mutex_unlock(&files->lock);
     return result;
 }

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "daemon/sampler/sysfs.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/sysfs.h"
 #include "proto/base/text.h"
 
 #define USAGE_PERIOD_NS (500 * NS_PER_MS)

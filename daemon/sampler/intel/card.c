@@ -6,20 +6,6 @@
 
 #define INTEGRATED_ADDRESS "0000:00:02.0"
 
-void uuid_format(char *text, const ze_device_uuid_t *uuid)
-{
-    for (size_t i = 0; i < sizeof(uuid->id); i++)
-        text +=
-            sprintf(text, i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x", uuid->id[i]);
-}
-
-static void card_identify(struct intel_card *card, const ze_device_uuid_t *uuid)
-{
-    uuid_format(card->id, uuid);
-    if (!card->id[strspn(card->id, "0-")])
-        snprintf(card->id, sizeof(card->id), "%s", card->drm.pci);
-}
-
 static bool device_ask(const struct ze_functions *ze, void *handle, zes_device_properties_t *device,
                        zes_pci_properties_t *pci)
 {
@@ -51,7 +37,8 @@ static bool card_describe(struct intel_card *card, const struct ze_functions *ze
         if (text_equal(drm->pci, card->drm.pci))
             card->drm = *drm;
 
-    card_identify(card, &device.core.uuid);
+    if (!uuid_format(card->id, device.core.uuid.id))
+        snprintf(card->id, sizeof(card->id), "%s", card->drm.pci);
     snprintf(card->name, sizeof(card->name), "%.*s",
              device.core.name[0] ? ZE_MAX_DEVICE_NAME - 1 : ZES_STRING_PROPERTY_SIZE,
              device.core.name[0] ? device.core.name : device.modelName);

@@ -8,12 +8,11 @@
 #include "daemon/sampler/intel/loader.h"
 
 #define PCI_VENDOR_INTEL 0x8086
-#define CARD_ID_SIZE 40
 
 /* Constant, but for `lost`. */
 struct intel_card {
     void *handle;
-    char id[CARD_ID_SIZE], name[ZE_MAX_DEVICE_NAME], driver[ZES_STRING_PROPERTY_SIZE + 32];
+    char id[UUID_TEXT_SIZE], name[ZE_MAX_DEVICE_NAME], driver[ZES_STRING_PROPERTY_SIZE + 32];
     struct drm_device drm; /* only `pci` is set if /sys does not show it */
     uint32_t tiles;
     bool integrated, counts_pcie;
@@ -25,8 +24,5 @@ struct intel_card {
  * `kernel` is the kernel's list of them. Gives how many. */
 size_t intel_cards_describe(const struct ze_functions *ze, struct ze_devices *devices,
                             const drm_device_array *kernel, struct intel_card *cards);
-
-/* Writes up to CARD_ID_SIZE bytes. */
-void uuid_format(char *text, const ze_device_uuid_t *uuid);
 
 bool intel_device_answers(const struct ze_functions *ze, void *handle);

@@ -1,7 +1,7 @@
 /* Intel's hardware counters: a Level Zero metric streamer on each tile, joined into one stream. */
-#include "daemon/sampler/intel/card.h"
 #include "daemon/sampler/intel/streamer.h"
 #include "proto/base/text.h"
+#include "proto/gpu_id.h"
 
 #define TILES_MAX 8
 
@@ -52,7 +52,7 @@ static int intel_counters_open(struct host *host, void **state)
 static bool device_is_ordered(const struct ze_functions *ze, void *device,
                               const struct stream_order *order)
 {
-    char text[MAX(CARD_ID_SIZE, PCI_ADDRESS_SIZE)];
+    char text[MAX(UUID_TEXT_SIZE, PCI_ADDRESS_SIZE)];
     ze_pci_ext_properties_t pci = {.stype = ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES};
     if (ze->zeDevicePciGetPropertiesExt &&
         ze->zeDevicePciGetPropertiesExt(device, &pci) == ZE_RESULT_SUCCESS) {
@@ -62,10 +62,8 @@ static bool device_is_ordered(const struct ze_functions *ze, void *device,
     }
 
     ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
-    if (ze->zeDeviceGetProperties(device, &properties) != ZE_RESULT_SUCCESS)
-        return false;
-    uuid_format(text, &properties.uuid);
-    return text_equal(text, order->gpu);
+    return ze->zeDeviceGetProperties(device, &properties) == ZE_RESULT_SUCCESS &&
+           uuid_format(text, properties.uuid.id) && text_equal(text, order->gpu);
 }
 
 static void target_deinit(struct target *target)

@@ -82,7 +82,7 @@ static bool variable_is_unwanted(const char *name, bool privileged)
         return privileged;
 
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+        if (text_after(name, prefixes[i]))
             return true;
     return false;
 }

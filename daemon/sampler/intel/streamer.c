@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "daemon/sampler/privilege.h"
-#include "daemon/sampler/sysfs.h"
+#include "proto/base/sysfs.h"
 
 #define READ_REPORTS 1024
 

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "daemon/sampler/lock.h"
+#include "proto/base/lock.h"
 
 #define PARTS_MAX 64
 

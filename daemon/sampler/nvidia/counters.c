@@ -1,10 +1,10 @@
 /* NVIDIA's hardware counters: through CUPTI, or through NVML's GPM where that cannot be used. */
-#include "daemon/sampler/lock.h"
 #include "daemon/sampler/nvidia/gpm.h"
 #include "daemon/sampler/nvidia/pm_config.h"
 #include "daemon/sampler/nvidia/pm_stream.h"
 #include "daemon/sampler/privilege.h"
-#include "daemon/sampler/sysfs.h"
+#include "proto/base/lock.h"
+#include "proto/base/sysfs.h"
 
 #define CUPTI_KEY "CUPTI's start-up"
 #define CAPABILITY_FIRST 75 /* Turing */

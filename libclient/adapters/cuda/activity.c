@@ -8,6 +8,7 @@
 #include "libclient/keeper.h"
 #include "proto/base/array.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/lock.h"
 
 /* CUPTI keeps a buffer while any record in it is unfinished, so a busy program's records come a
  * buffer at a time. This is some 2,000 kernels. */
@@ -37,10 +38,10 @@ static void devices_describe(void)
         if (cupti.cuDeviceGetName(text, sizeof(text), handle) == CU_SUCCESS)
             device_set_name(&device, text);
         if (cupti.cuDeviceGetUuid(uuid, handle) == CU_SUCCESS)
-            device_set_uuid(&device, uuid);
+            uuid_format(device.uuid, uuid);
         if (cupti.cuDeviceGetPCIBusId(text, sizeof(text), handle) == CU_SUCCESS &&
             sscanf(text, "%x:%x:%x", &domain, &bus, &slot) == 3)
-            device_set_pci(&device, domain, bus, slot, 0);
+            pci_address_format(device.pci, domain, bus, slot, 0);
         devices[i] = device;
     }
 }
@@ -110,24 +111,22 @@ static struct {
 static void buffer_lend(uint8_t **buffer, size_t *size, size_t *records_max)
 {
     *buffer = malloc(BUFFER_SIZE);
-    pthread_mutex_lock(&buffers.lock);
+    LOCKED(&buffers.lock);
     if (*buffer && ARRAY_PUSH(&buffers.lent, *buffer) < 0)
         free(TAKE(*buffer));
-    pthread_mutex_unlock(&buffers.lock);
     *size = *buffer ? BUFFER_SIZE : 0;
     *records_max = 0;
 }
 
 static void buffer_release(const uint8_t *buffer)
 {
-    pthread_mutex_lock(&buffers.lock);
+    LOCKED(&buffers.lock);
     for (size_t i = buffers.lent.count; i-- > 0;)
         if (buffers.lent.items[i] == buffer) {
             free(buffers.lent.items[i]);
             ARRAY_REMOVE(&buffers.lent, i, 1);
             break;
         }
-    pthread_mutex_unlock(&buffers.lock);
 }
 
 static void buffer_read(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
@@ -173,10 +172,9 @@ static void flusher_finish(void)
 {
     if (getpid() != flusher.process)
         return;
-    pthread_mutex_lock(&flusher.lock);
+    LOCKED(&flusher.lock);
     flusher.over = true;
     cupti.cuptiActivityFlushAll(CU_ACTIVITY_FLAG_FLUSH_FORCED);
-    pthread_mutex_unlock(&flusher.lock);
 }
 
 static void flusher_start(void)

@@ -7,6 +7,7 @@
 
 #include "libclient/adapters/kernels/tracer.h"
 #include "proto/base/array.h"
+#include "proto/base/text.h"
 
 #define CUPTI_FILE "libcupti.so"
 #define RUNTIME_FILE "libcudart.so"
@@ -22,7 +23,7 @@ static int search_visit(struct dl_phdr_info *object, size_t size, void *context)
 {
     struct search *search = context;
     (void)size;
-    if (strncmp(basename(object->dlpi_name), search->file, strlen(search->file)) != 0)
+    if (!text_after(basename(object->dlpi_name), search->file))
         return 0;
     snprintf(search->path, sizeof(search->path), "%s", object->dlpi_name);
     return 1;

@@ -5,6 +5,7 @@
 #include "libclient/adapters/kernels/tracer.h"
 #include "libclient/include/gpureel.h"
 #include "proto/base/array.h"
+#include "proto/base/text.h"
 
 #define CALLBACK_IDS 4096
 
@@ -41,7 +42,7 @@ static enum meaning function_meaning(const char *name)
         {"cuProfilerStop", MEANS_PAUSE},
     };
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(name, prefixes[i].prefix, strlen(prefixes[i].prefix)) == 0)
+        if (text_after(name, prefixes[i].prefix))
             return prefixes[i].meaning;
     return MEANS_NOTHING;
 }

@@ -5,6 +5,7 @@
 #include "libclient/adapters/kernels/tracer.h"
 #include "proto/base/array.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/lock.h"
 #include "proto/base/map.h"
 
 #define DESCRIPTOR_SUFFIX ".kd"
@@ -33,7 +34,8 @@ int agents_take(int version, const struct rp_agent **agents, size_t count, void 
         /* A partition has its number where its card has function 0. */
         struct agent gpu = {.id = agent->id};
         device_set_name(&gpu.device, agent->product ?: "");
-        device_set_pci(&gpu.device, agent->domain, agent->location >> 8, agent->location >> 3, 0);
+        pci_address_format(gpu.device.pci, agent->domain, agent->location >> 8,
+                           agent->location >> 3, 0);
         if (ARRAY_PUSH(&gpus, gpu) < 0)
             break;
     }
@@ -58,18 +60,15 @@ void symbol_take(const struct rp_event *event)
     const char *dot = strrchr(symbol->name, '.');
     bool suffixed = dot && strcmp(dot, DESCRIPTOR_SUFFIX) == 0;
     char *name = strndup(symbol->name, suffixed ? (size_t)(dot - symbol->name) : SIZE_MAX);
-    pthread_mutex_lock(&symbols_lock);
+    LOCKED(&symbols_lock);
     if (name && (map_get(&symbols, symbol->kernel) || map_put(&symbols, symbol->kernel, name) < 0))
         free(name);
-    pthread_mutex_unlock(&symbols_lock);
 }
 
 static const char *symbol_find(uint64_t kernel)
 {
-    pthread_mutex_lock(&symbols_lock);
-    const char *symbol = map_get(&symbols, kernel);
-    pthread_mutex_unlock(&symbols_lock);
-    return symbol;
+    LOCKED(&symbols_lock);
+    return map_get(&symbols, kernel);
 }
 
 void dispatch_take(const struct rp_event *event)

@@ -1,5 +1,7 @@
 #include "libclient/adapters/kernels/launches.h"
 
+#include "proto/base/lock.h"
+
 static struct numbered_launch *launches_at(struct launches *launches, uint64_t place)
 {
     return &launches->entries[place % LAUNCHES_MAX];
@@ -32,7 +34,7 @@ void launches_add(struct launches *launches, uint32_t number, const struct launc
 
 bool launches_take(struct launches *launches, uint32_t number, struct launch *launch)
 {
-    pthread_mutex_lock(&launches->lock);
+    LOCKED(&launches->lock);
     uint64_t low = launches_oldest(launches), high = launches->added;
     while (low < high) {
         uint64_t middle = low + (high - low) / 2;
@@ -47,6 +49,5 @@ bool launches_take(struct launches *launches, uint32_t number, struct launch *la
         *launch = entry->launch;
         entry->launch.awaited = false;
     }
-    pthread_mutex_unlock(&launches->lock);
     return found;
 }

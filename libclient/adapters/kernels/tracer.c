@@ -75,20 +75,3 @@ void device_set_name(struct pool_device *device, const char *name)
 {
     memcpy(device->name, name, text_cut(name, strlen(name), sizeof(device->name) - 1));
 }
-
-void device_set_uuid(struct pool_device *device, const uint8_t uuid[16])
-{
-    static const uint8_t none[16];
-    if (memcmp(uuid, none, sizeof(none)) == 0)
-        return;
-    char *at = device->uuid;
-    for (size_t i = 0; i < sizeof(none); i++)
-        at += sprintf(at, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
-}
-
-void device_set_pci(struct pool_device *device, unsigned domain, unsigned bus, unsigned slot,
-                    unsigned function)
-{
-    snprintf(device->pci, sizeof(device->pci), "%04x:%02x:%02x.%x", domain, bus & 0xff, slot & 0x1f,
-             function & 7);
-}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libclient/tracing.h"
+#include "proto/gpu_id.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -50,8 +51,5 @@ static inline uint32_t queue_number(const void *handle)
     return (uint32_t)((uintptr_t)handle >> 4);
 }
 
-/* These fill in a zeroed device. A UUID of zeros is left out. */
+/* For a zeroed device. */
 void device_set_name(struct pool_device *device, const char *name);
-void device_set_uuid(struct pool_device *device, const uint8_t uuid[16]);
-void device_set_pci(struct pool_device *device, unsigned domain, unsigned bus, unsigned slot,
-                    unsigned function);

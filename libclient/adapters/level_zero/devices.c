@@ -1,6 +1,5 @@
 #include "libclient/adapters/level_zero/devices.h"
 
-#include "proto/base/cleanup.h"
 #include "proto/base/map.h"
 
 #define ANCHOR_LIFE_NS (100 * NS_PER_MS)
@@ -15,8 +14,8 @@ static struct device *devices_add(ze_device_handle_t handle)
     if (ze.zeDeviceGetProperties(handle, &properties) != ZE_RESULT_SUCCESS ||
         properties.timerResolution == 0)
         return NULL;
-    AUTO_FREE struct device *device = malloc(sizeof(*device));
-    if (!device || map_put(&devices, (uintptr_t)handle, device) < 0)
+    struct device *device = map_add_new(&devices, (uintptr_t)handle, sizeof(*device));
+    if (!device)
         return NULL;
 
     unsigned bits = properties.kernelTimestampValidBits;
@@ -26,13 +25,13 @@ static struct device *devices_add(ze_device_handle_t handle)
                                                             : UINT64_MAX >> 2};
     properties.name[sizeof(properties.name) - 1] = '\0';
     device_set_name(&device->description, properties.name);
-    device_set_uuid(&device->description, properties.uuid.id);
+    uuid_format(device->description.uuid, properties.uuid.id);
 
     ze_pci_ext_properties_t pci = {.stype = ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES};
     if (ze.zeDevicePciGetPropertiesExt(handle, &pci) == ZE_RESULT_SUCCESS)
-        device_set_pci(&device->description, pci.address.domain, pci.address.bus,
-                       pci.address.device, pci.address.function);
-    return TAKE(device);
+        pci_address_format(device->description.pci, pci.address.domain, pci.address.bus,
+                           pci.address.device, pci.address.function);
+    return device;
 }
 
 struct device *device_get(ze_device_handle_t handle)

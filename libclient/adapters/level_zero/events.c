@@ -1,7 +1,6 @@
 #include "libclient/adapters/level_zero/events.h"
 
 #include "proto/base/array.h"
-#include "proto/base/cleanup.h"
 #include "proto/base/map.h"
 
 #define EVENTS_PER_POOL 256
@@ -21,11 +20,8 @@ static bool yes = true, no = false;
 
 static struct stock *stock_get(ze_context_handle_t context)
 {
-    struct stock *stock = map_get(&stocks, (uintptr_t)context);
-    if (!stock && (stock = calloc(1, sizeof(*stock))) &&
-        map_put(&stocks, (uintptr_t)context, stock) < 0)
-        free(TAKE(stock));
-    return stock;
+    uint64_t key = (uintptr_t)context;
+    return map_get(&stocks, key) ?: map_add_new(&stocks, key, sizeof(struct stock));
 }
 
 static bool stock_add_pool(struct stock *stock, ze_context_handle_t context)

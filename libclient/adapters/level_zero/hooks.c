@@ -1,10 +1,9 @@
 /* What the adapter does around the application's calls. A command in an immediate list is launched
  * when it is appended, and one in any other list each time that list is executed. */
-#include <pthread.h>
-
 #include "libclient/adapters/level_zero/events.h"
 #include "libclient/adapters/level_zero/flights.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/lock.h"
 
 /* Newer than our headers; it gives timestamps too, and excludes the older flag. */
 #define POOL_FLAG_KERNEL_MAPPED_TIMESTAMP (1u << 3)
@@ -16,41 +15,33 @@ typedef ARRAY_OF(struct flight) flight_array;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pid_t process;
 
-static void lock_release(const int *taken)
-{
-    (void)taken;
-    pthread_mutex_unlock(&lock);
-}
-
-#define LOCKED CLEANUP(lock_release) __attribute__((unused)) int taken = pthread_mutex_lock(&lock)
-
 /* This runs outside any hook, where the adapter's own calls would be traced. */
 static void exit_land(void)
 {
     if (getpid() != process)
         return;
     loader_stop_tracing();
-    LOCKED;
+    LOCKED(&lock);
     flights_land(true);
 }
 
 static void list_created(HOOK_PARAMETERS(ze_command_list_create_params_t))
 {
-    LOCKED;
+    LOCKED(&lock);
     if (result == ZE_RESULT_SUCCESS)
         lists_add(**call->pphCommandList, *call->phContext, *call->phDevice, false);
 }
 
 static void immediate_list_created(HOOK_PARAMETERS(ze_command_list_create_immediate_params_t))
 {
-    LOCKED;
+    LOCKED(&lock);
     if (result == ZE_RESULT_SUCCESS)
         lists_add(**call->pphCommandList, *call->phContext, *call->phDevice, true);
 }
 
 static void list_end(ze_command_list_handle_t handle, bool for_good)
 {
-    LOCKED;
+    LOCKED(&lock);
     struct list *list = lists_find(handle);
     if (!list)
         return;
@@ -72,7 +63,7 @@ static void list_destroying(HOOK_PARAMETERS(ze_command_list_destroy_params_t))
 
 static void context_destroying(HOOK_PARAMETERS(ze_context_destroy_params_t))
 {
-    LOCKED;
+    LOCKED(&lock);
     flights_end(*call->phContext);
     lists_forget(*call->phContext);
     events_forget(*call->phContext);
@@ -91,34 +82,34 @@ static void pool_creating(HOOK_PARAMETERS(ze_event_pool_create_params_t))
 
 static void pool_created(HOOK_PARAMETERS(ze_event_pool_create_params_t))
 {
-    LOCKED;
+    LOCKED(&lock);
     if (result == ZE_RESULT_SUCCESS)
         events_note(**call->pphEventPool, (*call->pdesc)->flags & POOL_FLAGS_TIMED);
 }
 
 static void pool_destroying(HOOK_PARAMETERS(ze_event_pool_destroy_params_t))
 {
-    LOCKED;
+    LOCKED(&lock);
     flights_land(true);
     events_note(*call->phEventPool, false);
 }
 
 static void event_created(HOOK_PARAMETERS(ze_event_create_params_t))
 {
-    LOCKED;
+    LOCKED(&lock);
     if (result == ZE_RESULT_SUCCESS)
         events_note(**call->pphEvent, events_are_timed(*call->phEventPool));
 }
 
 static void event_resetting(HOOK_PARAMETERS(ze_event_host_reset_params_t))
 {
-    LOCKED;
+    LOCKED(&lock);
     flights_end(*call->phEvent);
 }
 
 static void event_destroying(HOOK_PARAMETERS(ze_event_destroy_params_t))
 {
-    LOCKED;
+    LOCKED(&lock);
     flights_end(*call->phEvent);
     events_note(*call->phEvent, false);
 }
@@ -126,14 +117,14 @@ static void event_destroying(HOOK_PARAMETERS(ze_event_destroy_params_t))
 static void queue_waited(HOOK_PARAMETERS(void))
 {
     gpureel_tracing_poll();
-    LOCKED;
+    LOCKED(&lock);
     flights_land(result == ZE_RESULT_SUCCESS);
 }
 
 static void event_waited(HOOK_PARAMETERS(void))
 {
     gpureel_tracing_poll();
-    LOCKED;
+    LOCKED(&lock);
     flights_land(false);
 }
 
@@ -163,7 +154,7 @@ static void appended(HOOK_PARAMETERS(void))
     AUTO_FREE struct flight *flight = *note;
     if (!flight)
         return;
-    LOCKED;
+    LOCKED(&lock);
     if (result != ZE_RESULT_SUCCESS && flight->command.own)
         events_return(flight->list->context, flight->command.event);
     else if (result == ZE_RESULT_SUCCESS && flight->list->immediate)
@@ -176,7 +167,7 @@ static void appended(HOOK_PARAMETERS(void))
 #define DEFINE_APPENDING(kind, name, is_copy)                                                      \
     static void appending_##kind(HOOK_PARAMETERS(ze_command_list_append_##kind##_params_t))        \
     {                                                                                              \
-        LOCKED;                                                                                    \
+        LOCKED(&lock);                                                                             \
         struct list *list = lists_find(*call->phCommandList);                                      \
         *note = list ? append_prepare(list, call->phSignalEvent, name, is_copy) : NULL;            \
     }
@@ -201,7 +192,7 @@ static void list_prepare(struct list *list, uint32_t queue, flight_array *prepar
 
 static void executing(HOOK_PARAMETERS(ze_command_queue_execute_command_lists_params_t))
 {
-    LOCKED;
+    LOCKED(&lock);
     flights_land(true);
     flight_array *prepared = *note = calloc(1, sizeof(*prepared));
     for (uint32_t i = 0; prepared && *call->pphCommandLists && i < *call->pnumCommandLists; i++) {
@@ -216,7 +207,7 @@ static void executed(HOOK_PARAMETERS(void))
     AUTO_FREE flight_array *prepared = *note;
     if (!prepared)
         return;
-    LOCKED;
+    LOCKED(&lock);
     ARRAY_FOREACH(flight, prepared)
         if (result == ZE_RESULT_SUCCESS)
             flights_add(flight);

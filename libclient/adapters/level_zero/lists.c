@@ -12,9 +12,8 @@ static struct map names; /* by hash, since a kernel may be destroyed before it i
 void lists_add(ze_command_list_handle_t handle, ze_context_handle_t context,
                ze_device_handle_t device, bool immediate)
 {
-    struct list *list = map_get(&lists, (uintptr_t)handle);
-    if (!list && (list = calloc(1, sizeof(*list))) && map_put(&lists, (uintptr_t)handle, list) < 0)
-        free(TAKE(list));
+    uint64_t key = (uintptr_t)handle;
+    struct list *list = map_get(&lists, key) ?: map_add_new(&lists, key, sizeof(*list));
     if (!list)
         return;
     ARRAY_FREE(&list->commands);

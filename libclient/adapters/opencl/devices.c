@@ -1,9 +1,7 @@
 #include "libclient/adapters/opencl/devices.h"
 
-#include <pthread.h>
-
 #include "proto/base/array.h"
-#include "proto/base/cleanup.h"
+#include "proto/base/lock.h"
 #include "proto/base/map.h"
 
 /* From cl_khr_device_uuid, cl_khr_pci_bus_info and two vendors' older extensions. */
@@ -35,18 +33,18 @@ static void device_find_address(cl_device_id id, struct pool_device *device)
     } pci = {0};
     struct topology_amd amd = {0};
     if (ASK(id, DEVICE_PCI_BUS_INFO, pci))
-        device_set_pci(device, pci.domain, pci.bus, pci.slot, pci.function);
+        pci_address_format(device->pci, pci.domain, pci.bus, pci.slot, pci.function);
     else if (ASK(id, DEVICE_PCI_DOMAIN_NVIDIA, pci.domain) &&
              ASK(id, DEVICE_PCI_BUS_NVIDIA, pci.bus) && ASK(id, DEVICE_PCI_SLOT_NVIDIA, pci.slot))
-        device_set_pci(device, pci.domain, pci.bus, pci.slot >> 3, pci.slot);
+        pci_address_format(device->pci, pci.domain, pci.bus, pci.slot >> 3, pci.slot);
     else if (ASK(id, DEVICE_TOPOLOGY_AMD, amd) && amd.type == TOPOLOGY_PCIE_AMD)
-        device_set_pci(device, 0, amd.bus, amd.slot, amd.function);
+        pci_address_format(device->pci, 0, amd.bus, amd.slot, amd.function);
 }
 
 static struct device *devices_add(cl_device_id id)
 {
-    AUTO_FREE struct device *device = calloc(1, sizeof(*device));
-    if (!device || map_put(&devices, (uintptr_t)id, device) < 0)
+    struct device *device = map_add_new(&devices, (uintptr_t)id, sizeof(*device));
+    if (!device)
         return NULL;
 
     char name[1024];
@@ -54,9 +52,9 @@ static struct device *devices_add(cl_device_id id)
     if (ASK(id, CL_DEVICE_NAME, name))
         device_set_name(&device->description, name);
     if (ASK(id, DEVICE_UUID, uuid))
-        device_set_uuid(&device->description, uuid);
+        uuid_format(device->description.uuid, uuid);
     device_find_address(id, &device->description);
-    return TAKE(device);
+    return device;
 }
 
 struct device *device_of_queue(cl_command_queue queue)
@@ -68,10 +66,8 @@ struct device *device_of_queue(cl_command_queue queue)
     /* A sub-device's handle can be freed and used again; a root device's cannot. */
     while (ASK(id, CL_DEVICE_PARENT_DEVICE, parent) && parent && parent != id)
         id = parent;
-    pthread_mutex_lock(&devices_lock);
-    struct device *device = map_get(&devices, (uintptr_t)id) ?: devices_add(id);
-    pthread_mutex_unlock(&devices_lock);
-    return device;
+    LOCKED(&devices_lock);
+    return map_get(&devices, (uintptr_t)id) ?: devices_add(id);
 }
 
 /* Not every device can tell its time, but each stamps a command while it is being enqueued. Moving

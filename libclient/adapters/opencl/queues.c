@@ -1,9 +1,8 @@
 /* Turns profiling on in every queue, and hides that from an application that did not ask for it. */
-#include <pthread.h>
 
 #include "libclient/adapters/opencl/layer.h"
 #include "proto/base/array.h"
-#include "proto/base/cleanup.h"
+#include "proto/base/lock.h"
 #include "proto/base/map.h"
 
 #define PROPERTIES_MAX 32
@@ -21,25 +20,22 @@ static pthread_mutex_t wishes_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static cl_command_queue queue_note(cl_command_queue queue, const struct wish *wish)
 {
-    pthread_mutex_lock(&wishes_lock);
+    LOCKED(&wishes_lock);
     struct wish *known = map_get(&wishes, (uintptr_t)queue);
-    if (queue && !known && (known = malloc(sizeof(*known))) &&
-        map_put(&wishes, (uintptr_t)queue, known) < 0)
-        free(TAKE(known));
+    if (queue && !known)
+        known = map_add_new(&wishes, (uintptr_t)queue, sizeof(*known));
     if (known)
         *known = *wish;
-    pthread_mutex_unlock(&wishes_lock);
     return queue;
 }
 
 static bool queue_is_overridden(cl_command_queue queue, struct wish *wish)
 {
-    pthread_mutex_lock(&wishes_lock);
+    LOCKED(&wishes_lock);
     const struct wish *known = map_get(&wishes, (uintptr_t)queue);
     bool overridden = known && known->overridden;
     if (overridden && wish)
         *wish = *known;
-    pthread_mutex_unlock(&wishes_lock);
     return overridden;
 }
 

@@ -18,11 +18,6 @@
 /* The process that opened the session, whose forked children have no thread of the library's. */
 static _Atomic pid_t opener;
 
-static const char *entry_value(const char *entry, const char *prefix)
-{
-    return strncmp(entry, prefix, strlen(prefix)) == 0 ? entry + strlen(prefix) : NULL;
-}
-
 /* By what the parent was started with: a shell that only exports the variables is not preloaded. */
 static bool parent_is_preloaded(const char *session)
 {
@@ -36,8 +31,8 @@ static bool parent_is_preloaded(const char *session)
     size_t size = 0;
     bool preloaded = false, same_session = false;
     while (getdelim(&entry, &size, '\0', file) > 0) {
-        preloaded |= strstr(entry_value(entry, "LD_PRELOAD=") ?: "", OWN_NAME) != NULL;
-        same_session |= text_equal(entry_value(entry, "GPUREEL_SESSION="), session);
+        preloaded |= strstr(text_after(entry, "LD_PRELOAD=") ?: "", OWN_NAME) != NULL;
+        same_session |= text_equal(text_after(entry, "GPUREEL_SESSION="), session);
     }
     fclose(file);
     return preloaded && same_session;

@@ -23,6 +23,17 @@ UNIT_TEST(printable_text_cannot_steer_a_terminal)
     assert_string_equal(buffer_text(&out), "é\\x1b[2J\\n\\t\\x7f\\u009b\\xff\\u202e");
 }
 
+UNIT_TEST(characters_are_encoded_and_invalid_ones_replaced)
+{
+    const uint32_t codes[] = {'a', 0xe9, 0x20ac, 0x10ffff, 0xd800, 0x110000};
+    const char *texts[] = {"a", "é", "€", "\xf4\x8f\xbf\xbf", "\ufffd", "\ufffd"};
+    for (size_t i = 0; i < COUNT_OF(codes); i++) {
+        char text[5];
+        character_encode(codes[i], text);
+        assert_string_equal(text, texts[i]);
+    }
+}
+
 UNIT_TEST(a_cut_never_splits_a_character)
 {
     const size_t kept[] = {0, 1, 1, 1, 4, 4};
@@ -60,7 +71,10 @@ UNIT_TEST(arrays_keep_their_order)
         assert_int_equal(ARRAY_PUSH(&numbers, i), 0);
     ARRAY_REMOVE(&numbers, 1, 97);
     assert_int_equal(numbers.count, 3);
-    assert_memory_equal(numbers.items, ((int[]){0, 98, 99}), 3 * sizeof(int));
+    assert_int_equal(ARRAY_EXTEND(&numbers, 5), 0);
+    assert_int_equal(ARRAY_EXTEND(&numbers, 1), 0);
+    assert_int_equal(numbers.count, 5);
+    assert_memory_equal(numbers.items, ((int[]){0, 98, 99, 0, 0}), 5 * sizeof(int));
 }
 
 UNIT_TEST(a_buffers_failure_sticks)
@@ -91,6 +105,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(malformed_utf8_is_told_from_valid),
         cmocka_unit_test(printable_text_cannot_steer_a_terminal),
+        cmocka_unit_test(characters_are_encoded_and_invalid_ones_replaced),
         cmocka_unit_test(a_cut_never_splits_a_character),
         cmocka_unit_test(lists_ignore_spaces_and_empty_items),
         cmocka_unit_test(the_nearest_choice_allows_for_slips_case_and_short_forms),

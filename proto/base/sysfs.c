@@ -1,4 +1,4 @@
-#include "daemon/sampler/sysfs.h"
+#include "proto/base/sysfs.h"
 
 #include <ctype.h>
 #include <fcntl.h>

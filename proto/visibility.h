@@ -1,0 +1,17 @@
+/* What decides the GPUs that this process can see, as a request carries it to the daemon. */
+#pragma once
+
+#include "proto/control.h"
+
+/* A zeroed one is empty. */
+struct visibility {
+    ARRAY_OF(struct pair) environment;
+    ARRAY_OF(const char *) devices;
+};
+
+/* Reads the environment and /dev. Gives 0 or -ENOMEM. */
+int visibility_gather(struct visibility *visibility);
+
+/* Points the request's `environment` and `devices` into `visibility`. */
+void visibility_apply(const struct visibility *visibility, struct request *request);
+void visibility_deinit(struct visibility *visibility);
