@@ -90,7 +90,19 @@ int call_resolve_key(struct call *call)
     return call_resolve_user(call);
 }
 
-/* It suggests only from the names of the user in question. */
+static bool call_names_anyones_run(const struct call *call)
+{
+    CLEANUP(array_cleanup) uid_array users = {0};
+    (void)store_list_users(&call->deck->store, &users);
+    ARRAY_FOREACH(uid, &users) {
+        struct stored_run stored = {.key = {.uid = *uid, .ref = call->key.ref}};
+        if (store_find(&call->deck->store, &stored) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* It tells nothing of sessions that the caller may not list. */
 static int call_refuse_unknown(struct call *call)
 {
     const struct session_ref *ref = &call->key.ref;
@@ -109,6 +121,9 @@ static int call_refuse_unknown(struct call *call)
     if (run)
         return FAIL(&call->why, -ENOENT, "no run %s@%jd; the nearest is %s@%jd", ref->name,
                     (intmax_t)ref->run, ref->name, (intmax_t)run);
+    if (call_is_from_admin(call) && !call->request.user && call_names_anyones_run(call))
+        return FAIL(&call->why, -ENOENT,
+                    "'%s' is another user's session; name its owner with --user", ref->name);
     if (name.best)
         return FAIL(&call->why, -ENOENT,
                     "no session '%s'; did you mean '%s'? `gpureel list` shows them all", ref->name,

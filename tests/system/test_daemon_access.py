@@ -74,6 +74,7 @@ def test_an_administrator_picks_with_user(daemon, alice, uid, groups):
     admin = User(daemon, uid, groups)
     alice.ctl("start", "train")
     admin.ctl("pause", "train", status=1)
+    assert "name its owner with --user" in admin.ctl("pause", "train", status=1).stderr
     admin.ctl("pause", "train", "--user", ALICE)
     assert listed(admin) == [(str(ALICE), "train", "paused")]
     admin.ctl("stop", "train", "--user", ALICE)
