@@ -51,6 +51,13 @@ static inline bool connection_is_open(const struct connection *connection)
     return connection->wire.fd >= 0;
 }
 
+/* What to do on a host without GPUs. The variable reaches only a private daemon. */
+static inline const char *connection_simulation_advice(bool is_private)
+{
+    return is_private ? "GPUREEL_SIMULATE=2 simulates two"
+                      : "'gpureeld --simulate 2' simulates two";
+}
+
 static inline bool connection_is_simulated(const struct connection *connection)
 {
     return connection->hello && connection->hello->simulated > 0;

@@ -141,7 +141,7 @@ static int sets_print(const struct reply *reply)
 
 /* With no GPU at all, every vendor's reason may be the one. Otherwise most say only that this host
  * has none of that vendor's. */
-static void backends_explain(const struct reply *reply)
+static void backends_explain(const struct connection *connection, const struct reply *reply)
 {
     ARRAY_FOREACH(backend, &reply->backends) {
         bool relevant = reply->gpus.count == 0;
@@ -151,7 +151,8 @@ static void backends_explain(const struct reply *reply)
             note("%s: %s", backend->vendor, backend->reason);
     }
     if (reply->gpus.count == 0)
-        note("no GPU found; 'gpureel doctor' says why, and GPUREEL_SIMULATE=2 simulates two");
+        note("no GPU found; 'gpureel doctor' says why, and %s",
+             connection_simulation_advice(connection->state_dir != NULL));
 }
 
 /* The request is named as the verb is. */
@@ -169,7 +170,7 @@ static int listing_run(const struct invocation *invocation, const struct listing
         r = json_print(stdout, listing->json(&reply, simulated));
     else if (reply.gpus.count > 0 && (r = listing->print(&reply)) == 0 && simulated)
         puts(SIMULATED_NOTICE);
-    backends_explain(&reply);
+    backends_explain(&connection, &reply);
     return r;
 }
 

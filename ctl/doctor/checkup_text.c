@@ -1,4 +1,5 @@
 #include "ctl/cli/table.h"
+#include "ctl/client/connection.h"
 #include "ctl/doctor/checkup.h"
 #include "ctl/doctor/diagnosis.h"
 #include "proto/base/text.h"
@@ -19,6 +20,11 @@ static void detail_print(const char *label, const char *text)
         line_print(stdout, "  %-9s%s", label, text);
 }
 
+static bool daemon_is_private(const json_t *checkup)
+{
+    return json_is_true(json_object_get(json_object_get(checkup, "daemon"), "private"));
+}
+
 static void setting_print(const json_t *checkup)
 {
     const json_t *system = json_object_get(checkup, "system");
@@ -28,7 +34,7 @@ static void setting_print(const json_t *checkup)
                text_of(system, "kernel"), text_of(system, "machine"), text_of(system, "glibc"),
                json_integer_value(json_object_get(system, "uid")));
 
-    puts(json_is_true(json_object_get(daemon, "private")) ? "\nPrivate daemon" : "\nDaemon");
+    puts(daemon_is_private(checkup) ? "\nPrivate daemon" : "\nDaemon");
     detail_print("socket", text_of(daemon, "socket"));
     detail_print("version", text_of(daemon, "version"));
     detail_print("problem", text_of(daemon, "problem"));
@@ -125,7 +131,8 @@ void checkup_print(const json_t *checkup)
     if (text_of(checkup, "pci_problem"))
         printf("\nCannot list the PCI bus in /sys: %s\n", text_of(checkup, "pci_problem"));
     else if (json_array_size(gpus) == 0)
-        puts("\nThe PCI bus has no NVIDIA, AMD or Intel GPU. GPUREEL_SIMULATE=2 simulates two.");
+        printf("\nThe PCI bus has no NVIDIA, AMD or Intel GPU. %s.\n",
+               connection_simulation_advice(daemon_is_private(checkup)));
     json_array_foreach(gpus, i, item)
         gpu_print(item);
 

@@ -91,6 +91,7 @@ def test_it_comes_on_demand_detached_and_goes_when_idle(user):
     listed, said = user.ctl("list", "--json")
     assert [run["name"] for run in json.loads(listed)] == ["a"] and said == ""
     assert user.ctl("list", "--json", env={"GPUREEL_SIMULATE": ""})[0] == "[]\n"
+    assert "GPUREEL_SIMULATE=2" in user.ctl("gpus", env={"GPUREEL_SIMULATE": ""})[1]
 
 
 def test_tools_that_start_together_meet_at_one_daemon(user):
