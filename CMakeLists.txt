@@ -55,6 +55,7 @@ add_subdirectory(ctl)
 add_subdirectory(units)
 
 add_subdirectory(docs/man)
+install(DIRECTORY docs/ TYPE DOC PATTERN man EXCLUDE)
 
 if(GPUREEL_TESTS)
     enable_testing()

@@ -6,6 +6,7 @@ import pytest
 from application import Application
 from container import USERS, build_locked
 from harness import BUILD
+from test_library_packaging import PROJECT, SOURCE
 
 pytestmark = pytest.mark.packaged
 
@@ -23,7 +24,8 @@ def later_release(package, folder):
 def test_the_package_is_complete(package):
     files = subprocess.check_output(["dpkg-deb", "--contents", package], text=True)
     for path in ("man1/gpureel.1.gz", "man3/gpureel.3.gz", "man5/gpureeld.conf.5.gz",
-                 "man8/gpureeld.8.gz", "completions/gpureel", "include/gpureel.h", "gpureel.pc"):
+                 "man8/gpureeld.8.gz", "completions/gpureel", "include/gpureel.h", "gpureel.pc",
+                 "doc/gpureel/protocol.md", "dist-packages/gpureel/py.typed"):
         assert f"/{path}\n" in files
     for line in files.splitlines():
         assert line.split()[1] == "root/root" and (line[0] == "l" or "w" not in line[4:10]), line
@@ -59,6 +61,21 @@ def test_a_session_outlasts_an_upgrade_and_its_reel_a_purge(served, package, fol
     served.install(package)
     served.sh("test -L /etc/systemd/system/sockets.target.wants/gpureeld.socket")
     assert [row["name"] for row in served.json("report train")["ranges"]] == ["across"]
+
+
+def test_programs_in_c_and_python_need_no_set_up(served):
+    served.write("/opt/user/main.c", SOURCE)
+    served.write("/opt/user/main.cpp", SOURCE)
+    served.write("/opt/user/CMakeLists.txt", PROJECT)
+    served.sh("""cd
+        cc /opt/user/main.c $(pkg-config --cflags --libs gpureel) && ./a.out
+        cmake -G Ninja -S /opt/user -B out; cmake --build out; out/c++""", user="alice")
+    assert [mark["text"] for mark in served.json("report built@all")["marks"]] == ["linked"] * 2
+
+    script = "with gpureel.session('job'): gpureel.mark('hi')\nprint(gpureel.report('job'))"
+    assert "'text': 'hi'" in served.sh(f'python3 -c "import gpureel\n{script}"')
+    served.sh("dpkg --remove gpureel")
+    assert "No module named" in served.sh("python3 -c 'import gpureel'", status=1)
 
 
 def test_the_units_work_under_another_prefix(container, folder):

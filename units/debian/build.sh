@@ -16,6 +16,8 @@ root=$work/debian/gpureel
 DESTDIR=$root cmake --install "$build" --prefix /usr --strip >/dev/null
 install -Dm 644 "$root/usr/share/gpureel/gpureeld.conf" -t "$root/etc/gpureel"
 install -Dm 644 "$here/../../LICENSE" "$root/usr/share/doc/gpureel/copyright"
+install -Dm 644 "$here"/../../libclient/python/gpureel/{*.py,py.typed} \
+    -t "$root/usr/lib/python3/dist-packages/gpureel"
 find "$root/usr/share" -path "*/man/*" -type f -exec gzip -9n {} +
 
 # dpkg-shlibdeps wants to stand in a source package, and the package's own library to be declared.
