@@ -18,12 +18,14 @@ add_library(ctl STATIC
     analysis/energy/pieces.c
     analysis/gaps.c
     analysis/launches.c
+    analysis/noise.c
     analysis/occupancy.c
     analysis/range_order.c
     analysis/relay.c
     analysis/report.c
     analysis/report_add.c
     analysis/report_hosts.c
+    analysis/report_noise.c
     analysis/report_notes.c
     analysis/report_ranges.c
     analysis/report_work.c
@@ -37,6 +39,7 @@ add_library(ctl STATIC
     analysis/trail.c
     analysis/windows.c
     analysis/work.c
+    cli/abridge.c
     cli/duration.c
     cli/entry.c
     cli/help.c

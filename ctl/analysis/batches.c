@@ -36,14 +36,19 @@ double batches_deviation(const struct batches *batches)
     return sqrt(squares * count / (count - 1));
 }
 
-double batches_student(const struct batches *batches)
+double student_point(size_t count)
 {
     /* The 97.5% points of Student's t, by the number of batches. */
     static const double points[BATCHES_MAX + 1] = {
         NAN,   NAN,   12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262,
         2.228, 2.201, 2.179,  2.160, 2.145, 2.131, 2.120, 2.110, 2.101, 2.093,
     };
-    return points[batches->sums.count];
+    return points[count < BATCHES_MAX ? count : BATCHES_MAX];
+}
+
+double batches_student(const struct batches *batches)
+{
+    return student_point(batches->sums.count);
 }
 
 void batches_deinit(struct batches *batches)

@@ -24,4 +24,7 @@ double batches_deviation(const struct batches *batches);
 /* How many of those make half a 95% confidence interval; NAN for fewer than two numbers. */
 double batches_student(const struct batches *batches);
 
+/* The same for any number of batches. */
+double student_point(size_t count);
+
 void batches_deinit(struct batches *batches);

@@ -98,10 +98,16 @@ static const struct thread *sweep_lender(struct sweep *sweep, thread_refs *lende
     return best;
 }
 
-/* Moves `*scope` inward, through the thread's open ranges. */
-static int work_enter(struct work *work, const struct thread *thread, uint32_t *scope)
+/* Moves the kernel's scope inward, through the thread's open ranges. */
+static int kernel_enter(struct kernel *kernel, struct run *run, const struct thread *thread)
 {
+    struct work *work = &run->work;
+    uint32_t *scope = &kernel->scope;
     ARRAY_FOREACH(range, &thread->open) {
+        int64_t *launched = &work->launched_ns[*range - run->ranges.items];
+        if (!kernel->is_copy)
+            *launched = MIN(*launched + (kernel->end - kernel->start), TIME_LIMIT);
+
         uint64_t key = (uint64_t)*scope << 32 | (*range)->name;
         struct scope *inner = map_get(&work->scopes_by_key, key);
         if (!inner) {
@@ -117,7 +123,6 @@ static int work_enter(struct work *work, const struct thread *thread, uint32_t *
 
 static int sweep_attribute(struct sweep *sweep, struct kernel *kernel)
 {
-    struct work *work = &sweep->run->work;
     const struct track *track = sweep->run->tracks.items[kernel->track];
     struct thread *thread = sweep_thread(sweep, track);
     if (!thread || sweep_admit(sweep, kernel->launch) < 0)
@@ -130,8 +135,8 @@ static int sweep_attribute(struct sweep *sweep, struct kernel *kernel)
             sweep_lender(sweep, &sweep->lenders[track->process->number], thread, kernel->launch);
     else
         thread->launched_at = kernel->launch;
-    int r = lender ? work_enter(work, lender, &kernel->scope) : 0;
-    return r ?: work_enter(work, thread, &kernel->scope);
+    int r = lender ? kernel_enter(kernel, sweep->run, lender) : 0;
+    return r ?: kernel_enter(kernel, sweep->run, thread);
 }
 
 /* In the run, a range comes before its parent. */
@@ -156,7 +161,8 @@ int launches_attribute(struct run *run)
     struct sweep sweep = {.run = run,
                           .allowance = allowance_for(run->size),
                           .lenders = calloc(run->processes.count, sizeof(*sweep.lenders))};
-    if (!sweep.lenders)
+    run->work.launched_ns = calloc(run->ranges.count, sizeof(*run->work.launched_ns));
+    if (!sweep.lenders || !run->work.launched_ns)
         return -ENOMEM;
     ARRAY_FOREACH(range, &run->ranges)
         if (ARRAY_PUSH(&sweep.ranges, range) < 0)

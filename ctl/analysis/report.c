@@ -76,20 +76,20 @@ struct account report_energy(const struct report *report, const run_set *runs)
 
 static int report_finish_runs(struct report *report)
 {
-    CLEANUP(array_cleanup) run_set all = {0};
     report->many_hosts = report->hosts.count > 1;
-    ARRAY_FOREACH(run, &report->runs)
-        if (run_set_add(&all, (uint32_t)(run - report->runs.items)) < 0)
+    for (uint32_t run = 0; run < report->runs.count; run++)
+        if (run_set_add(&report->all_runs, run) < 0)
             return -ENOMEM;
-    ARRAY_FOREACH(run, &report->runs) {
+    for (size_t i = 0; i < report->runs.count; i++) {
+        struct report_run *run = &report->runs.items[i];
         CLEANUP(buffer_deinit) struct buffer label = {0};
         buffer_printf(&label, "%s/%s", run->header->host, run->label);
         run->label = report->many_hosts ? buffer_text(&label) : run->label;
         if (texts_keep(&report->texts, &run->label) < 0 || label.failed)
             return -ENOMEM;
     }
-    report->energy = report_energy(report, &all);
-    report->recorded_s = report_recorded_s(report, &all);
+    report->energy = report_energy(report, &report->all_runs);
+    report->recorded_s = report_recorded_s(report, &report->all_runs);
     return report->recorded_s < 0 ? -ENOMEM : 0;
 }
 
@@ -172,8 +172,10 @@ static void report_metrics_free(report_metrics *metrics)
 
 static void report_numbers_free(report_numbers *numbers)
 {
-    ARRAY_FOREACH(number, numbers)
+    ARRAY_FOREACH(number, numbers) {
         ARRAY_FREE(&number->runs);
+        free(number->batches);
+    }
     ARRAY_FREE(numbers);
 }
 
@@ -194,6 +196,7 @@ void report_deinit(struct report *report)
     }
     ARRAY_FOREACH(range, &report->ranges) {
         distribution_deinit(&range->durations);
+        distribution_deinit(&range->launched);
         ARRAY_FREE(&range->hosts);
         ARRAY_FREE(&range->metrics);
         ARRAY_FREE(&range->runs);
@@ -203,6 +206,8 @@ void report_deinit(struct report *report)
     report_numbers_free(&report->counts);
     ARRAY_FOREACH(host, &report->hosts)
         ARRAY_FREE(&host->runs);
+    free(TAKE(report->slices));
+    ARRAY_FREE(&report->all_runs);
     ARRAY_FREE(&report->hosts);
     ARRAY_FREE(&report->runs);
     ARRAY_FREE(&report->metrics);

@@ -6,6 +6,7 @@
 
 #include "ctl/analysis/distribution.h"
 #include "ctl/analysis/energy/meter.h"
+#include "ctl/analysis/noise.h"
 #include "ctl/analysis/tally.h"
 #include "proto/catalogue.h"
 
@@ -31,6 +32,8 @@ struct report_run {
     double from_s, to_s; /* the cut, within the run */
     windows recording;   /* in Unix time */
     struct account energy;
+    struct tally busy;               /* over its GPUs */
+    double energy_noise, busy_noise; /* with `wants_noise`: of the joules and of the integral */
 };
 
 /* The report's `metrics` number these. */
@@ -85,7 +88,7 @@ struct report_host {
 struct host_share {
     uint32_t host;
     int64_t count;
-    double total_ns;
+    double total_ns, noise_ns;
 };
 
 struct report_range {
@@ -102,6 +105,7 @@ struct report_range {
     bool traced; /* one of its runs has kernels */
     double gpu_s;
     struct account gpu_energy;
+    struct distribution launched; /* with `wants_noise`: each instance's kernel time */
 
     /* The range that most of its instances lie directly in, as a place in `ranges`. */
     int parent;
@@ -141,6 +145,11 @@ struct report_number {
     run_set runs;
     double recorded_s; /* of those runs, once finished */
     struct account energy;
+
+    /* With `wants_noise`. */
+    struct noise noise;                      /* of the tally's sum */
+    double min_noise, max_noise, last_noise; /* of a value */
+    struct number_batches *batches;          /* of the run that is being added */
 };
 
 /* A mark, a driver's event or a gap. Times are since the start of its run. */
@@ -156,9 +165,13 @@ typedef ARRAY_OF(struct report_number) report_numbers;
 typedef ARRAY_OF(struct report_note) report_notes;
 
 struct report {
+    bool wants_noise;          /* set before adding runs; it costs time for each reading */
+    struct gpu_slices *slices; /* for that, by GPU of the run that is being added */
+
     bool simulated;
     bool many_hosts;
     bool damaged; /* some part of a reel could not be read */
+    run_set all_runs;
     double recorded_s;
     struct account energy;
     double dropped_events;
@@ -210,10 +223,19 @@ struct straggler {
     const char *host; /* NULL unless several hosts have the range */
     double mean_s;
     double typical_s; /* the median of the other hosts' means */
+    double noise_s;   /* of `mean_s` */
 };
 
 struct straggler report_range_straggler(const struct report *report,
                                         const struct report_range *range);
+
+/* With `wants_noise`: half a 95% confidence interval for each figure of those runs together. */
+struct run_noises {
+    double recorded_s, energy_j, busy;
+    double power_share; /* for their mean power, as a share of it */
+};
+
+struct run_noises report_run_noises(const struct report *report, const run_set *runs);
 
 /* NAN unless some of the time has a figure. */
 static inline double account_joules(const struct account *account)
@@ -224,6 +246,11 @@ static inline double account_joules(const struct account *account)
 static inline double account_error(const struct account *account)
 {
     return account->covered_s > 0 ? account->error : NAN;
+}
+
+static inline double account_watts(const struct account *account)
+{
+    return account_joules(account) / account->covered_s;
 }
 
 static inline bool account_is_complete(const struct account *account)

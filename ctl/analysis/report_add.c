@@ -13,6 +13,7 @@ struct addition {
     edge_array edges;
     int *ranges, *metrics, *gpus; /* the report's number for each of the run's */
     bool *sees_processes;         /* by GPU */
+    bool *reads_idle;             /* by GPU: the least of its `busy` is below IDLE_BUSY */
     struct map processes;         /* from a GPU and a pid to one of `process_places` */
     size_t *process_places;
 };
@@ -136,8 +137,18 @@ static int addition_add_channel(struct addition *addition, const struct channel 
         addition->sees_processes[channel->gpu] = true;
         return 0;
     }
+    if (channel->known == METRIC_BUSY) {
+        tally_merge(&report->runs.items[report_latest(report)].busy, tally);
+        addition->reads_idle[channel->gpu] = tally_min(tally) < IDLE_BUSY;
+    }
+
+    /* As for a range, fitted energy knows the mean power better than the readings do. */
+    struct tally figures = *tally;
+    const struct account *energy = &addition->survey.meters[channel->gpu].result.account;
+    if (channel->known == METRIC_POWER && energy->sharp_s > 0)
+        figures.integral = account_watts(energy) * figures.seconds;
     const char *reason = channel->reason ?: run->gpus.items[channel->gpu].reason;
-    return metrics_add(report, &gpu->metrics, metric, tally,
+    return metrics_add(report, &gpu->metrics, metric, &figures,
                        reason ?: "no sample in recording time");
 }
 
@@ -161,7 +172,11 @@ static int addition_add_gpu(struct addition *addition, size_t number)
     figures->energy.fault = energy->fault ?: figures->energy.fault;
     figures->energy.counter_joules += energy->counter_joules;
     figures->energy.power_joules += energy->power_joules;
-    tally_merge(&figures->idle, &addition->survey.idle[number]);
+
+    /* A reading from outside the time weighs on its edge, but by itself makes no GPU idle. */
+    struct tally idle = addition->survey.idle[number];
+    idle.integral = addition->reads_idle[number] ? idle.integral : 0;
+    tally_merge(&figures->idle, &idle);
     return run_set_add(&figures->runs, report_latest(report));
 }
 
@@ -206,6 +221,7 @@ static int addition_merge(struct addition *addition)
         r = addition_add_gpu(addition, gpu);
     for (size_t name = 0; r >= 0 && name < survey->name_count; name++)
         r = addition->ranges[name] < 0 ? 0 : addition_add_range(addition, name);
+    report_end_noise(addition->report, run, survey->gpu_count);
     report_add_occupancy(addition->report, &survey->occupancy, addition->ranges);
     return MIN(r, 0);
 }
@@ -219,6 +235,7 @@ static void addition_deinit(struct addition *addition)
     free(addition->metrics);
     free(addition->gpus);
     free(addition->sees_processes);
+    free(addition->reads_idle);
     free(addition->process_places);
 }
 
@@ -232,10 +249,11 @@ int report_add(struct report *report, struct run *run)
         .metrics = calloc(run->metrics.all.count + 1, sizeof(*addition.metrics)),
         .gpus = calloc(run->gpus.count + 1, sizeof(*addition.gpus)),
         .sees_processes = calloc(run->gpus.count + 1, sizeof(*addition.sees_processes)),
+        .reads_idle = calloc(run->gpus.count + 1, sizeof(*addition.reads_idle)),
         .process_places = calloc(run->channels.count + 1, sizeof(*addition.process_places)),
     };
     if (!addition.ranges || !addition.metrics || !addition.gpus || !addition.sees_processes ||
-        !addition.process_places)
+        !addition.reads_idle || !addition.process_places)
         return -ENOMEM;
 
     int r = report_begin_run(report, run);
@@ -243,6 +261,7 @@ int report_add(struct report *report, struct run *run)
     r = r ?: report_add_ranges(report, run, addition.ranges);
     r = r ?: edges_from_ranges(&addition.edges, &run->ranges, run->names.all.count);
     r = r ?: report_add_wall_times(report, run, &addition.edges, addition.ranges);
+    r = r ?: report_begin_noise(report, run);
     r = r ?: survey_take(&addition.survey, report, run, &addition.edges);
     r = r ?: addition_merge(&addition);
     return r ?: report_add_notes(report, run);

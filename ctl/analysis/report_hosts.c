@@ -6,8 +6,14 @@ static void report_end_parts(struct report *report)
     struct report_activities *kinds[] = {&report->kernels, &report->copies, &report->calls};
     if (report->hosts.count < 2)
         return;
-    ARRAY_FOREACH(range, &report->ranges)
+    ARRAY_FOREACH(range, &report->ranges) {
+        const struct batches *part = &range->durations.part;
+        if (part->count > 0)
+            range->hosts.items[range->hosts.count - 1].noise_ns +=
+                batches_student(part) * batches_deviation(part);
         distribution_end_part(&range->durations);
+        distribution_end_part(&range->launched);
+    }
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         ARRAY_FOREACH(activity, &kinds[i]->list)
             distribution_end_part(&activity->durations);
@@ -78,8 +84,9 @@ struct straggler report_range_straggler(const struct report *report,
     const struct host_share *shares = range->hosts.items;
     size_t count = range->hosts.count;
     if (count < 2)
-        return (struct straggler){NULL, NAN, NAN};
+        return (struct straggler){NULL, NAN, NAN, NAN};
     return (struct straggler){
         report->hosts.items[shares[0].host].name, host_share_mean_s(&shares[0]),
-        (host_share_mean_s(&shares[count / 2]) + host_share_mean_s(&shares[(count + 1) / 2])) / 2};
+        (host_share_mean_s(&shares[count / 2]) + host_share_mean_s(&shares[(count + 1) / 2])) / 2,
+        shares[0].noise_ns / NS_PER_S / (double)shares[0].count};
 }

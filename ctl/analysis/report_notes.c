@@ -8,7 +8,11 @@ int report_add_number(struct report *report, const struct run *run, const struct
     if (place < 0)
         return place;
     if ((size_t)place == numbers->count) {
-        struct report_number added = {.name = texts_get(keys, place), .last_unix_ns = INT64_MIN};
+        struct report_number added = {.name = texts_get(keys, place),
+                                      .last_unix_ns = INT64_MIN,
+                                      .min_noise = NAN,
+                                      .max_noise = NAN,
+                                      .last_noise = NAN};
         if (ARRAY_PUSH(numbers, added) < 0)
             return -ENOMEM;
     }
@@ -19,6 +23,8 @@ int report_add_number(struct report *report, const struct run *run, const struct
     if (isfinite(value))
         tally_merge(&figures->tally,
                     &(struct tally){.count = 1, .sum = value, .min = value, .max = value});
+    if (isfinite(value) && report->wants_noise && report_batch_number(figures, run, number) < 0)
+        return -ENOMEM;
     int64_t unix_ns = run->header->start_unix_ns + (number->time - run->start);
     if (unix_ns >= figures->last_unix_ns) {
         figures->last = value;

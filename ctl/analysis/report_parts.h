@@ -41,5 +41,14 @@ void report_deinit_work(struct report *report);
 int report_add_number(struct report *report, const struct run *run, const struct number *number);
 int report_add_gap(struct report *report, const struct run *run, const struct gap *gap);
 
+/* The noise of what streams by, if the report wants it. Begin before the stream and end after it;
+ * readings and numbers may come on different threads. */
+int report_begin_noise(struct report *report, const struct run *run);
+void report_slice_readings(struct report *report, const struct run *run,
+                           const struct readings *readings);
+int report_batch_number(struct report_number *figures, const struct run *run,
+                        const struct number *number);
+void report_end_noise(struct report *report, const struct run *run, size_t gpu_count);
+
 /* The run's marks, events, declared gaps and warnings. */
 int report_add_notes(struct report *report, const struct run *run);

@@ -62,6 +62,10 @@ int report_add_ranges(struct report *report, const struct run *run, int *places)
         figures->unfinished += run->tracks.items[range->track]->unfinished;
         if (distribution_add(&figures->durations, duration) < 0)
             return -ENOMEM;
+        if (report->wants_noise && run->work.launched_ns &&
+            distribution_add(&figures->launched, run->work.launched_ns[range - run->ranges.items]) <
+                0)
+            return -ENOMEM;
     }
     return report_add_nesting(report, run, places);
 }

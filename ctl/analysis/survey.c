@@ -47,6 +47,8 @@ static int survey_readings(void *context, const struct readings *readings)
     const struct channel *channel = readings->series->channel;
     if (!survey_expects(survey, channel))
         return 0;
+    if (survey->report->wants_noise)
+        report_slice_readings(survey->report, survey->run, readings);
 
     return meter_take_readings(&survey->meters[channel->gpu], readings)
                ?: occupancy_take_readings(&survey->occupancy, readings) ?: survey_tally(survey, readings);

@@ -242,6 +242,7 @@ void work_deinit(struct work *work)
     ARRAY_FREE(&work->calls);
     ARRAY_FREE(&work->devices);
     ARRAY_FREE(&work->scopes);
+    free(TAKE(work->launched_ns));
     map_free_all(&work->device_numbers);
     map_free_all(&work->scopes_by_key);
 }

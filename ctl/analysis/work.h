@@ -46,6 +46,7 @@ struct work {
     ARRAY_OF(struct api_call) calls; /* once settled: those begun in recording time, by end */
     ARRAY_OF(struct device) devices;
     ARRAY_OF(struct scope *) scopes;
+    int64_t *launched_ns; /* once settled, by range: its kernels' time, summed; NULL without any */
 
     struct map device_numbers; /* from a process and its own number, to a uint16_t */
     struct map scopes_by_key;

@@ -10,7 +10,7 @@
 #define COLUMN_GAP 2
 
 /* A longer cell overhangs, rather than pushing every row off the screen. */
-#define COLUMN_WIDTH_MAX 60
+#define COLUMN_WIDTH_MAX 80
 
 void line_print(FILE *out, const char *format, ...)
 {

@@ -44,7 +44,8 @@ static int conditions_tell(const condition_array *conditions)
 static int compare_run(const struct invocation *invocation)
 {
     CLEANUP(conditions_deinit) condition_array conditions = {0};
-    CLEANUP(comparison_deinit) struct comparison comparison = {0};
+    CLEANUP(comparison_deinit)
+    struct comparison comparison = {.reports = {{.wants_noise = true}, {.wants_noise = true}}};
     int r = 0;
     ARRAY_FOREACH(given, &invocation->options)
         if (r == 0 && given->option == &option_fail_if)

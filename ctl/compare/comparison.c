@@ -71,7 +71,7 @@ struct straggler comparison_straggler(const struct comparison *comparison,
 {
     const struct report *report = &comparison->reports[side];
     if (match->places[side] == NO_PLACE)
-        return (struct straggler){NULL, NAN, NAN};
+        return (struct straggler){NULL, NAN, NAN, NAN};
     return report_range_straggler(report, &report->ranges.items[match->places[side]]);
 }
 

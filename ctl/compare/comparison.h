@@ -37,7 +37,7 @@ struct match {
     double rank;
 };
 
-/* Fill `reports` of a zeroed one, and then call comparison_match. */
+/* Fill `reports` of a zeroed one, with `wants_noise`, and then call comparison_match. */
 struct comparison {
     struct report reports[SIDES];
     ARRAY_OF(struct match) matches[KINDS]; /* the largest first */

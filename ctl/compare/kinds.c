@@ -7,6 +7,12 @@ static struct estimate measured(double value)
     return (struct estimate){value, NAN, NAN, NULL};
 }
 
+static struct estimate noisy(struct estimate estimate, double noise)
+{
+    estimate.noise = noise;
+    return estimate;
+}
+
 static struct estimate energy_estimate(const struct account *account)
 {
     struct estimate energy = {account_joules(account), NAN, account_error(account), NULL};
@@ -84,8 +90,9 @@ static const char *totals_name(const struct report *report, size_t index)
 static void totals_read(struct report *report, size_t index, struct estimate *next)
 {
     (void)index;
-    *next++ = intact(report, measured(report->recorded_s));
-    *next = intact(report, energy_estimate(&report->energy));
+    struct run_noises noises = report_run_noises(report, &report->all_runs);
+    *next++ = intact(report, noisy(measured(report->recorded_s), noises.recorded_s));
+    *next = intact(report, noisy(energy_estimate(&report->energy), noises.energy_j));
 }
 
 static const char *range_name(const struct report *report, size_t index)
@@ -102,10 +109,15 @@ static void range_read(struct report *report, size_t index, struct estimate *nex
     *next++ = summed(report, following(durations, measured(range->wall_s)));
     *next++ = summed(report, energy);
     *next++ = divided(energy, (double)durations->count);
-    *next++ = summed(report, measured(range->traced ? range->gpu_s : NAN));
-    *next++ = summed(report, report_range_is_idle(range) ? measured(0)
-                                                         : energy_estimate(&range->gpu_energy));
-    *next = measured(report_range_straggler(report, range).mean_s);
+
+    struct estimate gpu_energy =
+        report_range_is_idle(range) ? (struct estimate){0} : energy_estimate(&range->gpu_energy);
+    *next++ =
+        summed(report, following(&range->launched, measured(range->traced ? range->gpu_s : NAN)));
+    *next++ = summed(report, following(&range->launched, gpu_energy));
+
+    struct straggler slowest = report_range_straggler(report, range);
+    *next = noisy(measured(slowest.mean_s), slowest.noise_s);
 }
 
 static const char *host_name(const struct report *report, size_t index)
@@ -116,9 +128,10 @@ static const char *host_name(const struct report *report, size_t index)
 static void host_read(struct report *report, size_t index, struct estimate *next)
 {
     const struct report_host *host = &report->hosts.items[index];
-    *next++ = intact(report, measured(host->recorded_s));
-    *next++ = intact(report, energy_estimate(&host->energy));
-    *next = measured(tally_mean(&host->busy));
+    struct run_noises noises = report_run_noises(report, &host->runs);
+    *next++ = intact(report, noisy(measured(host->recorded_s), noises.recorded_s));
+    *next++ = intact(report, noisy(energy_estimate(&host->energy), noises.energy_j));
+    *next = noisy(measured(tally_mean(&host->busy)), noises.busy);
 }
 
 static const char *activity_name(const struct report_activities *activities, size_t index)
@@ -164,10 +177,14 @@ static const char *count_name(const struct report *report, size_t index)
 static void count_read(struct report *report, size_t index, struct estimate *next)
 {
     const struct report_number *count = &report->counts.items[index];
-    double total = count->tally.sum;
+    double total = count->tally.sum, noise = noise_of_sum(&count->noise, report->many_hosts);
     *next++ = summed(report, measured(total));
-    *next++ = summed(report, measured(total / count->recorded_s));
-    *next = summed(report, divided(energy_estimate(&count->energy), total));
+    *next++ = summed(report, divided(noisy(measured(total), noise), count->recorded_s));
+
+    struct estimate energy = energy_estimate(&count->energy);
+    energy.noise =
+        energy.value * hypot(noise / total, report_run_noises(report, &count->runs).power_share);
+    *next = summed(report, divided(energy, total));
 }
 
 static const char *value_name(const struct report *report, size_t index)
@@ -178,10 +195,11 @@ static const char *value_name(const struct report *report, size_t index)
 static void value_read(struct report *report, size_t index, struct estimate *next)
 {
     const struct report_number *value = &report->values.items[index];
-    *next++ = measured(tally_mean(&value->tally));
-    *next++ = measured(tally_min(&value->tally));
-    *next++ = measured(tally_max(&value->tally));
-    *next = measured(value->last);
+    *next++ = noisy(measured(tally_mean(&value->tally)),
+                    noise_of_sum(&value->noise, report->many_hosts) / (double)value->tally.count);
+    *next++ = noisy(measured(tally_min(&value->tally)), value->min_noise);
+    *next++ = noisy(measured(tally_max(&value->tally)), value->max_noise);
+    *next = noisy(measured(value->last), value->last_noise);
 }
 
 /* clang-format off */

@@ -8,7 +8,7 @@
 /* What is not known is NAN. */
 struct estimate {
     double value;
-    double noise;     /* half a 95% confidence interval, from the spread of the instances */
+    double noise;     /* half a 95% confidence interval, as docs/compare.md gives it */
     double error;     /* the bound on an energy's sampling error */
     const char *flaw; /* why `value` cannot be relied on, or NULL; a literal */
 };

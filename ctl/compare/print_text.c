@@ -1,3 +1,4 @@
+#include "ctl/cli/abridge.h"
 #include "ctl/cli/message.h"
 #include "ctl/compare/print.h"
 #include "ctl/export/text_parts.h"
@@ -40,10 +41,12 @@ static void difference_add(struct table *table, const struct figure *figure,
               change_text(difference).text, marked ? verdict_name(verdict) : "");
 }
 
-static void name_add(struct table *table, const char *name)
+static void name_add(struct table *table, const struct match *matches, size_t rows, size_t row)
 {
-    size_t length = strlen(name), cut = text_cut(name, length, NAME_BYTES_MAX);
-    table_addf(table, "%.*s%s", (int)cut, name, cut < length ? "…" : "");
+    const char *names[TEXT_ROWS_MAX];
+    for (size_t i = 0; i < rows; i++)
+        names[i] = matches[i].name;
+    table_add_name(table, 0, names, rows, row, NAME_BYTES_MAX);
 }
 
 static void count_add(struct table *table, const struct difference *difference)
@@ -116,10 +119,9 @@ static void section_add_headings(struct section *section, struct table *table,
     }
 }
 
-static void section_add_row(const struct section *section, size_t row, const char *name,
-                            struct table *table, struct legend *legend)
+static void section_add_row(const struct section *section, size_t row, struct table *table,
+                            struct legend *legend)
 {
-    name_add(table, name);
     FIGURE_FOREACH(figure, section->kind) {
         size_t place = (size_t)(figure - section->kind->figures);
         if (section->shown[place] && text_equal(figure->key, "count"))
@@ -142,8 +144,10 @@ static int kind_print(struct comparison *comparison, const struct kind *kind, st
     CLEANUP(buffer_deinit) struct buffer alignment = {0};
     CLEANUP(table_deinit) struct table table = {0};
     section_add_headings(&section, &table, &alignment);
-    for (size_t row = 0; row < section.rows; row++)
-        section_add_row(&section, row, matches->items[row].name, &table, legend);
+    for (size_t row = 0; row < section.rows; row++) {
+        name_add(&table, matches->items, section.rows, row);
+        section_add_row(&section, row, &table, legend);
+    }
     table.alignment = buffer_text(&alignment);
 
     fputc('\n', out);
@@ -164,7 +168,7 @@ static int hosts_print(struct comparison *comparison, struct legend *legend, FIL
             fputc('\n', out);
             TABLE_ROW(&table, "RANGE", "SLOWEST HOST", "AFTER");
         }
-        name_add(&table, ranges->items[row].name);
+        name_add(&table, ranges->items, MIN(ranges->count, TEXT_ROWS_MAX), row);
         for (enum side side = BEFORE; side < SIDES; side++)
             table_add(
                 &table,
@@ -193,7 +197,7 @@ int comparison_print_text(struct comparison *comparison, FILE *out)
     if (legend.noise || legend.error || legend.unsure)
         fputc('\n', out);
     if (legend.noise)
-        line_print(out, "noise: the instances vary enough to explain this change.");
+        line_print(out, "noise: the figure varies enough to explain this change.");
     if (legend.error)
         line_print(out, "error: the error of the energy figures can explain this change.");
     if (legend.unsure)

@@ -46,7 +46,7 @@ static int gpus_print(const struct report *report, FILE *out)
         TABLE_ROW(
             &table, text_gpu(report, gpu).text, gpu->name, text_energy(&gpu->energy.account).text,
             energy_method_name(&gpu->energy),
-            quantity(tally_mean(report_tally(report, &gpu->metrics, "power")), "W").text,
+            quantity(account_watts(&gpu->energy.account), "W").text,
             quantity(tally_mean(report_tally(report, &gpu->metrics, "busy")), "1").text,
             quantity(tally_integral(&gpu->idle), "s").text,
             quantity(tally_max(report_tally(report, &gpu->metrics, "memory.used")), "B").text,

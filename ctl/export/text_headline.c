@@ -88,8 +88,7 @@ static void energy_describe(const struct report *report, struct buffer *line)
         buffer_printf(line, " (%.3g %s)", energy->joules / (energy->joules < 3.6e6 ? 3600 : 3.6e6),
                       energy->joules < 3.6e6 ? "Wh" : "kWh");
     buffer_printf(line, " on %zu GPU%s, at a mean of %s%s", metered, plural(metered),
-                  quantity(energy->joules / energy->covered_s, "W").text,
-                  metered > 1 ? " each" : "");
+                  quantity(account_watts(energy), "W").text, metered > 1 ? " each" : "");
     if (metered < report->gpus.count)
         buffer_printf(line, "; %zu more without a figure", report->gpus.count - metered);
     else if (energy->missing_s > 0)

@@ -63,7 +63,7 @@ int text_print_hosts(const struct report *report, FILE *out)
         table_add(&table, host->name);
         table_addf(&table, "%zu", host->gpus);
         TABLE_ROW(&table, quantity(host->recorded_s, "s").text, text_energy(&host->energy).text,
-                  quantity(host->energy.joules / host->energy.covered_s, "W").text,
+                  quantity(account_watts(&host->energy), "W").text,
                   quantity(tally_mean(&host->busy), "1").text,
                   quantity(tally_integral(&host->idle), "s").text);
         table_addf(&table, "%zu range%s", host->slowest_in, host->slowest_in == 1 ? "" : "s");

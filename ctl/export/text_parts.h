@@ -19,6 +19,8 @@ extern const struct headline headlines[];
 
 int text_print_headline(const struct report *report, FILE *out);
 int text_print_hosts(const struct report *report, FILE *out);
+
+/* `rows_max` is at most TEXT_ROWS_MAX. */
 int text_print_ranges(const struct report *report, size_t rows_max, FILE *out);
 int text_print_work(const struct report *report, size_t rows_max, FILE *out);
 

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
+#include "ctl/cli/abridge.h"
 #include "ctl/export/text_parts.h"
-#include "proto/base/text.h"
 
 #define NAME_BYTES_MAX 48
 #define COLUMNS_ALWAYS 10
@@ -10,6 +10,7 @@
 struct tree {
     const struct report *report;
     ARRAY_OF(const struct report_range *) ranges; /* NULL once printed */
+    const char *names[TEXT_ROWS_MAX];             /* theirs */
     struct table table;
     bool unresolved, unfinished;
 };
@@ -46,14 +47,16 @@ static void tree_add_energy(struct tree *tree, const struct report_range *range)
     else
         table_add(table, NULL);
     TABLE_ROW(table, quantity(account_joules(energy) / tree->report->energy.joules, "1").text,
-              quantity(energy->joules / energy->covered_s, "W").text);
+              quantity(account_watts(energy), "W").text);
 }
 
 static void tree_add_kernels(struct tree *tree, const struct report_range *range)
 {
     const struct account *energy = &range->gpu_energy;
     table_add(&tree->table, quantity(range->traced ? range->gpu_s : NAN, "s").text);
-    if (energy->covered_s > 0 && energy->missing_s == 0 && !account_is_resolved(energy))
+    if (report_range_is_idle(range))
+        table_add(&tree->table, quantity(0, "J").text);
+    else if (energy->covered_s > 0 && energy->missing_s == 0 && !account_is_resolved(energy))
         table_addf(&tree->table, "<%s", quantity(energy->joules + energy->error, "J").text);
     else if (energy->joules > 0)
         table_addf(&tree->table, "%s ±%s", text_energy(energy).text,
@@ -62,12 +65,9 @@ static void tree_add_kernels(struct tree *tree, const struct report_range *range
         table_add(&tree->table, text_energy(energy).text);
 }
 
-static void tree_add_row(struct tree *tree, const struct report_range *range, int depth)
+static void tree_add_row(struct tree *tree, const struct report_range *range)
 {
     struct table *table = &tree->table;
-    size_t length = strlen(range->name), shown = text_cut(range->name, length, NAME_BYTES_MAX);
-    table_addf(table, "%*s%.*s%s", 2 * depth, "", (int)shown, range->name,
-               shown < length ? "…" : "");
     table_addf(table, "%" PRId64 "%s", range->durations.count, range->unfinished ? "*" : "");
     tree->unfinished |= range->unfinished > 0;
     TABLE_ROW(table, quantity(range->wall_s, "s").text,
@@ -88,7 +88,9 @@ static void tree_add_row(struct tree *tree, const struct report_range *range, in
 static void tree_add_branch(struct tree *tree, const struct report_range **slot, int depth)
 {
     const struct report_range *range = TAKE(*slot);
-    tree_add_row(tree, range, depth);
+    table_add_name(&tree->table, 2 * depth, tree->names, tree->ranges.count,
+                   (size_t)(slot - tree->ranges.items), NAME_BYTES_MAX);
+    tree_add_row(tree, range);
     ARRAY_FOREACH(child, &tree->ranges)
         if (*child && (*child)->parent == range - tree->report->ranges.items)
             tree_add_branch(tree, child, depth + 1);
@@ -121,6 +123,8 @@ int text_print_ranges(const struct report *report, size_t rows_max, FILE *out)
             return -ENOMEM;
     ARRAY_SORT(&tree.ranges, range_compare_cost);
     tree.ranges.count = MIN(tree.ranges.count, rows_max);
+    for (size_t i = 0; i < tree.ranges.count; i++)
+        tree.names[i] = tree.ranges.items[i]->name;
 
     TABLE_ROW(&tree.table, "RANGE", "COUNT", "TIME", "MEAN", "P95", "ENERGY", "ERROR", "SHARE",
               "POWER", "BUSY");

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
+#include "ctl/cli/abridge.h"
 #include "ctl/export/text_parts.h"
-#include "proto/base/text.h"
 
 #define NAME_BYTES_MAX 72
 
@@ -25,10 +25,7 @@ static void activity_add_results(const struct report_activity *activity, struct 
 
 static void activity_add_row(const struct report_activity *activity, struct table *table)
 {
-    size_t length = strlen(activity->name);
-    size_t shown = text_cut(activity->name, length, NAME_BYTES_MAX);
     double total_s = activity->durations.sum / NS_PER_S;
-    table_addf(table, "%.*s%s", (int)shown, activity->name, shown < length ? "…" : "");
     table_addf(table, "%" PRId64, activity->durations.count);
     TABLE_ROW(table, quantity(total_s, "s").text,
               quantity(total_s / (double)activity->durations.count, "s").text,
@@ -47,8 +44,15 @@ static int activities_print(const struct report_activities *all, const char *hea
     TABLE_ROW(&table, heading, "COUNT", "TIME", "MEAN", "P95");
     if (has_results)
         table_add(&table, "RESULTS OTHER THAN 0");
-    for (size_t i = 0; i < MIN(all->list.count, rows_max); i++)
+
+    const char *names[TEXT_ROWS_MAX];
+    size_t rows = MIN(all->list.count, rows_max);
+    for (size_t i = 0; i < rows; i++)
+        names[i] = all->list.items[i].name;
+    for (size_t i = 0; i < rows; i++) {
+        table_add_name(&table, 0, names, rows, i, NAME_BYTES_MAX);
         activity_add_row(&all->list.items[i], &table);
+    }
 
     fputc('\n', out);
     int r = table_print(&table, out);

@@ -210,3 +210,16 @@ def test_runs_are_found_by_name(daemon):
     found = daemon.json("compare", "job@1", "job", "--fail-if", "range:step.count>0", status=3)
     assert (found["after"], found["simulated"]) == (["job@2"], True)
     assert found["ranges"][0]["count"]["change"] == 1
+
+
+def test_long_names_stay_apart_in_text(compare, folder):
+    names = [f"void at::native::vectorized_elementwise_kernel<4, at::native::(anonymous namespace)"
+             f"::{functor}<{type}>, std::array<char*, 3ul> >(int){tail}"
+             for functor in ("CUDAFunctor_add", "CUDAFunctor_mul", "é" * 40 + "è", "é" * 41)
+             for type in ("float", "c10::Half") for tail in ("", " const")]
+    reel = MadeReel().kernels([(name, 1, 1, 2) for name in names])
+    reel.ranges([(name, 1, 2) for name in names]).stop(5)
+    for text in (compare(reel, reel).stdout, gpureel("report", folder / "after.reel").stdout):
+        shown = [line.split("  ")[0] for line in text.splitlines() if line.startswith("void")]
+        assert (len(shown), len(set(shown[:16])), len(set(shown[16:]))) == (32, 16, 16), text
+        assert "void at::native:…CUDAFunctor_add<float…" in shown and "\\x" not in text

@@ -1,6 +1,8 @@
 """The report's figures, on reels whose every sample and edge is known."""
 import shutil
 
+from pathlib import Path
+
 import pytest
 from pytest import approx
 
@@ -257,3 +259,20 @@ def test_the_load_says_how_much_of_the_run_it_stands_for(folder, busy, until, gp
     reel.signal("power", ticks(0, 10), ramp, gpu=f"gpu-{gpus - 1}")
     text = gpureel("report", reel.stop(10).write(folder / "a.reel")).stdout
     assert f" {load}\n" in text, text
+
+
+def test_a_reading_from_before_the_start_makes_no_gpu_idle(folder):
+    reel = MadeReel().signal("busy", [-0.05, 0.05, 0.15, 0.25, 0.35], [0, 0.9, 0.9, 0.9, 0.9])
+    gpu = report(reel.stop(0.3).write(folder / "a.reel"))["gpus"][0]
+    assert gpu["metrics"]["busy"]["min"] > 0.5 and gpu["idle_s"] == 0
+
+
+def test_one_gpu_has_one_mean_power(folder):
+    """Its counter says more than its power readings do."""
+    reel = MadeReel().signal("power", ticks(-0.2, 5.2), lambda _: 100)
+    reel.signal("energy", ticks(-0.2, 5.2), lambda time: 120 * (time + 1))
+    text = " ".join(gpureel("report", reel.stop(5).write(folder / "a.reel")).stdout.split())
+    assert "at a mean of 120 W" in text and "counter 120 W" in text, text
+
+    real = report(Path(__file__).parent / "data/h200-bursts.reel", "--from", "1s", "--to", "2s")
+    assert real["gpus"][0]["metrics"]["power"]["mean"] == pytest.approx(real["energy_j"])

@@ -62,3 +62,10 @@ def test_the_text_gives_the_error_of_a_range_s_kernel_energy(folder):
     share = step["gpu_energy_error_j"] / step["gpu_energy_j"]
     [row] = (line for line in gpureel("report", path).stdout.splitlines() if line[:4] == "step")
     assert share > 0.01 and row.endswith(f" J ±{share:.1%}")
+
+
+def test_a_range_that_launched_nothing_took_no_gpu_energy(folder):
+    reel = MadeReel().ranges([("load", 1, 2)]).kernels([("gemm", 3, 3, 4)]).stop(5)
+    path = reel.write(folder / "a.reel")
+    assert report(path)["ranges"][0]["gpu_energy_j"] == 0
+    assert " 0 s 0 J KERNEL" in " ".join(gpureel("report", path).stdout.split())

@@ -79,9 +79,12 @@ json_t *page_figures(const struct report *report, const struct roofline *rooflin
         json_put(&document, list->key, list_json(report, list));
         json_put(&lengths, list->key, json_integer((json_int_t)list->count));
     }
-    return json_pack("{ss so so so so so so}", "release", GPUREEL_RELEASE, "report", document,
+    json_t *powers = json_array();
+    ARRAY_FOREACH(gpu, &report->gpus)
+        json_push(&powers, json_figure(account_watts(&gpu->energy.account)));
+    return json_pack("{ss so so so so so so so}", "release", GPUREEL_RELEASE, "report", document,
                      "lengths", lengths, "mean_power_w",
-                     json_figure(account_joules(&report->energy) / report->energy.covered_s),
+                     json_figure(account_watts(&report->energy)), "gpu_power_w", powers,
                      "headlines", headlines_json(report), "spans", spans_json(report), "roofline",
                      roofline_json(roofline, report, LIST_ITEMS_MAX));
 }

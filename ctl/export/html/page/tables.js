@@ -93,7 +93,8 @@ function gpusTable(model) {
     return {
         title: "GPUs", items: model.report.gpus,
         columns: [gpuColumn(model, gpu => gpu), column("Name", "name"), ...ENERGY_COLUMNS,
-                  metricColumn("Power", "power", "mean", "W"),
+                  {title: "Power", unit: "W",
+                   value: gpu => model.gpu_power_w[model.report.gpus.indexOf(gpu)]},
                   metricColumn("Busy", "busy", "mean", "1"), column("Idle", "idle_s", "s"),
                   metricColumn("Max memory", "memory.used", "max", "B"),
                   metricColumn("Max temp", "temperature", "max", "°C"),
