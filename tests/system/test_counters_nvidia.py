@@ -13,7 +13,8 @@ from recorded import await_samples
 
 pytestmark = pytest.mark.threaded
 
-BUSY, DENIED, UNKNOWN = 26, 35, 999
+INVALID, BUSY, DENIED, UNKNOWN = 1, 26, 35, 999
+PERHAPS = "CUPTI_ERROR_OTHER; one possible cause is that another profiler holds them"
 VALUES = dict(zip(COUNTERS, [0.9, 0.25, 0.7, 2e12, 1e12, 0.8, 0.6]))
 
 
@@ -68,11 +69,13 @@ def test_metrics_starts_neither_cuda_nor_cupti(daemon, nvml):
     assert not [name for gpu in (SYSTEM, 0, 1) for name in nvml.calls(gpu) if name[:2] == "cu"]
 
 
-@pytest.mark.parametrize("call, error", [("cuptiPmSamplingGetCounterAvailability", UNKNOWN),
-                                         ("cuptiPmSamplingStart", BUSY)])
-def test_another_profiler_is_waited_for_without_gpm(daemon, nvml, call, error):
+@pytest.mark.parametrize("call, error, words", [
+    ("cuptiPmSamplingGetCounterAvailability", UNKNOWN, f"list the counters: {PERHAPS}"),
+    ("cuptiPmSamplingSetConfig", INVALID, f"start the counters: {PERHAPS}"),
+    ("cuptiPmSamplingStart", BUSY, "for now: another profiler holds the GPU's counters")])
+def test_another_profiler_is_waited_for_without_gpm(daemon, nvml, call, error, words):
     nvml.set(0, gpm=50, **{call: error})
-    assert "another profiler holds" in daemon.ctl("start", "job", "--counters").stderr
+    assert words in daemon.ctl("start", "job", "--counters").stderr
     nvml.set(0, **{call: None})
     await_samples(daemon, "job", "memory.read", uuid(0))
     assert {gap["gpu"] for gap in gaps(daemon.report("job"), "another profiler")} == {uuid(0)}

@@ -26,14 +26,21 @@ struct pm_stream {
     double *values;
 };
 
-/* Which call meets another profiler, and with what error, differs between drivers. */
+/* Which call meets another profiler, and with what error, differs between drivers. So any unclear
+ * error is waited out as that, but only the clear one is called so. */
 static int pm_refuse(const struct cupti *cupti, enum pm_result result, const char *step,
                      struct buffer *why)
 {
+    if (result == PM_ERROR_HARDWARE_BUSY)
+        return FAIL(why, -EBUSY, COUNTERS_HELD);
+
     int r = cupti_fail(cupti, result, step, why);
-    if (r == -EIO && result != PM_ERROR_OUT_OF_MEMORY)
-        return FAIL(why, -EBUSY, COUNTERS_HELD " (%s)", buffer_text(why));
-    return r;
+    if (r != -EIO || result == PM_ERROR_OUT_OF_MEMORY)
+        return r;
+    return FAIL(why, -EBUSY,
+                "%s; one possible cause is that another profiler holds them, so they are tried "
+                "again every second",
+                buffer_text(why));
 }
 
 static int pm_stream_identify(struct pm_stream *stream, size_t device, struct buffer *why)
