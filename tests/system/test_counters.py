@@ -159,6 +159,30 @@ def test_a_failing_stream_is_a_gap_in_the_counters_alone(daemon, faults, fault, 
     assert report["gaps"] == gaps(report)
 
 
+def test_a_counter_that_is_not_a_number_is_absent_with_a_reason(daemon, faults):
+    def own_gaps():
+        return [gap for gap in daemon.report("job")["gaps"] if "no usable value" in gap["reason"]]
+
+    faults.set("sentinel 0 sim__read")
+    daemon.ctl("start", "job", "--counters", "--gpus", "0")
+    await_samples(daemon, "job", "memory.write")
+    ((name, reason),) = daemon.report("job")["gpus"][0]["absent"].items()
+    assert name == "memory.read" and "no usable value" in reason
+
+    faults.set("sentinel 0 sim__written")
+    await_samples(daemon, "job", "memory.read")
+    wait_for(lambda: "memory.write" in [gap["metric"] for gap in own_gaps()], "a gap")
+    faults.set()
+    await_samples(daemon, "job", "memory.write")
+    daemon.ctl("stop", "job")
+    assert not daemon.report("job")["gpus"][0]["absent"]
+    reel = Reel(daemon.reel("job"))
+    times = [time for time, _ in reel.samples("memory.write")]
+    holes = [(a, b) for a, b in zip(times, times[1:]) if b - a > 1_000_000]
+    gap = [gap for gap in reel.of("gap") if gap["metric"] == "memory.write"][-1]
+    assert holes == [(gap["start"], gap["end"])]
+
+
 def test_dropped_samples_are_a_gap_of_just_their_time(daemon, faults):
     daemon.ctl("start", "job", "--counters", "--gpus", "0")
     await_samples(daemon, "job", "compute.active")

@@ -8,17 +8,21 @@
 /* Just below what a stored value can hold. */
 #define STORED_MAX 9e18
 
+/* Each absence makes a gap, and a ratio can lose its value in every other window. */
+#define ABSENCE_SPACING_NS (500 * NS_PER_MS)
+
+#define UNUSABLE "the GPU's driver gives no usable value just now, as for a ratio of two zeros"
 #define UNEXPLAINED "the GPU's driver left these samples out"
 
 void rows_open(struct rows *rows, struct outbox *outbox, const struct plan *plan,
                const struct stream_order *order)
 {
     *rows = (struct rows){.outbox = outbox, .plan = plan, .order = order};
-    rows->tracks = calloc(plan->columns.count + 1, sizeof(struct track *));
+    rows->tracks = calloc(plan->columns.count + 1, sizeof(*rows->tracks));
     if (!rows->tracks)
         outbox_fail(outbox, -ENOMEM);
     for (size_t i = 0; rows->tracks && i < plan->columns.count; i++)
-        outbox_describe(outbox, &rows->tracks[i],
+        outbox_describe(outbox, &rows->tracks[i].track,
                         plan_describe(plan, &plan->columns.items[i], order));
 }
 
@@ -28,7 +32,7 @@ void rows_close(struct rows *rows)
         struct series_record record =
             plan_describe(rows->plan, &rows->plan->columns.items[i], rows->order);
         record.until = clock_now();
-        outbox_describe(rows->outbox, &rows->tracks[i], record);
+        outbox_describe(rows->outbox, &rows->tracks[i].track, record);
     }
     free(rows->tracks);
     *rows = (struct rows){0};
@@ -73,6 +77,20 @@ static void rows_note_start(struct rows *rows, int64_t start)
     }
 }
 
+static void rows_note_absence(struct rows *rows, size_t column, int64_t time)
+{
+    struct column_track *sent = &rows->tracks[column];
+    if (sent->absent || time < sent->absent_at + ABSENCE_SPACING_NS)
+        return;
+
+    struct series_record record =
+        plan_describe(rows->plan, &rows->plan->columns.items[column], rows->order);
+    record.reason = UNUSABLE;
+    outbox_describe(rows->outbox, &sent->track, record);
+    sent->absent = true;
+    sent->absent_at = time;
+}
+
 void rows_add(struct rows *rows, int64_t start, int64_t end, const double *values)
 {
     const struct plan *plan = rows->plan;
@@ -91,7 +109,11 @@ void rows_add(struct rows *rows, int64_t start, int64_t end, const double *value
             continue;
         double stored =
             column_value(column, plan, values, end - start) * samples_scale(column->decimals);
-        if (fabs(stored) < STORED_MAX)
-            outbox_add(rows->outbox, rows->tracks[i], (struct sample){time, llround(stored)});
+        if (fabs(stored) < STORED_MAX) {
+            outbox_add(rows->outbox, rows->tracks[i].track, (struct sample){time, llround(stored)});
+            rows->tracks[i].absent = false;
+        } else {
+            rows_note_absence(rows, i, time);
+        }
     }
 }

@@ -135,7 +135,9 @@ static int sim_read(void *device, struct rows *rows, struct buffer *why)
         int64_t start = stream->until, end = stream->until += stream->interval_ns;
         double values[COUNT_OF(signals)];
         for (size_t i = 0; i < stream->count; i++)
-            values[i] = signal_in_window(stream->signals[i], stream->index, start, end);
+            values[i] = faults_find(&faults, "sentinel", stream->index, stream->signals[i]->name)
+                            ? NAN
+                            : signal_in_window(stream->signals[i], stream->index, start, end);
         if (drop && (double)end > drop->numbers[0] && (double)start < drop->numbers[1])
             rows_expect_loss(rows, "the simulated GPU's buffer overflowed");
         else
