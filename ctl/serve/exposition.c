@@ -4,6 +4,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "proto/base/cleanup.h"
+#include "proto/base/text.h"
+
 void family_add(struct family *family, const struct buffer *labels, double value)
 {
     struct buffer *out = family->out;
@@ -24,20 +27,31 @@ void family_add(struct family *family, const struct buffer *labels, double value
     buffer_printf(out, " %.15g\n", value);
 }
 
+/* The format has an escape for a newline, but would pass other control characters raw. */
+static void labels_append_line(struct buffer *labels, const char *text, size_t length)
+{
+    CLEANUP(buffer_deinit) struct buffer line = {0}, printable = {0};
+    buffer_printf(&line, "%.*s", (int)length, text);
+    text_append_printable(&printable, buffer_text(&line));
+    labels->failed |= line.failed || printable.failed;
+    for (text = buffer_text(&printable); *text; text++) {
+        if (*text == '\\' || *text == '"')
+            buffer_append(labels, "\\", 1);
+        buffer_append(labels, text, 1);
+    }
+}
+
 void labels_add(struct buffer *labels, const char *name, const char *value)
 {
     if (!value)
         return;
+
     buffer_printf(labels, "%s%s=\"", labels->size > 0 ? "," : "", name);
-    while (*value) {
-        size_t plain = strcspn(value, "\\\"\n");
-        buffer_append(labels, value, plain);
-        value += plain;
-        if (*value) {
-            buffer_printf(labels, "\\%c", *value == '\n' ? 'n' : *value);
-            value++;
-        }
+    for (const char *newline; (newline = strchr(value, '\n')); value = newline + 1) {
+        labels_append_line(labels, value, (size_t)(newline - value));
+        buffer_printf(labels, "\\n");
     }
+    labels_append_line(labels, value, strlen(value));
     buffer_printf(labels, "\"");
 }
 

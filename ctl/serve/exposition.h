@@ -17,7 +17,7 @@ struct family {
 /* Adds a series, unless its value is NAN. `labels` may be NULL. */
 void family_add(struct family *family, const struct buffer *labels, double value);
 
-/* Appends a label, unless its value is NULL. Values are UTF-8. */
+/* Appends a label, unless its value is NULL. What could steer a terminal is spelled out. */
 void labels_add(struct buffer *labels, const char *name, const char *value);
 void labels_add_number(struct buffer *labels, const char *name, int64_t value);
 

@@ -108,12 +108,14 @@ def test_each_scraper_gets_the_peak_of_its_own_interval(make_daemon, serve, fold
 def test_no_label_can_spoil_the_page(daemon, serve):
     text = 'a "quote", a \\n, a\nnew line, a } and a \\'
     daemon.ctl("start", "job", "--gpus", "1", "--label", f"note={text}", "--label", "a.b=first",
-               "--label", "a-b=second", "--label", "gpu=mine", "--label", 'é"=odd')
+               "--label", "a-b=second", "--label", "gpu=mine", "--label", 'é"=odd',
+               "--label", "steers=\x1b[2J\r\n\u202eé")
     endpoint = serve(daemon)
     (labels,) = endpoint.wait(sessions).labels(INFO)
     assert labels.items() >= dict(gpu="sim-1", session="job", run="1", state="recording",
                                   locked="false", label_note=text, label_gpu="mine",
-                                  label____="odd").items()
+                                  label____="odd",
+                                  label_steers="\\x1b[2J\\x0d\n\\u202eé").items()
     assert endpoint.scrape().text.count("label_a_b=") == 1
 
     bulk = [f"--label=key{i}={'x' * 1000}" for i in range(60)]
