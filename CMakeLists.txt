@@ -43,17 +43,11 @@ pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET GLOBAL msgpack-c msgpack)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET GLOBAL libzstd)
 
 add_subdirectory(proto)
-
 add_subdirectory(daemon)
-
 add_subdirectory(daemon/sampler)
-
 add_subdirectory(libclient)
-
 add_subdirectory(ctl)
-
 add_subdirectory(units)
-
 add_subdirectory(docs/man)
 install(DIRECTORY docs/ TYPE DOC PATTERN man EXCLUDE)
 

@@ -105,13 +105,13 @@ add_library(ctl STATIC
     export/text_headline.c
     export/text_hosts.c
     export/text_ranges.c
+    export/text_work.c
     export/trace/kernels.c
     export/trace/layout.c
     export/trace/packing.c
     export/trace/ranges.c
     export/trace/samples.c
     export/trace/trace.c
-    export/text_work.c
     job/command.c
     job/membership.c
     top/board.c

@@ -13,7 +13,7 @@ struct account {
     int64_t sessions;
     int64_t mapped;   /* bytes of pools */
     int64_t buffered; /* bytes of unfinished requests and unread replies */
-    int64_t disk;     /* bytes of reels; see registry_account */
+    int64_t disk;     /* bytes of reels; see deck_account */
     int64_t runs;
     bool disk_counted;
     int64_t event_credit, credited_at;

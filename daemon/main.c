@@ -1,11 +1,15 @@
 #include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sysexits.h>
 
+#include "daemon/config.h"
 #include "daemon/log.h"
 #include "daemon/service/manager.h"
+#include "proto/base/cleanup.h"
 #include "proto/base/text.h"
 #include "proto/socket_path.h"
 

@@ -15,10 +15,6 @@
 
 #define RETRY_MS 5
 
-#define PROBLEM(connection, error, ...)                                                            \
-    (buffer_clear(&(connection)->problem), buffer_printf(&(connection)->problem, __VA_ARGS__),     \
-     (error))
-
 struct connection connection_for(const struct invocation *invocation)
 {
     struct connection connection = {
@@ -53,12 +49,12 @@ static int connection_locate(struct connection *connection)
     } else if (access(SYSTEM_SOCKET, F_OK) == 0 || errno != ENOENT) {
         connection->socket = strdup(SYSTEM_SOCKET);
     } else if (connection->simulate < 0) {
-        return PROBLEM(connection, -EUSAGE,
-                       "GPUREEL_SIMULATE is '%s'; give a number of GPUs from 0 to %d",
-                       getenv("GPUREEL_SIMULATE"), SIMULATED_GPUS_MAX);
+        return FAIL(&connection->problem, -EUSAGE,
+                    "GPUREEL_SIMULATE is '%s'; give a number of GPUs from 0 to %d",
+                    getenv("GPUREEL_SIMULATE"), SIMULATED_GPUS_MAX);
     } else if (!(connection->state_dir = private_daemon_state_dir(connection->simulate))) {
-        return PROBLEM(connection, -ENOENT,
-                       "a private daemon needs a folder for its reels; set HOME or XDG_STATE_HOME");
+        return FAIL(&connection->problem, -ENOENT,
+                    "a private daemon needs a folder for its reels; set HOME or XDG_STATE_HOME");
     } else {
         connection->socket = private_daemon_socket(connection->state_dir);
     }
@@ -95,25 +91,27 @@ static int connection_explain(struct connection *connection, int error)
     switch (-error) {
     case ENOENT:
     case ECONNREFUSED:
-        return PROBLEM(connection, -ENOTCONN, "no daemon listens at %s; %s", socket,
-                       text_equal(socket, SYSTEM_SOCKET)
-                           ? "start it with 'systemctl start gpureeld.socket'"
-                           : "start gpureeld there, or correct --socket or GPUREEL_SOCKET");
+        return FAIL(&connection->problem, -ENOTCONN, "no daemon listens at %s; %s", socket,
+                    text_equal(socket, SYSTEM_SOCKET)
+                        ? "start it with 'systemctl start gpureeld.socket'"
+                        : "start gpureeld there, or correct --socket or GPUREEL_SOCKET");
     case EAGAIN:
     case ETIMEDOUT:
-        return PROBLEM(connection, -ETIMEDOUT,
-                       "the daemon at %s does not answer; it is stopped or overloaded", socket);
+        return FAIL(&connection->problem, -ETIMEDOUT,
+                    "the daemon at %s does not answer; it is stopped or overloaded", socket);
     case ECONNRESET:
-        return PROBLEM(connection, error, "the daemon at %s hung up; its log may say why", socket);
+        return FAIL(&connection->problem, error, "the daemon at %s hung up; its log may say why",
+                    socket);
     case EBADMSG:
     case EMSGSIZE:
-        return PROBLEM(connection, error, "what answers at %s is not a gpureel daemon", socket);
+        return FAIL(&connection->problem, error, "what answers at %s is not a gpureel daemon",
+                    socket);
     case E2BIG:
-        return PROBLEM(connection, -EUSAGE, "the arguments exceed a request's %d KiB",
-                       REQUEST_SIZE_MAX >> 10);
+        return FAIL(&connection->problem, -EUSAGE, "the arguments exceed a request's %d KiB",
+                    REQUEST_SIZE_MAX >> 10);
     default:
-        return PROBLEM(connection, error, "cannot reach the daemon at %s: %s", socket,
-                       strerror(-error));
+        return FAIL(&connection->problem, error, "cannot reach the daemon at %s: %s", socket,
+                    strerror(-error));
     }
 }
 
@@ -122,8 +120,8 @@ static int connection_take_refusal(struct connection *connection, const struct r
     if (text_equal(reply->type, "ok"))
         return 0;
     int error = control_error_number(reply->code);
-    return PROBLEM(connection, error == -EINVAL ? -EUSAGE : error, "%s",
-                   reply->message ? reply->message : "the daemon refused, and gave no reason");
+    return FAIL(&connection->problem, error == -EINVAL ? -EUSAGE : error, "%s",
+                reply->message ? reply->message : "the daemon refused, and gave no reason");
 }
 
 static int connection_greet(struct connection *connection, int64_t deadline, struct reply *reply)

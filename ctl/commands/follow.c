@@ -86,8 +86,8 @@ static int follow_run(const struct invocation *invocation)
     };
 
     struct session_ref ref;
-    int r = ref_parse_one(invocation->operands.items[0], &ref)
-                ?: reel_open(&follower.connection, ref.name, ref.run, &reels);
+    int r = ref_parse_one(invocation->operands.items[0], &ref);
+    r = r ?: reel_open(&follower.connection, ref.name, ref.run, &reels);
     if (r != 0)
         return r;
     follower.label = reels.items->label;

@@ -3,12 +3,12 @@
 #include "ctl/cli/message.h"
 #include "ctl/cli/output_file.h"
 #include "ctl/client/refs.h"
-#include "ctl/commands/analysed.h"
 #include "ctl/commands/session_options.h"
 #include "ctl/commands/session_status.h"
 #include "ctl/commands/verbs.h"
 #include "ctl/export/report_json.h"
 #include "ctl/export/report_text.h"
+#include "ctl/export/runs.h"
 #include "ctl/job/membership.h"
 #include "ctl/trace/injection.h"
 #include "proto/base/clock.h"
@@ -82,8 +82,7 @@ static int output_write(const struct invocation *invocation, struct output_file 
 static void summary_print(const struct invocation *invocation, const opened_reels *reels)
 {
     CLEANUP(report_deinit) struct report report = {0};
-    struct cut whole;
-    int r = cut_parse(invocation, &whole) ?: report_from_reels(&report, reels, whole);
+    int r = report_from_reels(&report, reels, CUT_NONE);
     if (r == 0 && invocation_has(invocation, &option_json))
         r = report_print_json(&report, stderr);
     else if (r == 0 && (r = report_print_summary(&report, stderr)) == 0)

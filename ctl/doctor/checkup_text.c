@@ -43,11 +43,11 @@ static void setting_print(const json_t *checkup)
     const json_t *backend;
     json_array_foreach(json_object_get(checkup, "backends"), i, backend) {
         const char *library = text_of(backend, "library"), *reason = text_of(backend, "reason");
-        line_print(stdout, "  %-9s%s%s%s", text_or(backend, "vendor", "?"), library ? library : "",
-                   library && reason ? ": " : "",
-                   reason    ? reason
-                   : library ? ""
-                             : "in order");
+        const char *vendor = text_or(backend, "vendor", "?");
+        if (library && reason)
+            line_print(stdout, "  %-9s%s: %s", vendor, library, reason);
+        else
+            detail_print(vendor, library ?: reason ?: "in order");
     }
 }
 

@@ -45,10 +45,9 @@ static int chrome_event(struct chrome *chrome, char phase, const char *name, int
     if (!quoted)
         return -ENOMEM;
     chrome_begin(chrome);
-    return fprintf(chrome->out, "%s{\"ph\":\"%c\",\"name\":%s,\"pid\":%" PRId32, comma, phase,
-                   quoted, pid) < 0
-               ? -errno
-               : 0;
+    int r = fprintf(chrome->out, "%s{\"ph\":\"%c\",\"name\":%s,\"pid\":%" PRId32, comma, phase,
+                    quoted, pid);
+    return r < 0 ? -errno : 0;
 }
 
 static int chrome_metadata(struct chrome *chrome, const char *key, int32_t pid, int32_t tid,

@@ -61,11 +61,12 @@ static int excerpt_begin(struct excerpt *excerpt)
     if (excerpt->id.failed || !(excerpt->context = ZSTD_createCCtx()))
         return -ENOMEM;
 
-    int r = excerpt_add(excerpt, &header_schema, &header)
-                ?: excerpt_add_state(excerpt, run->start, STATE_PAUSED);
-    ARRAY_FOREACH(window, &run->recording)
-        r = r ?: excerpt_add_state(excerpt, window->start, STATE_RECORDING)
-              ?: excerpt_add_state(excerpt, window->end, STATE_PAUSED);
+    int r = excerpt_add(excerpt, &header_schema, &header);
+    r = r ?: excerpt_add_state(excerpt, run->start, STATE_PAUSED);
+    ARRAY_FOREACH(window, &run->recording) {
+        r = r ?: excerpt_add_state(excerpt, window->start, STATE_RECORDING);
+        r = r ?: excerpt_add_state(excerpt, window->end, STATE_PAUSED);
+    }
     return r == 0 && run->stop ? excerpt_add(excerpt, &state_schema, run->stop) : r;
 }
 
@@ -151,9 +152,9 @@ static int excerpt_write(struct excerpt *excerpt)
             rest = buffer_bytes(&reader.frame);
         if (excerpt_wants(excerpt, &reader.record))
             buffer_append(&excerpt->records, rest.data, rest.size - reader.rest.size);
-        r = excerpt->allowance.steps < 0         ? -EFBIG
-            : excerpt->records.size > FRAME_SIZE ? excerpt_flush(excerpt)
-                                                 : 0;
+        if (excerpt->allowance.steps < 0)
+            return -EFBIG;
+        r = excerpt->records.size > FRAME_SIZE ? excerpt_flush(excerpt) : 0;
     }
     return r;
 }

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define REASON_NO_MEMORY "the sampler is out of memory"
+
 struct reason {
     char text[512];
 };

@@ -180,13 +180,6 @@ int call_check_lock(struct call *call, bool locked, const char *change)
                 call->key.ref.name, change);
 }
 
-static int call_describe_own_run(struct call *call)
-{
-    struct stored_run stored = {.key = call->run->key};
-    (void)store_find(&call->deck->store, &stored);
-    return call_describe(call, &stored, call->run, &call->reply.session);
-}
-
 static int call_refuse_unwritten(struct call *call, int error)
 {
     CLEANUP(buffer_deinit) struct buffer cause = {0};
@@ -199,7 +192,7 @@ int call_await_frame(struct call *call)
 {
     int r = call->run->phase == RUN_DONE ? 0 : tape_outcome(&call->run->tape, call->frame);
     if (r == 0)
-        return call_describe_own_run(call);
+        return call_describe_session(call);
     return r == -EINPROGRESS ? r : call_refuse_unwritten(call, r);
 }
 
@@ -207,7 +200,7 @@ int call_await_end(struct call *call)
 {
     const struct run *run = call->run;
     if (run->phase == RUN_DONE)
-        return call_describe_own_run(call);
+        return call_describe_session(call);
     if (run->phase == RUN_CLOSING && run->tape.error && !run->tape.busy && !run->tape.due)
         return call_refuse_unwritten(call, run->tape.error);
     return -EINPROGRESS;
@@ -268,4 +261,11 @@ int call_describe(struct call *call, const struct stored_run *stored, struct run
         status->warning = call_keep_text(call, &warning);
     }
     return run && run->phase == RUN_LIVE ? call_describe_live(call, run, status) : 0;
+}
+
+int call_describe_session(struct call *call)
+{
+    struct stored_run stored = {.key = call->run ? call->run->key : call->key};
+    (void)store_find(&call->deck->store, &stored);
+    return call_describe(call, &stored, call->run, &call->reply.session);
 }

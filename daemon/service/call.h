@@ -110,3 +110,6 @@ const char *call_keep_text(struct call *call, struct buffer *buffer);
 /* Describes a run; `run` is NULL for one that is only on disk. */
 int call_describe(struct call *call, const struct stored_run *stored, struct run *run,
                   struct run_status *status);
+
+/* Describes `call->run`, or else the reel of `call->key`, in the reply. */
+int call_describe_session(struct call *call);

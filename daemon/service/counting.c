@@ -8,7 +8,7 @@
 
 #define REFUSAL "hardware counters can reveal other users' work, so they need "
 
-const char *counting_refusal(struct call *call)
+const char *counting_refusal(const struct call *call)
 {
     gid_t group = call->deck->config->counters_group;
     if (call_is_from_admin(call) || call_is_from_group(call, group))

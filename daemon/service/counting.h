@@ -3,8 +3,8 @@
 
 #include "daemon/service/call.h"
 
-/* NULL if the caller may have counters; else why not, with the remedy, for as long as the call. */
-const char *counting_refusal(struct call *call);
+/* NULL if the caller may have counters; else why not, with the remedy. */
+const char *counting_refusal(const struct call *call);
 
 /* Refuses a selection whose counters the caller may not have, or that another run than `own` has in
  * a different set. Gives -EINPROGRESS while such a run is just ending. */

@@ -7,6 +7,8 @@
 
 #include "daemon/log.h"
 #include "daemon/service/listener.h"
+#include "daemon/service/peer.h"
+#include "daemon/service/watchdog.h"
 
 #define ACCEPTS_PER_TURN 64
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)

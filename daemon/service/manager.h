@@ -4,8 +4,7 @@
  * is done and all the freeing happens, so no part is ever called from inside another. */
 #pragma once
 
-#include "daemon/service/peer.h"
-#include "daemon/service/watchdog.h"
+#include <stdbool.h>
 
 struct settings {
     const char *socket;

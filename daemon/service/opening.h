@@ -1,4 +1,4 @@
-/* The two ways in which an "open" succeeds. request_open.c decides which, and when. */
+/* The two ways in which an "open" succeeds. request_session.c decides which, and when. */
 #pragma once
 
 #include "daemon/service/call.h"

@@ -12,9 +12,8 @@
 #define STALL_MAX_NS (10 * NS_PER_S)
 #define HEAD_START_NS NS_PER_S
 #define BUFFERED_MAX (REPLY_SIZE_MAX + (16 << 20)) /* for one user */
-#define ORDINARY_REQUEST_MAX                                                                       \
-    (8 << 10) /* one this small may wait whatever its user's others hold                           \
-               */
+/* A request this small may wait, whatever its user's others hold. */
+#define ORDINARY_REQUEST_MAX (8 << 10)
 
 /* Descriptors in flight count against a limit that the replies to all users share. */
 #define DESCRIPTORS_UNREAD_MAX 2

@@ -43,12 +43,13 @@ int request_list(struct call *call)
         return FAIL(&call->why, r, "cannot list the reels: %s", strerror(-r));
 
     struct run_status *runs = call_allocate(call, stored.count, sizeof(*runs));
+    if (!runs)
+        return -ENOMEM;
     call->reply.runs.items = runs;
     ARRAY_FOREACH(run, &stored)
         if (r == 0)
-            r = runs ? call_describe(call, run, deck_find(call->deck, &run->key),
-                                     &runs[call->reply.runs.count++])
-                     : -ENOMEM;
+            r = call_describe(call, run, deck_find(call->deck, &run->key),
+                              &runs[call->reply.runs.count++]);
     return r;
 }
 
@@ -60,13 +61,6 @@ static int call_open_reel(struct call *call)
                     (intmax_t)call->key.ref.run, strerror(-fd));
     call->descriptor_out = fd;
     return 0;
-}
-
-static int call_describe_key(struct call *call)
-{
-    struct stored_run stored = {.key = call->key};
-    (void)store_find(&call->deck->store, &stored);
-    return call_describe(call, &stored, call->run, &call->reply.session);
 }
 
 /* Whether the reel has all that happened before the request, or is as near as it can get. */
@@ -100,7 +94,7 @@ int request_reel(struct call *call)
             call->deadline = call->began + SYNC_WAIT_NS;
         }
     }
-    return call_has_caught_up(call) ? call_describe_key(call) : -EINPROGRESS;
+    return call_has_caught_up(call) ? call_describe_session(call) : -EINPROGRESS;
 }
 
 int request_watch(struct call *call)
@@ -113,7 +107,7 @@ int request_watch(struct call *call)
     const struct run *run = call->run;
     if (run && run->phase != RUN_DONE && run->tape.job.offset <= call->request.size)
         return -EINPROGRESS;
-    r = call_describe_key(call);
+    r = call_describe_session(call);
 
     /* "stopped" tells a follower that the reel is complete. */
     if (run && run->phase != RUN_DONE)

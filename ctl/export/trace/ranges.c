@@ -107,11 +107,11 @@ int layout_ranges(struct layout *layout)
         r = r ?: pieces_add(&pieces, layout, range);
     if (r == -EFBIG)
         r = run_warn(layout->run, ALLOWANCE_WARNING);
-    ARRAY_FOREACH(call, &layout->run->work.calls)
-        r = r
-                ?: ARRAY_PUSH(&pieces, (struct piece){call->start, call->end,
-                                                      layout->run->tracks.items[call->track], call,
-                                                      call->name, false});
+    ARRAY_FOREACH(call, &layout->run->work.calls) {
+        const struct track *track = layout->run->tracks.items[call->track];
+        struct piece piece = {call->start, call->end, track, call, call->name, false};
+        r = r ?: ARRAY_PUSH(&pieces, piece);
+    }
     ARRAY_SORT(&pieces, piece_compare);
 
     struct nest nest = {0};

@@ -145,7 +145,7 @@ int plan_fill(struct plan *plan, const char *set, const struct vocabulary *vocab
     plan->tiles = MAX(plan->tiles, 1);
     if (plan_add_set(plan, set, false, vocabulary) < 0 ||
         plan_add_set(plan, set, true, vocabulary) < 0)
-        return FAIL(why, -ENOMEM, "the sampler is out of memory");
+        return FAIL(why, -ENOMEM, REASON_NO_MEMORY);
 
     ARRAY_FOREACH(column, &plan->columns)
         if (!reason_get(&column->absence))

@@ -119,7 +119,7 @@ static int intel_counters_start(void *state, const struct stream_order *order, s
     struct intel_stream *stream = *device =
         calloc(1, sizeof(*stream) + plan->tiles * plan->inputs.count * sizeof(double));
     if (!stream)
-        return FAIL(why, -ENOMEM, "the sampler is out of memory");
+        return FAIL(why, -ENOMEM, REASON_NO_MEMORY);
 
     stream->ze = ze;
     stream->plan = plan;

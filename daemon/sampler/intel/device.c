@@ -9,18 +9,13 @@
 ze_result_t parts_list(const struct intel_device *device, ze_lister list, part_describer describe,
                        part_array *parts)
 {
-    uint32_t count = 0;
-    ze_result_t result = list(device->handle, &count, NULL);
-    if (result != ZE_RESULT_SUCCESS || count == 0)
-        return result;
-
-    AUTO_FREE void **handles = calloc(count, sizeof(*handles));
-    result = handles ? list(device->handle, &count, handles) : ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    CLEANUP(array_cleanup) ze_handles handles = {0};
+    ze_result_t result = ze_list(list, device->handle, &handles);
     if (result != ZE_RESULT_SUCCESS)
         return result;
 
-    for (uint32_t i = 0; i < count; i++) {
-        struct part part = {.handle = handles[i]};
+    ARRAY_FOREACH(handle, &handles) {
+        struct part part = {.handle = *handle};
         ze_result_t described = describe(device->ze, &part);
         if (described != ZE_RESULT_SUCCESS)
             result = described;
@@ -45,7 +40,7 @@ void parts_choose(const part_array *parts, int kind, part_array *chosen)
 static const char *failure_describe(ze_result_t result, char text[FAILURE_SIZE])
 {
     snprintf(text, FAILURE_SIZE, "Level Zero failed with error %#x", result);
-    return ze_explain(result) ? ze_explain(result) : text;
+    return ze_explain(result) ?: text;
 }
 
 void intel_lacks(struct gpu *gpu, enum metric metric, ze_result_t result, const char *what)

@@ -24,31 +24,16 @@ static const struct recipe recipes[COUNTER_COUNT] = {
                                               "is this share, every 100 ms"},
 };
 
-typedef ARRAY_OF(void *) handle_array;
-
-static ze_result_t handles_list(ze_lister list, void *parent, handle_array *handles)
-{
-    uint32_t count = 0;
-    ze_result_t result = list(parent, &count, NULL);
-    if (result != ZE_RESULT_SUCCESS || count == 0)
-        return result;
-    if (ARRAY_RESERVE(handles, count) < 0)
-        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-    result = list(parent, &count, handles->items);
-    handles->count = MIN(count, handles->capacity);
-    return result;
-}
-
 static ze_result_t group_describe(const struct ze_functions *ze, struct group *group)
 {
-    CLEANUP(array_cleanup) handle_array handles = {0};
+    CLEANUP(array_cleanup) ze_handles handles = {0};
     group->properties.stype = ZET_STRUCTURE_TYPE_METRIC_GROUP_PROPERTIES;
     ze_result_t result = ze->zetMetricGroupGetProperties(group->handle, &group->properties);
     if (result != ZE_RESULT_SUCCESS ||
         !(group->properties.samplingType & ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED))
         return result;
 
-    result = handles_list(ze->zetMetricGet, group->handle, &handles);
+    result = ze_list(ze->zetMetricGet, group->handle, &handles);
     for (size_t i = 0; result == ZE_RESULT_SUCCESS && i < handles.count; i++) {
         zet_metric_properties_t metric = {.stype = ZET_STRUCTURE_TYPE_METRIC_PROPERTIES};
         result = ze->zetMetricGetProperties(handles.items[i], &metric);
@@ -69,8 +54,8 @@ int group_find(const struct group *group, const char *name)
 int groups_list(const struct ze_functions *ze, void *device, group_array *groups,
                 struct buffer *why)
 {
-    CLEANUP(array_cleanup) handle_array handles = {0};
-    ze_result_t result = handles_list(ze->zetMetricGroupGet, device, &handles);
+    CLEANUP(array_cleanup) ze_handles handles = {0};
+    ze_result_t result = ze_list(ze->zetMetricGroupGet, device, &handles);
     if (result != ZE_RESULT_SUCCESS)
         return ze_fail(result, "list the metric groups", why);
 
@@ -160,6 +145,6 @@ int groups_plan(const group_array *groups, const struct group *chosen, const cha
              chosen->properties.name);
     ARRAY_FOREACH(group, groups)
         if (group_offer(group, plan) < 0)
-            return FAIL(why, -ENOMEM, "the sampler is out of memory");
+            return FAIL(why, -ENOMEM, REASON_NO_MEMORY);
     return plan_fill(plan, set, &(struct vocabulary){recipes, group_admit, (void *)chosen}, why);
 }

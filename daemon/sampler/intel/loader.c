@@ -8,7 +8,6 @@
 #include <sys/wait.h>
 
 #include "daemon/sampler/library.h"
-#include "proto/base/array.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
 
@@ -185,6 +184,19 @@ void ze_start_metrics(const struct ze_functions *ze, struct ze_devices *devices)
     if (setenv("ZET_ENABLE_METRICS", "1", 1) == 0 &&
         ze->zeInit(ZE_INIT_FLAG_GPU_ONLY) == ZE_RESULT_SUCCESS)
         devices_list(devices, ze->zeDriverGet, ze->zeDeviceGet);
+}
+
+ze_result_t ze_list(ze_lister list, void *parent, ze_handles *handles)
+{
+    uint32_t count = 0;
+    ze_result_t result = list(parent, &count, NULL);
+    if (result != ZE_RESULT_SUCCESS || count == 0)
+        return result;
+    if (ARRAY_RESERVE(handles, count) < 0)
+        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    result = list(parent, &count, handles->items);
+    handles->count = MIN(count, handles->capacity);
+    return result;
 }
 
 int ze_fail(ze_result_t result, const char *step, struct buffer *why)

@@ -4,6 +4,7 @@
 #include <level_zero/zes_api.h>
 #include <level_zero/zet_api.h>
 
+#include "proto/base/array.h"
 #include "proto/base/buffer.h"
 
 /* Lists an object's children: called with NULL for the count, then with room for them. */
@@ -93,6 +94,11 @@ void ze_start(const struct ze_functions *ze, bool legacy_possible, struct ze_dev
 
 /* The same, in place of that, for the core API with metrics. */
 void ze_start_metrics(const struct ze_functions *ze, struct ze_devices *devices);
+
+typedef ARRAY_OF(void *) ze_handles;
+
+/* Fills an empty array. */
+ze_result_t ze_list(ze_lister list, void *parent, ze_handles *handles);
 
 /* Explains in `why` that a step failed, and gives -EIO. */
 int ze_fail(ze_result_t result, const char *step, struct buffer *why);

@@ -74,9 +74,9 @@ int streamer_open(struct streamer *streamer, const char *group_name, const struc
     ze_result_t result =
         ze->zetContextActivateMetricGroups(streamer->context, streamer->device, 1, &group);
     streamer->active = result == ZE_RESULT_SUCCESS;
-    result = result
-                 ?: ze->zetMetricStreamerOpen(streamer->context, streamer->device, group,
-                                              &description, NULL, &handle);
+    if (streamer->active)
+        result = ze->zetMetricStreamerOpen(streamer->context, streamer->device, group, &description,
+                                           NULL, &handle);
     if (result != ZE_RESULT_SUCCESS)
         return streamer_refuse(result, why);
 
@@ -85,8 +85,8 @@ int streamer_open(struct streamer *streamer, const char *group_name, const struc
     streamer->clock =
         (struct metric_clock){ze, streamer->device, group, .slew_ns = streamer->period_ns / 4};
     size_t size = 0;
-    result = metric_clock_start(&streamer->clock)
-                 ?: ze->zetMetricStreamerReadData(handle, READ_REPORTS, &size, NULL);
+    result = metric_clock_start(&streamer->clock);
+    result = result ?: ze->zetMetricStreamerReadData(handle, READ_REPORTS, &size, NULL);
     if (result != ZE_RESULT_SUCCESS || size == 0 || !buffer_reserve(&streamer->raw, size))
         return ze_fail(result ?: ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, "set up the counters", why);
     streamer->raw.size = size;

@@ -48,9 +48,11 @@ static int nvidia_counters_open(struct host *host, void **state)
     unsetenv("CUDA_INJECTION64_PATH");
     const char *aside = call_begin("", "loading CUPTI", START_TIMEOUT_NS);
     reason_set(&nvidia->cupti_absence, aside);
-    if (!aside && cupti_load(&nvidia->cupti, &why) < 0)
-        reason_set(&nvidia->cupti_absence, buffer_text(&why));
-    call_end();
+    if (!aside) {
+        if (cupti_load(&nvidia->cupti, &why) < 0)
+            reason_set(&nvidia->cupti_absence, buffer_text(&why));
+        call_end();
+    }
     *state = TAKE(nvidia);
     return 0;
 }
@@ -135,8 +137,8 @@ static int nvidia_start_cupti(struct nvidia_counters *nvidia, const struct strea
     const char *aside = call_begin(order->gpu, CUPTI_KEY, START_TIMEOUT_NS / 2);
     if (aside)
         return FAIL(why, -ECANCELED, "%s", aside);
-    int r = nvidia_start_libraries(nvidia, why)
-                ?: pm_stream_start(&nvidia->cupti, order, plan, stream, why);
+    int r = nvidia_start_libraries(nvidia, why);
+    r = r ?: pm_stream_start(&nvidia->cupti, order, plan, stream, why);
     call_end();
     return r;
 }
@@ -151,15 +153,15 @@ static int nvidia_counters_start(void *state, const struct stream_order *order, 
         return r;
     struct nvidia_stream *stream = *device = calloc(1, sizeof(*stream));
     if (!stream)
-        return FAIL(why, -ENOMEM, "the sampler is out of memory");
+        return FAIL(why, -ENOMEM, REASON_NO_MEMORY);
 
     /* GPM uses the same hardware, so it does not stand in while another profiler has that. */
-    r = nvidia_check_cupti(nvidia, handle, why)
-            ?: nvidia_start_cupti(nvidia, order, plan, &stream->pm, why);
+    r = nvidia_check_cupti(nvidia, handle, why);
+    r = r ?: nvidia_start_cupti(nvidia, order, plan, &stream->pm, why);
     if (r == 0 || r == -EBUSY || r == -ENODATA)
         return r;
-    return nvidia_plan_gpm(nvidia, handle, order, plan, why)
-               ?: gpm_start(&nvidia->nvml, handle, plan, &stream->gpm, why);
+    r = nvidia_plan_gpm(nvidia, handle, order, plan, why);
+    return r ?: gpm_start(&nvidia->nvml, handle, plan, &stream->gpm, why);
 }
 
 static int nvidia_counters_read(void *device, struct rows *rows, struct buffer *why)

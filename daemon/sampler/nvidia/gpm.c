@@ -82,7 +82,7 @@ int gpm_start(const struct nvml *nvml, nv_device handle, const struct plan *plan
 {
     struct gpm *gpm = malloc(sizeof(*gpm));
     if (!gpm)
-        return FAIL(why, -ENOMEM, "the sampler is out of memory");
+        return FAIL(why, -ENOMEM, REASON_NO_MEMORY);
     *gpm = (struct gpm){nvml, handle, .query.version = NV_GPM_METRICS_GET_VERSION};
     ARRAY_FOREACH(input, &plan->inputs)
         gpm->query.metrics[gpm->query.num_metrics++].metric_id = gpm_id(input->name);

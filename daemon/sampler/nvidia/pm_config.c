@@ -62,10 +62,10 @@ static enum pm_result pm_setup_schedule(struct pm_setup *setup, const struct pla
         setup->names.items[setup->names.count++] = more;
 
     struct pm_config_size size = PM_PARAMETERS(pm_config_size, .host = setup->host);
-    enum pm_result result =
-        cupti->add_metrics(&PM_PARAMETERS(pm_add_metrics, .host = setup->host,
-                                          .names = setup->names.items, .count = setup->names.count))
-            ?: cupti->config_size(&size);
+    enum pm_result result = cupti->add_metrics(&PM_PARAMETERS(pm_add_metrics, .host = setup->host,
+                                                              .names = setup->names.items,
+                                                              .count = setup->names.count));
+    result = result ?: cupti->config_size(&size);
     buffer_clear(&setup->config);
     if (result != PM_SUCCESS || !buffer_reserve(&setup->config, size.config_size))
         return result ?: PM_ERROR_OUT_OF_MEMORY;
@@ -73,10 +73,10 @@ static enum pm_result pm_setup_schedule(struct pm_setup *setup, const struct pla
     setup->config.size = size.config_size;
     struct pm_passes counted =
         PM_PARAMETERS(pm_passes, .config_size = size.config_size, .config = setup->config.data);
-    result =
-        cupti->config(&PM_PARAMETERS(pm_config, .host = setup->host,
-                                     .config_size = size.config_size, .config = setup->config.data))
-            ?: cupti->passes(&counted);
+    result = cupti->config(&PM_PARAMETERS(pm_config, .host = setup->host,
+                                          .config_size = size.config_size,
+                                          .config = setup->config.data));
+    result = result ?: cupti->passes(&counted);
     *passes = counted.passes;
     return result;
 }
@@ -126,7 +126,7 @@ static int pm_plan(struct plan *plan, const char *set, const struct vocabulary *
     reason_set(&plan->source, "CUPTI PM sampling");
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         if (plan_add_group(plan, &groups[i]) < 0)
-            return FAIL(why, -ENOMEM, "the sampler is out of memory");
+            return FAIL(why, -ENOMEM, REASON_NO_MEMORY);
     return plan_fill(plan, set, vocabulary, why);
 }
 

@@ -91,8 +91,8 @@ static int pm_stream_take_gpu(struct pm_stream *stream, size_t device, int64_t i
     stream->sampler = enable.sampler;
     stream->values = calloc(stream->setup.names.count, sizeof(*stream->values));
     stream->decoded_at = clock_now();
-    result = !stream->values ? PM_ERROR_OUT_OF_MEMORY : pm_stream_configure(stream, interval_ns)
-                 ?: cupti->start(&PM_PARAMETERS(pm_sampler, .sampler = stream->sampler));
+    result = stream->values ? pm_stream_configure(stream, interval_ns) : PM_ERROR_OUT_OF_MEMORY;
+    result = result ?: cupti->start(&PM_PARAMETERS(pm_sampler, .sampler = stream->sampler));
     stream->started = result == PM_SUCCESS;
     return stream->started ? 0 : pm_refuse(cupti, result, "start the counters", why);
 }
@@ -105,14 +105,14 @@ int pm_stream_start(const struct cupti *cupti, const struct stream_order *order,
         return FAIL(why, -ENODEV, "CUDA does not list this GPU");
     struct pm_stream *stream = calloc(1, sizeof(*stream));
     if (!stream)
-        return FAIL(why, -ENOMEM, "the sampler is out of memory");
+        return FAIL(why, -ENOMEM, REASON_NO_MEMORY);
 
     stream->setup.cupti = cupti;
     plan->interval_ns = order->interval_ns;
     plan->read_ns = MIN(READ_SAMPLES * order->interval_ns, READ_MAX_NS);
-    int r = pm_stream_identify(stream, device, why)
-                ?: pm_setup_make(&stream->setup, plan, order->set, why)
-                ?: pm_stream_take_gpu(stream, device, order->interval_ns, why);
+    int r = pm_stream_identify(stream, device, why);
+    r = r ?: pm_setup_make(&stream->setup, plan, order->set, why);
+    r = r ?: pm_stream_take_gpu(stream, device, order->interval_ns, why);
     if (r < 0)
         pm_stream_stop(stream);
     else

@@ -89,7 +89,7 @@ static int sim_survey(void *state, const struct stream_order *order, struct plan
     reason_set(&plan->source, "counters");
     plan->interval_ns = roundup(MAX(order->interval_ns, INTERVAL_MIN_SIM_NS), NS_PER_US);
     if (plan_add_group(plan, &cache_group) < 0)
-        return FAIL(why, -ENOMEM, "the sampler is out of memory");
+        return FAIL(why, -ENOMEM, REASON_NO_MEMORY);
     return plan_fill(plan, order->set, &(struct vocabulary){recipes, sim_admit, plan}, why);
 }
 
@@ -107,7 +107,7 @@ static int sim_start(void *state, const struct stream_order *order, struct plan 
         return r;
     struct sim_stream *stream = *device = malloc(sizeof(*stream));
     if (!stream)
-        return FAIL(why, -ENOMEM, "the sampler is out of memory");
+        return FAIL(why, -ENOMEM, REASON_NO_MEMORY);
 
     *stream = (struct sim_stream){state, index, plan->interval_ns,
                                   .until = roundup(clock_now(), plan->interval_ns)};

@@ -5,9 +5,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static const char *const kinds[] = {"abort",  "hang",   "sentinel", "wrap",    "reset",
-                                    "vanish", "unplug", "event",    "process", "lag",
-                                    "burst",  "held",   "drop",     "slow"};
+#include "proto/base/text.h"
+
+#define KINDS "abort,hang,sentinel,wrap,reset,vanish,unplug,event,process,lag,burst,held,drop,slow"
 
 void faults_load(fault_array *faults, const char *path)
 {
@@ -58,12 +58,8 @@ void faults_strike(const fault_array *faults, int64_t gpu, const char *source)
 
 const struct fault *faults_find_unknown(const fault_array *faults)
 {
-    ARRAY_FOREACH(fault, faults) {
-        size_t i = 0;
-        while (i < COUNT_OF(kinds) && strcmp(fault->kind, kinds[i]) != 0)
-            i++;
-        if (i == COUNT_OF(kinds))
+    ARRAY_FOREACH(fault, faults)
+        if (!text_list_has(KINDS, fault->kind))
             return fault;
-    }
     return NULL;
 }

@@ -33,10 +33,9 @@ struct import {
     size_t offset;
 };
 
-#define IMPORT(structure, function)                                                                \
-    {                                                                                              \
-#function, offsetof(struct structure, function)                                            \
-    }
+/* clang-format off */
+#define IMPORT(structure, function) {#function, offsetof(struct structure, function)}
+/* clang-format on */
 
 /* Fills in those members. Gives the name of a function that the library lacks, or NULL. */
 const char *tracer_import(void *library, void *structure, const struct import *imports,
