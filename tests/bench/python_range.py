@@ -1,4 +1,5 @@
-"""What the Python package's calls cost. Run it under `gpureel run`, and without for no session."""
+"""What the Python package's calls cost, in nanoseconds and as JSON. It runs under `gpureel run`."""
+import json
 import statistics
 import sys
 import time
@@ -22,12 +23,13 @@ CASES = {
 def main():
     kept = gpureel.range("kept")
     scope = {"gpureel": gpureel, "kept": kept, "decorated": kept(lambda: None)}
+    medians_ns = {}
     with gpureel.recording():
         for name, statement in CASES.items():
             timer = timeit.Timer(statement, setup=lambda: time.sleep(REST_S), globals=scope,
                                  timer=time.thread_time)
-            median_ns = statistics.median(timer.repeat(BATCHES, BATCH)) / BATCH * 1e9
-            print(f"{name:<26}{median_ns:6.0f} ns")
+            medians_ns[name] = statistics.median(timer.repeat(BATCHES, BATCH)) / BATCH * 1e9
+    print(json.dumps(medians_ns))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
-"""How long a scrape of eight GPUs takes, each with a job, from connecting to the last byte."""
+"""What the Prometheus endpoint costs."""
 import contextlib
 import socket
 import statistics
-import sys
 import time
 
-from vitals import bench_daemon, measure  # it puts tests/system on the path
+from rows import cpu_s, judge, main, show
+from vitals import bench_daemon, measure
 
 from endpoint import ENERGY, Endpoint
 
@@ -26,24 +26,24 @@ def scrape_ms(address):
 def bench(daemon, *args):
     with contextlib.closing(Endpoint(daemon, *args)) as endpoint:
         page = endpoint.wait(lambda page: len(page.labels(ENERGY)) == 8)
-        before = measure(endpoint.process.pid)
+        before = cpu_s(endpoint.process.pid)
         time.sleep(IDLE_S)
-        idle = measure(endpoint.process.pid).cpu_s - before.cpu_s
+        idle = cpu_s(endpoint.process.pid) - before
         times = [scrape_ms(endpoint.address) for _ in range(SCRAPES)]
-        median, p99 = statistics.median(times), statistics.quantiles(times, n=100)[-1]
-        print(f"{' '.join(['serve', *args]):13} {len(page.series)} series: median {median:.2f} ms, "
-              f"99% within {p99:.2f} ms; between scrapes {idle / IDLE_S:.1%} of a core; "
-              f"{measure(endpoint.process.pid).own_kib} KiB")
-        return median
+        judge(f"{' '.join(['serve', *args])}, {len(page.series)} series: median",
+              statistics.median(times), "ms", under=GOAL_MS)
+        show("  99% within", statistics.quantiles(times, n=100)[-1], "ms")
+        show("  own memory", measure(endpoint.process.pid).own_kib / 1024, "MiB")
+        show("  CPU between scrapes", 100 * idle / IDLE_S, "% of a core")
 
 
-def main():
+def scrape():
+    """A scrape of eight GPUs, each with a job, from connecting to the last byte"""
     with bench_daemon() as daemon:
         for gpu in range(8):
             daemon.ctl("start", f"job-{gpu}", "--gpus", gpu, "--label", f"slurm_job={gpu}")
-        if max(bench(daemon), bench(daemon, "--dcgm")) >= GOAL_MS:
-            sys.exit(f"Slower than {GOAL_MS} ms")
+        bench(daemon)
+        bench(daemon, "--dcgm")
 
 
-if __name__ == "__main__":
-    main()
+main(scrape)

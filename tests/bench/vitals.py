@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
-from application import Application  # noqa: E402
-from from_docs import Connection  # noqa: E402
-from harness import Daemon, children_of, wait_for  # noqa: E402
+import rows  # noqa: F401, it puts tests/system on the path
+from application import Application
+from from_docs import Connection
+from harness import Daemon, children_of, wait_for
 
 __all__ = ["Application", "Connection", "HEADING", "bench_daemon", "measure", "measure_at_rest",
            "require_flat"]
@@ -68,11 +68,10 @@ def require_flat(first, last):
 
 
 @contextlib.contextmanager
-def bench_daemon():
-    """With eight simulated GPUs."""
+def bench_daemon(simulate=8, **options):
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     sys.stdout.reconfigure(line_buffering=True)
     with tempfile.TemporaryDirectory(prefix="gpureel-bench-") as folder:
-        with contextlib.closing(Daemon(Path(folder), simulate=8)) as daemon:
+        with contextlib.closing(Daemon(Path(folder), simulate, **options)) as daemon:
             yield daemon.start()
