@@ -54,6 +54,7 @@ add_library(ctl STATIC
     client/gauges.c
     client/private_daemon.c
     client/refs.c
+    client/spool.c
     commands/analysed.c
     commands/compare.c
     commands/doctor.c

@@ -19,6 +19,7 @@ add_library(daemon STATIC
     hardware/view.c
     hardware/visibility.c
     recording/deck.c
+    recording/fold.c
     recording/frames.c
     recording/member.c
     recording/pool_drain.c
@@ -35,6 +36,7 @@ add_library(daemon STATIC
     recording/track_notices.c
     recording/tracks.c
     recording/turns.c
+    recording/write_job.c
     recording/writer.c
     service/call.c
     service/counting.c

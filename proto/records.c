@@ -52,6 +52,11 @@ static const struct field progress_fields[] = {
 };
 const struct schema progress_schema = SCHEMA("progress", progress_record, progress_fields);
 
+static const struct field spool_fields[] = {
+    FIELD(spool_record, offset),
+};
+const struct schema spool_schema = SCHEMA("spool", spool_record, spool_fields);
+
 static const struct field gpu_fields[] = {
     FIELD(gpu_record, id),     FIELD(gpu_record, pci),    FIELD(gpu_record, vendor),
     FIELD(gpu_record, name),   FIELD(gpu_record, driver), FIELD(gpu_record, node),

@@ -90,6 +90,11 @@ struct progress_record {
     int64_t time;
 };
 
+/* Opens each frame of a spool; see reel_spool.h. */
+struct spool_record {
+    int64_t offset;
+};
+
 struct gpu_record {
     const char *id;
     const char *pci;
@@ -238,7 +243,7 @@ struct mark_record {
 };
 
 extern const struct schema options_schema, header_schema, clock_schema, options_record_schema,
-    state_schema, progress_schema, gpu_schema, series_schema, samples_schema, gap_schema,
-    event_schema, shared_schema, process_schema, cursor_schema, names_schema, ranges_schema,
-    open_schema, values_schema, counts_schema, device_schema, kernels_schema, copies_schema,
-    calls_schema, mark_schema;
+    state_schema, progress_schema, spool_schema, gpu_schema, series_schema, samples_schema,
+    gap_schema, event_schema, shared_schema, process_schema, cursor_schema, names_schema,
+    ranges_schema, open_schema, values_schema, counts_schema, device_schema, kernels_schema,
+    copies_schema, calls_schema, mark_schema;

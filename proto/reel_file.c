@@ -1,13 +1,13 @@
 #include "proto/reel_file.h"
 
-#define COMPRESSION_LEVEL 1
 #define READ_SIZE (256 << 10)
 #define FRAME_HEADER_MAX 18
 #define FRAME_STORED_MAX ZSTD_COMPRESSBOUND(REEL_FRAME_MAX)
 
 static const uint8_t frame_magic[] = {0x28, 0xb5, 0x2f, 0xfd};
 
-int reel_frame_encode(ZSTD_CCtx *context, struct bytes records, struct buffer *frame)
+int reel_frame_encode(ZSTD_CCtx *context, struct bytes records, enum frame_effort effort,
+                      struct buffer *frame)
 {
     if (records.size > REEL_FRAME_MAX)
         return -EMSGSIZE;
@@ -16,7 +16,7 @@ int reel_frame_encode(ZSTD_CCtx *context, struct bytes records, struct buffer *f
     buffer_clear(frame);
     if (!buffer_reserve(frame, room))
         return -ENOMEM;
-    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, effort);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     size_t size = ZSTD_compress2(context, frame->data, room, records.data, records.size);
     if (ZSTD_isError(size))

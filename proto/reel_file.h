@@ -8,8 +8,15 @@
 /* The most that a frame may expand to. */
 #define REEL_FRAME_MAX (64 << 20)
 
+/* These are zstd's levels. */
+enum frame_effort {
+    FRAME_QUICK = -1, /* for a frame that is not kept */
+    FRAME_DENSE = 1,
+};
+
 /* Replaces the contents of `frame` with `records`, compressed. Gives 0, -EMSGSIZE or -ENOMEM. */
-int reel_frame_encode(ZSTD_CCtx *context, struct bytes records, struct buffer *frame);
+int reel_frame_encode(ZSTD_CCtx *context, struct bytes records, enum frame_effort effort,
+                      struct buffer *frame);
 
 /* Reads through pread, so readers can share a descriptor. After the end it can be called again, and
  * then finds what a live reel has gained. */

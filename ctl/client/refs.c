@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "ctl/cli/message.h"
+#include "ctl/client/spool.h"
 #include "proto/base/text.h"
 
 #define BAD_NAME "bad session name '%s': " SESSION_NAME_RULE
@@ -91,7 +92,8 @@ int reel_open_path(const char *path, opened_reels *reels)
     if (!S_ISREG(status.st_mode))
         return fail(-EBADF, "'%s' is %s; give the path of a .reel file", path,
                     S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
-    return opened_reels_add(reels, &fd, path);
+    int r = spool_attach(path, &fd);
+    return r < 0 ? r : opened_reels_add(reels, &fd, path);
 }
 
 static int entry_is_reel(const struct dirent *entry)

@@ -29,10 +29,10 @@ static void excerpt_deinit(struct excerpt *excerpt)
 static int excerpt_flush(struct excerpt *excerpt)
 {
     codec_encode(&excerpt->records, &progress_schema, &(struct progress_record){excerpt->run->end});
-    int r =
-        excerpt->records.failed
-            ? -ENOMEM
-            : reel_frame_encode(excerpt->context, buffer_bytes(&excerpt->records), &excerpt->frame);
+    int r = excerpt->records.failed
+                ? -ENOMEM
+                : reel_frame_encode(excerpt->context, buffer_bytes(&excerpt->records), FRAME_DENSE,
+                                    &excerpt->frame);
     buffer_clear(&excerpt->records);
     if (r == 0 && fwrite(excerpt->frame.data, excerpt->frame.size, 1, excerpt->out) != 1)
         r = -errno;

@@ -12,6 +12,9 @@
 #define CHECKPOINT_SPACING_BYTES (32 << 20)
 #define CHECKPOINT_DILUTION 4
 
+/* How long frames wait in the spool. A young run's wait only as long as it has lasted. */
+#define FOLD_SPACING_NS (20 * NS_PER_S)
+
 #define OUTAGE_REASON "the daemon was not running"
 
 /* Set apart from the file system's own EDQUOT. */
@@ -187,24 +190,31 @@ static void frame_put_stop(struct run *run, struct buffer *out)
     out->failed |= run->tape.job.sync_folder < 0;
 }
 
+/* One that is not urgent begins a frame of the reel. */
 static bool run_needs_checkpoint(const struct run *run, int64_t now)
 {
     return run->checkpoint_due ||
-           (run->since_checkpoint > CHECKPOINT_DILUTION * run->checkpoint_size &&
+           (run->tape.job.files.spool_size == 0 &&
+            run->since_checkpoint > CHECKPOINT_DILUTION * run->checkpoint_size &&
             (now - run->checkpoint_at > CHECKPOINT_SPACING_NS ||
              run->since_checkpoint > CHECKPOINT_SPACING_BYTES));
 }
 
 /* The last frames may pass the limit, or a run could be neither stopped nor removed. */
-static void frame_submit(struct run *run)
+static void frame_submit(struct run *run, bool may_wait)
 {
     struct write_job *job = &run->tape.job;
-    bool over = run->owner->disk >= run->deck->config->disk && run->phase != RUN_CLOSING;
-    if (job->records.size > 0 && !over) {
+    run->over_limit = job->records.size > 0 && run->owner->disk >= run->deck->config->disk &&
+                      run->phase != RUN_CLOSING;
+    job->may_wait = may_wait && !run->over_limit;
+    if (run->over_limit)
+        buffer_clear(&job->records);
+    if (job->records.size > 0 || (job->files.spool_size > 0 && !job->may_wait)) {
         writer_submit(run->deck->writer, job);
         return;
     }
-    job->result = job->records.size > 0 ? OVER_DISK_LIMIT : 0;
+    job->error = 0;
+    job->grown = 0;
     frames_on_written(job);
 }
 
@@ -214,6 +224,7 @@ static void frame_compose(struct run *run)
 
     int64_t now = clock_now();
     bool checkpoint = run_needs_checkpoint(run, now);
+    bool awaited = run->tape.due || run->parted || run->phase == RUN_CLOSING;
     struct buffer *out = tape_begin(&run->tape);
     if (checkpoint)
         frame_put_checkpoint(run, out, now);
@@ -242,7 +253,7 @@ static void frame_compose(struct run *run)
     }
     run->fresh = false;
     run->frame_at = hub_next_batch(now);
-    frame_submit(run);
+    frame_submit(run, !awaited && now < run->fold_at);
 }
 
 static void run_suffer_loss(struct run *run)
@@ -257,11 +268,12 @@ static void run_suffer_loss(struct run *run)
         run->loss_error = run->tape.error;
     }
     run->checkpoint_due = true;
+    run->fold_at = 0;
     ARRAY_FOREACH(member, &run->members)
         pool_reader_rewind(&(*member)->reader);
 }
 
-static void run_commit(struct run *run, int64_t size)
+static void run_commit(struct run *run)
 {
     size_t kept = 0;
     ARRAY_FOREACH(member, &run->members) {
@@ -273,7 +285,9 @@ static void run_commit(struct run *run, int64_t size)
     }
     run->members.count = kept;
 
-    run->owner->disk += size;
+    int64_t now = clock_now();
+    if (run->tape.job.grown > 0)
+        run->fold_at = now + MIN(now - run->header->start, FOLD_SPACING_NS);
     run->loss_start = 0;
     run->sampled_until = MAX(run->sampled_until, run->tracks.sampled_until);
     if (run->outage_framed)
@@ -289,12 +303,15 @@ void frames_on_written(struct write_job *job)
     struct run *run = (struct run *)((char *)job - offsetof(struct run, tape.job));
     bool last = job->sync_folder >= 0;
 
+    if (run->over_limit && !job->error)
+        job->error = OVER_DISK_LIMIT;
+    run->owner->disk += job->grown;
     tape_finish(&run->tape);
     if (run->tape.error) {
         run_suffer_loss(run);
         return;
     }
-    run_commit(run, job->result);
+    run_commit(run);
     if (last)
         run_finish(run);
 }

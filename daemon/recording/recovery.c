@@ -1,12 +1,12 @@
 #include "daemon/recording/recovery.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "daemon/log.h"
 #include "daemon/recording/run.h"
 #include "proto/base/text.h"
 #include "proto/reel_file.h"
+#include "proto/reel_spool.h"
 
 #define RETURN_WAIT_NS (30 * NS_PER_S)
 #define FIRST_LOOK_BACK (256 << 10)
@@ -157,22 +157,38 @@ static int replay_reel(struct replay *replay, int fd, int64_t size)
     }
 }
 
-/* The clock of an earlier boot is gone, so the run ends at its own last time. */
-static int reel_close_interrupted(int fd, const struct replay *replay)
+/* A spool that does not continue the reel has been folded already, or has outlived its beginning
+ * in a power failure. */
+static int replay_spool(struct replay *replay, struct reel_files *files)
 {
-    CLEANUP(buffer_deinit) struct buffer records = {0};
-    CLEANUP(buffer_deinit) struct buffer frame = {0};
-    struct state_record stop = {replay->progress, STATE_STOPPED, STOP_INTERRUPTED, {0}};
-    codec_encode(&records, &state_schema, &stop);
-    codec_encode(&records, &progress_schema, &(struct progress_record){replay->progress});
+    CLEANUP(reel_spool_deinit) struct reel_spool spool = {0};
+    CLEANUP(parsed_deinit) struct parsed record = {0};
+    int r = reel_spool_read(&spool, files->spool_fd);
+    if (r < 0)
+        return r;
+    if (spool.offset != files->size)
+        reel_spool_deinit(&spool);
+    if (ftruncate(files->spool_fd, spool.size) < 0)
+        return -errno;
 
-    ZSTD_CCtx *context = ZSTD_createCCtx();
-    int r = context && !records.failed ? reel_frame_encode(context, buffer_bytes(&records), &frame)
-                                       : -ENOMEM;
-    ZSTD_freeCCtx(context);
-    if (r == 0 && pwrite(fd, frame.data, frame.size, replay->intact_end) != (ssize_t)frame.size)
-        r = -ENOSPC;
-    return r;
+    files->spool_size = spool.size;
+    files->spooled = spool.records.size;
+    for (struct bytes rest = buffer_bytes(&spool.records); r == 0 && rest.size > 0;)
+        r = codec_parse(&record, &rest) ?: replay_record(replay, &record);
+    return r == -EBADMSG ? 0 : r;
+}
+
+/* The clock of an earlier boot is gone, so the run ends at its own last time. */
+static int reel_close_interrupted(const struct reel_files *files, const struct replay *replay)
+{
+    CLEANUP(write_scratch_deinit) struct write_scratch scratch = {0};
+    struct write_job job = {.files = *files, .sync_folder = -1};
+    struct state_record stop = {replay->progress, STATE_STOPPED, STOP_INTERRUPTED, {0}};
+    codec_encode(&job.records, &state_schema, &stop);
+    codec_encode(&job.records, &progress_schema, &(struct progress_record){replay->progress});
+    write_job_perform(&job, &scratch);
+    buffer_deinit(&job.records);
+    return job.error;
 }
 
 /* Says whether the process is still there. */
@@ -187,10 +203,11 @@ static bool run_resume_watch(struct run *run)
     return pidfd >= 0 && run_watch_process(run, pidfd) >= 0;
 }
 
-static int run_resume(struct deck *deck, const struct run_key *key, struct replay *replay, int fd)
+static int run_resume(struct deck *deck, const struct run_key *key, struct replay *replay,
+                      struct reel_files *files)
 {
     replay->header->next_id = replay->next_id;
-    struct run *run = run_new(deck, key, replay->header, fd, replay->intact_end);
+    struct run *run = run_new(deck, key, replay->header, files);
     if (!run)
         return -ENOMEM;
 
@@ -219,9 +236,10 @@ static int recovery_take_up(struct deck *deck, const struct run_key *key)
 {
     CLEANUP(replay_deinit) struct replay replay = {0};
     struct stat status;
-    AUTO_CLOSE int fd = store_open_reel(&deck->store, key, O_RDWR);
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return fd < 0 ? fd : -errno;
+    CLEANUP(reel_files_close) struct reel_files files = {.fd = -1, .spool_fd = -1};
+    int r = store_open_files(&deck->store, key, &files);
+    if (r < 0 || fstat(files.fd, &status) < 0)
+        return r < 0 ? r : -errno;
 
     /* Its first frame was never written, so nobody was told that it had begun. */
     if (status.st_size == 0) {
@@ -229,20 +247,22 @@ static int recovery_take_up(struct deck *deck, const struct run_key *key)
         return store_remove(&deck->store, key);
     }
 
-    int r = replay_reel(&replay, fd, status.st_size);
-    if (r < 0)
+    if ((r = replay_reel(&replay, files.fd, status.st_size)) < 0)
         return r;
     if (replay.header->version != REEL_VERSION)
         return -EPROTONOSUPPORT;
-    if (replay.intact_end < status.st_size && ftruncate(fd, replay.intact_end) < 0)
+    files.size = replay.intact_end;
+    if (files.size < status.st_size && ftruncate(files.fd, files.size) < 0)
         return -errno;
+    if ((r = replay_spool(&replay, &files)) < 0)
+        return r;
 
     bool same_boot = text_equal(replay.header->boot, deck->boot) && replay.progress < clock_now();
     if (!replay.stopped && same_boot)
-        return run_resume(deck, key, &replay, fd_take(&fd));
-    if (!replay.stopped && (r = reel_close_interrupted(fd, &replay)) < 0)
+        return run_resume(deck, key, &replay, &files);
+    if (!replay.stopped && (r = reel_close_interrupted(&files, &replay)) < 0)
         return r;
-    if (fsync(fd) < 0)
+    if (fsync(files.fd) < 0)
         return -errno;
     store_retire(&deck->store, key);
     return 0;

@@ -4,16 +4,14 @@
 #include "proto/base/text.h"
 
 struct run *run_new(struct deck *deck, const struct run_key *key,
-                    const struct header_record *header, int fd, int64_t size)
+                    const struct header_record *header, struct reel_files *files)
 {
     struct run *run = malloc(sizeof(*run));
-    if (!run) {
-        close(fd);
+    if (!run)
         return NULL;
-    }
 
     *run = (struct run){.references = 1, .deck = deck, .key = *key, .checkpoint_due = true};
-    tape_init(&run->tape, fd, size, frames_on_written);
+    tape_init(&run->tape, files, frames_on_written);
     run->owner = deck_account(deck, key->uid);
     run->header = codec_clone(&header_schema, header);
     if (!run->owner || !run->header || run_label(run, (pair_list){0}) < 0 ||

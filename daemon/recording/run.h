@@ -58,6 +58,8 @@ struct run {
     struct tracks tracks;
     size_t first_member; /* moves on, so that a short budget starves no process */
     int64_t frame_at;    /* when the next regular frame is due */
+    int64_t fold_at;     /* regular frames wait in the spool until then */
+    bool over_limit;     /* the frame under way was refused; only the spool is being written */
     bool fresh;          /* the next frame is for a reader who waits */
     bool frame_complete; /* the frame under way has all that the processes had written */
     bool rationed;       /* it has not, because the owner is past the event rate */
@@ -70,10 +72,10 @@ struct run {
     bool parted; /* its last frame from a daemon that is leaving has been begun */
 };
 
-/* Adds a run to the deck, which holds the one reference. It takes `fd`, also on failure, and copies
+/* Adds a run to the deck, which holds the one reference. It takes `files` and copies
  * the header. The caller gives it a selection, labels and a first state. NULL without memory. */
 struct run *run_new(struct deck *deck, const struct run_key *key,
-                    const struct header_record *header, int fd, int64_t size);
+                    const struct header_record *header, struct reel_files *files);
 
 struct run *run_ref(struct run *run);
 void run_unref(struct run *run);

@@ -10,6 +10,7 @@
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
+#include "proto/reel_spool.h"
 
 #define LIVE_FOLDER "live"
 #define REEL_SUFFIX ".reel"
@@ -33,6 +34,14 @@ static struct path reel_path(const struct run_key *key)
     struct path path;
     snprintf(path.text, sizeof(path.text), "%u/%s@%" PRId64 REEL_SUFFIX, key->uid, key->ref.name,
              key->ref.run);
+    return path;
+}
+
+static struct path spool_path(const struct run_key *key)
+{
+    struct path path = reel_path(key);
+    size_t length = strlen(path.text);
+    snprintf(path.text + length, sizeof(path.text) - length, REEL_SPOOL_SUFFIX);
     return path;
 }
 
@@ -105,6 +114,21 @@ static int store_open_at(const struct store *store, struct path path, int flags)
 int store_open_reel(const struct store *store, const struct run_key *key, int flags)
 {
     return store_open_at(store, reel_path(key), flags);
+}
+
+static int store_open_both(const struct store *store, const struct run_key *key, int flags,
+                           struct reel_files *files)
+{
+    files->spool_fd = store_open_at(store, spool_path(key), O_RDWR | O_CREAT);
+    if (files->spool_fd < 0)
+        return files->spool_fd;
+    files->fd = store_open_reel(store, key, O_RDWR | flags);
+    return MIN(files->fd, 0);
+}
+
+int store_open_files(const struct store *store, const struct run_key *key, struct reel_files *files)
+{
+    return store_open_both(store, key, 0, files);
 }
 
 int store_open_folder(const struct store *store, uid_t uid)
@@ -185,7 +209,7 @@ static int counter_raise(const struct store *store, const struct run_key *key)
     return 0;
 }
 
-int store_create(const struct store *store, struct run_key *key)
+int store_create(const struct store *store, struct run_key *key, struct reel_files *files)
 {
     int r = folder_make(store->fd, folder_path(key->uid).text);
     if (r < 0)
@@ -202,14 +226,15 @@ int store_create(const struct store *store, struct run_key *key)
         return r;
 
     AUTO_CLOSE int marker = store_open_at(store, live_path(key), O_WRONLY | O_CREAT);
-    int fd = marker < 0 ? marker : store_open_reel(store, key, O_RDWR | O_CREAT | O_EXCL);
-    if (fd < 0)
+    r = marker < 0 ? marker : store_open_both(store, key, O_CREAT | O_EXCL, files);
+    if (r < 0)
         store_retire(store, key);
-    return fd;
+    return r;
 }
 
 void store_retire(const struct store *store, const struct run_key *key)
 {
+    (void)unlinkat(store->fd, spool_path(key).text, 0);
     (void)unlinkat(store->fd, live_path(key).text, 0);
 }
 

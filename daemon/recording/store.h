@@ -1,15 +1,17 @@
 /* The state folder:
  *
- *   UID/NAME@RUN.reel   a run
- *   UID/.NAME           a symbolic link to the last number given out, which outlives `rm`
- *   live/UID@NAME@RUN   an empty file for each run that a restarted daemon must take up
- *   lock                held by the one daemon that uses the folder
+ *   UID/NAME@RUN.reel         a run
+ *   UID/NAME@RUN.reel.spool   its latest frames, while it is live
+ *   UID/.NAME                 a symbolic link to the last number given out, which outlives `rm`
+ *   live/UID@NAME@RUN         an empty file for each run that a restarted daemon must take up
+ *   lock                      held by the one daemon that uses the folder
  *
  * Callers pass only valid session names. All functions give negative errnos. */
 #pragma once
 
 #include <sys/types.h>
 
+#include "daemon/recording/write_job.h"
 #include "proto/base/array.h"
 #include "proto/session_name.h"
 
@@ -35,10 +37,15 @@ typedef ARRAY_OF(uid_t) uid_array;
 int store_open(struct store *store, const char *path);
 void store_close(struct store *store);
 
-/* Numbers the name's next run in `key`, notes it as live, and gives its empty reel for writing. */
-int store_create(const struct store *store, struct run_key *key);
+/* Numbers the name's next run in `key`, notes it as live, and opens its empty files. */
+int store_create(const struct store *store, struct run_key *key, struct reel_files *files);
 
-/* The run is no longer live. */
+/* Opens a live run's files for writing, and leaves their sizes alone. The caller closes them, also
+ * on failure. */
+int store_open_files(const struct store *store, const struct run_key *key,
+                     struct reel_files *files);
+
+/* The run is no longer live, and its spool goes. */
 void store_retire(const struct store *store, const struct run_key *key);
 
 int store_open_reel(const struct store *store, const struct run_key *key, int flags);

@@ -2,14 +2,15 @@
 
 #define NOTES_MAX (4 << 20)
 
-void tape_init(struct tape *tape, int fd, int64_t size, void (*done)(struct write_job *job))
+void tape_init(struct tape *tape, struct reel_files *files, void (*done)(struct write_job *job))
 {
-    *tape = (struct tape){.job = {.fd = fd, .offset = size, .sync_folder = -1, .done = done}};
+    *tape = (struct tape){.job = {.files = *files, .sync_folder = -1, .done = done}};
+    files->fd = files->spool_fd = -1;
 }
 
 void tape_deinit(struct tape *tape)
 {
-    fd_close(&tape->job.fd);
+    reel_files_close(&tape->job.files);
     fd_close(&tape->job.sync_folder);
     buffer_deinit(&tape->job.records);
     buffer_deinit(&tape->notes);
@@ -60,13 +61,13 @@ void tape_add_notes(struct tape *tape)
 void tape_finish(struct tape *tape)
 {
     tape->busy = false;
-    tape->error = (int)MIN(tape->job.result, 0);
+    tape->error = tape->job.error;
+    tape->job.files.size += tape->job.grown;
     fd_close(&tape->job.sync_folder);
     if (tape->error) {
         tape->failed = tape->begun;
         return;
     }
     tape->written = tape->begun;
-    tape->job.offset += tape->job.result;
     buffer_consume(&tape->notes, tape->notes_framed);
 }

@@ -5,7 +5,7 @@
 #include "proto/codec.h"
 
 struct tape {
-    struct write_job job; /* its `offset` is the size of the reel */
+    struct write_job job;
     bool busy;
     bool due; /* someone waits for the next frame */
 
@@ -19,8 +19,8 @@ struct tape {
     int error; /* of the last frame, as a negative errno */
 };
 
-/* Takes `fd`. `done` is called for each frame, and calls tape_finish. */
-void tape_init(struct tape *tape, int fd, int64_t size, void (*done)(struct write_job *job));
+/* Takes `files`. `done` is called for each frame, and calls tape_finish. */
+void tape_init(struct tape *tape, struct reel_files *files, void (*done)(struct write_job *job));
 void tape_deinit(struct tape *tape);
 
 /* False once so many notes wait for a failing disk that no more should be made. */

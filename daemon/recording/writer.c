@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
-#include "proto/reel_file.h"
+#include "proto/base/cleanup.h"
 
 struct queue {
     struct write_job *first, *last;
@@ -36,41 +36,10 @@ static struct write_job *queue_pop(struct queue *queue)
     return job;
 }
 
-static int frame_write(const struct write_job *job, struct bytes frame)
-{
-    for (size_t done = 0; done < frame.size;) {
-        ssize_t size = TEMP_FAILURE_RETRY(
-            pwrite(job->fd, frame.data + done, frame.size - done, job->offset + (off_t)done));
-        if (size < 0)
-            return -errno;
-        done += (size_t)size;
-    }
-    if (job->sync_folder < 0)
-        return 0;
-    if (fsync(job->fd) < 0)
-        return -errno;
-    (void)fsync(job->sync_folder); /* not every file system can */
-    return 0;
-}
-
-static int64_t job_perform(const struct write_job *job, ZSTD_CCtx **context, struct buffer *frame)
-{
-    if (job->records.failed || (!*context && !(*context = ZSTD_createCCtx())))
-        return -ENOMEM;
-
-    int r = reel_frame_encode(*context, buffer_bytes(&job->records), frame);
-    if (r == 0)
-        r = frame_write(job, buffer_bytes(frame));
-    if (r < 0 && ftruncate(job->fd, job->offset) < 0)
-        r = -errno;
-    return r < 0 ? r : (int64_t)frame->size;
-}
-
 static void *writer_run(void *argument)
 {
     struct writer *writer = argument;
-    CLEANUP(buffer_deinit) struct buffer frame = {0};
-    ZSTD_CCtx *context = NULL;
+    CLEANUP(write_scratch_deinit) struct write_scratch scratch = {0};
 
     pthread_mutex_lock(&writer->mutex);
     while (writer->waiting.first || !writer->closing) {
@@ -80,19 +49,15 @@ static void *writer_run(void *argument)
             continue;
         }
         pthread_mutex_unlock(&writer->mutex);
-        job->result = job_perform(job, &context, &frame);
-        if (job->sync_folder >= 0) {
-            /* A run has ended, and the daemon may now lie idle for days. */
-            ZSTD_freeCCtx(TAKE(context));
-            buffer_deinit(&frame);
-        }
+        write_job_perform(job, &scratch);
+        if (job->sync_folder >= 0) /* a run has ended, and the daemon may now lie idle for days */
+            write_scratch_deinit(&scratch);
         pthread_mutex_lock(&writer->mutex);
         if (!writer->finished.first)
             eventfd_write(writer->finished_fd, 1);
         queue_push(&writer->finished, job);
     }
     pthread_mutex_unlock(&writer->mutex);
-    ZSTD_freeCCtx(context);
     return NULL;
 }
 

@@ -4,19 +4,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "proto/base/buffer.h"
-
-/* From writer_submit until `done` is called, on the event loop, it is the writer's. */
-struct write_job {
-    int fd;
-    int64_t offset; /* where the frame goes; a failed write is cut back to here */
-    struct buffer records;
-    int sync_folder; /* if not -1, the reel and then this folder are synced to disk */
-    void (*done)(struct write_job *job);
-
-    int64_t result; /* bytes written, or a negative errno */
-    struct write_job *next;
-};
+#include "daemon/recording/write_job.h"
 
 struct writer;
 
@@ -26,4 +14,5 @@ int writer_new(struct writer **made, sd_event *event);
 /* Finishes the jobs that it has, without calling their `done`. */
 void writer_free(struct writer *writer);
 
+/* The job is the writer's until its `done` is called, on the event loop. */
 void writer_submit(struct writer *writer, struct write_job *job);

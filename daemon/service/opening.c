@@ -105,16 +105,17 @@ int opening_create_run(struct call *call)
     sd_id128_t id;
     char id_text[SD_ID128_STRING_MAX];
     struct labels labels = {0};
+    CLEANUP(reel_files_close) struct reel_files files = {.fd = -1, .spool_fd = -1};
     const struct account *owner = deck_account(deck, call->key.uid);
     int r = owner ? sd_id128_randomize(&id) : -ENOMEM;
-    if (r < 0 || (r = store_create(&deck->store, &call->key)) < 0)
+    if (r < 0 || (r = store_create(&deck->store, &call->key, &files)) < 0)
         return FAIL(&call->why, r,
                     "cannot make a reel for '%s': %s; check the daemon's state folder",
                     call->key.ref.name, strerror(-r));
 
     struct header_record header = opening_header(call, owner);
     header.id = sd_id128_to_string(id, id_text);
-    struct run *run = run_new(deck, &call->key, &header, r, 0);
+    struct run *run = run_new(deck, &call->key, &header, &files);
     if (!run) {
         store_retire(&deck->store, &call->key);
         (void)store_remove(&deck->store, &call->key);

@@ -104,9 +104,11 @@ int request_watch(struct call *call)
     if (r < 0)
         return r;
 
-    const struct run *run = call->run;
-    if (run && run->phase != RUN_DONE && run->tape.job.offset <= call->request.size)
+    struct run *run = call->run;
+    if (run && run->phase != RUN_DONE && run->tape.job.files.size <= call->request.size) {
+        run->fold_at = 0;
         return -EINPROGRESS;
+    }
     r = call_describe_session(call);
 
     /* "stopped" tells a follower that the reel is complete. */

@@ -15,4 +15,4 @@ if(Tracy_FOUND)
 endif()
 
 add_executable(bench-long-reel long_reel.c)
-target_link_libraries(bench-long-reel PRIVATE proto_reel m)
+target_link_libraries(bench-long-reel PRIVATE daemon m)

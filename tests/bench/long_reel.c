@@ -1,14 +1,16 @@
 /* bench-long-reel FILE SHAPE SECONDS RANGES
  *
- * Writes the reel of a training job on 8 GPUs as the daemon would: a frame every half second, a
- * checkpoint every minute, every metric, 50 Hz power, and each source read at slightly different
- * times. Each GPU has a rank, which draws 300 W in "forward" and 500 W in "backward".
+ * Writes the reel of a training job on 8 GPUs as the daemon would: a frame every half second,
+ * folded every 20 s, a checkpoint every minute, every metric, 50 Hz power, and each source read at
+ * slightly different times. Each GPU has a rank, which draws 300 W in "forward" and 500 W in
+ * "backward".
  *
  * With the SHAPE "nvidia" each source has the rate that it has on an H200. With "full" all are read
  * every 100 ms, as on the simulator. The run has no id, so that another header can go before it. */
 #include <math.h>
 #include <stdio.h>
 
+#include "daemon/recording/fold.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 #include "proto/catalogue.h"
@@ -20,6 +22,7 @@
 #define START (1000 * NS_PER_S)
 #define START_UNIX (1700000000 * NS_PER_S)
 #define FRAME_NS (500 * NS_PER_MS)
+#define FOLDED_FRAMES 40
 #define CHECKPOINT_FRAMES 120
 #define POWER_NS (20 * NS_PER_MS)
 #define RANGES_PER_STEP 3
@@ -242,11 +245,11 @@ static void job_put_rank(struct job *job, int rank, int64_t now)
 static bool job_write(struct job *job, int64_t frames, FILE *file)
 {
     CLEANUP(buffer_deinit) struct buffer frame = {0};
+    CLEANUP(buffer_deinit) struct buffer folded = {0};
     ZSTD_CCtx *context = ZSTD_createCCtx();
     bool good = context;
     for (int64_t number = 0; good && number < frames; number++) {
         int64_t now = START + (number + 1) * FRAME_NS;
-        buffer_clear(&job->out);
         if (number % CHECKPOINT_FRAMES == 0)
             job_put_checkpoint(job, now);
         job_put_samples(job, now);
@@ -256,9 +259,15 @@ static bool job_write(struct job *job, int64_t frames, FILE *file)
             codec_encode(&job->out, &state_schema,
                          &(struct state_record){now, STATE_STOPPED, STOP_FINISHED, {true, 0}});
         codec_encode(&job->out, &progress_schema, &(struct progress_record){now});
-        good = !job->out.failed &&
-               reel_frame_encode(context, buffer_bytes(&job->out), &frame) == 0 &&
+        if ((number + 1) % FOLDED_FRAMES != 0 && number != frames - 1)
+            continue;
+
+        buffer_clear(&folded);
+        fold_records(&folded, buffer_bytes(&job->out));
+        good = !job->out.failed && !folded.failed &&
+               reel_frame_encode(context, buffer_bytes(&folded), FRAME_DENSE, &frame) == 0 &&
                fwrite(frame.data, frame.size, 1, file) == 1;
+        buffer_clear(&job->out);
     }
     ZSTD_freeCCtx(context);
     return good;

@@ -67,7 +67,7 @@ void input_write_reel(struct bytes input, int fd)
         struct bytes records = {input.data, 0};
         for (uint64_t i = 0; i < per_frame && input.size > 0; i++)
             records.size += input_bytes(&input, input_value_size(input)).size;
-        REQUIRE(reel_frame_encode(context, records, &frame) == 0);
+        REQUIRE(reel_frame_encode(context, records, FRAME_DENSE, &frame) == 0);
         REQUIRE(write(fd, frame.data, frame.size) == (ssize_t)frame.size);
     }
 }

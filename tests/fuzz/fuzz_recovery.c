@@ -1,5 +1,5 @@
 /* The daemon starts over a live run whose reel is the input (see input_write_reel), carries it on,
- * and stops it. */
+ * and stops it. After an odd first byte, the same records wait in its spool too. */
 #include <systemd/sd-id128.h>
 
 #include "tests/fuzz/stage.h"
@@ -22,8 +22,17 @@ static void stage_add_run(struct stage *stage, struct bytes reel)
     struct store store;
     struct run_key key = {.uid = getuid(), .ref.name = "made"};
     REQUIRE(store_open(&store, stage->folder) == 0);
-    AUTO_CLOSE int fd = store_create(&store, &key);
-    input_write_reel(reel, fd);
+    CLEANUP(reel_files_close) struct reel_files files = {0};
+    REQUIRE(store_create(&store, &key, &files) == 0);
+    input_write_reel(reel, files.fd);
+
+    CLEANUP(buffer_deinit) struct buffer spool = {0};
+    buffer_append(&spool, "\xff", 1);
+    codec_encode(&spool, &spool_schema, &(struct spool_record){lseek(files.fd, 0, SEEK_END)});
+    if (input_number(&reel, 1) % 2 == 1) {
+        buffer_append(&spool, reel.data, reel.size);
+        input_write_reel(buffer_bytes(&spool), files.spool_fd);
+    }
     store_close(&store);
 }
 

@@ -1,5 +1,7 @@
 """The protocol and the reel in Python, written from docs/protocol.md and docs/reel.md alone."""
+import io
 import itertools
+import os
 import socket
 import struct
 
@@ -80,6 +82,14 @@ class Reel:
         with open(source, "rb") as file:
             stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
             self.records = list(msgpack.Unpacker(stream))
+
+    @classmethod
+    def of_frame(cls, data):
+        """Only the frame that `data` begins with."""
+        reel = cls(os.devnull)
+        plain = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+        reel.records = list(msgpack.Unpacker(io.BytesIO(plain)))
+        return reel
 
     @classmethod
     def of_live_run(cls, daemon, name):

@@ -2,6 +2,7 @@
 import contextlib
 import errno
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from application import Application
 from fake_machine import FakeMachine
 from from_docs import Connection, Reel
 from harness import now_ns, wait_for
+from spooled import freeze_while_spooled
 
 
 @pytest.fixture
@@ -25,12 +27,20 @@ def small_disk(make_daemon, host):
 
 @contextlib.contextmanager
 def filled(daemon):
+    """Gives a function that takes any room that has been freed, and tells if there was any."""
     ballast = daemon.state_dir / "ballast"
-    with open(ballast, "wb", buffering=0) as file, pytest.raises(OSError) as error:
-        while True:
-            file.write(bytes(4096))
-    assert error.value.errno == errno.ENOSPC
-    yield
+
+    def fill():
+        size = ballast.stat().st_size
+        with open(ballast, "ab", buffering=0) as file, pytest.raises(OSError) as error:
+            while True:
+                file.write(bytes(4096))
+        assert error.value.errno == errno.ENOSPC
+        return ballast.stat().st_size > size
+
+    ballast.touch()
+    fill()
+    yield fill
     ballast.unlink()
 
 
@@ -46,8 +56,9 @@ def test_a_full_disk_is_a_gap_and_recording_goes_on(small_disk):
     app = Application(daemon).join("job")
     daemon.ctl("mark", "job", "before")
 
-    with filled(daemon):
-        assert "disk was full" in wait_for(lambda: warning(daemon))
+    with filled(daemon) as fill:
+        wait_for(lambda: not fill() and warning(daemon) and not fill())
+        assert "disk was full" in warning(daemon)
         listing = daemon.ctl("list")
         assert "disk was full" in listing.stdout + listing.stderr
         app.ranges("meanwhile", 500)
@@ -70,20 +81,31 @@ def test_a_full_disk_is_a_gap_and_recording_goes_on(small_disk):
     assert daemon.reel("earlier").read_bytes() == earlier
 
 
+def test_what_waited_in_the_spool_reaches_the_reel_of_a_full_disk(small_disk):
+    daemon = small_disk
+    daemon.ctl("start", "job", "--interval", "10ms", "--gpus", "0")
+    waiting = freeze_while_spooled(daemon, "job")
+    with filled(daemon):
+        daemon.process.send_signal(signal.SIGCONT)
+        assert (Reel.of_live_run(daemon, "job").of("progress")[-1]["time"]
+                >= waiting.of("progress")[-1]["time"])
+
+
 def test_a_stop_on_a_full_disk_holds_and_the_run_can_be_removed(small_disk):
     daemon = small_disk
     for name in ("kept", "hog"):
         daemon.ctl("start", name)
-    with filled(daemon):
+    with filled(daemon) as fill:
         for name in ("kept", "hog"):
-            daemon.ctl("mark", name, os.urandom(2040).hex(), status=None)
-            daemon.ctl("mark", name, os.urandom(2040).hex(), status=None)
+            for _ in range(3):  # the first may use, and the second free, room kept for the spool
+                daemon.ctl("mark", name, os.urandom(2040).hex(), status=None)
+                fill()
             assert "disk was full" in daemon.ctl("stop", name, status=1).stderr
         assert daemon.states() == {"hog@1": "stopped", "kept@1": "stopped"}
         daemon.ctl("rm", "hog")
     wait_for(lambda: not warning(daemon))
     report = daemon.report("kept")
-    assert (report["runs"][0]["stop_reason"], len(report["marks"])) == ("requested", 2)
+    assert (report["runs"][0]["stop_reason"], len(report["marks"])) == ("requested", 3)
     assert list(daemon.states()) == ["kept@1"]
 
 

@@ -14,7 +14,7 @@ static void tape_add_frame(struct tape *tape, struct bytes records)
 {
     CLEANUP(buffer_deinit) struct buffer frame = {0};
     ZSTD_CCtx *context = ZSTD_createCCtx();
-    assert_int_equal(reel_frame_encode(context, records, &frame), 0);
+    assert_int_equal(reel_frame_encode(context, records, FRAME_DENSE, &frame), 0);
     ZSTD_freeCCtx(context);
     buffer_append(&tape->bytes, frame.data, frame.size);
 }
@@ -149,8 +149,9 @@ UNIT_TEST(an_oversized_frame_is_refused_whether_or_not_it_says_so)
     size_t size = REEL_FRAME_MAX + 1, room = 1 << 20;
     AUTO_FREE uint8_t *zeros = calloc(size, 1);
     ZSTD_CCtx *context = ZSTD_createCCtx();
-    assert_int_equal(reel_frame_encode(context, (struct bytes){zeros, size}, &(struct buffer){0}),
-                     -EMSGSIZE);
+    assert_int_equal(
+        reel_frame_encode(context, (struct bytes){zeros, size}, FRAME_DENSE, &(struct buffer){0}),
+        -EMSGSIZE);
 
     for (int says = 0; says < 2; says++) {
         CLEANUP(tape_close) struct tape tape = tape_open();

@@ -1,0 +1,10 @@
+/* Says in few records what a row of short frames says in many. Each short frame repeats every key
+ * and every constant value, which together weigh more than its readings. */
+#pragma once
+
+#include "proto/base/buffer.h"
+
+/* Appends to `out` records that a reader takes as it would take `records`: one of samples, one of
+ * each kind of event for each process, and only the last of those that replace each other. What
+ * cannot be folded is appended as it is. */
+void fold_records(struct buffer *out, struct bytes records);
