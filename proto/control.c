@@ -12,7 +12,7 @@ static const struct schema pool_offer_schema = SCHEMA(NULL, pool_offer, pool_off
 static const struct field request_fields[] = {
     FIELD(request, type),
     FIELD(request, version),
-    FIELD(request, unix_offset),
+    FIELD(request, unix_offset_ns),
     FIELD(request, time_namespace),
     FIELD(request, name),
     FIELD(request, run),
@@ -57,10 +57,10 @@ static const struct field run_status_fields[] = {
     FIELD(run_status, user),
     FIELD(run_status, state),
     FIELD(run_status, locked),
-    FIELD(run_status, started_unix_ns),
+    FIELD(run_status, start_unix_ns),
     FIELD(run_status, written_unix_ns),
     FIELD(run_status, size),
-    FIELD(run_status, processes),
+    FIELD(run_status, process_count),
     FIELD(run_status, gpus),
     FIELD(run_status, labels),
     FIELD(run_status, warning),
@@ -68,13 +68,13 @@ static const struct field run_status_fields[] = {
 };
 const struct schema run_status_schema = SCHEMA(NULL, run_status, run_status_fields);
 
-static const struct field service_counts_fields[] = {
-    FIELD(service_counts, gaps),
-    FIELD(service_counts, dropped_events),
-    FIELD(service_counts, sampler_restarts),
+static const struct field service_totals_fields[] = {
+    FIELD(service_totals, gaps),
+    FIELD(service_totals, dropped_events),
+    FIELD(service_totals, sampler_restarts),
 };
-static const struct schema service_counts_schema =
-    SCHEMA(NULL, service_counts, service_counts_fields);
+static const struct schema service_totals_schema =
+    SCHEMA(NULL, service_totals, service_totals_fields);
 
 static const struct field reply_fields[] = {
     FIELD(reply, type),
@@ -83,7 +83,7 @@ static const struct field reply_fields[] = {
     FIELD(reply, version),
     FIELD(reply, release),
     FIELD(reply, host),
-    FIELD(reply, simulated),
+    FIELD(reply, simulated_gpus),
     FIELD_NESTED(reply, session, run_status_schema),
     FIELD(reply, joined),
     FIELD(reply, notes),
@@ -95,7 +95,7 @@ static const struct field reply_fields[] = {
     FIELD(reply, time),
     FIELD_NESTED(reply, samples, samples_schema),
     FIELD_LIST(reply, events, event_schema),
-    FIELD_NESTED(reply, counts, service_counts_schema),
+    FIELD_NESTED(reply, totals, service_totals_schema),
     FIELD(reply, all_users),
 };
 const struct schema reply_schema = SCHEMA(NULL, reply, reply_fields);
@@ -132,7 +132,7 @@ struct request control_hello(void)
     return (struct request){
         .type = "hello",
         .version = PROTOCOL_VERSION,
-        .unix_offset = clock_unix_offset(),
+        .unix_offset_ns = clock_unix_offset(),
         .time_namespace = clock_namespace(),
     };
 }

@@ -29,7 +29,7 @@ struct request {
 
     /* "hello". Times in later requests are on the peer's clock, which these relate to ours. */
     int64_t version;
-    int64_t unix_offset;
+    int64_t unix_offset_ns;
     int64_t time_namespace;
 
     /* Which session. */
@@ -67,10 +67,10 @@ struct run_status {
     const char *user;
     const char *state;
     bool locked;
-    int64_t started_unix_ns; /* while live */
+    int64_t start_unix_ns; /* while live */
     int64_t written_unix_ns;
     int64_t size; /* of the reel */
-    int64_t processes;
+    int64_t process_count;
     text_list gpus;   /* ids, while live */
     pair_list labels; /* while live */
     const char *warning;
@@ -78,7 +78,7 @@ struct run_status {
 };
 
 /* What has gone wrong since the daemon started. */
-struct service_counts {
+struct service_totals {
     int64_t gaps;
     int64_t dropped_events;
     int64_t sampler_restarts;
@@ -95,7 +95,7 @@ struct reply {
     int64_t version;
     const char *release;
     const char *host;
-    int64_t simulated; /* how many GPUs are */
+    int64_t simulated_gpus; /* how many GPUs are */
 
     struct run_status session; /* of every request that names one */
     bool joined;
@@ -111,7 +111,7 @@ struct reply {
     int64_t time;
     struct samples_record samples; /* of `metrics` */
     LIST_OF(struct event_record) events;
-    struct service_counts counts;
+    struct service_totals totals;
     bool all_users; /* `runs` has everyone's */
 };
 

@@ -173,7 +173,7 @@ int connection_open(struct connection *connection, int64_t deadline)
     int r = connection->socket ? 0 : connection_locate(connection);
     if (r == 0)
         r = connection_reach(connection, MIN(deadline, clock_now() + HELLO_PATIENCE_NS), &reply);
-    if (r == 0 && !connection->hello && connection->simulate != 0 && reply.simulated == 0)
+    if (r == 0 && !connection->hello && connection->simulate != 0 && reply.simulated_gpus == 0)
         note("GPUREEL_SIMULATE applies only to a private daemon; the one at %s has real GPUs",
              connection->socket);
     if (r == 0) {

@@ -60,5 +60,5 @@ static inline const char *connection_simulation_advice(bool is_private)
 
 static inline bool connection_is_simulated(const struct connection *connection)
 {
-    return connection->hello && connection->hello->simulated > 0;
+    return connection->hello && connection->hello->simulated_gpus > 0;
 }

@@ -14,9 +14,9 @@ json_t *session_status_json(const struct run_status *run, bool simulated)
 
     /* Of a stopped run these are known only to its reel. */
     bool live = !text_equal(run->state, STATE_STOPPED);
-    json_put(&object, "started", live ? json_date(run->started_unix_ns) : json_null());
+    json_put(&object, "started", live ? json_date(run->start_unix_ns) : json_null());
     json_put(&object, "locked", live ? json_boolean(run->locked) : json_null());
-    json_put(&object, "processes", live ? json_integer(run->processes) : json_null());
+    json_put(&object, "processes", live ? json_integer(run->process_count) : json_null());
     json_put(&object, "gpus", live ? json_texts(run->gpus) : json_null());
     json_put(&object, "labels", live ? json_pairs(run->labels) : json_null());
     return object;

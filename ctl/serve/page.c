@@ -97,14 +97,14 @@ static void count_write(struct buffer *out, const char *name, const char *help, 
     family_add(&(struct family){out, name, help, .counter = true}, NULL, (double)count);
 }
 
-static void page_add_counts(const struct page *page)
+static void page_add_totals(const struct page *page)
 {
-    const struct service_counts *counts = &page->scene->status->counts;
-    count_write(page->out, "gpureel_gaps_total", "Gaps in sampling or recording", counts->gaps);
+    const struct service_totals *totals = &page->scene->status->totals;
+    count_write(page->out, "gpureel_gaps_total", "Gaps in sampling or recording", totals->gaps);
     count_write(page->out, "gpureel_dropped_events_total",
-                "Applications' ranges, marks and values that were dropped", counts->dropped_events);
+                "Applications' ranges, marks and values that were dropped", totals->dropped_events);
     count_write(page->out, "gpureel_sampler_restarts_total",
-                "Samplers replaced after a crash or hang", counts->sampler_restarts);
+                "Samplers replaced after a crash or hang", totals->sampler_restarts);
 }
 
 void page_write(struct scene *scene, int64_t interval_ns, bool dcgm, struct buffer *out)
@@ -122,7 +122,7 @@ void page_write(struct scene *scene, int64_t interval_ns, bool dcgm, struct buff
 
     for (size_t i = 0; i < scene->gpus.count; i++)
         gpu_label(scene->gpus.items[i].record, &page.labels[i]);
-    page_add_counts(&page);
+    page_add_totals(&page);
     page_add_identities(&page);
     page_add_energy(&page, interval_ns);
     page_add_levels(&page);

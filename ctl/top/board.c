@@ -180,7 +180,7 @@ void board_list_sessions(const struct board *board, struct table *table)
     ARRAY_FOREACH(slot, &board->sessions) {
         const struct run_status *run = *slot;
         double age_s =
-            floor(((double)clock_read(CLOCK_REALTIME) - (double)run->started_unix_ns) / NS_PER_S);
+            floor(((double)clock_read(CLOCK_REALTIME) - (double)run->start_unix_ns) / NS_PER_S);
         table_addf(table, "%s@%" PRId64, run->name, run->run);
         table_add(table, run->user);
         table_addf(table, "%s%s", run->state ?: "-", run->locked ? ", locked" : "");

@@ -232,10 +232,10 @@ static int call_describe_live(struct call *call, struct run *run, struct run_sta
     run_collect(run);
     status->state = run_state(run);
     status->locked = run->header->locked;
-    status->started_unix_ns = run->header->start_unix_ns;
+    status->start_unix_ns = run->header->start_unix_ns;
     status->labels = run->labelled->options.labels;
     ARRAY_FOREACH(member, &run->members)
-        status->processes += !member_is_command(*member) && !(*member)->record.left;
+        status->process_count += !member_is_command(*member) && !(*member)->record.left;
     return 0;
 }
 

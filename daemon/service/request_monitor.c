@@ -188,10 +188,10 @@ int request_monitor(struct call *call)
         return r;
 
     call->reply.time = monitor->answered_at = clock_now();
-    call->reply.counts.gaps = deck->hub->inventory.gaps_opened + deck->losses;
-    call->reply.counts.dropped_events = deck->dropped_events;
+    call->reply.totals.gaps = deck->hub->inventory.gaps_opened + deck->losses;
+    call->reply.totals.dropped_events = deck->dropped_events;
     for (size_t i = 0; i < deck->hub->count; i++)
-        call->reply.counts.sampler_restarts +=
+        call->reply.totals.sampler_restarts +=
             deck->hub->supervisors[i].restarts + deck->hub->counters[i].restarts;
     return 0;
 }

@@ -9,9 +9,9 @@
 static int64_t hello_clock_offset(const struct request *hello)
 {
     int64_t offset;
-    if (!hello->unix_offset ||
+    if (!hello->unix_offset_ns ||
         (hello->time_namespace && hello->time_namespace == clock_namespace()) ||
-        __builtin_sub_overflow(hello->unix_offset, clock_unix_offset(), &offset) ||
+        __builtin_sub_overflow(hello->unix_offset_ns, clock_unix_offset(), &offset) ||
         offset > CLOCK_OFFSET_MAX_NS || offset < -CLOCK_OFFSET_MAX_NS)
         return 0;
     return llabs(offset) < SAME_CLOCK_NS ? 0 : offset;
@@ -28,7 +28,7 @@ static int request_hello(struct call *call)
     call->reply.version = MIN(call->request.version, PROTOCOL_VERSION);
     call->reply.release = GPUREEL_RELEASE;
     call->reply.host = call->deck->host;
-    call->reply.simulated = call->deck->simulated;
+    call->reply.simulated_gpus = call->deck->simulated;
     return 0;
 }
 

@@ -16,7 +16,7 @@ def protocol():
     def step(kind, flags=0, **keys):
         return bytes([flags]) + msgpack.packb({"type": kind, **keys})
 
-    hello = step("hello", version=1, unix_offset=1 << 60, time_namespace=7)
+    hello = step("hello", version=1, unix_offset_ns=1 << 60, time_namespace=7)
     options = {"gpus": "0,GPU-b,0000:03:00.0", "metrics": "power,throttle", "interval_ns": 10**7,
                "labels": {"key": "value"}}
     start = step("open", name="a", origin="start", options=options, paused=True, locked=True)

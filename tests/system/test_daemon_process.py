@@ -60,7 +60,7 @@ def test_it_takes_its_socket_from_systemd_and_says_when_it_is_ready(make_daemon,
 
         assert notified.recv(100) == b"READY=1"
         with Connection(daemon.socket) as client:
-            assert client.hello["simulated"] == 1
+            assert client.hello["simulated_gpus"] == 1
         activated.terminate()
         assert notified.recv(100) == b"STOPPING=1"
         assert activated.wait(PATIENCE_S) == 0

@@ -55,7 +55,7 @@ def test_it_tells_of_runs_events_and_trouble(make_daemon, folder):
         faults.set("abort 1 thermal")
         wait_for(lambda: any("set aside" in each.get("reason", "")
                              for each in replies.next()["metrics"]))
-        counts = replies.next()["counts"]
+        counts = replies.next()["totals"]
     assert [event["code"] for event in replies.of("event")] == [79]
     assert (counts["sampler_restarts"], counts["dropped_events"]) == (2, 1) and counts["gaps"] >= 2
 

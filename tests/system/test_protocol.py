@@ -18,7 +18,7 @@ def examples(page):
 
 def test_a_whole_session(daemon):
     with Connection(daemon.socket) as client:
-        assert (client.hello["version"], client.hello["simulated"]) == (1, 2)
+        assert (client.hello["version"], client.hello["simulated_gpus"]) == (1, 2)
         assert [gpu["id"] for gpu in client.ok(type="gpus")["gpus"]] == ["sim-0", "sim-1"]
 
         options = {"gpus": "1", "metrics": "power,busy", "labels": {"team": "vision"}}

@@ -9,7 +9,7 @@ static const struct request full = {
     .type = "open",
     .name = "train",
     .run = INT64_MAX,
-    .unix_offset = INT64_MIN,
+    .unix_offset_ns = INT64_MIN,
     .join = true,
     .exit_status = {true, 0},
     .command = {words, COUNT_OF(words)},
@@ -32,7 +32,7 @@ UNIT_TEST(a_clone_keeps_every_kind_of_member)
     assert_string_equal(copy->name, "train");
     assert_ptr_not_equal(copy->name, full.name);
     assert_null(copy->user);
-    assert_true(copy->run == INT64_MAX && copy->unix_offset == INT64_MIN);
+    assert_true(copy->run == INT64_MAX && copy->unix_offset_ns == INT64_MIN);
     assert_true(copy->join && !copy->paused);
     assert_true(copy->exit_status.set && copy->exit_status.value == 0);
     assert_int_equal(copy->command.count, 3);
