@@ -50,7 +50,7 @@ static int export_run(const struct invocation *invocation)
     if (r < 0 || !output.target || !invocation_has(invocation, &option_json))
         return r;
     return json_print(stdout,
-                      json_pack("{so ss}", "file", json_text(path), "format", format->name));
+                      json_pack("{so ss}", "path", json_text(path), "format", format->name));
 }
 
 const struct verb verb_export = {

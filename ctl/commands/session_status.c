@@ -9,14 +9,14 @@ json_t *session_status_json(const struct run_status *run, bool simulated)
 {
     json_t *object = json_pack("{ss? sI ss? ss? sb sI so ss?}", "name", run->name, "run",
                                (json_int_t)run->run, "state", run->state, "user", run->user,
-                               "simulated", simulated, "size", (json_int_t)run->size, "written",
-                               json_date(run->written_unix_ns), "warning", run->warning);
+                               "simulated", simulated, "size_bytes", (json_int_t)run->size,
+                               "written", json_date(run->written_unix_ns), "warning", run->warning);
 
     /* Of a stopped run these are known only to its reel. */
     bool live = !text_equal(run->state, STATE_STOPPED);
     json_put(&object, "started", live ? json_date(run->start_unix_ns) : json_null());
     json_put(&object, "locked", live ? json_boolean(run->locked) : json_null());
-    json_put(&object, "processes", live ? json_integer(run->process_count) : json_null());
+    json_put(&object, "process_count", live ? json_integer(run->process_count) : json_null());
     json_put(&object, "gpus", live ? json_texts(run->gpus) : json_null());
     json_put(&object, "labels", live ? json_pairs(run->labels) : json_null());
     return object;

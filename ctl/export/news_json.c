@@ -162,8 +162,8 @@ static json_t *gap_json(const struct news *news)
 
 static json_t *dropped_json(const struct news *news)
 {
-    return json_pack("{ss so sI}", "type", "dropped", "pid", pid_json(news->process->pid), "events",
-                     (json_int_t)news->process->dropped);
+    return json_pack("{ss so sI}", "type", "dropped", "pid", pid_json(news->process->pid),
+                     "dropped_events", (json_int_t)news->process->dropped);
 }
 
 int news_print_json(void *context, const struct news *news)

@@ -47,8 +47,8 @@ static json_t *run_json(const struct report *report, size_t index)
 static json_t *host_json(const struct report *report, size_t index)
 {
     const struct report_host *host = &report->hosts.items[index];
-    json_t *object = json_pack("{ss sI so}", "name", host->name, "gpus", (json_int_t)host->gpus,
-                               "recorded_s", json_figure(host->recorded_s));
+    json_t *object = json_pack("{ss sI so}", "name", host->name, "gpu_count",
+                               (json_int_t)host->gpus, "recorded_s", json_figure(host->recorded_s));
     account_put(&object, &host->energy);
     json_put(&object, "busy", json_figure(tally_mean(&host->busy)));
     json_put(&object, "idle_s", json_figure(tally_integral(&host->idle)));

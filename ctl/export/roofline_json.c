@@ -112,9 +112,9 @@ static void placings_push(json_t **points, placings *all, const char *kind, size
     ARRAY_FOREACH(placing, all)
         json_push(points,
                   json_pack("{ss ss ss sf sf sf so ss}", "kind", kind, "name", placing->name,
-                            "basis", placing->on_device ? "kernels" : "host", "time_s",
-                            placing->time_s, "compute", placing->shares[RESOURCE_COMPUTE], "memory",
-                            placing->shares[RESOURCE_MEMORY], "own_share",
+                            "basis", placing->on_device ? "kernels" : "host", "measured_s",
+                            placing->time_s, "compute_share", placing->shares[RESOURCE_COMPUTE],
+                            "memory_share", placing->shares[RESOURCE_MEMORY], "own_share",
                             json_figure(placing->own), "bound", placing_bound(placing)));
 }
 

@@ -222,9 +222,10 @@ json_t *board_json(const struct board *board, const struct connection *connectio
         json_push(&gpus, gpu_json(board, gpu));
     ARRAY_FOREACH(process, &board->processes)
         json_push(&processes,
-                  json_pack("{sI ss? ss? so so}", "pid", (json_int_t)process->pid, "name",
-                            process->name, "gpu", board->reply->gpus.items[process->gpu].id, "busy",
-                            json_figure(process->busy), "memory", json_figure(process->memory)));
+                  json_pack("{sI ss? ss? s{so so}}", "pid", (json_int_t)process->pid, "name",
+                            process->name, "gpu", board->reply->gpus.items[process->gpu].id,
+                            "metrics", "process.busy", json_figure(process->busy), "process.memory",
+                            json_figure(process->memory)));
     ARRAY_FOREACH(run, &board->sessions) {
         json_t *session = session_status_json(*run, simulated);
         json_put(&session, "range", json_text((*run)->range));

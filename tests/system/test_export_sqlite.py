@@ -55,7 +55,8 @@ def test_the_tables_give_the_figures_of_the_report(export, reels, window):
     for table in ("runs", "gpus", "ranges", "kernels", "copies", "calls", "devices", "app_values",
                   "app_counts", "marks", "events", "gaps"):
         assert_same(query(f"SELECT * FROM {table}"), figures[table.removeprefix("app_")],
-                    own=("run_id", "start_unix_ns", "offset_s", "gpu" * (table == "gpus")))
+                    own=("run_id", "start_unix_ns", "offset_s",
+                         "gpu" * (table in ("gpus", "devices"))))
     assert_same(query("SELECT ref AS run FROM gaps JOIN runs USING (run_id)"), figures["gaps"])
     assert_same(query("SELECT * FROM gpu_metrics WHERE reason IS NULL"), [
         {"host": gpu["host"], "gpu": gpu["id"], "metric": name, "reason": None, **metric}
@@ -99,7 +100,7 @@ def test_without_kernels_the_roofline_has_the_reports_figures_for_ranges(export,
         "blip": "unresolved"}
     for point, resource in itertools.product(points, ("compute", "memory")):
         wanted = ranges[point["name"]]["metrics"][f"{resource}.throughput"]["mean"]
-        assert (point["basis"], point[resource]) == ("host", approx(wanted))
+        assert (point["basis"], point[f"{resource}_share"]) == ("host", approx(wanted))
 
 
 def test_with_kernels_the_roofline_follows_them_to_their_gpu_and_time(export, folder):
@@ -108,9 +109,9 @@ def test_with_kernels_the_roofline_follows_them_to_their_gpu_and_time(export, fo
     assert len(query("SELECT * FROM roofline")) == len(points) == 8
     for name, bound in (("gemm", "compute"), ("copy", "memory"), ("scan", "neither")):
         for point in points[name], points[f"do {name}"]:
-            assert (point["compute"], point["memory"]) == approx(PHASES[name])
-            assert (point["bound"], point["time_s"]) == (bound, approx(0.098))
-    assert points["all"]["compute"] == approx((0.9 + 0.05 + 0.3) / 3)
+            assert (point["compute_share"], point["memory_share"]) == approx(PHASES[name])
+            assert (point["bound"], point["measured_s"]) == (bound, approx(0.098))
+    assert points["all"]["compute_share"] == approx((0.9 + 0.05 + 0.3) / 3)
     assert (points["tiny"]["bound"], points["tiny"]["own_share"]) == ("unresolved", approx(0.2))
 
 

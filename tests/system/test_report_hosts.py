@@ -34,7 +34,7 @@ def test_a_job_has_totals_figures_by_host_and_a_slowest_host(folder):
     assert (found["recorded_s"], found["energy_j"]) == approx((16, 10000))
     assert [run["offset_s"] for run in found["runs"]] == [0, 2, 4, 6]
     assert by_name(found["hosts"])["c"] == {
-        "name": "c", "gpus": 1, "recorded_s": approx(10), "energy_j": approx(3000),
+        "name": "c", "gpu_count": 1, "recorded_s": approx(10), "energy_j": approx(3000),
         "energy_error_j": approx(30, rel=0.1), "energy_complete": True, "busy": approx(0.3),
         "idle_s": 0, "runs": ["c/made@1"]}
     step, save = (by_name(found["ranges"])[name] for name in ("step", "save"))

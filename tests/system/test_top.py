@@ -200,7 +200,7 @@ def test_a_pipe_gets_one_snapshot(make_daemon, faults):
     assert found["gpus"][1]["absent"] == {} and found["gpus"][1]["metrics"]["power.limit"] == 420
     assert "temperature" not in found["gpus"][0]["metrics"] and found["simulated"]
     assert found["processes"] == [{"pid": app.process.pid, "name": "application", "gpu": "sim-1",
-                                   "busy": 0.25, "memory": 1e9}]
+                                   "metrics": {"process.busy": 0.25, "process.memory": 1e9}}]
     assert found["sessions"][0]["range"] == HOSTILE.decode(errors="backslashreplace")
 
     text = daemon.ctl("top").stdout

@@ -44,9 +44,14 @@ static void run_complete(struct listed *listed)
     json_put(&listed->item, "start_unix_ns", json_integer(start));
 }
 
-static void gpu_complete(struct listed *listed)
+static void device_complete(struct listed *listed)
 {
     json_put(&listed->item, "gpu", listed_share(listed, "id"));
+}
+
+static void gpu_complete(struct listed *listed)
+{
+    device_complete(listed);
     listed_add_metrics(listed, "metrics", "gpu_metrics");
     listed_add_metrics(listed, "absent", "gpu_metrics");
 }
@@ -88,7 +93,7 @@ static const struct destination {
     {"kernels", "kernels", NULL},
     {"copies", "copies", NULL},
     {"calls", "calls", NULL},
-    {"devices", "devices", NULL},
+    {"devices", "devices", device_complete},
     {"values", "app_values", NULL},
     {"counts", "app_counts", NULL},
     {"marks", "marks", mark_complete},

@@ -23,13 +23,13 @@ CREATE TABLE runs (
     labels TEXT, command TEXT -- both JSON
 );
 CREATE TABLE hosts (
-    name TEXT, gpus INTEGER, recorded_s REAL, energy_j REAL, energy_error_j REAL,
+    name TEXT, gpu_count INTEGER, recorded_s REAL, energy_j REAL, energy_error_j REAL,
     energy_complete INTEGER, busy REAL, idle_s REAL
 );
 CREATE TABLE gpus (
     host TEXT, gpu TEXT, pci TEXT, vendor TEXT, name TEXT, shared INTEGER, energy_j REAL,
     energy_error_j REAL, energy_complete INTEGER, energy_method TEXT, energy_note TEXT,
-    idle_s REAL,
+    power_to_counter REAL, idle_s REAL,
     throttled_s TEXT -- JSON: seconds by reason
 );
 CREATE TABLE gpu_metrics (
@@ -59,7 +59,7 @@ CREATE TABLE calls (
     name TEXT, count INTEGER, total_s REAL, mean_s REAL, median_s REAL, p95_s REAL,
     results TEXT -- JSON: the count of each result code
 );
-CREATE TABLE devices (host TEXT, id TEXT, name TEXT, sampled INTEGER);
+CREATE TABLE devices (host TEXT, gpu TEXT, name TEXT, sampled INTEGER);
 CREATE TABLE app_values (name TEXT, count INTEGER, mean REAL, min REAL, max REAL, last REAL);
 CREATE TABLE app_counts (name TEXT, total REAL, per_s REAL, energy_j_per REAL);
 CREATE TABLE marks (run_id INTEGER REFERENCES runs, time_s REAL, text TEXT);
@@ -73,9 +73,9 @@ CREATE TABLE gaps (
 );
 
 CREATE TABLE roofline (
-    -- Of each range and kernel. compute and memory are shares of the GPU's peaks.
-    kind TEXT, name TEXT, basis TEXT, time_s REAL, compute REAL, memory REAL, own_share REAL,
-    bound TEXT
+    -- Of each range and kernel. The compute and memory shares are of the GPU's peaks.
+    kind TEXT, name TEXT, basis TEXT, measured_s REAL, compute_share REAL, memory_share REAL,
+    own_share REAL, bound TEXT
 );
 
 -- The timeline. timeline.c fills these by position.

@@ -20,13 +20,14 @@ function shortName({kind, name}) {
 
 // With next to nothing of either resource, their ratio means nothing.
 function isDrawable(point) {
-    return point.bound !== "idle" && Math.max(point.compute, point.memory) >= LEAST_SHARE;
+    return point.bound !== "idle" &&
+           Math.max(point.compute_share, point.memory_share) >= LEAST_SHARE;
 }
 
 class Roofline {
     constructor(model, view) {
         this.view = view;
-        this.points = model.roofline.filter(isDrawable).sort((a, b) => b.time_s - a.time_s);
+        this.points = model.roofline.filter(isDrawable).sort((a, b) => b.measured_s - a.measured_s);
         this.surface = new Surface(view, 400, "Roofline of ranges and kernels");
         const {canvas} = this.surface;
         canvas.addEventListener("pointermove", event => showTip(event, this.describe(event)));
@@ -47,7 +48,8 @@ class Roofline {
         const {surface} = this;
         const place = share => Math.log10(Math.min(Math.max(share, LEAST_SHARE), 1));
         const logs = this.points.map(
-            ({compute, memory}) => [place(compute) - place(memory), place(compute)]);
+            ({compute_share: compute, memory_share: memory}) =>
+                [place(compute) - place(memory), place(compute)]);
         this.left = Math.floor(Math.min(-1, ...logs.map(([x]) => x - 0.1)));
         this.right = Math.ceil(Math.max(1, ...logs.map(([x]) => x + 0.1)));
         this.low = Math.floor(Math.min(-1, ...logs.map(([, y]) => y)));
@@ -56,7 +58,7 @@ class Roofline {
         this.y = log => 24 + log / this.low * (this.bottom - 24);
         this.places = this.points.map((point, i) => ({
             point, x: this.x(logs[i][0]), y: this.y(logs[i][1]),
-            radius: 3 + 10 * Math.sqrt(point.time_s / this.points[0].time_s || 0)}));
+            radius: 3 + 10 * Math.sqrt(point.measured_s / this.points[0].measured_s || 0)}));
     }
 
     drawGrid() {
@@ -170,8 +172,9 @@ class Roofline {
         const point = this.find(event);
         return point && [
             point.name, `Bound by: ${BOUNDS.get(point.bound).text}`,
-            `${quantity(point.compute, "1")} of peak compute, ${quantity(point.memory, "1")} of ` +
-                `peak memory bandwidth, for ${quantity(point.time_s, "s")}`];
+            `${quantity(point.compute_share, "1")} of peak compute, ` +
+                `${quantity(point.memory_share, "1")} of peak memory bandwidth, ` +
+                `for ${quantity(point.measured_s, "s")}`];
     }
 }
 
@@ -184,8 +187,9 @@ function rooflineTable(model, view) {
             column("Name", "name"), column("Kind", "kind"),
             {title: "Bound by", value: point => BOUNDS.get(point.bound).text, show: point =>
                 [swatch(BOUNDS.get(point.bound).colour), BOUNDS.get(point.bound).text]},
-            column("Time", "time_s", "s"), shareColumn("Compute", point => point.compute),
-            shareColumn("Memory", point => point.memory), column("Own samples", "own_share", "1")],
+            column("Time", "measured_s", "s"), shareColumn("Compute", point => point.compute_share),
+            shareColumn("Memory", point => point.memory_share),
+            column("Own samples", "own_share", "1")],
         note: "Counters are of the whole GPU. Work that fills less than two thirds of its " +
             "samples is blended with its neighbours; a shorter --counter-interval resolves " +
             "more. " +

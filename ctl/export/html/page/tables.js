@@ -170,7 +170,7 @@ function momentsTable(model, view) {
 function hostsTable({report, lengths, manyHosts}) {
     return {
         title: "Hosts", items: manyHosts ? report.hosts : [], length: lengths.hosts,
-        columns: [column("Host", "name"), column("GPUs", "gpus", ""),
+        columns: [column("Host", "name"), column("GPUs", "gpu_count", ""),
                   column("Recorded", "recorded_s", "s"), ...ENERGY_COLUMNS,
                   column("Busy", "busy", "1"), column("Idle", "idle_s", "s")],
     };
