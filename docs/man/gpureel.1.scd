@@ -33,8 +33,10 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 	the command's. *-o* also copies the reel to a file.
 
 	*--trace* adds adapters, which record what an unchanged program announces
-	through a vendor's hooks; *none* drops those that are on by default. *doctor*
-	lists the adapters of this build.
+	through a vendor's hooks. *cuda*, *hip*, *level-zero* and *opencl* record kernels
+	and copies, and *calls* their API calls. *nvtx*, *itt* and, with an AMD GPU,
+	*roctx* record ranges, and are on unless the list has *none*. *doctor* lists
+	the adapters of this build.
 
 *serve* [*--listen* _ADDR_:_PORT_] [*--interval* _TIME_] [*--dcgm*] [*--all-users*]
 	Serve the GPUs' metrics to Prometheus, by default at
@@ -133,7 +135,7 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 
 *--counters*
 	Also record the GPUs' hardware counters. They lock other profilers out, and
-	need *counters_group* in *gpureeld.conf*(5).
+	with the system's daemon need root or *counters_group* in *gpureeld.conf*(5).
 
 *--counter-set* _SET_
 	Sets from *gpureel metrics --sets* and counters' names, with commas between.
@@ -182,10 +184,15 @@ not found.
 	you and keeps its reels under _$XDG_STATE_HOME/gpureel_.
 
 *GPUREEL_SIMULATE*
-	Gives the private daemon this many simulated GPUs.
+	Gives the private daemon this many simulated GPUs. It has no effect on the
+	system's daemon, or on a named one.
 
 *GPUREEL_SESSION*
 	Set by *run* to _NAME_*@*_RUN_, so that *gpureel*(3) finds the run.
+
+*GPUREEL_LIBRARY*
+	The file of libgpureel that the Python package loads. *run* sets it, unless it
+	is set.
 
 *NO_COLOR*
 	Keeps colour out of *top*. No other verb uses any.
@@ -203,4 +210,5 @@ gpureel export train --from 1h --to 1h5m -o excerpt.csv
 
 # SEE ALSO
 
-*gpureel*(3), *gpureeld*(8)
+*gpureel*(3), *gpureeld*(8), and the manual in _share/doc/gpureel_ under the
+prefix, such as _/usr_.

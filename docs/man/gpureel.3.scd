@@ -30,7 +30,8 @@ void gpureel_value(const char *name, double level);
 void gpureel_count(const char *name, double delta);
 ```
 
-Build with *pkg-config --cflags --libs gpureel*.
+Build with *pkg-config --cflags --libs gpureel*, or in CMake with
+*find_package(gpureel)* and the target *gpureel::gpureel*.
 
 # DESCRIPTION
 
@@ -111,13 +112,19 @@ not be recorded, which *gpureel_end*() ignores.
 # EXAMPLE
 
 ```
-gpureel_open("train", NULL);
-for (int i = 0; i < steps; i++) {
-    gpureel_push("step");
-    gpureel_count("tokens", train_one_step());
-    gpureel_pop();
+#include <gpureel.h>
+
+int main(void)
+{
+    gpureel_open("train", NULL);
+    for (int i = 0; i < 100; i++) {
+        gpureel_push("step");
+        /* Launch the step, and synchronise. */
+        gpureel_count("tokens", 4096);
+        gpureel_pop();
+    }
+    return gpureel_close() < 0;
 }
-gpureel_close();
 ```
 
 # SEE ALSO

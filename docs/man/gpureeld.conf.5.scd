@@ -76,7 +76,7 @@ Retention removes stopped runs, and never a live one.
 
 ```
 [access]
-admin_group = gpu-admins
+admin_group = adm
 
 [retention]
 max_age = 30d

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, GPUREEL, GPUREELD, ROOT, clean_environment
+from manual import verbs
 
 COMPLETER = r"""
 source /usr/share/bash-completion/bash_completion
@@ -18,11 +19,6 @@ printf '%s\n' "${COMPREPLY[@]}"
 
 def output(*command, **options):
     return subprocess.check_output(command, text=True, **options)
-
-
-def verbs():
-    listed = re.search(r"Verbs:\n(.*?)\n\n", output(GPUREEL, "--help"), re.DOTALL)[1]
-    return {line.split()[0] for line in listed.splitlines()}
 
 
 def options_of(*command):

@@ -55,9 +55,9 @@ def test_the_examples_in_the_docs_run(daemon):
     reading, decoding = examples("reel.md")
 
     def run(code, *args):
-        return subprocess.check_output([sys.executable, "-c", code, *args], text=True)
+        return subprocess.check_output([sys.executable, "-c", code, *args], text=True,
+                                       env=daemon.env())
 
-    talking = talking.replace("/run/gpureel/control.sock", str(daemon.socket))
     assert "'name': 'shown'" in run(talking)
     assert run(reading, daemon.reel("shown")).startswith("{'type': 'header'")
     values = Reel(daemon.reel("shown")).of("samples")[0]["values"]
