@@ -6,7 +6,7 @@
 #include "proto/base/text.h"
 
 const struct metric_info catalogue[METRIC_COUNT] = {
-    [METRIC_POWER] = {"power", "W", 3, false, "Power drawn by the whole device"},
+    [METRIC_POWER] = {"power", "W", 2, false, "Power drawn by the whole device"},
     [METRIC_ENERGY] = {"energy", "J", 3, false, "The device's own energy counter"},
     [METRIC_POWER_LIMIT] = {"power.limit", "W", 3, false, "The power limit in force"},
     [METRIC_BUSY] = {"busy", "1", 4, false, "Share of time in which the GPU ran work"},

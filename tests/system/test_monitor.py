@@ -35,7 +35,7 @@ def test_every_reading_comes_once_and_no_reel_is_written(daemon):
     samples = replies.samples("power")
     assert {b[0] - a[0] for a, b in zip(samples, samples[1:])} == {20_000_000}
     for time, value in samples:
-        assert value == pytest.approx(sim_signals.level("power", 1, time), abs=1e-3)
+        assert value == pytest.approx(round(sim_signals.level("power", 1, time), 2), abs=1e-3)
     assert daemon.json("list") == []
     wait_for(lambda: not children_of(daemon.process.pid), "sampling to end with the connection")
 

@@ -41,11 +41,12 @@ def test_a_whole_session(daemon):
                                                                     ("sim-1", "busy")}
     [(start, end)] = reel.windows()
     assert before <= start <= resumed
-    for metric in ("power", "busy"):
+    for metric, decimals in (("power", 2), ("busy", 4)):
         samples = reel.samples(metric)
         assert samples[0][0] <= start and end <= samples[-1][0]
         for time, value in samples:
-            assert value == pytest.approx(sim_signals.level(metric, 1, time), abs=1e-3)
+            level = round(sim_signals.level(metric, 1, time), decimals)
+            assert value == pytest.approx(level, abs=1e-3)
 
 
 def test_the_examples_in_the_docs_run(daemon):

@@ -9,6 +9,10 @@
 #define RING_ROOM 1024
 #define RING_ENOUGH 20
 
+/* The driver's stamps jitter by milliseconds, so finer digits are noise that would fill the reel.
+ */
+#define RING_GRAIN_NS (100 * NS_PER_US)
+
 /* Compute capabilities, times ten. */
 #define CHIP_GA100 80
 #define CHIP_HOPPER 90
@@ -29,7 +33,7 @@ static enum nv_status ring_fetch(struct device *device, unsigned *type)
 
 static int64_t sample_unix_ns(const struct nv_sample *sample)
 {
-    return (int64_t)MIN(sample->time_stamp, INT64_MAX / NS_PER_US) * NS_PER_US;
+    return (int64_t)MIN(sample->time_stamp, INT64_MAX / 2 / NS_PER_US) * NS_PER_US;
 }
 
 static int64_t ring_measure_period(struct device *device)
@@ -60,7 +64,8 @@ static void ring_read(struct reading *reading, void *handle)
         return;
     }
     ARRAY_FOREACH(sample, &device->samples) {
-        reading_at(reading, sample_unix_ns(sample) - offset);
+        int64_t time = sample_unix_ns(sample) - offset;
+        reading_at(reading, (time + RING_GRAIN_NS / 2) / RING_GRAIN_NS * RING_GRAIN_NS);
         device_report_value(reading, METRIC_POWER, type, sample->sample_value, 1e-3);
     }
 }
