@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from harness import BUILD, PATIENCE_S, program, wait_for
+from harness import BUILD, PATIENCE_S, program, status_figure, wait_for
 
 START_PAUSED = 1
 
@@ -91,9 +91,7 @@ class Application:
         assert self.ask("quit").result == 0
 
     def status_kb(self, key):
-        """A figure of /proc/PID/status, such as VmRSS."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.search(rf"^{key}:\s*(\d+)", status, re.MULTILINE)[1])
+        return status_figure(self.process.pid, key)
 
     def threads(self):
         return list(Path(f"/proc/{self.process.pid}/task").iterdir())

@@ -10,6 +10,7 @@ from endpoint import serve  # noqa: F401
 from fake_host import FakeHost
 from fake_intel import LevelZero
 from harness import Daemon
+from sim_signals import Faults
 
 
 @pytest.fixture
@@ -35,6 +36,12 @@ def make_daemon(folder):
 def daemon(make_daemon):
     """A running daemon with two simulated GPUs."""
     return make_daemon().start()
+
+
+@pytest.fixture
+def faults(folder):
+    """Of the simulated GPUs: `make_daemon(env=faults.env)`."""
+    return Faults(folder)
 
 
 @pytest.fixture

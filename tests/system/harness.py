@@ -44,6 +44,12 @@ def children_of(pid):
     return [int(child) for task in tasks for child in task.read_text().split()]
 
 
+def status_figure(pid, key):
+    """A figure of /proc/PID/status, such as VmRSS."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
+
+
 class Daemon:
     """A gpureeld of its own, with its socket, reels and log in `folder`. It and its clients are
     started behind the command `wrapper`, such as a FakeHost's."""
@@ -153,9 +159,7 @@ class Daemon:
         return self.report(ref)
 
     def status(self, key):
-        """A figure of /proc/PID/status, such as VmHWM."""
-        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
+        return status_figure(self.process.pid, key)
 
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))

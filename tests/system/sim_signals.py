@@ -1,6 +1,7 @@
 """The simulator's signals and faults, as docs/metrics.md gives them. Times are CLOCK_BOOTTIME ns.
 
-    faults = Faults(folder)
+With the fixture `faults`:
+
     daemon = make_daemon(env=faults.env).start()
     faults.set("abort 0 thermal", f"process 1 {pid} 1e9 0.5")
 """

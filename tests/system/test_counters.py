@@ -8,7 +8,6 @@ from counted import COUNTERS, await_gap, counter_samplers, gaps, means, offered
 from from_docs import Reel
 from harness import now_ns, wait_for
 from recorded import await_samples
-from sim_signals import Faults
 
 pytestmark = pytest.mark.threaded
 
@@ -25,11 +24,6 @@ def true_mean(metric, gpu, start, end):
     middle, swing = WAVES[metric]
     first, last = (2 * math.pi * (time % 10**9 / 1e9 + gpu / 8) for time in (start, end))
     return middle + swing * (math.cos(first) - math.cos(last)) / (2 * math.pi * (end - start) / 1e9)
-
-
-@pytest.fixture
-def faults(folder):
-    return Faults(folder)
 
 
 @pytest.fixture

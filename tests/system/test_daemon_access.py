@@ -7,17 +7,11 @@ import pytest
 
 from application import Application
 from from_docs import Reel
-from sim_signals import Faults
 from users import ADMINS, ALICE, BOB, User, needs_root
 
 pytestmark = needs_root
 
 REQUESTS = ("pause", "resume", "mark", "set", "stop", "reel", "watch", "rm")
-
-
-@pytest.fixture
-def faults(folder):
-    return Faults(folder)
 
 
 @pytest.fixture

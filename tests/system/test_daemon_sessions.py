@@ -7,7 +7,6 @@ import pytest
 from application import Application
 from from_docs import Connection, Reel
 from harness import GPUREEL, now_ns, wait_for
-from sim_signals import Faults
 
 SECOND = 10 ** 9
 
@@ -162,8 +161,7 @@ def test_a_long_interval_still_has_a_reading_at_each_pause_and_resume(daemon):
                              for time, _ in Reel(daemon.reel("job")).samples("energy", "sim-0")))
 
 
-def test_a_process_outside_the_session_makes_a_gpu_shared(make_daemon, folder):
-    faults = Faults(folder)
+def test_a_process_outside_the_session_makes_a_gpu_shared(make_daemon, faults):
     daemon = make_daemon(env=faults.env).start()
     app, stranger = Application(daemon).join("job"), daemon.spawn("cat")
     faults.set(f"process 0 {app.process.pid} 1e9 0.5", f"process 1 {stranger.pid} 2e9 0.5")

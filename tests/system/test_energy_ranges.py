@@ -216,9 +216,8 @@ def test_the_error_allows_for_a_sensor_that_weighs_the_end_of_its_window_more(fo
     assert 0.1 < error <= bound
 
 
-def test_the_simulators_lagging_sensor_is_undone(make_daemon, folder):
+def test_the_simulators_lagging_sensor_is_undone(make_daemon, folder, faults):
     """The edges are added to the reel afterwards: a loaded host could not keep such a schedule."""
-    faults = sim_signals.Faults(folder)
     faults.set("lag 0")
     daemon = make_daemon(simulate=1, env=faults.env).start()
     daemon.ctl("start", "job", "--metrics", "power,energy")

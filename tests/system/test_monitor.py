@@ -40,8 +40,7 @@ def test_every_reading_comes_once_and_no_reel_is_written(daemon):
     wait_for(lambda: not children_of(daemon.process.pid), "sampling to end with the connection")
 
 
-def test_it_tells_of_runs_events_and_trouble(make_daemon, folder):
-    faults = sim_signals.Faults(folder)
+def test_it_tells_of_runs_events_and_trouble(make_daemon, faults):
     daemon = make_daemon(env=faults.env).start()
     app = Application(daemon).join("job")
     app.push("outer")
@@ -61,8 +60,7 @@ def test_it_tells_of_runs_events_and_trouble(make_daemon, folder):
 
 
 @needs_root
-def test_a_user_sees_only_their_own_sessions_and_processes(make_daemon, folder):
-    faults = sim_signals.Faults(folder)
+def test_a_user_sees_only_their_own_sessions_and_processes(make_daemon, faults):
     daemon = make_daemon(env=faults.env).start()
     alice, bob = User(daemon, ALICE), User(daemon, BOB)
     hers, his = alice.spawn("cat"), bob.spawn("tee")
@@ -81,8 +79,7 @@ def test_a_user_sees_only_their_own_sessions_and_processes(make_daemon, folder):
 
 
 @needs_root
-def test_an_observer_sees_who_has_which_gpus_and_nothing_more(make_daemon, folder):
-    faults = sim_signals.Faults(folder)
+def test_an_observer_sees_who_has_which_gpus_and_nothing_more(make_daemon, faults):
     daemon = make_daemon(env=faults.env).configure(f"[access]\nobserver_group = {OBSERVERS}\n")
     observer = User(daemon.start(), BOB, groups=[OBSERVERS])
     daemon.ctl("start", "job", "--gpus", "1", "--label", "team=vision")

@@ -114,8 +114,7 @@ def test_promtool_minds_only_the_names_that_are_dcgm_exporters(daemon, serve):
         assert re.match(r"DCGM_FI_\w+ .*(snake_case|_total)", line)
 
 
-def test_prometheus_scrapes_three_hosts(make_daemon, serve, folder):
-    faults = sim_signals.Faults(folder)
+def test_prometheus_scrapes_three_hosts(make_daemon, serve, folder, faults):
     daemons = [make_daemon("a", env=faults.env), make_daemon("b"), make_daemon("c")]
     endpoints = [serve(daemon.start()) for daemon in daemons[:2]]
     endpoints.append(serve(daemons[2].start(), "--dcgm"))

@@ -75,8 +75,7 @@ def test_a_window_of_a_live_run_is_that_of_the_finished_one(daemon):
     assert live["energy_j"] == approx(finished["energy_j"], rel=1e-3)
 
 
-def test_energy_holds_through_counter_wrap_and_reset(make_daemon, folder):
-    faults = sim_signals.Faults(folder)
+def test_energy_holds_through_counter_wrap_and_reset(make_daemon, faults):
     faults.set("wrap 0 300")
     daemon = make_daemon(env=faults.env).start()
     daemon.ctl("start", "both")

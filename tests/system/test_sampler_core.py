@@ -12,11 +12,6 @@ from sampler_driver import MS, SAMPLER, Sampler
 
 
 @pytest.fixture
-def faults(folder):
-    return sim.Faults(folder)
-
-
-@pytest.fixture
 def sampler(faults):
     with Sampler("sim", faults.env, simulate=2) as started:
         yield started

@@ -9,11 +9,6 @@ THERMAL = {"temperature", "memory.temperature"}
 
 
 @pytest.fixture
-def faults(folder):
-    return sim.Faults(folder)
-
-
-@pytest.fixture
 def daemon(make_daemon, faults):
     return make_daemon(env=faults.env).start()
 

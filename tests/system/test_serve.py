@@ -73,8 +73,7 @@ def test_dcgm_series_have_their_names_units_and_labels(make_daemon, serve, folde
     assert "simulated" not in page.text
 
 
-def test_what_is_absent_or_stale_is_left_out(make_daemon, serve, folder):
-    faults = sim_signals.Faults(folder)
+def test_what_is_absent_or_stale_is_left_out(make_daemon, serve, faults):
     daemon = make_daemon(env=faults.env).start()
     endpoint = serve(daemon)
     endpoint.wait(lambda page: page.value("gpureel_temperature_celsius", gpu="sim-0"))
@@ -91,8 +90,7 @@ def test_what_is_absent_or_stale_is_left_out(make_daemon, serve, folder):
     assert endpoint.wait(lambda page: page.value("gpureel_up") == 0).names() == {"gpureel_up"}
 
 
-def test_each_scraper_gets_the_peak_of_its_own_interval(make_daemon, serve, folder):
-    faults = sim_signals.Faults(folder)
+def test_each_scraper_gets_the_peak_of_its_own_interval(make_daemon, serve, faults):
     endpoint = serve(make_daemon(simulate=1, env=faults.env).start())
     endpoint.wait(lambda page: page.value("gpureel_power_watts"))
 

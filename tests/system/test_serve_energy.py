@@ -36,8 +36,7 @@ class Watch:
 
 
 @pytest.mark.threaded
-def test_it_counts_through_a_wrap_a_reset_a_lost_gpu_and_restarts(make_daemon, serve, folder):
-    faults = sim_signals.Faults(folder)
+def test_it_counts_through_a_wrap_a_reset_a_lost_gpu_and_restarts(make_daemon, serve, faults):
     faults.set("wrap 0 50000", "wrap 1 1000")
     daemon = make_daemon(simulate=3, env=faults.env).start()
     endpoint = serve(daemon)

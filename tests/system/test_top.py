@@ -65,11 +65,6 @@ def terminal(folder):
         each.run("kill-server")
 
 
-@pytest.fixture
-def faults(folder):
-    return sim_signals.Faults(folder)
-
-
 def test_it_shows_gpus_processes_and_ranges_and_steers_the_selected_session(
         make_daemon, faults, terminal):
     daemon = make_daemon(env=faults.env).start()
