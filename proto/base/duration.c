@@ -10,7 +10,6 @@
 #define DIGITS "0123456789"
 #define UNIT_CHOICES "ns, us, ms, s, m, h and d"
 
-/* Of equally near units, the earlier one is suggested. */
 static const struct {
     const char *name;
     int64_t ns;
@@ -20,20 +19,26 @@ static const struct {
     {"min", 60 * NS_PER_S},
 };
 
-/* The unit's nanoseconds, or an error. */
+/* The unit's nanoseconds, or an error. Only a unit that begins the word is suggested, since by
+ * spelling "days" is as near to "s" as to "d"; and never "m", which begins "months" too. */
 static int64_t unit_find(const char *text, const char *name, struct buffer *why)
 {
-    struct nearest nearest = {.word = name};
+    const char *meant = NULL;
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         if (text_equal(units[i].name, name))
             return units[i].ns;
-        nearest_offer(&nearest, units[i].name);
+        if (!text_equal(units[i].name, "m") &&
+            strncasecmp(name, units[i].name, strlen(units[i].name)) == 0)
+            meant = units[i].name;
     }
     if (!*name)
         return FAIL(why, -EINVAL, "'%s' needs a unit, as in '%ss'; the units are " UNIT_CHOICES,
                     text, text);
+    if (!meant)
+        return FAIL(why, -EINVAL, "unknown unit '%s' in '%s'; the units are " UNIT_CHOICES, name,
+                    text);
     return FAIL(why, -EINVAL, "unknown unit '%s' in '%s'; did you mean '%s'? The units are %s",
-                name, text, nearest.best, UNIT_CHOICES);
+                name, text, meant, UNIT_CHOICES);
 }
 
 /* Adds a decimal number of units in whole arithmetic, so that 0.1s is exact. False on overflow. */

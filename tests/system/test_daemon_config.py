@@ -56,7 +56,9 @@ def test_what_check_config_prints_is_a_configuration(folder):
     ("[limits]\ndisk = " + "1" * 500, 2, "too long"),
     ("[access]\nadmin_group = no-such-group\n", 2, "groupadd"),
     ("[retention]\nmax_age = 30\n", 2, "needs a unit"),
-    ("[retention]\nmax_age = 2 weeks\n", 2, "unknown unit"),
+    ("[retention]\nmax_age = 2 weeks\n", 2, "unknown unit 'weeks' in '2weeks'; the units are"),
+    ("[retention]\nmax_age = 6 months\n", 2, "'6months'; the units are"),
+    ("[retention]\nmax_age = 30 days\n", 2, "did you mean 'd'"),
     *((f"[limits]\nsessions = {value}\n", 2, "whole number")
       for value in ("0", "-1", "", "1,000", "1.000", "1 000", "1e3", "0x10", "many", "9" * 30)),
     *((f"[limits]\ndisk = {value}\n", 2, "such as 500M") for value in ("20X", "G", "1,5G", "off")),
