@@ -42,6 +42,9 @@ find_package(PkgConfig REQUIRED)
 pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET GLOBAL msgpack-c msgpack)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET GLOBAL libzstd)
 
+# After `sudo cmake --install` it is root's, and its builder could not write the next one.
+install(CODE "file(REMOVE [[${PROJECT_BINARY_DIR}/install_manifest.txt]])")
+
 add_subdirectory(proto)
 add_subdirectory(daemon)
 add_subdirectory(daemon/sampler)

@@ -49,7 +49,7 @@ def test_a_session_outlasts_an_upgrade_and_its_reel_a_purge(served, package, fol
     report = served.json("report train")
     assert [(run["run"], run["state"]) for run in report["runs"]] == [(1, "recording")]
 
-    served.sh("dpkg --remove gpureel")
+    served.sh("systemctl enable gpureel-serve; dpkg --remove gpureel")
     assert served.sh("pgrep -a '^gpureel'; find /run/gpureel* -type s", status=None) == ""
     served.sh(f"test -s {REEL} -a -e {CONFIG}")
     application.finish()
