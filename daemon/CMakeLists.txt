@@ -23,6 +23,7 @@ add_library(daemon STATIC
     recording/frames.c
     recording/member.c
     recording/pool_drain.c
+    recording/pool_ranges.c
     recording/pool_reader.c
     recording/pool_work.c
     recording/recovery.c

@@ -6,7 +6,7 @@
 #include "libclient/session.h"
 #include "proto/base/text.h"
 
-/* How often in one lap a ring that is over half full looks whether the daemon has moved on. */
+/* How often in one lap a ring that is filling looks whether the daemon has moved on. */
 #define LOOKS_PER_LAP 16
 
 void writer_init(struct writer *writer, struct recorder *recorder)
@@ -70,8 +70,8 @@ static bool writer_has_room(struct writer *writer, size_t slots)
     uint64_t released = atomic_load_explicit(&writer->ring->released, memory_order_acquire);
     uint64_t size = writer->span.mask + 1;
     uint64_t end = writer->written + slots;
-    if (end - released <= size / 2) {
-        writer->limit = released + size / 2;
+    if (end - released <= size / POOL_FILLING_PART) {
+        writer->limit = released + size / POOL_FILLING_PART;
         return true;
     }
 

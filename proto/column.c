@@ -1,38 +1,67 @@
 #include "proto/column.h"
 
-static void varint_put(struct buffer *buffer, uint64_t value)
-{
-    if (buffer->capacity - buffer->size < VARINT_SIZE_MAX &&
-        !buffer_reserve(buffer, VARINT_SIZE_MAX))
-        return;
+/* A change, and the repeats before it. */
+#define CHANGE_SIZE_MAX (1 + 2 * VARINT_SIZE_MAX)
 
-    uint8_t *end = buffer->data + buffer->size;
+/* These give the end of what they wrote. */
+COLUMN_INLINE uint8_t *varint_put(uint8_t *end, uint64_t value)
+{
     for (; value >= 0x80; value >>= 7)
         *end++ = (uint8_t)(value | 0x80);
     *end++ = (uint8_t)value;
-    buffer->size = (size_t)(end - buffer->data);
+    return end;
 }
 
-static void column_put_repeats(struct column_writer *writer)
+COLUMN_INLINE uint8_t *repeats_put(uint8_t *end, uint64_t repeats)
 {
-    if (writer->repeats == 0)
+    return repeats > 0 ? varint_put(varint_put(end, 0), repeats - 1) : end;
+}
+
+COLUMN_INLINE uint8_t *column_room(struct column_writer *writer, size_t size)
+{
+    struct buffer *buffer = &writer->buffer;
+    return buffer->capacity - buffer->size > size ? buffer->data + buffer->size
+                                                  : buffer_reserve(buffer, size);
+}
+
+COLUMN_INLINE void column_encode(struct column_writer *writer, const int64_t *values, size_t count)
+{
+    uint8_t *end = column_room(writer, count * CHANGE_SIZE_MAX);
+    if (!end)
         return;
-    varint_put(&writer->buffer, 0);
-    varint_put(&writer->buffer, writer->repeats - 1);
-    writer->repeats = 0;
+
+    uint64_t previous = (uint64_t)writer->previous, repeats = writer->repeats;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t change = (uint64_t)values[i] - previous;
+        if (change == 0) {
+            repeats++;
+            continue;
+        }
+        end = varint_put(repeats_put(end, repeats), (change << 1) ^ -(change >> 63));
+        previous += change;
+        repeats = 0;
+    }
+    writer->buffer.size = (size_t)(end - writer->buffer.data);
+    writer->previous = (int64_t)previous;
+    writer->repeats = repeats;
 }
 
 void column_put_change(struct column_writer *writer, int64_t value)
 {
-    uint64_t change = (uint64_t)value - (uint64_t)writer->previous;
-    column_put_repeats(writer);
-    varint_put(&writer->buffer, (change << 1) ^ -(change >> 63));
-    writer->previous = value;
+    column_encode(writer, &value, 1);
+}
+
+void column_put_all(struct column_writer *writer, const int64_t *values, size_t count)
+{
+    column_encode(writer, values, count);
 }
 
 struct bytes column_finish(struct column_writer *writer, bool *failed)
 {
-    column_put_repeats(writer);
+    uint8_t *end = writer->repeats > 0 ? column_room(writer, CHANGE_SIZE_MAX) : NULL;
+    if (end)
+        writer->buffer.size = (size_t)(repeats_put(end, writer->repeats) - writer->buffer.data);
+    writer->repeats = 0;
     *failed |= writer->buffer.failed;
     return buffer_bytes(&writer->buffer);
 }

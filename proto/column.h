@@ -31,6 +31,9 @@ static inline void column_put(struct column_writer *writer, int64_t value)
         column_put_change(writer, value);
 }
 
+/* As column_put for each, and faster. */
+void column_put_all(struct column_writer *writer, const int64_t *values, size_t count);
+
 /* The column's bytes, valid until the writer is next used. If memory ran out, sets `*failed`. */
 struct bytes column_finish(struct column_writer *writer, bool *failed);
 

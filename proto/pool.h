@@ -40,6 +40,10 @@
     (POOL_LARGE_RINGS * POOL_LARGE_SLOTS + POOL_MEDIUM_RINGS * POOL_MEDIUM_SLOTS +                 \
      (POOL_RINGS - POOL_LARGE_RINGS - POOL_MEDIUM_RINGS) * POOL_SMALL_SLOTS)
 
+/* A ring that passes this part of its size wakes the daemon. The rest is for the time that the
+ * daemon takes to get a CPU and to write. */
+#define POOL_FILLING_PART 4
+
 #define POOL_NEVER_QUIET UINT64_MAX
 
 enum pool_state {

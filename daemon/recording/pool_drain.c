@@ -9,7 +9,6 @@ struct draining {
     struct pool_drain *drain;
     struct pool_scratch *scratch;
     int64_t process;
-    size_t ranges;
 };
 
 static struct bytes draining_finish(struct draining *draining, struct column_writer *column)
@@ -21,15 +20,6 @@ static int64_t draining_time(const struct draining *draining, uint64_t tick)
 {
     const struct pool_reader *reader = draining->reader;
     return turns_confine(&reader->turns, tick, ticks_to_time(&reader->ticks, tick));
-}
-
-static void scratch_clear_ranges(struct pool_scratch *scratch)
-{
-    column_clear(&scratch->threads);
-    column_clear(&scratch->depths);
-    column_clear(&scratch->names);
-    column_clear(&scratch->times);
-    column_clear(&scratch->durations);
 }
 
 static int name_copy(const struct pool *pool, uint32_t name, struct buffer *texts)
@@ -84,34 +74,9 @@ static int draining_write_names(struct draining *draining)
 static void draining_put_range(struct draining *draining, uint32_t thread, unsigned depth,
                                unsigned name, int64_t start, int64_t end)
 {
-    struct pool_scratch *scratch = draining->scratch;
     start = MIN(start, end);
-    if (!timeline_overlaps(draining->drain->timeline, start, end))
-        return;
-    column_put(&scratch->threads, thread);
-    column_put(&scratch->depths, depth);
-    column_put(&scratch->names, name);
-    column_put(&scratch->times, end);
-    column_put(&scratch->durations, end - start);
-    draining->ranges++;
-}
-
-static void draining_write_ranges(struct draining *draining, bool unfinished)
-{
-    struct pool_scratch *scratch = draining->scratch;
-    struct ranges_record record = {
-        .process = draining->process,
-        .unfinished = unfinished,
-        .threads = draining_finish(draining, &scratch->threads),
-        .depths = draining_finish(draining, &scratch->depths),
-        .names = draining_finish(draining, &scratch->names),
-        .ends = draining_finish(draining, &scratch->times),
-        .durations = draining_finish(draining, &scratch->durations),
-    };
-    if (draining->ranges > 0)
-        codec_encode(draining->drain->out, &ranges_schema, &record);
-    scratch_clear_ranges(scratch);
-    draining->ranges = 0;
+    if (timeline_overlaps(draining->drain->timeline, start, end))
+        ranges_put(&draining->scratch->ranges, thread, depth, name, start, end);
 }
 
 static void draining_put_number(struct draining *draining, struct number_columns *columns,
@@ -226,6 +191,25 @@ static int draining_take_event(struct draining *draining, const struct ring_curs
     return 1;
 }
 
+/* Gives the number of slots from `cursor->read` on that needed no closer look. */
+static int draining_take_plain(struct draining *draining, const struct ring_cursor *cursor,
+                               struct pool_span span)
+{
+    const struct pool_reader *reader = draining->reader;
+    const volatile struct pool_event *first = &span.slots[cursor->read & span.mask];
+    struct plain_stretch stretch = {.from = first->start, .names = reader->names_captured};
+    if (first->kind != POOL_RANGE ||
+        !ticks_find_stretch(&reader->ticks, stretch.from, &stretch.end))
+        return 0;
+
+    int64_t start = stretch_time(&stretch.end, stretch.from);
+    if (!turns_are_before(&reader->turns, stretch.from, start) ||
+        !timeline_covers(draining->drain->timeline, start, stretch.end.time))
+        return 0;
+    size_t most = MIN(cursor->captured - cursor->read, (uint64_t)draining->drain->budget);
+    return (int)ranges_take_plain(&draining->scratch->ranges, &stretch, span, cursor->read, most);
+}
+
 /* Gives 1 if every ring was read to its capture. */
 static int draining_take_rings(struct draining *draining)
 {
@@ -240,7 +224,8 @@ static int draining_take_rings(struct draining *draining)
                 reader->first_ring = index + (turn == 0);
                 return 0;
             }
-            int slots = draining_take_event(draining, cursor, span);
+            int slots = draining_take_plain(draining, cursor, span)
+                            ?: draining_take_event(draining, cursor, span);
             if (slots < 0)
                 return slots;
             cursor->read += (uint64_t)slots;
@@ -260,7 +245,7 @@ static bool open_ranges_equal(const open_range_array *a, const open_range_array 
 static void draining_write_open(struct draining *draining, const open_range_array *open)
 {
     struct pool_reader *reader = draining->reader;
-    struct pool_scratch *scratch = draining->scratch;
+    struct range_columns *columns = &draining->scratch->ranges;
     if (!reader->open_stale && open_ranges_equal(open, &reader->open_described))
         return;
 
@@ -272,20 +257,20 @@ static void draining_write_open(struct draining *draining, const open_range_arra
             reader->open_stale = true;
             continue;
         }
-        column_put(&scratch->threads, pool_tag_thread(range->tag));
-        column_put(&scratch->depths, (int64_t)range->depth);
-        column_put(&scratch->names, pool_tag_name(range->tag));
-        column_put(&scratch->times, draining_time(draining, range->tick));
+        column_put(&columns->threads, pool_tag_thread(range->tag));
+        column_put(&columns->depths, (int64_t)range->depth);
+        column_put(&columns->names, pool_tag_name(range->tag));
+        column_put(&columns->times, draining_time(draining, range->tick));
     }
     struct open_record record = {
         .process = draining->process,
-        .threads = draining_finish(draining, &scratch->threads),
-        .depths = draining_finish(draining, &scratch->depths),
-        .names = draining_finish(draining, &scratch->names),
-        .starts = draining_finish(draining, &scratch->times),
+        .threads = draining_finish(draining, &columns->threads),
+        .depths = draining_finish(draining, &columns->depths),
+        .names = draining_finish(draining, &columns->names),
+        .starts = draining_finish(draining, &columns->times),
     };
     codec_encode(draining->drain->out, &open_schema, &record);
-    scratch_clear_ranges(scratch);
+    range_columns_clear(columns);
 }
 
 /* Backwards, so that children precede their parents here too. */
@@ -299,7 +284,7 @@ static void draining_write_unfinished(struct draining *draining, int64_t left)
                                pool_tag_name(range->tag), draining_time(draining, range->tick),
                                left);
     }
-    draining_write_ranges(draining, true);
+    ranges_write(&draining->scratch->ranges, draining->drain->out, draining->process, true);
     draining_write_open(draining, &(open_range_array){0});
 }
 
@@ -310,15 +295,15 @@ static void draining_write_cursor(struct draining *draining, int64_t never_to_co
         return;
 
     ARRAY_FOREACH(cursor, &reader->rings)
-        column_put(&draining->scratch->times, (int64_t)cursor->read);
+        column_put(&draining->scratch->rings, (int64_t)cursor->read);
     struct cursor_record record = {
         .process = draining->process,
         .dropped = reader->dropped + never_to_come,
         .requests = (int64_t)reader->requests_read,
-        .rings = draining_finish(draining, &draining->scratch->times),
+        .rings = draining_finish(draining, &draining->scratch->rings),
     };
     codec_encode(draining->drain->out, &cursor_schema, &record);
-    column_clear(&draining->scratch->times);
+    column_clear(&draining->scratch->rings);
     reader->requests_framed = reader->requests_read;
     reader->cursor_stale = false;
 }
@@ -326,7 +311,7 @@ static void draining_write_cursor(struct draining *draining, int64_t never_to_co
 int pool_reader_drain(struct pool_reader *reader, struct pool_drain *drain, int64_t process,
                       int64_t left)
 {
-    struct draining draining = {reader, drain, drain->scratch, process, 0};
+    struct draining draining = {reader, drain, drain->scratch, process};
     int r = 1;
 
     if (reader->pool) {
@@ -334,7 +319,7 @@ int pool_reader_drain(struct pool_reader *reader, struct pool_drain *drain, int6
         draining_write_devices(&draining);
         if (r == 0 && reader->names_described == reader->names_captured)
             r = draining_take_rings(&draining);
-        draining_write_ranges(&draining, false);
+        ranges_write(&drain->scratch->ranges, drain->out, process, false);
         draining_write_numbers(&draining, &drain->scratch->values, &values_schema);
         draining_write_numbers(&draining, &drain->scratch->counts, &counts_schema);
         work_write(&drain->scratch->work, drain->out, process);
@@ -357,11 +342,8 @@ static void number_columns_deinit(struct number_columns *columns)
 
 void pool_scratch_deinit(struct pool_scratch *scratch)
 {
-    column_deinit(&scratch->threads);
-    column_deinit(&scratch->depths);
-    column_deinit(&scratch->names);
-    column_deinit(&scratch->times);
-    column_deinit(&scratch->durations);
+    range_columns_deinit(&scratch->ranges);
+    column_deinit(&scratch->rings);
     number_columns_deinit(&scratch->values);
     number_columns_deinit(&scratch->counts);
     work_columns_deinit(&scratch->work);

@@ -115,7 +115,7 @@ bool pool_reader_is_filling(const struct pool_reader *reader)
     for (unsigned i = 0; i < MIN(used, POOL_RINGS); i++) {
         uint64_t written = pool_position_written(atomic_load(&pool->rings[i].position));
         uint64_t read = i < reader->rings.count ? reader->rings.items[i].read : 0;
-        if (written - read > pool_ring_span(pool, i).mask / 4)
+        if (written - read > pool_ring_span(pool, i).mask / POOL_FILLING_PART)
             return true;
     }
     return false;

@@ -5,6 +5,7 @@
  * reading can be taken back, and a daemon that is killed leaves the events for the next one. */
 #pragma once
 
+#include "daemon/recording/pool_ranges.h"
 #include "daemon/recording/pool_work.h"
 #include "daemon/recording/ticks.h"
 #include "daemon/recording/timeline.h"
@@ -44,12 +45,13 @@ struct pool_reader {
 
 /* Columns under construction; a zeroed one is ready, and keeps its memory between uses. */
 struct pool_scratch {
-    struct column_writer threads, depths, names, times, durations;
+    struct range_columns ranges;
     struct number_columns {
         struct column_writer names, times;
         ARRAY_OF(double) numbers;
     } values, counts;
     struct work_columns work;
+    struct column_writer rings;
 };
 
 /* One frame's worth of reading, over any number of pools. */

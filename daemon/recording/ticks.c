@@ -2,6 +2,9 @@
 
 #include "proto/pool.h"
 
+/* A double holds any number up to this. */
+#define EXACT_TICKS_MAX (UINT64_C(1) << 53)
+
 void ticks_init(struct ticks *ticks, const struct pool_offer *offer, int64_t offset)
 {
     int64_t time;
@@ -68,6 +71,15 @@ uint64_t ticks_now(const struct ticks *ticks)
     return pool_tick(ticks->cycles) - (ticks->cycles ? 0 : (uint64_t)ticks->offset);
 }
 
+/* The first anchor beyond `tick`, which must lie before the last. */
+static const struct anchor *ticks_anchor_after(const struct ticks *ticks, uint64_t tick)
+{
+    const struct anchor *after = &ticks->anchors[ticks->count - 1];
+    while (after > ticks->anchors && after[-1].tick > tick)
+        after--;
+    return after;
+}
+
 int64_t ticks_to_time(const struct ticks *ticks, uint64_t tick)
 {
     const struct anchor *after = &ticks->anchors[ticks->count - 1];
@@ -76,7 +88,16 @@ int64_t ticks_to_time(const struct ticks *ticks, uint64_t tick)
     if (!ticks->cycles)
         return after->time - (int64_t)MIN(after->tick - tick, (uint64_t)after->time);
 
-    while (after > ticks->anchors && after[-1].tick > tick)
-        after--;
+    after = ticks_anchor_after(ticks, tick);
     return after->time - (int64_t)((double)(after->tick - tick) * after->slope);
+}
+
+bool ticks_find_stretch(const struct ticks *ticks, uint64_t tick, struct anchor *end)
+{
+    if (tick >= ticks->anchors[ticks->count - 1].tick)
+        return false;
+    *end = *ticks_anchor_after(ticks, tick);
+    if (!ticks->cycles)
+        end->slope = 1;
+    return end->tick - tick < EXACT_TICKS_MAX && stretch_time(end, tick) >= 0;
 }

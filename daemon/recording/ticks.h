@@ -32,3 +32,12 @@ uint64_t ticks_now(const struct ticks *ticks);
 
 /* Any tick gives a time from 0 to that of the last anchor. */
 int64_t ticks_to_time(const struct ticks *ticks, uint64_t tick);
+
+/* Finds the anchor up to which time runs evenly from `tick` on, if there is one. */
+bool ticks_find_stretch(const struct ticks *ticks, uint64_t tick, struct anchor *end);
+
+/* What ticks_to_time gives for a tick of that stretch. */
+static inline int64_t stretch_time(const struct anchor *end, uint64_t tick)
+{
+    return end->time - (int64_t)((double)(int64_t)(end->tick - tick) * end->slope);
+}

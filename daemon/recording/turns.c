@@ -30,3 +30,9 @@ int64_t turns_confine(const turn_array *turns, uint64_t tick, int64_t time)
         time = MIN(time, turns->items[low].time - 1);
     return MAX(time, low > 0 ? turns->items[low - 1].time : 0);
 }
+
+bool turns_are_before(const turn_array *turns, uint64_t tick, int64_t time)
+{
+    const struct turn *last = turns->count > 0 ? &turns->items[turns->count - 1] : NULL;
+    return !last || (last->tick <= tick && last->time <= time);
+}

@@ -3,6 +3,7 @@
  * request that the client made just before or after it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "proto/base/array.h"
@@ -20,3 +21,6 @@ int64_t turns_add(turn_array *turns, uint64_t tick, int64_t time);
 
 /* The time nearest to `time` that lies between the same requests as `tick` does. */
 int64_t turns_confine(const turn_array *turns, uint64_t tick, int64_t time);
+
+/* Whether every request precedes both, so that nothing from there on needs confining. */
+bool turns_are_before(const turn_array *turns, uint64_t tick, int64_t time);

@@ -10,17 +10,12 @@ import peers
 from rows import cpu_s, family, judge, main, show, skip
 from vitals import Application, bench_daemon
 
+from application import with_clock_source
 from from_docs import Reel, column
 from harness import clean_environment, program
 
 HOT_PATH = program("bench-gpureel")
 PYTHON_RANGE = Path(__file__).with_name("python_range.py")
-
-# The library then finds that the kernel does not trust the cycle counter.
-WITHOUT_CYCLES = [*peers.UNSHARE, "--mount", "sh", "-ec", """
-    mount -n -t tmpfs none /sys/devices/system/clocksource/clocksource0
-    echo hpet >/sys/devices/system/clocksource/clocksource0/current_clocksource
-    exec "$@" """, "sh"]
 
 RATE_WANTED = 5_000_000
 RATE_WANTED_S = 5
@@ -81,7 +76,7 @@ def push():
             skip("push and pop, no cycle counter", why)
         else:
             show_call("push and pop, no cycle counter",
-                      timed_whole(record(daemon, "push", under=WITHOUT_CYCLES)))
+                      timed_whole(record(daemon, "push", under=with_clock_source("hpet"))))
 
     if why := peers.lttng_absence():
         skip("LTTng-UST, two tracepoints", why)

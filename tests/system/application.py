@@ -36,6 +36,14 @@ def sanitizer_flags():
     return [f"-fsanitize={used}" for used in re.findall(r"GPUREEL_SANITIZE:\w+=(.+)", cache)]
 
 
+def with_clock_source(name):
+    """A command to start a program with, so that it finds this to be the kernel's clock source."""
+    folder = "/sys/devices/system/clocksource/clocksource0"
+    return ["unshare", *(["--map-root-user"] if os.geteuid() else []), "--mount", "sh", "-ec",
+            f'mount -n -t tmpfs none {folder}; echo "$0" >{folder}/current_clocksource; exec "$@"',
+            name]
+
+
 def encode(word):
     return "%" if word is None else quote(word if isinstance(word, bytes) else str(word))
 

@@ -19,6 +19,14 @@ class Connection:
         self.descriptors = []
         self.hello = self.ok(type="hello", version=1) if hello else None
 
+    @classmethod
+    def accept(cls, listener):
+        """The daemon's end of the next connection."""
+        accepted = cls.__new__(cls)
+        accepted.socket, accepted.descriptors = listener.accept()[0], []
+        accepted.socket.settimeout(PATIENCE_S)
+        return accepted
+
     def __enter__(self):
         return self
 

@@ -50,6 +50,26 @@ UNIT_TEST(nanosecond_ticks_move_by_the_namespace_s_offset)
     assert_true(ticks_to_time(&ticks, UINT64_MAX) <= clock_now());
 }
 
+UNIT_TEST(a_stretch_gives_the_same_times_as_single_ticks)
+{
+    for (int cycles = 0; cycles <= 1; cycles++) {
+        struct ticks ticks = {.cycles = cycles};
+        if (cycles) {
+            ticks_add(&ticks, 100, 7);
+            ticks_add(&ticks, 400, 118);
+        }
+        ticks_add(&ticks, 900, 870);
+
+        for (uint64_t from = 0; from < 1000; from++) {
+            struct anchor end;
+            bool found = ticks_find_stretch(&ticks, from, &end);
+            assert_int_equal(found, from < 900 && (cycles || from >= 30));
+            for (uint64_t tick = from; found && tick < end.tick; tick++)
+                assert_int_equal(stretch_time(&end, tick), ticks_to_time(&ticks, tick));
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -57,6 +77,7 @@ int main(void)
         cmocka_unit_test(any_tick_gives_a_time_between_the_anchors),
         cmocka_unit_test(a_counter_that_starts_again_forgets_the_old_anchors),
         cmocka_unit_test(nanosecond_ticks_move_by_the_namespace_s_offset),
+        cmocka_unit_test(a_stretch_gives_the_same_times_as_single_ticks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

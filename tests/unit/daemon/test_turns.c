@@ -16,6 +16,10 @@ static void an_event_stays_between_the_requests_around_it(void **state)
     assert_int_equal(turns_confine(&turns, 150, 1500), 1500);
     assert_int_equal(turns_confine(&turns, 199, 2010), 1999);
     assert_int_equal(turns_confine(&turns, 201, 1990), 2000);
+
+    assert_true(turns_are_before(&turns, 200, 2000));
+    assert_false(turns_are_before(&turns, 199, 2010));
+    assert_false(turns_are_before(&turns, 201, 1990));
 }
 
 static void requests_keep_their_order_in_bounded_memory(void **state)

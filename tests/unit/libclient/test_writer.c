@@ -35,18 +35,18 @@ static void ranges_write(size_t count)
     }
 }
 
-UNIT_TEST(the_daemon_is_woken_each_time_a_ring_passes_half_full)
+UNIT_TEST(the_daemon_is_woken_each_time_a_ring_passes_a_quarter)
 {
-    ranges_write(POOL_LARGE_SLOTS / 2);
+    ranges_write(POOL_LARGE_SLOTS / 4);
     assert_int_equal(writer.woken_at, UINT64_MAX);
     ranges_write(1);
     assert_int_equal(writer.woken_at, 0);
 
     pool->rings[0].released = writer.written;
-    ranges_write(POOL_LARGE_SLOTS / 2);
+    ranges_write(POOL_LARGE_SLOTS / 4);
     assert_int_equal(writer.woken_at, 0);
     ranges_write(1);
-    assert_int_equal(writer.woken_at, POOL_LARGE_SLOTS / 2 + 1);
+    assert_int_equal(writer.woken_at, POOL_LARGE_SLOTS / 4 + 1);
 }
 
 UNIT_TEST(a_mark_is_whole_or_dropped_and_may_wrap)
@@ -143,7 +143,7 @@ UNIT_TEST(nonsense_from_the_daemon_only_drops_events)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WRITER_TEST(the_daemon_is_woken_each_time_a_ring_passes_half_full),
+        WRITER_TEST(the_daemon_is_woken_each_time_a_ring_passes_a_quarter),
         WRITER_TEST(a_mark_is_whole_or_dropped_and_may_wrap),
         WRITER_TEST(a_pause_leaves_out_only_what_began_in_it),
         WRITER_TEST(own_requests_show_until_the_daemon_has_applied_them),

@@ -43,6 +43,23 @@ UNIT_TEST(extreme_steps_come_back)
         assert_column(column_of(&writer, values, count), values, count);
 }
 
+UNIT_TEST(values_put_in_bulk_go_on_from_those_before)
+{
+    CLEANUP(column_deinit) struct column_writer single = {0};
+    CLEANUP(column_deinit) struct column_writer bulk = {0};
+    const int64_t values[] = {0, 5, 5, 5, INT64_MIN, INT64_MAX, 4, 4};
+    struct bytes expected = column_of(&single, values, COUNT_OF(values));
+    for (size_t cut = 0; cut <= COUNT_OF(values); cut++) {
+        bool failed = false;
+        column_clear(&bulk);
+        column_put_all(&bulk, values, cut);
+        column_put_all(&bulk, values + cut, COUNT_OF(values) - cut);
+        struct bytes column = column_finish(&bulk, &failed);
+        assert_int_equal(column.size, expected.size);
+        assert_memory_equal(column.data, expected.data, expected.size);
+    }
+}
+
 UNIT_TEST(a_torn_or_endless_varint_ends_the_column)
 {
     uint8_t endless[16];
@@ -112,6 +129,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_coding_is_the_documented_one),
         cmocka_unit_test(extreme_steps_come_back),
+        cmocka_unit_test(values_put_in_bulk_go_on_from_those_before),
         cmocka_unit_test(a_torn_or_endless_varint_ends_the_column),
         cmocka_unit_test(series_read_together_share_their_times),
         cmocka_unit_test(hostile_samples_are_refused),
