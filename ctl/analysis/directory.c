@@ -10,6 +10,7 @@
 
 #define PROCESSES_MAX (1 << 20)
 #define DEPTH_MAX 1023
+#define CHANNEL_BYTES 5120 /* with the readings that a stream gathers for it */
 #define NAME_UNKNOWN "(unnamed)"
 
 /* A wait of this many spacings and this much more is no longer a late sample. */
@@ -161,26 +162,42 @@ static void series_derive(struct series *series)
     series->patience = PATIENCE_SPACINGS * series->spacing + PATIENCE_NS;
 }
 
+/* Points the texts of `kept` to the run's copies. Most are those of `old`, the description before. */
+static int series_keep_texts(struct run *run, struct series_record *kept, struct series_record *old)
+{
+    const char **texts[][2] = {
+        {&kept->gpu, &old->gpu},         {&kept->metric, &old->metric},
+        {&kept->unit, &old->unit},       {&kept->process, &old->process},
+        {&kept->source, &old->source},   {&kept->reason, &old->reason},
+        {&kept->kind, &old->kind},       {&kept->counter_set, &old->counter_set}};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        if (text_equal(*texts[i][0], *texts[i][1]))
+            *texts[i][0] = *texts[i][1];
+        else if (texts_keep(&run->texts, texts[i][0]) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
 int directory_describe_series(struct run *run, const struct series_record *record)
 {
-    struct channel *channel = NULL;
-    int r = series_is_sane(record) ? directory_channel(run, record, &channel) : -EBADMSG;
-    if (r < 0)
-        return r;
-
-    struct series_record kept = *record;
-    const char **texts[] = {&kept.gpu,    &kept.metric, &kept.unit, &kept.process,
-                            &kept.source, &kept.reason, &kept.kind, &kept.counter_set};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        if (texts_keep(&run->texts, texts[i]) < 0)
-            return -ENOMEM;
+    if (!series_is_sane(record))
+        return -EBADMSG;
 
     uint64_t id = (uint64_t)record->id;
-    struct series *series =
-        map_get(&run->series_by_id, id) ?: map_add_new(&run->series_by_id, id, sizeof(*series));
-    if (!series)
+    struct series *series = map_get(&run->series_by_id, id);
+    struct series_record kept = *record, old = series ? series->record : (struct series_record){0};
+    struct channel *channel = series ? series->channel : NULL;
+    int r = 0;
+    if (!channel || !text_equal(kept.gpu, old.gpu) || !text_equal(kept.metric, old.metric) ||
+        kept.pid != old.pid)
+        r = directory_channel(run, record, &channel);
+    if (r < 0 || (r = series_keep_texts(run, &kept, &old)) < 0)
+        return r;
+
+    if (!series && !(series = map_add_new(&run->series_by_id, id, sizeof(*series))))
         return -ENOMEM;
-    *series = (struct series){.channel = channel, .record = kept, .edition = series->edition + 1};
+    *series = (struct series){.channel = channel, .record = kept};
     series_derive(series);
 
     channel->process = kept.process ?: channel->process;
@@ -194,7 +211,7 @@ int directory_describe_series(struct run *run, const struct series_record *recor
 size_t directory_bytes(const struct run *run)
 {
     size_t items = run->processes.count + run->tracks.count + run->aliases.count;
-    return DIRECTORY_ITEM_BYTES * (items + 8 * run->channels.count + 3 * run->series_by_id.count) +
+    return DIRECTORY_ITEM_BYTES * (items + 3 * run->series_by_id.count) + CHANNEL_BYTES * run->channels.count +
            run->texts.bytes + run->names.bytes + run->metrics.bytes + run->gpu_ids.bytes;
 }
 

@@ -3,10 +3,13 @@
 /* A reading this far into a pause tells of other work, and yields to a recorded neighbour. */
 #define FAR_NS (250 * NS_PER_MS)
 
+_Static_assert(READINGS_MAX <= UINT16_MAX, "a share numbers its readings in 16 bits");
+
 struct name_place {
-    uint32_t open;  /* its index in `open`, while it is there */
-    uint32_t share; /* its index in `by_name`, if that share has its name */
+    uint32_t open;   /* its index in `open`, while it is there */
+    uint32_t latest; /* the index of its latest share, if that share has its name */
     int64_t since;
+    size_t low; /* the first reading at or after `since` */
 };
 
 int shares_init(struct shares *shares, const struct run *run, const edge_array *edges)
@@ -22,12 +25,13 @@ int shares_init(struct shares *shares, const struct run *run, const edge_array *
 
 void shares_deinit(struct shares *shares)
 {
+    ARRAY_FREE(&shares->recording);
     ARRAY_FREE(&shares->by_name);
     free(TAKE(shares->open));
     free(TAKE(shares->places));
 }
 
-static void shares_toggle(struct shares *shares, uint32_t name, bool open)
+static inline void shares_toggle(struct shares *shares, uint32_t name, bool open)
 {
     if (open) {
         shares->places[name].open = (uint32_t)shares->open_count;
@@ -57,218 +61,238 @@ static bool shares_is_near(const struct shares *shares, size_t i)
     return windows_touch(shares->recorded, shares->times[i] - FAR_NS, shares->times[i] + FAR_NS);
 }
 
-/* How much of the time from `start` to `end` goes to reading `i`; the rest goes to the one before.
- */
-static double shares_late(const struct shares *shares, size_t i, int64_t start, int64_t end)
+/* Of the time from `start` to `end`, which lies between reading `i` and the one before. */
+static inline struct split shares_split(const struct shares *shares, size_t i, int64_t start,
+                                        int64_t end)
 {
-    const int64_t *times = shares->times;
+    int64_t wait = shares->times[i] - shares->times[i - 1];
     double length = (double)(end - start);
-    double middle = (double)(start - times[i - 1]) + length / 2;
-    double late = shares->rates ? length : length * middle / (double)(times[i] - times[i - 1]);
-    if (times[i] - times[i - 1] > FAR_NS && !shares->rates &&
+    double middle = (double)(start - shares->times[i - 1]) + length / 2;
+    double late = shares->rates ? length : length * middle / (double)wait;
+    if (!shares->unbroken && wait > FAR_NS && !shares->rates &&
         shares_is_near(shares, i) != shares_is_near(shares, i - 1))
         late = shares_is_near(shares, i) ? length : 0;
-    return late;
+    return (struct split){length - late, late};
 }
 
-/* Splits each whole interval once, for all the shares that hold it. */
-static void shares_split(struct shares *shares)
+static void shares_split_all(struct shares *shares)
 {
     const int64_t *times = shares->times;
     double part = shares->rates ? 1 : 0.5;
     for (size_t i = 1; i < shares->count; i++) {
-        int64_t length = times[i] - times[i - 1];
-        shares->late[i] = length > FAR_NS ? shares_late(shares, i, times[i - 1], times[i])
-                                          : part * (double)length;
-        shares->early[i - 1] = (double)length - shares->late[i];
-        shares->whole[i - 1] = shares->late[i - 1] + shares->early[i - 1];
+        double length = (double)(times[i] - times[i - 1]);
+        shares->splits[i] = shares->unbroken ? (struct split){(1 - part) * length, part * length}
+                                             : shares_split(shares, i, times[i - 1], times[i]);
     }
 }
 
-static void share_add_part(const struct shares *shares, struct share *share, size_t i,
-                           int64_t start, int64_t end)
+/* The first reading at or after `time`, from `i` on; or the count. */
+static size_t shares_find(const struct shares *shares, size_t i, int64_t time)
 {
-    double late = shares_late(shares, i, start, end);
-    share->weights[i] += late;
-    share->weights[i - 1] += (double)(end - start) - late;
+    while (i + 8 < shares->count && shares->times[i + 8] < time)
+        i += 8;
+    while (i < shares->count && shares->times[i] < time)
+        i++;
+    return i;
 }
 
-/* The bits below `count`. */
-static uint32_t bits_below(size_t count)
-{
-    return (uint32_t)((UINT64_C(1) << count) - 1);
-}
+/* Time that is to be a name's, with what shares_find gives for its start and its end. */
+struct claim {
+    uint32_t name;
+    int64_t start, end;
+    size_t low, high;
+};
 
-/* `later` is the first reading at or after `end`, or the last one. */
-static void share_add(const struct shares *shares, struct share *share, int64_t start, int64_t end,
-                      size_t later)
+static inline int shares_add(struct shares *shares, share_array *all, uint32_t *latest,
+                             struct claim claim)
 {
     const int64_t *times = shares->times;
-    share->length += MIN(end, times[later]) - start;
-    while (later > 0 && times[later - 1] >= end)
-        later--;
+    struct share share = {.name = claim.name,
+                          .low = (uint16_t)claim.low,
+                          .high = (uint16_t)claim.high,
+                          .length = MIN(claim.end, times[shares->count - 1]) - claim.start};
+    bool holds = claim.low < claim.high;
+    if (!holds && share.length <= 0)
+        return 0;
+    if (holds && claim.low > 0)
+        share.front = shares_split(shares, claim.low, claim.start, times[claim.low]);
+    if (claim.high < shares->count)
+        share.back =
+            shares_split(shares, claim.high, MAX(claim.start, times[claim.high - 1]), claim.end);
 
-    /* The readings from `low` to before `high` are inside. */
-    size_t high = later + (times[later] < end), low = start == times[0] ? 0 : high;
-    while (low > 0 && times[low - 1] >= start)
-        low--;
-    if (low == high) {
-        if (start < end)
-            share_add_part(shares, share, later, start, end);
-        return;
+    /* However many ranges lie between two readings, they make one share. */
+    struct share *before = *latest < all->count ? &all->items[*latest] : NULL;
+    if (!holds && before && before->name == claim.name && before->high == claim.high) {
+        before->length += share.length;
+        before->back.early += share.back.early;
+        before->back.late += share.back.late;
+        return 0;
     }
-
-    share->inside |= bits_below(high) & ~bits_below(MAX(low, shares->first));
-    if (start < times[low])
-        share_add_part(shares, share, low, start, times[low]);
-    if (high == later)
-        share_add_part(shares, share, later, times[later - 1], end);
-    if (low + 1 == high)
-        return;
-
-    /* Nothing else lies between these readings. */
-    share->weights[low] += shares->early[low];
-    memcpy(&share->weights[low + 1], &shares->whole[low + 1], (high - low - 2) * sizeof(double));
-    share->weights[high - 1] += shares->late[high - 1];
+    *latest = (uint32_t)all->count;
+    return ARRAY_PUSH(all, share);
 }
 
-static void share_add_recorded(struct shares *shares, struct share *share, int64_t start,
-                               int64_t end, size_t later)
+static int shares_add_recorded(struct shares *shares, share_array *all, uint32_t *latest,
+                               struct claim claim)
 {
+    if (shares->unbroken)
+        return shares_add(shares, all, latest, claim);
+
     const windows *recorded = shares->recorded;
-    for (size_t i = windows_find(recorded, start);
-         i < recorded->count && recorded->items[i].start < end; i++) {
-        share_add(shares, share, MAX(start, recorded->items[i].start),
-                  MIN(end, recorded->items[i].end), later);
+    struct claim part = {.name = claim.name, .high = claim.low};
+    int r = 0;
+    for (size_t i = windows_find(recorded, claim.start);
+         r == 0 && i < recorded->count && recorded->items[i].start < claim.end; i++) {
+        part.start = MAX(claim.start, recorded->items[i].start);
+        part.end = MIN(claim.end, recorded->items[i].end);
+        part.low = shares_find(shares, part.high, part.start);
+        part.high = shares_find(shares, part.low, part.end);
+        r = shares_add(shares, all, latest, part);
         allowance_spend(&shares->allowance, 1);
     }
+    return r;
 }
 
-static void share_clear(struct share *share, uint32_t name)
-{
-    share->name = name;
-    share->inside = 0;
-    share->length = 0;
-    memset(share->weights, 0, sizeof(share->weights));
-}
-
-static int shares_credit(struct shares *shares, uint32_t name, int64_t end, size_t later)
+static int shares_credit(struct shares *shares, uint32_t name, int64_t end, size_t high)
 {
     struct name_place *place = &shares->places[name];
-    if (!allowance_spend(&shares->allowance, STEPS_PER_ROW))
+    if (!allowance_spend(&shares->allowance, STEPS_PER_ROW) ||
+        !allowance_hold(&shares->allowance, shares->by_name.count * sizeof(struct share)))
         return 0;
-    if (place->share >= shares->by_name.count || shares->by_name.items[place->share].name != name) {
-        if (ARRAY_RESERVE(&shares->by_name, shares->by_name.count + 1) < 0)
-            return -ENOMEM;
-        place->share = (uint32_t)shares->by_name.count++;
-        share_clear(&shares->by_name.items[place->share], name);
-    }
-    share_add_recorded(shares, &shares->by_name.items[place->share], place->since, end, later);
-    return 0;
+    return shares_add_recorded(shares, &shares->by_name, &place->latest,
+                               (struct claim){name, place->since, end, place->low, high});
 }
 
 static int shares_sweep(struct shares *shares)
 {
-    size_t last = shares->count - 1, later = 0;
+    int64_t end = shares->times[shares->count - 1] + 1;
     shares_seek(shares, shares->times[0]);
-    for (size_t i = 0; i < shares->open_count; i++)
+    for (size_t i = 0; i < shares->open_count; i++) {
         shares->places[shares->open[i]].since = shares->times[0];
+        shares->places[shares->open[i]].low = 0;
+    }
 
-    for (; shares->passed < shares->edges->count; shares->passed++) {
+    for (size_t later = 0; shares->passed < shares->edges->count; shares->passed++) {
         struct edge edge = shares->edges->items[shares->passed];
-        if (edge.time > shares->times[last])
+        if (edge.time >= end)
             break;
-        while (shares->times[later] < edge.time)
-            later++;
+        later = shares_find(shares, later, edge.time);
         if (!edge.opens && shares_credit(shares, edge.name, edge.time, later) < 0)
             return -ENOMEM;
         shares->places[edge.name].since = edge.time;
+        shares->places[edge.name].low = later;
         shares_toggle(shares, edge.name, edge.opens);
     }
     for (size_t i = 0; i < shares->open_count; i++)
-        if (shares_credit(shares, shares->open[i], shares->times[last] + 1, last) < 0)
+        if (shares_credit(shares, shares->open[i], end, shares->count) < 0)
             return -ENOMEM;
     return 0;
 }
 
+static int shares_renew(struct shares *shares, const struct readings *readings)
+{
+    struct claim all = {.start = readings->times[0],
+                        .end = readings->times[readings->count - 1] + 1,
+                        .high = readings->count};
+    memcpy(shares->times, readings->times, readings->count * sizeof(*shares->times));
+    shares->count = readings->count;
+    shares->rates = readings->rates;
+    shares->unbroken = windows_overlap(shares->recorded, all.start, all.end) == all.end - all.start;
+    shares_split_all(shares);
+
+    shares->recording.count = shares->by_name.count = 0;
+    int r = shares_add_recorded(shares, &shares->recording, &(uint32_t){0}, all);
+    return r < 0 || shares->gave_up ? r : shares_sweep(shares);
+}
+
 int shares_update(struct shares *shares, const struct readings *readings)
 {
-    size_t count = readings->count, size = count * sizeof(*shares->times);
-    if (count != shares->count || readings_first(readings) != shares->first ||
-        readings->rates != shares->rates || memcmp(readings->times, shares->times, size) != 0) {
-        memcpy(shares->times, readings->times, size);
-        shares->count = count;
-        shares->first = readings_first(readings);
-        shares->rates = readings->rates;
+    bool same = readings->count == shares->count && readings->rates == shares->rates &&
+                memcmp(readings->times, shares->times, shares->count * sizeof(*shares->times)) == 0;
+    if (!same && shares_renew(shares, readings) < 0)
+        return -ENOMEM;
 
-        shares_split(shares);
-        share_clear(&shares->recording, 0);
-        share_add_recorded(shares, &shares->recording, shares->times[0],
-                           shares->times[count - 1] + 1, count - 1);
-        shares->by_name.count = 0;
-        if (!shares->gave_up && shares_sweep(shares) < 0)
-            return -ENOMEM;
-    }
-
-    shares->gave_up |= !allowance_spend(&shares->allowance, 4 * shares->by_name.count);
+    /* A share takes time for each of its readings, but far less than a step. */
+    size_t steps = 4 * shares->by_name.count;
+    ARRAY_FOREACH(share, &shares->by_name)
+        steps += (size_t)(share->high - share->low) / 8;
+    shares->gave_up |= !allowance_spend(&shares->allowance, steps);
     if (shares->gave_up)
         shares->by_name.count = 0;
     return 0;
 }
 
-struct values values_view(const double *items, size_t count)
+struct values {
+    const double *items;
+    const struct split *splits;
+    size_t count, first;
+    bool constant; /* as limits, clocks and flags mostly are */
+
+    /* Ranges that last for all the readings are usual, and they share one result. */
+    size_t low, high;
+    struct tally inside; /* its integral is in nanoseconds */
+};
+
+static inline double values_weigh(const struct values *values, size_t i, struct split split)
 {
-    return (struct values){.items = items,
-                           .count = count,
-                           .constant = memcmp(items, items + 1, (count - 1) * sizeof(*items)) == 0};
+    return split.early * values->items[i - 1] + split.late * values->items[i];
 }
 
-/* Several sums at once, so that no addition waits for the one before. */
-static double share_integral(const struct share *share, const struct values *values)
+static inline struct tally values_inside(struct values *values, size_t low, size_t high)
 {
-    double sums[4] = {0};
-    size_t i = 0;
-    for (; i + 4 <= values->count; i += 4)
-        for (size_t lane = 0; lane < 4; lane++)
-            sums[lane] += share->weights[i + lane] * values->items[i + lane];
-    double sum = sums[0] + sums[1] + sums[2] + sums[3];
-    for (; i < values->count; i++)
-        sum += share->weights[i] * values->items[i];
-    return sum / NS_PER_S;
-}
+    if (low == values->low && high == values->high)
+        return values->inside;
 
-/* Ranges that last for all the readings are usual, and they share one result. */
-static void values_tally(struct values *values, uint32_t inside, struct tally *tally)
-{
-    if (inside != values->inside) {
-        struct tally found = {.min = INFINITY, .max = -INFINITY};
-        for (uint32_t rest = inside; rest != 0; rest &= rest - 1) {
-            double value = values->items[__builtin_ctz(rest)];
-            found.count++;
-            found.sum += value;
-            found.min = MIN(found.min, value);
-            found.max = MAX(found.max, value);
-        }
-        values->inside = inside;
-        values->tally = found;
+    struct tally inside = {.min = INFINITY, .max = -INFINITY};
+    if (low < high && low >= values->first)
+        inside.sum = inside.min = inside.max = values->items[low];
+    for (size_t i = low + 1; i < high; i++) {
+        double value = values->items[i];
+        inside.integral += values_weigh(values, i, values->splits[i]);
+        inside.sum += value;
+        inside.min = MIN(inside.min, value);
+        inside.max = MAX(inside.max, value);
     }
-    tally->count = values->tally.count;
-    tally->sum = values->tally.sum;
-    tally->min = values->tally.min;
-    tally->max = values->tally.max;
+    values->low = low;
+    values->high = high;
+    return values->inside = inside;
 }
 
-void share_apply(const struct share *share, struct values *values, struct tally *tally)
+static inline void share_apply(const struct share *share, struct values *values, struct tally *tally)
 {
-    struct tally added = {.seconds = seconds(share->length), .min = INFINITY, .max = -INFINITY};
+    size_t low = share->low, high = share->high;
+    int64_t count = (int64_t)(high - MIN(MAX(low, values->first), high));
+    struct tally added;
     if (values->constant) {
         added.min = added.max = values->items[0];
-        added.integral = added.seconds * added.min;
-        added.count = __builtin_popcount(share->inside);
-        added.sum = (double)added.count * added.min;
+        added.integral = (double)share->length * added.min;
+        added.sum = (double)count * added.min;
     } else {
-        added.integral = share_integral(share, values);
-        values_tally(values, share->inside, &added);
+        added = values_inside(values, low, high);
+        if (low > 0)
+            added.integral += values_weigh(values, low, share->front);
+        if (high < values->count)
+            added.integral += values_weigh(values, high, share->back);
     }
+    added.count = count;
+    added.seconds = seconds(share->length);
+    added.integral *= seconds(1);
     tally_merge(tally, &added);
+}
+
+void shares_apply(const struct shares *shares, const struct readings *readings,
+                  struct tally *recording, struct tally *by_name, size_t stride)
+{
+    const double *items = readings->values;
+    struct values values = {
+        .items = items,
+        .splits = shares->splits,
+        .count = readings->count,
+        .first = readings_first(readings),
+        .constant = memcmp(items, items + 1, (readings->count - 1) * sizeof(*items)) == 0};
+    for (size_t i = 0; by_name && i < shares->by_name.count; i++)
+        share_apply(&shares->by_name.items[i], &values,
+                    &by_name[shares->by_name.items[i].name * stride]);
+    ARRAY_FOREACH(share, &shares->recording)
+        share_apply(share, &values, recording);
 }

@@ -1,4 +1,4 @@
-/* How much each of a few consecutive readings counts towards recording time, and towards each range
+/* How much each of some consecutive readings counts towards recording time, and towards each range
  * name. Most of a GPU's metrics are read at the same times, so the shares are worked out once and
  * applied to each. */
 #pragma once
@@ -8,17 +8,24 @@
 #include "ctl/analysis/stream.h"
 #include "ctl/analysis/tally.h"
 
-struct share {
-    uint32_t name;
-    uint32_t inside; /* a bit for each new reading that falls inside */
-    int64_t length;
-    double weights[READINGS_MAX]; /* nanoseconds, by reading */
+/* Time between two readings, as the nanoseconds that go to the earlier and to the later. */
+struct split {
+    double early, late;
 };
 
+/* Some of a name's time. It holds the readings from `low` to before `high`, and all between them. */
+struct share {
+    uint32_t name;
+    uint16_t low, high;
+    int64_t length;
+    struct split front, back; /* what it has of the time before `low`, and before `high` */
+};
+
+typedef ARRAY_OF(struct share) share_array;
+
 struct shares {
-    struct share recording;
-    ARRAY_OF(struct share) by_name; /* only names that have a share */
-    bool gave_up;                   /* the allowance ran out, and `by_name` stays empty */
+    share_array recording, by_name;
+    bool gave_up; /* the allowance ran out, and `by_name` stays empty */
 
     const windows *recorded;
     const edge_array *edges;
@@ -26,11 +33,10 @@ struct shares {
 
     /* The readings that the shares are for. */
     int64_t times[READINGS_MAX];
-    size_t count, first;
+    size_t count;
     bool rates;
-
-    /* Each reading's part of the time before it, of the time after it, and of both. */
-    double late[READINGS_MAX], early[READINGS_MAX], whole[READINGS_MAX];
+    bool unbroken;                     /* all lie in one stretch of recording time */
+    struct split splits[READINGS_MAX]; /* of all the time before each */
 
     /* The names that are open after `passed` edges. */
     size_t passed;
@@ -44,17 +50,7 @@ int shares_init(struct shares *shares, const struct run *run, const edge_array *
 int shares_update(struct shares *shares, const struct readings *readings);
 void shares_deinit(struct shares *shares);
 
-struct values {
-    const double *items;
-    size_t count;
-    bool constant; /* as limits, clocks and flags mostly are */
-
-    /* The count, sum and extremes of the items that were last asked for. */
-    uint32_t inside;
-    struct tally tally;
-};
-
-struct values values_view(const double *items, size_t count);
-
-/* Adds the share of the readings' values to a tally. */
-void share_apply(const struct share *share, struct values *values, struct tally *tally);
+/* Adds readings with the times of the last update to the tally of recording time. Unless `by_name`
+ * is NULL, adds them to each name's too, which lie `stride` apart. */
+void shares_apply(const struct shares *shares, const struct readings *readings,
+                  struct tally *recording, struct tally *by_name, size_t stride);

@@ -5,7 +5,7 @@
 #include "ctl/analysis/run.h"
 #include "proto/samples.h"
 
-#define READINGS_MAX 32
+#define READINGS_MAX 256
 
 /* A record holds a long stretch of one series, and then of the next. So one channel's readings may
  * come up to this much later than another's of the same time. */

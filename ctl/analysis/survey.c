@@ -1,6 +1,5 @@
 #include "ctl/analysis/survey.h"
 
-#include "ctl/analysis/relay.h"
 #include "ctl/analysis/report_parts.h"
 #include "proto/catalogue.h"
 
@@ -16,20 +15,16 @@ static int survey_tally(struct survey *survey, const struct readings *readings)
     if (shares_update(shares, readings) < 0)
         return -ENOMEM;
 
-    struct values values = values_view(readings->values, readings->count);
-    share_apply(&shares->recording, &values, &survey->channels[channel->number]);
-    if (channel->pid != 0 || channel->known == METRIC_ENERGY)
-        return 0;
-
-    ARRAY_FOREACH(share, &shares->by_name)
-        share_apply(share, &values,
-                    &survey->by_name[share->name * survey->metric_count + channel->metric]);
-    if (channel->known == METRIC_BUSY) {
-        double idle[READINGS_MAX];
+    bool by_name = channel->pid == 0 && channel->known != METRIC_ENERGY;
+    shares_apply(shares, readings, &survey->channels[channel->number],
+                 by_name ? &survey->by_name[channel->metric] : NULL, survey->metric_count);
+    if (channel->pid == 0 && channel->known == METRIC_BUSY) {
+        double flags[READINGS_MAX];
+        struct readings idle = *readings;
+        idle.values = flags;
         for (size_t i = 0; i < readings->count; i++)
-            idle[i] = readings->values[i] < IDLE_BUSY;
-        values = values_view(idle, readings->count);
-        share_apply(&shares->recording, &values, &survey->idle[channel->gpu]);
+            flags[i] = readings->values[i] < IDLE_BUSY;
+        shares_apply(shares, &idle, &survey->idle[channel->gpu], NULL, 0);
     }
     return 0;
 }
@@ -40,7 +35,6 @@ static bool survey_expects(const struct survey *survey, const struct channel *ch
     return channel->number < survey->channel_count;
 }
 
-/* This and survey_leap may run on a second thread; see relay.h. */
 static int survey_readings(void *context, const struct readings *readings)
 {
     struct survey *survey = context;
@@ -97,12 +91,11 @@ static int survey_init(struct survey *survey)
 
     size_t names = survey->edges->count > 0 ? survey->name_count : 0;
     survey->channels = calloc(survey->channel_count + 1, sizeof(*survey->channels));
-    survey->series = calloc(survey->channel_count + 1, sizeof(*survey->series));
     survey->idle = calloc(survey->gpu_count + 1, sizeof(*survey->idle));
     survey->meters = calloc(survey->gpu_count + 1, sizeof(*survey->meters));
     survey->accounts = calloc(survey->name_count + 1, sizeof(*survey->accounts));
     survey->by_name = calloc(names * survey->metric_count + 1, sizeof(*survey->by_name));
-    if (!survey->channels || !survey->series || !survey->idle || !survey->meters ||
+    if (!survey->channels || !survey->idle || !survey->meters ||
         !survey->accounts || !survey->by_name)
         return -ENOMEM;
 
@@ -124,7 +117,7 @@ int survey_take(struct survey *survey, struct report *report, struct run *run,
                               .channel_count = run->channels.count,
                               .name_count = run->names.all.count,
                               .metric_count = run->metrics.all.count};
-    int r = survey_init(survey) ?: occupancy_init(&survey->occupancy, run) ?: run_relay(run, &visitor, survey, survey->series) ?: occupancy_finish(&survey->occupancy);
+    int r = survey_init(survey) ?: occupancy_init(&survey->occupancy, run) ?: run_stream(run, &visitor, survey) ?: occupancy_finish(&survey->occupancy);
     for (size_t gpu = 0; r == 0 && gpu < survey->gpu_count; gpu++)
         r = meter_finish(&survey->meters[gpu]);
 
@@ -142,7 +135,6 @@ void survey_deinit(struct survey *survey)
     shares_deinit(&survey->shares);
     occupancy_deinit(&survey->occupancy);
     free(survey->channels);
-    free(survey->series);
     free(survey->idle);
     free(survey->meters);
     free(survey->accounts);

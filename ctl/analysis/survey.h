@@ -13,7 +13,6 @@ struct survey {
     size_t gpu_count, channel_count, name_count, metric_count;
 
     struct tally *channels;
-    struct series *series;    /* by channel: the copies that the meters may point to */
     struct tally *idle;       /* by GPU */
     struct meter *meters;     /* by GPU */
     struct account *accounts; /* by name */

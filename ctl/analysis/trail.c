@@ -136,16 +136,20 @@ static const struct sample *trail_add_usual(struct trail *trail, const struct sa
                                             const struct sample *end)
 {
     const struct series *series = trail->series;
-    int64_t delay = series->delay, wait = series_usual_wait(series);
-    int64_t last = trail_time(trail) + delay;
+    uint64_t delay = (uint64_t)series->delay, wait = (uint64_t)series_usual_wait(series);
+    uint64_t last = (uint64_t)trail_time(trail);
     double scale = series->scale;
+    bool whole = series->record.decimals == 0;
     size_t count = trail->count;
-    for (; sample < end && count < READINGS_MAX && sample->time > last &&
-           sample->time <= MIN(last + wait, TIME_LIMIT - 1);
-         sample++, count++) {
-        last = sample->time;
-        trail->times[count] = last - delay;
-        trail->values[count] = (double)sample->value / scale;
+    if (trail_time(trail) + series->delay >= TIME_LIMIT - READINGS_MAX * series_usual_wait(series))
+        return sample;
+
+    /* Without a sign, a step back is a very long one. */
+    end = sample + MIN((size_t)(end - sample), READINGS_MAX - count);
+    for (; sample < end && (uint64_t)sample->time - delay - last - 1 < wait; sample++, count++) {
+        last = (uint64_t)sample->time - delay;
+        trail->times[count] = (int64_t)last;
+        trail->values[count] = whole ? (double)sample->value : (double)sample->value / scale;
     }
     if (count > trail->count)
         trail->patience = series->patience;

@@ -73,7 +73,8 @@ bool text_is_valid(const char *text, size_t length)
 {
     for (size_t at = 0, size; at < length; at += size) {
         uint32_t code;
-        size = character_decode(text + at, length - at, &code);
+        bool ascii = text[at] != '\0' && (uint8_t)text[at] < 0x80;
+        size = ascii ? 1 : character_decode(text + at, length - at, &code);
         if (size == 0)
             return false;
     }

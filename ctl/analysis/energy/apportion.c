@@ -101,6 +101,28 @@ static void block_book_plainly(struct block *block, const struct cell *cell)
     }
 }
 
+/* Most cells are sharp, follow the one before and hold no edge. Books those from `cell` on that do
+ * as one, and gives the next. */
+static const struct cell *block_book_quiet(const struct block *block, const struct cell *cell)
+{
+    const struct cell *beyond = block->cells->items + block->cells->count;
+    int64_t start = block->ledger->time, end = start, edge = block->ledger->walk.next;
+    double drawn = 0, unknown = 0;
+    for (; cell < beyond && cell->kind == CELL_SHARP && cell->start == end && cell->end < edge;
+         end = cell++->end) {
+        double watts = MAX(cell->watts, 0), length = (double)(cell->end - end);
+        drawn += watts * length;
+        unknown += block_ignorance(block, watts) * length;
+    }
+    ledger_book(block->ledger, end,
+                &(struct entry){.joules = drawn * seconds(1),
+                                .slack = unknown * seconds(1),
+                                .bias = MEASURED_BIAS * drawn * seconds(1),
+                                .covered = end - start,
+                                .sharp = end - start});
+    return cell;
+}
+
 /* Gives each piece its expected level, and the weight by which it takes up what is unexpected. */
 static void block_expect(const struct block *block, const struct cell *cell, struct pieces *pieces,
                          double *weights)
@@ -191,7 +213,8 @@ void cells_apportion(const cell_array *cells, struct ledger *ledger, double limi
         levels_learn(&block.levels, cells, ledger->walk, block.peak_watts);
 
     struct pieces pieces;
-    ARRAY_FOREACH(cell, cells) {
+    for (const struct cell *cell = cells->items; cell && cell < cells->items + cells->count;
+         cell = block_book_quiet(&block, cell + 1)) {
         if (ledger->time < cell->start)
             ledger_skip(ledger, cell->start, true);
         if (ledger->walk.next == cell->start) {

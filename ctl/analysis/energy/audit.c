@@ -14,23 +14,33 @@
 
 /* What power says of a stretch of time. */
 struct cover {
-    double joules, peak_watts, blur_s;
+    double joules, peak_watts;
+    float blur_s;
     int64_t length;
 };
+
+static inline void cover_add(struct cover *cover, const struct cell *cell, double watts,
+                             int64_t length)
+{
+    cover->joules += watts * seconds(length);
+    cover->peak_watts = MAX(cover->peak_watts, cell->watts);
+    cover->blur_s = MAX(cover->blur_s, cell->blur_s);
+    cover->length += length;
+}
 
 /* `*at` only moves forward, so stretches are asked for in order. */
 static struct cover power_cover(const cell_array *power, size_t *at, int64_t start, int64_t end)
 {
     struct cover cover = {0};
-    while (*at < power->count && power->items[*at].end <= start)
-        ++*at;
-    for (size_t i = *at; i < power->count && power->items[i].start < end; i++) {
+    size_t i = *at = cells_find(power, *at, start);
+    for (; i < power->count && power->items[i].start < end; i++) {
         const struct cell *cell = &power->items[i];
         int64_t low = MAX(start, cell->start), high = MIN(end, cell->end);
-        cover.joules += cell_joules(cell, low, high);
-        cover.peak_watts = MAX(cover.peak_watts, cell->watts);
-        cover.blur_s = MAX(cover.blur_s, cell->blur_s);
-        cover.length += high - low;
+        cover_add(&cover, cell, cell_watts(cell, low, high), high - low);
+
+        /* Those after it lie wholly inside, but for the last. */
+        for (cell++; i + 1 < power->count && cell->end < end; i++, cell++)
+            cover_add(&cover, cell, cell->watts, cell->end - cell->start);
     }
     return cover;
 }

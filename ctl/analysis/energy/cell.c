@@ -6,6 +6,14 @@
 /* Among so many samples in a row, one is stamped on time. */
 #define BEAT_SAMPLES 5
 
+size_t cells_find(const cell_array *cells, size_t from, int64_t time)
+{
+    for (size_t stride = 16; stride > 0; stride /= 4)
+        while (from + stride <= cells->count && cells->items[from + stride - 1].end <= time)
+            from += stride;
+    return from;
+}
+
 /* Whether each sample is the mean since the one before, so that none of the time is unseen. */
 static bool series_is_sharp(const struct series *series)
 {
@@ -19,53 +27,89 @@ static bool series_is_sharp(const struct series *series)
     return llabs(record->window_ns - spacing) <= spacing / 4;
 }
 
-static struct cell cell_between(const struct readings *readings, size_t i, bool sharp)
+static inline void cell_set_counted(struct cell *cell, const struct series_record *record,
+                                    double watts, bool sharp)
 {
-    const struct series_record *record = &readings->series->record;
-    struct cell cell = {.start = readings->times[i - 1], .end = readings->times[i]};
-    double before = readings->values[i - 1], after = readings->values[i];
-    double length_s = seconds(cell.end - cell.start);
+    cell->watts = watts;
+    cell->blur_s = (float)(seconds(cell->end - cell->start) / 2 + seconds(record->period_ns));
+    cell->kind = sharp ? CELL_SHARP : CELL_COUNTED;
+}
 
-    if (readings->series->accumulates) {
-        cell.watts = readings->rates ? after : (after - before) / length_s;
-        cell.blur_s = (float)(length_s / 2 + seconds(record->period_ns));
-        cell.kind = sharp ? CELL_SHARP : CELL_COUNTED;
-    } else if (sharp) {
-        cell.start += record->window_ns / 2;
-        cell.end += record->window_ns / 2;
-        cell.watts = MAX((after - record->smoothing * before) / (1 - record->smoothing), 0);
-        cell.blur_s = (float)(length_s / 4);
-        cell.kind = CELL_SHARP;
-    } else {
-        double stale_s = record->buffered ? 0 : seconds(record->period_ns);
-        double memory_s = length_s * record->smoothing / (1 - record->smoothing);
-        cell.watts = (MAX(before, 0) + MAX(after, 0)) / 2;
-        cell.rise = MAX(after, 0) - MAX(before, 0);
-        cell.blur_s = (float)((length_s + seconds(record->window_ns) + stale_s) / 2 + memory_s);
-        cell.kind = CELL_SAMPLED;
-    }
-    return cell;
+static inline void cell_set_averaged(struct cell *cell, const struct series_record *record,
+                                     double before, double after)
+{
+    cell->watts = MAX((after - record->smoothing * before) / (1 - record->smoothing), 0);
+    cell->blur_s = (float)(seconds(cell->end - cell->start) / 4);
+    cell->start += record->window_ns / 2;
+    cell->end += record->window_ns / 2;
+    cell->kind = CELL_SHARP;
+}
+
+static inline void cell_set_sampled(struct cell *cell, const struct series_record *record,
+                                    double before, double after)
+{
+    double length_s = seconds(cell->end - cell->start);
+    double stale_s = record->buffered ? 0 : seconds(record->period_ns);
+    double memory_s = length_s * record->smoothing / (1 - record->smoothing);
+    cell->watts = (MAX(before, 0) + MAX(after, 0)) / 2;
+    cell->rise = MAX(after, 0) - MAX(before, 0);
+    cell->blur_s = (float)((length_s + seconds(record->window_ns) + stale_s) / 2 + memory_s);
+    cell->kind = CELL_SAMPLED;
 }
 
 int cells_append_readings(cell_array *cells, const struct readings *readings)
 {
+    /* No store to a cell can change these copies, so they stay in registers. */
+    const struct series series = *readings->series;
+    const int64_t *times = readings->times;
+    const double *values = readings->values;
+    size_t count = readings->count;
     bool sharp = series_is_sharp(readings->series);
-    int r = 0;
 
     /* A first reading takes no time, but tells the power to hold beside it. */
-    if (!readings->continued && !readings->series->accumulates)
-        r = cells_append(cells, (struct cell){.start = readings->times[0],
-                                              .end = readings->times[0],
-                                              .watts = MAX(readings->values[0], 0),
-                                              .kind = CELL_HELD});
-    for (size_t i = 1; r == 0 && i < readings->count; i++)
-        r = cells_append(cells, cell_between(readings, i, sharp));
-    return r;
+    struct cell first = {times[0], times[0], MAX(values[0], 0), .kind = CELL_HELD};
+    if ((!readings->continued && !series.accumulates && cells_append(cells, first) < 0) ||
+        ARRAY_RESERVE(cells, cells->count + count) < 0)
+        return -ENOMEM;
+
+    struct cell *cell = cells->items + cells->count;
+    int64_t reached = cells->count > 0 ? cell[-1].end : -TIME_NEVER;
+    for (size_t i = 1; i < count; i++) {
+        double before = values[i - 1], after = values[i];
+        int64_t start = times[i - 1], end = times[i];
+        cell->start = start;
+        cell->end = end;
+        cell->rise = 0;
+        if (series.accumulates)
+            cell_set_counted(cell, &series.record,
+                             readings->rates ? after : (after - before) / seconds(end - start), sharp);
+        else if (sharp)
+            cell_set_averaged(cell, &series.record, before, after);
+        else
+            cell_set_sampled(cell, &series.record, before, after);
+
+        cell->start = MAX(cell->start, reached);
+        if (cell->end >= reached)
+            reached = cell++->end;
+    }
+    cells->count = (size_t)(cell - cells->items);
+    return 0;
 }
 
 static bool cells_are_joined(const struct cell *cell, const struct cell *next)
 {
     return next->kind == CELL_SHARP && next->start == cell->end;
+}
+
+/* Where the beat puts a cell's end, by the `count` cells from it on. Only later samples are asked:
+ * across a lost one, earlier samples would mislead. */
+static inline int64_t cell_beat(const struct cell *cell, int64_t count, int64_t period)
+{
+    int64_t end = cell->end;
+#pragma GCC unroll 4
+    for (int64_t ahead = 1; ahead < count; ahead++)
+        end = MIN(end, cell[ahead].end - ahead * period);
+    return end;
 }
 
 void cells_keep_time(cell_array *cells, size_t count, const struct series *series)
@@ -75,19 +119,17 @@ void cells_keep_time(cell_array *cells, size_t count, const struct series *serie
         return;
 
     struct cell *joined = cells->items; /* those from `cell` up to here follow one another */
-    for (struct cell *cell = cells->items; cell < cells->items + count; cell++) {
+    const struct cell *last = cells->items + count, *beyond = cells->items + cells->count;
+    for (struct cell *cell = cells->items; cell < last; cell++) {
         if (cell->kind != CELL_SHARP)
             continue;
+        if (joined <= cell)
+            for (joined = cell + 1; joined < beyond && cells_are_joined(joined - 1, joined);)
+                joined++;
 
-        /* Only later samples are asked: across a lost one, earlier samples would mislead. */
-        int64_t end = cell->end, ahead = 1;
-        int64_t reach = MIN(BEAT_SAMPLES, cells->items + cells->count - cell);
-        joined = MAX(joined, cell + 1);
-        while (joined < cell + reach && cells_are_joined(joined - 1, joined))
-            joined++;
-        for (; ahead < joined - cell; ahead++)
-            end = MIN(end, cell[ahead].end - ahead * period);
-        if (ahead > 1 && end > cell->start)
+        int64_t end = joined >= cell + BEAT_SAMPLES ? cell_beat(cell, BEAT_SAMPLES, period)
+                                                    : cell_beat(cell, joined - cell, period);
+        if (joined > cell + 1 && end > cell->start)
             cell->end = cell[1].start = end;
 
         if (llabs(cell->end - cell->start - period) > period / 4) {

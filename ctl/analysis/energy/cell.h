@@ -40,6 +40,9 @@ static inline double cell_joules(const struct cell *cell, int64_t start, int64_t
     return cell_watts(cell, start, end) * seconds(end - start);
 }
 
+/* The index of the first cell from `from` on that ends after `time`, or the count. */
+size_t cells_find(const cell_array *cells, size_t from, int64_t time);
+
 /* These give 0 or -ENOMEM. Where a cell overlaps the last one, it is cut short. */
 static inline int cells_append(cell_array *cells, struct cell cell)
 {

@@ -118,11 +118,12 @@ static void fit_visit(struct fit *fit, const cell_array *cells, struct walk walk
 {
     struct pieces pieces;
     int64_t passed_at = -TIME_NEVER;
-    ARRAY_FOREACH(cell, cells) {
+    for (size_t i = 0; (i = cells_find(cells, i, walk.next)) < cells->count; i++) {
+        const struct cell *cell = &cells->items[i];
         for (; walk.next <= cell->start; walk_step(&walk))
             passed_at = walk.next;
         if (cell->kind == CELL_SHARP && walk.next < cell->end &&
-            pieces_cut(&pieces, cells, (size_t)(cell - cells->items), walk, passed_at))
+            pieces_cut(&pieces, cells, i, walk, passed_at))
             visit(fit, cell, &pieces);
     }
 }

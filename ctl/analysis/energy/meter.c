@@ -128,24 +128,38 @@ static int meter_fill(struct meter *meter, const cell_array *spare, size_t *at, 
     return r;
 }
 
+/* Nearly every cell begins where the one before ended. Books those from `*at` on that do. */
+static int meter_book_joined(struct meter *meter, const cell_array *cells, size_t *at)
+{
+    const struct cell *first = &cells->items[*at], *cell = first;
+    int64_t until = meter->booked_until;
+    while (cell < cells->items + cells->count && cell->start == until && cell->end > until)
+        until = cell++->end;
+
+    size_t count = (size_t)(cell - first);
+    if (count == 0)
+        return 0;
+    if (ARRAY_RESERVE(&meter->booked, meter->booked.count + count) < 0)
+        return -ENOMEM;
+    memcpy(meter->booked.items + meter->booked.count, first, count * sizeof(*first));
+    meter->booked.count += count;
+    meter->booked_until = until;
+    meter->last_watts = cell[-1].watts + cell[-1].rise / 2;
+    *at += count;
+    return 0;
+}
+
 static int meter_merge(struct meter *meter, const cell_array *best, const cell_array *spare,
                        int64_t end)
 {
     size_t at = 0;
-    ARRAY_FOREACH(cell, best) {
-        /* Nearly every cell begins where the one before ended. */
-        if (cell->start == meter->booked_until && cell->end > cell->start) {
-            meter->booked_until = cell->end;
-            meter->last_watts = cell->watts + cell->rise / 2;
-            if (ARRAY_PUSH(&meter->booked, *cell) < 0)
-                return -ENOMEM;
-            continue;
-        }
-        int r = meter_fill(meter, spare, &at, cell->start) ?: meter_reach(meter, cell, cell->end);
-        if (r < 0)
-            return r;
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < best->count;) {
+        const struct cell *cell = &best->items[i++];
+        r = meter_fill(meter, spare, &at, cell->start) ?: meter_reach(meter, cell, cell->end);
+        r = r ?: meter_book_joined(meter, best, &i);
     }
-    return meter_fill(meter, spare, &at, end);
+    return r ?: meter_fill(meter, spare, &at, end);
 }
 
 /* A counter misses nothing between readings, so it leads unless power resolves time better. */
@@ -159,21 +173,13 @@ static bool meter_prefers_counter(const struct meter *meter)
     return counter->spacing <= 2 * power->spacing;
 }
 
-static size_t cells_ending_by(const cell_array *cells, int64_t end)
-{
-    size_t count = cells->count;
-    while (count > 0 && cells->items[count - 1].end > end)
-        count--;
-    return count;
-}
-
 /* Copies the counter's cells that end by `end` and pass the audit to `believed`. */
 static int meter_audit(struct meter *meter, const cell_array *power, int64_t end,
                        struct audit *audit)
 {
     struct source *counter = &meter->counter;
     meter->believed.count = 0;
-    size_t steps = cells_ending_by(&counter->cells, end), falls = 0;
+    size_t steps = cells_find(&counter->cells, 0, end), falls = 0;
     for (size_t i = 0; i < steps; i++) {
         const struct cell *cell = &counter->cells.items[i];
         falls += cell->kind == CELL_FALLEN;
@@ -219,7 +225,8 @@ static int meter_choose(struct meter *meter, const cell_array *power, int64_t en
     int r = meter_merge(meter, power, counter, end);
 
     double gain = audit_gain(&audit);
-    ARRAY_FOREACH(cell, &meter->booked) {
+    for (size_t i = 0; gain != 1 && i < meter->booked.count; i++) {
+        struct cell *cell = &meter->booked.items[i];
         cell->watts *= cell->kind == CELL_BLIND ? 1 : gain;
         cell->rise *= gain;
     }
@@ -239,8 +246,9 @@ static double meter_limit(struct meter *meter, int64_t end)
 static int meter_settle(struct meter *meter, int64_t end)
 {
     cell_array power = meter->power.cells;
-    while (power.count > 0 && power.items[power.count - 1].start > end)
-        power.count--;
+    power.count = cells_find(&power, 0, end);
+    while (power.count < meter->power.cells.count && power.items[power.count].start <= end)
+        power.count++;
     if (meter->power.series)
         cells_keep_time(&meter->power.cells, power.count, meter->power.series);
 
@@ -252,8 +260,8 @@ static int meter_settle(struct meter *meter, int64_t end)
         return r;
 
     cells_apportion(&meter->booked, &meter->ledger, meter_limit(meter, end));
-    ARRAY_REMOVE(&meter->power.cells, 0, cells_ending_by(&meter->power.cells, end));
-    ARRAY_REMOVE(&meter->counter.cells, 0, cells_ending_by(&meter->counter.cells, end));
+    ARRAY_REMOVE(&meter->power.cells, 0, cells_find(&meter->power.cells, 0, end));
+    ARRAY_REMOVE(&meter->counter.cells, 0, cells_find(&meter->counter.cells, 0, end));
     meter->settled = end;
     return 0;
 }
@@ -277,7 +285,7 @@ static int meter_settle_full(struct meter *meter, const cell_array *grown)
         if (grown->items[grown->count - 1].end - LEAD_NS < end && grown->count < WAITING_CELLS_MAX)
             break;
 
-        size_t within = cells_ending_by(other, end);
+        size_t within = cells_find(other, 0, end);
         if (within > 0 && other->items[within - 1].end > full->items[BLOCK_CELLS / 2].end)
             end = other->items[within - 1].end;
         r = meter_settle(meter, end);

@@ -8,16 +8,18 @@
 struct timeline {
     struct run run;
     edge_array edges;
-    bool open[NAMES][INSTANTS]; /* and recording */
+    bool open[NAMES + 1][INSTANTS]; /* and recording; the last is recording alone */
 };
 
-static void timeline_make(struct timeline *timeline, size_t ranges, int longest)
+static void timeline_make(struct timeline *timeline, size_t ranges, int longest, int stretch)
 {
     struct run *run = &timeline->run;
     for (char name[] = "a"; *name < 'a' + NAMES; ++*name)
         assert_true(texts_add(&run->names, name) >= 0);
-    for (int64_t time = 0; time < INSTANTS; time += 1 + random() % 400)
-        assert_int_equal(windows_add(&run->recording, time, time + random() % 400), 0);
+    for (int64_t time = 0; time < INSTANTS; time += 1 + random() % stretch)
+        assert_int_equal(windows_add(&run->recording, time, time + random() % stretch), 0);
+    for (int64_t time = 0; time < INSTANTS; time++)
+        timeline->open[NAMES][time] = windows_hold(&run->recording, time);
 
     for (size_t i = 0; i < ranges; i++) {
         struct range range = {.start = random() % (INSTANTS - longest), .name = random() % NAMES};
@@ -36,7 +38,7 @@ static struct tally tally_slowly(const bool *open, const struct readings *readin
     const double *values = readings->values;
     for (size_t i = 0; i < readings->count; i++) {
         if (i >= readings_first(readings) && open[times[i]])
-            tally_merge(&tally, &(struct tally){.count = 1, .min = values[i], .max = values[i]});
+            tally_merge(&tally, &(struct tally){.count = 1, .sum = values[i], .min = values[i], .max = values[i]});
         for (int64_t time = i > 0 ? times[i - 1] : times[0]; time < times[i]; time++) {
             double late =
                 readings->rates ? 1 : (time + 0.5 - times[i - 1]) / (times[i] - times[i - 1]);
@@ -53,24 +55,23 @@ static void assert_shares(const struct timeline *timeline, struct shares *shares
     double levels[READINGS_MAX];
     struct readings readings = {.times = times,
                                 .values = levels,
-                                .count = 1 + random() % READINGS_MAX,
+                                .count = 1 + random() % (random() % 2 ? 8 : READINGS_MAX),
                                 .continued = random() % 2,
                                 .rates = random() % 2};
     long spread = random() % 2 ? 100 : 1;
     for (size_t i = 0; i < readings.count; i++) {
-        times[i] = i > 0 ? times[i - 1] + 1 + random() % 60 : random() % (INSTANTS - 2000);
+        times[i] = i > 0 ? times[i - 1] + 1 + random() % 60 : random() % (INSTANTS - 60 * readings.count);
         levels[i] = (double)(1 + random() % spread);
     }
 
-    struct tally found[NAMES] = {0};
-    struct values values = values_view(levels, readings.count);
+    struct tally found[NAMES + 1] = {0};
     assert_int_equal(shares_update(shares, &readings), 0);
-    ARRAY_FOREACH(share, &shares->by_name)
-        share_apply(share, &values, &found[share->name]);
-    for (size_t name = 0; name < NAMES; name++) {
+    shares_apply(shares, &readings, &found[NAMES], found, 1);
+    for (size_t name = 0; name <= NAMES; name++) {
         struct tally expected = tally_slowly(timeline->open[name], &readings);
         assert_int_equal(found[name].count, expected.count);
         assert_true(found[name].min == expected.min && found[name].max == expected.max);
+        assert_true(found[name].sum == expected.sum);
         assert_true(fabs(found[name].seconds - expected.seconds) < 1e-15);
         assert_true(fabs(found[name].integral - expected.integral) < 1e-13);
     }
@@ -78,10 +79,11 @@ static void assert_shares(const struct timeline *timeline, struct shares *shares
 
 UNIT_TEST(shares_hold_for_readings_at_any_time_and_in_any_order)
 {
-    for (int longest = 3; longest <= 3000; longest *= 10) {
+    for (int i = 0; i < 8; i++) {
+        int longest = (int[]){3, 30, 300, 3000}[i / 2];
         AUTO_FREE struct timeline *timeline = calloc(1, sizeof(*timeline));
         CLEANUP(shares_deinit) struct shares shares = {0};
-        timeline_make(timeline, 150000 / longest, longest);
+        timeline_make(timeline, 150000 / longest, longest, i % 2 ? 400 : INSTANTS / 2);
         assert_int_equal(shares_init(&shares, &timeline->run, &timeline->edges), 0);
         for (int round = 0; round < 300; round++)
             assert_shares(timeline, &shares);
