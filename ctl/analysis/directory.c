@@ -162,14 +162,15 @@ static void series_derive(struct series *series)
     series->patience = PATIENCE_SPACINGS * series->spacing + PATIENCE_NS;
 }
 
-/* Points the texts of `kept` to the run's copies. Most are those of `old`, the description before. */
+/* Points the texts of `kept` to the run's copies. Most are those of `old`, the description before.
+ */
 static int series_keep_texts(struct run *run, struct series_record *kept, struct series_record *old)
 {
     const char **texts[][2] = {
-        {&kept->gpu, &old->gpu},         {&kept->metric, &old->metric},
-        {&kept->unit, &old->unit},       {&kept->process, &old->process},
-        {&kept->source, &old->source},   {&kept->reason, &old->reason},
-        {&kept->kind, &old->kind},       {&kept->counter_set, &old->counter_set}};
+        {&kept->gpu, &old->gpu},       {&kept->metric, &old->metric},
+        {&kept->unit, &old->unit},     {&kept->process, &old->process},
+        {&kept->source, &old->source}, {&kept->reason, &old->reason},
+        {&kept->kind, &old->kind},     {&kept->counter_set, &old->counter_set}};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         if (text_equal(*texts[i][0], *texts[i][1]))
             *texts[i][0] = *texts[i][1];
@@ -211,8 +212,9 @@ int directory_describe_series(struct run *run, const struct series_record *recor
 size_t directory_bytes(const struct run *run)
 {
     size_t items = run->processes.count + run->tracks.count + run->aliases.count;
-    return DIRECTORY_ITEM_BYTES * (items + 3 * run->series_by_id.count) + CHANNEL_BYTES * run->channels.count +
-           run->texts.bytes + run->names.bytes + run->metrics.bytes + run->gpu_ids.bytes;
+    return DIRECTORY_ITEM_BYTES * (items + 3 * run->series_by_id.count) +
+           CHANNEL_BYTES * run->channels.count + run->texts.bytes + run->names.bytes +
+           run->metrics.bytes + run->gpu_ids.bytes;
 }
 
 void directory_deinit(struct run *run)

@@ -258,7 +258,8 @@ static inline struct tally values_inside(struct values *values, size_t low, size
     return values->inside = inside;
 }
 
-static inline void share_apply(const struct share *share, struct values *values, struct tally *tally)
+static inline void share_apply(const struct share *share, struct values *values,
+                               struct tally *tally)
 {
     size_t low = share->low, high = share->high;
     int64_t count = (int64_t)(high - MIN(MAX(low, values->first), high));

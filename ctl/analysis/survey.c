@@ -95,8 +95,8 @@ static int survey_init(struct survey *survey)
     survey->meters = calloc(survey->gpu_count + 1, sizeof(*survey->meters));
     survey->accounts = calloc(survey->name_count + 1, sizeof(*survey->accounts));
     survey->by_name = calloc(names * survey->metric_count + 1, sizeof(*survey->by_name));
-    if (!survey->channels || !survey->idle || !survey->meters ||
-        !survey->accounts || !survey->by_name)
+    if (!survey->channels || !survey->idle || !survey->meters || !survey->accounts ||
+        !survey->by_name)
         return -ENOMEM;
 
     int r = shares_init(&survey->shares, run, survey->edges);

@@ -82,104 +82,122 @@ static int work_device(struct run *run, const struct process *process, int64_t n
     return known ? *known : work_place_device(run, &(struct device_record){0});
 }
 
-static bool columns_next(struct column_reader *columns, int64_t *row, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!column_next(&columns[i], &row[i]))
-            return false;
-    return true;
-}
+/* Records of kernels, copies and calls all begin their rows so. */
+enum {
+    TIME,
+    DURATION,
+    THREAD,
+    NAME,
+    COMMON_COLUMNS,
+    COLUMNS_MAX = 8
+};
 
-static int work_place(struct run *run, const struct process *process, int64_t thread,
-                      int64_t number, uint32_t *track_number, uint32_t *name)
+struct row {
+    int64_t cells[COLUMNS_MAX];
+    const struct process *process;
+    uint32_t track, name;
+};
+
+static int row_place(struct row *row, struct run *run)
 {
     const struct track *track;
     struct alias *alias;
-    int r = directory_track(run, process, thread, 0, false, &track);
-    if (r < 0 || (r = directory_alias(run, process, number, &alias)) < 0)
+    int r = directory_track(run, row->process, row->cells[THREAD], 0, false, &track);
+    if (r < 0 || (r = directory_alias(run, row->process, row->cells[NAME], &alias)) < 0)
         return r;
-    *track_number = track->number;
-    *name = alias->number;
+    row->track = track->number;
+    row->name = alias->number;
     return 0;
 }
 
-static bool span_is_sane(int64_t start, int64_t duration)
+/* The first column tells how many rows there are. */
+static int work_absorb_rows(struct run *run, struct allowance *allowance, int64_t process_id,
+                            const struct bytes *columns, size_t count,
+                            int (*add)(struct run *run, const struct row *row))
 {
-    return duration >= 0 && time_is_sane(duration) && time_is_sane(start) &&
-           time_is_sane(start + duration);
+    struct column_reader readers[COLUMNS_MAX];
+    for (size_t i = 0; i < count; i++)
+        readers[i] = column_read(columns[i]);
+
+    struct process *process = NULL;
+    int r = directory_process(run, process_id, &process);
+    struct row row = {.process = process};
+    for (size_t rows = 0; r == 0 && column_next(&readers[TIME], &row.cells[TIME]); rows++) {
+        for (size_t i = 1; i < count; i++)
+            if (!column_next(&readers[i], &row.cells[i]))
+                return -EBADMSG;
+        if (rows == RECORD_ROWS_MAX || !time_is_sane(row.cells[TIME]) || row.cells[DURATION] < 0 ||
+            !time_is_sane(row.cells[DURATION]))
+            return -EBADMSG;
+        if (run_is_full(run, allowance))
+            return -EFBIG;
+        r = row_place(&row, run) ?: add(run, &row);
+    }
+    return r;
+}
+
+static int work_add_launch(struct run *run, const struct row *row, bool is_copy)
+{
+    enum {
+        START = COMMON_COLUMNS,
+        DEVICE,
+        QUEUE,
+        ROLE
+    };
+    const int64_t *cells = row->cells;
+    if (!time_is_sane(cells[START]) || !time_is_sane(cells[START] + cells[DURATION]))
+        return -EBADMSG;
+    int device = work_device(run, row->process, cells[DEVICE]);
+    if (device < 0)
+        return device;
+    return ARRAY_PUSH(&run->work.kernels, (struct kernel){.launch = cells[TIME],
+                                                          .start = cells[START],
+                                                          .end = cells[START] + cells[DURATION],
+                                                          .name = row->name,
+                                                          .track = row->track,
+                                                          .queue = (uint32_t)cells[QUEUE],
+                                                          .device = (uint16_t)device,
+                                                          .role = (uint8_t)cells[ROLE],
+                                                          .is_copy = is_copy});
+}
+
+static int work_add_kernel(struct run *run, const struct row *row)
+{
+    return work_add_launch(run, row, false);
+}
+
+static int work_add_copy(struct run *run, const struct row *row)
+{
+    return work_add_launch(run, row, true);
 }
 
 int work_absorb_kernels(struct run *run, const struct kernels_record *record, bool copies,
                         struct allowance *allowance)
 {
-    enum {
-        LAUNCH,
-        THREAD,
-        ROLE,
-        NAME,
-        DEVICE,
-        QUEUE,
-        START,
-        DURATION,
-        COLUMNS
-    };
-    struct column_reader columns[COLUMNS] = {
-        column_read(record->launches), column_read(record->threads),  column_read(record->roles),
-        column_read(record->names),    column_read(record->devices),  column_read(record->queues),
-        column_read(record->starts),   column_read(record->durations)};
-    struct process *process;
-    int r = directory_process(run, record->process, &process);
-    for (int64_t row[COLUMNS], rows = 0; r == 0 && column_next(columns, row); rows++) {
-        if (rows == RECORD_ROWS_MAX || !columns_next(columns + 1, row + 1, COLUMNS - 1) ||
-            !time_is_sane(row[LAUNCH]) || !span_is_sane(row[START], row[DURATION]))
-            return -EBADMSG;
-        int device = run_is_full(run, allowance) ? -EFBIG : work_device(run, process, row[DEVICE]);
-        if (device < 0)
-            return device;
+    const struct bytes columns[] = {record->launches, record->durations, record->threads,
+                                    record->names,    record->starts,    record->devices,
+                                    record->queues,   record->roles};
+    return work_absorb_rows(run, allowance, record->process, columns, COUNT_OF(columns),
+                            copies ? work_add_copy : work_add_kernel);
+}
 
-        struct kernel kernel = {.launch = row[LAUNCH],
-                                .start = row[START],
-                                .end = row[START] + row[DURATION],
-                                .queue = (uint32_t)row[QUEUE],
-                                .device = (uint16_t)device,
-                                .role = (uint8_t)row[ROLE],
-                                .is_copy = copies};
-        r = work_place(run, process, row[THREAD], row[NAME], &kernel.track, &kernel.name)
-                ?: ARRAY_PUSH(&run->work.kernels, kernel);
-    }
-    return r;
+static int work_add_call(struct run *run, const struct row *row)
+{
+    struct api_call call = {.start = row->cells[TIME] - row->cells[DURATION],
+                            .end = row->cells[TIME],
+                            .result = row->cells[COMMON_COLUMNS],
+                            .name = row->name,
+                            .track = row->track};
+    return time_is_sane(call.start) ? ARRAY_PUSH(&run->work.calls, call) : -EBADMSG;
 }
 
 int work_absorb_calls(struct run *run, const struct calls_record *record,
                       struct allowance *allowance)
 {
-    enum {
-        END,
-        DURATION,
-        THREAD,
-        NAME,
-        RESULT,
-        COLUMNS
-    };
-    struct column_reader columns[COLUMNS] = {
-        column_read(record->ends), column_read(record->durations), column_read(record->threads),
-        column_read(record->names), column_read(record->results)};
-    struct process *process;
-    int r = directory_process(run, record->process, &process);
-    for (int64_t row[COLUMNS], rows = 0; r == 0 && column_next(columns, row); rows++) {
-        if (rows == RECORD_ROWS_MAX || !columns_next(columns + 1, row + 1, COLUMNS - 1) ||
-            !time_is_sane(row[END]) || !time_is_sane(row[DURATION]) ||
-            !span_is_sane(row[END] - row[DURATION], row[DURATION]))
-            return -EBADMSG;
-        if (run_is_full(run, allowance))
-            return -EFBIG;
-
-        struct api_call call = {
-            .start = row[END] - row[DURATION], .end = row[END], .result = row[RESULT]};
-        r = work_place(run, process, row[THREAD], row[NAME], &call.track, &call.name)
-                ?: ARRAY_PUSH(&run->work.calls, call);
-    }
-    return r;
+    const struct bytes columns[] = {record->ends, record->durations, record->threads, record->names,
+                                    record->results};
+    return work_absorb_rows(run, allowance, record->process, columns, COUNT_OF(columns),
+                            work_add_call);
 }
 
 static int name_settle(struct run *run, uint32_t *name)

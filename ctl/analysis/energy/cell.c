@@ -82,7 +82,8 @@ int cells_append_readings(cell_array *cells, const struct readings *readings)
         cell->rise = 0;
         if (series.accumulates)
             cell_set_counted(cell, &series.record,
-                             readings->rates ? after : (after - before) / seconds(end - start), sharp);
+                             readings->rates ? after : (after - before) / seconds(end - start),
+                             sharp);
         else if (sharp)
             cell_set_averaged(cell, &series.record, before, after);
         else

@@ -38,7 +38,9 @@ static struct tally tally_slowly(const bool *open, const struct readings *readin
     const double *values = readings->values;
     for (size_t i = 0; i < readings->count; i++) {
         if (i >= readings_first(readings) && open[times[i]])
-            tally_merge(&tally, &(struct tally){.count = 1, .sum = values[i], .min = values[i], .max = values[i]});
+            tally_merge(
+                &tally,
+                &(struct tally){.count = 1, .sum = values[i], .min = values[i], .max = values[i]});
         for (int64_t time = i > 0 ? times[i - 1] : times[0]; time < times[i]; time++) {
             double late =
                 readings->rates ? 1 : (time + 0.5 - times[i - 1]) / (times[i] - times[i - 1]);
@@ -60,7 +62,8 @@ static void assert_shares(const struct timeline *timeline, struct shares *shares
                                 .rates = random() % 2};
     long spread = random() % 2 ? 100 : 1;
     for (size_t i = 0; i < readings.count; i++) {
-        times[i] = i > 0 ? times[i - 1] + 1 + random() % 60 : random() % (INSTANTS - 60 * readings.count);
+        times[i] =
+            i > 0 ? times[i - 1] + 1 + random() % 60 : random() % (INSTANTS - 60 * readings.count);
         levels[i] = (double)(1 + random() % spread);
     }
 
