@@ -6,7 +6,7 @@
 
 _Static_assert(2 * sizeof(struct edge) == sizeof(struct range), "two edges replace one range");
 
-/* At one instant, opening comes first, so that ranges that touch are joined. */
+/* At one instant, opening comes first, for the sake of a range with no length. */
 static uint64_t edge_key(const struct edge *edge, int64_t earliest)
 {
     return (uint64_t)(edge->time - earliest) << 1 | !edge->opens;
@@ -54,10 +54,28 @@ static void edges_sort(struct edge *edges, size_t count, int64_t earliest, int b
     }
 }
 
+/* Joins each name's ranges that touch. Backward through time, only its earliest so far can grow. */
+static int ranges_join(range_array *ranges, size_t name_count)
+{
+    AUTO_FREE struct range **earliest = calloc(name_count + 1, sizeof(*earliest));
+    if (!earliest)
+        return -ENOMEM;
+
+    size_t spare = ranges->count;
+    for (size_t i = ranges->count; i-- > 0;) {
+        struct range range = ranges->items[i], **later = &earliest[range.name];
+        if (*later && (*later)->start <= range.end)
+            (*later)->start = MIN((*later)->start, range.start);
+        else
+            *(*later = &ranges->items[--spare]) = range;
+    }
+    ARRAY_REMOVE(ranges, 0, spare);
+    return 0;
+}
+
 int edges_from_ranges(edge_array *edges, range_array *ranges, size_t name_count)
 {
-    AUTO_FREE size_t *depths = calloc(name_count + 1, sizeof(*depths));
-    if (!depths)
+    if (ranges_join(ranges, name_count) < 0)
         return -ENOMEM;
 
     int64_t earliest = TIME_LIMIT, latest = -TIME_LIMIT;
@@ -68,15 +86,9 @@ int edges_from_ranges(edge_array *edges, range_array *ranges, size_t name_count)
         memcpy(range, pair, sizeof(pair));
     }
     size_t count = 2 * ranges->count;
-    *edges = (edge_array){.items = (struct edge *)ranges->items, .capacity = count};
+    *edges = (edge_array){(struct edge *)ranges->items, count, count};
     *ranges = (range_array){0};
     edges_sort(edges->items, count, earliest,
                64 - __builtin_clzll((uint64_t)(latest - earliest) << 1 | 1));
-
-    for (size_t i = 0; i < count; i++) {
-        struct edge edge = edges->items[i];
-        if (edge.opens ? depths[edge.name]++ == 0 : --depths[edge.name] == 0)
-            edges->items[edges->count++] = edge;
-    }
     return 0;
 }

@@ -13,5 +13,6 @@ struct __attribute__((packed, aligned(4))) edge {
 /* By time. A name's edges alternate, because its overlapping ranges are joined. */
 typedef ARRAY_OF(struct edge) edge_array;
 
-/* Takes the memory of `ranges`, and leaves that empty. Gives 0 or -ENOMEM. */
+/* Each name's `ranges` come by end. Takes their memory, and leaves the array empty. Gives 0 or
+ * -ENOMEM. */
 int edges_from_ranges(edge_array *edges, range_array *ranges, size_t name_count);

@@ -1,4 +1,5 @@
 /* Edges and shares, against looking at every instant of a short timeline. */
+#include "ctl/analysis/range_order.h"
 #include "ctl/analysis/shares.h"
 #include "tests/unit/unit.h"
 
@@ -28,6 +29,7 @@ static void timeline_make(struct timeline *timeline, size_t ranges, int longest,
         for (int64_t time = range.start; time < range.end; time++)
             timeline->open[range.name][time] = windows_hold(&run->recording, time);
     }
+    assert_int_equal(ranges_order_by_end(&run->ranges), 0);
     assert_int_equal(edges_from_ranges(&timeline->edges, &run->ranges, NAMES), 0);
 }
 
@@ -62,8 +64,8 @@ static void assert_shares(const struct timeline *timeline, struct shares *shares
                                 .rates = random() % 2};
     long spread = random() % 2 ? 100 : 1;
     for (size_t i = 0; i < readings.count; i++) {
-        times[i] =
-            i > 0 ? times[i - 1] + 1 + random() % 60 : random() % (INSTANTS - 60 * readings.count);
+        times[i] = i > 0 ? times[i - 1] + 1 + random() % 60
+                         : random() % (INSTANTS - 60 * (long)readings.count);
         levels[i] = (double)(1 + random() % spread);
     }
 
