@@ -56,4 +56,5 @@ static const struct field sync_fields[] = {
 };
 const struct schema sync_schema = SCHEMA("sync", sync_message, sync_fields);
 const struct schema synced_schema = SCHEMA("synced", sync_message, sync_fields);
+const struct schema batched_schema = SCHEMA("batched", sync_message, sync_fields);
 const struct schema ready_schema = SCHEMA("ready", sync_message, sync_fields);

@@ -16,13 +16,14 @@
  *              is available, and one for each process, sent again with `until` when that ends.
  *   "samples"  at each multiple of SAMPLING_BATCH_NS on the clock while anything is wanted, even
  *              when empty, and before "synced". Each series' times only grow.
- *   "event"    from the driver.
+ *   "batched"  ends each of those regular batches, with that multiple as its id. A batch goes once
+ * the reads that were due are done, and at most SAMPLING_GRACE_NS late. "event"    from the driver.
  *   "gap"      when the sampler itself knows of a loss, such as an overrun driver buffer.
  *   "backend"  again when its `reason` changes.
  *   "synced"   answers "sync".
  *
  * `gpureel-sampler VENDOR-counters` finds no GPUs: it sends "backend" and "ready", and serves the
- * `streams` of each "want". Besides "series", "samples", "gap" and "synced", it sends:
+ * `streams` of each "want". Besides "series", "samples", "batched", "gap" and "synced", it sends:
  *
  *   "stream"   when a stream's first sample has been taken, and when it is blocked or broken.
  *   "offer"    to answer an order's `survey`. */
@@ -34,6 +35,7 @@
 #include "proto/control.h"
 
 #define SAMPLING_BATCH_NS (500 * NS_PER_MS)
+#define SAMPLING_GRACE_NS (20 * NS_PER_MS)
 #define SAMPLING_MESSAGE_MAX (16 << 20)
 
 #define BOARD_SLOTS 128
@@ -100,7 +102,7 @@ struct want_message {
 
 /* "sync" asks for a reading of every wanted source, taken no earlier than the message. With
  * `settle`, a lagging source is read late enough to cover that moment. Ids grow, and "synced" with
- * an id answers all up to it. "ready" has the same shape, and no id. */
+ * an id answers all up to it. "ready" has the same shape, and no id; "batched" has it too. */
 struct sync_message {
     int64_t id;
     bool settle;
@@ -120,4 +122,4 @@ struct board {
 };
 
 extern const struct schema setup_schema, want_schema, sync_schema, synced_schema, ready_schema,
-    stream_order_schema, stream_status_schema, offer_schema;
+    batched_schema, stream_order_schema, stream_status_schema, offer_schema;

@@ -2,7 +2,8 @@
 
 #include "daemon/hardware/counters.h"
 
-#define BATCH_TRAVEL_NS (20 * NS_PER_MS)
+/* How long a batch is waited for. */
+#define BATCH_PATIENCE_NS (SAMPLING_GRACE_NS + 20 * NS_PER_MS)
 
 #define NO_COUNTERS "gpureel cannot record the hardware counters of AMD GPUs; use rocprofv3"
 
@@ -182,7 +183,7 @@ void hub_step(struct hub *hub, bool in_use, struct alarm *alarm)
     }
 
     if (running) {
-        (void)alarm_due(alarm, hub_next_batch(alarm->now));
+        (void)hub_batch_is_in(hub, hub_next_batch(hub, alarm->now), alarm);
     } else if (!in_use) {
         inventory_deinit(&hub->inventory);
         HUB_FOREACH(supervisor, hub)
@@ -198,9 +199,28 @@ void hub_reap(struct hub *hub)
     }
 }
 
-int64_t hub_next_batch(int64_t time)
+/* The latest batch that every sampler at work has sent, or 0 if none is at work. */
+static int64_t hub_batched(const struct hub *hub)
 {
-    return ((time - BATCH_TRAVEL_NS) / SAMPLING_BATCH_NS + 1) * SAMPLING_BATCH_NS + BATCH_TRAVEL_NS;
+    int64_t batched = TIME_NEVER;
+    for (size_t i = 0; i < hub->count; i++) {
+        if (hub->supervisors[i].sampling)
+            batched = MIN(batched, hub->supervisors[i].batched);
+        if (hub->counters[i].sampling)
+            batched = MIN(batched, hub->counters[i].batched);
+    }
+    return batched == TIME_NEVER ? 0 : batched;
+}
+
+int64_t hub_next_batch(const struct hub *hub, int64_t now)
+{
+    int64_t past = MAX(now - BATCH_PATIENCE_NS, hub_batched(hub));
+    return (past / SAMPLING_BATCH_NS + 1) * SAMPLING_BATCH_NS;
+}
+
+bool hub_batch_is_in(const struct hub *hub, int64_t batch, struct alarm *alarm)
+{
+    return hub_batched(hub) >= batch || alarm_due(alarm, batch + BATCH_PATIENCE_NS);
 }
 
 const char *hub_gpu_trouble(const struct hub *hub, const struct gpu *gpu)

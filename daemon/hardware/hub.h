@@ -46,8 +46,12 @@ bool hub_counters_are_synced(const struct hub *hub, int64_t id);
 void hub_step(struct hub *hub, bool in_use, struct alarm *alarm);
 void hub_reap(struct hub *hub);
 
-/* The first moment after `time` by which the samplers' regular batches have arrived. */
-int64_t hub_next_batch(int64_t time);
+/* The time of the first regular batch that is still to come. */
+int64_t hub_next_batch(const struct hub *hub, int64_t now);
+
+/* Whether that batch has come from every sampler, or is too late to wait for. If not, there will be
+ * a pass when it is. */
+bool hub_batch_is_in(const struct hub *hub, int64_t batch, struct alarm *alarm);
 
 /* Why the GPU as a whole cannot be read just now, or NULL. */
 const char *hub_gpu_trouble(const struct hub *hub, const struct gpu *gpu);

@@ -122,7 +122,11 @@ static int supervisor_receive(struct supervisor *supervisor)
         return r;
 
     supervisor->heard = clock_now();
-    if (codec_is(message, &synced_schema)) {
+    if (codec_is(message, &batched_schema)) {
+        struct sync_message batched;
+        if ((r = codec_decode(message, &batched_schema, &batched)) == 0)
+            supervisor->batched = MIN(batched.id, supervisor->heard);
+    } else if (codec_is(message, &synced_schema)) {
         struct sync_message synced;
         if ((r = codec_decode(message, &synced_schema, &synced)) == 0)
             supervisor->synced = MAX(supervisor->synced, synced.id);

@@ -37,6 +37,7 @@ struct supervisor {
     bool want_changed;
     struct sync_message sync_asked;
     int64_t sync_sent, synced;
+    int64_t batched; /* the time of the latest regular batch */
 };
 
 void supervisor_init(struct supervisor *supervisor, sd_event *event, struct inventory *inventory,

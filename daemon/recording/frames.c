@@ -252,7 +252,7 @@ static void frame_compose(struct run *run)
         run->since_checkpoint = 0;
     }
     run->fresh = false;
-    run->frame_at = hub_next_batch(now);
+    run->frame_at = hub_next_batch(run->deck->hub, now);
     frame_submit(run, !awaited && now < run->fold_at);
 }
 
@@ -335,7 +335,7 @@ void frames_step(struct run *run, struct alarm *alarm)
         return;
 
     bool parting = run->deck->closing && !run->parted;
-    if (parting || run->tape.due || alarm_due(alarm, run->frame_at)) {
+    if (parting || run->tape.due || hub_batch_is_in(run->deck->hub, run->frame_at, alarm)) {
         run->parted = run->deck->closing;
         frame_compose(run);
         if (!run->tape.busy)

@@ -57,7 +57,7 @@ struct run {
     struct tape tape;
     struct tracks tracks;
     size_t first_member; /* moves on, so that a short budget starves no process */
-    int64_t frame_at;    /* when the next regular frame is due */
+    int64_t frame_at;    /* the batch that brings the next regular frame */
     int64_t fold_at;     /* regular frames wait in the spool until then */
     bool over_limit;     /* the frame under way was refused; only the spool is being written */
     bool fresh;          /* the next frame is for a reader who waits */

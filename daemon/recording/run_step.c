@@ -83,7 +83,7 @@ static void run_step_live(struct run *run, struct alarm *alarm)
 {
     struct deck *deck = run->deck;
     run_read_edge(run, alarm);
-    if (run->awaited_until && alarm->now >= run->frame_at)
+    if (run->awaited_until && hub_batch_is_in(deck->hub, run->frame_at, alarm))
         run_give_up_on_absentees(run, alarm);
 
     const char *reason = run_find_stop_reason(run);

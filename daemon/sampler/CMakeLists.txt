@@ -1,5 +1,6 @@
 # The core, apart from the program for the unit tests.
 add_library(sampler_core STATIC
+    batcher.c
     board.c
     channel.c
     conversation.c

@@ -105,6 +105,7 @@ struct source {
     int64_t buffer_ns;  /* how far back the driver keeps samples for reading_at; 0 if it does not */
     int64_t timeout_ns; /* 0 for CALL_TIMEOUT_NS */
     int64_t longest_ns; /* the most time between reads, if `read` itself follows a wrap; else 0 */
+    bool unsteady;      /* some updates come late, so it takes two reads a period to see them all */
 
     const struct sensor *sensors;
     size_t sensor_count;

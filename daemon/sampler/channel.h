@@ -15,13 +15,13 @@ struct channel {
     struct outbox *outbox;
     const char *gpu;
     enum metric metric;
-    struct reason lacking; /* for when no source offers it */
 
     const struct feed *server; /* NULL while none can serve it */
     struct series_record *described;
     struct track *track;
     int64_t last_time;
     ARRAY_OF(struct process_series) processes;
+    struct reason lacking; /* for when no source offers it */
 };
 
 /* Picks the server, and describes the series if anything about it has changed. */

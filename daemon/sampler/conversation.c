@@ -16,18 +16,12 @@
 struct conversation {
     struct host host;
     bool set_up, ready;
-    int64_t batch_due; /* TIME_NEVER while nothing is wanted */
 
     struct sync_message waiting; /* the requests that have no round yet; an id of 0 for none */
     int64_t waiting_since;
     int64_t running_id; /* what the round under way answers; 0 for none */
     int64_t round_start;
 };
-
-static int64_t batch_next(int64_t now)
-{
-    return (now / SAMPLING_BATCH_NS + 1) * SAMPLING_BATCH_NS;
-}
 
 static int conversation_set_up(struct conversation *talk, struct wire *wire)
 {
@@ -55,17 +49,7 @@ static int conversation_set_up(struct conversation *talk, struct wire *wire)
 static int conversation_want(struct conversation *talk, struct parsed *message)
 {
     struct want_message want;
-    int r = codec_decode(message, &want_schema, &want);
-    if (r < 0)
-        return r;
-
-    if (want.wanted.count == 0 && want.streams.count == 0) {
-        outbox_batch(&talk->host.outbox);
-        talk->batch_due = TIME_NEVER;
-    } else if (talk->batch_due == TIME_NEVER) {
-        talk->batch_due = batch_next(clock_now());
-    }
-    return host_want(&talk->host, &want);
+    return codec_decode(message, &want_schema, &want) ?: host_want(&talk->host, &want);
 }
 
 static int conversation_sync(struct conversation *talk, struct parsed *message)
@@ -131,12 +115,7 @@ static int64_t conversation_advance(struct conversation *talk)
         outbox_post(outbox, &ready_schema, &(struct sync_message){0});
         talk->ready = true;
     }
-    if (now >= talk->batch_due) {
-        outbox_batch(outbox);
-        talk->batch_due = batch_next(now);
-    }
-    int64_t sync_due = conversation_advance_sync(talk, now);
-    return MIN(talk->batch_due, sync_due);
+    return conversation_advance_sync(talk, now);
 }
 
 static int conversation_turn(struct conversation *talk)
@@ -148,11 +127,14 @@ static int conversation_turn(struct conversation *talk)
         return r;
 
     struct pollfd polled[] = {{.fd = outbox->wire.fd, .events = r < 0 ? POLLIN | POLLOUT : POLLIN},
-                              {.fd = outbox->wake_fd, .events = POLLIN}};
+                              {.fd = outbox->wake_fd, .events = POLLIN},
+                              {.fd = talk->host.batcher.timer_fd, .events = POLLIN}};
     if (poll(polled, COUNT_OF(polled), clock_poll_timeout(due)) < 0)
         return errno == EINTR ? 0 : -errno;
     if (polled[1].revents)
         eventfd_read(outbox->wake_fd, &(eventfd_t){0});
+    if (polled[2].revents)
+        host_expire_batch(&talk->host);
     return polled[0].revents & ~POLLOUT ? conversation_receive(talk) : 0;
 }
 
@@ -160,11 +142,11 @@ int conversation_run(const struct backend *backend, int fd)
 {
     /* Static, because the other threads go on using it after this returns. */
     static struct conversation talk = {.host.lock = PTHREAD_MUTEX_INITIALIZER,
-                                       .host.changed = PTHREAD_COND_INITIALIZER,
-                                       .batch_due = TIME_NEVER};
+                                       .host.changed = PTHREAD_COND_INITIALIZER};
     talk.host.backend = backend;
 
-    int r = outbox_init(&talk.host.outbox, fd);
+    int r =
+        outbox_init(&talk.host.outbox, fd) ?: batcher_init(&talk.host.batcher, &talk.host.outbox);
     while (r == 0)
         r = conversation_turn(&talk);
     if (r == -ECONNRESET || r == -EPIPE)

@@ -9,26 +9,33 @@ typedef uint32_t metric_set;
 
 #define METRIC_BIT(metric) ((metric_set)1 << (metric))
 #define METRIC_FOREACH(metric, set)                                                                \
-    for (enum metric metric = 0; (metric) < METRIC_COUNT; (metric)++)                              \
-        if ((set)&METRIC_BIT(metric))
+    for (enum metric metric = metric_first(set, 0); (metric) < METRIC_COUNT;                       \
+         (metric) = metric_first(set, (metric) + 1))
 #define METRICS_ALL (METRIC_BIT(METRIC_COUNT) - 1)
 
 _Static_assert(METRIC_COUNT < 32, "a metric_set has a bit for each metric");
 
+/* The first of the set that is not before `from`, or METRIC_COUNT. */
+static inline enum metric metric_first(metric_set set, enum metric from)
+{
+    return __builtin_ctz((set | METRIC_BIT(METRIC_COUNT)) >> from << from);
+}
+
+/* What each wake-up looks at comes first, because it finds the caches cold. */
 struct feed {
+    metric_set duties;   /* the wanted metrics that no better feed can serve */
+    metric_set recorded; /* those of them that its last read recorded */
+    int64_t interval_ns; /* between reads for its duties; 0 if it has none */
+    int64_t read_at;     /* when its last read began */
+    int64_t sync_due;    /* when a "sync" needs it read; 0 if none does */
+    bool probe;          /* read it once, wanted or not */
+
+    metric_set offered, absent;
     struct source source; /* without its pointers to the name and the sensors */
     char name[BOARD_KEY_MAX];
-    metric_set offered;
-    struct sensor sensors[METRIC_COUNT];
-
     struct reason aside;
-    metric_set absent;
+    struct sensor sensors[METRIC_COUNT];
     struct reason absences[METRIC_COUNT];
-
-    bool probe;          /* read it once, wanted or not */
-    metric_set recorded; /* what its last read recorded, while that is still wanted */
-    int64_t read_at;     /* when that read began */
-    int64_t sync_due;    /* when a "sync" needs it read; 0 if none does */
 };
 
 /* In order of preference. */

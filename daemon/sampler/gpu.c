@@ -84,21 +84,30 @@ static metric_set gpu_duties(const struct gpu *gpu, const struct feed *feed, met
     return duties;
 }
 
-static int64_t gpu_feed_due(const struct gpu *gpu, const struct feed *feed, metric_set wanted)
+/* Shares out the wanted metrics, after any change to them or to a feed's health. */
+static void gpu_plan(struct gpu *gpu)
 {
-    metric_set duties = gpu_duties(gpu, feed, wanted);
-    if (feed->probe || (duties & ~feed->recorded))
-        return 0;
-
-    int64_t due = feed->sync_due ?: TIME_NEVER;
-    METRIC_FOREACH(metric, duties) {
-        const struct feed *server = gpu->channels[metric].server;
-        int64_t interval = schedule_interval(&feed->source, gpu->wanted_ns[metric]);
-        if (server && server != feed)
-            interval = MAX(interval, RETRY_NS);
-        due = MIN(due, schedule_next(interval, feed->read_at));
+    metric_set wanted = gpu_wanted(gpu);
+    ARRAY_FOREACH(feed, &gpu->feeds) {
+        feed->duties = gpu_duties(gpu, feed, wanted);
+        feed->recorded &= feed->duties;
+        feed->interval_ns = 0;
+        METRIC_FOREACH(metric, feed->duties) {
+            const struct feed *server = gpu->channels[metric].server;
+            int64_t interval = schedule_interval(&feed->source, gpu->wanted_ns[metric]);
+            if (server && server != feed)
+                interval = MAX(interval, RETRY_NS);
+            feed->interval_ns = MIN(feed->interval_ns ?: TIME_NEVER, interval);
+        }
     }
-    return due;
+}
+
+static int64_t feed_due(const struct feed *feed)
+{
+    if (feed->probe || (feed->duties & ~feed->recorded))
+        return 0;
+    int64_t regular = feed->duties ? schedule_next(feed->interval_ns, feed->read_at) : TIME_NEVER;
+    return MIN(regular, feed->sync_due ?: TIME_NEVER);
 }
 
 /* Gives the metrics whose health has changed, or whose reason may have. */
@@ -132,9 +141,9 @@ static metric_set gpu_read(struct gpu *gpu, struct feed *feed, metric_set asked,
     return feed_take_health(feed, &gpu->reading);
 }
 
-static void gpu_sample(struct gpu *gpu, struct feed *feed, metric_set wanted, int64_t *shared)
+static void gpu_sample(struct gpu *gpu, struct feed *feed, int64_t *shared)
 {
-    metric_set asked = gpu_duties(gpu, feed, feed->probe ? METRICS_ALL : wanted);
+    metric_set asked = feed->probe ? gpu_duties(gpu, feed, METRICS_ALL) : feed->duties;
     metric_set unbroken = feed->recorded & ~feed->absent;
     metric_set changed = gpu_read(gpu, feed, asked, shared);
     if (reason_get(&gpu->lost))
@@ -142,7 +151,9 @@ static void gpu_sample(struct gpu *gpu, struct feed *feed, metric_set wanted, in
 
     METRIC_FOREACH(metric, changed)
         channel_choose(&gpu->channels[metric], &gpu->feeds);
-    feed->recorded = asked & wanted;
+    if (changed)
+        gpu_plan(gpu);
+    feed->recorded = feed->duties;
     METRIC_FOREACH(metric, feed->recorded)
         if (gpu->channels[metric].server == feed)
             channel_record(&gpu->channels[metric], &gpu->reading, unbroken & METRIC_BIT(metric));
@@ -150,23 +161,21 @@ static void gpu_sample(struct gpu *gpu, struct feed *feed, metric_set wanted, in
 
 int64_t gpu_read_due(struct gpu *gpu)
 {
-    metric_set wanted = gpu_wanted(gpu);
     int64_t now = clock_now(), shared = 0, next = TIME_NEVER;
 
     /* In order of preference, so that a stand-in is read in the same pass as the one that failed.
      */
     ARRAY_FOREACH(feed, &gpu->feeds) {
-        feed->recorded &= gpu_duties(gpu, feed, wanted);
-        int64_t due = gpu_feed_due(gpu, feed, wanted);
+        int64_t due = feed_due(feed);
         if (due > now || reason_get(&gpu->lost))
             continue;
 
         /* Stamps that are their deadlines have even steps, which take no room in a reel. */
         shared = MAX(shared, MAX(due, MIN(feed->sync_due, now)));
-        gpu_sample(gpu, feed, wanted, &shared);
+        gpu_sample(gpu, feed, &shared);
     }
     ARRAY_FOREACH(feed, &gpu->feeds)
-        next = MIN(next, gpu_feed_due(gpu, feed, wanted));
+        next = MIN(next, feed_due(feed));
     return next;
 }
 
@@ -192,13 +201,13 @@ void gpu_reconsider(struct gpu *gpu)
         if (!gpu->wanted_ns[metric])
             channel_end_processes(&gpu->channels[metric]);
     }
+    gpu_plan(gpu);
 }
 
 void gpu_sync(struct gpu *gpu, int64_t time, bool settle)
 {
-    metric_set wanted = gpu_wanted(gpu);
     ARRAY_FOREACH(feed, &gpu->feeds) {
-        METRIC_FOREACH(metric, gpu_duties(gpu, feed, wanted)) {
+        METRIC_FOREACH(metric, feed->duties) {
             int64_t wait = settle ? schedule_settling(&feed->source, &feed->sensors[metric]) : 0;
             feed->sync_due = MAX(feed->sync_due, time + wait);
         }

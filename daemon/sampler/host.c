@@ -194,7 +194,7 @@ int host_start(struct host *host)
 static void host_signal_workers(struct host *host)
 {
     ARRAY_FOREACH(worker, &host->workers)
-        pthread_cond_signal(&(*worker)->changed);
+        sem_post(&(*worker)->changed);
     pthread_cond_broadcast(&host->changed);
 }
 
@@ -208,6 +208,7 @@ int host_want(struct host *host, const struct want_message *want)
     codec_free(host->want);
     host->want = clone;
     host->want_number++;
+    batcher_switch(&host->batcher, want->wanted.count > 0 || want->streams.count > 0);
     host_signal_workers(host);
     return board_set_aside(want->set_aside);
 }
@@ -218,6 +219,22 @@ void host_sync(struct host *host, int64_t time, bool settle)
     host->round = (struct sync_round){host->round.number + 1, time, settle};
     host->streams_unsynced = host->streams;
     host_signal_workers(host);
+}
+
+void host_offer_batch(struct host *host)
+{
+    if (clock_now() < host->batcher.due)
+        return;
+    ARRAY_FOREACH(worker, &host->workers)
+        if ((*worker)->rests_until <= host->batcher.due)
+            return;
+    batcher_send(&host->batcher);
+}
+
+void host_expire_batch(struct host *host)
+{
+    LOCKED(&host->lock);
+    batcher_expire(&host->batcher);
 }
 
 bool host_is_ready(struct host *host)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/sampler/backend.h"
-#include "daemon/sampler/outbox.h"
+#include "daemon/sampler/batcher.h"
 #include "daemon/sampler/reason.h"
 #include "proto/sampling.h"
 
@@ -32,6 +32,7 @@ struct host {
     struct want_message *want; /* a clone, or NULL */
     int64_t want_number;
     struct sync_round round;
+    struct batcher batcher;
 
     /* In place of workers, a sampler of counters has these. */
     pthread_cond_t changed;
@@ -45,6 +46,11 @@ int host_start(struct host *host);
 /* These two pass a request on to every GPU's thread. The first gives 0 or -ENOMEM. */
 int host_want(struct host *host, const struct want_message *want);
 void host_sync(struct host *host, int64_t time, bool settle);
+
+/* Sends a batch that is due: the first if no GPU has reads left for it, with the lock held; the
+ * second when the batcher's timer has run out. */
+void host_offer_batch(struct host *host);
+void host_expire_batch(struct host *host);
 
 /* Whether every GPU has been described, and has done the latest host_sync. The outbox is woken
  * when either may have become true. */

@@ -115,11 +115,10 @@ void outbox_add(struct outbox *outbox, struct track *track, struct sample sample
         outbox_check(outbox, ARRAY_PUSH(&track->samples, sample));
 }
 
-void outbox_batch(struct outbox *outbox)
+static bool outbox_queue_batch(struct outbox *outbox)
 {
-    LOCKED(&outbox->lock);
     if (outbox->wire.out.size > UNSENT_MAX)
-        return;
+        return false;
     if (outbox->dropped_since) {
         struct gap_record gap = {.start = outbox->dropped_since,
                                  .end = clock_now(),
@@ -128,6 +127,22 @@ void outbox_batch(struct outbox *outbox)
         outbox->dropped_since = 0;
     }
     outbox_queue_samples(outbox);
+    return true;
+}
+
+void outbox_batch(struct outbox *outbox)
+{
+    LOCKED(&outbox->lock);
+    outbox_queue_batch(outbox);
+}
+
+void outbox_send_batch(struct outbox *outbox, int64_t time)
+{
+    LOCKED(&outbox->lock);
+    if (outbox_queue_batch(outbox))
+        outbox_queue(outbox, &batched_schema, &(struct sync_message){.id = time});
+    if (wire_flush(&outbox->wire) < 0)
+        outbox_wake(outbox);
 }
 
 int outbox_flush(struct outbox *outbox)

@@ -1,4 +1,5 @@
-/* All that goes to the daemon. Any thread may add to it without waiting; the main thread sends. */
+/* All that goes to the daemon. Any thread may add to it without waiting; the main thread sends
+ * what outbox_send_batch does not. */
 #pragma once
 
 #include <pthread.h>
@@ -39,6 +40,9 @@ void outbox_add(struct outbox *outbox, struct track *track, struct sample sample
 
 /* Queues one "samples" message with all that was added. */
 void outbox_batch(struct outbox *outbox);
+
+/* The same for the regular batch of `time`, which it sends as far as it can without waiting. */
+void outbox_send_batch(struct outbox *outbox, int64_t time);
 
 /* As wire_flush. */
 int outbox_flush(struct outbox *outbox);

@@ -6,8 +6,8 @@
 #define CHEAP_NS (50 * NS_PER_US)
 #define COSTLY_SHARE_INVERSE 2500
 
-/* The grid runs this far ahead of the batches', so that a read makes the batch that follows. */
-#define LEAD_NS (10 * NS_PER_MS)
+/* A buffer is read at least for every second batch, so that a crash loses at most that second. */
+#define BUFFER_INTERVAL_MAX_NS (2 * SAMPLING_BATCH_NS)
 
 #define SETTLING_MAX_NS (500 * NS_PER_MS)
 
@@ -21,7 +21,7 @@ static int64_t affordable_interval(const struct source *source)
 
 int64_t schedule_shortest(const struct source *source)
 {
-    int64_t updates = MAX(source->period_ns, INTERVAL_MIN_NS);
+    int64_t updates = MAX(source->period_ns / (source->unsteady ? 2 : 1), INTERVAL_MIN_NS);
     return source->buffer_ns ? updates : MAX(updates, affordable_interval(source));
 }
 
@@ -31,13 +31,14 @@ int64_t schedule_interval(const struct source *source, int64_t wanted_ns)
         return MAX(MIN(wanted_ns, source->longest_ns ?: TIME_NEVER), schedule_shortest(source));
 
     /* Reading more often than the batches go gains nothing, and an overrun loses samples. */
-    int64_t interval = MAX(SAMPLING_BATCH_NS, affordable_interval(source));
+    int64_t interval = affordable_interval(source) > SAMPLING_BATCH_NS ? BUFFER_INTERVAL_MAX_NS
+                                                                       : SAMPLING_BATCH_NS;
     return MAX(MIN(interval, source->buffer_ns / 2), INTERVAL_MIN_NS);
 }
 
 int64_t schedule_next(int64_t interval_ns, int64_t now)
 {
-    return ((now + LEAD_NS) / interval_ns + 1) * interval_ns - LEAD_NS;
+    return (now / interval_ns + 1) * interval_ns;
 }
 
 int64_t schedule_settling(const struct source *source, const struct sensor *sensor)

@@ -25,7 +25,7 @@ struct worker *worker_new(struct host *host, const char *id)
         return NULL;
 
     worker->host = host;
-    pthread_cond_init(&worker->changed, NULL);
+    sem_init(&worker->changed, 0, 0);
     gpu_init(&worker->gpu, worker->id, &host->outbox);
     return TAKE(worker);
 }
@@ -53,7 +53,7 @@ int worker_sight(struct worker *worker, const struct gpu_record *record, struct 
         return 0;
 
     worker->sighting_number++;
-    pthread_cond_signal(&worker->changed);
+    sem_post(&worker->changed);
     return sighting_set(&worker->sighting, record, device);
 }
 
@@ -162,6 +162,7 @@ static int worker_take_news(struct worker *worker, struct news *news)
                           .want = worker->want_taken != host->want_number};
     if (worker->round_taken != host->round.number)
         news->round = host->round;
+    worker->rests_until = 0;
     worker->sighting_taken = worker->sighting_number;
     worker->want_taken = host->want_number;
     worker->round_taken = host->round.number;
@@ -177,7 +178,7 @@ static int worker_take_news(struct worker *worker, struct news *news)
     return sighting_set(&worker->own, worker->sighting.record, device);
 }
 
-/* Tells the main thread what is done, and sleeps until `due` or until there is news. */
+/* Tells the main thread what is done, and that nothing more is until `due`. */
 static void worker_rest(struct worker *worker, int64_t due)
 {
     struct host *host = worker->host;
@@ -186,11 +187,21 @@ static void worker_rest(struct worker *worker, int64_t due)
         outbox_wake(&host->outbox);
     worker->described = true;
     worker->synced_round = synced;
+    worker->rests_until = due;
+    host_offer_batch(host);
+}
 
-    if (worker->sighting_taken != worker->sighting_number ||
-        worker->want_taken != host->want_number || worker->round_taken != host->round.number)
-        return;
-    lock_wait(&worker->changed, &host->lock, due);
+/* Until `due`, or until there is news. */
+static void worker_sleep(struct worker *worker, int64_t due)
+{
+    if (due == TIME_NEVER) {
+        sem_wait(&worker->changed);
+    } else {
+        struct timespec until = lock_deadline(due);
+        sem_clockwait(&worker->changed, CLOCK_MONOTONIC, &until);
+    }
+    while (sem_trywait(&worker->changed) == 0)
+        continue;
 }
 
 static void worker_run(void *argument)
@@ -206,6 +217,9 @@ static void worker_run(void *argument)
         int64_t due = worker_step(worker, &news);
         pthread_mutex_lock(&host->lock);
         worker_rest(worker, due);
+        pthread_mutex_unlock(&host->lock);
+        worker_sleep(worker, due);
+        pthread_mutex_lock(&host->lock);
     }
     outbox_fail(&host->outbox, r);
 }

@@ -1,6 +1,8 @@
 /* A GPU's thread, which attaches it, reads it, and waits for it while it is lost. */
 #pragma once
 
+#include <semaphore.h>
+
 #include "daemon/sampler/gpu.h"
 #include "daemon/sampler/host.h"
 
@@ -13,16 +15,17 @@ struct sighting {
 struct worker {
     struct host *host;
     char *id;
+    sem_t changed; /* not a condition, which takes a second system call at each wake-up */
 
     /* The scanning thread's own. */
     bool seen, started;
 
     /* Under the host's lock. */
-    pthread_cond_t changed;
     struct sighting sighting;
     int64_t sighting_number;
     bool described;
     int64_t synced_round;
+    int64_t rests_until; /* 0 while it works */
 
     /* The thread's own. */
     struct gpu gpu;

@@ -16,6 +16,7 @@ struct monitor_cursor {
 struct monitor {
     struct selection selection;
     int64_t answered_at;
+    int64_t batch; /* the one that the next answer waits for */
     ARRAY_OF(struct monitor_cursor) sent;
     struct samples_writer samples;
 };

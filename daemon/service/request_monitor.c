@@ -181,13 +181,14 @@ int request_monitor(struct call *call)
 
     struct monitor *monitor = call->caller->monitor;
     if (call->sync ? !call_is_synced(call)
-                   : !alarm_due(call->alarm, hub_next_batch(monitor->answered_at)))
+                   : !hub_batch_is_in(deck->hub, monitor->batch, call->alarm))
         return -EINPROGRESS;
     if ((r = call_describe_gpus(call)) < 0 || (r = call_describe_readings(call)) < 0 ||
         (r = call_describe_events(call)) < 0 || (r = call_describe_live_runs(call)) < 0)
         return r;
 
     call->reply.time = monitor->answered_at = clock_now();
+    monitor->batch = hub_next_batch(deck->hub, monitor->answered_at);
     call->reply.totals.gaps = deck->hub->inventory.gaps_opened + deck->losses;
     call->reply.totals.dropped_events = deck->dropped_events;
     for (size_t i = 0; i < deck->hub->count; i++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/param.h>
 
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
@@ -21,16 +22,22 @@ static inline void lock_release(pthread_mutex_t **mutex)
     pthread_mutex_unlock(*mutex);
 }
 
-/* Waits for a signal, or until `due`. A condition cannot wait on our clock; the one that stands in
- * differs only across a suspend. */
+/* A thread cannot wait on our clock. CLOCK_MONOTONIC, which stands in, differs only across a
+ * suspend. */
+static inline struct timespec lock_deadline(int64_t due)
+{
+    int64_t left = MAX(due - clock_now(), 0);
+    int64_t until = clock_read(CLOCK_MONOTONIC) + left;
+    return (struct timespec){until / NS_PER_S, until % NS_PER_S};
+}
+
+/* Waits for a signal, or until `due`. */
 static inline void lock_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t due)
 {
-    int64_t left = due - clock_now();
     if (due == TIME_NEVER) {
         pthread_cond_wait(condition, mutex);
-    } else if (left > 0) {
-        int64_t until = clock_read(CLOCK_MONOTONIC) + left;
-        pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC,
-                               &(struct timespec){until / NS_PER_S, until % NS_PER_S});
+    } else if (due > clock_now()) {
+        struct timespec until = lock_deadline(due);
+        pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
     }
 }

@@ -102,10 +102,11 @@ def test_power_falls_back_source_by_source_and_returns(nvml):
 def test_costly_and_slow_calls_are_rare_and_unwanted_ones_absent(nvml):
     began = now_ns()
     with start(nvml, interval_ms=10) as sampler:
-        sampler.until(lambda: len(sampler.samples("clock", GPU)) > 50)
+        sampler.until(lambda: len(sampler.samples("memory.used", GPU)) > 50)
     seconds, calls = (now_ns() - began) / 1e9, nvml.calls(0)
     for name, per_second in (("TotalEnergyConsumption", 0.2), ("ProcessUtilization", 0.3),
-                             ("Samples", 1), ("UtilizationRates", 5), ("TemperatureV", 10)):
+                             ("Samples", 1), ("UtilizationRates", 10), ("TemperatureV", 20),
+                             ("CurrentClocksEventReasons", 20)):
         assert 1 <= calls[f"nvmlDeviceGet{name}"] <= 5 + per_second * seconds, name
     assert not calls["nvmlDeviceGetPowerUsage"] and nvml.calls(1)["nvmlDeviceGetTemperatureV"] == 1
 
@@ -175,6 +176,25 @@ def test_processes_count_once_and_an_idle_one_has_no_load(nvml):
             sampler.sync()
         loads = [value for _, value in sampler.samples("process.busy", GPU)]
         assert set(loads) == {0, 0.6} and loads.count(0) == 102 * loads.count(0.6)
+
+
+def test_processes_are_listed_again_when_the_devices_memory_has_moved(nvml):
+    nvml.set(0, compute=[41, 1000])
+    with start(nvml, "memory.used", "process.memory") as sampler:
+        for _ in range(10):
+            sampler.sync()
+        assert len(sampler.samples("process.memory", GPU)) > 10
+        assert nvml.calls(0)["nvmlDeviceGetComputeRunningProcesses_v3"] < 8
+        nvml.set(0, compute=[41, 1000, 42, 2000], used=(5 << 30) + 2000)
+        sampler.sync()
+        assert sampler.series(GPU, 42)
+
+        # Without the device's memory there is nothing to go by.
+        sampler.want("process.memory", gpus=[GPU])
+        sampler.next("batched"), sampler.next("batched")
+        nvml.set(0, compute=[43, 3000])
+        sampler.sync()
+        assert sampler.series(GPU, 43)
 
 
 def test_mig_devices_are_parts_and_explain_what_is_missing(nvml):

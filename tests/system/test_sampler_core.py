@@ -52,9 +52,25 @@ def test_every_sample_is_its_closed_form(sampler):
 def test_reads_keep_to_absolute_deadlines(sampler):
     sampler.want("busy", interval_ms=50)
     sampler.until(lambda: len(times(sampler, "busy")) > 8)
-    ticks = [(time + 10 * MS) // (50 * MS) for time in times(sampler, "busy")]
+    ticks = [time // (50 * MS) for time in times(sampler, "busy")]
     assert len(set(ticks)) == len(ticks)
     assert statistics.mode(b - a for a, b in zip(ticks, ticks[1:])) < 10
+
+
+@pytest.mark.parametrize("interval_ms, fault", [(100, ""), (3600000, ""), (100, "hang 0 status")],
+                         ids=["read", "nothing to read", "one GPU hung"])
+def test_regular_batches_come_whatever_the_gpus_do(sampler, faults, interval_ms, fault):
+    faults.set(fault)
+    sampler.want("busy", interval_ms=interval_ms)
+    first, second = (sampler.next("batched")["id"] for _ in range(2))
+    assert first < second <= now_ns() and first % (500 * MS) == second % (500 * MS) == 0
+    assert times(sampler, "busy", "sim-1")
+
+
+def test_a_batch_holds_the_reads_that_were_due_with_it(sampler):
+    sampler.want("busy", interval_ms=500)
+    wait_for(lambda: sampler.next("batched")["id"] <= min(
+        max(times(sampler, "busy", gpu), default=0) for gpu in sampler.gpus()))
 
 
 def test_a_buffer_gives_its_backlog_and_then_each_sample_once(sampler):

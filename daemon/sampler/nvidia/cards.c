@@ -6,6 +6,9 @@
 
 #define PARTS_MAX 64
 
+/* Asking for the MIG mode costs many times the rest of a scan, and it is seldom switched. */
+#define MIG_ASK_SPACING_NS (30 * NS_PER_S)
+
 /* What one scan learns of a card. */
 struct finding {
     enum nv_status status;
@@ -85,7 +88,13 @@ static enum nv_status cards_examine(struct cards *cards, unsigned index, struct 
         if (cards->events)
             NV_CALL(nvml, event_register, card.handle, NV_EVENT_XID, cards->events);
     }
+    if (clock_now() < cards->known.items[index].whole_until)
+        return NV_SUCCESS;
+
     card_list_parts(nvml, card.handle, finding);
+    LOCKED(&cards->lock);
+    cards->known.items[index].whole_until =
+        finding->partitioned ? 0 : clock_now() + MIG_ASK_SPACING_NS;
     return NV_SUCCESS;
 }
 

@@ -11,6 +11,7 @@ struct card {
     char id[NV_DEVICE_UUID_V2_BUFFER_SIZE];
     char name[NV_DEVICE_NAME_V2_BUFFER_SIZE];
     char pci[32], node[32];
+    int64_t whole_until; /* it had no MIG, and is not asked again before this */
 };
 
 struct cards {

@@ -4,6 +4,12 @@
 #include "daemon/sampler/backend.h"
 #include "daemon/sampler/nvidia/nvml.h"
 
+/* The whole device's memory in use, and when that was read: 0 for never. */
+struct memory_use {
+    uint64_t bytes;
+    int64_t time;
+};
+
 struct device {
     /* From the scan. */
     const struct nvml *nvml;
@@ -14,6 +20,7 @@ struct device {
     /* The thread's own. */
     int64_t power_period_ns;
     int64_t load_read_at;
+    struct memory_use memory, memory_listed; /* the latest, and as it was for `processes` */
     ARRAY_OF(struct nv_sample) samples;
     ARRAY_OF(struct nv_process) processes;
     ARRAY_OF(struct nv_process_load) loads;

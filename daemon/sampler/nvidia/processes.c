@@ -9,6 +9,10 @@
 /* Over less than a few of the driver's updates, no sample does not mean no load. */
 #define LOAD_SPAN_MIN_NS (500 * NS_PER_MS)
 
+/* How old the device's memory may be to stand for now, and how long a list is trusted. */
+#define MEMORY_FRESH_NS (20 * NS_PER_MS)
+#define LIST_AGE_MAX_NS (5 * NS_PER_S)
+
 static enum nv_status list_call(const struct device *device, int list, unsigned *count,
                                 struct nv_process *processes)
 {
@@ -53,6 +57,14 @@ static bool process_is_repeat(const struct device *device, const struct nv_proce
 
 static bool processes_list(struct device *device, struct reading *reading)
 {
+    /* A process that comes, goes or grows moves the device's memory, which is cheaper to ask. */
+    int64_t now = clock_now();
+    bool fresh = now - device->memory.time < MEMORY_FRESH_NS;
+    if (fresh && device->memory.bytes == device->memory_listed.bytes &&
+        now - device->memory_listed.time < LIST_AGE_MAX_NS)
+        return true;
+
+    device->memory_listed.time = 0;
     device->processes.count = 0;
     if (!device_succeeded(device, reading, list_append(device, PROCESSES_COMPUTE)))
         return false;
@@ -63,6 +75,8 @@ static bool processes_list(struct device *device, struct reading *reading)
     for (size_t i = device->processes.count; i-- > 0;)
         if (process_is_repeat(device, &device->processes.items[i]))
             ARRAY_REMOVE(&device->processes, i, 1);
+    if (fresh)
+        device->memory_listed = device->memory;
     return true;
 }
 

@@ -1,8 +1,9 @@
 /* Load, memory, temperatures and clocks: the levels that one quick call gives. */
 #include "daemon/sampler/nvidia/device.h"
 
+/* But for memory, NVML copies these from a page that the GPU's firmware renews this often. */
+#define STATUS_PERIOD_NS (100 * NS_PER_MS)
 #define UTILIZATION_PERIOD_NS (200 * NS_PER_MS)
-#define TEMPERATURE_PERIOD_NS (100 * NS_PER_MS)
 
 static const struct {
     enum metric metric;
@@ -26,27 +27,29 @@ static void utilization_read(struct reading *reading, void *handle)
     reading_raw(reading, METRIC_MEMORY_BUSY, rates.memory, 32, 0.01);
 }
 
-static void memory_report(struct reading *reading, uint64_t used, uint64_t total)
+static void memory_report(struct device *device, struct reading *reading, uint64_t used,
+                          uint64_t total)
 {
+    device->memory = (struct memory_use){used, used == UINT64_MAX ? 0 : clock_now()};
     reading_raw(reading, METRIC_MEMORY_USED, used, 64, 1);
     reading_raw(reading, METRIC_MEMORY_TOTAL, total, 64, 1);
 }
 
 static void memory_read(struct reading *reading, void *handle)
 {
-    const struct device *device = handle;
+    struct device *device = handle;
     struct nv_memory_v2 memory = {.version = NV_VERSION(struct nv_memory_v2, 2)};
     if (device_succeeded(device, reading, DEVICE_CALL(device, memory_v2, &memory)))
-        memory_report(reading, memory.used, memory.total);
+        memory_report(device, reading, memory.used, memory.total);
 }
 
 /* This version counts the driver's reserved memory as used. */
 static void memory_read_v1(struct reading *reading, void *handle)
 {
-    const struct device *device = handle;
+    struct device *device = handle;
     struct nv_memory memory = {0};
     if (device_succeeded(device, reading, DEVICE_CALL(device, memory, &memory)))
-        memory_report(reading, memory.used, memory.total);
+        memory_report(device, reading, memory.used, memory.total);
 }
 
 static void temperature_read(struct reading *reading, void *handle)
@@ -98,6 +101,7 @@ static const struct source sources[] = {
      .read = utilization_read,
      .cost_ns = 15 * NS_PER_US,
      .period_ns = UTILIZATION_PERIOD_NS,
+     .unsteady = true,
      SENSORS({.metric = METRIC_BUSY, .window_ns = UTILIZATION_PERIOD_NS},
              {.metric = METRIC_MEMORY_BUSY, .window_ns = UTILIZATION_PERIOD_NS})},
     {.name = "nvmlDeviceGetMemoryInfo_v2",
@@ -111,20 +115,26 @@ static const struct source sources[] = {
     {.name = "nvmlDeviceGetTemperature",
      .read = temperature_read,
      .cost_ns = 5 * NS_PER_US,
-     .period_ns = TEMPERATURE_PERIOD_NS,
+     .period_ns = STATUS_PERIOD_NS,
+     .unsteady = true,
      SENSORS({.metric = METRIC_TEMPERATURE})},
     {.name = "NVML_FI_DEV_MEMORY_TEMP",
      .read = memory_temperature_read,
      .cost_ns = 5 * NS_PER_US,
-     .period_ns = TEMPERATURE_PERIOD_NS,
+     .period_ns = STATUS_PERIOD_NS,
+     .unsteady = true,
      SENSORS({.metric = METRIC_MEMORY_TEMPERATURE})},
     {.name = "nvmlDeviceGetClockInfo",
      .read = clocks_read,
      .cost_ns = 10 * NS_PER_US,
+     .period_ns = STATUS_PERIOD_NS,
+     .unsteady = true,
      SENSORS({.metric = METRIC_CLOCK}, {.metric = METRIC_MEMORY_CLOCK})},
     {.name = "nvmlDeviceGetCurrentClocksEventReasons",
      .read = throttles_read,
      .cost_ns = 13 * NS_PER_US,
+     .period_ns = STATUS_PERIOD_NS,
+     .unsteady = true,
      SENSORS({.metric = METRIC_THROTTLE_POWER}, {.metric = METRIC_THROTTLE_THERMAL},
              {.metric = METRIC_THROTTLE_CURRENT}, {.metric = METRIC_THROTTLE_HARDWARE},
              {.metric = METRIC_THROTTLE_SETTING})},

@@ -11,6 +11,13 @@ UNIT_TEST(a_cheap_source_is_read_as_asked_but_no_faster_than_it_changes)
                      900 * MS);
 }
 
+UNIT_TEST(an_unsteady_source_is_read_up_to_twice_a_period)
+{
+    struct source source = {.period_ns = 100 * MS, .unsteady = true};
+    assert_int_equal(schedule_interval(&source, 10 * MS), 50 * MS);
+    assert_int_equal(schedule_interval(&source, 100 * MS), 100 * MS);
+}
+
 UNIT_TEST(a_costly_source_keeps_to_its_share_and_to_the_default_grid)
 {
     struct source source = {.cost_ns = 3500 * NS_PER_US, .period_ns = 100 * MS};
@@ -26,6 +33,8 @@ UNIT_TEST(a_buffer_is_read_in_time_whatever_is_asked_or_it_costs)
     assert_int_equal(schedule_interval(&source, MS), 1000 * MS);
     assert_int_equal(schedule_interval(&source, 60000 * MS), 1000 * MS);
     assert_int_equal(schedule_shortest(&source), 20 * MS);
+    source.buffer_ns = 60000 * MS;
+    assert_int_equal(schedule_interval(&source, MS), 1000 * MS);
 }
 
 UNIT_TEST(deadlines_do_not_drift_or_pile_up_and_are_shared)
@@ -50,6 +59,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cheap_source_is_read_as_asked_but_no_faster_than_it_changes),
+        cmocka_unit_test(an_unsteady_source_is_read_up_to_twice_a_period),
         cmocka_unit_test(a_costly_source_keeps_to_its_share_and_to_the_default_grid),
         cmocka_unit_test(a_buffer_is_read_in_time_whatever_is_asked_or_it_costs),
         cmocka_unit_test(deadlines_do_not_drift_or_pile_up_and_are_shared),
