@@ -47,3 +47,12 @@ def prose(page):
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
     return {re.sub(r"[^-\w ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def output(*command, **options):
+    return subprocess.check_output(command, text=True, **options)
+
+
+def options_of(*command):
+    columns = re.findall(r"^  (-.*?)(?:  |$)", output(*command, "--help"), re.MULTILINE)
+    return set(re.findall(r"(?<!\S)-[-\w]+", " ".join(columns)))

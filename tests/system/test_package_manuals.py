@@ -1,12 +1,11 @@
 """The man pages, the default configuration and bash completion keep up with the programs."""
 import re
 import shlex
-import subprocess
 
 import pytest
 
 from harness import BUILD, GPUREEL, GPUREELD, ROOT, clean_environment
-from manual import verbs
+from manual import options_of, output, verbs
 
 COMPLETER = r"""
 source /usr/share/bash-completion/bash_completion
@@ -15,15 +14,6 @@ COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMP_LINE=$LINE COMP_POINT=${#LINE}
 _gpureel 2>/dev/null
 printf '%s\n' "${COMPREPLY[@]}"
 """
-
-
-def output(*command, **options):
-    return subprocess.check_output(command, text=True, **options)
-
-
-def options_of(*command):
-    columns = re.findall(r"^  (-.*?)(?:  |$)", output(*command, "--help"), re.MULTILINE)
-    return set(re.findall(r"(?<!\S)-[-\w]+", " ".join(columns)))
 
 
 def page(name):

@@ -1,0 +1,109 @@
+"""Today's programs keep every release's promise, as docs/compatibility.md states it."""
+import json
+import os
+import shutil
+from pathlib import Path
+
+import msgpack
+import pytest
+import zstandard
+
+from released.conversation import outcome, replay, reply_departures
+from released.likeness import departures
+from released.names import public_names
+from released.outputs import exports_of, report_of
+from released.pool import daemons_members
+from sim_signals import Faults
+
+HERE = Path(__file__).parent
+RELEASES = sorted(path.parent for path in HERE.glob("released/*/names.json"))
+REPORTS = sorted(HERE.glob("released/*/*.report.json"))
+
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+
+
+def kept(path):
+    if path.suffix == ".json":
+        return json.loads(path.read_text())
+    return msgpack.unpackb(zstandard.decompress(path.read_bytes()))
+
+
+def assert_none(found):
+    found = list(found)
+    assert len(found) == 0, "\n".join(found[:100])
+
+
+def test_there_is_a_release_to_keep():
+    assert RELEASES and {path.parent for path in REPORTS} == set(RELEASES)
+
+
+@pytest.mark.parametrize("report", REPORTS, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_released_reel_gives_the_same_report_and_exports(report, folder):
+    name = report.name.removesuffix(".report.json")
+    reel = report.with_name(f"{name}.reel")
+    reel = reel if reel.exists() else HERE / "data" / reel.name
+    assert_none(departures(kept(report), report_of(reel)))
+    exports = kept(report.with_name(f"{name}.exports.zst"))
+    assert_none(departures(exports, exports_of(reel, folder)))
+
+
+@each_release
+def test_a_run_that_a_release_left_live_is_taken_over(release, make_daemon):
+    daemon = make_daemon()
+    reel = daemon.reel("live")
+    reel.parent.mkdir(parents=True)
+    (daemon.state_dir / "live").mkdir()
+    (daemon.state_dir / f"live/{os.geteuid()}@live@1").touch()
+    for suffix in ("", ".spool"):
+        shutil.copyfile(release / f"live.reel{suffix}", f"{reel}{suffix}")
+
+    released, today = kept(release / "live.report.json"), daemon.start().wait_stopped("live@1")
+    assert today["runs"][0]["stop_reason"] == "interrupted"
+    for key in ("recorded_s", "energy_j", "ranges", "values", "counts", "marks"):
+        assert_none(departures(released[key], today[key], key))
+
+
+@each_release
+def test_released_clients_are_served(release, daemon):
+    members = daemons_members(kept(release / "names.json")["layout"])
+    found, pools = replay(daemon, kept(release / "conversation.zst"), members)
+    today = outcome(daemon, pools, members)
+    for pool in pools.values():
+        os.close(pool)
+    assert_none([*found, *departures(kept(release / "conversation.json"), today)])
+
+
+def test_every_released_name_and_layout_remains(make_daemon, folder, serve):
+    faults = Faults(folder)
+    daemon = make_daemon(env=faults.env).start()
+    today = public_names(daemon, faults, serve(daemon, "--dcgm"))
+    assert_none(f"{release.name}: {kind}: {name}" for release in RELEASES
+                for kind, names in kept(release / "names.json").items()
+                for name in names if name not in today[kind])
+
+
+@pytest.mark.parametrize("today, departs", [
+    ({"a": [{"b": 1.0, "new": 0}], "c": None, "new": 0}, False),
+    ({"a": [{"b": 1 + 1e-12}], "c": None}, False),
+    ({"a": [{"b": 1.0001}], "c": None}, True),
+    ({"a": [{"b": "1.0"}], "c": None}, True),
+    ({"a": [{"b": 1.0}], "c": 0}, True),
+    ({"a": [{"b": 1.0}]}, True),
+    ({"a": [{}], "c": None}, True),
+    ({"a": [], "c": None}, True),
+    ({"a": [{"b": 1.0}] * 2, "c": None}, True),
+])
+def test_only_added_keys_pass(today, departs):
+    assert any(departures({"a": [{"b": 1.0}], "c": None}, today)) == departs
+
+
+@pytest.mark.parametrize("runs, departs", [
+    ([{"name": "b"}, {"name": "a", "size": 9, "new": 0}], False),
+    ([{"name": "b", "size": 5}], True),
+    ([{"name": "a", "size": "5"}], True),
+    ([{"name": "a"}], True),
+    ([], True),
+])
+def test_a_reply_may_only_grow(runs, departs):
+    released = {"runs": [{"name": "a", "size": 5}]}
+    assert any(reply_departures(released, {"runs": runs}, "")) == departs
