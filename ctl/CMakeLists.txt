@@ -28,6 +28,7 @@ add_library(ctl STATIC
     analysis/report_notes.c
     analysis/report_ranges.c
     analysis/report_work.c
+    analysis/roofline.c
     analysis/run.c
     analysis/scan.c
     analysis/shares.c
@@ -53,6 +54,7 @@ add_library(ctl STATIC
     client/gauges.c
     client/private_daemon.c
     client/refs.c
+    client/session_status.c
     client/spool.c
     commands/analysed.c
     commands/compare.c
@@ -66,7 +68,6 @@ add_library(ctl STATIC
     commands/run.c
     commands/serve.c
     commands/session_options.c
-    commands/session_status.c
     commands/start.c
     commands/steer.c
     commands/top.c
@@ -89,34 +90,33 @@ add_library(ctl STATIC
     export/html/figures.c
     export/html/html.c
     export/html/row.c
-    export/news_json.c
-    export/news_text.c
     export/perfetto.c
     export/reel.c
-    export/report_json.c
-    export/report_text.c
-    export/roofline.c
     export/roofline_json.c
-    export/runs.c
     export/sqlite/database.c
     export/sqlite/figures.c
     export/sqlite/sqlite.c
     export/sqlite/timeline.c
-    export/text_headline.c
-    export/text_hosts.c
-    export/text_ranges.c
-    export/text_work.c
     export/trace/kernels.c
     export/trace/layout.c
     export/trace/packing.c
     export/trace/ranges.c
     export/trace/samples.c
     export/trace/trace.c
+    follow/news_json.c
+    follow/news_text.c
+    job/adapters.c
     job/command.c
+    job/injection.c
     job/membership.c
-    top/board.c
-    trace/adapters.c
-    trace/injection.c)
+    report/json.c
+    report/runs.c
+    report/text.c
+    report/text_headline.c
+    report/text_hosts.c
+    report/text_ranges.c
+    report/text_work.c
+    top/board.c)
 target_compile_definitions(ctl PRIVATE
     GPUREEL_ADAPTER_DIR="${GPUREEL_ADAPTER_DIR}"
     GPUREEL_LIBRARY_PATH="${CMAKE_INSTALL_LIBDIR}/libgpureel.so.1")

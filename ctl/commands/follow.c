@@ -4,7 +4,7 @@
 #include "ctl/cli/message.h"
 #include "ctl/client/refs.h"
 #include "ctl/commands/verbs.h"
-#include "ctl/export/news.h"
+#include "ctl/follow/news.h"
 #include "proto/base/text.h"
 
 /* How long a daemon may stay away, and how often it is looked for. */

@@ -3,7 +3,7 @@
 #include "ctl/cli/message.h"
 #include "ctl/cli/quantity.h"
 #include "ctl/cli/table.h"
-#include "ctl/commands/session_status.h"
+#include "ctl/client/session_status.h"
 #include "ctl/commands/verbs.h"
 
 static int list_print_json(const struct reply *reply, bool simulated)

@@ -2,8 +2,8 @@
 
 #include "ctl/cli/message.h"
 #include "ctl/client/refs.h"
+#include "ctl/client/session_status.h"
 #include "ctl/commands/session_options.h"
-#include "ctl/commands/session_status.h"
 #include "ctl/commands/verbs.h"
 
 static const struct option_info option_locked = {

@@ -1,8 +1,8 @@
 /* The verbs that send one request about a live session, named as the request is. */
 #include "ctl/cli/message.h"
 #include "ctl/client/refs.h"
+#include "ctl/client/session_status.h"
 #include "ctl/commands/session_options.h"
-#include "ctl/commands/session_status.h"
 #include "ctl/commands/verbs.h"
 
 static int steer(const struct invocation *invocation, struct request request, const char *deed)

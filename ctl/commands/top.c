@@ -1,7 +1,7 @@
 /* The live view is a program of its own, so that no other verb pays for loading ncurses. */
 #include "ctl/cli/entry.h"
 #include "ctl/cli/message.h"
-#include "ctl/commands/session_status.h"
+#include "ctl/client/session_status.h"
 #include "ctl/commands/verbs.h"
 #include "ctl/top/board.h"
 #include "proto/base/text.h"

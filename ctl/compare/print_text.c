@@ -1,7 +1,7 @@
 #include "ctl/cli/abridge.h"
 #include "ctl/cli/message.h"
 #include "ctl/compare/print.h"
-#include "ctl/export/text_parts.h"
+#include "ctl/report/text_parts.h"
 #include "proto/base/text.h"
 
 #define NAME_BYTES_MAX 48

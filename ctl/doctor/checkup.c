@@ -5,7 +5,7 @@
 
 #include "ctl/doctor/diagnosis.h"
 #include "ctl/doctor/variables.h"
-#include "ctl/trace/adapters.h"
+#include "ctl/job/adapters.h"
 #include "proto/base/text.h"
 
 static json_t *json_text_if_any(const char *text)

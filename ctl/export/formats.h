@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "ctl/export/runs.h"
+#include "ctl/report/runs.h"
 
 struct format {
     const char *name;

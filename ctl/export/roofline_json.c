@@ -1,4 +1,4 @@
-#include "ctl/export/roofline.h"
+#include "ctl/export/roofline_json.h"
 
 #define BOUND_SHARE 0.6 /* of its peak, from which a resource is the bound */
 #define IDLE_SHARE 0.01

@@ -5,7 +5,7 @@
 #include <pwd.h>
 
 #include "ctl/cli/quantity.h"
-#include "ctl/commands/session_status.h"
+#include "ctl/client/session_status.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 

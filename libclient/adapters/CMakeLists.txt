@@ -1,5 +1,5 @@
 # gpureel_adapter(NAME SOURCE...) makes the target adapter-NAME, and of it libgpureel-NAME.so, which
-# the table in ctl/trace/adapters.c names. It finds libgpureel relative to itself, and stays loaded,
+# the table in ctl/job/adapters.c names. It finds libgpureel relative to itself, and stays loaded,
 # since the vendors' code keeps pointers into it.
 file(RELATIVE_PATH adapters_to_libdir
      ${CMAKE_INSTALL_PREFIX}/${GPUREEL_ADAPTER_DIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include "ctl/export/formats.h"
-#include "ctl/export/report_json.h"
-#include "ctl/export/report_text.h"
-#include "ctl/export/runs.h"
+#include "ctl/report/json.h"
+#include "ctl/report/runs.h"
+#include "ctl/report/text.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TENTH_NS (NS_PER_S / 10)

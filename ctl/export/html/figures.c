@@ -1,7 +1,7 @@
 #include "ctl/export/html/figures.h"
 
-#include "ctl/export/report_json.h"
-#include "ctl/export/text_parts.h"
+#include "ctl/report/json.h"
+#include "ctl/report/text_parts.h"
 #include "proto/base/text.h"
 
 #define LIST_ITEMS_MAX 2000

@@ -1,7 +1,7 @@
 /* The report as the page gets it. */
 #pragma once
 
-#include "ctl/export/roofline.h"
+#include "ctl/export/roofline_json.h"
 
 /* The JSON report with its long lists cut, and beside it `lengths` (each list's whole length),
  * `mean_power_w`, `headlines`, `roofline` and `spans` (each run's place on the timeline). NULL if

@@ -1,5 +1,5 @@
-#include "ctl/export/report_json.h"
 #include "ctl/export/sqlite/tables.h"
+#include "ctl/report/json.h"
 #include "proto/base/text.h"
 
 /* One item of the JSON report on its way into a table. */

@@ -1,7 +1,7 @@
 /* What fills the tables of schema.sql. Both give 0 or a negative errno. */
 #pragma once
 
-#include "ctl/export/roofline.h"
+#include "ctl/export/roofline_json.h"
 #include "ctl/export/sqlite/database.h"
 
 /* The ids given so far; each kind counts from 1. A zeroed one has given none. */

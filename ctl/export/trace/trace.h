@@ -4,7 +4,7 @@
  * clocks. Readings and ranges are cut to recording time; kernels and calls count whole. */
 #pragma once
 
-#include "ctl/export/runs.h"
+#include "ctl/report/runs.h"
 
 /* A run, or one of its GPUs or processes. */
 struct group {

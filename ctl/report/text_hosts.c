@@ -1,4 +1,4 @@
-#include "ctl/export/text_parts.h"
+#include "ctl/report/text_parts.h"
 #include "proto/base/text.h"
 
 /* A host stands out if its mean is longer than the others' by this share. */

@@ -1,4 +1,4 @@
-#include "ctl/export/report_json.h"
+#include "ctl/report/json.h"
 
 #define SCHEMA_VERSION 1
 

@@ -1,5 +1,5 @@
 #include "ctl/cli/json.h"
-#include "ctl/export/news.h"
+#include "ctl/follow/news.h"
 
 static json_t *pid_json(int64_t pid)
 {

@@ -2,7 +2,7 @@
 
 #include "ctl/cli/quantity.h"
 #include "ctl/cli/table.h"
-#include "ctl/export/news.h"
+#include "ctl/follow/news.h"
 
 /* The metrics of a GPU's line. */
 static const enum metric shown[] = {METRIC_POWER, METRIC_BUSY, METRIC_MEMORY_USED,

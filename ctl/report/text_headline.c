@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "ctl/export/text_parts.h"
+#include "ctl/report/text_parts.h"
 #include "proto/base/text.h"
 #include "proto/catalogue.h"
 

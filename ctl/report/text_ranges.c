@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "ctl/cli/abridge.h"
-#include "ctl/export/text_parts.h"
+#include "ctl/report/text_parts.h"
 
 #define NAME_BYTES_MAX 48
 #define COLUMNS_ALWAYS 10

@@ -1,4 +1,4 @@
-#include "ctl/trace/adapters.h"
+#include "ctl/job/adapters.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "ctl/export/runs.h"
+#include "ctl/report/runs.h"
 
 #include "ctl/cli/message.h"
 #include "ctl/cli/progress.h"

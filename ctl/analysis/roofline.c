@@ -1,5 +1,5 @@
 /* Shares each counter sample among the kernels that ran in its window. */
-#include "ctl/export/roofline.h"
+#include "ctl/analysis/roofline.h"
 
 #include "ctl/analysis/stream.h"
 

@@ -1,7 +1,7 @@
-#include "ctl/trace/injection.h"
+#include "ctl/job/injection.h"
 
 #include "ctl/cli/message.h"
-#include "ctl/trace/adapters.h"
+#include "ctl/job/adapters.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/program.h"
 #include "proto/base/text.h"

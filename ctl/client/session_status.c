@@ -1,4 +1,4 @@
-#include "ctl/commands/session_status.h"
+#include "ctl/client/session_status.h"
 
 #include <inttypes.h>
 

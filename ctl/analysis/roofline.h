@@ -4,7 +4,6 @@
 #pragma once
 
 #include "ctl/analysis/report.h"
-#include "ctl/cli/json.h"
 
 enum resource {
     RESOURCE_COMPUTE,
@@ -38,7 +37,3 @@ int resource_metric(const struct texts *metrics, enum resource resource);
 /* Gives 0 or a negative errno. */
 int roofline_add(struct roofline *roofline, struct run *run);
 void roofline_deinit(struct roofline *roofline);
-
-/* The points that docs/exports.md describes, or NULL without memory. Of ranges and of kernels, it
- * has the `limit` with the most time. */
-json_t *roofline_json(const struct roofline *roofline, const struct report *report, size_t limit);

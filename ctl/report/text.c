@@ -1,8 +1,8 @@
-#include "ctl/export/report_text.h"
+#include "ctl/report/text.h"
 
 #include <inttypes.h>
 
-#include "ctl/export/text_parts.h"
+#include "ctl/report/text_parts.h"
 #include "proto/base/text.h"
 
 #define SUMMARY_RANGES_MAX 12
