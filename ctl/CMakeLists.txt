@@ -114,6 +114,7 @@ add_library(ctl STATIC
     report/text.c
     report/text_headline.c
     report/text_hosts.c
+    report/text_parts.c
     report/text_ranges.c
     report/text_work.c
     top/board.c)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "ctl/cli/message.h"
+#include "ctl/cli/quantity.h"
 #include "proto/base/text.h"
 
 json_t *session_status_json(const struct run_status *run, bool simulated)
@@ -45,7 +46,7 @@ void session_status_announce(const struct connection *connection, const struct r
     const struct run_status *run = &reply->session;
     note("%s %s@%" PRId64 ", %s, with %zu %sGPU%s", reply->joined ? "joined" : "started", run->name,
          run->run, run->state, run->gpus.count,
-         connection_is_simulated(connection) ? "simulated " : "", run->gpus.count == 1 ? "" : "s");
+         connection_is_simulated(connection) ? "simulated " : "", plural(run->gpus.count));
     if (text_equal(run->state, STATE_PAUSED) && !reply->joined)
         note("'gpureel resume %s' starts the recording", run->name);
     session_status_warn(run);

@@ -7,35 +7,6 @@
 
 #define SUMMARY_RANGES_MAX 12
 
-struct quantity text_energy(const struct account *account)
-{
-    struct quantity text;
-    bool partial = account->covered_s > 0 && account->missing_s > 0;
-    snprintf(text.text, sizeof(text.text), "%s%.40s", partial ? "≥" : "",
-             quantity(account_joules(account), "J").text);
-    return text;
-}
-
-struct quantity text_gpu(const struct report *report, const struct report_gpu *gpu)
-{
-    struct quantity text;
-    snprintf(text.text, sizeof(text.text), "%.30s%s%.16s", report->many_hosts ? gpu->host : "",
-             report->many_hosts ? " " : "", gpu_label(gpu->id, gpu->pci));
-    return text;
-}
-
-void text_print_rest(FILE *out, size_t count, size_t shown, const char *what)
-{
-    if (count > shown)
-        line_print(out, "… and %zu more %s, which report --json lists", count - shown, what);
-}
-
-static int section_print(const struct table *table, FILE *out)
-{
-    fputc('\n', out);
-    return table_print(table, out);
-}
-
 static int gpus_print(const struct report *report, FILE *out)
 {
     CLEANUP(table_deinit) struct table table = {.alignment = "llrlrrrrr"};
@@ -52,7 +23,7 @@ static int gpus_print(const struct report *report, FILE *out)
             quantity(tally_max(report_tally(report, &gpu->metrics, "memory.used")), "B").text,
             quantity(tally_max(report_tally(report, &gpu->metrics, "temperature")), "°C").text);
     }
-    int r = section_print(&table, out);
+    int r = text_print_table(&table, out);
     text_print_rest(out, report->gpus.count, TEXT_ROWS_MAX, "GPUs");
     for (size_t i = 0; i < MIN(report->gpus.count, TEXT_ROWS_MAX); i++)
         if (report->gpus.items[i].energy.fault)
@@ -105,8 +76,8 @@ static int metrics_print(const struct report *report, FILE *out)
         table_addf(&absent, "%zu of %zu", all[i].lacking, report->gpus.count);
         table_add(&absent, all[i].reason);
     }
-    int r = section_print(&table, out);
-    return r == 0 && absent.cells.size > 0 ? section_print(&absent, out) : r;
+    int r = text_print_table(&table, out);
+    return r == 0 && absent.cells.size > 0 ? text_print_table(&absent, out) : r;
 }
 
 static int processes_print(const struct report *report, FILE *out)
@@ -128,7 +99,7 @@ static int processes_print(const struct report *report, FILE *out)
                     .text);
         }
     }
-    int r = count > 0 ? section_print(&table, out) : 0;
+    int r = count > 0 ? text_print_table(&table, out) : 0;
     text_print_rest(out, count, TEXT_ROWS_MAX, "processes");
     return r;
 }
@@ -215,21 +186,32 @@ static int lists_print(const struct report *report, FILE *out)
         table_add_many(&table, lists[i].headings, strlen(table.alignment));
         for (size_t index = 0; index < MIN(lists[i].count, TEXT_ROWS_MAX); index++)
             lists[i].add_row(report, index, &table);
-        r = lists[i].count > 0 ? section_print(&table, out) : 0;
+        r = lists[i].count > 0 ? text_print_table(&table, out) : 0;
         text_print_rest(out, lists[i].count, TEXT_ROWS_MAX, lists[i].what);
     }
     return r;
 }
 
+static int opening_print(const struct report *report, size_t rows_max, FILE *out)
+{
+    int r = text_print_headline(report, out);
+    r = r ?: text_print_ranges(report, rows_max, out);
+    return r ?: text_print_work(report, rows_max, out);
+}
+
 int report_print_summary(const struct report *report, FILE *out)
 {
-    return text_print_headline(report, out) ?: text_print_ranges(report, SUMMARY_RANGES_MAX, out) ?: text_print_work(report, SUMMARY_RANGES_MAX, out);
+    return opening_print(report, SUMMARY_RANGES_MAX, out);
 }
 
 int report_print_text(const struct report *report, FILE *out)
 {
-    int r = text_print_headline(report, out) ?: text_print_ranges(report, TEXT_ROWS_MAX, out) ?: text_print_work(report, TEXT_ROWS_MAX, out);
-    if (report->gpus.count > 0 && report->recorded_s > 0)
-        r = r ?: text_print_hosts(report, out) ?: gpus_print(report, out) ?: metrics_print(report, out) ?: processes_print(report, out);
+    int r = opening_print(report, TEXT_ROWS_MAX, out);
+    if (report->gpus.count > 0 && report->recorded_s > 0) {
+        r = r ?: text_print_hosts(report, out);
+        r = r ?: gpus_print(report, out);
+        r = r ?: metrics_print(report, out);
+        r = r ?: processes_print(report, out);
+    }
     return r ?: lists_print(report, out);
 }

@@ -16,11 +16,6 @@
 /* Shares are printed to a tenth of a per cent. */
 #define SHARE_GRAIN 0.001
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 void text_describe_run(const struct report_run *run, struct buffer *line)
 {
     buffer_printf(line, "%s@%" PRId64 " on %s, started %s, ", run->header->name, run->header->run,

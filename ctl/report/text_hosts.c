@@ -66,10 +66,9 @@ int text_print_hosts(const struct report *report, FILE *out)
                   quantity(account_watts(&host->energy), "W").text,
                   quantity(tally_mean(&host->busy), "1").text,
                   quantity(tally_integral(&host->idle), "s").text);
-        table_addf(&table, "%zu range%s", host->slowest_in, host->slowest_in == 1 ? "" : "s");
+        table_addf(&table, "%zu range%s", host->slowest_in, plural(host->slowest_in));
     }
-    fputc('\n', out);
-    int r = table_print(&table, out);
+    int r = text_print_table(&table, out);
     text_print_rest(out, hosts.count, TEXT_ROWS_MAX, "hosts");
     return r;
 }

@@ -39,5 +39,8 @@ struct quantity text_energy(const struct account *account);
 /* Its label, after its host if hosts differ. */
 struct quantity text_gpu(const struct report *report, const struct report_gpu *gpu);
 
+/* After an empty line. */
+int text_print_table(const struct table *table, FILE *out);
+
 /* Ends a list of which only `shown` rows were printed. */
 void text_print_rest(FILE *out, size_t count, size_t shown, const char *what);

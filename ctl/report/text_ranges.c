@@ -142,8 +142,7 @@ int text_print_ranges(const struct report *report, size_t rows_max, FILE *out)
         if (*range)
             tree_add_branch(&tree, range, 0);
 
-    fputc('\n', out);
-    int r = table_print(&tree.table, out);
+    int r = text_print_table(&tree.table, out);
     text_print_rest(out, report->ranges.count, rows_max, "ranges");
     if (tree.unfinished)
         line_print(out,

@@ -54,8 +54,7 @@ static int activities_print(const struct report_activities *all, const char *hea
         activity_add_row(&all->list.items[i], &table);
     }
 
-    fputc('\n', out);
-    int r = table_print(&table, out);
+    int r = text_print_table(&table, out);
     text_print_rest(out, all->list.count, rows_max, what);
     return r;
 }

@@ -101,7 +101,7 @@ void board_describe(const struct board *board, const struct connection *connecti
     ARRAY_FOREACH(gpu, &board->reply->gpus)
         model = text_equal(gpu->name, model) ? model : NULL;
     buffer_printf(line, "%s, %zu %sGPU%s%s", connection->hello->host ?: "this host", count,
-                  connection_is_simulated(connection) ? "simulated " : "", count == 1 ? "" : "s",
+                  connection_is_simulated(connection) ? "simulated " : "", plural(count),
                   count == 0 ? "; 'gpureel doctor' says why" : "");
     if (model && !connection_is_simulated(connection))
         buffer_printf(line, " (%s)", model);
