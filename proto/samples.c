@@ -3,6 +3,7 @@
 #include "proto/base/clock.h"
 
 #define DECIMALS_MAX 18
+#define CHUNK_ROWS 128
 
 static bool times_are_shared(const sample_array *previous, const struct sample *samples,
                              size_t count)
@@ -43,8 +44,13 @@ void samples_writer_add(struct samples_writer *writer, int64_t series, const str
     column_put(&writer->counts, shared ? 0 : (int64_t)count);
     if (!shared)
         samples_writer_add_times(writer, samples, count);
-    for (size_t i = 0; i < count; i++)
-        column_put(&writer->values, samples[i].value);
+    for (size_t done = 0; done < count; done += CHUNK_ROWS) {
+        int64_t values[CHUNK_ROWS];
+        size_t rows = MIN(count - done, CHUNK_ROWS);
+        for (size_t i = 0; i < rows; i++)
+            values[i] = samples[done + i].value;
+        column_put_all(&writer->values, values, rows);
+    }
     writer->rows += count;
 }
 

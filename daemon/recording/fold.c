@@ -6,6 +6,9 @@
 
 #define PILE_FIELDS_MAX 9
 
+/* Room for a whole fold at the default interval, so that most strands never have to move. */
+#define STRAND_SAMPLES 224
+
 /* The records that belong to a process, whose id comes first in each. */
 union of_process {
     int64_t process;
@@ -162,7 +165,8 @@ static int fold_take_samples(struct fold *fold)
             return -E2BIG;
         struct strand *strand = fold_strand(fold, series);
         sample_array *kept = strand ? &strand->samples : NULL;
-        if (!kept || ARRAY_RESERVE(kept, kept->count + read->count) < 0)
+        if (!kept || (kept->count + read->count > kept->capacity &&
+                      ARRAY_RESERVE(kept, kept->count + MAX(read->count, STRAND_SAMPLES)) < 0))
             return -ENOMEM;
         memcpy(kept->items + kept->count, read->items, read->count * sizeof(*read->items));
         kept->count += read->count;

@@ -119,9 +119,14 @@ static void track_describe(struct track *track, const struct track_frame *frame,
     codec_encode(frame->out, &series_schema, &record);
 }
 
+/* A run that asked for less than the busiest one gets only its own share. */
+static bool track_is_due(const struct track *track, int64_t before, int64_t time, int64_t asked_ns)
+{
+    return time + (time - before) / 2 >= track->written_until + asked_ns;
+}
+
 /* Outside recording time only what a reader needs for its edges is stored: a sample on each side,
- * and as many more as a lagging sensor takes to show the edge. Inside, a run that asked for less
- * than the busiest one gets only its own share. */
+ * and as many more as a lagging sensor takes to show the edge. */
 static bool track_wants(const struct track *track, const struct track_frame *frame, size_t index)
 {
     const struct series_record *record = track->series->record;
@@ -141,8 +146,8 @@ static bool track_wants(const struct track *track, const struct track_frame *fra
         return false;
     return record->buffered || (newest && frame->fresh) || !track->sampled ||
            before < track->from ||
-           time + (time - before) / 2 >=
-               track->written_until + series_asked_interval(track->series, frame->selection) ||
+           track_is_due(track, before, time,
+                        series_asked_interval(track->series, frame->selection)) ||
            !timeline_covers(frame->timeline, before, after);
 }
 
@@ -161,26 +166,49 @@ static bool track_is_far_from_recording(const struct track *track, const struct 
 {
     const sample_array *history = &track->series->history;
     int64_t margin = COUNTER_MARGIN_WINDOWS * track->series->record->window_ns;
-    return index == history->count ||
-           !timeline_overlaps(frame->timeline, history->items[index].time - margin, TIME_NEVER);
+    return !timeline_overlaps(frame->timeline, history->items[index].time - margin, TIME_NEVER);
+}
+
+/* Whether the samples from `index` on are far from every edge, as nearly all are. Then track_wants
+ * comes down to track_is_due. */
+static bool track_is_in_mid_recording(const struct track *track, const struct track_frame *frame,
+                                      size_t index)
+{
+    const sample_array *history = &track->series->history;
+    return track->sampled && !frame->fresh && index > 0 &&
+           history->items[index - 1].time >= track->from &&
+           timeline_covers(frame->timeline, history->items[index - 1].time, TIME_NEVER);
 }
 
 static void track_take_samples(struct track *track, const struct track_frame *frame,
                                sample_array *taken)
 {
-    const sample_array *history = &track->series->history;
-    size_t index = history->count;
-    while (index > 0 && history->items[index - 1].time > track->written_until)
+    const struct series *series = track->series;
+    const struct sample *samples = series->history.items;
+    size_t index = series->history.count;
+    while (index > 0 && samples[index - 1].time > track->written_until)
         index--;
 
+    size_t most = MIN(series->history.count - index, RECORD_ROWS_MAX);
     taken->count = 0;
-    if (track->series->record->counter_set && track_is_far_from_recording(track, frame, index))
+    if (most == 0 ||
+        (series->record->counter_set && track_is_far_from_recording(track, frame, index)))
         return;
-    for (; index < history->count && taken->count < RECORD_ROWS_MAX; index++) {
-        if (!track_wants(track, frame, index))
+    if (most > taken->capacity && ARRAY_RESERVE(taken, most) < 0) {
+        frame->out->failed = true;
+        return;
+    }
+
+    bool plain = track_is_in_mid_recording(track, frame, index);
+    int64_t asked_ns = series->record->buffered || series->record->counter_set
+                           ? 0
+                           : series_asked_interval(series, frame->selection);
+    for (; index < series->history.count && taken->count < most; index++) {
+        if (plain ? !track_is_due(track, samples[index - 1].time, samples[index].time, asked_ns)
+                  : !track_wants(track, frame, index))
             continue;
-        frame->out->failed |= ARRAY_PUSH(taken, history->items[index]) < 0;
-        track->written_until = history->items[index].time;
+        taken->items[taken->count++] = samples[index];
+        track->written_until = samples[index].time;
         track->sampled = true;
     }
     if (frame->samples->rows + taken->count > RECORD_ROWS_MAX)
@@ -216,7 +244,8 @@ void tracks_write(struct tracks *tracks, const struct track_frame *frame)
 {
     CLEANUP(array_cleanup) sample_array taken = {0};
     tracks_write_gpus(tracks, frame);
-    if (tracks->selection_changed || tracks->generation != frame->inventory->generation)
+    bool changed = tracks->selection_changed || tracks->generation != frame->inventory->generation;
+    if (changed)
         tracks_adopt(tracks, frame);
 
     ARRAY_FOREACH(track, &tracks->all) {
@@ -232,7 +261,8 @@ void tracks_write(struct tracks *tracks, const struct track_frame *frame)
     }
     frame_write_samples(frame);
     tracks_write_notices(tracks, frame);
-    tracks_retire(tracks, frame);
+    if (changed)
+        tracks_retire(tracks, frame);
 
     tracks->generation = frame->inventory->generation;
     tracks->selection_changed = false;
