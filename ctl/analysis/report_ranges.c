@@ -12,7 +12,8 @@ static int report_place_range(struct report *report, const char *name)
             return -ENOMEM;
     }
     struct report_range *range = &report->ranges.items[place];
-    return report_begin_share(report, range) ?: run_set_add(&range->runs, report_latest(report)) ?: place;
+    int r = report_begin_share(report, range) ?: run_set_add(&range->runs, report_latest(report));
+    return r ?: place;
 }
 
 /* Boyer and Moore's vote, which finds a majority if there is one. */

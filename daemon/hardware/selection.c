@@ -83,7 +83,8 @@ int selection_copy(struct selection *to, const struct selection *from)
 {
     to->chosen = from->chosen;
     to->interval_ns = from->interval_ns;
-    return selection_add_gpus(to, from) ?: selection_set_metrics(to, from->metrics) ?: selection_set_counters(to, from->counter_set, from->counter_interval_ns);
+    int r = selection_add_gpus(to, from) ?: selection_set_metrics(to, from->metrics);
+    return r ?: selection_set_counters(to, from->counter_set, from->counter_interval_ns);
 }
 
 static void selection_clear_gpus(struct selection *selection)
