@@ -4,11 +4,12 @@ import json
 import random
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import peers
 from rows import cpu_s, family, judge, main, show, skip
-from vitals import Application, bench_daemon
+from vitals import Application, Connection, bench_daemon
 
 from application import with_clock_source
 from from_docs import Reel, column
@@ -23,8 +24,12 @@ TRIAL_S = 2
 RATE_STEP = 0.85
 RATE_LEAST = 100_000
 
-TRAINING_S = 30
-STEP_S = {"data": 0.005, "forward": 0.03, "backward": 0.06, "optimizer": 0.005}
+WARM_UP_S = 20
+TRAINING_S = 60
+LAYERS = 12
+# With its seconds, and whether it has layers.
+PHASES = [("data", 0.005, False), ("forward", 0.03, True), ("backward", 0.06, True),
+          ("optimizer", 0.005, False)]
 
 numbers = itertools.count(1)
 
@@ -146,39 +151,60 @@ def rate():
     judge("  ours against LTTng-UST", ours / theirs, "x", at_least=2)
 
 
-def train(application):
-    """Steps of 100 ms in four phases, each up to a fifth longer or shorter. Gives the ranges."""
-    jitter, ranges, end = random.Random(1), 0, time.monotonic() + TRAINING_S
+def phase(application, name, seconds, parts, jitter):
+    """Gives the number of ranges that it made."""
+    application.push(name)
+    for part in range(parts):
+        application.push(f"layer {part}")
+        time.sleep(seconds / parts * jitter.uniform(0.8, 1.2))
+        application.pop()
+    if not parts:
+        time.sleep(seconds * jitter.uniform(0.8, 1.2))
+    application.pop()
+    return 1 + parts
+
+
+def train(application, layers, seconds):
+    """Steps of 100 ms, whose phases or layers each take up to a fifth more or less."""
+    jitter, ranges, end = random.Random(seconds), 0, time.monotonic() + seconds
     while time.monotonic() < end:
         application.push("step")
-        for phase, seconds in STEP_S.items():
-            application.push(phase)
-            time.sleep(seconds * jitter.uniform(0.8, 1.2))
-            application.pop()
+        ranges += 1 + sum(phase(application, name, phase_s, layers if layered else 0, jitter)
+                          for name, phase_s, layered in PHASES)
         application.pop()
-        ranges += 1 + len(STEP_S)
     return ranges
+
+
+def training_cost(daemon, layers):
+    """The ranges of a run that is past its first short frames, and the bytes that they added: what
+    it gained over a twin with the same samples, whose process makes no range."""
+    names = f"training-{layers}", f"twin-{layers}"
+    application, _ = (Application(daemon).join(name, gpus="0", metrics="power.limit")
+                      for name in names)
+
+    def surplus():
+        with Connection(daemon.socket) as control:
+            for name in names:
+                control.ok(type="mark", name=name, text="which brings the reel up to date")
+        training, twin = (daemon.reel(name).stat().st_size for name in names)
+        return training - twin
+
+    early, before = train(application, layers, WARM_UP_S), surplus()
+    ranges, after = train(application, layers, TRAINING_S), surplus()
+    assert sum(each["count"] for each in daemon.report(names[0])["ranges"]) == early + ranges
+    return ranges, after - before
 
 
 def event_size():
     """Bytes in the reel for each push or pop"""
-    with bench_daemon() as daemon:
+    with bench_daemon() as daemon, ThreadPoolExecutor() as threads:
         dense = timed_whole(record(daemon, "push"))
         judge("a dense loop, with all else in the reel", dense["bytes"] / (2 * dense["calls"]),
               "bytes", at_most=4)
-
-        # The twin has the same samples, and a process that makes no range.
-        names = "training", "twin"
-        applications = [Application(daemon).join(name, gpus="0", metrics="power.limit")
-                        for name in names]
-        ranges = train(applications[0])
-        for application in applications:
-            application.finish()
-        report, _ = (daemon.wait_stopped(f"{name}@1") for name in names)
-        assert sum(each["count"] for each in report["ranges"]) == ranges
-        training, twin = (daemon.reel(name).stat().st_size for name in names)
-        judge(f"training, {ranges / TRAINING_S:.0f} ranges a second, less a twin run",
-              (training - twin) / (2 * ranges), "bytes", at_most=4)
+        costs = threads.map(lambda layers: training_cost(daemon, layers), (LAYERS, 0))
+        for what, (ranges, size) in zip(("layers", "phases"), costs):
+            judge(f"training by {what}, {ranges / TRAINING_S:.0f} ranges a second",
+                  size / (2 * ranges), "bytes", at_most=4)
 
 
 main(push, no_session, python, rate, event_size)
