@@ -96,49 +96,56 @@ void samples_reader_start(struct samples_reader *reader, const struct samples_re
     reader->samples.count = 0;
 }
 
-static int samples_reader_read_times(struct samples_reader *reader, size_t count)
+/* Copies of the columns' readers stay in registers, since no store to a sample can change them.
+ * Each varint waits for the one before, so reading two columns together is nearly free. */
+static bool samples_reader_read_both(struct samples_reader *reader)
 {
-    if (count > reader->samples.capacity && ARRAY_RESERVE(&reader->samples, count) < 0)
-        return -ENOMEM;
-
-    /* A copy of a column's reader stays in registers, since no store to a sample can change it. */
-    struct column_reader steps = reader->steps;
-    struct sample *samples = reader->samples.items;
-    int64_t time = reader->time;
-    for (size_t i = 0; i < count; i++) {
-        int64_t step;
-        if (!column_next(&steps, &step) || __builtin_mul_overflow(step, NS_PER_US, &step) ||
+    struct column_reader steps = reader->steps, values = reader->values;
+    struct sample *sample = reader->samples.items, *end = sample + reader->samples.count;
+    for (int64_t time = reader->time, step; sample < end; sample++) {
+        if (!column_next(&steps, &step) || !column_next(&values, &sample->value) ||
+            __builtin_mul_overflow(step, NS_PER_US, &step) ||
             __builtin_add_overflow(time, step, &time))
-            return -EBADMSG;
-        samples[i].time = time;
+            return false;
+        sample->time = time;
     }
     reader->steps = steps;
-    reader->samples.count = count;
-    return 0;
+    reader->values = values;
+    return true;
+}
+
+static bool samples_reader_read_values(struct samples_reader *reader)
+{
+    struct column_reader values = reader->values;
+    struct sample *sample = reader->samples.items, *end = sample + reader->samples.count;
+    while (sample < end) {
+        if (!column_next(&values, &sample++->value))
+            return false;
+        uint64_t repeats = MIN(values.repeats, (uint64_t)(end - sample));
+        for (values.repeats -= repeats; repeats > 0; repeats--)
+            sample++->value = values.previous;
+    }
+    reader->values = values;
+    return true;
 }
 
 int samples_reader_next(struct samples_reader *reader, int64_t *series)
 {
+    sample_array *samples = &reader->samples;
     int64_t count;
     if (!column_next(&reader->series, series))
         return 0;
     if (!column_next(&reader->counts, &count) || count < 0 || count > RECORD_ROWS_MAX)
         return -EBADMSG;
+    if ((size_t)count > samples->capacity && ARRAY_RESERVE(samples, (size_t)count) < 0)
+        return -ENOMEM;
 
-    int r = count > 0 ? samples_reader_read_times(reader, (size_t)count) : 0;
-    if (r < 0)
-        return r;
-    reader->rows += reader->samples.count;
-    if (reader->samples.count == 0 || reader->rows > RECORD_ROWS_MAX)
+    samples->count = (size_t)count ?: samples->count;
+    reader->rows += samples->count;
+    if (samples->count == 0 || reader->rows > RECORD_ROWS_MAX)
         return -EBADMSG;
-
-    struct column_reader values = reader->values;
-    struct sample *sample = reader->samples.items, *end = sample + reader->samples.count;
-    for (; sample < end; sample++)
-        if (!column_next(&values, &sample->value))
-            return -EBADMSG;
-    reader->values = values;
-    return 1;
+    bool whole = count > 0 ? samples_reader_read_both(reader) : samples_reader_read_values(reader);
+    return whole ? 1 : -EBADMSG;
 }
 
 void samples_reader_deinit(struct samples_reader *reader)

@@ -3,6 +3,9 @@
 /* A reading this far into a pause tells of other work, and yields to a recorded neighbour. */
 #define FAR_NS (250 * NS_PER_MS)
 
+#define STEPS_PER_SHARE 4
+#define READINGS_PER_STEP 8
+
 _Static_assert(READINGS_MAX <= UINT16_MAX, "a share numbers its readings in 16 bits");
 
 struct name_place {
@@ -78,12 +81,13 @@ static inline struct split shares_split(const struct shares *shares, size_t i, i
 static void shares_split_all(struct shares *shares)
 {
     const int64_t *times = shares->times;
-    double part = shares->rates ? 1 : 0.5;
-    for (size_t i = 1; i < shares->count; i++) {
-        double length = (double)(times[i] - times[i - 1]);
-        shares->splits[i] = shares->unbroken ? (struct split){(1 - part) * length, part * length}
-                                             : shares_split(shares, i, times[i - 1], times[i]);
+    if (!shares->unbroken || shares->rates) {
+        for (size_t i = 1; i < shares->count; i++)
+            shares->splits[i] = shares_split(shares, i, times[i - 1], times[i]);
+        return;
     }
+    for (size_t i = 1; i < shares->count; i++)
+        shares->splits[i].early = shares->splits[i].late = (double)(times[i] - times[i - 1]) / 2;
 }
 
 /* The first reading at or after `time`, from `i` on; or the count. */
@@ -129,6 +133,7 @@ static inline int shares_add(struct shares *shares, share_array *all, uint32_t *
         return 0;
     }
     *latest = (uint32_t)all->count;
+    shares->steps += STEPS_PER_SHARE + (claim.high - claim.low) / READINGS_PER_STEP;
     return ARRAY_PUSH(all, share);
 }
 
@@ -200,7 +205,7 @@ static int shares_renew(struct shares *shares, const struct readings *readings)
     shares->unbroken = windows_overlap(shares->recorded, all.start, all.end) == all.end - all.start;
     shares_split_all(shares);
 
-    shares->recording.count = shares->by_name.count = 0;
+    shares->recording.count = shares->by_name.count = shares->steps = 0;
     int r = shares_add_recorded(shares, &shares->recording, &(uint32_t){0}, all);
     return r < 0 || shares->gave_up ? r : shares_sweep(shares);
 }
@@ -212,88 +217,100 @@ int shares_update(struct shares *shares, const struct readings *readings)
     if (!same && shares_renew(shares, readings) < 0)
         return -ENOMEM;
 
-    /* A share takes time for each of its readings, but far less than a step. */
-    size_t steps = 4 * shares->by_name.count;
-    ARRAY_FOREACH(share, &shares->by_name)
-        steps += (size_t)(share->high - share->low) / 8;
-    shares->gave_up |= !allowance_spend(&shares->allowance, steps);
+    shares->gave_up |= !allowance_spend(&shares->allowance, shares->steps);
     if (shares->gave_up)
         shares->by_name.count = 0;
     return 0;
 }
 
+/* The readings' values, summed once for all shares. */
 struct values {
     const double *items;
-    const struct split *splits;
     size_t count, first;
-    bool constant; /* as limits, clocks and flags mostly are */
-
-    /* Ranges that last for all the readings are usual, and they share one result. */
-    size_t low, high;
-    struct tally inside; /* its integral is in nanoseconds */
+    double min, max;
+    double integrals[READINGS_MAX]; /* in nanoseconds, up to each; neither is set for a constant */
+    double sums[READINGS_MAX + 1];  /* of those before each */
 };
 
-static inline double values_weigh(const struct values *values, size_t i, struct split split)
+static inline double values_weigh(const double *items, size_t i, struct split split)
 {
-    return split.early * values->items[i - 1] + split.late * values->items[i];
+    return split.early * items[i - 1] + split.late * items[i];
 }
 
-static inline struct tally values_inside(struct values *values, size_t low, size_t high)
+static void values_init(struct values *values, const struct shares *shares,
+                        const struct readings *readings)
 {
-    if (low == values->low && high == values->high)
-        return values->inside;
+    const double *items = values->items = readings->values;
+    size_t count = values->count = readings->count;
+    double min = items[0], max = items[0], sum = items[0], integral = 0;
+    values->first = readings_first(readings);
+    values->integrals[0] = values->sums[0] = 0;
+    values->sums[1] = sum;
 
-    struct tally inside = {.min = INFINITY, .max = -INFINITY};
-    if (low < high && low >= values->first)
-        inside.sum = inside.min = inside.max = values->items[low];
-    for (size_t i = low + 1; i < high; i++) {
-        double value = values->items[i];
-        inside.integral += values_weigh(values, i, values->splits[i]);
-        inside.sum += value;
-        inside.min = MIN(inside.min, value);
-        inside.max = MAX(inside.max, value);
+    /* Limits, clocks and flags are mostly constant. */
+    if (memcmp(items, items + 1, (count - 1) * sizeof(*items)) != 0) {
+        for (size_t i = 1; i < count; i++) {
+            min = MIN(min, items[i]);
+            max = MAX(max, items[i]);
+            values->integrals[i] = integral += values_weigh(items, i, shares->splits[i]);
+            values->sums[i + 1] = sum += items[i];
+        }
     }
-    values->low = low;
-    values->high = high;
-    return values->inside = inside;
+    values->min = min;
+    values->max = max;
 }
 
-static inline void share_apply(const struct share *share, struct values *values,
-                               struct tally *tally)
+static inline double share_integral(const struct share *share, const struct values *values)
 {
     size_t low = share->low, high = share->high;
-    int64_t count = (int64_t)(high - MIN(MAX(low, values->first), high));
-    struct tally added;
-    if (values->constant) {
-        added.min = added.max = values->items[0];
-        added.integral = (double)share->length * added.min;
-        added.sum = (double)count * added.min;
-    } else {
-        added = values_inside(values, low, high);
-        if (low > 0)
-            added.integral += values_weigh(values, low, share->front);
-        if (high < values->count)
-            added.integral += values_weigh(values, high, share->back);
+    double integral = low < high ? values->integrals[high - 1] - values->integrals[low] : 0;
+    if (low > 0)
+        integral += values_weigh(values->items, low, share->front);
+    if (high < values->count)
+        integral += values_weigh(values->items, high, share->back);
+    return integral;
+}
+
+/* Before long a tally has seen extremes that few readings pass, and then need not look. */
+static inline void tally_widen(struct tally *tally, const struct values *values, size_t low,
+                               size_t high)
+{
+    if (tally->count > 0 && tally->min <= values->min && tally->max >= values->max)
+        return;
+    double min = tally->count > 0 ? tally->min : INFINITY;
+    double max = tally->count > 0 ? tally->max : -INFINITY;
+    for (size_t i = low; i < high; i++) {
+        min = MIN(min, values->items[i]);
+        max = MAX(max, values->items[i]);
     }
-    added.count = count;
-    added.seconds = seconds(share->length);
-    added.integral *= seconds(1);
-    tally_merge(tally, &added);
+    tally->min = min;
+    tally->max = max;
+}
+
+__attribute__((always_inline)) static inline void
+share_apply(const struct share *share, const struct values *values, struct tally *tally)
+{
+    bool constant = values->min == values->max;
+    size_t low = MAX(share->low, values->first), high = share->high;
+    tally->seconds += seconds(share->length);
+    tally->integral += constant ? seconds(share->length) * values->min
+                                : seconds(1) * share_integral(share, values);
+    if (low >= high)
+        return;
+    tally_widen(tally, values, low, high);
+    tally->count += (int64_t)(high - low);
+    tally->sum += constant ? (double)(int64_t)(high - low) * values->min
+                           : values->sums[high] - values->sums[low];
 }
 
 void shares_apply(const struct shares *shares, const struct readings *readings,
                   struct tally *recording, struct tally *by_name, size_t stride)
 {
-    const double *items = readings->values;
-    struct values values = {
-        .items = items,
-        .splits = shares->splits,
-        .count = readings->count,
-        .first = readings_first(readings),
-        .constant = memcmp(items, items + 1, (readings->count - 1) * sizeof(*items)) == 0};
+    struct values values;
+    values_init(&values, shares, readings);
+    ARRAY_FOREACH(share, &shares->recording)
+        share_apply(share, &values, recording);
     for (size_t i = 0; by_name && i < shares->by_name.count; i++)
         share_apply(&shares->by_name.items[i], &values,
                     &by_name[shares->by_name.items[i].name * stride]);
-    ARRAY_FOREACH(share, &shares->recording)
-        share_apply(share, &values, recording);
 }

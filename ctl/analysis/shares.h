@@ -26,6 +26,7 @@ typedef ARRAY_OF(struct share) share_array;
 
 struct shares {
     share_array recording, by_name;
+    size_t steps; /* to apply them once */
     bool gave_up; /* the allowance ran out, and `by_name` stays empty */
 
     const windows *recorded;
