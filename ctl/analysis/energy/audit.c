@@ -85,8 +85,10 @@ struct audit audit_counter(cell_array *counter, const cell_array *power, int64_t
         struct cover cover = power_cover(power, &at, cell->start, cell->end);
         int64_t length = cell->end - cell->start;
         /* The first and last readings may lie a moment beyond the power samples. */
-        if (cover.length < length - length / 20)
+        if (cover.length < length - length / 20) {
+            audit.gapped = true;
             continue;
+        }
         double uncovered_s = seconds(length - cover.length);
         audit.counter_joules += cell_joules(cell, cell->start, cell->end);
         audit.power_joules += cover.joules * (double)length / (double)cover.length;

@@ -5,6 +5,7 @@
 
 struct audit {
     const char *fault; /* why some or all of the counter cannot be believed, or NULL */
+    bool gapped;       /* power leaves out part of one of the counter's cells */
 
     /* Over the time that both cover. */
     double counter_joules, power_joules;

@@ -6,11 +6,15 @@
 /* Among so many samples in a row, one is stamped on time. */
 #define BEAT_SAMPLES 5
 
+/* What is looked for is mostly near, so strides find it sooner than halving would. */
+#define FIND_STRIDE 8
+
 size_t cells_find(const cell_array *cells, size_t from, int64_t time)
 {
-    for (size_t stride = 16; stride > 0; stride /= 4)
-        while (from + stride <= cells->count && cells->items[from + stride - 1].end <= time)
-            from += stride;
+    while (from + FIND_STRIDE < cells->count && cells->items[from + FIND_STRIDE].end <= time)
+        from += FIND_STRIDE;
+    while (from < cells->count && cells->items[from].end <= time)
+        from++;
     return from;
 }
 

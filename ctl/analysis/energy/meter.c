@@ -217,9 +217,11 @@ static int meter_choose(struct meter *meter, const cell_array *power, int64_t en
         return meter_merge(meter, counter, power, end);
     }
 
-    if (meter->counter.series)
+    if (audit.gapped)
         counter_keep_gaps(counter, power, meter->counter.series->record.period_ns,
                           &meter->run->recording);
+    else
+        counter->count = 0;
     bool counted = audit.counter_joules > 0 || counter->count > 0;
     meter->result.method |= by_power | (counted ? ENERGY_FROM_COUNTER : 0);
     int r = meter_merge(meter, power, counter, end);
