@@ -136,8 +136,10 @@ def test_others_sessions_are_named_only_with_the_right_and_the_option(make_daemo
              (serve(daemon, "--all-users", user=alice), {"hers"})]
     for endpoint, names in cases:
         assert sessions(endpoint.wait(sessions)) == names
+    assert "observer_group" in cases[-1][0].process.stderr.readline()
+    for endpoint, _ in cases:
         endpoint.close()
-    assert ["observer_group" in endpoint.log for endpoint, _ in cases] == [False] * 3 + [True]
+        assert "observer_group" not in endpoint.log
 
 
 def test_a_bad_address_is_explained(daemon, serve):
