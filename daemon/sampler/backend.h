@@ -102,6 +102,7 @@ struct source {
     int64_t cost_ns;    /* CPU time of a read; one above 50 µs is held to 0.04% of a core */
     int64_t period_ns;  /* how often the hardware updates it; 0 if continuously or unknown */
     int64_t rest_ns;    /* the least time between reads, for a value that is seldom needed */
+    int64_t hurried_ns; /* if not 0, it replaces both limits when less than the default is asked */
     int64_t buffer_ns;  /* how far back the driver keeps samples for reading_at; 0 if it does not */
     int64_t timeout_ns; /* 0 for CALL_TIMEOUT_NS */
     int64_t longest_ns; /* the most time between reads, if `read` itself follows a wrap; else 0 */

@@ -28,14 +28,14 @@ void channel_end_processes(struct channel *channel)
 }
 
 static void series_describe_source(struct series_record *record, const struct feed *feed,
-                                   enum metric metric)
+                                   enum metric metric, int64_t wanted_ns)
 {
     const struct sensor *sensor = &feed->sensors[metric];
     record->source = feed->name;
     record->kind = sensor->accumulator ? SERIES_ACCUMULATOR : SERIES_LEVEL;
     record->wrap = sensor->wrap;
     record->rate_max = sensor->rate_max;
-    record->interval_ns = schedule_shortest(&feed->source);
+    record->interval_ns = schedule_shortest(&feed->source, wanted_ns);
     record->period_ns = feed->source.period_ns;
     record->window_ns = sensor->window_ns;
     record->lag_ns = sensor->lag_ns;
@@ -60,7 +60,7 @@ static void channel_describe(struct channel *channel, const struct series_record
     outbox_describe(channel->outbox, &channel->track, *record);
 }
 
-void channel_choose(struct channel *channel, const feed_array *feeds)
+void channel_choose(struct channel *channel, const feed_array *feeds, int64_t wanted_ns)
 {
     enum metric metric = channel->metric;
     const struct feed *best = NULL;
@@ -78,7 +78,7 @@ void channel_choose(struct channel *channel, const feed_array *feeds)
                                    .decimals = catalogue[metric].decimals,
                                    .kind = SERIES_LEVEL};
     if (best)
-        series_describe_source(&record, channel->server ?: best, metric);
+        series_describe_source(&record, channel->server ?: best, metric, wanted_ns);
     if (!best)
         record.reason = reason_get(&channel->lacking) ?: "this GPU does not report it";
     else if (!channel->server)

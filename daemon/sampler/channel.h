@@ -25,7 +25,7 @@ struct channel {
 };
 
 /* Picks the server, and describes the series if anything about it has changed. */
-void channel_choose(struct channel *channel, const feed_array *feeds);
+void channel_choose(struct channel *channel, const feed_array *feeds, int64_t wanted_ns);
 
 /* Sends on the server's new values. With `unbroken`, its previous read was recorded too. */
 void channel_record(struct channel *channel, const struct reading *reading, bool unbroken);

@@ -60,7 +60,7 @@ void gpu_clear(struct gpu *gpu)
         /* The daemon expects a series for each metric, even of a GPU that was never readable. */
         if (!channel->described && reason_get(&gpu->lost)) {
             channel->lacking = gpu->lost;
-            channel_choose(channel, &gpu->feeds);
+            channel_choose(channel, &gpu->feeds, gpu->wanted_ns[metric]);
         }
         reason_set(&channel->lacking, NULL);
     }
@@ -150,7 +150,7 @@ static void gpu_sample(struct gpu *gpu, struct feed *feed, int64_t *shared)
         return;
 
     METRIC_FOREACH(metric, changed)
-        channel_choose(&gpu->channels[metric], &gpu->feeds);
+        channel_choose(&gpu->channels[metric], &gpu->feeds, gpu->wanted_ns[metric]);
     if (changed)
         gpu_plan(gpu);
     feed->recorded = feed->duties;
@@ -197,7 +197,7 @@ void gpu_reconsider(struct gpu *gpu)
         reason_set(&feed->aside, aside);
     }
     METRIC_FOREACH(metric, METRICS_ALL) {
-        channel_choose(&gpu->channels[metric], &gpu->feeds);
+        channel_choose(&gpu->channels[metric], &gpu->feeds, gpu->wanted_ns[metric]);
         if (!gpu->wanted_ns[metric])
             channel_end_processes(&gpu->channels[metric]);
     }

@@ -19,8 +19,10 @@ static int64_t affordable_interval(const struct source *source)
     return MAX(interval, source->rest_ns);
 }
 
-int64_t schedule_shortest(const struct source *source)
+int64_t schedule_shortest(const struct source *source, int64_t wanted_ns)
 {
+    if (source->hurried_ns && wanted_ns > 0 && wanted_ns < INTERVAL_DEFAULT_NS)
+        return source->hurried_ns;
     int64_t updates = MAX(source->period_ns / (source->unsteady ? 2 : 1), INTERVAL_MIN_NS);
     return source->buffer_ns ? updates : MAX(updates, affordable_interval(source));
 }
@@ -28,7 +30,8 @@ int64_t schedule_shortest(const struct source *source)
 int64_t schedule_interval(const struct source *source, int64_t wanted_ns)
 {
     if (!source->buffer_ns)
-        return MAX(MIN(wanted_ns, source->longest_ns ?: TIME_NEVER), schedule_shortest(source));
+        return MAX(MIN(wanted_ns, source->longest_ns ?: TIME_NEVER),
+                   schedule_shortest(source, wanted_ns));
 
     /* Reading more often than the batches go gains nothing, and an overrun loses samples. */
     int64_t interval = affordable_interval(source) > SAMPLING_BATCH_NS ? BUFFER_INTERVAL_MAX_NS

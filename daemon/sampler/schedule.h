@@ -3,8 +3,9 @@
 
 #include "daemon/sampler/backend.h"
 
-/* The shortest spacing that a source's samples can have. */
-int64_t schedule_shortest(const struct source *source);
+/* The shortest spacing that a source's samples can have while one is wanted every `wanted_ns`, or
+ * none is (0). */
+int64_t schedule_shortest(const struct source *source, int64_t wanted_ns);
 
 /* How often to read a source of which a sample is wanted every `wanted_ns`. */
 int64_t schedule_interval(const struct source *source, int64_t wanted_ns);

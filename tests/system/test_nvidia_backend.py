@@ -102,11 +102,11 @@ def test_power_falls_back_source_by_source_and_returns(nvml):
 def test_costly_and_slow_calls_are_rare_and_unwanted_ones_absent(nvml):
     began = now_ns()
     with start(nvml, interval_ms=10) as sampler:
-        sampler.until(lambda: len(sampler.samples("memory.used", GPU)) > 50)
+        sampler.until(lambda: len(sampler.samples("memory.used", GPU)) > 20)
     seconds, calls = (now_ns() - began) / 1e9, nvml.calls(0)
     for name, per_second in (("TotalEnergyConsumption", 0.2), ("ProcessUtilization", 0.3),
                              ("Samples", 1), ("UtilizationRates", 10), ("TemperatureV", 20),
-                             ("CurrentClocksEventReasons", 20)):
+                             ("CurrentClocksEventReasons", 20), ("MemoryInfo_v2", 20)):
         assert 1 <= calls[f"nvmlDeviceGet{name}"] <= 5 + per_second * seconds, name
     assert not calls["nvmlDeviceGetPowerUsage"] and nvml.calls(1)["nvmlDeviceGetTemperatureV"] == 1
 

@@ -34,6 +34,25 @@ def test_a_run_reports_what_the_hardware_gave_and_why_not_the_rest(daemon, nvml)
     assert not report["simulated"]
 
 
+def test_memory_is_read_faster_only_while_a_session_asks_and_without_a_gap(daemon):
+    def counts(name):
+        return daemon.report(name)["gpus"][0]["metrics"].get("memory.used", {}).get("count", 0)
+
+    def intervals():
+        return [each["interval_ns"] // 10 ** 6 for each in Reel(daemon.reel("calm")).of("series")
+                if each["metric"] == "memory.used" and "until" not in each]
+
+    daemon.ctl("start", "calm", "--gpus", uuid(0))
+    daemon.ctl("start", "keen", "--gpus", uuid(0), "--interval", "10ms")
+    wait_for(lambda: counts("keen") > 20, "a second of quick readings")
+    daemon.ctl("stop", "keen")
+    before = counts("calm")
+    wait_for(lambda: counts("calm") > before + 2, "slow readings again")
+    daemon.ctl("stop", "calm")
+    assert intervals() == [500, 100, 500]
+    assert daemon.report("calm")["gaps"] == daemon.report("keen")["gaps"] == []
+
+
 def test_a_lost_gpu_is_a_gap_and_an_event(daemon, nvml):
     daemon.ctl("start", "job")
     nvml.set(2, all=fake_nvml.GPU_IS_LOST)

@@ -83,6 +83,11 @@ static void usage_read(struct reading *reading, void *handle)
         reading_raw(reading, METRIC_POWER, milliwatts, 32, 1e-3);
 }
 
+static void limit_field_read(struct reading *reading, void *handle)
+{
+    device_report_field(handle, reading, METRIC_POWER_LIMIT, NV_FI_DEV_POWER_CURRENT_LIMIT, 1e-3);
+}
+
 static void limit_read(struct reading *reading, void *handle)
 {
     const struct device *device = handle;
@@ -145,9 +150,14 @@ void nvidia_attach_power(struct gpu *gpu, struct device *device)
          .cost_ns = 6 * NS_PER_US,
          .period_ns = SENSOR_PERIOD_NS,
          SENSORS({.metric = METRIC_POWER, .window_ns = usage_window})},
+        {.name = "NVML_FI_DEV_POWER_CURRENT_LIMIT",
+         .read = limit_field_read,
+         .cost_ns = 6 * NS_PER_US,
+         .rest_ns = NS_PER_S,
+         SENSORS({.metric = METRIC_POWER_LIMIT})},
         {.name = "nvmlDeviceGetEnforcedPowerLimit",
          .read = limit_read,
-         .cost_ns = 50 * NS_PER_US,
+         .cost_ns = 90 * NS_PER_US,
          .rest_ns = NS_PER_S,
          SENSORS({.metric = METRIC_POWER_LIMIT})},
         {.name = "nvmlDeviceGetTotalEnergyConsumption",

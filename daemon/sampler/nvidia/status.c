@@ -5,6 +5,10 @@
 #define STATUS_PERIOD_NS (100 * NS_PER_MS)
 #define UTILIZATION_PERIOD_NS (200 * NS_PER_MS)
 
+/* Memory takes a call into the kernel, which costs more than all the rest here together. This is
+ * also the pace of the lists of processes, which go by it. */
+#define MEMORY_REST_NS (500 * NS_PER_MS)
+
 static const struct {
     enum metric metric;
     uint64_t reasons;
@@ -106,11 +110,15 @@ static const struct source sources[] = {
              {.metric = METRIC_MEMORY_BUSY, .window_ns = UTILIZATION_PERIOD_NS})},
     {.name = "nvmlDeviceGetMemoryInfo_v2",
      .read = memory_read,
-     .cost_ns = 30 * NS_PER_US,
+     .cost_ns = 110 * NS_PER_US,
+     .rest_ns = MEMORY_REST_NS,
+     .hurried_ns = STATUS_PERIOD_NS / 2,
      SENSORS({.metric = METRIC_MEMORY_USED}, {.metric = METRIC_MEMORY_TOTAL})},
     {.name = "nvmlDeviceGetMemoryInfo",
      .read = memory_read_v1,
-     .cost_ns = 30 * NS_PER_US,
+     .cost_ns = 110 * NS_PER_US,
+     .rest_ns = MEMORY_REST_NS,
+     .hurried_ns = STATUS_PERIOD_NS / 2,
      SENSORS({.metric = METRIC_MEMORY_USED}, {.metric = METRIC_MEMORY_TOTAL})},
     {.name = "nvmlDeviceGetTemperature",
      .read = temperature_read,

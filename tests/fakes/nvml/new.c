@@ -38,6 +38,8 @@ static const char *field_key(unsigned id)
         return "memory_temperature";
     case NV_FI_DEV_POWER_INSTANT:
         return "instant_mw";
+    case NV_FI_DEV_POWER_CURRENT_LIMIT:
+        return "limit_mw";
     case NV_FI_DEV_PCIE_COUNT_RX_BYTES:
         return "rx_kib";
     case NV_FI_DEV_PCIE_COUNT_TX_BYTES:

@@ -22,9 +22,18 @@ UNIT_TEST(a_costly_source_keeps_to_its_share_and_to_the_default_grid)
 {
     struct source source = {.cost_ns = 3500 * NS_PER_US, .period_ns = 100 * MS};
     assert_int_equal(schedule_interval(&source, MS), 8800 * MS);
-    assert_int_equal(schedule_shortest(&source), 8800 * MS);
+    assert_int_equal(schedule_shortest(&source, MS), 8800 * MS);
     source.rest_ns = 30000 * MS;
     assert_int_equal(schedule_interval(&source, MS), 30000 * MS);
+}
+
+UNIT_TEST(a_source_that_may_hurry_does_so_only_below_the_default_interval)
+{
+    struct source source = {.cost_ns = 110000, .rest_ns = 500 * MS, .hurried_ns = 50 * MS};
+    assert_int_equal(schedule_shortest(&source, 0), 500 * MS);
+    assert_int_equal(schedule_interval(&source, 100 * MS), 500 * MS);
+    assert_int_equal(schedule_interval(&source, 80 * MS), 80 * MS);
+    assert_int_equal(schedule_interval(&source, 10 * MS), 50 * MS);
 }
 
 UNIT_TEST(a_buffer_is_read_in_time_whatever_is_asked_or_it_costs)
@@ -32,7 +41,7 @@ UNIT_TEST(a_buffer_is_read_in_time_whatever_is_asked_or_it_costs)
     struct source source = {.cost_ns = 9 * MS, .period_ns = 20 * MS, .buffer_ns = 2000 * MS};
     assert_int_equal(schedule_interval(&source, MS), 1000 * MS);
     assert_int_equal(schedule_interval(&source, 60000 * MS), 1000 * MS);
-    assert_int_equal(schedule_shortest(&source), 20 * MS);
+    assert_int_equal(schedule_shortest(&source, MS), 20 * MS);
     source.buffer_ns = 60000 * MS;
     assert_int_equal(schedule_interval(&source, MS), 1000 * MS);
 }
@@ -61,6 +70,7 @@ int main(void)
         cmocka_unit_test(a_cheap_source_is_read_as_asked_but_no_faster_than_it_changes),
         cmocka_unit_test(an_unsteady_source_is_read_up_to_twice_a_period),
         cmocka_unit_test(a_costly_source_keeps_to_its_share_and_to_the_default_grid),
+        cmocka_unit_test(a_source_that_may_hurry_does_so_only_below_the_default_interval),
         cmocka_unit_test(a_buffer_is_read_in_time_whatever_is_asked_or_it_costs),
         cmocka_unit_test(deadlines_do_not_drift_or_pile_up_and_are_shared),
         cmocka_unit_test(only_a_lagging_sensor_has_to_settle_and_not_for_long),
