@@ -36,8 +36,8 @@ static const struct signal {
     [METRIC_POWER] = {"ring", 20, 0, 8},
     [METRIC_ENERGY] = {"energy", 30000, 0, 0},
     [METRIC_POWER_LIMIT] = {"limit", 1000, 700, 0},
-    [METRIC_BUSY] = {"utilization", 200, 0.9, 0.1},
-    [METRIC_MEMORY_BUSY] = {"utilization", 200, 0.4, 0.2},
+    [METRIC_BUSY] = {"utilization", 100, 0.9, 0.1},
+    [METRIC_MEMORY_BUSY] = {"utilization", 100, 0.4, 0.2},
     [METRIC_MEMORY_USED] = {"memory", 500, 6e10, 0},
     [METRIC_MEMORY_TOTAL] = {"memory", 500, 1.5e11, 0},
     [METRIC_TEMPERATURE] = {"temperature", 100, 60, 2},
@@ -131,11 +131,21 @@ static void job_put_checkpoint(struct job *job, int64_t now)
     }
 }
 
-static void job_read_times(struct job *job, int64_t interval, int64_t now)
+/* As on an H200: levels bear their deadline, and the rest a time of their own. */
+static int64_t job_lateness(struct job *job, enum metric metric)
 {
+    if (metric == METRIC_POWER)
+        return (int64_t)(60 * pow(job_chance(job), 4)) * 100 * NS_PER_US;
+    bool own = metric == METRIC_ENERGY || metric == METRIC_PCIE_RX;
+    return own ? (int64_t)(300 * job_chance(job)) * NS_PER_US : 0;
+}
+
+static void job_read_times(struct job *job, enum metric metric, int64_t now)
+{
+    int64_t interval = job_interval(job, metric);
     job->read.count = 0;
     for (int64_t due = roundup(now - FRAME_NS, interval); due < now; due += interval) {
-        int64_t late = (int64_t)(300 * job_chance(job)) * NS_PER_US;
+        int64_t late = job_lateness(job, metric);
         job->out.failed |= ARRAY_PUSH(&job->read, (struct sample){due + late, 0}) < 0;
     }
 }
@@ -163,7 +173,7 @@ static void job_put_samples(struct job *job, int64_t now)
     for (int gpu = 0; gpu < GPUS; gpu++) {
         for (enum metric metric = 0; metric < METRIC_PROCESS_MEMORY; metric++) {
             if (metric == 0 || strcmp(signals[metric].source, signals[metric - 1].source) != 0)
-                job_read_times(job, job_interval(job, metric), now);
+                job_read_times(job, metric, now);
             job_read_values(job, metric);
             samples_writer_add(&job->samples, 100 + gpu * METRIC_COUNT + metric, job->read.items,
                                job->read.count);
