@@ -21,6 +21,7 @@ add_library(ctl STATIC
     analysis/noise.c
     analysis/occupancy.c
     analysis/range_order.c
+    analysis/relay.c
     analysis/report.c
     analysis/report_add.c
     analysis/report_hosts.c

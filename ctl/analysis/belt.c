@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#define BATCH_BYTES (256 << 10)
+#define BATCH_BYTES (1 << 20)
 
 bool belt_start(struct belt *belt, void *(*run)(void *context), void *context)
 {

@@ -15,8 +15,7 @@
 struct belt {
     pthread_t thread;
 
-    /* The batches numbered from `taken` up to `filled` are the taker's, and the rest the giver's.
-     */
+    /* Batches from `taken` up to `filled` are the taker's, and the rest the giver's. */
     pthread_mutex_t lock;
     pthread_cond_t changed;
     size_t taken, filled;

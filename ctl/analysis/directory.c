@@ -198,7 +198,7 @@ int directory_describe_series(struct run *run, const struct series_record *recor
 
     if (!series && !(series = map_add_new(&run->series_by_id, id, sizeof(*series))))
         return -ENOMEM;
-    *series = (struct series){.channel = channel, .record = kept};
+    *series = (struct series){.channel = channel, .record = kept, .edition = series->edition + 1};
     series_derive(series);
 
     channel->process = kept.process ?: channel->process;

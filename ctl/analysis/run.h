@@ -45,6 +45,7 @@ struct channel {
 struct series {
     struct channel *channel;
     struct series_record record;
+    uint64_t edition; /* counts its descriptions */
     bool accumulates;
     double scale;     /* a stored value is divided by this */
     int64_t delay;    /* from the middle of what a sample measures to the sample's time */

@@ -35,6 +35,21 @@ static bool survey_expects(const struct survey *survey, const struct channel *ch
     return channel->number < survey->channel_count;
 }
 
+/* This and survey_meter_leap may run on a second thread; see relay.h. */
+static int survey_meter_readings(void *context, const struct readings *readings)
+{
+    struct survey *survey = context;
+    return meter_take_readings(&survey->meters[readings->series->channel->gpu], readings)
+               ?: occupancy_take_readings(&survey->occupancy, readings);
+}
+
+static int survey_meter_leap(void *context, const struct leap *leap)
+{
+    struct survey *survey = context;
+    return meter_take_leap(&survey->meters[leap->series->channel->gpu], leap)
+               ?: occupancy_take_leap(&survey->occupancy, leap);
+}
+
 static int survey_readings(void *context, const struct readings *readings)
 {
     struct survey *survey = context;
@@ -44,18 +59,16 @@ static int survey_readings(void *context, const struct readings *readings)
     if (survey->report->wants_noise)
         report_slice_readings(survey->report, survey->run, readings);
 
-    return meter_take_readings(&survey->meters[channel->gpu], readings)
-               ?: occupancy_take_readings(&survey->occupancy, readings) ?: survey_tally(survey, readings);
+    int r = meter_wants(channel) ? relay_readings(&survey->relay, readings) : 0;
+    return r ?: survey_tally(survey, readings);
 }
 
 static int survey_leap(void *context, const struct leap *leap)
 {
     struct survey *survey = context;
     const struct channel *channel = leap->series->channel;
-    if (!survey_expects(survey, channel))
-        return 0;
-    return meter_take_leap(&survey->meters[channel->gpu], leap)
-               ?: occupancy_take_leap(&survey->occupancy, leap);
+    bool wanted = survey_expects(survey, channel) && meter_wants(channel);
+    return wanted ? relay_leap(&survey->relay, leap) : 0;
 }
 
 static int survey_number(void *context, const struct number *number)
@@ -110,6 +123,8 @@ int survey_take(struct survey *survey, struct report *report, struct run *run,
 {
     static const struct stream_visitor visitor = {survey_readings, survey_leap, survey_number,
                                                   survey_hole, .gathers = true};
+    static const struct stream_visitor metering = {.readings = survey_meter_readings,
+                                                   .leap = survey_meter_leap};
     *survey = (struct survey){.report = report,
                               .run = run,
                               .edges = edges,
@@ -117,7 +132,11 @@ int survey_take(struct survey *survey, struct report *report, struct run *run,
                               .channel_count = run->channels.count,
                               .name_count = run->names.all.count,
                               .metric_count = run->metrics.all.count};
-    int r = survey_init(survey) ?: occupancy_init(&survey->occupancy, run) ?: run_stream(run, &visitor, survey) ?: occupancy_finish(&survey->occupancy);
+    int r = survey_init(survey) ?: occupancy_init(&survey->occupancy, run);
+    r = r ?: relay_init(&survey->relay, run, &metering, survey);
+    r = r ?: run_stream(run, &visitor, survey);
+    r = relay_finish(&survey->relay) ?: r;
+    r = r ?: occupancy_finish(&survey->occupancy);
     for (size_t gpu = 0; r == 0 && gpu < survey->gpu_count; gpu++)
         r = meter_finish(&survey->meters[gpu]);
 
@@ -130,6 +149,7 @@ int survey_take(struct survey *survey, struct report *report, struct run *run,
 
 void survey_deinit(struct survey *survey)
 {
+    relay_deinit(&survey->relay);
     for (size_t gpu = 0; survey->meters && gpu < survey->gpu_count; gpu++)
         meter_deinit(&survey->meters[gpu]);
     shares_deinit(&survey->shares);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ctl/analysis/occupancy.h"
+#include "ctl/analysis/relay.h"
 #include "ctl/analysis/report.h"
 #include "ctl/analysis/shares.h"
 
@@ -19,6 +20,7 @@ struct survey {
     struct tally *by_name;    /* by name, then metric; NULL if that was too much work */
     struct shares shares;
     struct occupancy occupancy;
+    struct relay relay; /* to `meters`, `accounts` and `occupancy`, which are its until it ends */
 };
 
 /* `edges` outlives the survey. Gives 0 or a negative errno; call survey_deinit either way. */

@@ -27,6 +27,7 @@ def padding():
     return frame([{"type": "padding", "bytes": os.urandom(THREADED_BYTES)}])
 
 
+@pytest.mark.threaded
 @pytest.mark.parametrize("harm, warning", [
     (lambda reel: reel, None),
     (lambda reel: reel[:300_000] + b"junk" + reel[300_004:-9], "damaged bytes.*cut short"),
