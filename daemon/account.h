@@ -35,8 +35,8 @@ int user_parse(const char *text, uid_t *uid);
 /* How many ring slots may be read for the user now; take what was read off `event_credit`. */
 int64_t account_event_allowance(struct account *account, int64_t rate, int64_t now);
 
-/* Notes that the event loop has worked for the user since `began`. They may have half of its time.
- */
+/* Notes that the event loop has worked for the user since `began`. They may have half of its
+ * time. */
 void account_charge_time(struct account *account, int64_t began);
 
 /* Logs what the user's peer did wrong, but not so often that a user can fill the log. */

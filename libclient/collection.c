@@ -19,8 +19,8 @@ static bool watch_is_current(const struct collection_watch *watch, char **enviro
 }
 
 /* 1 if it is the variable's, 0 if not, or -EFAULT. Another thread's setenv frees the array before
- * it changes `environ`, so an entry may be any word: the kernel reads it, unless it is forbidden.
- */
+ * it changes `environ`, so an entry may be any word: the kernel reads it, unless it is
+ * forbidden. */
 static int entry_match(const char *entry)
 {
     char start[sizeof(PREFIX) - 1] = {0};

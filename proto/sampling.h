@@ -16,8 +16,9 @@
  *              is available, and one for each process, sent again with `until` when that ends.
  *   "samples"  at each multiple of SAMPLING_BATCH_NS on the clock while anything is wanted, even
  *              when empty, and before "synced". Each series' times only grow.
- *   "batched"  ends each of those regular batches, with that multiple as its id. A batch goes once
- * the reads that were due are done, and at most SAMPLING_GRACE_NS late. "event"    from the driver.
+ *   "batched"  ends each of those regular batches, with that multiple as its id. A batch goes
+ *              once the reads that were due are done, and at most SAMPLING_GRACE_NS late.
+ *   "event"    from the driver.
  *   "gap"      when the sampler itself knows of a loss, such as an overrun driver buffer.
  *   "backend"  again when its `reason` changes.
  *   "synced"   answers "sync".

@@ -162,8 +162,8 @@ static void series_derive(struct series *series)
     series->patience = PATIENCE_SPACINGS * series->spacing + PATIENCE_NS;
 }
 
-/* Points the texts of `kept` to the run's copies. Most are those of `old`, the description before.
- */
+/* Points the texts of `kept` to the run's copies. Most are those of `old`, the description
+ * before. */
 static int series_keep_texts(struct run *run, struct series_record *kept, struct series_record *old)
 {
     const char **texts[][2] = {

@@ -1,6 +1,6 @@
 /* When each device was running the kernels that each range name launched, and the energy of that
- * time. A GPU's energy is fitted to these edges apart from the ranges' own, which lie on the host.
- */
+ * time. A GPU's energy is fitted to these edges apart from the ranges' own, which lie on the
+ * host. */
 #pragma once
 
 #include "ctl/analysis/energy/meter.h"

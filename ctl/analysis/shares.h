@@ -13,8 +13,8 @@ struct split {
     double early, late;
 };
 
-/* Some of a name's time. It holds the readings from `low` to before `high`, and all between them.
- */
+/* Some of a name's time. It holds the readings from `low` to before `high`, and all between
+ * them. */
 struct share {
     uint32_t name;
     uint16_t low, high;

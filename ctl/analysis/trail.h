@@ -10,8 +10,8 @@ struct trail {
     int64_t patience;
     double raw;
 
-    /* Readings not yet handed on; but if `continued`, the first has been. The last is the latest.
-     */
+    /* Readings not yet handed on; but if `continued`, the first has been. The last is the
+     * latest. */
     size_t count;
     bool continued;
     int64_t times[READINGS_MAX];

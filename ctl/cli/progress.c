@@ -21,8 +21,8 @@ struct progress progress_start(void)
     return (struct progress){.due = wanted ? clock_now() + PATIENCE_NS : TIME_NEVER};
 }
 
-/* With another job in the foreground, or with our own output; stdout gets its buffer on first use.
- */
+/* With another job in the foreground, or with our own output; stdout gets its buffer on first
+ * use. */
 static bool terminal_is_busy(void)
 {
     pid_t foreground = tcgetpgrp(STDERR_FILENO);

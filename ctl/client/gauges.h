@@ -6,8 +6,8 @@
 #include "proto/samples.h"
 
 /* In the series' unit. That of `energy` is joules since its first reading, through wraps and
- * resets, and never falls. That of any other accumulator is the mean rate since the reading before.
- */
+ * resets, and never falls. That of any other accumulator is the mean rate since the reading
+ * before. */
 struct gauge_reading {
     int64_t time;
     double value;

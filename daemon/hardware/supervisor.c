@@ -6,10 +6,8 @@
 #include "daemon/log.h"
 
 #define SILENCE_MAX_NS (3 * NS_PER_S)
-#define START_MAX_NS                                                                               \
-    (120 * NS_PER_S)             /* the board has closer deadlines; this is the last resort        \
-                                  */
-#define LINGER_NS (2 * NS_PER_S) /* one command often follows another */
+#define START_MAX_NS (120 * NS_PER_S) /* a last resort: the board has closer deadlines */
+#define LINGER_NS (2 * NS_PER_S)      /* one command often follows another */
 #define STEADY_NS (10 * NS_PER_S)
 #define MESSAGES_PER_TURN 256
 

@@ -34,8 +34,8 @@ struct deck {
 };
 
 /* The caller has filled in `event`, `config`, `hub`, `simulated` and a closed `store`. On failure,
- * with `why`, it still calls deck_deinit; -EWOULDBLOCK means that another daemon holds the folder.
- */
+ * with `why`, it still calls deck_deinit; -EWOULDBLOCK means that another daemon holds the
+ * folder. */
 int deck_init(struct deck *deck, const char *state_dir, struct buffer *why);
 void deck_deinit(struct deck *deck);
 

@@ -2,8 +2,8 @@
 
 #include "daemon/log.h"
 
-/* Runs that fall due one after another go together, rather than with a look at every folder each.
- */
+/* Runs that fall due one after another go together, rather than with a look at every folder
+ * each. */
 #define SPACING_MAX_NS (60 * NS_PER_S)
 
 static int written_compare(const void *a, const void *b)

@@ -103,8 +103,8 @@ void run_publish(struct run *run);
 struct member *run_join(struct run *run, const struct process_record *record, uint64_t connection);
 void run_leave(struct run *run, struct member *member, bool cleanly, struct maybe_int exit_status);
 
-/* Ends a member's recording at `time` or, if that is 0, now. Its events so far are still written.
- */
+/* Ends a member's recording at `time` or, if that is 0, now. Its events so far are still
+ * written. */
 void run_part_with(struct run *run, struct member *member, int64_t time);
 
 /* Drops a member whose pool cannot be read, with a gap that says so. */

@@ -1,5 +1,5 @@
-/* The main thread's side of the talk in sampling.h. It never calls a vendor, so it always answers.
- */
+/* The main thread's side of the talk in sampling.h. It never calls a vendor, so it always
+ * answers. */
 #pragma once
 
 #include "daemon/sampler/backend.h"

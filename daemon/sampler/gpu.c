@@ -163,8 +163,8 @@ int64_t gpu_read_due(struct gpu *gpu)
 {
     int64_t now = clock_now(), shared = 0, next = TIME_NEVER;
 
-    /* In order of preference, so that a stand-in is read in the same pass as the one that failed.
-     */
+    /* In order of preference, so that a stand-in is read in the same pass as the one that
+     * failed. */
     ARRAY_FOREACH(feed, &gpu->feeds) {
         int64_t due = feed_due(feed);
         if (due > now || reason_get(&gpu->lost))

@@ -1,5 +1,5 @@
-/* Why something has no value, held in place so that saying so cannot fail. Zeroed, there is none.
- */
+/* Why something has no value, held in place so that saying so cannot fail. Zeroed, there is
+ * none. */
 #pragma once
 
 #include <stdarg.h>

@@ -10,8 +10,8 @@ int64_t schedule_shortest(const struct source *source, int64_t wanted_ns);
 /* How often to read a source of which a sample is wanted every `wanted_ns`. */
 int64_t schedule_interval(const struct source *source, int64_t wanted_ns);
 
-/* The first deadline after `now`. All lie on one grid, so sources and batches share their wake-ups.
- */
+/* The first deadline after `now`. All lie on one grid, so sources and batches share their
+ * wake-ups. */
 int64_t schedule_next(int64_t interval_ns, int64_t now);
 
 /* How long after an instant a read first covers it. */

@@ -7,8 +7,8 @@
 /* Up to `size` bytes; gives how many. */
 ssize_t sysfs_read(const char *folder, const char *name, void *data, size_t size);
 
-/* Text, cut to fit, without the white space at its end. Gives 0, or -ENODATA if that leaves none.
- */
+/* Text, cut to fit, without the white space at its end. Gives 0, or -ENODATA if that leaves
+ * none. */
 int sysfs_read_text(const char *folder, const char *name, char *text, size_t size);
 
 /* A file that holds one integer, in decimal or after 0x. Gives 0, or -EBADMSG for other content. */

@@ -1,5 +1,5 @@
-/* The daemon in this process, with no listener and no sampler, and two GPUs that give no samples.
- */
+/* The daemon in this process, with no listener and no sampler, and two GPUs that give no
+ * samples. */
 #pragma once
 
 #include "daemon/service/peer.h"

@@ -141,8 +141,8 @@ static void block_expect(const struct block *block, const struct cell *cell, str
     }
 }
 
-/* Makes the pieces add up to the cell: by weight as far as none turns negative, then in proportion.
- */
+/* Makes the pieces add up to the cell: by weight as far as none turns negative, then in
+ * proportion. */
 static void pieces_reconcile(const struct pieces *pieces, const struct cell *cell,
                              const double *weights, double *joules)
 {

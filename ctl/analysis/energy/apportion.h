@@ -1,5 +1,5 @@
-/* Spreads each cell's energy over the pieces of time between edges. docs/energy.md has the method.
- */
+/* Spreads each cell's energy over the pieces of time between edges. docs/energy.md has the
+ * method. */
 #pragma once
 
 #include "ctl/analysis/energy/cell.h"

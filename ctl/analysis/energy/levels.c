@@ -189,8 +189,8 @@ static void fit_solve(struct fit *fit, double noise, double peak_watts)
             levels[i].watts += inverse[i][j] * (fit->moments[j] + pull * mean);
     }
     for (size_t i = 0; i < size; i++) {
-        /* Errors of timing look like differences in the mix, and no number of cells removes them.
-         */
+        /* Errors of timing look like differences in the mix, and no number of cells removes
+         * them. */
         double illusion = inverse[i][i] * fit->rows_with[i] * TIMING_SHARE * TIMING_SHARE;
         levels[i].tilt_watts = fit_tilt(fit, inverse[i]);
         levels[i].doubt_watts =

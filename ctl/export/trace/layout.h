@@ -1,5 +1,5 @@
-/* One run on its way into a trace. Times here are the run's own. Results are 0 or a negative errno.
- */
+/* One run on its way into a trace. Times here are the run's own. Results are 0 or a negative
+ * errno. */
 #pragma once
 
 #include "ctl/analysis/allowance.h"

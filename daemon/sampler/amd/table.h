@@ -30,6 +30,6 @@ struct amd_table {
     struct amd_field throttles[AMD_THROTTLE_COUNT];
 };
 
-/* Gives 0; -EBADMSG if the file is cut short; -ENOTSUP, with the version set, for an unknown one.
- */
+/* Gives 0; -EBADMSG if the file is cut short; -ENOTSUP, with the version set, for an unknown
+ * one. */
 int amd_table_parse(struct amd_table *table, struct bytes file);

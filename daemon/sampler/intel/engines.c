@@ -1,6 +1,6 @@
 /* How busy the GPU is. Groups overlap single engines and average over idle ones, so neither a sum
- * nor the group of all will do: a tile is as busy as its busiest, and the GPU is the tiles' mean.
- */
+ * nor the group of all will do: a tile is as busy as its busiest, and the GPU is the tiles'
+ * mean. */
 #include <math.h>
 
 #include "daemon/sampler/intel/device.h"

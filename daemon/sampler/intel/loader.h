@@ -61,8 +61,8 @@ struct ze_functions {
                                                         uint64_t *host, uint64_t *ticks);
 };
 
-/* Later headers' zet_metric_global_timestamps_resolution_exp_t, which a group's properties chain.
- */
+/* Later headers' zet_metric_global_timestamps_resolution_exp_t, which a group's properties
+ * chain. */
 #define ZE_METRIC_RESOLUTION_TYPE 9
 struct ze_metric_resolution {
     int stype;

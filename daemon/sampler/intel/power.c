@@ -7,8 +7,8 @@
 #define POWER_DOMAIN_GPU 5 /* newer than our headers */
 #define LIMITS_MAX 8
 
-/* The widest first. A driver that does not tell kinds has one domain for the device or each tile.
- */
+/* The widest first. A driver that does not tell kinds has one domain for the device or each
+ * tile. */
 static const int domain_kinds[] = {ZES_POWER_DOMAIN_CARD, ZES_POWER_DOMAIN_PACKAGE,
                                    ZES_POWER_DOMAIN_UNKNOWN, ZES_POWER_DOMAIN_STACK,
                                    POWER_DOMAIN_GPU};

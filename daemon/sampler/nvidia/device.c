@@ -36,8 +36,8 @@ enum nv_status device_read_fields(const struct device *device, struct nv_field *
 void device_report_value(struct reading *reading, enum metric metric, unsigned type,
                          union nv_value value, double scale)
 {
-    /* None of our metrics is negative, so a signed value is read as unsigned and found too large.
-     */
+    /* None of our metrics is negative, so a signed value is read as unsigned and found too
+     * large. */
     switch (type) {
     case NV_VALUE_TYPE_DOUBLE:
         reading_value(reading, metric, value.d_val * scale);

@@ -9,8 +9,8 @@
 #define RING_ROOM 1024
 #define RING_ENOUGH 20
 
-/* The driver's stamps jitter by milliseconds, so finer digits are noise that would fill the reel.
- */
+/* The driver's stamps jitter by milliseconds, so finer digits are noise that would fill the
+ * reel. */
 #define RING_GRAIN_NS (100 * NS_PER_US)
 
 /* Compute capabilities, times ten. */

@@ -1,6 +1,6 @@
 /* Commands that have been submitted and not yet recorded. Level Zero tells nobody when one has
- * finished, so their events are looked at during the application's later calls. Use under one lock.
- */
+ * finished, so their events are looked at during the application's later calls. Use under one
+ * lock. */
 #pragma once
 
 #include "libclient/adapters/level_zero/lists.h"

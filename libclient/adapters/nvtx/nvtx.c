@@ -1,5 +1,5 @@
-/* NVTX ranges and marks. Callbacks that are left unset, such as those that name things, do nothing.
- */
+/* NVTX ranges and marks. Callbacks that are left unset, such as those that name things, do
+ * nothing. */
 #include "libclient/adapters/nvtx/nvtx.h"
 
 #include <gpureel.h>

@@ -1,5 +1,5 @@
-/* Sysman's calls on a device. They bear the public names without "zes", by which tests fail them.
- */
+/* Sysman's calls on a device. They bear the public names without "zes", by which tests fail
+ * them. */
 #include <string.h>
 #include <unistd.h>
 
