@@ -15,6 +15,7 @@ add_library(client OBJECT
     tracing.c
     writer.c)
 target_compile_options(client PRIVATE -fno-plt)
+target_compile_definitions(client PRIVATE GPUREEL_NO_INLINE)
 # The hot path has no buffer on its stack, but the fall-back clock's timespec would earn it a canary.
 set_source_files_properties(gpureel.c PROPERTIES COMPILE_OPTIONS -fno-stack-protector)
 target_link_libraries(client PUBLIC proto Threads::Threads ${CMAKE_DL_LIBS})

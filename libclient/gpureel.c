@@ -2,6 +2,9 @@
 
 #include "libclient/thread.h"
 
+/* A pointer, so that the gate stays the library's own when a program gets a copy of this. */
+const void *const *const gpureel_gate = (const void *const *)&session_gate;
+
 int gpureel_open(const char *name, const struct gpureel_options *options)
 {
     GUARD(guard);

@@ -69,6 +69,9 @@ time, so synchronise with the GPU before one ends.
 level, such as a loss. *gpureel_count*() adds to a total, such as of tokens, that
 is summed over the session's processes.
 
+These seven are also macros, which skip the call while there is no session.
+Define *GPUREEL_NO_INLINE* to go without them.
+
 # RETURN VALUE
 
 An _int_ is 0 or a negative errno. *gpureel_begin*() gives 0 for a range that will

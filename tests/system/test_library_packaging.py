@@ -18,7 +18,13 @@ SOURCE = """
 int main(void)
 {
     struct gpureel_options options = {sizeof(struct gpureel_options), NULL, NULL, 0, 0};
+    int evaluated = 0;
+    void (*mark)(const char *) = gpureel_mark;
+    mark("too early");
+    gpureel_count("too early", ++evaluated);
     options.flags = GPUREEL_START_PAUSED;
+    if (evaluated != 1 || gpureel_begin("too early") != 0)
+        return 2;
     if (gpureel_open("built", &options) != 0)
         return 1;
     gpureel_mark("linked");
@@ -58,6 +64,7 @@ def test_it_makes_public_what_the_header_declares_and_nothing_else():
     declared = re.findall(r"^\w+ (gpureel_\w+)\(", header, re.MULTILINE)
     exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", LIBRARY).split()
     assert len(declared) == 12
+    declared.append("gpureel_gate")
     exported = [name for name in exported if not name.endswith("GPUREEL_PRIVATE")]
     assert sorted(exported) == sorted(["GPUREEL_1", *(f"{name}@@GPUREEL_1" for name in declared)])
 
@@ -72,12 +79,15 @@ def test_it_needs_only_libc_and_msgpack():
 def test_c_and_cxx_build_with_pkg_config(daemon, folder, prefix):
     flags = run("pkg-config", "--cflags", "--libs", "gpureel",
                 PKG_CONFIG_PATH=prefix / "lib/pkgconfig").split()
-    builds = [("cc", "-std=c89", "main.c"), ("c++", "-std=c++98", "main.cpp")]
+    builds = [("cc", "-std=c89", "main.c"), ("c++", "-std=c++98", "main.cpp"),
+              ("cc", "-O2", "-fno-pie", "-no-pie", "main.c"),
+              ("cc", "-DGPUREEL_NO_INLINE", "main.c")]
     for number, build in enumerate(builds, 1):
         run(*build, "-Wall", "-Wextra", "-Wpedantic", "-Werror", *sanitizer_flags(), *flags,
             cwd=folder)
         run(folder / "a.out", GPUREEL_SOCKET=daemon.socket, LD_LIBRARY_PATH=prefix / "lib")
         assert Recorded(daemon, "built", number).marks() == ["linked"]
+    assert "gpureel_gate" not in run("nm", folder / "a.out")
 
 
 def test_c_and_cxx_build_with_cmake(daemon, folder, prefix):
