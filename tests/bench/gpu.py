@@ -20,9 +20,8 @@ from rows import cpu_s, family, judge, main, show, skip
 from harness import Daemon, wait_for  # isort: skip
 
 SETTLE_S = 1
-DEFAULT_S = 60  # two rounds of the rarest source
-SAME_FIELDS_S = 30
-FAST_S = 30
+DEFAULT_S = 120  # takes in a checkpoint
+SIDE_BY_SIDE_S = 30
 PAIRS, BLOCK_S = 20, 1.5
 STUDENT_T = 2.093  # 95% with PAIRS - 1 degrees of freedom
 
@@ -118,21 +117,20 @@ def record(daemon, name, seconds, commands, *options):
 
 
 @functools.cache
-def recordings():
-    """One job serves three rows. Two samplers would meet in the driver, so they take turns."""
-    def side_by_side(name, seconds, interval_ms, metrics):
-        return record(daemon, name, seconds, [smi.query(uuid, interval_ms, metrics)],
-                      "--metrics", ",".join(metrics), "--interval", f"{interval_ms}ms")
-
+def default_recording():
     uuid = gpu()[0]
     with loaded("varied") as (daemon, _):
-        daemon.start()
-        return types.SimpleNamespace(
-            default=record(daemon, "default", DEFAULT_S,
-                           [smi.query(uuid, 100, smi.METRICS), *smi.other_queries(uuid),
-                            *smi.same_readings(uuid)]),
-            same=side_by_side("same", SAME_FIELDS_S, 100, smi.METRICS),
-            fast=side_by_side("fast", FAST_S, 10, smi.METRICS))
+        return record(daemon.start(), "default", DEFAULT_S,
+                      [smi.query(uuid, 100, smi.METRICS), *smi.other_queries(uuid),
+                       *smi.same_readings(uuid)])
+
+
+def side_by_side(name, interval_ms):
+    """Both are asked for the fields that --query-gpu has."""
+    with loaded("varied") as (daemon, _):
+        return record(daemon.start(), name, SIDE_BY_SIDE_S,
+                      [smi.query(gpu()[0], interval_ms, smi.METRICS)],
+                      "--metrics", ",".join(smi.METRICS), "--interval", f"{interval_ms}ms")
 
 
 def show_cpu(what, recording):
@@ -144,7 +142,7 @@ def show_cpu(what, recording):
 @needs_gpu
 def gpu_default():
     """Default sampling of a real GPU, against nvidia-smi at -lms 100."""
-    same, default = recordings().same, recordings().default
+    same, default = side_by_side("same", 100), default_recording()
     print(f"  {gpu()[1]}")
     show_cpu("the fields of --query-gpu", same)
     judge("  against it", same.ours / same.theirs[0], "x", under=1)
@@ -162,10 +160,10 @@ def compare_readings(recording):
     lacking = {}
     for metric, theirs in smi.readings(lines, smi.METRICS).items():
         missed, seen = smi.missed(metric, theirs, recording.samples[metric]), smi.distinct(theirs)
-        longest_ms = 1e3 * max((last - first for first, last, _ in missed), default=0)
+        fleeting = sum(first == last for first, last, _ in missed)
         if len(seen) > 1 or missed:
             show(f"  {metric}", len(seen), "readings", f"{len(missed)} missed"
-                 + f", which it saw for at most {longest_ms:.0f} ms" * bool(missed))
+                 + f", of which it saw {fleeting} in one poll only" * bool(missed))
         lacking[metric] = len(missed)
     judge("  values of memory.used that we missed", lacking.pop("memory.used"), exactly=0)
     judge("  other readings that we missed", sum(lacking.values()), exactly=0)
@@ -174,7 +172,7 @@ def compare_readings(recording):
 @needs_gpu
 def gpu_fast():
     """Sampling asked for at 10 ms, against nvidia-smi at -lms 10."""
-    fast = recordings().fast
+    fast = side_by_side("fast", 10)
     show_cpu("the fields of --query-gpu", fast)
     judge("  against it", fast.ours / fast.theirs[0], "x", at_most=0.25)
     compare_readings(fast)
@@ -183,7 +181,7 @@ def gpu_fast():
 @needs_gpu
 def gpu_size():
     """The reel of a real GPU under load, against nvidia-smi's CSV without units."""
-    default = recordings().default
+    default = default_recording()
     fields, *same = (sum(len(line) for _, line in smi.lines_between(output, *default.recorded))
                      for output in [default.outputs[0], *default.outputs[-len(smi.PACES):]])
     show("reel, with all metrics and its header", default.size / default.seconds, "B/s")
