@@ -81,8 +81,8 @@ static const struct field series_fields[] = {
 const struct schema series_schema = SCHEMA("series", series_record, series_fields);
 
 static const struct field samples_fields[] = {
-    FIELD(samples_record, time),  FIELD(samples_record, series), FIELD(samples_record, counts),
-    FIELD(samples_record, steps), FIELD(samples_record, values),
+    FIELD(samples_record, time),   FIELD(samples_record, step_ns), FIELD(samples_record, series),
+    FIELD(samples_record, counts), FIELD(samples_record, steps),   FIELD(samples_record, values),
 };
 const struct schema samples_schema = SCHEMA("samples", samples_record, samples_fields);
 

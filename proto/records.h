@@ -136,6 +136,7 @@ struct series_record {
 /* See samples.h. */
 struct samples_record {
     int64_t time;
+    int64_t step_ns; /* the unit of `steps`; 0 for a microsecond */
     struct bytes series, counts, steps, values;
 };
 

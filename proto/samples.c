@@ -1,7 +1,5 @@
 #include "proto/samples.h"
 
-#include "proto/base/clock.h"
-
 #define DECIMALS_MAX 18
 #define CHUNK_ROWS 128
 
@@ -16,13 +14,19 @@ static bool times_are_shared(const sample_array *previous, const struct sample *
     return true;
 }
 
+static int64_t time_in_steps(const struct samples_writer *writer, int64_t time)
+{
+    return writer->coarse ? time / SAMPLE_GRAIN_NS : time / NS_PER_US;
+}
+
 static void samples_writer_add_times(struct samples_writer *writer, const struct sample *samples,
                                      size_t count)
 {
-    int64_t last = writer->time / NS_PER_US;
+    int64_t last = time_in_steps(writer, writer->time);
     for (size_t i = 0; i < count; i++) {
-        column_put(&writer->steps, samples[i].time / NS_PER_US - last);
-        last = samples[i].time / NS_PER_US;
+        int64_t time = time_in_steps(writer, samples[i].time);
+        column_put(&writer->steps, time - last);
+        last = time;
     }
 
     /* Without memory for the copy, the next series just stores its own times. */
@@ -58,6 +62,7 @@ int samples_writer_finish(struct samples_writer *writer, struct samples_record *
 {
     bool failed = false;
     record->time = writer->time;
+    record->step_ns = writer->coarse ? SAMPLE_GRAIN_NS : 0;
     record->series = column_finish(&writer->series, &failed);
     record->counts = column_finish(&writer->counts, &failed);
     record->steps = column_finish(&writer->steps, &failed);
@@ -88,6 +93,7 @@ void samples_writer_deinit(struct samples_writer *writer)
 void samples_reader_start(struct samples_reader *reader, const struct samples_record *record)
 {
     reader->time = record->time;
+    reader->step_ns = record->step_ns ?: NS_PER_US;
     reader->rows = 0;
     reader->series = column_read(record->series);
     reader->counts = column_read(record->counts);
@@ -102,10 +108,9 @@ static bool samples_reader_read_both(struct samples_reader *reader)
 {
     struct column_reader steps = reader->steps, values = reader->values;
     struct sample *sample = reader->samples.items, *end = sample + reader->samples.count;
-    for (int64_t time = reader->time, step; sample < end; sample++) {
+    for (int64_t time = reader->time, unit = reader->step_ns, step; sample < end; sample++) {
         if (!column_next(&steps, &step) || !column_next(&values, &sample->value) ||
-            __builtin_mul_overflow(step, NS_PER_US, &step) ||
-            __builtin_add_overflow(time, step, &time))
+            __builtin_mul_overflow(step, unit, &step) || __builtin_add_overflow(time, step, &time))
             return false;
         sample->time = time;
     }

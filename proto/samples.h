@@ -1,8 +1,12 @@
 /* The columns of a "samples" record, to and from plain arrays. */
 #pragma once
 
+#include "proto/base/clock.h"
 #include "proto/column.h"
 #include "proto/records.h"
+
+/* Where a stamp is no surer than this, it is best a multiple of it, which takes less room. */
+#define SAMPLE_GRAIN_NS (100 * NS_PER_US)
 
 struct sample {
     int64_t time;  /* a whole number of microseconds */
@@ -13,6 +17,7 @@ typedef ARRAY_OF(struct sample) sample_array;
 
 /* A zeroed writer is empty. */
 struct samples_writer {
+    bool coarse; /* set while it is empty: all times will be multiples of SAMPLE_GRAIN_NS */
     int64_t time;
     size_t rows;
     struct column_writer series, counts, steps, values;
@@ -31,7 +36,7 @@ void samples_writer_deinit(struct samples_writer *writer);
 
 /* A zeroed reader is ready for samples_reader_start, and keeps its memory between records. */
 struct samples_reader {
-    int64_t time;
+    int64_t time, step_ns;
     size_t rows;
     struct column_reader series, counts, steps, values;
     sample_array samples;

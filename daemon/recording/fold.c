@@ -43,6 +43,7 @@ struct pile {
 struct strand {
     int64_t series;
     sample_array samples;
+    bool fine; /* not all its times are multiples of SAMPLE_GRAIN_NS */
 };
 
 struct fold {
@@ -93,14 +94,14 @@ static int strand_compare(const void *left, const void *right)
                       ?: ORDER(a->series, b->series);
 }
 
-static void fold_put_samples(struct fold *fold)
+static void fold_put_samples(struct fold *fold, bool coarse)
 {
-    CLEANUP(samples_writer_deinit) struct samples_writer writer = {0};
+    CLEANUP(samples_writer_deinit) struct samples_writer writer = {.coarse = coarse};
     struct samples_record record;
-    ARRAY_SORT(&fold->strands, strand_compare);
     ARRAY_FOREACH(strand, &fold->strands)
-        samples_writer_add(&writer, (*strand)->series, (*strand)->samples.items,
-                           (*strand)->samples.count);
+        if ((*strand)->fine != coarse)
+            samples_writer_add(&writer, (*strand)->series, (*strand)->samples.items,
+                               (*strand)->samples.count);
     fold->out->failed |= samples_writer_finish(&writer, &record) < 0;
     if (writer.rows > 0)
         codec_encode(fold->out, &samples_schema, &record);
@@ -130,7 +131,9 @@ static void pile_put(struct pile *pile, struct buffer *out)
 /* In the order of their kinds, so that what is open follows what has ended. */
 static void fold_flush(struct fold *fold)
 {
-    fold_put_samples(fold);
+    ARRAY_SORT(&fold->strands, strand_compare);
+    fold_put_samples(fold, false);
+    fold_put_samples(fold, true);
     for (size_t i = 0; i < COUNT_OF(pile_kinds); i++)
         ARRAY_FOREACH(pile, &fold->piles)
             if ((*pile)->kind == &pile_kinds[i])
@@ -170,6 +173,8 @@ static int fold_take_samples(struct fold *fold)
             return -ENOMEM;
         memcpy(kept->items + kept->count, read->items, read->count * sizeof(*read->items));
         kept->count += read->count;
+        for (size_t i = 0; i < read->count && !strand->fine; i++)
+            strand->fine = read->items[i].time % SAMPLE_GRAIN_NS != 0;
     }
     return r;
 }

@@ -132,7 +132,8 @@ class Reel:
             for number, count in rows(record, "series", "counts"):
                 if count:
                     offsets = itertools.accumulate(itertools.islice(steps, count))
-                    times = [record["time"] + 1000 * offset for offset in offsets]
+                    unit = record.get("step_ns", 1000)
+                    times = [record["time"] + unit * offset for offset in offsets]
                 described = series[number]
                 scale = 10 ** described.get("decimals", 0)
                 samples = [(time, next(values) / scale) for time in times]

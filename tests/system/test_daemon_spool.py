@@ -45,7 +45,9 @@ def test_a_folded_reel_has_everything_once_and_in_few_records(daemon):
     short.records += reel.of("series") + reel.of("names")
     (offset,) = {record["offset"] for record in short.of("spool")}
     long = Reel.of_frame(daemon.reel("job").read_bytes()[offset:])
-    assert [len(long.of(kind)) for kind in ("samples", "ranges", "cursor", "progress")] == [1] * 4
+    assert [len(long.of(kind)) for kind in ("ranges", "cursor", "progress")] == [1] * 3
+    units = [record.get("step_ns") for record in long.of("samples")]
+    assert units in ([None], [100_000], [None, 100_000])
     long.records += reel.of("series") + reel.of("names")
     for metric in ("power", "energy", "busy", "memory.total"):
         assert short.samples(metric) and set(short.samples(metric)) <= set(long.samples(metric))

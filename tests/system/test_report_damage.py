@@ -78,6 +78,8 @@ def test_unknown_records_and_keys_are_skipped_and_another_run_is_left_out(folder
        **dict.fromkeys(("threads", "depths", "durations"), column([1]))}], "malformed"),
     ([{"type": "samples", "time": 2**63 - 1, **dict.fromkeys(
         ("series", "counts", "steps", "values"), column([1]))}], "malformed"),
+    ([{"type": "samples", "time": at(20), "step_ns": 2**63 - 1, **dict.fromkeys(
+        ("series", "counts", "steps", "values"), column([1]))}], "malformed"),
     ([{"type": "samples", "time": at(20), **dict.fromkeys(
         ("series", "counts", "steps", "values"), column([9]) + b"\0\x08")}], "no known series"),
     ([{"type": "samples", "time": START, **dict.fromkeys(

@@ -46,7 +46,7 @@ def test_a_large_reel_gives_what_the_same_small_one_does(folder, harm, warning):
 
 
 def test_long_work_shows_its_progress_only_on_a_terminal_and_erases_it(folder):
-    path = long_reel(folder / "a\x1b[2J.reel", 30)
+    path = long_reel(folder / "a\x1b[2J.reel", 90)
     screen, terminal = pty.openpty()
     tools = [subprocess.Popen([GPUREEL, "export", path, "--format=csv"], stdout=subprocess.PIPE,
                               stderr=errors, env=clean_environment(TERM="xterm"))

@@ -1,5 +1,6 @@
 /* Power, from the best of the driver's three sources, with its limit and the energy counter. */
 #include "daemon/sampler/nvidia/device.h"
+#include "proto/samples.h"
 
 #define SENSOR_PERIOD_NS (100 * NS_PER_MS)
 
@@ -8,10 +9,6 @@
 #define RING_SAMPLES 120
 #define RING_ROOM 1024
 #define RING_ENOUGH 20
-
-/* The driver's stamps jitter by milliseconds, so finer digits are noise that would fill the
- * reel. */
-#define RING_GRAIN_NS (100 * NS_PER_US)
 
 /* Compute capabilities, times ten. */
 #define CHIP_GA100 80
@@ -63,9 +60,11 @@ static void ring_read(struct reading *reading, void *handle)
         reading_failed(reading, "the driver's sample buffer is not being filled");
         return;
     }
+
+    /* The stamps jitter by milliseconds, so finer digits are noise that would fill the reel. */
     ARRAY_FOREACH(sample, &device->samples) {
         int64_t time = sample_unix_ns(sample) - offset;
-        reading_at(reading, (time + RING_GRAIN_NS / 2) / RING_GRAIN_NS * RING_GRAIN_NS);
+        reading_at(reading, (time + SAMPLE_GRAIN_NS / 2) / SAMPLE_GRAIN_NS * SAMPLE_GRAIN_NS);
         device_report_value(reading, METRIC_POWER, type, sample->sample_value, 1e-3);
     }
 }

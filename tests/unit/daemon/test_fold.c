@@ -72,6 +72,32 @@ UNIT_TEST(samples_become_one_record_whose_series_share_their_times)
     assert_folds_to(&records, &expected);
 }
 
+UNIT_TEST(series_whose_times_are_all_round_are_stored_in_coarser_steps)
+{
+    CLEANUP(buffer_deinit) struct buffer records = {0}, folded = {0};
+    put_samples(&records, ROW(1, 2), ROW(20000, 40100));
+    put_samples(&records, ROW(1), ROW(59900));
+    put_samples(&records, ROW(2), ROW(59901));
+    fold_records(&folded, buffer_bytes(&records));
+
+    CLEANUP(parsed_deinit) struct parsed parsed = {0};
+    CLEANUP(samples_reader_deinit) struct samples_reader reader = {0};
+    struct bytes rest = buffer_bytes(&folded);
+    for (int64_t expected = 2, series; expected > 0; expected--) {
+        struct samples_record record;
+        assert_int_equal(codec_parse(&parsed, &rest), 0);
+        assert_int_equal(codec_decode(&parsed, &samples_schema, &record), 0);
+        assert_int_equal(record.step_ns, expected == 1 ? 100000 : 0);
+        samples_reader_start(&reader, &record);
+        assert_int_equal(samples_reader_next(&reader, &series), 1);
+        assert_int_equal(series, expected);
+        assert_int_equal(reader.samples.count, 3);
+        assert_int_equal(reader.samples.items[1].time, 40100000);
+        assert_int_equal(reader.samples.items[2].time, expected == 1 ? 59900000 : 59901000);
+    }
+    assert_int_equal(rest.size, 0);
+}
+
 UNIT_TEST(each_kind_of_event_is_joined_by_process)
 {
     const struct schema *const kinds[] = {&ranges_schema,  &values_schema, &counts_schema,
@@ -150,6 +176,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(samples_become_one_record_whose_series_share_their_times),
+        cmocka_unit_test(series_whose_times_are_all_round_are_stored_in_coarser_steps),
         cmocka_unit_test(each_kind_of_event_is_joined_by_process),
         cmocka_unit_test(only_the_last_open_ranges_and_cursor_of_each_process_stay),
         cmocka_unit_test(no_data_passes_the_end_of_its_series_process_or_run),

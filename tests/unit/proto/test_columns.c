@@ -102,7 +102,8 @@ static int samples_try(struct bytes counts, int64_t filler)
     column_put(&writer, filler);
     writer.repeats = UINT64_MAX;
     struct bytes endless = column_finish(&writer, &failed);
-    samples_reader_start(&reader, &(struct samples_record){0, endless, counts, endless, endless});
+    samples_reader_start(&reader,
+                         &(struct samples_record){0, 0, endless, counts, endless, endless});
 
     int64_t series;
     int whole = 0, r;
