@@ -69,8 +69,8 @@ time, so synchronise with the GPU before one ends.
 level, such as a loss. *gpureel_count*() adds to a total, such as of tokens, that
 is summed over the session's processes.
 
-These seven are also macros, which skip the call while there is no session.
-Define *GPUREEL_NO_INLINE* to go without them.
+The header renames these seven to inline functions, which skip the call while
+there is no session. Define *GPUREEL_NO_INLINE* to go without them.
 
 # RETURN VALUE
 

@@ -100,7 +100,8 @@ void gpureel_count(const char *name, double delta);
 
 /* The rest is not for use by name. With no session, it spares the events their call into the
  * library, which is nearly all that they then cost. Define GPUREEL_NO_INLINE to go without, as a
- * program that links the library weakly must. */
+ * program that links the library weakly must. The macros have no parameters, so that a comma in a
+ * template's arguments, or a member of the same name, still compiles. */
 extern const void *const *const gpureel_gate; /* to NULL while an event would do nothing */
 
 #if defined(__GNUC__) && !defined(GPUREEL_NO_INLINE)
@@ -111,48 +112,48 @@ static __inline__ void gpureel_gated_push(const char *name)
     if (GPUREEL_GATE_IS_OPEN)
         gpureel_push(name);
 }
-#define gpureel_push(name) gpureel_gated_push(name)
+#define gpureel_push gpureel_gated_push
 
 static __inline__ void gpureel_gated_pop(void)
 {
     if (GPUREEL_GATE_IS_OPEN)
         gpureel_pop();
 }
-#define gpureel_pop() gpureel_gated_pop()
+#define gpureel_pop gpureel_gated_pop
 
 static __inline__ uint64_t gpureel_gated_begin(const char *name)
 {
     return GPUREEL_GATE_IS_OPEN ? gpureel_begin(name) : 0;
 }
-#define gpureel_begin(name) gpureel_gated_begin(name)
+#define gpureel_begin gpureel_gated_begin
 
 static __inline__ void gpureel_gated_end(uint64_t range)
 {
     if (GPUREEL_GATE_IS_OPEN)
         gpureel_end(range);
 }
-#define gpureel_end(range) gpureel_gated_end(range)
+#define gpureel_end gpureel_gated_end
 
 static __inline__ void gpureel_gated_mark(const char *text)
 {
     if (GPUREEL_GATE_IS_OPEN)
         gpureel_mark(text);
 }
-#define gpureel_mark(text) gpureel_gated_mark(text)
+#define gpureel_mark gpureel_gated_mark
 
 static __inline__ void gpureel_gated_value(const char *name, double level)
 {
     if (GPUREEL_GATE_IS_OPEN)
         gpureel_value(name, level);
 }
-#define gpureel_value(name, level) gpureel_gated_value(name, level)
+#define gpureel_value gpureel_gated_value
 
 static __inline__ void gpureel_gated_count(const char *name, double delta)
 {
     if (GPUREEL_GATE_IS_OPEN)
         gpureel_count(name, delta);
 }
-#define gpureel_count(name, delta) gpureel_gated_count(name, delta)
+#define gpureel_count gpureel_gated_count
 #endif
 
 #ifdef __cplusplus

@@ -15,12 +15,19 @@ LIBRARY = BUILD / "lib/libgpureel.so"
 SOURCE = """
 #include <gpureel.h>
 
+#ifdef __cplusplus
+template <int, int> const char *name() { return "too early"; }
+#endif
+
 int main(void)
 {
     struct gpureel_options options = {sizeof(struct gpureel_options), NULL, NULL, 0, 0};
     int evaluated = 0;
-    void (*mark)(const char *) = gpureel_mark;
-    mark("too early");
+    struct { void (*gpureel_mark)(const char *); } table = {gpureel_mark};
+    table.gpureel_mark("too early");
+#ifdef __cplusplus
+    ::gpureel_push(name<1, 2>());
+#endif
     gpureel_count("too early", ++evaluated);
     options.flags = GPUREEL_START_PAUSED;
     if (evaluated != 1 || gpureel_begin("too early") != 0)
