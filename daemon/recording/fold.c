@@ -231,7 +231,7 @@ static int pile_add_rows(struct pile *pile, const union of_process *record)
 }
 
 /* Whether the record ends something, and so must follow the data that waits: a series as it was
- * described, a process, or the run. */
+ * described, a process, or the run. A checkpoint may follow ends that were never written. */
 static bool fold_meets_an_end(struct fold *fold)
 {
     struct parsed *parsed = &fold->record;
@@ -239,6 +239,8 @@ static bool fold_meets_an_end(struct fold *fold)
     struct process_record process;
     struct ranges_record ranges;
     struct state_record state;
+    if (codec_is(parsed, &header_schema))
+        return true;
     if (codec_is(parsed, &series_schema))
         return codec_decode(parsed, &series_schema, &series) < 0 ||
                map_get(&fold->strand_by_series, (uint64_t)series.id);

@@ -117,6 +117,13 @@ static void track_describe(struct track *track, const struct track_frame *frame,
     record.from = track->from;
     record.until = until;
     codec_encode(frame->out, &series_schema, &record);
+    track->explained = record.reason;
+}
+
+/* One that fails before its first sample gets no gap to say why. */
+static bool track_needs_description(const struct track *track)
+{
+    return !track->id || (track->series->record->reason && !track->sampled && !track->explained);
 }
 
 /* A run that asked for less than the busiest one gets only its own share. */
@@ -216,6 +223,14 @@ static void track_take_samples(struct track *track, const struct track_frame *fr
     samples_writer_add(frame->samples, track->id, taken->items, taken->count);
 }
 
+/* At once, since its successor may be next: a reader takes a metric's series one after another. */
+static void track_end(struct track *track, const struct track_frame *frame)
+{
+    frame_write_samples(frame);
+    track_describe(track, frame, track->series->ended);
+    track->id = 0;
+}
+
 /* Ends tracks that are over. One whose interval has changed goes on under a new id. */
 static void tracks_retire(struct tracks *tracks, const struct track_frame *frame)
 {
@@ -227,7 +242,7 @@ static void tracks_retire(struct tracks *tracks, const struct track_frame *frame
                     (tracks->selection_changed && !series_is_selected(series, frame->selection));
 
         if (track->id && (over || interval_ns != track->interval_ns)) {
-            track_describe(track, frame, series->ended ? series->ended : frame->now);
+            track_describe(track, frame, frame->now);
             track->id = 0;
             track->from = frame->now;
         }
@@ -253,11 +268,13 @@ void tracks_write(struct tracks *tracks, const struct track_frame *frame)
             track_place(track, frame);
         if (track->role != TRACK_RECORDED)
             continue;
-        if (!track->id || frame->checkpoint)
+        if (frame->checkpoint || track_needs_description(track))
             track_describe(track, frame, 0);
         track_take_samples(track, frame, &taken);
         if (taken.count > 0)
             tracks->sampled_until = MAX(tracks->sampled_until, track->written_until);
+        if (track->series->ended)
+            track_end(track, frame);
     }
     frame_write_samples(frame);
     tracks_write_notices(tracks, frame);

@@ -25,6 +25,7 @@ struct track {
     int64_t from;
     int64_t written_until;
     bool sampled;
+    bool explained; /* its last description had a reason */
 };
 
 /* A zeroed one is empty. */

@@ -139,6 +139,16 @@ static void channel_check_overrun(struct channel *channel, int64_t oldest, int64
     outbox_post(channel->outbox, &gap_schema, &gap);
 }
 
+void channel_lose_buffer(struct channel *channel, const struct feed *feed)
+{
+    if (!channel->server || channel->server == feed || channel->last_time == 0)
+        return;
+    struct gap_record gap = {channel->last_time, clock_now(), channel->gpu,
+                             catalogue[channel->metric].name,
+                             "the driver's sample buffer failed, and another source took over"};
+    outbox_post(channel->outbox, &gap_schema, &gap);
+}
+
 static void channel_record_device(struct channel *channel, const struct reading *reading,
                                   bool unbroken)
 {

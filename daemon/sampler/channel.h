@@ -30,5 +30,8 @@ void channel_choose(struct channel *channel, const feed_array *feeds, int64_t wa
 /* Sends on the server's new values. With `unbroken`, its previous read was recorded too. */
 void channel_record(struct channel *channel, const struct reading *reading, bool unbroken);
 
+/* Notes a gap for what a buffer held when it failed, if another source serves in its place. */
+void channel_lose_buffer(struct channel *channel, const struct feed *feed);
+
 /* Ends the series of the processes that are not `listed`: between reads, all of them. */
 void channel_end_processes(struct channel *channel);

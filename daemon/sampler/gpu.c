@@ -151,6 +151,9 @@ static void gpu_sample(struct gpu *gpu, struct feed *feed, int64_t *shared)
 
     METRIC_FOREACH(metric, changed)
         channel_choose(&gpu->channels[metric], &gpu->feeds, gpu->wanted_ns[metric]);
+    if (feed->source.buffer_ns)
+        METRIC_FOREACH(metric, unbroken & feed->absent)
+            channel_lose_buffer(&gpu->channels[metric], feed);
     if (changed)
         gpu_plan(gpu);
     feed->recorded = feed->duties;

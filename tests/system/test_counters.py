@@ -5,8 +5,8 @@ import pytest
 from pytest import approx
 
 from counted import COUNTERS, await_gap, counter_samplers, gaps, means, offered
-from from_docs import Reel
-from harness import now_ns, wait_for
+from from_docs import Connection, Reel
+from harness import GPUREEL, now_ns, wait_for
 from recorded import await_samples
 
 pytestmark = pytest.mark.threaded
@@ -151,6 +151,17 @@ def test_a_failing_stream_is_a_gap_in_the_counters_alone(daemon, faults, fault, 
     daemon.ctl("stop", "job")
     report = daemon.report("job")
     assert report["gaps"] == gaps(report)
+
+
+def test_a_reason_that_comes_after_the_description_reaches_the_reel(daemon, faults):
+    faults.set("sentinel 0 sim__read")
+    daemon.ctl("start", "job", "--gpus", "0")
+    setter = daemon.spawn(GPUREEL, "set", "job", "--counters", "--counter-interval", "100ms")
+    with Connection(daemon.socket) as client:
+        wait_for(lambda: client.ok(type="mark", name="job", text="writes a frame")
+                 and setter.poll() == 0, "the counters to run")
+    await_samples(daemon, "job", "memory.write")
+    assert "no usable value" in daemon.report("job")["gpus"][0]["absent"]["memory.read"]
 
 
 def test_a_counter_that_is_not_a_number_is_absent_with_a_reason(daemon, faults):

@@ -5,6 +5,7 @@ import fake_nvml
 from fake_nvml import FakeNvml, uuid
 from from_docs import Reel
 from harness import wait_for
+from spooled import spool_of
 
 
 @pytest.fixture
@@ -51,6 +52,27 @@ def test_memory_is_read_faster_only_while_a_session_asks_and_without_a_gap(daemo
     daemon.ctl("stop", "calm")
     assert intervals() == [500, 100, 500]
     assert daemon.report("calm")["gaps"] == daemon.report("keen")["gaps"] == []
+
+
+def test_a_source_that_takes_over_follows_the_samples_that_waited(daemon, nvml):
+    def watts(path):
+        return [value for _, value in Reel(path).samples("power")]
+
+    daemon.ctl("start", "job", "--gpus", uuid(0), "--metrics", "power")
+    wait_for(lambda: len(Reel(spool_of(daemon, "job")).of("samples")) >= 2, "samples to wait")
+    nvml.set(0, nvmlDeviceGetSamples=fake_nvml.NOT_SUPPORTED)
+    wait_for(lambda: watts(daemon.reel("job")).count(310) > 10, "a second of the other source")
+    daemon.ctl("stop", "job")
+
+    stored, report = watts(daemon.reel("job")), daemon.report("job")
+    assert stored == sorted(stored) and set(stored) == {300.5, 310}
+    assert report["warnings"] == []
+    assert ["until" in each for each in Reel(daemon.reel("job")).of("series")] == [
+        False, True, False]
+    (gap,) = report["gaps"]
+    assert gap["metric"] == "power" and "another source took over" in gap["reason"]
+    covered_s = report["recorded_s"] - (gap["end_s"] - gap["start_s"])
+    assert report["energy_j"] == pytest.approx(305 * covered_s, rel=0.05)
 
 
 def test_a_lost_gpu_is_a_gap_and_an_event(daemon, nvml):

@@ -130,9 +130,11 @@ UNIT_TEST(only_the_last_open_ranges_and_cursor_of_each_process_stay)
     assert_folds_to(&records, &expected);
 }
 
-UNIT_TEST(no_data_passes_the_end_of_its_series_process_or_run)
+UNIT_TEST(no_data_passes_a_checkpoint_or_the_end_of_its_series_process_or_run)
 {
     CLEANUP(buffer_deinit) struct buffer records = {0};
+    put_samples(&records, ROW(2), ROW(5));
+    codec_encode(&records, &header_schema, &(struct header_record){.version = REEL_VERSION});
     put_samples(&records, ROW(1), ROW(10));
     codec_encode(&records, &series_schema, &(struct series_record){.id = 1, .decimals = 3});
     put_samples(&records, ROW(1), ROW(20));
@@ -179,7 +181,7 @@ int main(void)
         cmocka_unit_test(series_whose_times_are_all_round_are_stored_in_coarser_steps),
         cmocka_unit_test(each_kind_of_event_is_joined_by_process),
         cmocka_unit_test(only_the_last_open_ranges_and_cursor_of_each_process_stay),
-        cmocka_unit_test(no_data_passes_the_end_of_its_series_process_or_run),
+        cmocka_unit_test(no_data_passes_a_checkpoint_or_the_end_of_its_series_process_or_run),
         cmocka_unit_test(other_records_keep_their_order_and_part_nothing),
         cmocka_unit_test(too_many_rows_for_one_record_and_junk_stay_as_they_are),
     };
