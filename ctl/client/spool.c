@@ -27,14 +27,18 @@ int spool_attach(const char *path, int *fd)
         return -ENOMEM;
     AUTO_CLOSE int spool_fd =
         open(buffer_text(&name), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    struct stat status;
-    if (spool_fd < 0 || fstat(spool_fd, &status) < 0 || !S_ISREG(status.st_mode))
+    struct stat status, beside;
+    if (spool_fd < 0 || fstat(spool_fd, &beside) < 0 || !S_ISREG(beside.st_mode))
         return 0;
 
     /* The spool first: if the daemon folds it meanwhile, the reel has grown and has it all. */
     CLEANUP(reel_spool_deinit) struct reel_spool spool = {0};
     if (reel_spool_read(&spool, spool_fd) < 0 || spool.size == 0 || fstat(*fd, &status) < 0 ||
         status.st_size != spool.offset || spool.offset > COPIED_MAX)
+        return 0;
+
+    /* In a shared folder, anyone can put a file beside a reel. */
+    if (beside.st_uid != status.st_uid)
         return 0;
 
     CLEANUP(buffer_deinit) struct buffer frame = {0};

@@ -242,10 +242,8 @@ static int recovery_take_up(struct deck *deck, const struct run_key *key)
         return r < 0 ? r : -errno;
 
     /* Its first frame was never written, so nobody was told that it had begun. */
-    if (status.st_size == 0) {
-        store_retire(&deck->store, key);
+    if (status.st_size == 0)
         return store_remove(&deck->store, key);
-    }
 
     if ((r = replay_reel(&replay, files.fd, status.st_size)) < 0)
         return r;

@@ -266,6 +266,8 @@ int store_remove(const struct store *store, const struct run_key *key)
     int r = counter_raise(store, key);
     if (r == 0 && unlinkat(store->fd, reel_path(key).text, 0) < 0)
         r = -errno;
+    if (r == 0)
+        store_retire(store, key);
     return r;
 }
 

@@ -53,6 +53,8 @@ int store_open_folder(const struct store *store, uid_t uid);
 
 /* Looks up `found->key`, turning RUN_LATEST into a number. */
 int store_find(const struct store *store, struct stored_run *found);
+
+/* Also retires the run, in case it could not be taken up. */
 int store_remove(const struct store *store, const struct run_key *key);
 
 /* Each appends what it finds; a user's runs come sorted by name and number. */

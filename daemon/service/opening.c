@@ -117,7 +117,6 @@ int opening_create_run(struct call *call)
     header.id = sd_id128_to_string(id, id_text);
     struct run *run = run_new(deck, &call->key, &header, &files);
     if (!run) {
-        store_retire(&deck->store, &call->key);
         (void)store_remove(&deck->store, &call->key);
         return -ENOMEM;
     }

@@ -77,6 +77,7 @@ static bool call_has_caught_up(struct call *call)
         call->frame = tape_flush(&run->tape);
         call->deadline = call->alarm->now + CATCH_UP_WAIT_NS;
     }
+    run->fold_at = 0; /* events past the rate come with later frames */
     int r = tape_outcome(&run->tape, call->frame);
     return run->complete >= call->frame || (r < 0 && r != -EINPROGRESS) ||
            alarm_due(call->alarm, call->deadline);

@@ -1,5 +1,6 @@
 """A live run's latest frames wait in a spool, and are folded into the reel."""
 import itertools
+import os
 import signal
 
 import msgpack
@@ -10,6 +11,7 @@ from application import Application
 from from_docs import Connection, Reel
 from harness import wait_for
 from spooled import freeze_while_spooled, spool_of
+from users import needs_root
 
 
 def times_of(reel):
@@ -120,3 +122,34 @@ def test_what_waits_is_given_to_a_follower_and_to_a_reader(daemon):
             client.ok(**ask, name="job", size=size)
         assert (Reel(daemon.reel("job")).of("progress")[-1]["time"]
                 >= waiting.of("progress")[-1]["time"])
+
+
+def test_a_reader_gets_the_last_of_the_events_that_were_rationed(make_daemon):
+    daemon = make_daemon().configure("[limits]\nevent_rate = 1000\n").start()
+    app = Application(daemon).join("job")
+    wait_for(lambda: daemon.report("job")["recorded_s"] > 2, "frames to wait for seconds")
+    app.ranges("step", 1300)
+    assert len(Reel.of_live_run(daemon, "job").ranges()) == 1300
+
+
+def test_a_run_that_was_not_taken_up_is_removed_with_its_spool(daemon):
+    daemon.ctl("start", "job")
+    daemon.stop()
+    records = Reel(daemon.reel("job")).records
+    records[0]["version"] += 1
+    daemon.reel("job").write_bytes(frame(records))
+    daemon.start()
+    assert spool_of(daemon, "job").exists()
+    daemon.ctl("rm", "job")
+    assert list(daemon.state_dir.rglob("*job@*")) == []
+
+
+@needs_root
+def test_another_users_file_beside_a_reel_is_not_its_spool(daemon):
+    daemon.ctl("run", "--session", "job", "--", "true")
+    reel, spool = daemon.reel("job"), spool_of(daemon, "job")
+    spool.write_bytes(frame([{"type": "spool", "offset": reel.stat().st_size},
+                             {"type": "mark", "time": Reel(reel).windows()[0][0], "text": "here"}]))
+    assert [mark["text"] for mark in daemon.report(reel)["marks"]] == ["here"]
+    os.chown(spool, 12345, -1)
+    assert daemon.report(reel)["marks"] == []
