@@ -33,7 +33,7 @@ static void doomed_guard(const char *path)
             sigaction(fatal[i], &guard, NULL);
 }
 
-static int output_file_fail(const struct output_file *file, int error)
+int output_file_fail(const struct output_file *file, int error)
 {
     if (error == -EEXIST)
         return fail(error, "'%s' exists; add --force to replace it", file->name);

@@ -23,6 +23,9 @@ int output_file_open(struct output_file *file, const char *path, bool force);
 /* Syncs the file and gives it its name. */
 int output_file_commit(struct output_file *file);
 
+/* Prints why it cannot be written, and gives the error. */
+int output_file_fail(const struct output_file *file, int error);
+
 /* Discards a file that was not committed. */
 void output_file_deinit(struct output_file *file);
 

@@ -45,7 +45,7 @@ static int export_run(const struct invocation *invocation)
         return fail_usage("the %s format is not for a terminal; add -o FILE", format->name);
 
     r = operands_open(invocation, &reels);
-    r = r ?: format->write(&reels, cut, output.stream);
+    r = r ?: format->write(&reels, cut, &output);
     r = r ?: output_file_commit(&output);
     if (r < 0 || !output.target || !invocation_has(invocation, &option_json))
         return r;

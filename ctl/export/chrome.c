@@ -137,16 +137,16 @@ static void chrome_deinit(struct chrome *chrome)
     texts_deinit(&chrome->texts);
 }
 
-static int chrome_write(const opened_reels *reels, struct cut cut, FILE *out)
+static int chrome_write(const opened_reels *reels, struct cut cut, const struct output_file *output)
 {
     static const struct trace_writer writer = {chrome_group, chrome_lane, chrome_slice,
                                                chrome_point};
-    CLEANUP(chrome_deinit) struct chrome chrome = {.out = out};
-    int r = trace_write(reels, cut, &writer, &chrome);
+    CLEANUP(chrome_deinit) struct chrome chrome = {.out = output->stream};
+    int r = trace_write(reels, cut, output, &writer, &chrome);
     if (r < 0)
         return r;
     chrome_begin(&chrome);
-    fputs("\n]}\n", out);
+    fputs("\n]}\n", chrome.out);
     return 0;
 }
 

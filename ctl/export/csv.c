@@ -81,10 +81,10 @@ static int csv_add_run(void *context, struct run *run)
     return r;
 }
 
-static int csv_write(const opened_reels *reels, struct cut cut, FILE *out)
+static int csv_write(const opened_reels *reels, struct cut cut, const struct output_file *output)
 {
-    CLEANUP(csv_deinit) struct csv csv = {.out = out};
-    return runs_visit(reels, cut, csv_add_run, &csv);
+    CLEANUP(csv_deinit) struct csv csv = {.out = output->stream};
+    return runs_visit(reels, cut, output, csv_add_run, &csv);
 }
 
 const struct format format_csv = {.name = "csv", .extension = ".csv", .write = csv_write};

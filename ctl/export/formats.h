@@ -1,8 +1,6 @@
 /* The formats of `export`. Each gets timelines and figures through runs.h. */
 #pragma once
 
-#include <stdio.h>
-
 #include "ctl/report/runs.h"
 
 struct format {
@@ -10,8 +8,8 @@ struct format {
     const char *extension; /* with its dot */
     bool binary;
 
-    /* Gives 0 or a negative errno (see message.h). A failed write need only show in ferror(out). */
-    int (*write)(const opened_reels *reels, struct cut cut, FILE *out);
+    /* Gives 0 or a negative errno (see message.h). A failed write need only show in ferror. */
+    int (*write)(const opened_reels *reels, struct cut cut, const struct output_file *output);
 };
 
 /* Ends with NULL. */

@@ -1,7 +1,6 @@
 /* Perfetto's TrackEvent protobuf. The numbers are those of its protos/perfetto/trace. */
 #include <endian.h>
 
-#include "ctl/cli/message.h"
 #include "ctl/export/formats.h"
 #include "ctl/export/trace/trace.h"
 
@@ -203,16 +202,17 @@ static void perfetto_deinit(struct perfetto *perfetto)
     buffer_deinit(&perfetto->part);
 }
 
-static int perfetto_write(const opened_reels *reels, struct cut cut, FILE *out)
+static int perfetto_write(const opened_reels *reels, struct cut cut,
+                          const struct output_file *output)
 {
     static const struct trace_writer writer = {perfetto_group, perfetto_lane, perfetto_slice,
                                                perfetto_point};
-    CLEANUP(perfetto_deinit) struct perfetto perfetto = {.out = out};
+    CLEANUP(perfetto_deinit) struct perfetto perfetto = {.out = output->stream};
     put_number(&perfetto.packet, PACKET_FLAGS, FLAG_STATE_CLEARED);
-    int r =
-        perfetto_send(&perfetto, PACKET_INTERNED) ?: trace_write(reels, cut, &writer, &perfetto);
-    if (r == 0 && (r = perfetto_flush(&perfetto)) < 0 && r != -ENOMEM)
-        return fail(r, "cannot write the trace: %m");
+    int r = perfetto_send(&perfetto, PACKET_INTERNED)
+                ?: trace_write(reels, cut, output, &writer, &perfetto);
+    if (r == 0 && (r = perfetto_flush(&perfetto)) < 0)
+        return output_file_fail(output, r);
     return r;
 }
 

@@ -168,13 +168,13 @@ static int excerpt_add_run(void *context, struct run *run)
     return whole ? stream_copy(excerpt->out, run->fd, run->size) : excerpt_write(excerpt);
 }
 
-static int reel_write(const opened_reels *reels, struct cut cut, FILE *out)
+static int reel_write(const opened_reels *reels, struct cut cut, const struct output_file *output)
 {
     if (reels->count > 1)
         return fail_usage("a reel holds one run, and %zu were given; export each by itself",
                           reels->count);
-    CLEANUP(excerpt_deinit) struct excerpt excerpt = {.out = out};
-    return runs_visit(reels, cut, excerpt_add_run, &excerpt);
+    CLEANUP(excerpt_deinit) struct excerpt excerpt = {.out = output->stream};
+    return runs_visit(reels, cut, output, excerpt_add_run, &excerpt);
 }
 
 const struct format format_reel = {

@@ -79,7 +79,7 @@ static void errand_reached(void *context, int64_t offset)
                   fmin(100 * (double)offset / (double)current->run.size, 100), current->label);
 }
 
-int runs_visit(const opened_reels *reels, struct cut cut,
+int runs_visit(const opened_reels *reels, struct cut cut, const struct output_file *output,
                int (*visit)(void *context, struct run *run), void *context)
 {
     CLEANUP(labelled_runs_deinit) labelled_runs runs = {0};
@@ -99,6 +99,8 @@ int runs_visit(const opened_reels *reels, struct cut cut,
         errand = (struct errand){errand.progress, &runs, i, 0, INT64_MAX};
         run->watcher = &watcher;
         r = texts_keep(&seen, &id) ?: job_load(&job, run, cut) ?: visit(context, run);
+        if (r < 0 && output && ferror(output->stream))
+            return output_file_fail(output, r);
         if (r < 0 && r != -ENOMEM)
             return fail(r, "%s: %m", runs.items[i].label);
         run_deinit(run);
@@ -114,7 +116,7 @@ static int report_visit(void *report, struct run *run)
 
 int report_from_reels(struct report *report, const opened_reels *reels, struct cut cut)
 {
-    return runs_visit(reels, cut, report_visit, report) ?: report_finish(report);
+    return runs_visit(reels, cut, NULL, report_visit, report) ?: report_finish(report);
 }
 
 void run_note_warnings(const struct run *run)

@@ -33,6 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(report_print_json(&report, nowhere) == 0);
 
     static const struct format *const drawn[] = {&format_perfetto, &format_chrome, &format_html};
-    REQUIRE(drawn[size % COUNT_OF(drawn)]->write(&reels, cut, nowhere) == 0);
+    struct output_file output = {.stream = nowhere, .name = "nowhere"};
+    REQUIRE(drawn[size % COUNT_OF(drawn)]->write(&reels, cut, &output) == 0);
     return 0;
 }

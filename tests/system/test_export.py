@@ -99,9 +99,17 @@ def test_a_failed_export_says_why_and_leaves_no_file(minute, folder):
     assert "give --format" in gpureel("export", minute, status=2).stderr
     assert "one run" in gpureel("export", minute, minute, "--format", "reel", "-o", out,
                                 status=2).stderr
-    assert "No space" in gpureel("export", minute, "--format", "csv", "-o", "/dev/full",
-                                 status=1).stderr
     assert sorted(path.name for path in folder.iterdir()) == ["minute.reel", "text.reel"]
+
+
+@pytest.mark.parametrize("window", [(), ("--to", "0.1s")])
+@pytest.mark.parametrize("format", ["csv", "chrome", "perfetto", "sqlite", "html", "reel"])
+def test_a_full_disk_is_told_as_the_outputs_failure_not_the_reels(folder, format, window):
+    times = ticks(0, 2000)
+    reel = MadeReel().signal("power", times, lambda time: time**3 % 400).stop(2000)
+    result = gpureel("export", reel.write(folder / "a.reel"), *window, "--format", format,
+                     "-o", "/dev/full", status=1)
+    assert result.stderr == "gpureel: cannot write '/dev/full': No space left on device\n"
 
 
 @pytest.mark.parametrize("format", ["chrome", "perfetto", "sqlite", "html"])
@@ -110,8 +118,6 @@ def test_every_format_warns_of_damage_and_fails_whole(minute, folder, format):
     cut.write_bytes(minute.read_bytes()[:-5])
     assert "cut short" in gpureel("export", cut, "--format", format, "-o", out).stderr
     assert b"second 59" in out.read_bytes()
-    assert "No space" in gpureel("export", minute, "--format", format, "-o", "/dev/full",
-                                 status=1).stderr
     cut.write_text("hello")
     assert "not a reel" in gpureel("export", minute, cut, "--format", format, "-o", out, "--force",
                                    status=1).stderr

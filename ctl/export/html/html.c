@@ -1,5 +1,4 @@
 /* One page that needs nothing else: page/, with the data put in as JSON. */
-#include "ctl/cli/message.h"
 #include "ctl/export/embed.h"
 #include "ctl/export/formats.h"
 #include "ctl/export/html/drawing.h"
@@ -60,21 +59,22 @@ static int page_print_data(const struct page *page, FILE *out)
     return r;
 }
 
-static int html_write(const opened_reels *reels, struct cut cut, FILE *out)
+static int html_write(const opened_reels *reels, struct cut cut, const struct output_file *output)
 {
     CLEANUP(page_deinit) struct page page = {0};
     page.trace = (struct trace){.writer = &drawing_writer, .context = &page.drawing};
-    int r = runs_visit(reels, cut, page_add_run, &page) ?: report_finish(&page.report);
+    int r = runs_visit(reels, cut, NULL, page_add_run, &page) ?: report_finish(&page.report);
     if (r < 0)
         return r;
     report_note_warnings(&page.report);
     drawing_finish(&page.drawing);
 
+    FILE *out = output->stream;
     const char *marker = strstr(html_page, DATA_MARKER);
     fwrite(html_page, 1, (size_t)(marker - html_page), out);
     r = page_print_data(&page, out);
     if (r == 0 && fputs(marker + strlen(DATA_MARKER), out) < 0)
-        return fail(-errno, "cannot write the page: %m");
+        return output_file_fail(output, -errno);
     return r;
 }
 

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 
 #include "ctl/cli/message.h"
-#include "ctl/cli/output_file.h"
 #include "ctl/export/embed.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
@@ -171,13 +170,13 @@ int database_add_object(struct database *database, const char *table, const json
     return database_insert(database, statements->insert);
 }
 
-int database_write(struct database *database, FILE *out)
+int database_write(struct database *database, const struct output_file *output)
 {
     if (database->error < 0 ||
         database_check(database, database->api.exec(database->handle, "COMMIT", NULL, NULL, NULL)))
         return database->error;
-    int r = stream_copy(out, database->fd, COPY_ALL);
-    return r < 0 ? database->error = fail(r, "cannot write the database: %m") : 0;
+    int r = stream_copy(output->stream, database->fd, COPY_ALL);
+    return r < 0 ? database->error = output_file_fail(output, r) : 0;
 }
 
 void database_deinit(struct database *database)

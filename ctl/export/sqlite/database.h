@@ -5,9 +5,9 @@
 #pragma once
 
 #include <sqlite3.h>
-#include <stdio.h>
 
 #include "ctl/cli/json.h"
+#include "ctl/cli/output_file.h"
 
 /* clang-format off */
 #define SQLITE_FUNCTIONS(EACH) \
@@ -57,5 +57,5 @@ int database_add(struct database *database, const char *table, const struct datu
 int database_add_object(struct database *database, const char *table, const json_t *object);
 
 /* Ends the database, and copies it. */
-int database_write(struct database *database, FILE *out);
+int database_write(struct database *database, const struct output_file *output);
 void database_deinit(struct database *database);

@@ -26,11 +26,11 @@ static int sqlite_add_run(void *context, struct run *run)
     return export->database.error < 0 ? 0 : r ?: report_add(&export->report, run);
 }
 
-static int sqlite_write(const opened_reels *reels, struct cut cut, FILE *out)
+static int sqlite_write(const opened_reels *reels, struct cut cut, const struct output_file *output)
 {
     CLEANUP(sqlite_export_deinit) struct sqlite_export export = {0};
     int r = database_open(&export.database);
-    r = r ?: runs_visit(reels, cut, sqlite_add_run, &export);
+    r = r ?: runs_visit(reels, cut, NULL, sqlite_add_run, &export);
     r = r ?: export.database.error;
     r = r ?: report_finish(&export.report);
     if (r < 0)
@@ -38,7 +38,7 @@ static int sqlite_write(const opened_reels *reels, struct cut cut, FILE *out)
 
     report_note_warnings(&export.report);
     return tables_add_figures(&export.database, &export.report, &export.roofline)
-               ?: database_write(&export.database, out);
+               ?: database_write(&export.database, output);
 }
 
 const struct format format_sqlite = {

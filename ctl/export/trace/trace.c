@@ -105,9 +105,9 @@ static int trace_visit(void *trace, struct run *run)
     return r;
 }
 
-int trace_write(const opened_reels *reels, struct cut cut, const struct trace_writer *writer,
-                void *context)
+int trace_write(const opened_reels *reels, struct cut cut, const struct output_file *output,
+                const struct trace_writer *writer, void *context)
 {
     CLEANUP(trace_deinit) struct trace trace = {.writer = writer, .context = context};
-    return runs_visit(reels, cut, trace_visit, &trace);
+    return runs_visit(reels, cut, output, trace_visit, &trace);
 }

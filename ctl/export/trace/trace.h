@@ -94,5 +94,5 @@ int trace_add(struct trace *trace, struct run *run);
 void trace_deinit(struct trace *trace);
 
 /* Does all that for the reels, and prints their warnings. */
-int trace_write(const opened_reels *reels, struct cut cut, const struct trace_writer *writer,
-                void *context);
+int trace_write(const opened_reels *reels, struct cut cut, const struct output_file *output,
+                const struct trace_writer *writer, void *context);
