@@ -13,6 +13,9 @@
 
 #define BAD_NAME "bad session name '%s': " SESSION_NAME_RULE
 
+/* Of live reels together. More is hours of recording, to which a few seconds add little. */
+#define COPIED_MAX (64 << 20)
+
 bool ref_is_path(const char *text)
 {
     return strchr(text, '/') || text_equal(strrchr(text, '.'), ".reel");
@@ -59,12 +62,12 @@ int ref_expand(struct connection *connection, const struct session_ref *ref, run
     return r;
 }
 
-static int opened_reels_add(opened_reels *reels, int *fd, const char *label)
+static int opened_reels_add(opened_reels *reels, int *fd, const char *label, int64_t copied)
 {
     AUTO_FREE char *copy = strdup(label);
     if (!copy || ARRAY_RESERVE(reels, reels->count + 1) < 0)
         return -ENOMEM;
-    reels->items[reels->count++] = (struct opened_reel){TAKE(copy), fd_take(fd)};
+    reels->items[reels->count++] = (struct opened_reel){TAKE(copy), fd_take(fd), copied};
     return 0;
 }
 
@@ -80,7 +83,7 @@ int reel_open(struct connection *connection, const char *name, int64_t run, open
     snprintf(label, sizeof(label), "%s@%" PRId64, name, reply.session.run);
     if (connection->wire.descriptor_in < 0)
         return fail(-EBADF, "the daemon sent no reel for %s", label);
-    return opened_reels_add(reels, &connection->wire.descriptor_in, label);
+    return opened_reels_add(reels, &connection->wire.descriptor_in, label, 0);
 }
 
 int reel_open_path(const char *path, opened_reels *reels)
@@ -92,8 +95,12 @@ int reel_open_path(const char *path, opened_reels *reels)
     if (!S_ISREG(status.st_mode))
         return fail(-EBADF, "'%s' is %s; give the path of a .reel file", path,
                     S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
-    int r = spool_attach(path, &fd);
-    return r < 0 ? r : opened_reels_add(reels, &fd, path);
+
+    int64_t room = COPIED_MAX;
+    ARRAY_FOREACH(reel, reels)
+        room -= reel->copied;
+    int64_t copied = spool_attach(path, &fd, room);
+    return copied < 0 ? (int)copied : opened_reels_add(reels, &fd, path, copied);
 }
 
 static int entry_is_reel(const struct dirent *entry)

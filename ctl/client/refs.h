@@ -5,8 +5,9 @@
 #include "proto/session_name.h"
 
 struct opened_reel {
-    char *label; /* for messages: NAME@RUN, or the path */
-    int fd;      /* read-only, of a regular file */
+    char *label;    /* for messages: NAME@RUN, or the path */
+    int fd;         /* read-only, of a regular file */
+    int64_t copied; /* its bytes, if the file is a copy in memory */
 };
 
 /* A zeroed one is empty. */

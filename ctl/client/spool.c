@@ -8,9 +8,6 @@
 #include "proto/reel_file.h"
 #include "proto/reel_spool.h"
 
-/* The copy is in memory. A longer reel has lasted for hours, and a few seconds change nothing. */
-#define COPIED_MAX (64 << 20)
-
 static bool file_append(int to, int from, int64_t size)
 {
     for (off_t at = 0; at < size;)
@@ -19,7 +16,7 @@ static bool file_append(int to, int from, int64_t size)
     return true;
 }
 
-int spool_attach(const char *path, int *fd)
+int64_t spool_attach(const char *path, int *fd, int64_t most)
 {
     CLEANUP(buffer_deinit) struct buffer name = {0};
     buffer_printf(&name, "%s" REEL_SPOOL_SUFFIX, path);
@@ -34,7 +31,7 @@ int spool_attach(const char *path, int *fd)
     /* The spool first: if the daemon folds it meanwhile, the reel has grown and has it all. */
     CLEANUP(reel_spool_deinit) struct reel_spool spool = {0};
     if (reel_spool_read(&spool, spool_fd) < 0 || spool.size == 0 || fstat(*fd, &status) < 0 ||
-        status.st_size != spool.offset || spool.offset > COPIED_MAX)
+        status.st_size != spool.offset || spool.offset > most)
         return 0;
 
     /* In a shared folder, anyone can put a file beside a reel. */
@@ -51,6 +48,7 @@ int spool_attach(const char *path, int *fd)
         write(copy, frame.data, frame.size) == (ssize_t)frame.size) {
         close(*fd);
         *fd = fd_take(&copy);
+        return spool.offset;
     }
     return r;
 }

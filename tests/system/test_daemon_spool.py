@@ -153,3 +153,16 @@ def test_another_users_file_beside_a_reel_is_not_its_spool(daemon):
     assert [mark["text"] for mark in daemon.report(reel)["marks"]] == ["here"]
     os.chown(spool, 12345, -1)
     assert daemon.report(reel)["marks"] == []
+
+
+def test_live_reels_are_copied_with_their_spools_only_up_to_a_total(daemon):
+    padding = frame([{"type": "padding", "bytes": os.urandom(33 << 20)}])
+    reels = [daemon.folder / f"{name}.reel" for name in ("first", "second")]
+    for reel in reels:
+        daemon.ctl("run", "--session", reel.stem, "-o", reel, "--", "true")
+        mark = {"type": "mark", "time": Reel(reel).windows()[0][0], "text": reel.stem}
+        reel.write_bytes(reel.read_bytes() + padding)
+        reel.with_suffix(".reel.spool").write_bytes(
+            frame([{"type": "spool", "offset": reel.stat().st_size}, mark]))
+    assert [mark["text"] for mark in daemon.json("report", *reels)["marks"]] == ["first"]
+    assert [mark["text"] for mark in daemon.report(reels[1])["marks"]] == ["second"]
