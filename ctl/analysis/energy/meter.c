@@ -222,7 +222,7 @@ static int meter_choose(struct meter *meter, const cell_array *power, int64_t en
         return meter_merge(meter, counter, power, end);
     }
 
-    if (audit.gapped)
+    if (audit.gapped && meter->counter.series)
         counter_keep_gaps(counter, power, meter->counter.series->record.period_ns,
                           &meter->run->recording);
     else
