@@ -55,7 +55,8 @@ static inline bool connection_is_open(const struct connection *connection)
 static inline const char *connection_simulation_advice(bool is_private)
 {
     return is_private ? "GPUREEL_SIMULATE=2 simulates two"
-                      : "'gpureeld --simulate 2' simulates two";
+                      : "the daemon's option --simulate 2 simulates two; for the service, add it "
+                        "with 'systemctl edit gpureeld'";
 }
 
 static inline bool connection_is_simulated(const struct connection *connection)

@@ -37,7 +37,7 @@ def test_a_host_without_gpus_says_what_to_do(make_daemon, host):
     result = daemon.ctl("gpus", "--json")
     assert result.stdout == "[]\n" and "gpureel doctor" in result.stderr
     for advice in (result.stderr, daemon.ctl("doctor").stdout):
-        assert "gpureeld --simulate 2" in advice and "GPUREEL_SIMULATE" not in advice
+        assert "option --simulate 2" in advice and "GPUREEL_SIMULATE" not in advice
     assert "only to a private daemon" in daemon.ctl("list", env={"GPUREEL_SIMULATE": 1}).stderr
 
 
