@@ -1,6 +1,7 @@
 """The energy of short ranges, on a load whose schedule is known. Run with -s to see the figures."""
 import bisect
 import contextlib
+import math
 import os
 import random
 import statistics
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import types
 from pathlib import Path
 
@@ -15,9 +17,10 @@ import pytest
 
 import bursts
 from harness import BUILD, ROOT, Daemon, now_ns
-from test_real_nvidia import energy_counter
+from test_real_nvidia import ask_smi, energy_counter
 
 HERE = Path(__file__).parent
+COOLING_STEP_S = 10
 
 
 @contextlib.contextmanager
@@ -68,8 +71,17 @@ def load(gpu, tmp_path_factory):
     return program, str(random.randrange(1 << 31))
 
 
+def wait_until_cool(gpu):
+    """A chip that is still hot from another test draws less as it cools, and so is no reference."""
+    before = math.inf
+    while (now := ask_smi(gpu, "temperature.gpu")["temperature.gpu"]) < before:
+        before = now
+        time.sleep(COOLING_STEP_S)
+
+
 @pytest.fixture(scope="module")
 def seen(gpu, load):
+    wait_until_cool(gpu)
     seen = record(gpu, "bursts", *load)
     seen.kinds = bursts.judge(seen.report)
     print(f"\n{seen.report['gpus'][0]['name']}, seed {load[1]}")
@@ -104,8 +116,8 @@ def test_the_total_agrees_with_the_counter(seen):
 def test_the_difference_of_two_counter_readings_is_worse(gpu, load):
     seen = record(gpu, "polled", *load, "brief", polled=True)
 
-    def counter_at(time):
-        return seen.counter[bisect.bisect(seen.counter, (int(time),)) - 1][1]
+    def counter_at(ns):
+        return seen.counter[bisect.bisect(seen.counter, (int(ns),)) - 1][1]
 
     edges = (line.split("\t") for line in seen.output.splitlines())
     differences = {name: counter_at(end) - counter_at(start) for name, start, end in edges}

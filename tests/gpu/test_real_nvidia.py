@@ -116,7 +116,8 @@ def test_every_metric_is_recorded_without_a_gap(seen, gpu):
 
 
 def test_the_phases_show_in_power_and_busy(seen):
-    idle, busy = (1 - IDLE_S, 0), (1, BUSY_S - 1)
+    # A reading of `busy` bears the middle of its 200 ms, so one just before the mark sees past it.
+    idle, busy = (1 - IDLE_S, -0.2), (1, BUSY_S - 1)
     assert max(values(seen, "busy", *idle)) < 0.05 and min(values(seen, "busy", *busy)) > 0.9
     assert min(values(seen, "power", *busy)) > 2 * max(values(seen, "power", *idle))
 
