@@ -23,10 +23,15 @@ static void samples_writer_add_times(struct samples_writer *writer, const struct
                                      size_t count)
 {
     int64_t last = time_in_steps(writer, writer->time);
-    for (size_t i = 0; i < count; i++) {
-        int64_t time = time_in_steps(writer, samples[i].time);
-        column_put(&writer->steps, time - last);
-        last = time;
+    for (size_t done = 0; done < count; done += CHUNK_ROWS) {
+        int64_t steps[CHUNK_ROWS];
+        size_t rows = MIN(count - done, CHUNK_ROWS);
+        for (size_t i = 0; i < rows; i++) {
+            int64_t time = time_in_steps(writer, samples[done + i].time);
+            steps[i] = time - last;
+            last = time;
+        }
+        column_put_all(&writer->steps, steps, rows);
     }
 
     /* Without memory for the copy, the next series just stores its own times. */

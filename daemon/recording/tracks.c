@@ -123,13 +123,13 @@ static void track_describe(struct track *track, const struct track_frame *frame,
 /* One that fails before its first sample gets no gap to say why. */
 static bool track_needs_description(const struct track *track)
 {
-    return !track->id || (track->series->record->reason && !track->sampled && !track->explained);
+    return !track->id || (!track->sampled && !track->explained && track->series->record->reason);
 }
 
 /* A run that asked for less than the busiest one gets only its own share. */
-static bool track_is_due(const struct track *track, int64_t before, int64_t time, int64_t asked_ns)
+static bool sample_is_due(int64_t before, int64_t time, int64_t written_until, int64_t asked_ns)
 {
-    return time + (time - before) / 2 >= track->written_until + asked_ns;
+    return time + (time - before) / 2 >= written_until + asked_ns;
 }
 
 /* Outside recording time only what a reader needs for its edges is stored: a sample on each side,
@@ -153,8 +153,8 @@ static bool track_wants(const struct track *track, const struct track_frame *fra
         return false;
     return record->buffered || (newest && frame->fresh) || !track->sampled ||
            before < track->from ||
-           track_is_due(track, before, time,
-                        series_asked_interval(track->series, frame->selection)) ||
+           sample_is_due(before, time, track->written_until,
+                         series_asked_interval(track->series, frame->selection)) ||
            !timeline_covers(frame->timeline, before, after);
 }
 
@@ -177,7 +177,7 @@ static bool track_is_far_from_recording(const struct track *track, const struct 
 }
 
 /* Whether the samples from `index` on are far from every edge, as nearly all are. Then track_wants
- * comes down to track_is_due. */
+ * comes down to sample_is_due. */
 static bool track_is_in_mid_recording(const struct track *track, const struct track_frame *frame,
                                       size_t index)
 {
@@ -187,7 +187,35 @@ static bool track_is_in_mid_recording(const struct track *track, const struct tr
            timeline_covers(frame->timeline, history->items[index - 1].time, TIME_NEVER);
 }
 
-static void track_take_samples(struct track *track, const struct track_frame *frame,
+static void frame_add_samples(const struct track_frame *frame, struct track *track,
+                              const struct sample *samples, size_t count)
+{
+    if (frame->samples->rows + count > RECORD_ROWS_MAX)
+        frame_write_samples(frame);
+    samples_writer_add(frame->samples, track->id, samples, count);
+    track->written_until = samples[count - 1].time;
+}
+
+/* Whether the run takes all these samples, as it mostly does. */
+static bool track_wants_all(const struct track *track, const struct track_frame *frame,
+                            size_t index, size_t count)
+{
+    const struct series *series = track->series;
+    if (!track_is_in_mid_recording(track, frame, index))
+        return false;
+    if (series->record->buffered || series->record->counter_set)
+        return true;
+
+    int64_t asked_ns = series_asked_interval(series, frame->selection);
+    const struct sample *samples = series->history.items + index;
+    bool due = sample_is_due(samples[-1].time, samples[0].time, track->written_until, asked_ns);
+    for (size_t i = 1; i < count; i++)
+        due &= sample_is_due(samples[i - 1].time, samples[i].time, samples[i - 1].time, asked_ns);
+    return due;
+}
+
+/* Says whether it took any. `taken` is for its own use. */
+static bool track_take_samples(struct track *track, const struct track_frame *frame,
                                sample_array *taken)
 {
     const struct series *series = track->series;
@@ -197,30 +225,24 @@ static void track_take_samples(struct track *track, const struct track_frame *fr
         index--;
 
     size_t most = MIN(series->history.count - index, RECORD_ROWS_MAX);
-    taken->count = 0;
     if (most == 0 ||
         (series->record->counter_set && track_is_far_from_recording(track, frame, index)))
-        return;
-    if (most > taken->capacity && ARRAY_RESERVE(taken, most) < 0) {
-        frame->out->failed = true;
-        return;
+        return false;
+    if (track_wants_all(track, frame, index, most)) {
+        frame_add_samples(frame, track, samples + index, most);
+        return true;
     }
 
-    bool plain = track_is_in_mid_recording(track, frame, index);
-    int64_t asked_ns = series->record->buffered || series->record->counter_set
-                           ? 0
-                           : series_asked_interval(series, frame->selection);
-    for (; index < series->history.count && taken->count < most; index++) {
-        if (plain ? !track_is_due(track, samples[index - 1].time, samples[index].time, asked_ns)
-                  : !track_wants(track, frame, index))
+    for (taken->count = 0; index < series->history.count && taken->count < most; index++) {
+        if (!track_wants(track, frame, index))
             continue;
-        taken->items[taken->count++] = samples[index];
+        frame->out->failed |= ARRAY_PUSH(taken, samples[index]) < 0;
         track->written_until = samples[index].time;
         track->sampled = true;
     }
-    if (frame->samples->rows + taken->count > RECORD_ROWS_MAX)
-        frame_write_samples(frame);
-    samples_writer_add(frame->samples, track->id, taken->items, taken->count);
+    if (taken->count > 0)
+        frame_add_samples(frame, track, taken->items, taken->count);
+    return taken->count > 0;
 }
 
 /* At once, since its successor may be next: a reader takes a metric's series one after another. */
@@ -270,8 +292,7 @@ void tracks_write(struct tracks *tracks, const struct track_frame *frame)
             continue;
         if (frame->checkpoint || track_needs_description(track))
             track_describe(track, frame, 0);
-        track_take_samples(track, frame, &taken);
-        if (taken.count > 0)
+        if (track_take_samples(track, frame, &taken))
             tracks->sampled_until = MAX(tracks->sampled_until, track->written_until);
         if (track->series->ended)
             track_end(track, frame);
