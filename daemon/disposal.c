@@ -1,6 +1,8 @@
 #include "daemon/disposal.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -67,6 +69,10 @@ void disposal_take(struct disposal *disposal, int fd)
         free(argument);
         close(fd);
     }
+
+    /* A close gives up the number before it blocks, and no other thread keeps a new descriptor. */
+    while (fcntl(fd, F_GETFD) >= 0)
+        sched_yield();
 }
 
 void disposal_deinit(struct disposal *disposal)

@@ -27,6 +27,7 @@ struct disposal {
 
 bool disposal_is_busy(struct disposal *disposal);
 
-/* Takes `fd`. It must not be busy. */
+/* Takes `fd`, which is gone from the process on return, so that no child inherits the wait. The
+ * disposal must not be busy. */
 void disposal_take(struct disposal *disposal, int fd);
 void disposal_deinit(struct disposal *disposal);

@@ -42,6 +42,10 @@ static int sampler_spawn(const char *program, const char *name, int socket, pid_
     int r = posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
     if (r == 0)
         r = posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+
+    /* While we still wait for it: later it might hold the last reference. See disposal.h. */
+    if (r == 0)
+        r = posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     if (r == 0)
         r = posix_spawn(pid, program, &actions, &attributes,
                         (char *[]){(char *)program, (char *)name, NULL}, environ);
