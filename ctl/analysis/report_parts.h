@@ -41,8 +41,7 @@ void report_deinit_work(struct report *report);
 int report_add_number(struct report *report, const struct run *run, const struct number *number);
 int report_add_gap(struct report *report, const struct run *run, const struct gap *gap);
 
-/* The noise of what streams by, if the report wants it. Begin before the stream and end after it;
- * readings and numbers may come on different threads. */
+/* The noise of what streams by, if the report wants it. Begin before it and end after it. */
 int report_begin_noise(struct report *report, const struct run *run);
 void report_slice_readings(struct report *report, const struct run *run,
                            const struct readings *readings);
