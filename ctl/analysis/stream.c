@@ -8,9 +8,8 @@
 
 static int stream_take_series(struct stream *stream, const struct series *series)
 {
-    while (stream->trails.count <= series->channel->number)
-        if (ARRAY_PUSH(&stream->trails, (struct trail){0}) < 0)
-            return -ENOMEM;
+    if (ARRAY_EXTEND(&stream->trails, series->channel->number + 1) < 0)
+        return -ENOMEM;
     return trail_extend(&stream->trails.items[series->channel->number], stream, series,
                         &stream->reader.samples);
 }

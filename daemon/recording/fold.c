@@ -65,16 +65,13 @@ static void fold_forget(struct fold *fold)
         for (size_t i = 0; i < PILE_FIELDS_MAX; i++)
             column_deinit(&(*pile)->columns[i]);
         ARRAY_FREE(&(*pile)->numbers);
-        free(*pile);
     }
-    ARRAY_FOREACH(strand, &fold->strands) {
+    ARRAY_FOREACH(strand, &fold->strands)
         ARRAY_FREE(&(*strand)->samples);
-        free(*strand);
-    }
     ARRAY_FREE(&fold->piles);
     ARRAY_FREE(&fold->strands);
-    map_deinit(&fold->pile_by_key);
-    map_deinit(&fold->strand_by_series);
+    map_free_all(&fold->pile_by_key);
+    map_free_all(&fold->strand_by_series);
     fold->samples = 0;
 }
 
@@ -146,12 +143,10 @@ static struct strand *fold_strand(struct fold *fold, int64_t series)
     struct strand *strand = map_get(&fold->strand_by_series, (uint64_t)series);
     if (strand)
         return strand;
-    if (ARRAY_RESERVE(&fold->strands, fold->strands.count + 1) < 0 ||
-        !(strand = calloc(1, sizeof(*strand))))
+    if (!(strand = map_add_new(&fold->strand_by_series, (uint64_t)series, sizeof(*strand))))
         return NULL;
     strand->series = series;
-    fold->strands.items[fold->strands.count++] = strand;
-    return map_put(&fold->strand_by_series, (uint64_t)series, strand) < 0 ? NULL : strand;
+    return ARRAY_PUSH(&fold->strands, strand) < 0 ? NULL : strand;
 }
 
 static int fold_take_samples(struct fold *fold)
@@ -185,11 +180,10 @@ static struct pile *fold_pile(struct fold *fold, const struct pile_kind *kind, i
     struct pile *pile = map_get(&fold->pile_by_key, key);
     if (pile)
         return pile;
-    if (ARRAY_RESERVE(&fold->piles, fold->piles.count + 1) < 0 || !(pile = malloc(sizeof(*pile))))
+    if (!(pile = map_add_new(&fold->pile_by_key, key, sizeof(*pile))))
         return NULL;
     *pile = (struct pile){.kind = kind, .process = process};
-    fold->piles.items[fold->piles.count++] = pile;
-    return map_put(&fold->pile_by_key, key, pile) < 0 ? NULL : pile;
+    return ARRAY_PUSH(&fold->piles, pile) < 0 ? NULL : pile;
 }
 
 /* Gives the number of rows that it added, which is more than `most` if there are too many. */

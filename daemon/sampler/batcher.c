@@ -2,6 +2,7 @@
 
 #include <sys/timerfd.h>
 
+#include "daemon/sampler/schedule.h"
 #include "proto/sampling.h"
 
 int batcher_init(struct batcher *batcher, struct outbox *outbox)
@@ -20,26 +21,20 @@ static void batcher_plan(struct batcher *batcher, int64_t due)
         outbox_fail(batcher->outbox, -errno);
 }
 
-static int64_t batch_latest(void)
-{
-    return clock_now() / SAMPLING_BATCH_NS * SAMPLING_BATCH_NS;
-}
-
 void batcher_switch(struct batcher *batcher, bool on)
 {
     if (!on) {
         outbox_batch(batcher->outbox);
         batcher_plan(batcher, TIME_NEVER);
     } else if (batcher->due == TIME_NEVER) {
-        batcher_plan(batcher, batch_latest() + SAMPLING_BATCH_NS);
+        batcher_plan(batcher, schedule_next(SAMPLING_BATCH_NS, clock_now()));
     }
 }
 
 void batcher_send(struct batcher *batcher)
 {
-    int64_t time = batch_latest();
-    batcher_plan(batcher, time + SAMPLING_BATCH_NS);
-    outbox_send_batch(batcher->outbox, time);
+    batcher_plan(batcher, schedule_next(SAMPLING_BATCH_NS, clock_now()));
+    outbox_send_batch(batcher->outbox, batcher->due - SAMPLING_BATCH_NS);
 }
 
 void batcher_expire(struct batcher *batcher)

@@ -22,7 +22,7 @@ const char *gpu_id(const struct gpu *gpu)
 void gpu_add_source(struct gpu *gpu, const struct source *source)
 {
     if (ARRAY_PUSH(&gpu->feeds, (struct feed){.source = *source, .probe = true}) < 0) {
-        gpu_lost(gpu, "the sampler is out of memory");
+        gpu_lost(gpu, REASON_NO_MEMORY);
         return;
     }
     struct feed *feed = &gpu->feeds.items[gpu->feeds.count - 1];

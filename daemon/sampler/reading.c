@@ -93,7 +93,7 @@ static void reading_observe(struct reading *reading, enum metric metric, int64_t
         return;
     if (ARRAY_PUSH(&reading->observations,
                    (struct observation){metric, reading->time, pid, value}) < 0) {
-        reading_absent(reading, metric, "the sampler is out of memory");
+        reading_absent(reading, metric, REASON_NO_MEMORY);
         return;
     }
     reading->valued |= METRIC_BIT(metric);
