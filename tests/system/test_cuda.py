@@ -38,7 +38,8 @@ def test_names_are_demangled_if_the_program_has_the_means(launcher):
 
 
 def test_a_forked_child_flushes_nothing(launcher):
-    found = launcher.run("trial=2 finish trial=1 fork finish")
+    # The child's search for leaks would need the allocator, which the flusher may hold at the fork.
+    found = launcher.run("trial=2 finish trial=1 fork finish", LSAN_OPTIONS="detect_leaks=0")
     assert counts(found) == {"trial": 3} and found["dropped_events"] == 0
 
 

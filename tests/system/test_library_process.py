@@ -29,6 +29,7 @@ def test_a_child_joins_the_run_without_its_parents_ranges(daemon):
         app.pop()
         app.end(begun.result)
         app.ranges("child", 2)
+        app.wait_recording()  # until then the library's thread allocates
         with app.forked():
             app.ranges("grandchild", 1)
         app.close()
