@@ -11,18 +11,32 @@
 
 #define DEFAULT_PATH "/bin:/usr/bin"
 
-/* Batch systems announce a time limit with SIGUSR1 or SIGUSR2. */
-static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+/* With the real-time signals, all that tell of no fault, stop or child of our own. A batch system
+ * announces a time limit with whichever its user chooses. */
+static const int forwarded[] = {SIGHUP, SIGINT,  SIGQUIT,   SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU,
+                                SIGURG, SIGALRM, SIGVTALRM, SIGPROF, SIGIO,   SIGPWR,  SIGWINCH};
 
 /* The command's pid while it is not reaped, and so cannot have been reused. */
 static volatile sig_atomic_t forward_to;
 
-static bool command_has_signal_already(int number, const siginfo_t *info)
+/* A terminal signals the whole foreground group, but hangs up on the session leader alone. */
+static bool signal_is_to_foreground(int number, const siginfo_t *info)
 {
-    /* A terminal signals the whole foreground group, but hangs up on the session leader alone. */
-    if (info->si_code == SI_KERNEL)
-        return number != SIGHUP || getsid(0) != getpid();
-    return info->si_pid == forward_to;
+    return info->si_code == SI_KERNEL &&
+           (number == SIGINT || number == SIGQUIT || number == SIGWINCH ||
+            (number == SIGHUP && getsid(0) != getpid()));
+}
+
+static void command_signal(pid_t pid, int number, const siginfo_t *info)
+{
+    bool to_group = signal_is_to_foreground(number, info);
+
+    /* A command that makes its own group, as `timeout` does, has left the foreground only
+     * because we stand between it and the shell. */
+    if (to_group && getpgid(pid) == pid)
+        kill(-pid, number);
+    else if (!to_group && info->si_pid != pid)
+        kill(pid, number);
 }
 
 static void signal_forward(int number, siginfo_t *info, void *context)
@@ -33,8 +47,8 @@ static void signal_forward(int number, siginfo_t *info, void *context)
     /* The signal that ended the command may reach us late. Only one more ends us as well. */
     if (forward_to == 0)
         signal(number, SIG_DFL);
-    else if (!command_has_signal_already(number, info))
-        kill(forward_to, number);
+    else
+        command_signal(forward_to, number, info);
     errno = saved;
 }
 
@@ -133,6 +147,8 @@ int command_start(struct command *command, text_list words)
     struct sigaction action = {.sa_sigaction = signal_forward, .sa_flags = SA_SIGINFO | SA_RESTART};
     for (size_t i = 0; i < COUNT_OF(forwarded); i++)
         sigaction(forwarded[i], &action, NULL);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaction(number, &action, NULL);
 
     /* A note that cannot be written must not cost the command its exit status. */
     signal(SIGPIPE, SIG_IGN);

@@ -33,17 +33,22 @@ def end(job):
 def test_signals_sent_to_run_reach_the_command(daemon):
     job = daemon.spawn(GPUREEL, "run", *LISTENER)
     job.stdout.readline()
-    for sent in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1):
-        job.send_signal(sent)
-        assert job.stdout.readline() == f"{sent.name} True\n"
+    for name in "TERM HUP INT QUIT USR1 XCPU URG ALRM VTALRM PROF IO PWR WINCH RTMIN RTMAX".split():
+        job.send_signal(signal.Signals[f"SIG{name}"])
+        assert job.stdout.readline() == f"SIG{name} True\n"
     assert end(job) == ""
 
 
-def test_ctrl_c_comes_once_and_a_hang_up_comes_at_all(daemon):
+def run_on_a_terminal(daemon, *command):
     keyboard, terminal = os.openpty()
-    job = daemon.spawn(GPUREEL, "run", *LISTENER, stdin=terminal, start_new_session=True,
+    job = daemon.spawn(GPUREEL, "run", *command, stdin=terminal, start_new_session=True,
                        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
     os.close(terminal)
+    return keyboard, job
+
+
+def test_ctrl_c_comes_once_and_a_hang_up_comes_at_all(daemon):
+    keyboard, job = run_on_a_terminal(daemon, *LISTENER)
     assert job.stdout.readline() == "ready True\n"
 
     # While run is stopped, a second copy could not merge with the first.
@@ -58,6 +63,24 @@ def test_ctrl_c_comes_once_and_a_hang_up_comes_at_all(daemon):
     os.close(keyboard)
     assert job.stdout.readline() == "SIGHUP True\n"
     assert end(job) == ""
+
+
+def test_ctrl_c_reaches_a_command_that_has_made_its_own_process_group(daemon):
+    """As `timeout` does. From a shell's prompt that group would be the one in the foreground."""
+    launcher = """if True:
+        import os, signal, subprocess, sys
+        os.setpgrp()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        worker = subprocess.Popen(sys.argv[1:])
+        signal.sigwait([signal.SIGINT])
+        worker.send_signal(signal.SIGUSR2)
+        worker.wait()"""
+    keyboard, job = run_on_a_terminal(daemon, sys.executable, "-S", "-c", launcher, *LISTENER)
+    assert job.stdout.readline() == "ready False\n"
+    os.write(keyboard, b"\x03")
+    assert job.communicate(timeout=PATIENCE_S)[0] == "SIGINT False\n"
+    assert job.returncode == 0
+    os.close(keyboard)
 
 
 def unusual_inheritance():
