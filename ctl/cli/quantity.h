@@ -6,7 +6,7 @@
 
 /* Returned by value, so that `quantity(watts, "W").text` can be an argument of printf. */
 struct quantity {
-    char text[48];
+    char text[96]; /* also holds a whole host name and a figure */
 };
 
 /* Words a value given in a catalogue unit, in "s", or in "" for a plain number: "1.41 GHz",

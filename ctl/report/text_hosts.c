@@ -1,4 +1,7 @@
 #include "ctl/report/text_parts.h"
+
+#include <limits.h>
+
 #include "proto/base/text.h"
 
 /* A host stands out if its mean is longer than the others' by this share. */
@@ -10,7 +13,8 @@ struct quantity text_straggler(struct straggler slowest)
     double lag = slowest.mean_s / slowest.typical_s - 1;
     if (slowest.host && isfinite(lag))
         snprintf(text.text, sizeof(text.text), "%.*s +%.1f%%",
-                 (int)text_cut(slowest.host, strlen(slowest.host), 32), slowest.host, 100 * lag);
+                 (int)text_cut(slowest.host, strlen(slowest.host), HOST_NAME_MAX), slowest.host,
+                 100 * lag);
     return text;
 }
 

@@ -1,5 +1,7 @@
 #include "ctl/report/text_parts.h"
 
+#include <limits.h>
+
 struct quantity text_energy(const struct account *account)
 {
     struct quantity text;
@@ -12,8 +14,9 @@ struct quantity text_energy(const struct account *account)
 struct quantity text_gpu(const struct report *report, const struct report_gpu *gpu)
 {
     struct quantity text;
-    snprintf(text.text, sizeof(text.text), "%.30s%s%.16s", report->many_hosts ? gpu->host : "",
-             report->many_hosts ? " " : "", gpu_label(gpu->id, gpu->pci));
+    snprintf(text.text, sizeof(text.text), "%.*s%s%.16s", HOST_NAME_MAX,
+             report->many_hosts ? gpu->host : "", report->many_hosts ? " " : "",
+             gpu_label(gpu->id, gpu->pci));
     return text;
 }
 

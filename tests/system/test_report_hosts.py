@@ -48,6 +48,15 @@ def test_a_job_has_totals_figures_by_host_and_a_slowest_host(folder):
         assert re.search(pattern, text, re.MULTILINE), text
 
 
+def test_long_host_names_that_differ_only_at_their_end_are_told_apart(folder):
+    quick, slow = ("gke-training-cluster-h100-pool-".ljust(63, "0") + last for last in "12")
+    host_reel(quick).write(folder / "quick.reel")
+    host_reel(slow, step_s=2).write(folder / "slow.reel")
+    text = gpureel("report", folder).stdout
+    for pattern in (rf"^step .* {slow} \+100.0%$", rf"^{slow} gpu-0 ", rf"^{quick} gpu-0 "):
+        assert re.search(pattern, text, re.MULTILINE), text
+
+
 def test_a_reel_counts_once_in_whatever_order_and_under_whatever_name(folder):
     reels = sorted(job(folder / "job").glob("*.reel"))
     copy = shutil.copy(reels[1], folder / "copy.reel")
