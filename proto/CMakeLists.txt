@@ -3,6 +3,7 @@ add_library(proto STATIC
     base/buffer.c
     base/clock.c
     base/duration.c
+    base/folder.c
     base/map.c
     base/program.c
     base/sysfs.c

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "proto/base/array.h"
+
 bool uuid_format(char text[static UUID_TEXT_SIZE], const uint8_t uuid[static 16])
 {
     static const uint8_t none[16];
@@ -19,4 +21,9 @@ void pci_address_format(char text[static PCI_ADDRESS_SIZE], uint32_t domain, uns
 {
     snprintf(text, PCI_ADDRESS_SIZE, "%04x:%02x:%02x.%x", domain, bus & 0xff, slot & 0x1f,
              function & 7);
+}
+
+int pci_address_compare(const char *a, const char *b)
+{
+    return ORDER(strlen(a), strlen(b)) ?: strcmp(a, b);
 }

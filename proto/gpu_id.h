@@ -14,3 +14,6 @@ bool uuid_format(char text[static UUID_TEXT_SIZE], const uint8_t uuid[static 16]
 /* Bits beyond the width of a bus, slot or function are ignored. */
 void pci_address_format(char text[static PCI_ADDRESS_SIZE], uint32_t domain, unsigned bus,
                         unsigned slot, unsigned function);
+
+/* As strcmp, in the order of the bus: a domain may have more than four digits. */
+int pci_address_compare(const char *a, const char *b);

@@ -8,6 +8,9 @@
 /* Where a stamp is no surer than this, it is best a multiple of it, which takes less room. */
 #define SAMPLE_GRAIN_NS (100 * NS_PER_US)
 
+/* Just below what a stored value can hold. */
+#define SAMPLE_VALUE_MAX 9e18
+
 struct sample {
     int64_t time;  /* a whole number of microseconds */
     int64_t value; /* scaled as the series' `decimals` says */

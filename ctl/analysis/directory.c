@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "ctl/analysis/spacing.h"
 #include "proto/base/text.h"
 #include "proto/catalogue.h"
 #include "proto/control.h"
@@ -12,10 +13,6 @@
 #define DEPTH_MAX 1023
 #define CHANNEL_BYTES 5120 /* with the readings that a stream gathers for it */
 #define NAME_UNKNOWN "(unnamed)"
-
-/* A wait of this many spacings and this much more is no longer a late sample. */
-#define PATIENCE_SPACINGS 4
-#define PATIENCE_NS (500 * NS_PER_MS)
 
 int directory_gpu(struct run *run, const char *id)
 {
@@ -140,7 +137,7 @@ static int directory_channel(struct run *run, const struct series_record *record
 
 static bool span_is_sane(int64_t ns)
 {
-    return ns >= 0 && ns <= 24 * INTERVAL_MAX_NS;
+    return ns >= 0 && ns <= SPACING_MAX_NS;
 }
 
 static bool series_is_sane(const struct series_record *record)
@@ -158,8 +155,8 @@ static void series_derive(struct series *series)
     series->accumulates = text_equal(record->kind, SERIES_ACCUMULATOR);
     series->scale = samples_scale(record->decimals);
     series->delay = record->lag_ns + (series->accumulates ? 0 : record->window_ns / 2);
-    series->spacing = MAX(record->interval_ns, record->period_ns) ?: INTERVAL_DEFAULT_NS;
-    series->patience = PATIENCE_SPACINGS * series->spacing + PATIENCE_NS;
+    series->spacing = series_spacing(record);
+    series->patience = series_patience(record);
 }
 
 /* Points the texts of `kept` to the run's copies. Most are those of `old`, the description

@@ -13,6 +13,7 @@
 #include "ctl/analysis/windows.h"
 #include "ctl/analysis/work.h"
 #include "proto/base/clock.h"
+#include "proto/catalogue.h"
 #include "proto/reel_file.h"
 
 #define TIME_LIMIT (INT64_C(1) << 60)
@@ -40,6 +41,17 @@ struct channel {
     const char *process, *unit, *reason;
     int64_t from, until; /* the first and last time that it was wanted */
 };
+
+static inline bool channel_gives_energy(const struct channel *channel)
+{
+    return channel->pid == 0 && (channel->known == METRIC_POWER || channel->known == METRIC_ENERGY);
+}
+
+/* Whether energy is worked out from it. */
+static inline bool channel_is_metered(const struct channel *channel)
+{
+    return channel_gives_energy(channel) || channel->known == METRIC_POWER_LIMIT;
+}
 
 /* How a channel is read, as of the latest description of one series id. */
 struct series {

@@ -59,7 +59,7 @@ static int survey_readings(void *context, const struct readings *readings)
     if (survey->report->wants_noise)
         report_slice_readings(survey->report, survey->run, readings);
 
-    int r = meter_wants(channel) ? relay_readings(&survey->relay, readings) : 0;
+    int r = channel_is_metered(channel) ? relay_readings(&survey->relay, readings) : 0;
     return r ?: survey_tally(survey, readings);
 }
 
@@ -67,7 +67,7 @@ static int survey_leap(void *context, const struct leap *leap)
 {
     struct survey *survey = context;
     const struct channel *channel = leap->series->channel;
-    bool wanted = survey_expects(survey, channel) && meter_wants(channel);
+    bool wanted = survey_expects(survey, channel) && channel_is_metered(channel);
     return wanted ? relay_leap(&survey->relay, leap) : 0;
 }
 

@@ -173,9 +173,7 @@ int trail_extend(struct trail *trail, struct stream *stream, const struct series
                           (double)sample->value / series->scale);
     }
 
-    int known = series->channel->known;
-    bool waits = stream->visitor->gathers && known != METRIC_POWER && known != METRIC_ENERGY &&
-                 known != METRIC_POWER_LIMIT;
+    bool waits = stream->visitor->gathers && !channel_is_metered(series->channel);
     return r < 0 || waits ? r : trail_flush(trail, stream);
 }
 

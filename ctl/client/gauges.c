@@ -3,19 +3,13 @@
 #include <math.h>
 
 #include "ctl/analysis/accumulator.h"
+#include "ctl/analysis/spacing.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 #include "proto/catalogue.h"
 
 /* A reading waits for the sampler's batch, then for the daemon's reply, then for the next reply. */
 #define DELIVERY_NS (2 * NS_PER_S)
-
-/* No sample for longer than this means that some were lost. */
-static int64_t series_patience(const struct series_record *series)
-{
-    int64_t spacing = MAX(series->interval_ns, series->period_ns);
-    return 4 * MIN(MAX(spacing, 0), INTERVAL_MAX_NS) + NS_PER_S / 2;
-}
 
 static bool gauge_is(const struct gauge *gauge, const char *gpu, const char *metric, int64_t pid)
 {

@@ -11,6 +11,7 @@
 #include "ctl/cli/message.h"
 #include "proto/base/array.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/folder.h"
 #include "proto/base/program.h"
 #include "proto/socket_path.h"
 
@@ -19,19 +20,6 @@
 
 /* The exit status of a daemon that finds the state folder locked. */
 #define EXIT_LOCKED EX_TEMPFAIL
-
-static int folders_make(const char *path)
-{
-    AUTO_FREE char *copy = strdup(path);
-    if (!copy)
-        return -ENOMEM;
-    for (char *slash = copy; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        if (access(copy, F_OK) < 0 && mkdir(copy, 0700) < 0 && errno != EEXIST)
-            return -errno;
-    }
-    return mkdir(path, 0700) < 0 && errno != EEXIST ? -errno : 0;
-}
 
 static int log_open(const char *state_dir, int flags)
 {
@@ -115,7 +103,7 @@ _Noreturn static void keeper_run(int log, const char *const *arguments)
 
 static int private_daemon_start(struct private_daemon *daemon, const char *state_dir, int simulate)
 {
-    int r = folders_make(state_dir);
+    int r = folder_make_private(state_dir, 0700);
     AUTO_CLOSE int log = r < 0 ? r : log_begin(daemon, state_dir);
     if (log < 0)
         return log;

@@ -3,6 +3,7 @@
 #include "daemon/hardware/notices.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
+#include "proto/gpu_id.h"
 
 #define VANISHED "the GPU is no longer listed by its driver; look for the cause in dmesg"
 
@@ -27,8 +28,8 @@ static int gpu_compare(const void *a, const void *b)
 {
     const struct gpu_record *first = (*(struct gpu *const *)a)->record;
     const struct gpu_record *second = (*(struct gpu *const *)b)->record;
-    int order = strcmp(first->pci ? first->pci : "", second->pci ? second->pci : "");
-    return order != 0 ? order : strverscmp(first->id, second->id);
+    return pci_address_compare(first->pci ?: "", second->pci ?: "")
+               ?: strverscmp(first->id, second->id);
 }
 
 static void gpu_open_gap(struct inventory *inventory, struct gpu *gpu, const char *reason)
@@ -62,7 +63,7 @@ static int inventory_put_gpu(struct inventory *inventory, const struct gpu_recor
     codec_free(gpu->record);
     gpu->record = TAKE(copy);
     gpu->confirmed = true;
-    qsort(inventory->gpus.items, inventory->gpus.count, sizeof(gpu), gpu_compare);
+    ARRAY_SORT(&inventory->gpus, gpu_compare);
     inventory->generation++;
 
     if (gpu->record->reason)

@@ -25,7 +25,7 @@ static int rank_compare(const void *a, const void *b)
 {
     int64_t first = ((const struct seat *)a)->gpu->rank.value;
     int64_t second = ((const struct seat *)b)->gpu->rank.value;
-    return (first > second) - (first < second);
+    return ORDER(first, second);
 }
 
 /* A GPU that has gone keeps its last rank, which another may have taken. */
@@ -36,8 +36,8 @@ void view_rank(struct view *view)
         for (const struct seat *earlier = view->seats.items; earlier < seat; earlier++)
             view->ordered &= rank_compare(earlier, seat) != 0;
     }
-    if (view->ordered && view->seats.count > 1)
-        qsort(view->seats.items, view->seats.count, sizeof(*view->seats.items), rank_compare);
+    if (view->ordered)
+        ARRAY_SORT(&view->seats, rank_compare);
 }
 
 int view_split(struct view *view)

@@ -10,7 +10,7 @@ static int written_compare(const void *a, const void *b)
 {
     int64_t first = ((const struct stored_run *)a)->written_unix_ns;
     int64_t second = ((const struct stored_run *)b)->written_unix_ns;
-    return (first > second) - (first < second);
+    return ORDER(first, second);
 }
 
 static void retention_plan(struct deck *deck, int64_t delay)
@@ -24,9 +24,9 @@ static void retention_apply(struct deck *deck, uid_t uid)
     const struct config *config = deck->config;
     CLEANUP(array_cleanup) stored_run_array runs = {0};
     const struct account *owner = deck_account(deck, uid);
-    if (!owner || store_list(&deck->store, uid, &runs) < 0 || runs.count == 0)
+    if (!owner || store_list(&deck->store, uid, &runs) < 0)
         return;
-    qsort(runs.items, runs.count, sizeof(*runs.items), written_compare);
+    ARRAY_SORT(&runs, written_compare);
 
     int64_t now = clock_read(CLOCK_REALTIME);
     int64_t total = 0;

@@ -9,6 +9,7 @@
 
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
+#include "proto/base/folder.h"
 #include "proto/base/text.h"
 #include "proto/reel_spool.h"
 
@@ -65,23 +66,9 @@ static int folder_make(int parent, const char *path)
     return mkdirat(parent, path, 0700) < 0 && errno != EEXIST ? -errno : 0;
 }
 
-static int folder_make_with_parents(const char *path)
-{
-    AUTO_FREE char *copy = strdup(path);
-    if (!copy)
-        return -ENOMEM;
-    for (char *slash = *copy ? strchr(copy + 1, '/') : NULL; slash;
-         slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        (void)mkdir(copy, 0755); /* the last step tells whether this mattered */
-        *slash = '/';
-    }
-    return folder_make(AT_FDCWD, path);
-}
-
 int store_open(struct store *store, const char *path)
 {
-    int r = folder_make_with_parents(path);
+    int r = folder_make_private(path, 0755);
     if (r < 0)
         return r;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -275,8 +262,7 @@ static int stored_run_compare(const void *a, const void *b)
 {
     const struct session_ref *first = &((const struct stored_run *)a)->key.ref;
     const struct session_ref *second = &((const struct stored_run *)b)->key.ref;
-    int order = strcmp(first->name, second->name);
-    return order != 0 ? order : (first->run > second->run) - (first->run < second->run);
+    return strcmp(first->name, second->name) ?: ORDER(first->run, second->run);
 }
 
 int store_list(const struct store *store, uid_t uid, stored_run_array *runs)
@@ -315,13 +301,12 @@ static int visit_user(char *name, void *context)
 
 static int uid_compare(const void *a, const void *b)
 {
-    return (*(const uid_t *)a > *(const uid_t *)b) - (*(const uid_t *)a < *(const uid_t *)b);
+    return ORDER(*(const uid_t *)a, *(const uid_t *)b);
 }
 
 int store_list_users(const struct store *store, uid_array *users)
 {
     int r = store_walk(store, (struct path){"."}, visit_user, users);
-    if (users->count > 0)
-        qsort(users->items, users->count, sizeof(*users->items), uid_compare);
+    ARRAY_SORT(users, uid_compare);
     return r;
 }

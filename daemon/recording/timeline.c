@@ -38,9 +38,8 @@ static void timeline_forget(struct timeline *timeline, int64_t horizon)
 
 void timeline_settle(struct timeline *timeline, int64_t horizon)
 {
-    if (timeline->shuffled && timeline->toggles.count > 0)
-        qsort(timeline->toggles.items, timeline->toggles.count, sizeof(struct toggle),
-              toggle_compare);
+    if (timeline->shuffled)
+        ARRAY_SORT(&timeline->toggles, toggle_compare);
     timeline->shuffled = false;
     timeline_forget(timeline, horizon);
 

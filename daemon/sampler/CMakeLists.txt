@@ -13,6 +13,7 @@ add_library(sampler_core STATIC
     host.c
     library.c
     outbox.c
+    privilege.c
     reading.c
     schedule.c
     worker.c)

@@ -10,6 +10,8 @@ enum {
     SLOT_FIRST_GPU,
 };
 
+#define BOARD_GPUS_MAX (BOARD_SLOTS - SLOT_FIRST_GPU)
+
 /* Maps the board, and from then on marks the slot of a thread that crashes. */
 int board_open(int fd);
 

@@ -12,7 +12,6 @@
 
 #define SCAN_INTERVAL_S 5
 #define SCAN_TIMEOUT_NS (10 * NS_PER_S)
-#define GPUS_MAX (BOARD_SLOTS - SLOT_FIRST_GPU)
 
 int64_t host_simulated(const struct host *host)
 {
@@ -53,8 +52,8 @@ int host_add_gpu(struct host *host, const struct gpu_record *record, const void 
     LOCKED(&host->lock);
     struct worker *worker = host_find(host, record->id);
     if (!worker) {
-        if (host->workers.count == GPUS_MAX) {
-            host_set_reason(host, "only the first %d GPUs of a vendor are sampled", GPUS_MAX);
+        if (host->workers.count == BOARD_GPUS_MAX) {
+            host_set_reason(host, "only the first %d GPUs of a vendor are sampled", BOARD_GPUS_MAX);
             return 0;
         }
         worker = worker_new(host, record->id);

@@ -2,11 +2,10 @@
 
 #include <math.h>
 
+#include "proto/samples.h"
+
 /* How far from its read a level's stamp may be, for the sake of sharing it. */
 #define SHARED_SPAN_NS (2 * NS_PER_MS)
-
-/* Just below what a stored value can hold. */
-#define STORED_MAX 9e18
 
 /* What a real GPU can report. The limits lie below vendors' marks for "no value", such as 65535. */
 static const struct {
@@ -14,7 +13,7 @@ static const struct {
     bool never_zero;
 } limits[METRIC_COUNT] = {
     [METRIC_POWER] = {2e4, false},
-    [METRIC_ENERGY] = {STORED_MAX / 1e3, false},
+    [METRIC_ENERGY] = {SAMPLE_VALUE_MAX / 1e3, false},
     [METRIC_POWER_LIMIT] = {2e4, true},
     [METRIC_BUSY] = {1, false},
     [METRIC_MEMORY_BUSY] = {1, false},
@@ -29,8 +28,8 @@ static const struct {
     [METRIC_THROTTLE_CURRENT] = {1, false},
     [METRIC_THROTTLE_HARDWARE] = {1, false},
     [METRIC_THROTTLE_SETTING] = {1, false},
-    [METRIC_PCIE_RX] = {STORED_MAX, false},
-    [METRIC_PCIE_TX] = {STORED_MAX, false},
+    [METRIC_PCIE_RX] = {SAMPLE_VALUE_MAX, false},
+    [METRIC_PCIE_TX] = {SAMPLE_VALUE_MAX, false},
     [METRIC_PROCESS_MEMORY] = {1e15, false},
     [METRIC_PROCESS_BUSY] = {1, false},
 };

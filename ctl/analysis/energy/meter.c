@@ -22,16 +22,6 @@
 #define FALLS_MIN 2
 #define STEPS_PER_FALL 5
 
-static bool channel_gives_energy(const struct channel *channel)
-{
-    return channel->pid == 0 && (channel->known == METRIC_POWER || channel->known == METRIC_ENERGY);
-}
-
-bool meter_wants(const struct channel *channel)
-{
-    return channel_gives_energy(channel) || channel->known == METRIC_POWER_LIMIT;
-}
-
 int meter_init(struct meter *meter, const struct run *run, int gpu, const edge_array *edges,
                struct account *accounts)
 {

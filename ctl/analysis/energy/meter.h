@@ -50,8 +50,6 @@ struct meter {
 int meter_init(struct meter *meter, const struct run *run, int gpu, const edge_array *edges,
                struct account *accounts);
 
-bool meter_wants(const struct channel *channel);
-
 /* For any channel of the GPU. */
 int meter_take_readings(struct meter *meter, const struct readings *readings);
 int meter_take_leap(struct meter *meter, const struct leap *leap);

@@ -5,8 +5,6 @@
 #include "proto/base/lock.h"
 #include "proto/base/text.h"
 
-#define GPUS_MAX (BOARD_SLOTS - SLOT_FIRST_GPU)
-
 /* It lasts as long as the process. */
 struct hand {
     struct host *host;
@@ -85,7 +83,7 @@ static int crew_grow(struct host *host)
         size_t i = 0;
         while (i < host->streams && !text_equal(host->hands[i].stream.gpu, order->gpu))
             i++;
-        if (r == 0 && order->gpu && i == host->streams && i < GPUS_MAX)
+        if (r == 0 && order->gpu && i == host->streams && i < BOARD_GPUS_MAX)
             r = hand_start(host, order->gpu);
     }
     return r;
@@ -94,7 +92,7 @@ static int crew_grow(struct host *host)
 int crew_serve(struct host *host)
 {
     LOCKED(&host->lock);
-    host->hands = calloc(GPUS_MAX, sizeof(*host->hands));
+    host->hands = calloc(BOARD_GPUS_MAX, sizeof(*host->hands));
     int r = host->hands ? 0 : -ENOMEM;
     while (r == 0 && (r = host->want ? crew_grow(host) : 0) == 0)
         lock_wait(&host->changed, &host->lock, TIME_NEVER);

@@ -5,9 +5,6 @@
 /* A longer window would pass off the mean of a long time as that of one interval. */
 #define WINDOW_INTERVALS_MAX 8
 
-/* Just below what a stored value can hold. */
-#define STORED_MAX 9e18
-
 /* Each absence makes a gap, and a ratio can lose its value in every other window. */
 #define ABSENCE_SPACING_NS (500 * NS_PER_MS)
 
@@ -109,7 +106,7 @@ void rows_add(struct rows *rows, int64_t start, int64_t end, const double *value
             continue;
         double stored =
             column_value(column, plan, values, end - start) * samples_scale(column->decimals);
-        if (fabs(stored) < STORED_MAX) {
+        if (fabs(stored) < SAMPLE_VALUE_MAX) {
             outbox_add(rows->outbox, rows->tracks[i].track, (struct sample){time, llround(stored)});
             rows->tracks[i].absent = false;
         } else {

@@ -45,10 +45,8 @@ static bool device_describe(struct drm_device *device, const char *card, uint32_
 
 static int device_compare(const void *a, const void *b)
 {
-    const char *first = ((const struct drm_device *)a)->pci;
-    const char *second = ((const struct drm_device *)b)->pci;
-    int longer = (int)strlen(first) - (int)strlen(second); /* a domain may pass four digits */
-    return longer ? longer : strcmp(first, second);
+    return pci_address_compare(((const struct drm_device *)a)->pci,
+                               ((const struct drm_device *)b)->pci);
 }
 
 int drm_devices_find(uint32_t vendor, drm_device_array *devices)

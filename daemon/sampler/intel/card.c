@@ -58,8 +58,9 @@ static int64_t card_rank(const struct intel_card *card, const struct intel_card 
 {
     int64_t rank = 0;
     for (const struct intel_card *other = cards; other < cards + count; other++)
-        rank += other->integrated != card->integrated ? card->integrated
-                                                      : strcmp(other->drm.pci, card->drm.pci) < 0;
+        rank += other->integrated != card->integrated
+                    ? card->integrated
+                    : pci_address_compare(other->drm.pci, card->drm.pci) < 0;
     return rank;
 }
 

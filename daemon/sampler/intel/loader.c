@@ -1,13 +1,11 @@
 #include "daemon/sampler/intel/loader.h"
 
-#include <linux/capability.h>
 #include <signal.h>
-#include <sys/auxv.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "daemon/sampler/library.h"
+#include "daemon/sampler/privilege.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
 
@@ -61,14 +59,6 @@ static const struct symbol symbols[] = {
     OPTIONAL(zeDevicePciGetPropertiesExt),
     OPTIONAL(zetMetricGroupGetGlobalTimestampsExp),
 };
-
-static bool process_is_privileged(void)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return geteuid() == 0 || getauxval(AT_SECURE) || syscall(SYS_capget, &header, sets) < 0 ||
-           sets[0].permitted || sets[1].permitted;
-}
 
 /* The loader and Intel's driver take masks, debug switches and libraries to load from these. */
 static bool variable_is_unwanted(const char *name, bool privileged)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "proto/base/lock.h"
+#include "proto/gpu_id.h"
 
 #define PARTS_MAX 64
 
@@ -133,12 +134,9 @@ static bool cards_have_order(const struct cards *cards, const struct finding *fi
 
 static int64_t cards_rank(const struct cards *cards, const struct card *card)
 {
-    /* An address is longer only by having a higher domain. */
     int64_t rank = 0;
-    ARRAY_FOREACH(other, &cards->known) {
-        int longer = (int)strlen(card->pci) - (int)strlen(other->pci);
-        rank += (longer ?: strcmp(card->pci, other->pci)) > 0;
-    }
+    ARRAY_FOREACH(other, &cards->known)
+        rank += pci_address_compare(other->pci, card->pci) < 0;
     return rank;
 }
 
