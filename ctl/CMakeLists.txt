@@ -14,6 +14,7 @@ add_library(ctl STATIC
     analysis/energy/cell.c
     analysis/energy/ledger.c
     analysis/energy/levels.c
+    analysis/energy/merge.c
     analysis/energy/meter.c
     analysis/energy/pieces.c
     analysis/gaps.c

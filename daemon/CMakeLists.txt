@@ -7,6 +7,7 @@ add_library(daemon STATIC
     disposal.c
     lineage.c
     log.c
+    notes.c
     hardware/counters.c
     hardware/hub.c
     hardware/inventory.c
@@ -23,6 +24,7 @@ add_library(daemon STATIC
     recording/frames.c
     recording/member.c
     recording/pool_drain.c
+    recording/pool_numbers.c
     recording/pool_ranges.c
     recording/pool_reader.c
     recording/pool_work.c
@@ -40,6 +42,7 @@ add_library(daemon STATIC
     recording/write_job.c
     recording/writer.c
     service/call.c
+    service/call_find.c
     service/counting.c
     service/labels.c
     service/listener.c

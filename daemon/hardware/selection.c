@@ -1,8 +1,5 @@
 #include "daemon/hardware/selection.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "daemon/hardware/view.h"
 #include "daemon/hardware/visibility.h"
 #include "proto/base/clock.h"
@@ -10,24 +7,6 @@
 
 #define ITEM_MAX 160
 #define LIST_MAX 16384
-
-void notes_add(note_array *notes, const char *format, ...)
-{
-    char *note;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&note, format, arguments);
-    va_end(arguments);
-    if (length >= 0 && ARRAY_PUSH(notes, note) < 0)
-        free(note);
-}
-
-void notes_clear(note_array *notes)
-{
-    ARRAY_FOREACH(note, notes)
-        free(*note);
-    ARRAY_FREE(notes);
-}
 
 static bool selection_lists_gpu(const struct selection *selection, const char *id)
 {

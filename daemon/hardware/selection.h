@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/hardware/inventory.h"
+#include "daemon/notes.h"
 #include "proto/control.h"
 
 /* A zeroed one has no GPU. */
@@ -14,12 +15,6 @@ struct selection {
     char *counter_set; /* as counter_set_normalise gives it, or NULL for no counters */
     int64_t counter_interval_ns;
 };
-
-/* Remarks for the user on a request that succeeded. */
-typedef ARRAY_OF(char *) note_array;
-
-void notes_add(note_array *notes, const char *format, ...) __attribute__((format(printf, 2, 3)));
-void notes_clear(note_array *notes);
 
 /* Replaces those parts of `selection` that the request's options give. On failure it explains
  * `why`, and `selection` is fit only to be dropped. */

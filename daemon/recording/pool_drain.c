@@ -82,27 +82,8 @@ static void draining_put_range(struct draining *draining, uint32_t thread, unsig
 static void draining_put_number(struct draining *draining, struct number_columns *columns,
                                 const struct pool_event *event, int64_t time)
 {
-    if (!timeline_overlaps(draining->drain->timeline, time, time))
-        return;
-    column_put(&columns->names, event->name);
-    column_put(&columns->times, time);
-    draining->drain->out->failed |= ARRAY_PUSH(&columns->numbers, event->number) < 0;
-}
-
-static void draining_write_numbers(struct draining *draining, struct number_columns *columns,
-                                   const struct schema *schema)
-{
-    struct numbers_record record = {
-        .process = draining->process,
-        .names = draining_finish(draining, &columns->names),
-        .times = draining_finish(draining, &columns->times),
-        .numbers = {columns->numbers.items, columns->numbers.count},
-    };
-    if (record.numbers.count > 0)
-        codec_encode(draining->drain->out, schema, &record);
-    column_clear(&columns->names);
-    column_clear(&columns->times);
-    columns->numbers.count = 0;
+    if (timeline_overlaps(draining->drain->timeline, time, time))
+        draining->drain->out->failed |= numbers_put(columns, event->name, time, event->number) < 0;
 }
 
 static void draining_write_mark(struct draining *draining, const struct pool_event *event,
@@ -320,8 +301,8 @@ int pool_reader_drain(struct pool_reader *reader, struct pool_drain *drain, int6
         if (r == 0 && reader->names_described == reader->names_captured)
             r = draining_take_rings(&draining);
         ranges_write(&drain->scratch->ranges, drain->out, process, false);
-        draining_write_numbers(&draining, &drain->scratch->values, &values_schema);
-        draining_write_numbers(&draining, &drain->scratch->counts, &counts_schema);
+        numbers_write(&drain->scratch->values, &values_schema, drain->out, process);
+        numbers_write(&drain->scratch->counts, &counts_schema, drain->out, process);
         work_write(&drain->scratch->work, drain->out, process);
 
         if (r == 1 && left)
@@ -331,13 +312,6 @@ int pool_reader_drain(struct pool_reader *reader, struct pool_drain *drain, int6
     }
     draining_write_cursor(&draining, left ? reader->in_flight : 0);
     return r;
-}
-
-static void number_columns_deinit(struct number_columns *columns)
-{
-    column_deinit(&columns->names);
-    column_deinit(&columns->times);
-    ARRAY_FREE(&columns->numbers);
 }
 
 void pool_scratch_deinit(struct pool_scratch *scratch)

@@ -5,6 +5,7 @@
  * reading can be taken back, and a daemon that is killed leaves the events for the next one. */
 #pragma once
 
+#include "daemon/recording/pool_numbers.h"
 #include "daemon/recording/pool_ranges.h"
 #include "daemon/recording/pool_work.h"
 #include "daemon/recording/ticks.h"
@@ -46,10 +47,7 @@ struct pool_reader {
 /* Columns under construction; a zeroed one is ready, and keeps its memory between uses. */
 struct pool_scratch {
     struct range_columns ranges;
-    struct number_columns {
-        struct column_writer names, times;
-        ARRAY_OF(double) numbers;
-    } values, counts;
+    struct number_columns values, counts;
     struct work_columns work;
     struct column_writer rings;
 };

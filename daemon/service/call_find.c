@@ -1,0 +1,147 @@
+/* The part of call.h that tells who is asking, and about which run. */
+#include "daemon/service/call.h"
+
+#include "daemon/recording/frames.h"
+#include "proto/base/text.h"
+
+bool call_is_from_group(const struct call *call, gid_t wanted)
+{
+    ARRAY_FOREACH(group, &call->caller->groups)
+        if (*group == wanted)
+            return true;
+    return false;
+}
+
+bool call_is_from_admin(const struct call *call)
+{
+    uid_t uid = call->caller->account->uid;
+    return uid == 0 || uid == geteuid() ||
+           call_is_from_group(call, call->deck->config->admin_group);
+}
+
+bool call_sees_everyone(const struct call *call)
+{
+    return call_is_from_admin(call) || call_is_from_group(call, call->deck->config->observer_group);
+}
+
+int call_resolve_user(struct call *call)
+{
+    const struct account *self = call->caller->account;
+    const char *user = call->request.user;
+    call->key.uid = self->uid;
+    if (!user || text_equal(user, self->name) ||
+        (text_is_number(user) && strtoull(user, NULL, 10) == self->uid))
+        return 0;
+
+    if (!call_is_from_admin(call))
+        return FAIL(
+            &call->why, -EPERM,
+            "only an administrator may act for another user; leave out --user, or use sudo");
+    if (user_parse(user, &call->key.uid) < 0)
+        return FAIL(&call->why, -ENOENT, "no user '%.64s'; give a user's name or number", user);
+    return 0;
+}
+
+int call_resolve_key(struct call *call)
+{
+    const struct request *request = &call->request;
+    if (!session_name_is_valid(request->name))
+        return FAIL(&call->why, -EINVAL, "'%.200s' cannot name a session: " SESSION_NAME_RULE,
+                    request->name ? request->name : "");
+    if (request->run < 0)
+        return FAIL(&call->why, -EINVAL, "runs count from 1; leave the number out for the latest");
+
+    memcpy(call->key.ref.name, request->name, strlen(request->name) + 1);
+    call->key.ref.run = request->run;
+    return call_resolve_user(call);
+}
+
+static bool call_names_anyones_run(const struct call *call)
+{
+    CLEANUP(array_cleanup) uid_array users = {0};
+    (void)store_list_users(&call->deck->store, &users);
+    ARRAY_FOREACH(uid, &users) {
+        struct stored_run stored = {.key = {.uid = *uid, .ref = call->key.ref}};
+        if (store_find(&call->deck->store, &stored) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* It tells nothing of sessions that the caller may not list. */
+static int call_refuse_unknown(struct call *call)
+{
+    const struct session_ref *ref = &call->key.ref;
+    CLEANUP(array_cleanup) stored_run_array runs = {0};
+    (void)store_list(&call->deck->store, call->key.uid, &runs);
+
+    struct nearest name = {.word = ref->name};
+    int64_t run = 0;
+    ARRAY_FOREACH(stored, &runs) {
+        const struct session_ref *other = &stored->key.ref;
+        nearest_offer(&name, other->name);
+        if (strcmp(other->name, ref->name) == 0 &&
+            (!run || llabs(other->run - ref->run) <= llabs(run - ref->run)))
+            run = other->run;
+    }
+    if (run)
+        return FAIL(&call->why, -ENOENT, "no run %s@%jd; the nearest is %s@%jd", ref->name,
+                    (intmax_t)ref->run, ref->name, (intmax_t)run);
+    if (call_is_from_admin(call) && !call->request.user && call_names_anyones_run(call))
+        return FAIL(&call->why, -ENOENT,
+                    "'%s' is another user's session; name its owner with --user", ref->name);
+    if (name.best)
+        return FAIL(&call->why, -ENOENT,
+                    "no session '%s'; did you mean '%s'? `gpureel list` shows them all", ref->name,
+                    name.best);
+    return FAIL(&call->why, -ENOENT,
+                "no session '%s', nor any other; begin one with `gpureel run` or `gpureel start`",
+                ref->name);
+}
+
+int call_find_run(struct call *call, struct stored_run *stored)
+{
+    int r = call_resolve_key(call);
+    if (r < 0)
+        return r;
+
+    struct run *run = deck_find(call->deck, &call->key);
+    *stored = (struct stored_run){.key = run ? run->key : call->key};
+    r = store_find(&call->deck->store, stored);
+    if (r == -ENOENT && !run)
+        return call_refuse_unknown(call);
+    if (r < 0 && !run)
+        return FAIL(&call->why, r, "cannot look up '%s': %s", call->key.ref.name, strerror(-r));
+
+    call->key = stored->key;
+    run = deck_find(call->deck, &call->key);
+    call->run = run ? run_ref(run) : NULL;
+    return 0;
+}
+
+int call_find_live_run(struct call *call)
+{
+    struct stored_run stored;
+    int r = call_find_run(call, &stored);
+    if (r < 0)
+        return r;
+    if (!call->run || call->run->phase != RUN_LIVE)
+        return FAIL(
+            &call->why, -ESHUTDOWN,
+            "%s@%jd has stopped, and a stop is final; `gpureel start %s` begins its next run",
+            call->key.ref.name, (intmax_t)call->key.ref.run, call->key.ref.name);
+    if (!tape_has_room(&call->run->tape)) {
+        frames_explain_loss(call->run, call->run->tape.error ? call->run->tape.error : -EBUSY,
+                            &call->why);
+        return -EDQUOT;
+    }
+    return 0;
+}
+
+int call_check_lock(struct call *call, bool locked, const char *change)
+{
+    if (!locked || call_is_from_admin(call))
+        return 0;
+    return FAIL(&call->why, -EPERM, "'%s' is locked, so only an administrator can %s it",
+                call->key.ref.name, change);
+}
