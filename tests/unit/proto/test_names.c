@@ -1,10 +1,11 @@
-/* Names of sessions, metrics and folders. */
+/* Names of sessions, metrics, GPUs and folders. */
 #include <stdio.h>
 #include <sys/utsname.h>
 
 #include "proto/base/array.h"
 #include "proto/base/cleanup.h"
 #include "proto/catalogue.h"
+#include "proto/gpu_id.h"
 #include "proto/session_name.h"
 #include "proto/socket_path.h"
 #include "tests/unit/unit.h"
@@ -92,6 +93,13 @@ UNIT_TEST(the_simulated_count_is_a_small_number)
     }
 }
 
+UNIT_TEST(a_long_pci_domain_comes_after_every_short_one)
+{
+    assert_true(pci_address_compare("0000:0a:00.0", "0000:81:00.0") < 0);
+    assert_true(pci_address_compare("10000:01:00.0", "8000:01:00.0") > 0);
+    assert_int_equal(pci_address_compare("0000:01:00.0", "0000:01:00.0"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -101,6 +109,7 @@ int main(void)
         cmocka_unit_test(metrics_are_chosen_by_name_or_family),
         cmocka_unit_test(private_reels_are_apart_for_each_host_and_for_simulation),
         cmocka_unit_test(the_simulated_count_is_a_small_number),
+        cmocka_unit_test(a_long_pci_domain_comes_after_every_short_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
