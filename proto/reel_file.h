@@ -10,7 +10,7 @@
 
 /* These are zstd's levels. */
 enum frame_effort {
-    FRAME_QUICK = -1, /* for a frame that is not kept */
+    FRAME_QUICK = -1000, /* next to no compression, for a frame that is not kept */
     FRAME_DENSE = 1,
 };
 
