@@ -4,6 +4,7 @@
 #include "daemon/hardware/visibility.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
+#include "proto/sampling.h"
 
 #define ITEM_MAX 160
 #define LIST_MAX 16384
@@ -19,6 +20,19 @@ static bool selection_lists_gpu(const struct selection *selection, const char *i
 bool selection_has_gpu(const struct selection *selection, const char *id)
 {
     return selection->all || selection_lists_gpu(selection, id);
+}
+
+int64_t series_asked_interval(const struct series *series, const struct selection *selection)
+{
+    return MIN(selection->interval_ns,
+               sampling_longest_interval(series->record->wrap, series->record->rate_max));
+}
+
+int64_t series_interval(const struct series *series, const struct selection *selection)
+{
+    const struct series_record *record = series->record;
+    return record->buffered ? record->interval_ns
+                            : MAX(record->interval_ns, series_asked_interval(series, selection));
 }
 
 int selection_add_gpu(struct selection *selection, const char *id)

@@ -32,5 +32,9 @@ void selection_to_record(const struct selection *selection, struct options_recor
                          struct buffer *ids);
 int selection_from_record(struct selection *selection, const struct options_record *record);
 
+/* How often the selection has the series read, and the spacing that its samples then have. */
+int64_t series_asked_interval(const struct series *series, const struct selection *selection);
+int64_t series_interval(const struct series *series, const struct selection *selection);
+
 bool selection_has_gpu(const struct selection *selection, const char *id);
 void selection_deinit(struct selection *selection);

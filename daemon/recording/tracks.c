@@ -3,7 +3,6 @@
 #include "daemon/recording/track_notices.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
-#include "proto/sampling.h"
 
 /* A process often opens the GPU a little before it opens the session. */
 #define JOINING_GRACE_NS (10 * NS_PER_S)
@@ -20,19 +19,6 @@ static bool series_is_selected(const struct series *series, const struct selecti
     return selection_has_gpu(selection, series->gpu->record->id) &&
            (record->counter_set ? text_equal(record->counter_set, selection->counter_set)
                                 : catalogue_list_selects(selection->metrics, record->metric));
-}
-
-static int64_t series_asked_interval(const struct series *series, const struct selection *selection)
-{
-    return MIN(selection->interval_ns,
-               sampling_longest_interval(series->record->wrap, series->record->rate_max));
-}
-
-static int64_t series_interval(const struct series *series, const struct selection *selection)
-{
-    const struct series_record *record = series->record;
-    return record->buffered ? record->interval_ns
-                            : MAX(record->interval_ns, series_asked_interval(series, selection));
 }
 
 static void tracks_write_gpus(struct tracks *tracks, const struct track_frame *frame)

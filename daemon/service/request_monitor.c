@@ -94,6 +94,7 @@ static int call_describe_readings(struct call *call)
             if (!call_may_see(call, series))
                 continue;
             metrics[count] = hub_describe_series(hub, series);
+            metrics[count].interval_ns = series_interval(series, &monitor->selection);
             if (series->lineage && series->lineage->known)
                 metrics[count].process = series->lineage->name;
             sent[count++] =

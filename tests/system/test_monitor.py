@@ -40,6 +40,14 @@ def test_every_reading_comes_once_and_no_reel_is_written(daemon):
     wait_for(lambda: not children_of(daemon.process.pid), "sampling to end with the connection")
 
 
+def test_a_series_tells_the_spacing_to_expect_on_this_connection(daemon):
+    for asked in (10 ** 8, 10 ** 10):
+        with Connection(daemon.socket) as client:
+            reply = Replies(client, gpus="1", metrics="power,temperature", interval_ns=asked).next()
+        assert {each["metric"]: each["interval_ns"] for each in reply["metrics"]} == {
+            "power": 20_000_000, "temperature": asked}
+
+
 def test_it_tells_of_runs_events_and_trouble(make_daemon, faults):
     daemon = make_daemon(env=faults.env).start()
     app = Application(daemon).join("job")

@@ -90,6 +90,15 @@ def test_what_is_absent_or_stale_is_left_out(make_daemon, serve, faults):
     assert endpoint.wait(lambda page: page.value("gpureel_up") == 0).names() == {"gpureel_up"}
 
 
+def test_a_value_stands_for_the_interval_that_was_asked_for(make_daemon, serve):
+    endpoint = serve(make_daemon(simulate=1).start(), "--interval", "1h")
+    first = endpoint.wait(lambda page: page.value(ENERGY))
+    # At 300 W at most, this takes longer than a reading at the default interval stays fresh.
+    later = endpoint.wait(lambda page: page.value(ENERGY) > first.value(ENERGY) + 600)
+    assert later.value("gpureel_temperature_celsius") is not None
+    assert later.names() >= first.names()
+
+
 def test_each_scraper_gets_the_peak_of_its_own_interval(make_daemon, serve, faults):
     endpoint = serve(make_daemon(simulate=1, env=faults.env).start())
     endpoint.wait(lambda page: page.value("gpureel_power_watts"))
