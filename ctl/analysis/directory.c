@@ -6,7 +6,6 @@
 #include "ctl/analysis/spacing.h"
 #include "proto/base/text.h"
 #include "proto/catalogue.h"
-#include "proto/control.h"
 #include "proto/samples.h"
 
 #define PROCESSES_MAX (1 << 20)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ctl/analysis/spacing.h"
 #include "proto/base/text.h"
 
 /* One GPU's. Slots are numbered by our clock, and kept in a ring. */
@@ -55,7 +56,7 @@ static void past_take(struct past *past, enum plot plot, const struct gauges *ga
 
     /* A slow source's value stands until the next. */
     int64_t before = gauges->taken_at - HISTORY_SLOT_NS, number = before / HISTORY_SLOT_NS;
-    if (MAX(gauge->series->interval_ns, gauge->series->period_ns) >= HISTORY_SLOT_NS / 2 &&
+    if (series_spacing(gauge->series) >= HISTORY_SLOT_NS / 2 &&
         past->slots[plot][number % HISTORY_SLOTS].number != number)
         past_note(past, plot, before, gauge_value(gauge, gauges->time));
 }
