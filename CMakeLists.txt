@@ -16,8 +16,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # The programs find each other relative to themselves, so the build tree has the layout of an
 # installed one, and an installed one can be moved.
-set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Libraries, relative to the prefix")
+if(NOT DEFINED CMAKE_INSTALL_LIBDIR) # set() would anchor a relative -D value in the working folder
+    set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Libraries, relative to the prefix")
+endif()
 include(GNUInstallDirs)
+file(RELATIVE_PATH GPUREEL_LIBRARY_DIR ${CMAKE_INSTALL_PREFIX}/ ${CMAKE_INSTALL_FULL_LIBDIR})
 set(GPUREEL_HELPER_DIR libexec/gpureel)
 set(GPUREEL_ADAPTER_DIR lib/gpureel)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -122,7 +122,7 @@ add_library(ctl STATIC
     top/board.c)
 target_compile_definitions(ctl PRIVATE
     GPUREEL_ADAPTER_DIR="${GPUREEL_ADAPTER_DIR}"
-    GPUREEL_LIBRARY_PATH="${CMAKE_INSTALL_LIBDIR}/libgpureel.so.1")
+    GPUREEL_LIBRARY_PATH="${GPUREEL_LIBRARY_DIR}/libgpureel.so.1")
 target_link_libraries(ctl PUBLIC proto_reel PkgConfig::JANSSON Threads::Threads m)
 
 # Only SQLite's header is needed: the library is loaded at run time.

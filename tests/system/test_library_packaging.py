@@ -66,6 +66,20 @@ def prefix(folder):
     return shutil.move(folder / "installed", folder / "moved")
 
 
+@pytest.mark.parametrize("libdir", ["lib64", "{prefix}/lib64"])
+def test_a_packagers_library_folder_lies_under_the_prefix(folder, libdir):
+    prefix, out = folder / "prefix", folder / "out"
+    run("cmake", "-G", "Ninja", "-S", ROOT, "-B", out, "-DCMAKE_BUILD_TYPE=None",
+        f"-DCMAKE_INSTALL_PREFIX={prefix}",
+        f"-DCMAKE_INSTALL_LIBDIR={libdir.format(prefix=prefix)}", cwd=folder)
+    run("cmake", "--build", out, "--target", "libgpureel")
+    run("cmake", "-DCMAKE_INSTALL_LOCAL_ONLY=ON", "-P", out / "libclient/cmake_install.cmake")
+    assert (prefix / "lib64/libgpureel.so.1").exists()
+    # `run` tells Python where the library is, from the prefix.
+    commands = (out / "compile_commands.json").read_text().replace("\\", "")
+    assert 'GPUREEL_LIBRARY_PATH="lib64/libgpureel.so.1"' in commands
+
+
 def test_it_makes_public_what_the_header_declares_and_nothing_else():
     header = (ROOT / "libclient/include/gpureel.h").read_text()
     declared = re.findall(r"^\w+ (gpureel_\w+)\(", header, re.MULTILINE)
