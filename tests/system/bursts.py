@@ -4,10 +4,14 @@ A range's reference is its length times the power that the same sensor read in a
 at the same load. Ranges are named "steady LOAD", "burst MS LOAD NUMBER", "ramp NUMBER" (through
 every load, for equal times), "blip" and "locked" (a few milliseconds at full load, many times).
 """
+import json
 import statistics
 from typing import NamedTuple
 
 MEDIAN_ERROR_MAX = {"burst 50": 0.03, "burst 130": 0.015, "burst 500": 0.005, "ramp": 0.03}
+# The limit at 500 ms is shared by the estimate, and by how well the card repeats a load.
+PLATEAU_ERROR_MAX = MEDIAN_ERROR_MAX["burst 500"] / 2
+SETTLE_US = 70_000
 
 
 class Verdict(NamedTuple):
@@ -45,6 +49,30 @@ def judge(report):
     return dict(sorted(kinds.items()))
 
 
+def plateau_shifts(chrome_trace):
+    """By what share the raw readings inside each 500 ms burst differ from those in the long bursts
+    at its load. This is the card's own doing: no estimate takes part."""
+    events, readings = json.loads(chrome_trace)["traceEvents"], {}
+    power = [(event["ts"], event["args"]["W"]) for event in events if event["name"] == "power"]
+    for event in events:
+        if event["name"].startswith(("steady ", "burst 500 ")):
+            readings.setdefault(event["name"], []).extend(
+                value for time, value in power if SETTLE_US < time - event["ts"] < event["dur"])
+    levels = {name: statistics.mean(values) for name, values in readings.items()}
+    return {name: level / levels[f"steady {name.split()[2]}"] - 1
+            for name, level in levels.items() if name.startswith("burst ")}
+
+
+def median_shift(shifts):
+    return statistics.median(map(abs, shifts.values()))
+
+
+def plateau_error(kinds, shifts):
+    """The median error of the 500 ms bursts, each against its own plateau."""
+    return statistics.median(abs((1 + verdict.error) / (1 + shifts[verdict.name]) - 1)
+                             for verdict in kinds["burst 500"])
+
+
 def median_error(verdicts):
     return statistics.median(abs(verdict.error) for verdict in verdicts)
 
@@ -53,9 +81,14 @@ def coverage(verdicts):
     return statistics.mean(verdict.is_covered() for verdict in verdicts)
 
 
+def is_accurate(kinds, kind):
+    assert len(kinds[kind]) >= 10, kind
+    return median_error(kinds[kind]) <= MEDIAN_ERROR_MAX[kind]
+
+
 def assert_accurate(kinds):
-    for kind, limit in MEDIAN_ERROR_MAX.items():
-        assert len(kinds[kind]) >= 10 and median_error(kinds[kind]) <= limit, kind
+    for kind in MEDIAN_ERROR_MAX:
+        assert is_accurate(kinds, kind), kind
 
 
 def assert_honest(kinds):

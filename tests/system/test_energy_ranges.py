@@ -129,6 +129,25 @@ def test_a_recording_of_a_real_h200_is_too():
         assert bursts.median_error(verdicts) <= bursts.MEDIAN_ERROR_MAX[kind] / 2
 
 
+def plateaus(reel):
+    """The median error at 500 ms against each burst's own plateau, and the plateaus' shift."""
+    shifts = bursts.plateau_shifts(gpureel("export", reel, "--format", "chrome").stdout)
+    return bursts.plateau_error(bursts.judge(report(reel)), shifts), bursts.median_shift(shifts)
+
+
+def test_a_card_that_draws_two_levels_for_one_load_is_followed():
+    """This H200's power steps by over 1% as it warms and cools, at a constant clock."""
+    error, shift = plateaus(DATA / "h200-stepping.reel")
+    assert error < bursts.PLATEAU_ERROR_MAX < shift
+    bursts.assert_honest(bursts.judge(report(DATA / "h200-stepping.reel")))
+    assert max(plateaus(DATA / "h200-bursts.reel")) < bursts.PLATEAU_ERROR_MAX
+
+
+def test_a_poor_estimate_is_not_blamed_on_the_card(folder):
+    error, shift = plateaus(mixed_load().reel(characterised=False).write(folder / "a.reel"))
+    assert shift < bursts.PLATEAU_ERROR_MAX < error
+
+
 def test_a_sensor_that_is_not_characterised_gets_a_wider_error_that_still_holds(folder):
     fitted, plain = (bursts.judge(report(mixed_load().reel(known).write(folder / "a.reel")))
                      for known in (True, False))
