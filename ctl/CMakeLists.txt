@@ -12,6 +12,7 @@ add_library(ctl STATIC
     analysis/energy/apportion.c
     analysis/energy/audit.c
     analysis/energy/cell.c
+    analysis/energy/fit.c
     analysis/energy/ledger.c
     analysis/energy/levels.c
     analysis/energy/merge.c

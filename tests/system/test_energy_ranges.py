@@ -213,6 +213,40 @@ def test_repeats_narrow_the_error(folder):
     assert stated[0] > 0.5 and max(stated[1:]) < 0.08
 
 
+def training_errors(folder, loads):
+    """The real and stated error of each phase, as shares of the truth, for a step at each load.
+    Only at full load does the host get ahead of the GPU, and then it waits in `log`."""
+    load = Load()
+    for share in loads:
+        phases = [("forward", 650, 0.011), ("backward", 710, 0.015), ("optimizer", 610, 0.0033),
+                  ("log", 680, 0.015 if share == 1 else 0.001)]
+        for name, watts, seconds in phases:
+            load.draw(share * watts, seconds * load.chance.uniform(0.75, 1.25), name)
+    found = report(load.reel().write(folder / "a.reel"))["ranges"]
+    return {item["name"]: (abs(item["energy_j"] / load.truth(item["name"]) - 1),
+                           item["energy_error_j"] / load.truth(item["name"])) for item in found}
+
+
+@pytest.mark.parametrize("loads", [[1] * 65 + [0.8] * 65, [0.5] * 300 + [1] * 300,
+                                   ([1] * 100 + [0.8] * 100) * 5],
+                         ids=["lighter", "heavier", "by turns"])
+def test_a_phase_that_is_long_under_a_heavy_load_is_not_blamed_for_it(folder, loads):
+    errors = training_errors(folder, loads)
+    assert len(errors) == 4 and errors["log"][1] < 0.15
+    for error, bound in errors.values():
+        assert error <= min(bound, 0.05)
+
+
+@pytest.mark.parametrize("light", [0.8, 0.5])
+@pytest.mark.parametrize("steps", [1, 5, 20])
+def test_the_error_allows_for_a_load_that_changes_every_few_steps(folder, steps, light):
+    shares = random.Random(1).choices([1, light], k=600 // steps)
+    errors = training_errors(folder, [share for share in shares for _ in range(steps)])
+    assert len(errors) == 4
+    for error, bound in errors.values():
+        assert error <= bound
+
+
 @pytest.mark.parametrize("period", [0.02, 0.01, 0.004])
 def test_repeats_that_keep_step_with_the_sensor_do_not(folder, period):
     load = Load()

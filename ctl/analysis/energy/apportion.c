@@ -123,10 +123,15 @@ static const struct cell *block_book_quiet(const struct block *block, const stru
     return cell;
 }
 
-/* Gives each piece its expected level, and the weight by which it takes up what is unexpected. */
+/* Gives each piece its expected level, and the weight by which it takes up what is unexpected.
+ * A change of the whole load is shared by length. */
 static void block_expect(const struct block *block, const struct cell *cell, struct pieces *pieces,
                          double *weights)
 {
+    double unanchored_s = 0;
+    ARRAY_FOREACH(piece, pieces)
+        unanchored_s += piece->anchored ? 0 : piece->length_s;
+
     ARRAY_FOREACH(piece, pieces) {
         const struct level *level =
             piece->anchored ? NULL : levels_find(&block->levels, piece->phase);
@@ -137,7 +142,9 @@ static void block_expect(const struct block *block, const struct cell *cell, str
             piece->tilt_watts = level ? level->tilt_watts : 0;
             spread = level ? LEARNT_SPREAD : 1;
         }
-        weights[piece - pieces->items] = spread * piece->length_s * spread * piece->length_s;
+        double with_s = level ? block->levels.together * (unanchored_s - piece->length_s) : 0;
+        weights[piece - pieces->items] =
+            spread * piece->length_s * spread * (piece->length_s + with_s);
     }
 }
 

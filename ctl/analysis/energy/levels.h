@@ -1,8 +1,4 @@
-/* The typical power of phases that are too short to fill a sample, learnt from their repeats.
- *
- * A cell's power is the mix of its pieces' levels. While the mix differs from cell to cell, least
- * squares can tell the levels apart, the better the more cells there are. If the phases keep step
- * with the sensor, the mix is always the same, and the doubt stays as wide as it was. */
+/* The typical power of phases that are too short to fill a sample, learnt from their repeats. */
 #pragma once
 
 #include "ctl/analysis/energy/pieces.h"
@@ -19,6 +15,7 @@ struct level {
 struct levels {
     struct level items[LEVELS_MAX];
     size_t count;
+    double together; /* from 0 to 1: how far the phases in a cell stray from their levels as one */
 };
 
 /* `walk` has passed no edge inside the cells. No level is expected above `peak_watts`. */

@@ -1,0 +1,50 @@
+/* Least squares for: a cell's power = the mix of its phases' levels + the load of the moment.
+ *
+ * While the mix differs from cell to cell, the levels can be told apart, the better the more cells
+ * there are. If the phases keep step with the sensor, the mix is always the same, and the doubt
+ * stays as wide as it was.
+ *
+ * A phase that is long only while the load is heavy must not get that load for its own. So the more
+ * the load drifts, the more each cell is compared with its stretch of neighbours alone. */
+#pragma once
+
+#include "ctl/analysis/energy/levels.h"
+
+typedef double fit_matrix[LEVELS_MAX][LEVELS_MAX];
+
+/* One cell, less its anchored pieces. The arrays are by level. */
+struct fit_row {
+    double watts;
+    double mix[LEVELS_MAX];  /* shares of the cell */
+    double late[LEVELS_MAX]; /* those, times how far past the cell's middle they lie */
+};
+
+struct fit_equations {
+    fit_matrix products;
+    fit_matrix tilts; /* of each level's mix with each level's lateness */
+    double moments[LEVELS_MAX], squares;
+    size_t rows;
+};
+
+/* Rows that follow each other, each weighted by its whole mix. */
+struct fit_stretch {
+    struct fit_row sum;
+    double weight;
+    size_t rows;
+};
+
+/* Starts zeroed, but for `levels`, whose phases are set. */
+struct fit {
+    struct levels *levels;
+    struct fit_equations cells;
+    struct fit_equations stretches; /* the part of `cells` that lies in the stretches' means */
+    struct fit_stretch stretch;
+    double rows_with[LEVELS_MAX];
+    double watts, weight;
+};
+
+/* Rows come in the order of time. `whole_watts` is the power of the whole cell. */
+void fit_add(struct fit *fit, const struct fit_row *row, double whole_watts);
+
+/* Sets the figures of the levels. Needs more rows than levels, and a peak above 0. */
+void fit_solve(struct fit *fit, double peak_watts);
