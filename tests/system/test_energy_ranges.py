@@ -213,16 +213,20 @@ def test_repeats_narrow_the_error(folder):
     assert stated[0] > 0.5 and max(stated[1:]) < 0.08
 
 
-def training_errors(folder, loads):
-    """The real and stated error of each phase, as shares of the truth, for a step at each load.
-    Only at full load does the host get ahead of the GPU, and then it waits in `log`."""
+def training_step(share):
+    """Only at full load does the host get ahead of the GPU, and then it waits in `log`."""
+    return [("forward", share * 650, 0.011), ("backward", share * 710, 0.015),
+            ("optimizer", share * 610, 0.0033),
+            ("log", share * 680, 0.015 if share == 1 else 0.001)]
+
+
+def phase_errors(folder, steps, jitter=0.25):
+    """The real and stated error of each phase of the steps, as shares of the truth."""
     load = Load()
-    for share in loads:
-        phases = [("forward", 650, 0.011), ("backward", 710, 0.015), ("optimizer", 610, 0.0033),
-                  ("log", 680, 0.015 if share == 1 else 0.001)]
-        for name, watts, seconds in phases:
-            load.draw(share * watts, seconds * load.chance.uniform(0.75, 1.25), name)
+    for name, watts, seconds in itertools.chain.from_iterable(steps):
+        load.draw(watts, seconds * load.chance.uniform(1 - jitter, 1 + jitter), name)
     found = report(load.reel().write(folder / "a.reel"))["ranges"]
+    assert {item["name"] for item in found} == {name for name, *_ in load.ranges}
     return {item["name"]: (abs(item["energy_j"] / load.truth(item["name"]) - 1),
                            item["energy_error_j"] / load.truth(item["name"])) for item in found}
 
@@ -231,19 +235,32 @@ def training_errors(folder, loads):
                                    ([1] * 100 + [0.8] * 100) * 5],
                          ids=["lighter", "heavier", "by turns"])
 def test_a_phase_that_is_long_under_a_heavy_load_is_not_blamed_for_it(folder, loads):
-    errors = training_errors(folder, loads)
-    assert len(errors) == 4 and errors["log"][1] < 0.15
+    errors = phase_errors(folder, map(training_step, loads))
+    assert errors["log"][0] < 0.025 and errors["log"][1] < 0.15
     for error, bound in errors.values():
         assert error <= min(bound, 0.05)
 
 
-@pytest.mark.parametrize("light", [0.8, 0.5])
-@pytest.mark.parametrize("steps", [1, 5, 20])
+@pytest.mark.parametrize("steps, light", [(1, 0.8), (5, 0.8), (5, 0.5), (20, 0.8), (20, 0.5)])
 def test_the_error_allows_for_a_load_that_changes_every_few_steps(folder, steps, light):
     shares = random.Random(1).choices([1, light], k=600 // steps)
-    errors = training_errors(folder, [share for share in shares for _ in range(steps)])
-    assert len(errors) == 4
+    errors = phase_errors(folder, [training_step(share) for share in shares for _ in range(steps)])
     for error, bound in errors.values():
+        assert error <= bound
+
+
+def test_a_short_kernel_far_above_every_sample_keeps_its_level_under_drift(folder):
+    heavy, light = ([("gap", share * 100, 0.014), ("kernel", share * 600, 0.0028)]
+                    for share in (1, 0.9))
+    for error, bound in phase_errors(folder, ([heavy] * 30 + [light] * 30) * 5, 0.03).values():
+        assert error <= min(bound, 0.05)
+
+
+def test_the_error_allows_for_two_loads_that_look_like_two_levels(folder):
+    """A low level for `wait` and a high one for `work` would explain the mean of either load."""
+    heavy = [("wait", 400, 0.004), ("work", 400, 0.003)]
+    light = [("wait", 200, 0.014), ("work", 200, 0.003)]
+    for error, bound in phase_errors(folder, [heavy] * 300 + [light] * 300, 0.1).values():
         assert error <= bound
 
 

@@ -124,12 +124,13 @@ void levels_learn(struct levels *levels, const cell_array *cells, struct walk wa
 
     fit_solve(&lesson.fit, peak_watts);
 
-    /* A level that cannot be, or that says no more than the peak does, is not worth having. */
+    /* A level that cannot be, or that says no more than the peak does, is not worth having. No cell
+     * shows the whole power of a short phase, so its level may lie far above the peak. */
     for (size_t i = levels->count; i-- > 0;) {
         struct level *level = &levels->items[i];
         level->doubt_watts += fmax(-level->watts, 0);
         level->watts = fmax(level->watts, 0);
-        if (!(level->doubt_watts < peak_watts / 2))
+        if (!(level->doubt_watts < fmax(peak_watts, level->watts) / 2))
             *level = levels->items[--levels->count];
     }
 }
