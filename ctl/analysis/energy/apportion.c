@@ -128,10 +128,7 @@ static const struct cell *block_book_quiet(const struct block *block, const stru
 static void block_expect(const struct block *block, const struct cell *cell, struct pieces *pieces,
                          double *weights)
 {
-    double unanchored_s = 0;
-    ARRAY_FOREACH(piece, pieces)
-        unanchored_s += piece->anchored ? 0 : piece->length_s;
-
+    double unanchored_s = pieces_unanchored_s(pieces);
     ARRAY_FOREACH(piece, pieces) {
         const struct level *level =
             piece->anchored ? NULL : levels_find(&block->levels, piece->phase);

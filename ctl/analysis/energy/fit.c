@@ -185,7 +185,8 @@ void fit_solve(struct fit *fit, double peak_watts)
 {
     fit_end_stretch(fit);
 
-    /* Wrong levels can explain two loads so well that no drift shows, so it is assumed first. */
+    /* Wrong levels can explain two loads so well that no drift shows, so it is assumed first.
+     * If there is none, starting afresh leaves no trace of that guess in the noise. */
     if (fit_settle(fit, DRIFT_MAX, peak_watts) == 0)
         fit_settle(fit, 0, peak_watts);
 }

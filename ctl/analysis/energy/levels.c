@@ -50,10 +50,7 @@ static void lesson_count_phase(struct lesson *lesson, uint64_t phase)
 static void lesson_count(struct lesson *lesson, const struct cell *cell,
                          const struct pieces *pieces)
 {
-    double unanchored_s = 0;
-    ARRAY_FOREACH(piece, pieces)
-        unanchored_s += piece->anchored ? 0 : piece->length_s;
-    if (unanchored_s < UNANCHORED_SHARE_MIN * seconds(cell->end - cell->start))
+    if (pieces_unanchored_s(pieces) < UNANCHORED_SHARE_MIN * seconds(cell->end - cell->start))
         return;
     ARRAY_FOREACH(piece, pieces)
         if (!piece->anchored)

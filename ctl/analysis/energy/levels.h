@@ -18,7 +18,7 @@ struct levels {
     double together; /* from 0 to 1: how far the phases in a cell stray from their levels as one */
 };
 
-/* `walk` has passed no edge inside the cells. No level is expected above `peak_watts`. */
+/* `walk` has passed no edge inside the cells. `peak_watts` is the most that they show. */
 void levels_learn(struct levels *levels, const cell_array *cells, struct walk walk,
                   double peak_watts);
 

@@ -23,6 +23,14 @@ struct pieces {
     size_t count;
 };
 
+static inline double pieces_unanchored_s(const struct pieces *pieces)
+{
+    double unanchored_s = 0;
+    ARRAY_FOREACH(piece, pieces)
+        unanchored_s += piece->anchored ? 0 : piece->length_s;
+    return unanchored_s;
+}
+
 /* Cuts `cells->items[index]`, for a walk that has passed every edge up to its start, the last of
  * them at `passed_at`. Sets `watts` of anchored pieces only. False if there are too many. */
 bool pieces_cut(struct pieces *pieces, const cell_array *cells, size_t index, struct walk walk,
