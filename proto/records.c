@@ -51,6 +51,7 @@ static const struct field progress_fields[] = {
     FIELD(progress_record, time),
 };
 const struct schema progress_schema = SCHEMA("progress", progress_record, progress_fields);
+const struct schema snapshot_schema = SCHEMA("snapshot", progress_record, progress_fields);
 
 static const struct field spool_fields[] = {
     FIELD(spool_record, offset),

@@ -85,7 +85,8 @@ struct state_record {
     struct maybe_int exit_status; /* of a stop */
 };
 
-/* Ends every frame: the run had lasted until `time`. */
+/* Ends every frame: the run had lasted until `time`. As a "snapshot" it ends the export of a live
+ * run, and says that nothing before `time` is missing. */
 struct progress_record {
     int64_t time;
 };
@@ -244,7 +245,7 @@ struct mark_record {
 };
 
 extern const struct schema options_schema, header_schema, clock_schema, options_record_schema,
-    state_schema, progress_schema, spool_schema, gpu_schema, series_schema, samples_schema,
-    gap_schema, event_schema, shared_schema, process_schema, cursor_schema, names_schema,
-    ranges_schema, open_schema, values_schema, counts_schema, device_schema, kernels_schema,
-    copies_schema, calls_schema, mark_schema;
+    state_schema, progress_schema, snapshot_schema, spool_schema, gpu_schema, series_schema,
+    samples_schema, gap_schema, event_schema, shared_schema, process_schema, cursor_schema,
+    names_schema, ranges_schema, open_schema, values_schema, counts_schema, device_schema,
+    kernels_schema, copies_schema, calls_schema, mark_schema;

@@ -293,6 +293,12 @@ static int absorb_calls(struct intake *in)
     return work_absorb_calls(in->run, &in->record.calls, in->allowance);
 }
 
+static int absorb_snapshot(struct intake *in)
+{
+    in->run->snapshot = true;
+    return 0;
+}
+
 /* The most frequent first. */
 static const struct {
     const struct schema *schema;
@@ -308,7 +314,7 @@ static const struct {
     {&event_schema, absorb_event},     {&shared_schema, absorb_shared},
     {&process_schema, absorb_process}, {&kernels_schema, absorb_kernels},
     {&copies_schema, absorb_copies},   {&calls_schema, absorb_calls},
-    {&device_schema, absorb_device},
+    {&device_schema, absorb_device},   {&snapshot_schema, absorb_snapshot},
 };
 
 int run_absorb(struct run *run, struct parsed *record, struct allowance *allowance)

@@ -130,6 +130,8 @@ struct run {
     struct header_record *header;
     struct options_record *options; /* NULL if the reel has none */
     struct state_record *stop;      /* NULL if it has not stopped */
+    bool snapshot;  /* it was exported while live, with all that it had until then */
+    bool lacks_end; /* the cut reaches the reel's end, and the run had gone on */
 
     int64_t start, end; /* `end` is the stop, or the latest progress */
     int64_t lead;       /* from its job's start to its own, if other hosts began earlier; set before

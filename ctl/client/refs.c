@@ -62,12 +62,16 @@ int ref_expand(struct connection *connection, const struct session_ref *ref, run
     return r;
 }
 
-static int opened_reels_add(opened_reels *reels, int *fd, const char *label, int64_t copied)
+static int opened_reels_add(opened_reels *reels, int *fd, const char *label, int64_t copied,
+                            const struct buffer *shortfall)
 {
     AUTO_FREE char *copy = strdup(label);
-    if (!copy || ARRAY_RESERVE(reels, reels->count + 1) < 0)
+    AUTO_FREE char *cause = shortfall->size ? strdup(buffer_text(shortfall)) : NULL;
+    if (!copy || shortfall->failed || (shortfall->size && !cause) ||
+        ARRAY_RESERVE(reels, reels->count + 1) < 0)
         return -ENOMEM;
-    reels->items[reels->count++] = (struct opened_reel){TAKE(copy), fd_take(fd), copied};
+    reels->items[reels->count++] =
+        (struct opened_reel){TAKE(copy), fd_take(fd), copied, TAKE(cause)};
     return 0;
 }
 
@@ -83,7 +87,13 @@ int reel_open(struct connection *connection, const char *name, int64_t run, open
     snprintf(label, sizeof(label), "%s@%" PRId64, name, reply.session.run);
     if (connection->wire.descriptor_in < 0)
         return fail(-EBADF, "the daemon sent no reel for %s", label);
-    return opened_reels_add(reels, &connection->wire.descriptor_in, label, 0);
+
+    CLEANUP(buffer_deinit) struct buffer shortfall = {0};
+    if (reply.session.warning)
+        buffer_printf(&shortfall, "%s", reply.session.warning);
+    else if (text_equal(reply.session.state, STATE_STOPPED))
+        buffer_printf(&shortfall, "it was cut short, or the daemon could not finish it");
+    return opened_reels_add(reels, &connection->wire.descriptor_in, label, 0, &shortfall);
 }
 
 int reel_open_path(const char *path, opened_reels *reels)
@@ -99,8 +109,15 @@ int reel_open_path(const char *path, opened_reels *reels)
     int64_t room = COPIED_MAX;
     ARRAY_FOREACH(reel, reels)
         room -= reel->copied;
-    int64_t copied = spool_attach(path, &fd, room);
-    return copied < 0 ? (int)copied : opened_reels_add(reels, &fd, path, copied);
+    const char *unread = NULL;
+    int64_t copied = spool_attach(path, &fd, room, &unread);
+    CLEANUP(buffer_deinit) struct buffer shortfall = {0};
+    if (unread)
+        buffer_printf(&shortfall,
+                      "it was cut short, or its run was live and %s, so that up to 20 s are "
+                      "missing; `gpureel export NAME -o FILE.reel` copies all of a live run",
+                      unread);
+    return copied < 0 ? (int)copied : opened_reels_add(reels, &fd, path, copied, &shortfall);
 }
 
 static int entry_is_reel(const struct dirent *entry)
@@ -161,6 +178,7 @@ void opened_reels_deinit(opened_reels *reels)
 {
     ARRAY_FOREACH(reel, reels) {
         free(reel->label);
+        free(reel->shortfall);
         close(reel->fd);
     }
     ARRAY_FREE(reels);

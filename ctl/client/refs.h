@@ -5,9 +5,10 @@
 #include "proto/session_name.h"
 
 struct opened_reel {
-    char *label;    /* for messages: NAME@RUN, or the path */
-    int fd;         /* read-only, of a regular file */
-    int64_t copied; /* its bytes, if the file is a copy in memory */
+    char *label;     /* for messages: NAME@RUN, or the path */
+    int fd;          /* read-only, of a regular file */
+    int64_t copied;  /* its bytes, if the file is a copy in memory */
+    char *shortfall; /* if the reel has no stop: why it lacks its latest part, or NULL */
 };
 
 /* A zeroed one is empty. */

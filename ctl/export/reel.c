@@ -58,7 +58,7 @@ static int excerpt_begin(struct excerpt *excerpt)
     struct header_record header = *run->header;
     buffer_printf(&excerpt->id, "%s/%" PRIx64 "-%" PRIx64, header.id ?: "", run->from, run->to);
     header.id = buffer_text(&excerpt->id);
-    if (excerpt->id.failed || !(excerpt->context = ZSTD_createCCtx()))
+    if (excerpt->id.failed)
         return -ENOMEM;
 
     int r = excerpt_add(excerpt, &header_schema, &header);
@@ -165,7 +165,15 @@ static int excerpt_add_run(void *context, struct run *run)
     excerpt->run = run;
     run_note_warnings(run);
     bool whole = run->from == run->start && run->to == run->end;
-    return whole ? stream_copy(excerpt->out, run->fd, run->size) : excerpt_write(excerpt);
+    if (!(excerpt->context = ZSTD_createCCtx()))
+        return -ENOMEM;
+    int r = whole ? stream_copy(excerpt->out, run->fd, run->size) : excerpt_write(excerpt);
+    if (r < 0 || run->stop || run->snapshot || run->lacks_end)
+        return r;
+
+    /* Without this record, a reader would take the file for a plain copy of a live reel. */
+    codec_encode(&excerpt->records, &snapshot_schema, &(struct progress_record){run->end});
+    return excerpt_flush(excerpt);
 }
 
 static int reel_write(const opened_reels *reels, struct cut cut, const struct output_file *output)

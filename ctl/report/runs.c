@@ -6,7 +6,7 @@
 
 struct labelled_run {
     struct run run;
-    const char *label;
+    const char *label, *shortfall;
 };
 
 typedef ARRAY_OF(struct labelled_run) labelled_runs;
@@ -33,6 +33,7 @@ static int runs_open(const opened_reels *reels, labelled_runs *runs)
         CLEANUP(buffer_deinit) struct buffer problem = {0};
         struct labelled_run *opened = &runs->items[runs->count++];
         opened->label = reel->label;
+        opened->shortfall = reel->shortfall;
         int r = run_open(&opened->run, reel->fd, &problem);
         if (r < 0)
             return r == -ENOMEM ? r : fail(r, "%s: %s", reel->label, buffer_text(&problem));
@@ -57,6 +58,17 @@ static int job_load(struct job *job, struct run *run, struct cut cut)
     int r = run_load(run, cut);
     job->end_unix_ns = MAX(job->end_unix_ns, start + (run->end - run->start));
     return r;
+}
+
+/* Warns if the chosen time reaches the end of a reel that ends before its run did. A reel that
+ * could not be read to its last byte has a warning already. */
+static int run_check_end(struct run *run, int64_t file_size, const char *shortfall)
+{
+    bool cut_short = run->size < file_size;
+    run->lacks_end =
+        !run->stop && run->to == run->end && (cut_short || (shortfall && !run->snapshot));
+    return run->lacks_end && !cut_short ? run_warn(run, "the reel lacks its end: %s", shortfall)
+                                        : 0;
 }
 
 /* Where the reading of all the runs has got to. */
@@ -98,7 +110,9 @@ int runs_visit(const opened_reels *reels, struct cut cut, const struct output_fi
             continue;
         errand = (struct errand){errand.progress, &runs, i, 0, INT64_MAX};
         run->watcher = &watcher;
-        r = texts_keep(&seen, &id) ?: job_load(&job, run, cut) ?: visit(context, run);
+        int64_t file_size = run->size;
+        r = texts_keep(&seen, &id) ?: job_load(&job, run, cut);
+        r = r ?: run_check_end(run, file_size, runs.items[i].shortfall) ?: visit(context, run);
         if (r < 0 && output && ferror(output->stream))
             return output_file_fail(output, r);
         if (r < 0 && r != -ENOMEM)

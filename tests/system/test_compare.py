@@ -192,7 +192,8 @@ def test_unlike_sides_get_warnings(compare):
     after = job(STEADY).add("gpu", id="gpu-1", name="Other GPU")
     after.signal("power", ticks(0, 5), lambda _: 1, gpu="gpu-2")
     after.add("shared", gpu="gpu-0", time=after.header["start"])
-    assert figures(compare(MadeReel().end_frame(5), after, "--json"))["warnings"] == [
+    before = MadeReel().state(5, "stopped", reason="interrupted")
+    assert figures(compare(before, after, "--json"))["warnings"] == [
         "before: made@1 did not end well, or not yet",
         "after: work from outside the session shared a GPU",
         "after: only this side has the GPU model Made GPU",

@@ -64,7 +64,7 @@ def test_a_file_that_cannot_be_read_is_named_with_the_cause(folder, content, mes
 
 def test_unknown_records_and_keys_are_skipped_and_another_run_is_left_out(folder):
     reel = ten_frames().add("hologram", depth=[1, 2]).add("mark", time=at(1), text="m", colour=3)
-    path = reel.write(folder / "a.reel")
+    path = reel.stop(9.9).write(folder / "a.reel")
     assert report(path)["warnings"] == []
     path.write_bytes(path.read_bytes() + b"".join(ten_frames().frames))
     found = report(path)
