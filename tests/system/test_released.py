@@ -38,7 +38,7 @@ def test_there_is_a_release_to_keep():
 
 
 @pytest.mark.parametrize("report", REPORTS, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_a_released_reel_gives_the_same_report_and_exports(report, folder):
+def test_a_released_reel_keeps_its_report_and_exports(report, folder):
     name = report.name.removesuffix(".report.json")
     reel = report.with_name(f"{name}.reel")
     reel = reel if reel.exists() else HERE / "data" / reel.name
@@ -59,8 +59,8 @@ def test_a_run_that_a_release_left_live_is_taken_over(release, make_daemon):
 
     released, today = kept(release / "live.report.json"), daemon.start().wait_stopped("live@1")
     assert today["runs"][0]["stop_reason"] == "interrupted"
-    for key in ("recorded_s", "energy_j", "ranges", "values", "counts", "marks"):
-        assert_none(departures(released[key], today[key], key))
+    keys = ("recorded_s", "energy_j", "energy_error_j", "ranges", "values", "counts", "marks")
+    assert_none(departures({key: released[key] for key in keys}, today))
 
 
 @each_release
@@ -87,14 +87,39 @@ def test_every_released_name_and_layout_remains(make_daemon, folder, serve):
     ({"a": [{"b": 1 + 1e-12}], "c": None}, False),
     ({"a": [{"b": 1.0001}], "c": None}, True),
     ({"a": [{"b": "1.0"}], "c": None}, True),
-    ({"a": [{"b": 1.0}], "c": 0}, True),
+    ({"a": [{"b": 1.0}], "c": 0}, False),
+    ({"a": [{"b": None}], "c": None}, True),
     ({"a": [{"b": 1.0}]}, True),
     ({"a": [{}], "c": None}, True),
     ({"a": [], "c": None}, True),
     ({"a": [{"b": 1.0}] * 2, "c": None}, True),
 ])
-def test_only_added_keys_pass(today, departs):
+def test_keys_may_be_added_and_a_null_become_known(today, departs):
     assert any(departures({"a": [{"b": 1.0}], "c": None}, today)) == departs
+
+
+RANGE = {"count": 3, "total_s": 2.0, "energy_j": 100.0, "energy_error_j": 5.0,
+         "energy_resolved": True, "energy_j_per": 10.0}
+POWER = {"count": 9, "mean": 50.0, "min": 40.0, "max": 60.0}
+
+
+@pytest.mark.parametrize("of_range, of_power, departs", [
+    ({"energy_j": 104.0, "energy_j_per": 10.4}, {"mean": 52.0}, False),
+    ({"energy_j": 106.0}, {}, True),
+    ({"energy_j": 106.0, "energy_error_j": 60.0, "energy_resolved": False}, {}, False),
+    ({"energy_j": None}, {}, True),
+    ({"energy_j_per": 10.6}, {}, True),
+    ({"energy_resolved": "no"}, {}, True),
+    ({"total_s": 2.001}, {}, True),
+    ({"count": 4}, {}, True),
+    ({}, {"mean": 53.0}, True),
+    ({}, {"max": 60.01}, True),
+    ({}, {"count": 8}, True),
+])
+def test_only_estimates_may_move_and_only_within_their_error(of_range, of_power, departs):
+    released = RANGE | {"metrics": {"power": POWER}}
+    today = RANGE | of_range | {"metrics": {"power": POWER | of_power}}
+    assert any(departures(released, today)) == departs
 
 
 @pytest.mark.parametrize("runs, departs", [
