@@ -167,26 +167,12 @@ static void fit_solve_with(struct fit *fit, struct misfit misfit, double peak_wa
     fit->levels->together = misfit.drift / (misfit.drift + STRETCH_ROWS * (1 - misfit.drift));
 }
 
-/* Solves from a first guess at the drift, and gives the drift that it comes to. */
-static double fit_settle(struct fit *fit, double drift, double peak_watts)
-{
-    struct misfit misfit = {NOISE_SHARE_MIN * peak_watts, drift};
-    fit_solve_with(fit, misfit, peak_watts);
-    for (int round = 0; round < ROUNDS; round++) {
-        misfit = fit_misfit(fit, peak_watts);
-        fit_solve_with(fit, misfit, peak_watts);
-        if (misfit.drift == 0)
-            break;
-    }
-    return misfit.drift;
-}
-
 void fit_solve(struct fit *fit, double peak_watts)
 {
     fit_end_stretch(fit);
 
-    /* Wrong levels can explain two loads so well that no drift shows, so it is assumed first.
-     * If there is none, starting afresh leaves no trace of that guess in the noise. */
-    if (fit_settle(fit, DRIFT_MAX, peak_watts) == 0)
-        fit_settle(fit, 0, peak_watts);
+    /* Wrong levels can explain two loads so well that no drift shows, so it is assumed first. */
+    fit_solve_with(fit, (struct misfit){NOISE_SHARE_MIN * peak_watts, DRIFT_MAX}, peak_watts);
+    for (int round = 0; round < ROUNDS; round++)
+        fit_solve_with(fit, fit_misfit(fit, peak_watts), peak_watts);
 }
