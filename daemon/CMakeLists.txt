@@ -19,6 +19,7 @@ add_library(daemon STATIC
     hardware/supervisor.c
     hardware/view.c
     hardware/visibility.c
+    recording/claims.c
     recording/deck.c
     recording/fold.c
     recording/frames.c
@@ -49,6 +50,7 @@ add_library(daemon STATIC
     service/manager.c
     service/opening.c
     service/peer.c
+    service/relay.c
     service/request_hardware.c
     service/request_monitor.c
     service/request_reels.c
@@ -56,6 +58,7 @@ add_library(daemon STATIC
     service/request_set.c
     service/request_steer.c
     service/requests.c
+    service/sibling.c
     service/watchdog.c)
 target_compile_definitions(daemon PRIVATE GPUREEL_SAMPLER="${GPUREEL_HELPER_DIR}/gpureel-sampler")
 target_link_libraries(daemon PUBLIC proto_reel PkgConfig::SYSTEMD PkgConfig::INIH Threads::Threads)

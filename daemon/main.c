@@ -29,17 +29,24 @@ static const char help[] =
     "  --simulate N        record N simulated GPUs and no real ones\n"
     "  --sampler-dir DIR   reach samplers through systemd's sockets here, and start none\n"
     "  --exit-when-idle    exit once there is no peer and no live run\n"
+    "  --private ID        serve one job, and share the state folder; gpureel passes this\n"
     "  --help, --version\n"
     "\n"
     "Example:\n"
     "  gpureeld --socket /tmp/try.sock --state-dir /tmp/try --simulate 2\n";
 
 static const struct option options[] = {
-    {"socket", required_argument, NULL, 's'},   {"state-dir", required_argument, NULL, 'd'},
-    {"config", required_argument, NULL, 'c'},   {"check-config", no_argument, NULL, 'k'},
-    {"simulate", required_argument, NULL, 'n'}, {"sampler-dir", required_argument, NULL, 'p'},
-    {"exit-when-idle", no_argument, NULL, 'i'}, {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'v'},        {0},
+    {"socket", required_argument, NULL, 's'},
+    {"state-dir", required_argument, NULL, 'd'},
+    {"config", required_argument, NULL, 'c'},
+    {"check-config", no_argument, NULL, 'k'},
+    {"simulate", required_argument, NULL, 'n'},
+    {"sampler-dir", required_argument, NULL, 'p'},
+    {"exit-when-idle", no_argument, NULL, 'i'},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},
+    {"private", required_argument, NULL, 'j'},
+    {0},
 };
 
 static int usage_refuse(const char *argument)
@@ -75,6 +82,11 @@ static int arguments_parse(int count, char **arguments, struct settings *setting
         case 'i':
             settings->exit_when_idle = true;
             break;
+        case 'j':
+            if (daemon_id_parse(optarg, "", &settings->private_id))
+                break;
+            log_line(LOG_ERR, "--private takes an ID that gpureel made, not '%s'", optarg);
+            return EXIT_USAGE;
         case 'n':
             settings->simulate = (int)MIN(strtoul(optarg, NULL, 10), SIMULATED_GPUS_MAX + 1);
             if (text_is_number(optarg) && settings->simulate <= SIMULATED_GPUS_MAX)

@@ -17,6 +17,7 @@ add_library(proto STATIC
     counters.c
     gpu_id.c
     pool.c
+    private_folder.c
     records.c
     samples.c
     sampling.c

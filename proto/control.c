@@ -17,6 +17,7 @@ static const struct field request_fields[] = {
     FIELD(request, name),
     FIELD(request, run),
     FIELD(request, user),
+    FIELD(request, relayed),
     FIELD_NESTED(request, options, options_schema),
     FIELD(request, environment),
     FIELD(request, devices),

@@ -36,6 +36,7 @@ struct request {
     const char *name;
     int64_t run;
     const char *user;
+    bool relayed; /* by another private daemon, which asks only about this one's runs */
 
     /* "open" and "set". */
     struct options options;

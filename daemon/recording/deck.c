@@ -86,6 +86,14 @@ bool deck_is_flushed(const struct deck *deck)
     return true;
 }
 
+bool deck_is_busy(const struct deck *deck)
+{
+    ARRAY_FOREACH(run, &deck->runs)
+        if ((*run)->phase != RUN_CLOSING || !(*run)->tape.error)
+            return true;
+    return false;
+}
+
 struct account *deck_account(struct deck *deck, uid_t uid)
 {
     struct account *account = accounts_get(&deck->accounts, uid);

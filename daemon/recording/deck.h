@@ -33,9 +33,9 @@ struct deck {
     uint64_t sweeps;
 };
 
-/* The caller has filled in `event`, `config`, `hub`, `simulated` and a closed `store`. On failure,
- * with `why`, it still calls deck_deinit; -EWOULDBLOCK means that another daemon holds the
- * folder. */
+/* The caller has filled in `event`, `config`, `hub`, `simulated` and a closed `store` with its ID.
+ * On failure, with `why`, it still calls deck_deinit; -EWOULDBLOCK means that another daemon holds
+ * the folder. */
 int deck_init(struct deck *deck, const char *state_dir, struct buffer *why);
 void deck_deinit(struct deck *deck);
 
@@ -46,6 +46,9 @@ void deck_rest(struct deck *deck);
 
 /* With `closing` set: whether all that can be written has been. */
 bool deck_is_flushed(const struct deck *deck);
+
+/* Whether a run needs the daemon to stay. A stopped run that the disk has no room for does not. */
+bool deck_is_busy(const struct deck *deck);
 
 /* The user's account, with their reels counted in it. NULL without memory. */
 struct account *deck_account(struct deck *deck, uid_t uid);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "daemon/log.h"
+#include "daemon/recording/claims.h"
 #include "daemon/recording/run.h"
 #include "proto/base/text.h"
 #include "proto/reel_file.h"
@@ -178,7 +179,7 @@ static int replay_spool(struct replay *replay, struct reel_files *files)
     return r == -EBADMSG ? 0 : r;
 }
 
-/* The clock of an earlier boot is gone, so the run ends at its own last time. */
+/* The run's job or boot is gone, so the run ends at its own last time. */
 static int reel_close_interrupted(const struct reel_files *files, const struct replay *replay)
 {
     CLEANUP(write_scratch_deinit) struct write_scratch scratch = {0};
@@ -232,7 +233,7 @@ static int run_resume(struct deck *deck, const struct run_key *key, struct repla
     return 0;
 }
 
-static int recovery_take_up(struct deck *deck, const struct run_key *key)
+static int recovery_take_up(struct deck *deck, const struct run_key *key, bool resume)
 {
     CLEANUP(replay_deinit) struct replay replay = {0};
     struct stat status;
@@ -256,7 +257,7 @@ static int recovery_take_up(struct deck *deck, const struct run_key *key)
         return r;
 
     bool same_boot = text_equal(replay.header->boot, deck->boot) && replay.progress < clock_now();
-    if (!replay.stopped && same_boot)
+    if (!replay.stopped && same_boot && resume)
         return run_resume(deck, key, &replay, &files);
     if (!replay.stopped && (r = reel_close_interrupted(&files, &replay)) < 0)
         return r;
@@ -266,21 +267,51 @@ static int recovery_take_up(struct deck *deck, const struct run_key *key)
     return 0;
 }
 
+static void recovery_take_up_claim(struct deck *deck, const struct claim *claim, bool resume)
+{
+    struct run_key key = claim_key(claim);
+    int r = recovery_take_up(deck, &key, resume && !claim->ending);
+    if (r < 0) {
+        log_line(LOG_ERR, "cannot continue %s@%jd of user %u: %s", key.ref.name,
+                 (intmax_t)key.ref.run, key.uid, strerror(-r));
+        claims_note_stop(&deck->store, &key);
+    }
+    if (r == -ENOENT || r == -EBADMSG)
+        store_retire(&deck->store, &key);
+}
+
+int recovery_take_over_run(struct deck *deck, const struct claim *claim)
+{
+    int r = claims_take_over(&deck->store, claim);
+    if (r == 0)
+        recovery_take_up_claim(deck, claim, true);
+    return r;
+}
+
+void recovery_take_over_runs(struct deck *deck)
+{
+    const struct store *store = &deck->store;
+    CLEANUP(array_cleanup) claim_array claims = {0};
+    (void)private_folder_list_claims(store->path, &claims);
+    ARRAY_FOREACH(claim, &claims) {
+        /* A daemon without an ID served all jobs, so its death says nothing of theirs. */
+        struct run_key key = claim_key(claim);
+        bool resume = !*claim->owner.text;
+        if (!daemon_id_equal(&claim->owner, &store->id) && !claims_is_attended(store, &key) &&
+            claims_take_over(store, claim) == 0)
+            recovery_take_up_claim(deck, claim, resume);
+    }
+}
+
 void recovery_take_up_runs(struct deck *deck)
 {
-    CLEANUP(array_cleanup) stored_run_array live = {0};
-    int r = store_list_live(&deck->store, &live);
+    CLEANUP(array_cleanup) claim_array claims = {0};
+    int r = private_folder_list_claims(deck->store.path, &claims);
     if (r < 0)
         log_line(LOG_ERR, "cannot list the live runs: %s", strerror(-r));
-
-    ARRAY_FOREACH(stored, &live) {
-        const struct run_key *key = &stored->key;
-        if ((r = recovery_take_up(deck, key)) < 0)
-            log_line(LOG_ERR, "cannot continue %s@%jd of user %u: %s", key->ref.name,
-                     (intmax_t)key->ref.run, key->uid, strerror(-r));
-        if (r == -ENOENT || r == -EBADMSG)
-            store_retire(&deck->store, key);
-    }
+    ARRAY_FOREACH(claim, &claims)
+        if (daemon_id_equal(&claim->owner, &deck->store.id))
+            recovery_take_up_claim(deck, claim, true);
 
     /* Torn frames were cut off since the accounts were first counted. */
     ARRAY_FOREACH(account, &deck->accounts) {

@@ -6,3 +6,10 @@
 
 /* A run that cannot be taken up is left as it is, with a line in the log. */
 void recovery_take_up_runs(struct deck *deck);
+
+/* For a private daemon: ends the runs of killed jobs as interrupted. Those are the runs whose
+ * daemon is dead, and which no `gpureel run` is left to continue. */
+void recovery_take_over_runs(struct deck *deck);
+
+/* Continues a run of another private daemon. Fails unless that daemon is dead. */
+int recovery_take_over_run(struct deck *deck, const struct claim *claim);

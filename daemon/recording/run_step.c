@@ -1,10 +1,12 @@
 /* The part of run.h that moves a run on with time: when it stops, and how. */
 #include <signal.h>
 
+#include "daemon/recording/claims.h"
 #include "daemon/recording/frames.h"
 #include "proto/base/text.h"
 
 #define SETTLING_MAX_NS (1500 * NS_PER_MS)
+#define SUSPENDED_WAIT_NS (30 * NS_PER_S)
 
 void run_ask_stop(struct run *run, const char *reason)
 {
@@ -42,6 +44,7 @@ static void run_stop(struct run *run, const char *reason)
     run->timeline.stop = abandoned ? run->abandoned_at : clock_now();
     run->stop_reason = reason;
     run->phase = RUN_SETTLING;
+    claims_note_stop(&run->deck->store, &run->key);
     run->sync = hub_sync(run->deck->hub, true);
     run->sync_deadline = abandoned ? 0 : clock_now() + SETTLING_MAX_NS;
 
@@ -58,6 +61,11 @@ static void run_stop(struct run *run, const char *reason)
 
 static void run_give_up_on_absentees(struct run *run, struct alarm *alarm)
 {
+    /* A job that is suspended returns when it is resumed, however late. */
+    if (run->awaited_until - alarm->now < SUSPENDED_WAIT_NS / 2 &&
+        claims_is_attended(&run->deck->store, &run->key))
+        run->awaited_until = alarm->now + SUSPENDED_WAIT_NS;
+
     bool over = alarm_due(alarm, run->awaited_until);
     ARRAY_FOREACH(slot, &run->members) {
         struct member *member = *slot;

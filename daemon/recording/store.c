@@ -4,60 +4,46 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
+#include "daemon/recording/claims.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
 #include "proto/base/folder.h"
 #include "proto/base/text.h"
 #include "proto/reel_spool.h"
 
-#define LIVE_FOLDER "live"
 #define REEL_SUFFIX ".reel"
-#define NEW_COUNTER "@counter" /* no session can have this name */
 
 DEFINE_CLEANUP(DIR *, closedir)
 
-struct path {
-    char text[SESSION_NAME_MAX + 64];
-};
-
-static struct path folder_path(uid_t uid)
+static struct store_path folder_path(uid_t uid)
 {
-    struct path path;
+    struct store_path path;
     snprintf(path.text, sizeof(path.text), "%u", uid);
     return path;
 }
 
-static struct path reel_path(const struct run_key *key)
+static struct store_path reel_path(const struct run_key *key)
 {
-    struct path path;
+    struct store_path path;
     snprintf(path.text, sizeof(path.text), "%u/%s@%" PRId64 REEL_SUFFIX, key->uid, key->ref.name,
              key->ref.run);
     return path;
 }
 
-static struct path spool_path(const struct run_key *key)
+static struct store_path spool_path(const struct run_key *key)
 {
-    struct path path = reel_path(key);
+    struct store_path path = reel_path(key);
     size_t length = strlen(path.text);
     snprintf(path.text + length, sizeof(path.text) - length, REEL_SPOOL_SUFFIX);
     return path;
 }
 
-static struct path counter_path(const struct run_key *key)
+static struct store_path counter_path(const struct run_key *key)
 {
-    struct path path;
+    struct store_path path;
     snprintf(path.text, sizeof(path.text), "%u/.%s", key->uid, key->ref.name);
-    return path;
-}
-
-static struct path live_path(const struct run_key *key)
-{
-    struct path path;
-    snprintf(path.text, sizeof(path.text), LIVE_FOLDER "/%u@%s@%" PRId64, key->uid, key->ref.name,
-             key->ref.run);
     return path;
 }
 
@@ -71,28 +57,24 @@ int store_open(struct store *store, const char *path)
     int r = folder_make_private(path, 0755);
     if (r < 0)
         return r;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
+    store->path = path;
+    if ((store->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return -errno;
-
-    /* NFS locks only files that are open for writing, and some cluster file systems none at all;
-     * there the socket in use is what keeps a second daemon out. */
-    AUTO_CLOSE int lock = openat(fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (lock < 0 || (flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK))
-        return -errno;
-    if ((r = folder_make(fd, LIVE_FOLDER)) < 0)
-        return r;
-    *store = (struct store){.fd = fd_take(&fd), .lock = fd_take(&lock)};
-    return 0;
+    store->lock = claims_lock(store, &store->id);
+    return store->lock < 0 ? store->lock : folder_make(store->fd, LIVE_FOLDER);
 }
 
 void store_close(struct store *store)
 {
+    if (store_is_private(store) && store->lock >= 0) {
+        claims_remove_daemon(store, &store->id);
+        claims_link_socket(store);
+    }
     fd_close(&store->fd);
     fd_close(&store->lock);
 }
 
-static int store_open_at(const struct store *store, struct path path, int flags)
+static int store_open_at(const struct store *store, struct store_path path, int flags)
 {
     int fd = openat(store->fd, path.text, flags | O_CLOEXEC, 0600);
     return fd < 0 ? -errno : fd;
@@ -124,7 +106,7 @@ int store_open_folder(const struct store *store, uid_t uid)
 }
 
 /* Calls `visit` on each name in a folder; one that is missing has none. */
-static int store_walk(const struct store *store, struct path path,
+static int store_walk(const struct store *store, struct store_path path,
                       int (*visit)(char *name, void *context), void *context)
 {
     AUTO_CLOSE int fd = store_open_at(store, path, O_RDONLY | O_DIRECTORY);
@@ -182,38 +164,73 @@ static int64_t counter_read(const struct store *store, const struct run_key *key
 }
 
 /* A short link takes no data block, so this works on a full disk too. */
-static int counter_raise(const struct store *store, const struct run_key *key)
+int store_put_link(const struct store *store, struct store_path path, const char *target)
 {
-    if (counter_read(store, key) >= key->ref.run)
-        return 0;
-
-    char number[24];
-    snprintf(number, sizeof(number), "%" PRId64, key->ref.run);
-    (void)unlinkat(store->fd, NEW_COUNTER, 0);
-    if (symlinkat(number, store->fd, NEW_COUNTER) < 0 ||
-        renameat(store->fd, NEW_COUNTER, store->fd, counter_path(key).text) < 0)
+    struct store_path draft;
+    snprintf(draft.text, sizeof(draft.text), "%s.new", store->id.text);
+    (void)unlinkat(store->fd, draft.text, 0);
+    if (symlinkat(target, store->fd, draft.text) < 0 ||
+        renameat(store->fd, draft.text, store->fd, path.text) < 0)
         return -errno;
     return 0;
 }
 
-int store_create(const struct store *store, struct run_key *key, struct reel_files *files)
+static bool store_has_reel(const struct store *store, const struct run_key *key)
 {
-    int r = folder_make(store->fd, folder_path(key->uid).text);
-    if (r < 0)
-        return r;
+    return faccessat(store->fd, reel_path(key).text, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* Another private daemon may have raised the counter further just before we replace it. Its reel
+ * is there by then, so we go on to that number. */
+static int counter_raise(const struct store *store, struct run_key key)
+{
+    int r = 0;
+    for (bool exists = true; r == 0 && exists && counter_read(store, &key) < key.ref.run;) {
+        char number[24];
+        snprintf(number, sizeof(number), "%" PRId64, key.ref.run);
+        r = store_put_link(store, counter_path(&key), number);
+        key.ref.run++;
+        exists = store_has_reel(store, &key);
+    }
+    return r;
+}
+
+/* Private daemons race for a number by claiming it. Each looks for a live run of the name only
+ * after choosing its number, so the loser either sees the winner's claim or fails to make its own.
+ */
+static int store_claim_number(const struct store *store, struct run_key *key, bool sole)
+{
+    struct run_key name = *key;
+    name.ref.run = RUN_LATEST;
     int64_t last = counter_read(store, key);
     if (last == 0 && (last = store_scan_latest(store, key)) < 0)
         return (int)last;
 
     /* A reel can be ahead of its counter after a power failure, or when it was copied in. */
-    key->ref.run = last + 1;
-    while (faccessat(store->fd, reel_path(key).text, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
-        key->ref.run++;
-    if ((r = counter_raise(store, key)) < 0)
+    for (key->ref.run = last + 1;; key->ref.run++) {
+        if (store_has_reel(store, key))
+            continue;
+        if (sole && claims_find_foreign(store, &name, NULL))
+            return -EEXIST;
+        int r = claims_add(store, key);
+        if (r == -EEXIST)
+            continue;
+        if (r < 0 || (!store_has_reel(store, key) && counter_read(store, key) < key->ref.run))
+            return r;
+        claims_remove(store, key);
+    }
+}
+
+int store_create(const struct store *store, struct run_key *key, bool sole,
+                 struct reel_files *files)
+{
+    int r = folder_make(store->fd, folder_path(key->uid).text);
+    if (r < 0 || (r = store_claim_number(store, key, sole)) < 0)
         return r;
 
-    AUTO_CLOSE int marker = store_open_at(store, live_path(key), O_WRONLY | O_CREAT);
-    r = marker < 0 ? marker : store_open_both(store, key, O_CREAT | O_EXCL, files);
+    r = store_open_both(store, key, O_CREAT | O_EXCL, files);
+    if (r == 0 && (r = counter_raise(store, *key)) < 0)
+        (void)unlinkat(store->fd, reel_path(key).text, 0);
     if (r < 0)
         store_retire(store, key);
     return r;
@@ -222,7 +239,7 @@ int store_create(const struct store *store, struct run_key *key, struct reel_fil
 void store_retire(const struct store *store, const struct run_key *key)
 {
     (void)unlinkat(store->fd, spool_path(key).text, 0);
-    (void)unlinkat(store->fd, live_path(key).text, 0);
+    claims_remove(store, key);
 }
 
 static int store_measure(const struct store *store, struct stored_run *run)
@@ -250,7 +267,7 @@ int store_find(const struct store *store, struct stored_run *found)
 
 int store_remove(const struct store *store, const struct run_key *key)
 {
-    int r = counter_raise(store, key);
+    int r = claims_find_foreign(store, key, NULL) ? -EBUSY : counter_raise(store, *key);
     if (r == 0 && unlinkat(store->fd, reel_path(key).text, 0) < 0)
         r = -errno;
     if (r == 0)
@@ -278,21 +295,6 @@ int store_list(const struct store *store, uid_t uid, stored_run_array *runs)
     return r;
 }
 
-static int visit_live(char *name, void *context)
-{
-    stored_run_array *runs = context;
-    char *at;
-    struct stored_run run = {.key.uid = (uid_t)strtoul(name, &at, 10)};
-    if (*at != '@' || session_ref_parse(at + 1, &run.key.ref) < 0 || run.key.ref.run <= 0)
-        return 0;
-    return ARRAY_PUSH(runs, run);
-}
-
-int store_list_live(const struct store *store, stored_run_array *runs)
-{
-    return store_walk(store, (struct path){LIVE_FOLDER}, visit_live, runs);
-}
-
 static int visit_user(char *name, void *context)
 {
     uid_array *users = context;
@@ -306,7 +308,7 @@ static int uid_compare(const void *a, const void *b)
 
 int store_list_users(const struct store *store, uid_array *users)
 {
-    int r = store_walk(store, (struct path){"."}, visit_user, users);
+    int r = store_walk(store, (struct store_path){"."}, visit_user, users);
     ARRAY_SORT(users, uid_compare);
     return r;
 }

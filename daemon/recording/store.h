@@ -6,6 +6,8 @@
  *   live/UID@NAME@RUN         an empty file for each run that a restarted daemon must take up
  *   lock                      held by the one daemon that uses the folder
  *
+ * A user's private daemons share a folder, and so keep the last two as claims.h says.
+ *
  * Callers pass only valid session names. All functions give negative errnos. */
 #pragma once
 
@@ -13,10 +15,17 @@
 
 #include "daemon/recording/write_job.h"
 #include "proto/base/array.h"
-#include "proto/session_name.h"
+#include "proto/private_folder.h"
 
 struct store {
     int fd, lock;
+    const char *path;
+    struct daemon_id id; /* empty unless this is a private daemon */
+};
+
+/* Relative to the state folder. */
+struct store_path {
+    char text[SESSION_NAME_MAX + 64];
 };
 
 struct run_key {
@@ -33,12 +42,24 @@ struct stored_run {
 typedef ARRAY_OF(struct stored_run) stored_run_array;
 typedef ARRAY_OF(uid_t) uid_array;
 
-/* Makes the folder if need be. Gives -EWOULDBLOCK if another daemon holds it. */
+/* Makes the folder if need be, and keeps `path`. The caller has set `id`. Gives -EWOULDBLOCK if a
+ * daemon of that ID holds the folder. */
 int store_open(struct store *store, const char *path);
 void store_close(struct store *store);
 
-/* Numbers the name's next run in `key`, notes it as live, and opens its empty files. */
-int store_create(const struct store *store, struct run_key *key, struct reel_files *files);
+/* Whether this is a user's own daemon, which `gpureel` started. */
+static inline bool store_is_private(const struct store *store)
+{
+    return *store->id.text;
+}
+
+/* Makes or replaces a symbolic link in one step. */
+int store_put_link(const struct store *store, struct store_path path, const char *target);
+
+/* Numbers the name's next run in `key`, notes it as live, and opens its empty files. If `sole`,
+ * gives -EEXIST when the name is live at another private daemon. */
+int store_create(const struct store *store, struct run_key *key, bool sole,
+                 struct reel_files *files);
 
 /* Opens a live run's files for writing, and leaves their sizes alone. The caller closes them, also
  * on failure. */
@@ -54,10 +75,9 @@ int store_open_folder(const struct store *store, uid_t uid);
 /* Looks up `found->key`, turning RUN_LATEST into a number. */
 int store_find(const struct store *store, struct stored_run *found);
 
-/* Also retires the run, in case it could not be taken up. */
+/* Also retires the run, in case it could not be taken up. Gives -EBUSY for another daemon's. */
 int store_remove(const struct store *store, const struct run_key *key);
 
 /* Each appends what it finds; a user's runs come sorted by name and number. */
 int store_list(const struct store *store, uid_t uid, stored_run_array *runs);
-int store_list_live(const struct store *store, stored_run_array *runs);
 int store_list_users(const struct store *store, uid_array *users);

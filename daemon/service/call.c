@@ -1,6 +1,7 @@
 #include "daemon/service/call.h"
 
 #include "daemon/recording/frames.h"
+#include "daemon/service/relay.h"
 
 /* A sampler that hangs in its first readings delays a run by this much, and then leaves a gap. */
 #define FIRST_SAMPLES_WAIT_NS (5 * NS_PER_S)
@@ -11,6 +12,7 @@ void call_deinit(struct call *call)
     if (call->pool)
         call->caller->account->mapped -= (int64_t)sizeof(struct pool);
     pool_unmap(call->pool);
+    relay_free(call->relay);
     run_unref(call->run);
     selection_deinit(&call->selection);
     notes_clear(&call->notes);

@@ -41,6 +41,7 @@ struct call {
     struct request request;
     int *descriptor_in; /* what came with this request or an earlier one; take it with fd_take */
     int (*handle)(struct call *call);
+    struct relay *relay; /* see relay.h; may be NULL */
 
     /* Kept while it waits. */
     int step;

@@ -6,6 +6,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/log.h"
+#include "daemon/recording/claims.h"
 #include "daemon/service/listener.h"
 #include "daemon/service/peer.h"
 #include "daemon/service/watchdog.h"
@@ -141,11 +142,24 @@ static bool manager_pass_on_wants(struct manager *manager)
     return in_use;
 }
 
+/* The system's settings are for the service. The reels of a private daemon are in the user's own
+ * folder, where only the file system limits them. */
+static int manager_load_config(struct manager *manager, struct buffer *why)
+{
+    const struct settings *settings = manager->settings;
+    if (settings->config || !*settings->private_id.text)
+        return config_load(&manager->config, settings->config, why);
+
+    int r = config_load(&manager->config, "/dev/null", why);
+    manager->config.disk = manager->config.runs = INT64_MAX;
+    return r;
+}
+
 static void manager_reload(struct manager *manager)
 {
     CLEANUP(buffer_deinit) struct buffer why = {0};
     manager->reload_asked = false;
-    if (config_load(&manager->config, manager->settings->config, &why) < 0) {
+    if (manager_load_config(manager, &why) < 0) {
         log_line(LOG_ERR, "%s; the old settings stay", buffer_text(&why));
         return;
     }
@@ -153,9 +167,9 @@ static void manager_reload(struct manager *manager)
     log_line(LOG_INFO, "reloaded the configuration");
 }
 
-static void manager_consider_rest(struct manager *manager, bool in_use, struct alarm *alarm)
+static void manager_consider_rest(struct manager *manager, struct alarm *alarm)
 {
-    if (in_use || manager->peers.count > 0) {
+    if (deck_is_busy(&manager->deck) || manager->peers.count > 0) {
         manager->busy_at = alarm->now;
         manager->rested = false;
     } else if (!manager->rested && alarm_due(alarm, manager->busy_at + IDLE_EXIT_NS)) {
@@ -177,7 +191,7 @@ static void manager_pass(struct manager *manager, struct alarm *alarm)
     bool in_use = manager_pass_on_wants(manager);
     hub_step(&manager->hub, in_use, alarm);
 
-    manager_consider_rest(manager, in_use, alarm);
+    manager_consider_rest(manager, alarm);
     watchdog_step(&manager->watchdog, !in_use, alarm);
 }
 
@@ -249,7 +263,7 @@ static int manager_add_sources(struct manager *manager)
 static int manager_start(struct manager *manager, struct buffer *why)
 {
     const struct settings *settings = manager->settings;
-    int r = config_load(&manager->config, settings->config, why);
+    int r = manager_load_config(manager, why);
     if (r < 0)
         return r;
     if ((r = manager_add_sources(manager)) < 0)
@@ -265,6 +279,10 @@ static int manager_start(struct manager *manager, struct buffer *why)
     if (r < 0)
         return FAIL(why, r, "cannot watch the socket: %s", strerror(-r));
 
+    if (store_is_private(&manager->deck.store)) {
+        claims_remove_dead_daemons(&manager->deck.store);
+        claims_link_socket(&manager->deck.store);
+    }
     watchdog_init(&manager->watchdog);
     manager->busy_at = clock_now();
     sd_notify(false, "READY=1");
@@ -279,10 +297,10 @@ static void manager_deinit(struct manager *manager)
         peer_free(*peer);
     ARRAY_FREE(&manager->peers);
     nudge_deinit(&manager->deck.nudge);
-    deck_deinit(&manager->deck);
-    hub_deinit(&manager->hub);
     sd_event_source_unref(manager->listener_source);
     listener_close(&manager->listener);
+    deck_deinit(&manager->deck);
+    hub_deinit(&manager->hub);
     sd_event_source_unref(manager->timer);
     sd_event_unref(manager->event);
 }
@@ -294,7 +312,7 @@ int manager_run(const struct settings *settings)
     manager.deck = (struct deck){
         .config = &manager.config,
         .hub = &manager.hub,
-        .store = {-1, -1},
+        .store = {.fd = -1, .lock = -1, .id = settings->private_id},
         .simulated = settings->simulate,
     };
 

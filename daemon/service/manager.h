@@ -4,7 +4,7 @@
  * is done and all the freeing happens, so no part is ever called from inside another. */
 #pragma once
 
-#include <stdbool.h>
+#include "proto/private_folder.h"
 
 struct settings {
     const char *socket;
@@ -13,6 +13,7 @@ struct settings {
     const char *sampler_dir;
     int simulate;
     bool exit_when_idle;
+    struct daemon_id private_id; /* empty unless `gpureel` started the daemon for one job */
 };
 
 /* Runs until it is told to stop. Gives 0, or a negative errno after logging the cause;

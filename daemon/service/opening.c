@@ -1,5 +1,6 @@
 #include "daemon/service/opening.h"
 
+#include <stdio.h>
 #include <systemd/sd-id128.h>
 
 #include "daemon/service/counting.h"
@@ -8,6 +9,8 @@
 
 /* How long a process may have been recording on its own before we get to its request. */
 #define BACKDATING_MAX_NS (600 * NS_PER_S)
+
+#define SUFFIX_ROOM 8
 
 static int opening_check_until_pid(struct call *call)
 {
@@ -99,6 +102,23 @@ static struct header_record opening_header(struct call *call, const struct accou
     };
 }
 
+/* Only the store can tell for certain that a name is not live at another private daemon. A joiner
+ * comes to us when it cannot use that daemon, and then gets a run of its own. */
+static int opening_create_reel(struct call *call, struct reel_files *files)
+{
+    const struct request *request = &call->request;
+    for (unsigned suffix = 2;; suffix++) {
+        call->key.ref.run = RUN_LATEST;
+        int r = deck_find(call->deck, &call->key)
+                    ? -EEXIST
+                    : store_create(&call->deck->store, &call->key, !request->join, files);
+        if (r != -EEXIST || !request->unique)
+            return r;
+        snprintf(call->key.ref.name, sizeof(call->key.ref.name), "%.*s-%u",
+                 SESSION_NAME_MAX - SUFFIX_ROOM, request->name, suffix % 1000000);
+    }
+}
+
 int opening_create_run(struct call *call)
 {
     struct deck *deck = call->deck;
@@ -108,7 +128,12 @@ int opening_create_run(struct call *call)
     CLEANUP(reel_files_close) struct reel_files files = {.fd = -1, .spool_fd = -1};
     const struct account *owner = deck_account(deck, call->key.uid);
     int r = owner ? sd_id128_randomize(&id) : -ENOMEM;
-    if (r < 0 || (r = store_create(&deck->store, &call->key, &files)) < 0)
+    if (r == 0 && (r = opening_create_reel(call, &files)) == -EEXIST)
+        return FAIL(&call->why, r,
+                    "'%s' is live in another of your jobs or shells; use --join to share it, or "
+                    "choose another name, or end it with `gpureel stop %s`",
+                    call->key.ref.name, call->key.ref.name);
+    if (r < 0)
         return FAIL(&call->why, r,
                     "cannot make a reel for '%s': %s; check the daemon's state folder",
                     call->key.ref.name, strerror(-r));

@@ -141,7 +141,7 @@ static int call_ration_labels(struct call *call, struct map *spent, const struct
     return 0;
 }
 
-static int call_describe_live_runs(struct call *call)
+int call_describe_live_runs(struct call *call)
 {
     struct run_status *runs = call_allocate(call, call->deck->runs.count, sizeof(*runs));
     if (!runs)

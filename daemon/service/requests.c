@@ -1,5 +1,6 @@
 #include "daemon/service/requests.h"
 
+#include "daemon/service/relay.h"
 #include "proto/base/text.h"
 
 /* Two readings of the offset between the clocks differ by far less, and namespaces by far more. */
@@ -53,7 +54,7 @@ int requests_dispatch(struct call *call)
     if (call->handle != request_hello && !call->caller->greeted)
         return FAIL(&call->why, -EINVAL, "the first request must be hello");
     if (call->handle)
-        return 0;
+        return store_is_private(&call->deck->store) ? relay_attach(call) : 0;
     for (size_t i = 0; i < COUNT_OF(handlers); i++)
         nearest_offer(&nearest, handlers[i].type);
     return FAIL(&call->why, -EPROTONOSUPPORT,
@@ -63,5 +64,5 @@ int requests_dispatch(struct call *call)
 
 bool requests_is_idle_wait(const struct call *call)
 {
-    return call->handle == request_watch;
+    return text_equal(call->request.type, "watch");
 }

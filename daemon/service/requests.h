@@ -31,6 +31,9 @@ int request_rm(struct call *call);
 /* For "gpus" and "monitor": the inventory as it is now. */
 int call_describe_gpus(struct call *call);
 
+/* For "monitor", and for another private daemon's "list". */
+int call_describe_live_runs(struct call *call);
+
 /* Frees a peer's monitor, which may be NULL. */
 void monitor_free(struct monitor *monitor, struct deck *deck);
 

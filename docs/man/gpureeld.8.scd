@@ -50,6 +50,10 @@ return in 30 seconds, or that a reboot cut off, stops as interrupted.
 *--exit-when-idle*
 	Exit a few seconds after there is no connection and no live run.
 
+*--private* _ID_
+	Serve one job of a user, and share the state folder with the daemons of their
+	other jobs. The default configuration file is not read. *gpureel* passes this.
+
 *--help*, *--version*
 	Describe the options, or show the version.
 

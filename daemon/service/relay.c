@@ -1,0 +1,296 @@
+#include "daemon/service/relay.h"
+
+#include "daemon/recording/claims.h"
+#include "daemon/recording/recovery.h"
+#include "daemon/service/requests.h"
+#include "daemon/service/sibling.h"
+#include "proto/base/text.h"
+
+/* How long a daemon may take to say hello. Reading goes on without it; steering cannot. */
+#define MONITOR_WAIT_NS (400 * NS_PER_MS)
+#define READING_WAIT_NS (2 * NS_PER_S)
+#define STEERING_WAIT_NS (5 * NS_PER_S)
+
+#define REPLY_WAIT_NS (30 * NS_PER_S)
+#define RETRY_NS (50 * NS_PER_MS)
+
+/* How long a dead daemon's run waits for a successor that can open all its GPUs. */
+#define SUCCESSOR_WAIT_NS NS_PER_S
+
+#define SILENT "its job's daemon does not answer, as when that job is suspended"
+
+struct relay {
+    int (*handle)(struct call *call); /* this daemon's own handler of the request */
+    bool begun;
+    bool local; /* from here on, only `handle` is asked */
+    int64_t retry_at;
+    claim_array claims;
+    ARRAY_OF(struct sibling) siblings;
+};
+
+static void relay_hang_up(struct relay *relay)
+{
+    ARRAY_FOREACH(sibling, &relay->siblings)
+        sibling_deinit(sibling);
+    ARRAY_FREE(&relay->siblings);
+}
+
+void relay_free(struct relay *relay)
+{
+    if (!relay)
+        return;
+    relay_hang_up(relay);
+    ARRAY_FREE(&relay->claims);
+    free(relay);
+}
+
+static struct sibling *relay_find_sibling(const struct relay *relay, const struct daemon_id *id)
+{
+    ARRAY_FOREACH(sibling, &relay->siblings)
+        if (daemon_id_equal(&sibling->id, id))
+            return sibling;
+    return NULL;
+}
+
+/* Notes another daemon's claim, and connects to that daemon unless that is done. */
+static int relay_add_claim(struct call *call, const struct claim *claim)
+{
+    struct relay *relay = call->relay;
+    if (ARRAY_PUSH(&relay->claims, *claim) < 0 ||
+        ARRAY_RESERVE(&relay->siblings, relay->siblings.count + 1) < 0)
+        return -ENOMEM;
+    if (!relay_find_sibling(relay, &claim->owner))
+        sibling_init(&relay->siblings.items[relay->siblings.count++], call->deck, &claim->owner);
+    return 0;
+}
+
+/* Lists. */
+
+static int relay_gather_begin(struct call *call)
+{
+    const struct store *store = &call->deck->store;
+    CLEANUP(array_cleanup) claim_array claims = {0};
+    recovery_take_over_runs(call->deck);
+    int r = private_folder_list_claims(store->path, &claims);
+    ARRAY_FOREACH(claim, &claims)
+        if (r == 0 && !daemon_id_equal(&claim->owner, &store->id))
+            r = relay_add_claim(call, claim);
+    call->relay->begun = true;
+    return r;
+}
+
+static bool relay_has_gathered(struct call *call)
+{
+    bool waiting = false;
+    ARRAY_FOREACH(sibling, &call->relay->siblings)
+        waiting |= sibling_ask(sibling, &(struct request){.type = "list"}) == -EINPROGRESS;
+    int64_t wait = call->relay->handle == request_monitor ? MONITOR_WAIT_NS : READING_WAIT_NS;
+    return !waiting || alarm_due(call->alarm, call->began + wait);
+}
+
+/* Describes a claimed run as its daemon did, or from its reel if that daemon gave no answer. */
+static int relay_describe(struct call *call, const struct claim *claim, struct run_status *status)
+{
+    const struct sibling *sibling = relay_find_sibling(call->relay, &claim->owner);
+    struct stored_run stored = {.key = claim_key(claim)};
+    bool exists = store_find(&call->deck->store, &stored) == 0;
+    int r = call_describe(call, &stored, NULL, status);
+    if (r < 0 || !exists || claim->ending)
+        return r;
+
+    if (!sibling || !sibling->reply) {
+        status->state = STATE_RECORDING;
+        status->warning = SILENT;
+        return 0;
+    }
+    ARRAY_FOREACH(run, &sibling->reply->runs)
+        if (run->run == claim->ref.run && text_equal(run->name, claim->ref.name))
+            *status = *run;
+    return 0;
+}
+
+/* A run takes the place of its row in a list, which has every reel. A monitor's reply gains one. */
+static int relay_merge(struct call *call)
+{
+    const struct relay *relay = call->relay;
+    size_t own = call->reply.runs.count, count = own;
+    struct run_status *runs = call_allocate(call, own + relay->claims.count, sizeof(*runs));
+    if (!runs)
+        return -ENOMEM;
+    for (size_t i = 0; i < own; i++)
+        runs[i] = call->reply.runs.items[i];
+
+    ARRAY_FOREACH(claim, &relay->claims) {
+        struct run_status status;
+        int r = relay_describe(call, claim, &status);
+        if (r < 0)
+            return r;
+        if (text_equal(status.state, STATE_STOPPED))
+            continue;
+        if (relay->handle == request_monitor)
+            runs[count++] = status;
+        for (size_t i = 0; i < own; i++)
+            if (runs[i].run == status.run && text_equal(runs[i].name, status.name) &&
+                text_equal(runs[i].user, status.user))
+                runs[i] = status;
+    }
+    call->reply.runs.items = runs;
+    call->reply.runs.count = count;
+    return 0;
+}
+
+static int relay_gather(struct call *call)
+{
+    struct relay *relay = call->relay;
+    int r = relay->begun ? 0 : relay_gather_begin(call);
+    if (r < 0)
+        return r;
+    if (!relay->local && !relay_has_gathered(call))
+        return -EINPROGRESS;
+    relay->local = true;
+    return relay->handle(call) ?: relay_merge(call);
+}
+
+/* Requests about one run. */
+
+/* A name stands for our own live run, else for another daemon's, else for its latest reel. */
+static bool relay_find_claim(struct call *call, struct claim *claim)
+{
+    const struct store *store = &call->deck->store;
+    if (deck_find(call->deck, &call->key))
+        return false;
+    struct stored_run latest = {.key = call->key};
+    return claims_find_foreign(store, &call->key, claim) ||
+           (store_find(store, &latest) == 0 && claims_find_foreign(store, &latest.key, claim));
+}
+
+static int relay_connect(struct call *call)
+{
+    struct relay *relay = call->relay;
+    struct claim claim;
+    int r = call_resolve_key(call);
+    if (r < 0)
+        return r;
+
+    if (relay->handle == request_stop && relay_find_claim(call, &claim))
+        (void)recovery_take_over_run(call->deck, &claim);
+    recovery_take_over_runs(call->deck);
+    relay->claims.count = 0;
+    relay->local = !relay_find_claim(call, &claim);
+    return relay->local ? 0 : relay_add_claim(call, &claim);
+}
+
+static int relay_take_reply(struct call *call, struct sibling *sibling)
+{
+    const struct reply *reply = sibling->reply;
+    if (!text_equal(reply->type, "ok"))
+        return FAIL(&call->why, control_error_number(reply->code), "%s", reply->message ?: "");
+    call->reply = *reply;
+    call->descriptor_out = fd_take(&sibling->wire.descriptor_in);
+    ARRAY_FOREACH(note, &reply->notes)
+        notes_add(&call->notes, "%s", *note);
+    return 0;
+}
+
+/* A reel can be read as it stands. */
+static int relay_give_up(struct call *call)
+{
+    const struct claim *claim = call->relay->claims.items;
+    if (call->relay->handle != request_reel)
+        return FAIL(&call->why, -EIO, "cannot reach %s@%jd: " SILENT "; try again once it runs",
+                    claim->ref.name, (intmax_t)claim->ref.run);
+
+    notes_add(&call->notes, "%s@%jd may lack its last 20 s: " SILENT, claim->ref.name,
+              (intmax_t)claim->ref.run);
+    call->request.run = claim->ref.run;
+    return request_reel(call) ?: relay_describe(call, claim, &call->reply.session);
+}
+
+static bool relay_is_overdue(struct call *call, bool greeted)
+{
+    int64_t wait = call->relay->handle == request_reel ? READING_WAIT_NS : STEERING_WAIT_NS;
+    return call->relay->handle != request_watch &&
+           alarm_due(call->alarm, call->began + (greeted ? REPLY_WAIT_NS : wait));
+}
+
+/* A daemon that has died is replaced or has its run taken over, so the claim is looked up anew. */
+static int relay_pass_on(struct call *call)
+{
+    struct relay *relay = call->relay;
+    if (!relay->local && relay->siblings.count == 0) {
+        int r = alarm_due(call->alarm, relay->retry_at) ? relay_connect(call) : -EINPROGRESS;
+        if (r < 0)
+            return r;
+    }
+    if (relay->local)
+        return relay->handle(call);
+
+    struct sibling *sibling = relay->siblings.items;
+    int r = sibling_ask(sibling, &call->request);
+    if (r == 0)
+        return relay_take_reply(call, sibling);
+    if (relay_is_overdue(call, sibling->greeted))
+        return relay_give_up(call);
+    if (r != -EINPROGRESS) {
+        relay_hang_up(relay);
+        relay->retry_at = call->alarm->now + RETRY_NS;
+        (void)alarm_due(call->alarm, relay->retry_at);
+    }
+    return -EINPROGRESS;
+}
+
+/* An "open" is never passed on, as it stands for the peer's own process. A peer that returns to a
+ * run whose daemon has died brings that run here. */
+static int relay_prepare_open(struct call *call)
+{
+    const struct store *store = &call->deck->store;
+    struct claim claim;
+    int r = call_resolve_key(call);
+    if (r < 0)
+        return r;
+
+    if (call->request.run && claims_find_foreign(store, &call->key, &claim) && !claim.ending) {
+        if (!daemon_id_covers(&store->id, &claim.owner) &&
+            !alarm_due(call->alarm, call->began + SUCCESSOR_WAIT_NS))
+            return -EINPROGRESS;
+        if (recovery_take_over_run(call->deck, &claim) < 0)
+            return FAIL(&call->why, -EIO,
+                        "%s@%jd belongs to another job's daemon; leave out --socket to reach it",
+                        claim.ref.name, (intmax_t)claim.ref.run);
+    }
+    recovery_take_over_runs(call->deck);
+    call->relay->local = true;
+    return 0;
+}
+
+static int relay_open(struct call *call)
+{
+    int r = call->relay->local ? 0 : relay_prepare_open(call);
+    return r < 0 ? r : call->relay->handle(call);
+}
+
+int relay_attach(struct call *call)
+{
+    static const struct {
+        int (*own)(struct call *call), (*relayed)(struct call *call);
+    } routes[] = {
+        {request_list, relay_gather},   {request_monitor, relay_gather},
+        {request_open, relay_open},     {request_set, relay_pass_on},
+        {request_pause, relay_pass_on}, {request_resume, relay_pass_on},
+        {request_mark, relay_pass_on},  {request_stop, relay_pass_on},
+        {request_reel, relay_pass_on},  {request_watch, relay_pass_on},
+        {request_rm, relay_pass_on},
+    };
+
+    if (call->request.relayed && call->handle == request_list)
+        call->handle = call_describe_live_runs;
+    for (size_t i = 0; !call->request.relayed && i < COUNT_OF(routes); i++) {
+        if (routes[i].own != call->handle)
+            continue;
+        if (!(call->relay = calloc(1, sizeof(*call->relay))))
+            return -ENOMEM;
+        call->relay->handle = call->handle;
+        call->handle = routes[i].relayed;
+    }
+    return 0;
+}
