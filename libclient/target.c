@@ -1,5 +1,6 @@
 #include "libclient/target.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -84,14 +85,22 @@ static int target_set_options(struct target *target, const struct gpureel_option
     return r < 0 ? r : list_copy(&target->metrics, options.metrics, NULL);
 }
 
+/* A run can pass from one private daemon to another, so the socket of one stands for them all. */
 static int target_set_sockets(struct target *target)
 {
     const char *named = variable_get("GPUREEL_SOCKET");
     int simulate = private_daemon_simulate();
-    AUTO_FREE char *state_dir = named || simulate < 0 ? NULL : private_daemon_state_dir(simulate);
-    target->private_socket = state_dir ? private_daemon_socket(state_dir) : NULL;
-    target->socket = socket_path_absolute(named ?: SYSTEM_SOCKET);
-    return target->socket ? 0 : -ENOMEM;
+    AUTO_FREE char *state_dir = simulate < 0 ? NULL : private_daemon_state_dir(simulate);
+    bool names_private = named && state_dir && private_folder_has_socket(state_dir, named);
+    if (!names_private && !(target->socket = socket_path_absolute(named ?: SYSTEM_SOCKET)))
+        return -ENOMEM;
+    if (!state_dir || (named && !names_private))
+        return 0;
+
+    const struct visibility *seen = &target->visibility;
+    target->job = daemon_id_make((text_list){seen->devices.items, seen->devices.count}, 0);
+    target->state_dir = TAKE(state_dir);
+    return (target->private_socket = malloc(PATH_MAX)) ? 0 : -ENOMEM;
 }
 
 int target_create(struct target **result, const char *name, const struct gpureel_options *options)
@@ -102,7 +111,7 @@ int target_create(struct target **result, const char *name, const struct gpureel
 
     int r;
     if ((r = target_set_name(target, name)) < 0 || (r = target_set_options(target, options)) < 0 ||
-        (r = target_set_sockets(target)) < 0 || (r = visibility_gather(&target->visibility)) < 0)
+        (r = visibility_gather(&target->visibility)) < 0 || (r = target_set_sockets(target)) < 0)
         return r;
     *result = TAKE(target);
     return 0;
@@ -116,6 +125,7 @@ void target_destroy(struct target *target)
     free(target->gpus);
     free(target->metrics);
     free(target->socket);
+    free(target->state_dir);
     free(target->private_socket);
     free(target);
 }
@@ -126,11 +136,42 @@ static bool path_exists(const char *path)
     return path && stat(path, &status) == 0;
 }
 
+/* The daemon that has the session comes first, then this job's own. As the library starts none, a
+ * new run then makes do with any that can open this process's GPUs. */
+static bool target_find_private_daemon(const struct target *target, struct daemon_id *found)
+{
+    *found = target->job;
+    if (private_folder_find_owner(target->state_dir, &target->ref, &target->job, found) ||
+        private_folder_is_listening(target->state_dir, found))
+        return true;
+
+    CLEANUP(array_cleanup) daemon_id_array ids = {0};
+    (void)private_folder_list_daemons(target->state_dir, &ids);
+    ARRAY_FOREACH(id, &ids)
+        if (target->ref.run == RUN_LATEST && daemon_id_covers(id, &target->job) &&
+            private_folder_is_listening(target->state_dir, id)) {
+            *found = *id;
+            return true;
+        }
+
+    /* With no ID in the folder, control.sock can only be of a daemon that serves all jobs. */
+    *found = (struct daemon_id){0};
+    return ids.count == 0;
+}
+
 const char *target_socket(const struct target *target)
 {
-    if (target->joined_socket)
-        return path_exists(target->joined_socket) ? target->joined_socket : NULL;
-    if (path_exists(target->socket))
+    const char *joined = target->joined_socket;
+    if ((!joined || joined == target->socket) && path_exists(target->socket))
         return target->socket;
-    return path_exists(target->private_socket) ? target->private_socket : NULL;
+
+    struct daemon_id id;
+    if (!target->state_dir || (joined && joined == target->socket) ||
+        !target_find_private_daemon(target, &id))
+        return NULL;
+    AUTO_FREE char *path = private_folder_socket(target->state_dir, &id);
+    if (!path_exists(path))
+        return NULL;
+    snprintf(target->private_socket, PATH_MAX, "%s", path);
+    return target->private_socket;
 }

@@ -4,7 +4,7 @@
 
 #include "libclient/include/gpureel.h"
 #include "proto/control.h"
-#include "proto/session_name.h"
+#include "proto/private_folder.h"
 #include "proto/visibility.h"
 
 struct target {
@@ -13,9 +13,11 @@ struct target {
     char *gpus, *metrics;
     int64_t interval_ns;
     struct visibility visibility;
-    char *socket;
-    char *private_socket;      /* for when `socket` does not exist; may be NULL */
-    const char *joined_socket; /* which of the two numbered the run, once one is joined */
+    char *socket;              /* NULL if GPUREEL_SOCKET names a private daemon's */
+    char *state_dir;           /* of private daemons, for when `socket` does not exist; or NULL */
+    struct daemon_id job;      /* the ID of this job's private daemon */
+    char *private_socket;      /* the one that was last chosen in `state_dir`; PATH_MAX bytes */
+    const char *joined_socket; /* `socket` or `private_socket`, once a run is joined there */
 };
 
 /* Whether GPUREEL_SESSION names a session. */

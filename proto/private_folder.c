@@ -12,7 +12,6 @@
 #include "proto/wire.h"
 
 #define ID_FORMAT "%016" PRIx64 "-%" PRIx64 "-%" PRIx64
-#define CGROUPS_SIZE_MAX (16 << 10)
 #define DEVICE_BITS 64
 
 DEFINE_CLEANUP(DIR *, closedir)

@@ -20,6 +20,9 @@
 #define CLAIM_SUFFIX_LIVE ".live"
 #define CLAIM_SUFFIX_ENDING ".ending"
 
+/* How much of /proc/PID/cgroup is read. */
+#define CGROUPS_SIZE_MAX (16 << 10)
+
 /* HASH-NVIDIA-DRM in hexadecimal: a hash of the job, and a bit for each GPU device that it can
  * open. It is short enough for a symbolic link to hold it in its inode. */
 struct daemon_id {

@@ -63,10 +63,3 @@ char *private_daemon_state_dir(int simulate)
         buffer_printf(&path, "+sim%d", simulate);
     return buffer_release(&path);
 }
-
-char *private_daemon_socket(const char *state_dir)
-{
-    struct buffer path = {0};
-    buffer_printf(&path, "%s/control.sock", state_dir);
-    return buffer_release(&path);
-}

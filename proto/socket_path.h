@@ -13,11 +13,8 @@ char *socket_path_absolute(const char *path);
 /* GPUREEL_SIMULATE as a number: 0 if unset or empty, -EINVAL if not 0 to SIMULATED_GPUS_MAX. */
 int private_daemon_simulate(void);
 
-/* The private daemon's state folder, $XDG_STATE_HOME/gpureel/HOST or HOST+simN. The caller frees
- * it. NULL if there is no home or no memory. Nothing is created. */
+/* The private daemons' state folder, $XDG_STATE_HOME/gpureel/HOST or HOST+simN. Their sockets are
+ * there too, and not under XDG_RUNTIME_DIR or /tmp, which differ between one user's shells, jobs
+ * and containers. The caller frees it. NULL if there is no home or no memory. Nothing is created.
+ */
 char *private_daemon_state_dir(int simulate);
-
-/* The socket of the private daemon for that state folder; the caller frees it. It lies in the
- * folder itself, and not under XDG_RUNTIME_DIR or /tmp, which differ between one user's shells,
- * batch jobs and containers: all of them must find the one daemon that holds the reels. */
-char *private_daemon_socket(const char *state_dir);

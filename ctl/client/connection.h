@@ -7,6 +7,7 @@
 #pragma once
 
 #include "ctl/cli/invocation.h"
+#include "ctl/client/private_daemon.h"
 #include "proto/control.h"
 #include "proto/wire.h"
 
@@ -20,6 +21,13 @@ struct connection {
     char *socket;    /* absolute */
     char *state_dir; /* of a private daemon; else NULL */
     int simulate;    /* what a private daemon is started with */
+
+    /* With a private daemon. */
+    struct daemon_id own;      /* of this job's daemon */
+    struct daemon_id peer;     /* of the daemon at `socket` */
+    struct session_ref shared; /* the run to follow to another job's daemon; no name if none */
+    int reel_lock;             /* see connection_attend */
+    struct private_probe probe;
 
     struct reply *hello; /* the daemon's; NULL until it has answered */
     struct wire wire;    /* `fd` is -1 while not connected */
@@ -43,6 +51,14 @@ int connection_ask(struct connection *connection, const struct request *request,
 /* The same with a deadline of the caller's for the reply, which may be TIME_NEVER. */
 int connection_ask_until(struct connection *connection, const struct request *request,
                          int64_t deadline, struct reply *reply);
+
+/* Connects to whichever daemon has this connection's run now, without a hello and without
+ * starting one. Gives wire_connect's errors. */
+int connection_dial(struct connection *connection);
+
+/* Whoever waits on `wire.fd` calls this, and again at the time that it gives. It kills this job's
+ * private daemon if that stays silent, which then shows as a hang-up. It never waits. */
+int64_t connection_watch(struct connection *connection);
 
 void connection_close(struct connection *connection);
 

@@ -1,24 +1,35 @@
 #include "ctl/client/private_daemon.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <sysexits.h>
 
 #include "ctl/cli/message.h"
 #include "proto/base/array.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/clock.h"
 #include "proto/base/folder.h"
 #include "proto/base/program.h"
+#include "proto/base/sysfs.h"
+#include "proto/base/text.h"
 #include "proto/socket_path.h"
+#include "proto/wire.h"
 
 #define LOG_NAME "gpureeld.log"
 #define LOG_SIZE_MAX (1 << 20)
 
-/* The exit status of a daemon that finds the state folder locked. */
+#define PROBE_SPACING_NS (500 * NS_PER_MS)
+#define PROBE_IDLE_MISSES_MAX 6
+#define PROBE_MISSES_MAX 120
+
+/* The exit status of a daemon that finds its ID locked. */
 #define EXIT_LOCKED EX_TEMPFAIL
 
 static int log_open(const char *state_dir, int flags)
@@ -101,13 +112,14 @@ _Noreturn static void keeper_run(int log, const char *const *arguments)
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
-static int private_daemon_start(struct private_daemon *daemon, const char *state_dir, int simulate)
+static int private_daemon_start(struct private_daemon *daemon, const char *state_dir,
+                                const struct daemon_id *id, int simulate)
 {
     int r = folder_make_private(state_dir, 0700);
     AUTO_CLOSE int log = r < 0 ? r : log_begin(daemon, state_dir);
     if (log < 0)
         return log;
-    AUTO_FREE char *socket = private_daemon_socket(state_dir);
+    AUTO_FREE char *socket = private_folder_socket(state_dir, id);
     AUTO_FREE char *program = program_path("bin/gpureeld");
     if (!socket || !program)
         return -errno;
@@ -116,8 +128,8 @@ static int private_daemon_start(struct private_daemon *daemon, const char *state
     snprintf(count, sizeof(count), "%d", simulate);
     const char *last = simulate > 0 ? "--simulate" : NULL;
     const char *arguments[] = {
-        program, "--socket", socket, "--state-dir", state_dir, "--exit-when-idle",
-        last,    count,      NULL,
+        program,     "--socket", socket, "--state-dir", state_dir, "--exit-when-idle",
+        "--private", id->text,   last,   count,         NULL,
     };
     pid_t pid = fork();
     if (pid < 0)
@@ -128,8 +140,8 @@ static int private_daemon_start(struct private_daemon *daemon, const char *state
     return 0;
 }
 
-int private_daemon_tend(struct private_daemon *daemon, const char *state_dir, int simulate,
-                        struct buffer *problem)
+int private_daemon_tend(struct private_daemon *daemon, const char *state_dir,
+                        const struct daemon_id *id, int simulate, struct buffer *problem)
 {
     int status = 0;
     if (daemon->keeper > 0 && waitpid(daemon->keeper, &status, WNOHANG) == 0)
@@ -143,7 +155,7 @@ int private_daemon_tend(struct private_daemon *daemon, const char *state_dir, in
         return -ECHILD;
     }
 
-    int r = private_daemon_start(daemon, state_dir, simulate);
+    int r = private_daemon_start(daemon, state_dir, id, simulate);
     if (r < 0)
         buffer_printf(problem,
                       "cannot start a private daemon in %s: %s; XDG_STATE_HOME moves that folder",
@@ -164,4 +176,80 @@ void private_daemon_release(struct private_daemon *daemon)
     TEMP_FAILURE_RETRY(waitpid(daemon->keeper, NULL, 0));
     prctl(PR_SET_CHILD_SUBREAPER, subreaper);
     daemon->keeper = 0;
+}
+
+static bool fd_has_event(int fd, short events)
+{
+    return poll(&(struct pollfd){.fd = fd, .events = events}, 1, 0) > 0;
+}
+
+static bool process_shares_our_cgroups(pid_t pid)
+{
+    char folder[32], theirs[CGROUPS_SIZE_MAX], ours[CGROUPS_SIZE_MAX];
+    snprintf(folder, sizeof(folder), "/proc/%d", pid);
+    ssize_t size = sysfs_read(folder, "cgroup", theirs, sizeof(theirs));
+    return size == sysfs_read("/proc/self", "cgroup", ours, sizeof(ours)) &&
+           memcmp(theirs, ours, (size_t)MAX(size, 0)) == 0;
+}
+
+/* In our own PID namespace, or 0 if it is outside. */
+static pid_t peer_pid(int connected)
+{
+    struct ucred peer = {0};
+    (void)getsockopt(connected, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+    return peer.pid;
+}
+
+/* If the connection still stands after the pidfd was opened, the daemon has not exited, so its pid
+ * has not been reused. */
+static void peer_kill(int connected)
+{
+    pid_t pid = peer_pid(connected);
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (process >= 0 && process_shares_our_cgroups(pid) && !fd_has_event(connected, POLLRDHUP))
+        (void)syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0);
+}
+
+/* A daemon that lists thousands of reels on NFS, or waits for a CPU, is silent too. */
+static bool probe_finds_work(struct private_probe *probe, pid_t pid)
+{
+    char folder[32], status[8192];
+    snprintf(folder, sizeof(folder), "/proc/%d", pid);
+    if (sysfs_read_text(folder, "status", status, sizeof(status)) < 0)
+        return false;
+
+    const char *switches = strstr(status, "\nvoluntary_ctxt_switches") ?: "";
+    uint64_t before = probe->status_hash;
+    probe->status_hash = text_hash(switches, strlen(switches));
+    return strstr(status, "\nState:\tR") || strstr(status, "\nState:\tD") ||
+           (probe->misses > 0 && probe->status_hash != before);
+}
+
+static int hello_send(const char *socket)
+{
+    CLEANUP(wire_deinit) struct wire wire;
+    struct request hello = control_hello();
+    int fd = wire_connect(socket);
+    wire_init(&wire, MAX(fd, -1), 0);
+    bool sent = wire_queue(&wire, &request_schema, &hello) == 0 && wire_flush(&wire) == 0;
+    return sent ? fd_take(&wire.fd) : -1;
+}
+
+void private_daemon_probe(struct private_probe *probe, const char *socket, int connected)
+{
+    if (clock_now() < probe->next_at)
+        return;
+    probe->next_at = clock_now() + PROBE_SPACING_NS;
+
+    if (probe->fd < 0) {
+        probe->fd = hello_send(socket);
+        probe->misses = probe->idle_misses = 0;
+    } else if (fd_has_event(probe->fd, POLLIN)) {
+        fd_close(&probe->fd);
+    } else {
+        bool working = probe_finds_work(probe, peer_pid(connected));
+        probe->idle_misses = working ? 0 : probe->idle_misses + 1;
+        if (++probe->misses >= PROBE_MISSES_MAX || probe->idle_misses >= PROBE_IDLE_MISSES_MAX)
+            peer_kill(connected);
+    }
 }

@@ -239,13 +239,25 @@ static int relay_pass_on(struct call *call)
     return -EINPROGRESS;
 }
 
+/* A daemon that lacks a peer's GPUs would take its own for the ones that the peer means. */
+static int relay_check_devices(struct call *call)
+{
+    ARRAY_FOREACH(path, &call->request.devices)
+        if (!call->request.run && access(*path, R_OK | W_OK) < 0)
+            return FAIL(&call->why, -EPERM,
+                        "this daemon belongs to another job and cannot open %.64s; leave out "
+                        "--socket and GPUREEL_SOCKET",
+                        *path);
+    return 0;
+}
+
 /* An "open" is never passed on, as it stands for the peer's own process. A peer that returns to a
  * run whose daemon has died brings that run here. */
 static int relay_prepare_open(struct call *call)
 {
     const struct store *store = &call->deck->store;
     struct claim claim;
-    int r = call_resolve_key(call);
+    int r = call_resolve_key(call) ?: relay_check_devices(call);
     if (r < 0)
         return r;
 

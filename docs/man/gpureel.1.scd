@@ -181,7 +181,8 @@ not found.
 *GPUREEL_SOCKET*
 	The daemon's socket, by default _/run/gpureel/control.sock_. If none is named
 	and that one does not exist, *gpureel* starts a private daemon, which runs as
-	you and keeps its reels under _$XDG_STATE_HOME/gpureel_.
+	you and keeps its reels under _$XDG_STATE_HOME/gpureel_. Each cgroup and set of
+	GPU devices has its own, and every verb finds the runs of them all.
 
 *GPUREEL_SIMULATE*
 	Gives the private daemon this many simulated GPUs. It has no effect on the

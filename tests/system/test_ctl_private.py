@@ -42,16 +42,20 @@ class Newcomer:
         assert tool.returncode == status, output
         return output
 
-    def daemon_pid(self, state=None):
-        with socket.socket(socket.AF_UNIX) as peer, opened(state or self.state, os.O_PATH) as place:
-            if peer.connect_ex(f"/proc/self/fd/{place}/control.sock") != 0:
-                return None
-            return peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED)
+    def daemon_pid(self):
+        return listener_of(self.state / "control.sock")
 
     def close(self):
-        for state in self.home.rglob("gpureel/*/gpureeld.log"):
-            if pid := self.daemon_pid(state.parent):
+        for path in self.home.rglob("gpureel/*/*.sock"):
+            if pid := listener_of(path):
                 await_exit(pid, signal.SIGTERM)
+
+
+def listener_of(path):
+    with socket.socket(socket.AF_UNIX) as peer, opened(path.parent, os.O_PATH) as place:
+        if peer.connect_ex(f"/proc/self/fd/{place}/{path.name}") != 0:
+            return None
+        return peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED)
 
 
 @contextlib.contextmanager
