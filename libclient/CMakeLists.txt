@@ -1,3 +1,8 @@
+# What links this reads the environment safely, also through getenv.
+add_library(environment STATIC environment.c)
+target_link_options(environment INTERFACE LINKER:--wrap=getenv,--wrap=secure_getenv
+                    LINKER:--undefined=__wrap_getenv)
+
 # Objects of their own, so that unit tests reach what the library hides.
 add_library(client OBJECT
     collection.c
@@ -18,7 +23,7 @@ target_compile_options(client PRIVATE -fno-plt)
 target_compile_definitions(client PRIVATE GPUREEL_NO_INLINE)
 # The hot path has no buffer on its stack, but the fall-back clock's timespec would earn it a canary.
 set_source_files_properties(gpureel.c PROPERTIES COMPILE_OPTIONS -fno-stack-protector)
-target_link_libraries(client PUBLIC proto Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(client PUBLIC environment proto Threads::Threads ${CMAKE_DL_LIBS})
 
 # The target gpureel is the control tool. "nodelete" keeps the code that the keeper and the threads'
 # destructors run in place after a dlclose.

@@ -1,15 +1,11 @@
 /* PTI_ENABLE_COLLECTION, with which programs written for unitrace switch collection on and off. */
 #pragma once
 
-#include <stddef.h>
+#include "libclient/environment.h"
 
-/* Where one thread last saw the variable. Walking the environment takes a system call for each
- * entry, so it is walked only when that place has changed. A zeroed one has not looked yet. */
+/* One thread's view of the variable. A zeroed one has not looked yet. */
 struct collection_watch {
-    char **environment;
-    size_t index;      /* of the variable, or else of the environment's end */
-    const char *entry; /* what was there */
-    const char *before;
+    struct environment_place place;
 };
 
 /* With a session open. A first call joins without waiting, and so cannot tell whether the run
