@@ -6,6 +6,7 @@
 #pragma once
 
 #include "proto/pool.h"
+#include "proto/tracers.h"
 
 #pragma GCC visibility push(default)
 
@@ -25,13 +26,6 @@ struct work {
     uint32_t queue;                   /* tells a device's streams apart */
     int64_t start, end;               /* as clock_now() */
     bool is_copy;
-};
-
-enum tracer {
-    TRACER_OPENCL,
-    TRACER_CUDA,
-    TRACER_LEVEL_ZERO,
-    TRACER_ROCPROFILER,
 };
 
 /* True the first time in a process, so that of two copies of an adapter only one records. */

@@ -7,6 +7,10 @@
 
 #define TRACE_NONE "none"
 
+/* The tools that rocprofiler-sdk loads. No default adapter is among them, since the SDK aborts if
+ * it cannot load one, as in a container. */
+#define ROCM_TOOLS "ROCP_TOOL_LIBRARIES"
+
 /* One library and its hook. A word that needs several has a row for each. */
 struct adapter {
     const char *name;     /* its word in --trace */

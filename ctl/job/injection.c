@@ -87,6 +87,9 @@ static int variable_rewrite(const struct adapter *adapter, const char *path)
     if (path)
         buffer_printf(&value, "%s%s", value.size > 0 ? ":" : "", path);
 
+    /* rocprofiler-sdk drops what follows the last colon of a list. */
+    if (text_equal(adapter->variable, ROCM_TOOLS) && strchr(buffer_text(&value), ':'))
+        buffer_printf(&value, ":");
     if (value.failed)
         return -ENOMEM;
     if (!changed)
@@ -105,13 +108,45 @@ static int adapter_withdraw(const struct adapter *adapter)
     return adapter->library ? variable_rewrite(adapter, NULL) : 0;
 }
 
+/* A program built with AddressSanitizer refuses to start behind a preloaded library. Ours has a
+ * default against that, but a program's own defaults replace it. */
+static int sanitizer_allow_preloading(void)
+{
+    const char *options = getenv("ASAN_OPTIONS") ?: "";
+    AUTO_FREE char *extended = NULL;
+    if (strstr(options, "verify_asan_link_order"))
+        return 0;
+    if (asprintf(&extended, "verify_asan_link_order=0%s%s", *options ? ":" : "", options) < 0)
+        return -ENOMEM;
+    return setenv("ASAN_OPTIONS", extended, 1) < 0 ? -ENOMEM : 0;
+}
+
+/* A tool in the list makes rocprofiler-register load the SDK or abort, unless it is told not to.
+ * Our preloaded library then loads the SDK where there is one. Another tool keeps its forced load.
+ */
+static int rocm_forbid_forced_load(const char *path)
+{
+    bool alone = text_equal(getenv(ROCM_TOOLS), path);
+    return alone && setenv("ROCPROFILER_REGISTER_FORCE_LOAD", "0", 0) < 0 ? -ENOMEM : 0;
+}
+
+static int variable_extend(const struct adapter *adapter, const char *path)
+{
+    int r = variable_rewrite(adapter, path);
+    if (r == 0 && text_equal(adapter->variable, "LD_PRELOAD"))
+        return sanitizer_allow_preloading();
+    if (r == 0 && text_equal(adapter->variable, ROCM_TOOLS))
+        return rocm_forbid_forced_load(path);
+    return r;
+}
+
 static int adapter_inject_library(const struct adapter *adapter)
 {
     AUTO_FREE char *path = adapter_path(adapter);
     if (!path)
         return -ENOMEM;
     if (!strpbrk(path, adapter_separators(adapter)))
-        return variable_rewrite(adapter, path);
+        return variable_extend(adapter, path);
     note("%s is not traced: %s cannot hold '%s'; move gpureel to a path with no space or colon",
          adapter->name, adapter->variable, path);
     return 0;

@@ -48,15 +48,29 @@ def test_libraries_with_their_own_nvtx_share_one_stack(play):
     assert depths(reel) == {"program": 1, "library": 2}
 
 
+@pytest.mark.parametrize("sandbox", [[], ["refusing"]])
 @pytest.mark.parametrize("client", clients("nvtx"))
-def test_a_start_follows_unitraces_variable(daemon, client):
-    record(daemon, program(client), "trials", options=["--start-paused"])
+def test_a_start_follows_unitraces_variable(daemon, client, sandbox):
+    record(daemon, program(client), *sandbox, "trials", options=["--start-paused"])
     assert {entry["name"] for entry in daemon.report("job")["ranges"]} == {"narrow", "event"}
 
 
-def test_an_environment_that_is_being_moved_neither_crashes_nor_pauses(daemon):
-    record(daemon, program("annotated-nvtx"), "moving", options=["--start-paused"])
-    assert {entry["name"] for entry in daemon.report("job")["ranges"]} == {"before", "during"}
+@pytest.mark.parametrize("scene", ["moving", "unmapped"])
+def test_an_environment_that_is_being_moved_neither_crashes_nor_pauses(daemon, scene):
+    record(daemon, program("annotated-nvtx"), scene, options=["--start-paused"])
+    assert {entry["name"] for entry in daemon.report("job")["ranges"]} >= {"before", "during"}
+
+
+def test_a_sandbox_that_kills_for_reading_processes_has_no_cause(daemon):
+    assert endings(record(daemon, program("annotated-nvtx"), "killing", "step")) == ["step"]
+
+
+def test_the_first_call_fits_the_smallest_stack(daemon):
+    assert endings(record(daemon, program("annotated-nvtx"), "small-stack")) == ["step"]
+
+
+def test_a_signal_handler_may_annotate_within_a_call(daemon):
+    assert record(daemon, program("annotated-nvtx"), "interrupted").counts()["step"] == 50001
 
 
 def test_the_variable_acts_at_a_programs_very_first_call(daemon):

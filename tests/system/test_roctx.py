@@ -1,4 +1,4 @@
-"""ROCTx through libroctx64, whose adapter is preloaded."""
+"""ROCTx through either of AMD's libraries, whose adapter is preloaded."""
 import shutil
 import sys
 
@@ -11,8 +11,9 @@ TRACE = ["--trace", "roctx"]
 
 
 @pytest.mark.threaded
-def test_a_program_that_links_it(daemon):
-    reel = record(daemon, program("annotated-roctx"), "ranges", options=TRACE)
+@pytest.mark.parametrize("client", ["annotated-roctx", "annotated-roctx-sdk"])
+def test_a_program_that_links_it(daemon, client):
+    reel = record(daemon, program(client), "ranges", options=TRACE)
     assert endings(reel) == ["inner", "handed over", "outer"]
     assert depths(reel) == {"outer": 1, "inner": 2, "handed over": 0}
     assert reel.marks() == ["done"]

@@ -1,5 +1,6 @@
 /* ROCTx, as rocprofiler-sdk's own ROCTx library passes it on. */
 #include "libclient/adapters/hip/tool.h"
+#include "libclient/adapters/ranges/entry.h"
 #include "libclient/adapters/ranges/keyed.h"
 #include "libclient/adapters/ranges/lanes.h"
 #include "libclient/include/gpureel.h"
@@ -11,7 +12,7 @@ void marker_take(const struct rp_event *event)
     if (event->phase != RP_PHASE_EXIT)
         return;
     if (event->operation == RP_MARK)
-        gpureel_mark(marker->message);
+        entry_mark(marker->message);
     else if (event->operation == RP_PUSH)
         lane_push(0, marker->message, true);
     else if (event->operation == RP_POP)

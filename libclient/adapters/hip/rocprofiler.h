@@ -114,11 +114,6 @@ struct rp_agent {
     const char *product;
 };
 
-struct rp_client {
-    const char *name;
-    uint32_t handle;
-};
-
 struct rp_tool {
     size_t size;
     int (*initialize)(void *finalizer, void *data);

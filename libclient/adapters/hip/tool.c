@@ -1,5 +1,5 @@
-/* A rocprofiler-sdk tool. It always takes ROCTx, and with --trace hip kernels too. Its context runs
- * from the start, paused or not, so that no symbol is missed. */
+/* A rocprofiler-sdk tool. It takes kernels with --trace hip, and ROCTx unless the ROCm adapter has
+ * that already. Its context runs from the start, paused or not, so that no symbol is missed. */
 #include "libclient/adapters/hip/tool.h"
 
 #include <dlfcn.h>
@@ -65,13 +65,14 @@ static void record_take(struct rp_record record, void **scratch, void *data)
 static int tool_initialize(void *finalizer, void *data)
 {
     bool hip = text_equal(getenv("GPUREEL_TRACE_HIP"), "1");
+    bool roctx = gpureel_tracing_claim(TRACER_ROCTX);
     const struct {
         enum rp_kind kind;
         bool wanted;
     } services[] = {
-        {RP_MARKER_CORE_API, true}, {RP_MARKER_CONTROL_API, true},
-        {RP_CODE_OBJECT, hip},      {RP_KERNEL_DISPATCH, hip},
-        {RP_MEMORY_COPY, hip},      {RP_HIP_RUNTIME_API, hip && tracer_wants_calls()},
+        {RP_MARKER_CORE_API, roctx}, {RP_MARKER_CONTROL_API, roctx},
+        {RP_CODE_OBJECT, hip},       {RP_KERNEL_DISPATCH, hip},
+        {RP_MEMORY_COPY, hip},       {RP_HIP_RUNTIME_API, hip && tracer_wants_calls()},
     };
     (void)finalizer, (void)data;
 
@@ -112,12 +113,12 @@ static bool sdk_load(void *caller)
 }
 
 EXPORT struct rp_tool *rocprofiler_configure(uint32_t version, const char *version_text,
-                                             uint32_t priority, struct rp_client *client);
+                                             uint32_t priority, void *client);
 struct rp_tool *rocprofiler_configure(uint32_t version, const char *version_text, uint32_t priority,
-                                      struct rp_client *client)
+                                      void *client)
 {
     static struct rp_tool tool = {.size = sizeof(tool), .initialize = tool_initialize};
     (void)version, (void)version_text, (void)priority;
-    client->name = "gpureel";
-    return tracer_start(TRACER_ROCPROFILER) && sdk_load(__builtin_return_address(0)) ? &tool : NULL;
+    (void)client; /* its name is optional, and lies elsewhere from SDK 1.0 on */
+    return tracer_start(TRACER_HIP) && sdk_load(__builtin_return_address(0)) ? &tool : NULL;
 }

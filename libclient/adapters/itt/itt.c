@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <gpureel.h>
 
+#include "libclient/adapters/ranges/entry.h"
 #include "libclient/adapters/ranges/keyed.h"
 #include "libclient/adapters/ranges/label.h"
 #include "libclient/adapters/ranges/lanes.h"
@@ -137,7 +138,7 @@ static void marker(const struct itt_domain *domain, struct itt_id id, const stru
     struct label label;
     (void)id, (void)scope;
     if (!detached)
-        gpureel_mark(event_name(&label, domain, name));
+        entry_mark(event_name(&label, domain, name));
 }
 
 static void collection_pause(void)

@@ -1,13 +1,13 @@
 #include "libclient/adapters/kernels/tracer.h"
 
 #include <dlfcn.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "libclient/include/gpureel.h"
+#include "libclient/stderr_line.h"
 #include "proto/base/text.h"
 
 bool tracer_start(enum tracer tracer)
@@ -48,18 +48,6 @@ const char *tracer_import(void *library, void *structure, const struct import *i
     return NULL;
 }
 
-/* Whoever read the application's stderr may have gone. */
-static void stderr_write_without_signal(const char *text)
-{
-    sigset_t pipe_only, before;
-    sigemptyset(&pipe_only);
-    sigaddset(&pipe_only, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &pipe_only, &before);
-    if (dprintf(2, "gpureel: %s\n", text) < 0 && !sigismember(&before, SIGPIPE))
-        sigtimedwait(&pipe_only, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 void tracer_complain(const char *format, ...)
 {
     char text[512];
@@ -68,7 +56,7 @@ void tracer_complain(const char *format, ...)
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
     gpureel_mark(text);
-    stderr_write_without_signal(text);
+    stderr_line_write(text);
 }
 
 void device_set_name(struct pool_device *device, const char *name)

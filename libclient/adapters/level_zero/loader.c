@@ -1,12 +1,11 @@
-/* The tracing layer loads no tool, so this library is preloaded. It does nothing until the
- * application has initialised Level Zero: doing that first would fix the driver's settings before
- * the application had chosen them. */
+/* Registering with the loader's tracing layer. */
 #include "libclient/adapters/level_zero/loader.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 
+#include "libclient/adapters/level_zero/start.h"
 #include "proto/base/array.h"
 
 struct loader ze;
@@ -16,7 +15,7 @@ static size_t tracer_count;
 
 static void *loader_handle(void)
 {
-    return dlopen("libze_loader.so.1", RTLD_LAZY);
+    return dlopen(LEVEL_ZERO_LOADER, RTLD_LAZY);
 }
 
 void loader_register(zel_tracer_handle_t tracer, const char *function, any_hook *prologue,
@@ -66,33 +65,8 @@ static void tracing_start(void)
                         "libze_tracing_layer.so.1, and leave ZE_ENABLE_TRACING_LAYER=1 set");
 }
 
-static ze_result_t tracing_follow(ze_result_t result)
+void gpureel_level_zero_start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (result == ZE_RESULT_SUCCESS)
-        pthread_once(&once, tracing_start);
-    return result;
-}
-
-/* Another preloaded tool comes first. A loader that came with a plug-in is not among the next. */
-static void *function_find(const char *name)
-{
-    void *function = dlsym(RTLD_NEXT, name), *loader = function ? NULL : loader_handle();
-    return loader ? dlsym(loader, name) : function;
-}
-
-EXPORT ze_result_t zeInit(ze_init_flags_t flags)
-{
-    __typeof__(zeInit) *real = function_find("zeInit");
-    return real ? tracing_follow(real(flags)) : ZE_RESULT_ERROR_UNINITIALIZED;
-}
-
-/* Newer programs call this in its place. Not every version of the headers declares it. */
-EXPORT ze_result_t drivers_init(uint32_t *count, void *drivers,
-                                void *description) __asm__("zeInitDrivers");
-ze_result_t drivers_init(uint32_t *count, void *drivers, void *description)
-{
-    __typeof__(drivers_init) *real = function_find("zeInitDrivers");
-    return real ? tracing_follow(real(count, drivers, description))
-                : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    pthread_once(&once, tracing_start);
 }

@@ -2,12 +2,10 @@
  * nothing. */
 #include "libclient/adapters/nvtx/nvtx.h"
 
-#include <gpureel.h>
-
+#include "libclient/adapters/ranges/entry.h"
 #include "libclient/adapters/ranges/label.h"
 #include "libclient/adapters/ranges/lanes.h"
 #include "libclient/adapters/ranges/registry.h"
-#include "libclient/tracing.h"
 #include "proto/base/array.h"
 
 /* A domain or a registered string. Neither is ever freed: another library may hold the same one. */
@@ -70,25 +68,19 @@ static const char *event_name(struct label *label, const struct handle *domain,
 static void domain_mark(const struct handle *domain, const struct nvt_attributes *event)
 {
     struct label label;
-    gpureel_mark(event_name(&label, domain, event));
-}
-
-static uint64_t text_start(const char *text)
-{
-    gpureel_tracing_poll();
-    return gpureel_begin(text);
+    entry_mark(event_name(&label, domain, event));
 }
 
 static uint64_t domain_start(const struct handle *domain, const struct nvt_attributes *event)
 {
     struct label label;
-    return text_start(event_name(&label, domain, event));
+    return entry_range_begin(event_name(&label, domain, event));
 }
 
 static void domain_end(const struct handle *domain, uint64_t range)
 {
     (void)domain;
-    gpureel_end(range);
+    entry_range_end(range);
 }
 
 static int domain_push(const struct handle *domain, const struct nvt_attributes *event)
@@ -130,13 +122,13 @@ static int default_pop(void)
 static void wide_mark(const wchar_t *text)
 {
     struct label label;
-    gpureel_mark(label_make_wide(&label, NULL, text));
+    entry_mark(label_make_wide(&label, NULL, text));
 }
 
 static uint64_t wide_start(const wchar_t *text)
 {
     struct label label;
-    return text_start(label_make_wide(&label, NULL, text));
+    return entry_range_begin(label_make_wide(&label, NULL, text));
 }
 
 static int wide_push(const wchar_t *text)
@@ -147,12 +139,12 @@ static int wide_push(const wchar_t *text)
 
 static const nvt_function core[] = {
     [NVT_CBID_CORE_MarkEx] = (nvt_function)event_mark,
-    [NVT_CBID_CORE_MarkA] = (nvt_function)gpureel_mark,
+    [NVT_CBID_CORE_MarkA] = (nvt_function)entry_mark,
     [NVT_CBID_CORE_MarkW] = (nvt_function)wide_mark,
     [NVT_CBID_CORE_RangeStartEx] = (nvt_function)event_start,
-    [NVT_CBID_CORE_RangeStartA] = (nvt_function)text_start,
+    [NVT_CBID_CORE_RangeStartA] = (nvt_function)entry_range_begin,
     [NVT_CBID_CORE_RangeStartW] = (nvt_function)wide_start,
-    [NVT_CBID_CORE_RangeEnd] = (nvt_function)gpureel_end,
+    [NVT_CBID_CORE_RangeEnd] = (nvt_function)entry_range_end,
     [NVT_CBID_CORE_RangePushEx] = (nvt_function)event_push,
     [NVT_CBID_CORE_RangePushA] = (nvt_function)text_push,
     [NVT_CBID_CORE_RangePushW] = (nvt_function)wide_push,

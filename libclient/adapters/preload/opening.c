@@ -1,8 +1,6 @@
 #include "libclient/adapters/preload/opening.h"
 
-#include <dlfcn.h>
 #include <gpureel.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -43,40 +41,23 @@ static void session_open(void)
     opener = gpureel_open(NULL, NULL) == 0 ? getpid() : 0;
 }
 
-void opening_begin(const char *session)
+void gpureel_opening_begin(void)
 {
-    if (!parent_is_preloaded(session))
+    const char *session = secure_getenv("GPUREEL_SESSION");
+    if (session && !parent_is_preloaded(session))
         session_open();
 }
 
-/* The kernel refuses some changes of namespace to a process with a second thread, with EINVAL. If
- * the library's may be the reason, the session is left for the time of a second attempt. */
-static int call_alone(int (*call)(int, int), int first, int second)
+int gpureel_opening_retry(int (*call)(int, int), int first, int second)
 {
-    int r = call(first, second);
-    if (r == 0 || errno != EINVAL || opener != getpid())
-        return r;
+    if (opener != getpid())
+        return -1;
 
+    int r;
     opener = 0;
     gpureel_close();
     for (int i = 0; (r = call(first, second)) < 0 && errno == EINVAL && i < ALONE_TRIES; i++)
         usleep(ALONE_PAUSE_US);
     session_open();
     return r;
-}
-
-static int next_unshare(int flags, int unused)
-{
-    (void)unused;
-    return ((int (*)(int))dlsym(RTLD_NEXT, "unshare"))(flags);
-}
-
-__attribute__((visibility("default"))) int unshare(int flags)
-{
-    return call_alone(next_unshare, flags, 0);
-}
-
-__attribute__((visibility("default"))) int setns(int fd, int nstype)
-{
-    return call_alone(dlsym(RTLD_NEXT, "setns"), fd, nstype);
 }

@@ -1,6 +1,17 @@
-/* Who opens the session: the first process that is preloaded for it. Its descendants join only when
- * they annotate, so the many small commands of a script cost nothing and get no thread. */
+/* What the shim libgpureel-preload.so calls in its adapter. The first process that is preloaded for
+ * a session opens it. Its descendants join only when they annotate, so the many small commands of a
+ * script get no thread. */
 #pragma once
 
-/* `session` is the value of GPUREEL_SESSION. */
-void opening_begin(const char *session);
+#define OPENING_ADAPTER "libgpureel-opening.so"
+
+#pragma GCC visibility push(default)
+
+void gpureel_opening_begin(void);
+
+/* The kernel refuses some changes of namespace to a process with a second thread, with EINVAL. This
+ * takes such a failed call, and if the library's thread may be the reason, leaves the session for
+ * the time of a second attempt. */
+int gpureel_opening_retry(int (*call)(int, int), int first, int second);
+
+#pragma GCC visibility pop

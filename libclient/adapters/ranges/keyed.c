@@ -3,7 +3,7 @@
 #include <gpureel.h>
 #include <pthread.h>
 
-#include "libclient/tracing.h"
+#include "libclient/adapters/ranges/entry.h"
 #include "proto/base/array.h"
 #include "proto/pool.h"
 
@@ -55,6 +55,9 @@ static void table_end(const struct keyed_range *range)
 
 void keyed_begin(struct range_key key, const char *name)
 {
+    ENTRY(entered);
+    if (!entered)
+        return;
     gpureel_tracing_poll();
     table_lock();
     uint64_t handle = table_find(&key, sizeof(key)) ? 0 : gpureel_begin(name);
@@ -69,6 +72,9 @@ void keyed_begin(struct range_key key, const char *name)
 
 void keyed_end(struct range_key key, bool or_latest)
 {
+    ENTRY(entered);
+    if (!entered)
+        return;
     table_lock();
     const struct keyed_range *range = table_find(&key, sizeof(key));
     if (!range && or_latest)

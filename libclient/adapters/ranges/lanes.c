@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <pthread.h>
 
-#include "libclient/tracing.h"
+#include "libclient/adapters/ranges/entry.h"
 #include "proto/base/array.h"
 
 struct lane {
@@ -31,6 +31,7 @@ static void lane_end(struct lane *lane)
 
 static void lanes_destroy(void *pointer)
 {
+    ENTRY(entered);
     lane_array *lanes = pointer;
     ARRAY_FOREACH(lane, lanes) {
         while (lane->depth > 0)
@@ -88,6 +89,9 @@ static struct lane *lane_open(lane_array *lanes, uint64_t domain, bool may_nest)
 
 int lane_push(uint64_t domain, const char *name, bool may_nest)
 {
+    ENTRY(entered);
+    if (!entered)
+        return -1;
     gpureel_tracing_poll();
     lane_array *lanes = lanes_get();
     struct lane *lane =
@@ -105,7 +109,8 @@ int lane_push(uint64_t domain, const char *name, bool may_nest)
 
 int lane_pop(uint64_t domain)
 {
-    lane_array *lanes = lanes_get();
+    ENTRY(entered);
+    lane_array *lanes = entered ? lanes_get() : NULL;
     struct lane *lane = lanes ? lane_find(lanes, domain) : NULL;
     if (!lane)
         return -1;
@@ -115,7 +120,8 @@ int lane_pop(uint64_t domain)
 
 void lanes_clear(void)
 {
-    lane_array *lanes = lanes_get();
+    ENTRY(entered);
+    lane_array *lanes = entered ? lanes_get() : NULL;
     if (lanes && pthread_setspecific(key, NULL) == 0)
         lanes_destroy(lanes);
 }

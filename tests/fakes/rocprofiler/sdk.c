@@ -8,6 +8,7 @@
 #include "libclient/adapters/hip/rocprofiler.h"
 #include "tests/fakes/pretend_kernel.h"
 #include "tests/fakes/rocprofiler/hip.h"
+#include "tests/fakes/rocprofiler/register.h"
 
 #define OFFER(function) extern __typeof__ (*((struct rocprofiler *)0)->function)(function)
 #define QUEUE_MAX 1024
@@ -90,26 +91,62 @@ static void tell(enum rp_kind kind, int operation, enum rp_phase phase, void *pa
         sdk.services[kind](record, scratch ?: &(void *){NULL}, NULL);
 }
 
-static void tool_load(const char *path)
+typedef struct rp_tool *configure_function(uint32_t, const char *, uint32_t, void *);
+
+static void tool_start(configure_function *configure)
 {
-    struct rp_client client = {0};
-    struct rp_tool *(*configure)(uint32_t, const char *, uint32_t, struct rp_client *) =
-        dlsym(dlopen(path, RTLD_LAZY), "rocprofiler_configure");
+    struct {
+        size_t size;
+        const char *name;
+        uint32_t handle;
+    } client = {.size = sizeof(client)};
     struct rp_tool *tool = configure(10000, "1.0.0", 0, &client);
+    if (client.size != sizeof(client))
+        abort();
     sdk.configuring = true;
     if (tool && tool->initialize(NULL, tool->data) != 0)
         sdk.started = false;
     sdk.configuring = false;
 }
 
-int hipInit(void)
+/* In a list, what follows the last colon is lost. A listed library that cannot be loaded is fatal.
+ */
+static void tools_load(void)
 {
+    static bool loaded;
+    if (loaded)
+        return;
+    loaded = true;
+
     char list[4096], *rest = list;
     snprintf(list, sizeof(list), "%s", getenv("ROCP_TOOL_LIBRARIES") ?: "");
-    sdk.older = getenv("FAKE_ROCM_6") != NULL;
-    for (char *path; (path = strtok_r(rest, ":", &rest));)
-        tool_load(path);
+    if (strchr(list, ':'))
+        *strrchr(list, ':') = '\0';
+    configure_function *visible = dlsym(RTLD_DEFAULT, "rocprofiler_configure");
+    for (char *path; (path = strtok_r(rest, ":", &rest));) {
+        void *library = dlopen(path, RTLD_LAZY);
+        if (!library)
+            abort();
+        configure_function *listed = dlsym(library, "rocprofiler_configure");
+        if (listed && listed != visible)
+            tool_start(listed);
+    }
+    if (visible)
+        tool_start(visible);
+}
 
+int rocprofiler_set_api_table(const char *name, uint64_t version, uint64_t instance, void **tables,
+                              uint64_t count)
+{
+    (void)name, (void)version, (void)instance, (void)tables, (void)count;
+    tools_load();
+    return 0;
+}
+
+int hipInit(void)
+{
+    sdk.older = getenv("FAKE_ROCM_6") != NULL;
+    tools_load();
     for (uint64_t i = 0; i < KERNELS; i++) {
         char name[16];
         snprintf(name, sizeof(name), "%s.kd", kernels[i]);

@@ -15,6 +15,9 @@ annotated_program(annotated-nvtx nvtx fake_nvtx)
 annotated_program(annotated-itt itt fake_itt)
 add_executable(annotated-roctx roctx.c)
 target_link_libraries(annotated-roctx PRIVATE scene fake_roctx64)
+add_executable(annotated-roctx-sdk roctx.c)
+target_include_directories(annotated-roctx-sdk PRIVATE ${PROJECT_SOURCE_DIR}/tests/fakes/annotations)
+target_link_libraries(annotated-roctx-sdk PRIVATE scene fake_rocm_runtime)
 
 # The same against the vendors' own client code, where it is found; CMAKE_PREFIX_PATH says where.
 find_path(NVTX_INCLUDE nvtx3/nvToolsExt.h PATHS /usr/local/cuda/include)

@@ -1,6 +1,16 @@
+#include <errno.h>
+#include <limits.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -152,10 +162,94 @@ static void moving(void)
     environ = sound;
 }
 
+/* The same, once the allocator has given the array's pages back. */
+static void unmapped(void)
+{
+    collect("1");
+    char **sound = environ;
+    char **array = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    nvtxRangeEnd(nvtxRangeStartA("first"));
+    array[0] = "PTI_ENABLE_COLLECTION=1";
+    environ = array;
+    nvtxRangeEnd(nvtxRangeStartA("before"));
+    EXPECT(mprotect(array, 1, PROT_NONE) == 0);
+    nvtxRangeEnd(nvtxRangeStartA("during"));
+    environ = sound;
+}
+
+/* As some sandboxes do. */
+static void filter_install(uint32_t verdict)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, verdict),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    EXPECT(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, steps}) == 0);
+}
+
+static void refusing(void)
+{
+    filter_install(SECCOMP_RET_ERRNO | EPERM);
+}
+
+static void killing(void)
+{
+    collect("0");
+    filter_install(SECCOMP_RET_KILL_PROCESS);
+}
+
+static void *step_on_thread(void *unused)
+{
+    step();
+    return unused;
+}
+
+static void small_stack(void)
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN);
+    EXPECT(pthread_create(&thread, &attributes, step_on_thread, NULL) == 0);
+    pthread_join(thread, NULL);
+}
+
+static void on_alarm(int number)
+{
+    (void)number;
+    nvtxRangeEnd(nvtxRangeStartA("handler"));
+    nvtxRangePushA("handler");
+    nvtxRangePop();
+}
+
+static void interrupted(void)
+{
+    on_alarm(0);
+    step();
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+    for (int i = 0; i < 50000; i++)
+        step();
+    signal(SIGALRM, SIG_IGN);
+}
+
 const struct scene scenes[] = {
-    {"step", step},           {"levels", levels},
-    {"domains", domains},     {"strings", strings},
-    {"threads", threads},     {"forks", forks},
-    {"libraries", libraries}, {"trials", trials},
-    {"moving", moving},       {0},
+    {"step", step},
+    {"levels", levels},
+    {"domains", domains},
+    {"strings", strings},
+    {"threads", threads},
+    {"forks", forks},
+    {"libraries", libraries},
+    {"trials", trials},
+    {"moving", moving},
+    {"unmapped", unmapped},
+    {"refusing", refusing},
+    {"killing", killing},
+    {"small-stack", small_stack},
+    {"interrupted", interrupted},
+    {0},
 };

@@ -1,0 +1,43 @@
+#include "libclient/adapters/ranges/entry.h"
+
+#include <gpureel.h>
+
+#include "libclient/guard.h"
+
+static THREAD_LOCAL volatile bool inside;
+
+bool entry_begin(void)
+{
+    bool entered = !inside;
+    inside = true;
+    return entered;
+}
+
+void entry_end(const bool *entered)
+{
+    inside = !*entered;
+}
+
+void entry_mark(const char *text)
+{
+    ENTRY(entered);
+    if (!entered)
+        return;
+    gpureel_mark(text);
+}
+
+uint64_t entry_range_begin(const char *name)
+{
+    ENTRY(entered);
+    if (!entered)
+        return 0;
+    gpureel_tracing_poll();
+    return gpureel_begin(name);
+}
+
+void entry_range_end(uint64_t range)
+{
+    ENTRY(entered);
+    if (entered)
+        gpureel_end(range);
+}

@@ -1,0 +1,19 @@
+/* What surrounds each of a vendor's calls about ranges. Without a tool those do nothing, so a
+ * program may make one from its allocator or a signal handler while its thread is already inside
+ * another. The inner call is then ignored. Each function of lanes.h and keyed.h enters by itself
+ * too. */
+#pragma once
+
+#include "libclient/tracing.h"
+#include "proto/base/cleanup.h"
+
+/* Declares a bool, and the caller must give up if it is false. */
+#define ENTRY(name) CLEANUP(entry_end) bool name = entry_begin()
+
+bool entry_begin(void);
+void entry_end(const bool *entered);
+
+/* As gpureel_mark, gpureel_begin and gpureel_end. */
+void entry_mark(const char *text);
+uint64_t entry_range_begin(const char *name);
+void entry_range_end(uint64_t range);
