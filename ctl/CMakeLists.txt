@@ -4,6 +4,7 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 add_library(ctl STATIC
     analysis/absorb.c
     analysis/accumulator.c
+    analysis/aliases.c
     analysis/batches.c
     analysis/belt.c
     analysis/directory.c
@@ -20,6 +21,8 @@ add_library(ctl STATIC
     analysis/energy/pieces.c
     analysis/gaps.c
     analysis/launches.c
+    analysis/name_census.c
+    analysis/name_folding.c
     analysis/noise.c
     analysis/occupancy.c
     analysis/range_order.c
@@ -112,6 +115,7 @@ add_library(ctl STATIC
     job/command.c
     job/injection.c
     job/membership.c
+    report/drops.c
     report/json.c
     report/runs.c
     report/text.c

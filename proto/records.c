@@ -112,11 +112,17 @@ static const struct field process_fields[] = {
 };
 const struct schema process_schema = SCHEMA("process", process_record, process_fields);
 
+static const struct field drop_fields[] = {FIELD(drop_count, cause), FIELD(drop_count, count)};
+static const struct schema drop_schema = SCHEMA(NULL, drop_count, drop_fields);
+
 static const struct field cursor_fields[] = {
     FIELD(cursor_record, process),
     FIELD(cursor_record, dropped),
     FIELD(cursor_record, requests),
     FIELD(cursor_record, rings),
+    FIELD(cursor_record, shared),
+    FIELD(cursor_record, unlisted),
+    FIELD_LIST(cursor_record, drops, drop_schema),
 };
 const struct schema cursor_schema = SCHEMA("cursor", cursor_record, cursor_fields);
 
@@ -137,7 +143,7 @@ const struct schema ranges_schema = SCHEMA("ranges", ranges_record, ranges_field
 
 static const struct field open_fields[] = {
     FIELD(open_record, process), FIELD(open_record, threads), FIELD(open_record, depths),
-    FIELD(open_record, names),   FIELD(open_record, starts),
+    FIELD(open_record, names),   FIELD(open_record, starts),  FIELD(open_record, partial),
 };
 const struct schema open_schema = SCHEMA("open", open_record, open_fields);
 

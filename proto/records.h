@@ -178,13 +178,25 @@ struct process_record {
     int64_t joined, left;
 };
 
+/* `cause` is a drop_cause_name(). */
+struct drop_count {
+    const char *cause;
+    int64_t count;
+};
+
 /* How far a process's pool has been recorded. */
 struct cursor_record {
     int64_t process;
     int64_t dropped;
     int64_t requests;
     struct bytes rings;
+    int64_t shared;   /* as in `rings`, for the ring that threads share */
+    int64_t unlisted; /* how many numbers from NAME_UNLISTED_FIRST up have been used */
+    LIST_OF(struct drop_count) drops; /* those of `dropped` whose cause is known */
 };
+
+/* A name's number from here up is used only in the frame that describes it. */
+#define NAME_UNLISTED_FIRST 65536
 
 struct names_record {
     int64_t process;
@@ -202,6 +214,7 @@ struct ranges_record {
 struct open_record {
     int64_t process;
     struct bytes threads, depths, names, starts;
+    bool partial; /* more were open */
 };
 
 /* Both "values" and "counts". */

@@ -1,5 +1,6 @@
 #include "ctl/analysis/absorb.h"
 
+#include "ctl/analysis/aliases.h"
 #include "ctl/analysis/directory.h"
 #include "proto/base/text.h"
 #include "proto/column.h"
@@ -167,26 +168,36 @@ static int absorb_process(struct intake *in)
 static int absorb_cursor(struct intake *in)
 {
     struct process *process;
-    int r = directory_process(in->run, in->record.cursor.process, &process);
-    if (r == 0)
-        process->dropped = MAX(process->dropped, in->record.cursor.dropped);
+    const struct cursor_record *record = &in->record.cursor;
+    int r = directory_process(in->run, record->process, &process);
+    if (r < 0)
+        return r;
+
+    process->dropped = MAX(process->dropped, record->dropped);
+    ARRAY_FOREACH(drop, &record->drops) {
+        enum drop_cause cause = drop_cause_find(drop->cause);
+        if (cause < DROP_CAUSES)
+            process->drops[cause] = MAX(process->drops[cause], MIN(drop->count, record->dropped));
+    }
+    return 0;
+}
+
+int run_absorb_names(struct run *run, const struct names_record *record,
+                     struct allowance *allowance)
+{
+    struct process *process;
+    int r = directory_process(run, record->process, &process);
+    for (size_t i = 0; r == 0 && i < record->names.count; i++)
+        r = run_is_full(run, allowance)
+                ? -EFBIG
+                : aliases_describe(run, process, (int64_t)((uint64_t)record->first + i),
+                                   record->names.items[i]);
     return r;
 }
 
 static int absorb_names(struct intake *in)
 {
-    const struct names_record *record = &in->record.names;
-    struct process *process;
-    int r = directory_process(in->run, record->process, &process);
-    for (size_t i = 0; r == 0 && i < record->names.count; i++) {
-        struct alias *alias;
-        r = run_is_full(in->run, in->allowance)
-                ? -EFBIG
-                : directory_alias(in->run, process, record->first + i, &alias);
-        if (r == 0 && (alias->name = texts_add(&in->run->names, record->names.items[i])) < 0)
-            r = -ENOMEM;
-    }
-    return r;
+    return run_absorb_names(in->run, &in->record.names, in->allowance);
 }
 
 /* The columns that "ranges" and "open" share. */
@@ -207,11 +218,9 @@ static int places_next(struct intake *in, struct places *places, struct range *r
         return -EFBIG;
 
     const struct track *track;
-    struct alias *alias;
     int r = directory_track(in->run, places->process, thread, depth, places->unfinished, &track);
-    if (r < 0 || (r = directory_alias(in->run, places->process, number, &alias)) < 0)
+    if (r < 0 || (r = aliases_refer(in->run, places->process, number, &range->name)) < 0)
         return r;
-    range->name = alias->number;
     range->track = track->number;
     return 0;
 }
@@ -250,6 +259,7 @@ static int absorb_open(struct intake *in)
         return r;
 
     range_array *open = &places.process->open;
+    places.process->open_partial = record->partial;
     in->run->open_ranges -= open->count;
     ARRAY_FREE(open);
     for (struct range range = {.end = TIME_LIMIT}; r == 0 && column_next(&starts, &range.start);) {

@@ -13,3 +13,7 @@ int run_absorb(struct run *run, struct parsed *record, struct allowance *allowan
 
 /* Pays for one more row; true once the allowance is used up. */
 bool run_is_full(const struct run *run, struct allowance *allowance);
+
+/* The part of run_absorb for names. It gives -EBADMSG too. */
+int run_absorb_names(struct run *run, const struct names_record *record,
+                     struct allowance *allowance);

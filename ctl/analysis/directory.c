@@ -9,9 +9,9 @@
 #include "proto/samples.h"
 
 #define PROCESSES_MAX (1 << 20)
-#define DEPTH_MAX 1023
+#define SHALLOW_MAX 1023
+#define DEPTH_MAX 300000   /* deeper than the library nests */
 #define CHANNEL_BYTES 5120 /* with the readings that a stream gathers for it */
-#define NAME_UNKNOWN "(unnamed)"
 
 int directory_gpu(struct run *run, const char *id)
 {
@@ -51,24 +51,50 @@ int directory_process(struct run *run, int64_t id, struct process **process)
     return ARRAY_PUSH(&run->processes, *process);
 }
 
-int directory_alias(struct run *run, const struct process *process, int64_t number,
-                    struct alias **alias)
+/* Gives the key of a finished track, which is even, or of the unfinished one at its place. The key
+ * of a deep track has the number of the thread's `shallow` one in place of the process and thread.
+ */
+static uint64_t track_key(const struct track *wanted, const struct track *shallow)
 {
-    if (number < 0 || number > UINT32_MAX)
-        return -EBADMSG;
-    uint64_t key = (uint64_t)process->number << 32 | (uint64_t)number;
-    if ((*alias = map_get(&run->aliases_by_key, key)))
-        return 0;
-
-    if (!(*alias = map_add_new(&run->aliases_by_key, key, sizeof(**alias))))
-        return -ENOMEM;
-    **alias = (struct alias){.number = (uint32_t)run->aliases.count, .name = -1};
-    return ARRAY_PUSH(&run->aliases, *alias);
+    uint64_t thread = (uint64_t)wanted->process->number << 43 | (uint64_t)wanted->thread << 11;
+    if (shallow && wanted->depth > SHALLOW_MAX)
+        thread = UINT64_C(1) << 63 | (uint64_t)shallow->number << 31;
+    return thread | (uint64_t)wanted->depth << 1 | wanted->unfinished;
 }
 
-int directory_alias_name(struct run *run, const struct alias *alias)
+static int directory_add_track(struct run *run, struct track wanted, const struct track *shallow,
+                               const struct track **track)
 {
-    return alias->name >= 0 ? alias->name : texts_add(&run->names, NAME_UNKNOWN);
+    struct track *added =
+        map_add_new(&run->tracks_by_key, track_key(&wanted, shallow), sizeof(*added));
+    if (!added)
+        return -ENOMEM;
+    *added = wanted;
+    added->number = (uint32_t)run->tracks.count;
+    added->place = wanted.place ?: added;
+    *track = added;
+    return ARRAY_PUSH(&run->tracks, added);
+}
+
+/* Adds a track, and those that it lies in, from the outermost that is missing. */
+static int directory_add_tracks(struct run *run, struct track wanted, const struct track *shallow,
+                                const struct track **track)
+{
+    struct track level = {
+        .process = wanted.process, .thread = wanted.thread, .depth = wanted.depth};
+    while (!(*track = map_get(&run->tracks_by_key, track_key(&level, shallow))) && level.depth > 1)
+        level.depth--;
+
+    int r = 0;
+    for (level.depth += *track != NULL; r == 0 && level.depth <= wanted.depth; level.depth++) {
+        level.above = *track;
+        r = directory_add_track(run, level, shallow, track);
+    }
+    if (r < 0 || !wanted.unfinished || !*track)
+        return r;
+    wanted.place = *track;
+    wanted.above = (*track)->above;
+    return directory_add_track(run, wanted, shallow, track);
 }
 
 int directory_track(struct run *run, const struct process *process, int64_t thread, int64_t depth,
@@ -76,29 +102,18 @@ int directory_track(struct run *run, const struct process *process, int64_t thre
 {
     if (thread < 0 || thread > UINT32_MAX || depth < 0)
         return -EBADMSG;
-    depth = MIN(depth, DEPTH_MAX);
-    uint64_t key = (uint64_t)process->number << 43 | (uint64_t)thread << 11 | depth << 1;
-    if ((*track = map_get(&run->tracks_by_key, key | unfinished)))
-        return 0;
-
-    const struct track *related = NULL;
-    if (unfinished || depth > 1) {
-        int r = directory_track(run, process, thread, depth - !unfinished, false, &related);
+    struct track wanted = {.process = process,
+                           .thread = thread,
+                           .depth = MIN(depth, DEPTH_MAX),
+                           .unfinished = unfinished};
+    const struct track *shallow = NULL;
+    if (depth > SHALLOW_MAX) {
+        int r = directory_track(run, process, thread, SHALLOW_MAX, false, &shallow);
         if (r < 0)
             return r;
     }
-    struct track *added = map_add_new(&run->tracks_by_key, key | unfinished, sizeof(*added));
-    if (!added)
-        return -ENOMEM;
-    *added = (struct track){.number = (uint32_t)run->tracks.count,
-                            .process = process,
-                            .thread = thread,
-                            .depth = depth,
-                            .unfinished = unfinished,
-                            .above = unfinished ? related->above : related,
-                            .place = unfinished ? related : added};
-    *track = added;
-    return ARRAY_PUSH(&run->tracks, added);
+    *track = map_get(&run->tracks_by_key, track_key(&wanted, shallow));
+    return *track ? 0 : directory_add_tracks(run, wanted, shallow, track);
 }
 
 static int directory_channel(struct run *run, const struct series_record *record,
@@ -210,15 +225,18 @@ size_t directory_bytes(const struct run *run)
     size_t items = run->processes.count + run->tracks.count + run->aliases.count;
     return DIRECTORY_ITEM_BYTES * (items + 3 * run->series_by_id.count) +
            CHANNEL_BYTES * run->channels.count + run->texts.bytes + run->names.bytes +
-           run->metrics.bytes + run->gpu_ids.bytes;
+           run->metrics.bytes + run->gpu_ids.bytes +
+           run->unlisted_places * sizeof(struct unlisted_alias);
 }
 
 void directory_deinit(struct run *run)
 {
     ARRAY_FOREACH(channel, &run->channels)
         free(*channel);
-    ARRAY_FOREACH(process, &run->processes)
+    ARRAY_FOREACH(process, &run->processes) {
         ARRAY_FREE(&(*process)->open);
+        ARRAY_FREE(&(*process)->unlisted);
+    }
     map_free_all(&run->series_by_id);
     map_free_all(&run->processes_by_id);
     map_free_all(&run->aliases_by_key);

@@ -8,20 +8,11 @@
 #define RUN_METRICS_MAX 4096
 #define DIRECTORY_ITEM_BYTES 128 /* with its allocation and its place in a map */
 
-/* One process's number for a name. */
-struct alias {
-    uint32_t number; /* in the run's `aliases` */
-    int name;        /* in the run's `names`; negative until it is described */
-};
-
 /* These give a number in the run. */
 int directory_gpu(struct run *run, const char *id);
 int directory_metric(struct run *run, const char *name);
-int directory_alias_name(struct run *run, const struct alias *alias);
 
 int directory_process(struct run *run, int64_t id, struct process **process);
-int directory_alias(struct run *run, const struct process *process, int64_t number,
-                    struct alias **alias);
 int directory_track(struct run *run, const struct process *process, int64_t thread, int64_t depth,
                     bool unfinished, const struct track **track);
 

@@ -95,6 +95,7 @@ struct report_range {
     const char *name;
     struct distribution durations;
     int64_t unfinished;
+    bool flood_sample; /* see name_folding_is_sample */
     double wall_s, median_s, p95_s;
     struct account energy;
     ARRAY_OF(struct tally) metrics;    /* by metric number, over all GPUs; may end early */
@@ -140,6 +141,7 @@ struct report_device {
 struct report_number {
     const char *name;
     struct tally tally;
+    bool flood_sample; /* see name_folding_is_sample */
     double last;
     int64_t last_unix_ns;
     run_set runs;
@@ -175,6 +177,8 @@ struct report {
     double recorded_s;
     struct account energy;
     double dropped_events;
+    double drops[DROP_CAUSES]; /* those whose cause is known */
+    const char *folding_note;  /* set if some run's names are folded */
 
     ARRAY_OF(struct report_run) runs;
     ARRAY_OF(struct report_host) hosts;

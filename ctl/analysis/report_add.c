@@ -46,8 +46,12 @@ static int report_begin_run(struct report *report, const struct run *run)
     ARRAY_FOREACH(window, &run->recording)
         if (windows_add(&added->recording, window->start + offset, window->end + offset) < 0)
             return -ENOMEM;
-    ARRAY_FOREACH(process, &run->processes)
+    ARRAY_FOREACH(process, &run->processes) {
         report->dropped_events += (double)(*process)->dropped;
+        for (size_t cause = 0; cause < DROP_CAUSES; cause++)
+            report->drops[cause] += (double)(*process)->drops[cause];
+    }
+    report->folding_note = report->folding_note ?: run_folding_note(run);
     report->simulated |= run->header->simulated;
     return report_add_host(report, added);
 }

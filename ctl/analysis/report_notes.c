@@ -1,3 +1,4 @@
+#include "ctl/analysis/name_folding.h"
 #include "ctl/analysis/report_parts.h"
 
 int report_add_number(struct report *report, const struct run *run, const struct number *number)
@@ -13,6 +14,7 @@ int report_add_number(struct report *report, const struct run *run, const struct
                                       .min_noise = NAN,
                                       .max_noise = NAN,
                                       .last_noise = NAN};
+        added.flood_sample = name_folding_is_sample(run->folding, added.name);
         if (ARRAY_PUSH(numbers, added) < 0)
             return -ENOMEM;
     }

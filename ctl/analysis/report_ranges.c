@@ -1,12 +1,14 @@
+#include "ctl/analysis/name_folding.h"
 #include "ctl/analysis/report_parts.h"
 
-static int report_place_range(struct report *report, const char *name)
+static int report_place_range(struct report *report, const struct run *run, const char *name)
 {
     int place = texts_add(&report->range_keys, name);
     if (place < 0)
         return place;
     if ((size_t)place == report->ranges.count) {
         struct report_range added = {.name = texts_get(&report->range_keys, place),
+                                     .flood_sample = name_folding_is_sample(run->folding, name),
                                      .parent = NO_PARENT};
         if (ARRAY_PUSH(&report->ranges, added) < 0)
             return -ENOMEM;
@@ -52,7 +54,7 @@ int report_add_ranges(struct report *report, const struct run *run, int *places)
     ARRAY_FOREACH(range, &run->ranges) {
         int *place = &places[range->name];
         if (*place < 0 &&
-            (*place = report_place_range(report, texts_get(&run->names, range->name))) < 0)
+            (*place = report_place_range(report, run, texts_get(&run->names, range->name))) < 0)
             return *place;
 
         struct report_range *figures = &report->ranges.items[*place];

@@ -6,10 +6,16 @@
 #include <sys/stat.h>
 
 #include "ctl/analysis/absorb.h"
+#include "ctl/analysis/aliases.h"
 #include "ctl/analysis/directory.h"
+#include "ctl/analysis/name_census.h"
 #include "ctl/analysis/range_order.h"
 #include "ctl/analysis/scan.h"
 #include "proto/base/text.h"
+
+/* Past either of these, a run that has unlisted names is read again with its names folded. */
+#define EXACT_NAMES_MAX 100000
+#define EXACT_NAME_BYTES_MAX (64 << 20)
 
 const char *run_state_name(enum run_state state)
 {
@@ -110,6 +116,13 @@ static int run_warn_of_damage(struct run *run, const struct reel_reader *reader,
     return r;
 }
 
+static bool run_has_name_flood(const struct run *run)
+{
+    return run->unlisted_places > 0 && !run->folding &&
+           (run->names.all.count > EXACT_NAMES_MAX || run->names.bytes > EXACT_NAME_BYTES_MAX);
+}
+
+/* Gives -E2BIG for a flood of names. */
 static int run_read(struct run *run)
 {
     CLEANUP(scan_deinit) struct scan scan;
@@ -124,6 +137,8 @@ static int run_read(struct run *run)
                 : -EFBIG;
         if (r < 0)
             break;
+        if (run_has_name_flood(run))
+            return -E2BIG;
     }
 
     bool whole = r == 0;
@@ -135,6 +150,39 @@ static int run_read(struct run *run)
         r = run_warn_of_damage(run, reader, whole && reader->intact_end < run->size);
     run->size = whole ? reader->intact_end : reader->frame_offset;
     return r;
+}
+
+static int64_t run_cut_time(const struct run *run, int64_t since_job_start)
+{
+    return run->start + MIN(MAX(since_job_start - run->lead, 0), TIME_LIMIT);
+}
+
+static int run_read_again_folded(struct run *run, struct cut cut)
+{
+    struct run opened = {.fd = run->fd,
+                         .size = run->size,
+                         .watcher = run->watcher,
+                         .header = TAKE(run->header),
+                         .start = run->start,
+                         .end = run->start,
+                         .lead = run->lead,
+                         .folding = calloc(1, sizeof(*run->folding))};
+    run_deinit(run);
+    *run = opened;
+    if (!run->folding)
+        return -ENOMEM;
+    return name_census_take(run, run_cut_time(run, cut.from), run_cut_time(run, cut.to),
+                            run->folding)
+               ?: run_read(run);
+}
+
+const char *run_folding_note(const struct run *run)
+{
+    if (!run->folding || !run->folding->folds)
+        return NULL;
+    return "there are too many names to show each, so most that are alike count together under a "
+           "name with a *, or as " NAME_OF_THE_REST "; the reel has them all, and a short time "
+           "chosen with --from and --to shows them";
 }
 
 static int change_compare(const void *left, const void *right)
@@ -167,8 +215,8 @@ static int run_settle_times(struct run *run, struct cut cut)
         run->end = MAX(run->end, change->time);
     if (run->stop)
         run->end = MAX(run->stop->time, run->start);
-    run->from = run->start + MIN(MAX(cut.from - run->lead, 0), TIME_LIMIT);
-    run->to = MIN(run->start + MIN(MAX(cut.to - run->lead, 0), TIME_LIMIT), run->end);
+    run->from = run_cut_time(run, cut.from);
+    run->to = MIN(run_cut_time(run, cut.to), run->end);
     return run_settle_states(run);
 }
 
@@ -183,6 +231,9 @@ static int run_settle_ranges(struct run *run)
 {
     ARRAY_FOREACH(process, &run->processes) {
         range_array *open = &(*process)->open;
+        if ((*process)->open_partial &&
+            run_warn(run, "the reel ends with more ranges open than it lists") < 0)
+            return -ENOMEM;
         if (open->count > 1)
             qsort_r(open->items, open->count, sizeof(*open->items), range_compare_inner_first,
                     run->tracks.items);
@@ -198,7 +249,7 @@ static int run_settle_ranges(struct run *run)
     ARRAY_FOREACH(range, &run->ranges) {
         if (!windows_touch(&run->recording, range->start, range->end))
             continue;
-        int name = directory_alias_name(run, run->aliases.items[range->name]);
+        int name = aliases_resolve(run, range->name);
         if (name < 0)
             return name;
         range->name = (uint32_t)name;
@@ -237,6 +288,8 @@ static void run_settle_notes(struct run *run)
 int run_load(struct run *run, struct cut cut)
 {
     int r = run_read(run);
+    if (r == -E2BIG)
+        r = run_read_again_folded(run, cut);
     if (r < 0 || (r = run_settle_times(run, cut)) < 0)
         return r;
     run_settle_notes(run);
@@ -261,6 +314,7 @@ int64_t run_unix_ns(const struct run *run, int64_t time)
 void run_deinit(struct run *run)
 {
     directory_deinit(run);
+    name_folding_free(run->folding);
     work_deinit(&run->work);
     codec_free(run->header);
     codec_free(run->options);

@@ -14,6 +14,7 @@
 #include "ctl/analysis/work.h"
 #include "proto/base/clock.h"
 #include "proto/catalogue.h"
+#include "proto/drops.h"
 #include "proto/reel_file.h"
 
 #define TIME_LIMIT (INT64_C(1) << 60)
@@ -73,12 +74,27 @@ struct range {
 
 typedef ARRAY_OF(struct range) range_array;
 
+/* One process's number for a listed name. */
+struct alias {
+    uint32_t number; /* in the run's `aliases` */
+    int name;        /* in the run's `names`; negative until it is described */
+};
+
+/* The same for a name that is not listed; see aliases.h. */
+struct unlisted_alias {
+    uint32_t lap;
+    int name;
+};
+
 struct process {
     uint32_t number;
     int64_t pid;
     const char *name;
     int64_t dropped;
-    range_array open; /* from its latest "open" record; run_load moves them to `ranges` */
+    int64_t drops[DROP_CAUSES]; /* those of `dropped` whose cause is known */
+    range_array open;           /* from its latest "open" record; run_load moves them to `ranges` */
+    bool open_partial;          /* that record left some out */
+    ARRAY_OF(struct unlisted_alias) unlisted;
 };
 
 /* Where ranges lie: one depth of one thread. */
@@ -146,6 +162,7 @@ struct run {
     ARRAY_OF(struct process *) processes;
     ARRAY_OF(struct track *) tracks;
     struct texts metrics, names;
+    struct name_folding *folding; /* NULL unless the reel has a flood of names */
 
     /* Once loaded: ranges that overlap recording time, by end and each before its parent; the
      * marks and events of the cut, by time; and all gaps that the reel declares, tidy. */
@@ -162,7 +179,7 @@ struct run {
     ARRAY_OF(struct alias *) aliases;
     struct texts gpu_ids, channel_keys, texts;
     struct map series_by_id, processes_by_id, aliases_by_key, tracks_by_key;
-    size_t open_ranges;
+    size_t open_ranges, unlisted_places;
     int64_t bad_records;
 };
 
@@ -178,6 +195,9 @@ void run_deinit(struct run *run);
 
 /* Works out `state` and `recording` from `changes`, `from` and `to`. Gives 0 or -ENOMEM. */
 int run_settle_states(struct run *run);
+
+/* What to tell a reader if some of the run's names are folded, or NULL. */
+const char *run_folding_note(const struct run *run);
 
 int64_t run_unix_ns(const struct run *run, int64_t time);
 

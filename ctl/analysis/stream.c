@@ -2,7 +2,10 @@
 
 #include <inttypes.h>
 
+#include "ctl/analysis/absorb.h"
+#include "ctl/analysis/aliases.h"
 #include "ctl/analysis/directory.h"
+#include "ctl/analysis/name_folding.h"
 #include "ctl/analysis/scan.h"
 #include "ctl/analysis/trail.h"
 
@@ -47,7 +50,7 @@ static int stream_take_numbers(struct stream *stream, struct parsed *parsed, boo
     struct column_reader names = column_read(record.names), times = column_read(record.times);
     ARRAY_FOREACH(value, &record.numbers) {
         struct number number = {.process = process, .value = *value, .is_count = is_count};
-        struct alias *alias;
+        uint32_t reference;
         int64_t name;
         if (!allowance_spend(&stream->allowance, STEPS_PER_ROW) ||
             !allowance_hold(&stream->allowance, directory_bytes(run)))
@@ -56,12 +59,24 @@ static int stream_take_numbers(struct stream *stream, struct parsed *parsed, boo
             return -EBADMSG;
         if (!windows_hold(&run->recording, number.time))
             continue;
-        if ((r = directory_alias(run, process, name, &alias)) < 0 ||
-            (r = number.name = directory_alias_name(run, alias)) < 0 ||
+        if ((r = aliases_refer(run, process, name, &reference)) < 0 ||
+            (r = number.name = aliases_resolve(run, reference)) < 0 ||
             (r = stream->visitor->number(stream->context, &number)) < 0)
             return r;
     }
     return 0;
+}
+
+/* The run has kept only the latest unlisted names, so values and counts need theirs read again. */
+static int stream_take_names(struct stream *stream, struct parsed *parsed)
+{
+    struct names_record record;
+    int r = codec_decode(parsed, &names_schema, &record);
+    const struct name_folding *folding = stream->run->folding;
+    if (r == 0 && record.first >= NAME_UNLISTED_FIRST &&
+        (!folding || map_get(&folding->numbers_names, names_record_key(&record))))
+        r = run_absorb_names(stream->run, &record, &stream->allowance);
+    return r == -EBADMSG ? 0 : r; /* the loader has counted it */
 }
 
 /* Samples are read by the description that held when they were written. */
@@ -90,6 +105,8 @@ static int stream_take(struct stream *stream, struct parsed *record)
         r = stream_take_numbers(stream, record, false);
     else if (stream->visitor->number && codec_is(record, &counts_schema))
         r = stream_take_numbers(stream, record, true);
+    else if (stream->visitor->number && codec_is(record, &names_schema))
+        r = stream_take_names(stream, record);
     stream->bad_records += r == -EBADMSG;
     return r == -EBADMSG ? 0 : r;
 }
@@ -118,7 +135,7 @@ static int stream_finish(struct stream *stream)
 int stream_read(struct stream *stream, int64_t from, int64_t to)
 {
     static const struct schema *const wanted[] = {&samples_schema, &series_schema, &values_schema,
-                                                  &counts_schema, NULL};
+                                                  &counts_schema,  &names_schema,  NULL};
     CLEANUP(scan_deinit) struct scan scan;
     scan_init(&scan, stream->run, from);
     scan.reader.wanted = wanted;

@@ -3,8 +3,12 @@
 #include <sys/stat.h>
 
 #include "ctl/analysis/absorb.h"
+#include "ctl/analysis/aliases.h"
 #include "ctl/analysis/directory.h"
 #include "proto/base/text.h"
+
+/* How many new names are held before the unlisted ones are forgotten. */
+#define NAMES_GAINED_MAX 65536
 
 #define TELL(tail, news_kind, ...)                                                                 \
     (tail)->tell((tail)->context,                                                                  \
@@ -14,6 +18,19 @@ static void run_forget_data(struct run *run)
 {
     run->ranges.count = run->marks.count = run->events.count = 0;
     run->work.kernels.count = run->work.calls.count = 0;
+}
+
+/* Call it between frames, once all is told, so that a flood of names takes bounded memory. A name
+ * that comes back is told again. */
+static int tail_forget_names(struct tail *tail)
+{
+    struct run *run = &tail->run;
+    if (run->unlisted_places == 0 || run->names.all.count < tail->names_kept + NAMES_GAINED_MAX)
+        return 0;
+    int r = aliases_forget_unlisted(run);
+    tail->names_kept = run->names.all.count;
+    tail->names = MIN(tail->names, tail->names_kept);
+    return r;
 }
 
 /* Takes in what the reel has gained, and gives the offset of its end. */
@@ -29,9 +46,13 @@ static int64_t tail_absorb(struct tail *tail)
     reel_reader_init(&reader, run->fd, tail->offset);
     int r;
     while ((r = reel_reader_next(&reader)) > 0 &&
-           (r = run_absorb(run, &reader.record, &allowance)) == 0)
-        if (!tail->begun)
-            run_forget_data(run);
+           (r = run_absorb(run, &reader.record, &allowance)) == 0) {
+        if (tail->begun)
+            continue;
+        run_forget_data(run);
+        if (codec_is(&reader.record, &progress_schema) && (r = tail_forget_names(tail)) < 0)
+            break;
+    }
     return r < 0 ? r : reader.intact_end;
 }
 
@@ -105,7 +126,7 @@ static int tail_tell_states(struct tail *tail)
 
 static int tail_tell_range(struct tail *tail, enum news_kind kind, struct range range)
 {
-    int name = directory_alias_name(&tail->run, tail->run.aliases.items[range.name]);
+    int name = aliases_resolve(&tail->run, range.name);
     range.name = (uint32_t)name;
     return name < 0 ? name : TELL(tail, kind, .range = &range);
 }
@@ -117,7 +138,13 @@ static int tail_tell_open(struct tail *tail)
     int r = 0;
     ARRAY_FOREACH(process, &tail->run.processes) {
         ARRAY_FOREACH(range, &(*process)->open) {
-            uint64_t key = text_hash((const char *)range, sizeof(*range));
+            int name = aliases_resolve(&tail->run, range->name);
+            if (name < 0)
+                return name;
+            const char *text = texts_get(&tail->run.names, (size_t)name);
+            uint64_t parts[] = {(uint64_t)range->start, range->track,
+                                text_hash(text, strlen(text))};
+            uint64_t key = text_hash((const char *)parts, sizeof(parts));
             r = r ?: map_put(&tail->open, key, tail);
             if (r == 0 && !map_get(&before, key))
                 r = tail_tell_range(tail, NEWS_OPEN, *range);
@@ -191,7 +218,7 @@ int tail_update(struct tail *tail)
         return r;
     tail->offset = end;
     tail->begun = true;
-    return TELL(tail, NEWS_LULL);
+    return TELL(tail, NEWS_LULL) ?: tail_forget_names(tail);
 }
 
 int tail_finish(struct tail *tail)

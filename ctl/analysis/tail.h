@@ -64,6 +64,7 @@ struct tail {
     ARRAY_OF(const char *) gpu_reasons, channel_reasons;
     ARRAY_OF(int64_t) dropped; /* by process */
     size_t names, devices;
+    size_t names_kept; /* when unlisted names were last forgotten */
     struct change state;
     struct map open;
 };

@@ -1,6 +1,7 @@
 #include "ctl/analysis/work.h"
 
 #include "ctl/analysis/absorb.h"
+#include "ctl/analysis/aliases.h"
 #include "ctl/analysis/directory.h"
 #include "ctl/analysis/launches.h"
 #include "proto/base/text.h"
@@ -101,12 +102,10 @@ struct row {
 static int row_place(struct row *row, struct run *run)
 {
     const struct track *track;
-    struct alias *alias;
     int r = directory_track(run, row->process, row->cells[THREAD], 0, false, &track);
-    if (r < 0 || (r = directory_alias(run, row->process, row->cells[NAME], &alias)) < 0)
+    if (r < 0 || (r = aliases_refer(run, row->process, row->cells[NAME], &row->name)) < 0)
         return r;
     row->track = track->number;
-    row->name = alias->number;
     return 0;
 }
 
@@ -202,7 +201,7 @@ int work_absorb_calls(struct run *run, const struct calls_record *record,
 
 static int name_settle(struct run *run, uint32_t *name)
 {
-    int number = directory_alias_name(run, run->aliases.items[*name]);
+    int number = aliases_resolve(run, *name);
     *name = (uint32_t)number;
     return MIN(number, 0);
 }

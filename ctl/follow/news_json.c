@@ -1,5 +1,6 @@
 #include "ctl/cli/json.h"
 #include "ctl/follow/news.h"
+#include "ctl/report/json.h"
 
 static json_t *pid_json(int64_t pid)
 {
@@ -162,8 +163,9 @@ static json_t *gap_json(const struct news *news)
 
 static json_t *dropped_json(const struct news *news)
 {
-    return json_pack("{ss so sI}", "type", "dropped", "pid", pid_json(news->process->pid),
-                     "dropped_events", (json_int_t)news->process->dropped);
+    return json_pack("{ss so sI so}", "type", "dropped", "pid", pid_json(news->process->pid),
+                     "dropped_events", (json_int_t)news->process->dropped, "drops",
+                     drops_json(process_drops(news->process)));
 }
 
 int news_print_json(void *context, const struct news *news)

@@ -3,6 +3,7 @@
 #include "ctl/cli/quantity.h"
 #include "ctl/cli/table.h"
 #include "ctl/follow/news.h"
+#include "ctl/report/drops.h"
 
 /* The metrics of a GPU's line. */
 static const enum metric shown[] = {METRIC_POWER, METRIC_BUSY, METRIC_MEMORY_USED,
@@ -98,6 +99,14 @@ static void printer_say_name(struct news_printer *printer, const struct run *run
     *latest = (struct name_latest){0};
 }
 
+static void process_say_drops(const struct process *process, FILE *out)
+{
+    struct report_drops drops = process_drops(process);
+    for (size_t i = 0; i < drops.count; i++)
+        line_print(out, "Process %" PRId64 " has dropped %.0f events: %s", process->pid,
+                   drops.items[i].count, drops.items[i].reason);
+}
+
 static void printer_describe(struct news_printer *printer, const struct news *news)
 {
     const struct run *run = news->run;
@@ -123,8 +132,7 @@ static void printer_describe(struct news_printer *printer, const struct news *ne
     else if (news->kind == NEWS_NAME)
         line_print(out, "Name: %s", news->name);
     else if (news->kind == NEWS_DROPPED)
-        line_print(out, "Process %" PRId64 " has dropped %" PRId64 " events", news->process->pid,
-                   news->process->dropped);
+        process_say_drops(news->process, out);
 }
 
 static void printer_say(struct news_printer *printer, const struct news *news)
@@ -183,7 +191,7 @@ int news_print_text(void *context, const struct news *news)
         return 0;
     }
 
-    for (size_t name = 0; name < printer->names.count; name++)
+    for (size_t name = 0; name < run->names.all.count; name++)
         printer_say_name(printer, run, name);
     for (size_t gpu = 0; gpu < printer->gpus.count; gpu++)
         printer_say_gpu(printer, run, gpu);

@@ -232,6 +232,16 @@ static json_t *warning_json(const struct report *report, size_t index)
     return json_text(report->warnings.items[index]);
 }
 
+json_t *drops_json(struct report_drops drops)
+{
+    json_t *list = json_array();
+    for (const struct report_drop *drop = drops.items; drop < drops.items + drops.count; drop++)
+        json_push(&list, json_pack("{ss sI ss ss}", "cause", drop->cause, "count",
+                                   (json_int_t)fmin(drop->count, 0x1p62), "reason", drop->reason,
+                                   "remedy", drop->remedy));
+    return list;
+}
+
 json_t *report_summary_json(const struct report *report)
 {
     json_t *object = json_pack("{si sb so}", "schema", SCHEMA_VERSION, "simulated",
@@ -239,6 +249,8 @@ json_t *report_summary_json(const struct report *report)
     account_put(&object, &report->energy);
     json_put(&object, "dropped_events",
              json_integer((json_int_t)fmin(report->dropped_events, 0x1p62)));
+    json_put(&object, "drops", drops_json(report_drops(report)));
+    json_put(&object, "names_folded", json_boolean(report->folding_note));
     json_put(&object, "per",
              !report->per
                  ? json_null()

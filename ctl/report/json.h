@@ -5,6 +5,7 @@
 
 #include "ctl/analysis/report.h"
 #include "ctl/cli/json.h"
+#include "ctl/report/drops.h"
 
 /* Lists can be long, so only one item at a time exists as a tree. */
 struct report_list {
@@ -20,6 +21,8 @@ struct report_lists {
 /* The document in parts, for formats that must give the same figures: its lists, and the rest. */
 struct report_lists report_lists(const struct report *report);
 json_t *report_summary_json(const struct report *report);
+
+json_t *drops_json(struct report_drops drops);
 
 /* Gives 0 or -ENOMEM. A failed write shows in ferror(out). */
 int report_print_json(const struct report *report, FILE *out);

@@ -160,32 +160,43 @@ static int lists_print(const struct report *report, FILE *out)
         const char *what, *alignment, *headings[6];
         size_t count;
         void (*add_row)(const struct report *report, size_t index, struct table *table);
+        const struct report_number *numbers;
     } lists[] = {
         {"counts",
          "lrrr",
          {"COUNT", "TOTAL", "A SECOND", "ENERGY EACH"},
          report->counts.count,
-         count_add_row},
+         count_add_row,
+         report->counts.items},
         {"values",
          "lrrrrr",
          {"VALUE", "COUNT", "MEAN", "MIN", "MAX", "LAST"},
          report->values.count,
-         value_add_row},
-        {"marks", "rl", {"AT", "MARK"}, report->marks.count, mark_add_row},
-        {"events", "rll", {"AT", "GPU", "DRIVER EVENT"}, report->events.count, event_add_row},
+         value_add_row,
+         report->values.items},
+        {"marks", "rl", {"AT", "MARK"}, report->marks.count, mark_add_row, NULL},
+        {"events", "rll", {"AT", "GPU", "DRIVER EVENT"}, report->events.count, event_add_row, NULL},
         {"gaps",
          "rrlll",
          {"AT", "GAP", "GPU", "METRIC", "REASON"},
          report->gaps.count,
-         gap_add_row},
+         gap_add_row,
+         NULL},
     };
 
     int r = 0;
     for (size_t i = 0; r == 0 && i < COUNT_OF(lists); i++) {
         CLEANUP(table_deinit) struct table table = {.alignment = lists[i].alignment};
         table_add_many(&table, lists[i].headings, strlen(table.alignment));
-        for (size_t index = 0; index < MIN(lists[i].count, TEXT_ROWS_MAX); index++)
-            lists[i].add_row(report, index, &table);
+        size_t rows = 0;
+        for (int samples = 0; samples <= 1; samples++) {
+            for (size_t index = 0; index < lists[i].count && rows < TEXT_ROWS_MAX; index++) {
+                if ((lists[i].numbers && lists[i].numbers[index].flood_sample) != samples)
+                    continue;
+                lists[i].add_row(report, index, &table);
+                rows++;
+            }
+        }
         r = lists[i].count > 0 ? text_print_table(&table, out) : 0;
         text_print_rest(out, lists[i].count, TEXT_ROWS_MAX, lists[i].what);
     }

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "ctl/report/drops.h"
 #include "ctl/report/text_parts.h"
 #include "proto/base/text.h"
 #include "proto/catalogue.h"
@@ -183,6 +184,15 @@ static void dropped_describe(const struct report *report, struct buffer *line)
     if (report->dropped_events > 0)
         buffer_printf(line, "%.0f of the application's events, so ranges and counts fall short",
                       report->dropped_events);
+    struct report_drops drops = report_drops(report);
+    for (const struct report_drop *drop = drops.items; drop < drops.items + drops.count; drop++)
+        buffer_printf(line, ". For %.0f, %s: %s", drop->count, drop->reason, drop->remedy);
+}
+
+static void folding_describe(const struct report *report, struct buffer *line)
+{
+    if (report->folding_note)
+        buffer_printf(line, "%s", report->folding_note);
 }
 
 static void events_describe(const struct report *report, struct buffer *line)
@@ -195,12 +205,19 @@ static void events_describe(const struct report *report, struct buffer *line)
 }
 
 const struct headline headlines[] = {
-    {"Time", time_describe},          {"Hosts", text_describe_hosts},
-    {"Energy", energy_describe},      {"Cost", per_describe},
-    {"Load", load_describe},          {"Imbalance", balance_describe},
-    {"Throttled", throttle_describe}, {"Shared", shared_describe},
-    {"Gaps", gaps_describe},          {"Dropped", dropped_describe},
-    {"Driver", events_describe},      {0},
+    {"Time", time_describe},
+    {"Hosts", text_describe_hosts},
+    {"Energy", energy_describe},
+    {"Cost", per_describe},
+    {"Load", load_describe},
+    {"Imbalance", balance_describe},
+    {"Throttled", throttle_describe},
+    {"Shared", shared_describe},
+    {"Gaps", gaps_describe},
+    {"Dropped", dropped_describe},
+    {"Folded", folding_describe},
+    {"Driver", events_describe},
+    {0},
 };
 
 int text_print_headline(const struct report *report, FILE *out)

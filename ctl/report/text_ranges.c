@@ -19,7 +19,7 @@ static int range_compare_cost(const void *left, const void *right)
 {
     const struct report_range *a = *(const struct report_range *const *)left;
     const struct report_range *b = *(const struct report_range *const *)right;
-    return ORDER(b->energy.joules, a->energy.joules) ?: ORDER(b->wall_s, a->wall_s) ?: ORDER(a, b);
+    return ORDER(a->flood_sample, b->flood_sample) ?: ORDER(b->energy.joules, a->energy.joules) ?: ORDER(b->wall_s, a->wall_s) ?: ORDER(a, b);
 }
 
 static double range_mean(const struct report *report, const struct report_range *range,

@@ -147,6 +147,7 @@ static void frame_put_members(struct run *run, struct buffer *out, int64_t now)
         .timeline = &run->timeline,
         .run_start = run->header->start,
         .budget = MIN(allowance, FRAME_BUDGET),
+        .awaited = run->fresh,
     };
     size_t first = run->first_member;
 

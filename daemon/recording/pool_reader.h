@@ -59,6 +59,7 @@ struct pool_drain {
     const struct timeline *timeline;
     int64_t run_start;
     int64_t budget; /* in ring slots; names are charged by their size */
+    bool awaited;   /* someone waits to read the frame, so it lists every open range */
 };
 
 /* Checks that `fd` is a pool that can never fault, and maps it. On failure it explains `why`. */

@@ -89,7 +89,10 @@ static bool character_steers_terminal(uint32_t code)
 
 static void text_append(struct buffer *out, const char *text, size_t length, bool printable)
 {
-    for (size_t at = 0; at < length;) {
+    size_t plain = !printable && text_is_valid(text, length) ? length : 0;
+    if (plain > 0)
+        buffer_append(out, text, plain);
+    for (size_t at = plain; at < length;) {
         uint32_t code;
         size_t size = character_decode(text + at, length - at, &code);
         if (size == 0)

@@ -240,9 +240,9 @@ static void job_put_rank(struct job *job, int rank, int64_t now)
         codec_encode(&job->out, &ranges_schema,
                      &(struct ranges_record){rank + 1, false, done[THREADS], done[DEPTHS],
                                              done[NAMES], done[TIMES], done[DURATIONS]});
-        codec_encode(
-            &job->out, &open_schema,
-            &(struct open_record){rank + 1, left[THREADS], left[DEPTHS], left[NAMES], left[TIMES]});
+        codec_encode(&job->out, &open_schema,
+                     &(struct open_record){rank + 1, left[THREADS], left[DEPTHS], left[NAMES],
+                                           left[TIMES], false});
         codec_encode(&job->out, &cursor_schema,
                      &(struct cursor_record){.process = rank + 1, .rings = done[DURATIONS]});
     }

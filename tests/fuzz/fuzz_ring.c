@@ -94,8 +94,12 @@ static int daemon_drain(struct scene *scene)
 {
     CLEANUP(buffer_deinit) struct buffer out = {0};
     CLEANUP(parsed_deinit) struct parsed parsed = {0};
-    struct pool_drain drain = {&out, &scene->scratch, &scene->timeline, NS_PER_S,
-                               (int64_t)input_number(&scene->input, 1)};
+    struct pool_drain drain = {&out,
+                               &scene->scratch,
+                               &scene->timeline,
+                               NS_PER_S,
+                               (int64_t)input_number(&scene->input, 1),
+                               scene->drains % 2};
     int64_t left = input_number(&scene->input, 1) % 2 ? clock_now() : 0;
     int r = pool_reader_drain(&scene->reader, &drain, 1, left);
 

@@ -231,6 +231,20 @@ def test_a_run_that_was_never_resumed_says_how_to_resume(folder):
     assert "gpureel resume made" in gpureel("report", path).stdout
 
 
+def test_drops_have_their_causes_and_an_old_reel_says_that_it_has_none(folder):
+    reel = ramp_reel().add("cursor", process=1, dropped=7)
+    reel.add("cursor", process=2, dropped=1, drops=[{"cause": "in_flight", "count": 1}])
+    reel.add("cursor", process=2, dropped=14, drops=[
+        {"cause": "in_flight", "count": 3}, {"cause": "ring_full", "count": 10},
+        {"cause": "of a later release", "count": 1}])
+    path = reel.stop(10).write(folder / "a.reel")
+    drops = report(path)["drops"]
+    assert [(drop["cause"], drop["count"]) for drop in drops] == [
+        ("ring_full", 10), ("not_recorded", 8), ("in_flight", 3)]
+    text = gpureel("report", path).stdout
+    assert all(f"{drop['count']}, {drop['reason']}: {drop['remedy']}" in text for drop in drops)
+
+
 def test_the_text_opens_with_what_matters(folder):
     reel = ramp_reel(simulated=True).signal("busy", ticks(0, 10), lambda _: 0.9, gpu="gpu-1")
     reel.signal("power", ticks(0, 10), ramp, gpu="gpu-1")

@@ -20,7 +20,14 @@ static int ranked_compare(const void *left, const void *right)
 /* A list keeps its heaviest items, and of equals the first. Kernels come in order of time. */
 static double item_weight(const struct report *report, const char *key, size_t index)
 {
-    return text_equal(key, "ranges") ? report->ranges.items[index].durations.sum : 0;
+    if (text_equal(key, "ranges")) {
+        const struct report_range *range = &report->ranges.items[index];
+        return range->flood_sample ? -1 / (1 + range->durations.sum) : range->durations.sum;
+    }
+    const report_numbers *numbers = text_equal(key, "values")   ? &report->values
+                                    : text_equal(key, "counts") ? &report->counts
+                                                                : NULL;
+    return numbers && numbers->items[index].flood_sample ? -1 : 0;
 }
 
 static json_t *list_json(const struct report *report, const struct report_list *list)

@@ -11,7 +11,7 @@ BEGIN;
 CREATE TABLE summary (
     -- One row, for all runs and GPUs. In every table, what is not known is NULL.
     simulated INTEGER, recorded_s REAL, energy_j REAL, energy_error_j REAL,
-    energy_complete INTEGER, dropped_events INTEGER
+    energy_complete INTEGER, dropped_events INTEGER, drops TEXT, names_folded INTEGER
 );
 CREATE TABLE warnings (text TEXT);
 CREATE TABLE runs (

@@ -1,3 +1,4 @@
+#include "ctl/cli/message.h"
 #include "ctl/export/formats.h"
 #include "ctl/export/sqlite/tables.h"
 
@@ -37,6 +38,8 @@ static int sqlite_write(const opened_reels *reels, struct cut cut, const struct 
         return r;
 
     report_note_warnings(&export.report);
+    if (export.report.folding_note)
+        note("%s", export.report.folding_note);
     return tables_add_figures(&export.database, &export.report, &export.roofline)
                ?: database_write(&export.database, output);
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "ctl/cli/message.h"
 #include "ctl/export/trace/layout.h"
 
 static int layout_state(struct layout *layout, enum run_state state, int64_t start, int64_t end)
@@ -102,6 +103,8 @@ static int trace_visit(void *trace, struct run *run)
 {
     int r = trace_add(trace, run);
     run_note_warnings(run);
+    if (run_folding_note(run))
+        note("%s", run_folding_note(run));
     return r;
 }
 

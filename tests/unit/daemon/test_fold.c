@@ -39,7 +39,7 @@ static void put_rows(struct buffer *out, const struct schema *schema, int64_t pr
     else if (schema == &calls_schema)
         codec_encode(out, schema, &(struct calls_record){process, c, c, c, c, c});
     else if (schema == &open_schema)
-        codec_encode(out, schema, &(struct open_record){process, c, c, c, c});
+        codec_encode(out, schema, &(struct open_record){process, c, c, c, c, false});
     else
         codec_encode(out, schema, &(struct numbers_record){process, c, c, {numbers, count}});
 }

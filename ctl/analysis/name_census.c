@@ -1,0 +1,262 @@
+#include "ctl/analysis/name_census.h"
+
+#include "ctl/analysis/aliases.h"
+#include "ctl/analysis/allowance.h"
+#include "ctl/analysis/scan.h"
+#include "proto/base/text.h"
+#include "proto/column.h"
+
+#define FIRST_NAMES 8192 /* of each kind */
+
+/* A later name is unlike the flood if it is among the first of its pattern, and that pattern among
+ * the first of its shape. */
+#define NAMES_PER_PATTERN 32
+#define PATTERNS_PER_SHAPE 32
+
+/* Once so many names are kept, a pattern keeps one name, and a shape few patterns. */
+#define MANY_KEPT 32768
+#define FEW_PATTERNS_PER_SHAPE 4
+
+#define CELLS 2048
+
+enum kind {
+    KIND_RANGE,
+    KIND_VALUE,
+    KIND_COUNT,
+    KIND_KERNEL,
+    KIND_CALL,
+    KINDS,
+};
+
+struct described {
+    uint64_t name, pattern; /* hashes; `name` is 0 if there was no description */
+    uint64_t record;        /* its names_record_key() */
+    uint32_t shape;
+};
+
+typedef ARRAY_OF(struct described) described_array;
+
+struct candidate {
+    uint64_t name;
+    double uses, time;
+};
+
+/* The other names compete, by their hash, for the three places of a cell. */
+struct cell {
+    struct candidate most_used, longest, latest;
+};
+
+struct census {
+    struct name_folding *folding;
+    int64_t from, to;
+    struct allowance allowance;
+    size_t bytes;
+    struct map processes; /* each a described_array, by described_place() */
+    struct map patterns;  /* each a size_t: how many names were kept for it */
+    size_t first_names[KINDS];
+    uint8_t shapes[SHAPES]; /* how many patterns each has */
+    struct cell cells[KINDS][CELLS];
+};
+
+static size_t described_place(int64_t number)
+{
+    uint64_t unlisted = (uint64_t)number - NAME_UNLISTED_FIRST;
+    return (uint64_t)number < NAME_UNLISTED_FIRST ? (size_t)number
+                                                  : NAME_UNLISTED_FIRST + unlisted % UNLISTED_KEPT;
+}
+
+static int census_describe(struct census *census, const struct names_record *record)
+{
+    struct buffer *pattern = &census->folding->text;
+    uint64_t process = (uint64_t)record->process;
+    described_array *all = map_get(&census->processes, process)
+                               ?: map_add_new(&census->processes, process, sizeof(*all));
+    if (!all)
+        return -ENOMEM;
+
+    for (size_t i = 0; i < record->names.count; i++) {
+        const char *name = record->names.items[i];
+        size_t place = described_place((int64_t)((uint64_t)record->first + i)), before = all->count;
+        name_pattern(pattern, name);
+        if (pattern->failed || ARRAY_EXTEND(all, place + 1) < 0)
+            return -ENOMEM;
+        census->bytes += (all->count - before) * sizeof(*all->items);
+        if (!allowance_hold(&census->allowance, census->bytes) ||
+            !allowance_spend(&census->allowance, STEPS_PER_ROW))
+            return -EFBIG;
+        all->items[place] = (struct described){
+            text_hash(name, strlen(name)), text_hash(buffer_text(pattern), pattern->size),
+            names_record_key(record), pattern_shape(buffer_text(pattern), pattern->size)};
+    }
+    return 0;
+}
+
+/* Gives 1 for a name that is unlike the flood, 0 or -ENOMEM. */
+static int census_judge_pattern(struct census *census, const struct described *name)
+{
+    struct name_folding *folding = census->folding;
+    size_t *kept = map_get(&census->patterns, name->pattern);
+    bool many = folding->kept.count >= MANY_KEPT;
+    if (!kept) {
+        if (census->shapes[name->shape] >= (many ? FEW_PATTERNS_PER_SHAPE : PATTERNS_PER_SHAPE))
+            return 0;
+        census->shapes[name->shape]++;
+        if (!(kept = map_add_new(&census->patterns, name->pattern, sizeof(*kept))))
+            return -ENOMEM;
+    }
+    if (*kept >= (many ? 1 : NAMES_PER_PATTERN))
+        return map_put(&folding->patterns, name->pattern, folding);
+    ++*kept;
+    return 1;
+}
+
+static void candidates_swap(struct candidate *a, struct candidate *b)
+{
+    struct candidate moved = *a;
+    *a = *b;
+    *b = moved;
+}
+
+static void cell_count(struct cell *cell, uint64_t name, int64_t duration)
+{
+    struct candidate *candidate = cell->most_used.name == name ? &cell->most_used
+                                  : cell->longest.name == name ? &cell->longest
+                                                               : &cell->latest;
+    if (candidate->name != name)
+        *candidate = (struct candidate){.name = name};
+    candidate->uses++;
+    candidate->time += (double)duration;
+    if (cell->latest.uses > MAX(cell->most_used.uses, 1))
+        candidates_swap(&cell->latest, &cell->most_used);
+    if (cell->latest.time > cell->longest.time)
+        candidates_swap(&cell->latest, &cell->longest);
+}
+
+static int census_count(struct census *census, enum kind kind, const struct described *name,
+                        int64_t duration)
+{
+    struct name_folding *folding = census->folding;
+    if ((kind == KIND_VALUE || kind == KIND_COUNT) &&
+        map_put(&folding->numbers_names, name->record, folding) < 0)
+        return -ENOMEM;
+    if (name->name == 0 || map_get(&folding->kept, name->name))
+        return 0;
+
+    int r = census->first_names[kind]++ < FIRST_NAMES ? 1 : census_judge_pattern(census, name);
+    if (r != 0)
+        return r < 0 ? r : map_put(&folding->kept, name->name, folding);
+    folding->folds = true;
+    folding->passed_over[name->shape] += folding->passed_over[name->shape] < UINT8_MAX;
+    cell_count(&census->cells[kind][(name->name ^ name->name >> 32) % CELLS], name->name, duration);
+    return 0;
+}
+
+/* What the census needs of a record of events. */
+struct rows {
+    enum kind kind;
+    int64_t process;
+    struct bytes names, times, durations;
+    bool ends, open; /* its times are ends; its ranges go on */
+};
+
+static int census_count_rows(struct census *census, struct rows rows)
+{
+    const described_array *all = map_get(&census->processes, (uint64_t)rows.process);
+    struct column_reader names = column_read(rows.names), times = column_read(rows.times),
+                         durations = column_read(rows.durations);
+    int r = 0;
+    for (int64_t name, time, duration = 0;
+         all && r == 0 && column_next(&names, &name) && column_next(&times, &time);) {
+        column_next(&durations, &duration);
+        if (!allowance_spend(&census->allowance, STEPS_PER_ROW))
+            return -EFBIG;
+        if (time_is_sane(time) && time_is_sane(duration) && (rows.open || time >= census->from) &&
+            time - (rows.ends ? duration : 0) <= census->to && described_place(name) < all->count)
+            r = census_count(census, rows.kind, &all->items[described_place(name)], duration);
+    }
+    return r;
+}
+
+static int census_take_record(struct census *census, struct parsed *parsed)
+{
+    struct names_record names;
+    struct ranges_record ranges;
+    struct open_record open;
+    struct numbers_record numbers;
+    struct kernels_record kernels;
+    struct calls_record calls;
+    bool is_count = codec_is(parsed, &counts_schema);
+
+    if (codec_is(parsed, &names_schema))
+        return codec_decode(parsed, &names_schema, &names) ?: census_describe(census, &names);
+    if (codec_is(parsed, &ranges_schema))
+        return codec_decode(parsed, &ranges_schema, &ranges)
+                   ?: census_count_rows(census,
+                                        (struct rows){KIND_RANGE, ranges.process, ranges.names,
+                                                      ranges.ends, ranges.durations, .ends = true});
+    if (codec_is(parsed, &open_schema))
+        return codec_decode(parsed, &open_schema, &open)
+                   ?: census_count_rows(census, (struct rows){KIND_RANGE, open.process, open.names,
+                                                              open.starts, .open = true});
+    if (is_count || codec_is(parsed, &values_schema))
+        return codec_decode(parsed, &values_schema, &numbers)
+                   ?: census_count_rows(census, (struct rows){is_count ? KIND_COUNT : KIND_VALUE,
+                                                              numbers.process, numbers.names,
+                                                              .times = numbers.times});
+    if (codec_is(parsed, &kernels_schema) || codec_is(parsed, &copies_schema))
+        return codec_decode(parsed, &kernels_schema, &kernels)
+                   ?: census_count_rows(census, (struct rows){KIND_KERNEL, kernels.process,
+                                                              kernels.names, kernels.launches,
+                                                              .durations = kernels.durations});
+    if (codec_is(parsed, &calls_schema))
+        return codec_decode(parsed, &calls_schema, &calls)
+                   ?: census_count_rows(census,
+                                        (struct rows){KIND_CALL, calls.process, calls.names,
+                                                      calls.ends, calls.durations, .ends = true});
+    return 0;
+}
+
+static int census_read(struct census *census, const struct run *run)
+{
+    CLEANUP(scan_deinit) struct scan scan;
+    scan_init(&scan, run, 0);
+    int r;
+    while ((r = scan_next(&scan)) > 0 && allowance_spend(&census->allowance, STEPS_PER_RECORD))
+        if ((r = census_take_record(census, &scan.reader.record)) < 0 && r != -EBADMSG)
+            break;
+    return r == -EFBIG ? 0 : MIN(r, 0); /* loading meets that limit too, and warns */
+}
+
+static int census_keep_winners(struct census *census)
+{
+    struct name_folding *folding = census->folding;
+    int r = 0;
+    for (size_t kind = 0; kind < KINDS; kind++) {
+        for (const struct cell *cell = census->cells[kind]; cell < census->cells[kind] + CELLS;
+             cell++) {
+            r = r ?: map_put(&folding->kept, cell->most_used.name, folding);
+            r = r ?: map_put(&folding->kept, cell->longest.name, folding);
+            r = r ?: map_put(&folding->kept, cell->latest.name, folding);
+        }
+    }
+    return r;
+}
+
+int name_census_take(const struct run *run, int64_t from, int64_t to, struct name_folding *folding)
+{
+    AUTO_FREE struct census *census = calloc(1, sizeof(*census));
+    if (!census)
+        return -ENOMEM;
+    census->folding = folding;
+    census->from = from;
+    census->to = to;
+    census->allowance = allowance_for(run->size);
+
+    int r = census_read(census, run) ?: census_keep_winners(census);
+    for (size_t i = 0; i < census->processes.capacity; i++)
+        if (census->processes.entries[i].value)
+            array_cleanup(census->processes.entries[i].value);
+    map_free_all(&census->processes);
+    map_free_all(&census->patterns);
+    return r;
+}
