@@ -113,8 +113,15 @@ add_library(ctl STATIC
     follow/news_text.c
     job/adapters.c
     job/command.c
+    job/exit_timer.c
+    job/group_watch.c
     job/injection.c
+    job/launcher.c
     job/membership.c
+    job/process.c
+    job/program_check.c
+    job/reel_copy.c
+    job/terminal.c
     report/drops.c
     report/json.c
     report/runs.c

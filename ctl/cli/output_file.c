@@ -123,30 +123,36 @@ static int descriptor_link(int fd, const char *path)
     return linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW) < 0 ? -errno : 0;
 }
 
-/* Unless forced, this refuses a file that has appeared since the first check. */
-static int output_file_publish(struct output_file *file)
+int output_file_sync(struct output_file *file)
+{
+    if (fflush(file->stream) != 0)
+        return -errno;
+    if (ferror(file->stream))
+        return -EIO;
+    return file->target && fsync(fileno(file->stream)) < 0 && errno != EINVAL ? -errno : 0;
+}
+
+int output_file_publish(struct output_file *file, bool replace)
 {
     int fd = fileno(file->stream), r;
-    if (fsync(fd) < 0 && errno != EINVAL)
-        return -errno;
-    if (!file->temporary && !file->force)
+    if (!file->target)
+        return 0;
+    if (!file->temporary && !replace)
         return descriptor_link(fd, file->target);
     if (!file->temporary && ((r = output_file_name_temporary(file)) < 0 ||
                              (r = descriptor_link(fd, file->temporary)) < 0))
         return r;
 
     r = renameat2(AT_FDCWD, file->temporary, AT_FDCWD, file->target,
-                  file->force ? 0 : RENAME_NOREPLACE);
-    if (r < 0 && errno == EINVAL && !file->force)
+                  replace ? 0 : RENAME_NOREPLACE);
+    if (r < 0 && errno == EINVAL && !replace)
         r = link(file->temporary, file->target);
     return r < 0 ? -errno : 0;
 }
 
 int output_file_commit(struct output_file *file)
 {
-    int r = fflush(file->stream) != 0 ? -errno : ferror(file->stream) ? -EIO : 0;
-    if (r == 0 && file->target)
-        r = output_file_publish(file);
+    int r = output_file_sync(file) ?: output_file_publish(file, file->force);
     return r < 0 ? output_file_fail(file, r) : 0;
 }
 

@@ -23,6 +23,11 @@ int output_file_open(struct output_file *file, const char *path, bool force);
 /* Syncs the file and gives it its name. */
 int output_file_commit(struct output_file *file);
 
+/* The two halves of that, which give an unprinted errno. Without `replace`, the second gives
+ * -EEXIST for a file that has appeared meanwhile, and may be called again. */
+int output_file_sync(struct output_file *file);
+int output_file_publish(struct output_file *file, bool replace);
+
 /* Prints why it cannot be written, and gives the error. */
 int output_file_fail(const struct output_file *file, int error);
 

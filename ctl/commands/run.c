@@ -1,13 +1,14 @@
-#include <inttypes.h>
-
 #include "ctl/cli/message.h"
 #include "ctl/cli/output_file.h"
 #include "ctl/client/refs.h"
 #include "ctl/client/session_status.h"
 #include "ctl/commands/session_options.h"
 #include "ctl/commands/verbs.h"
+#include "ctl/job/exit_timer.h"
 #include "ctl/job/injection.h"
 #include "ctl/job/membership.h"
+#include "ctl/job/program_check.h"
+#include "ctl/job/reel_copy.h"
 #include "ctl/report/json.h"
 #include "ctl/report/runs.h"
 #include "ctl/report/text.h"
@@ -17,14 +18,21 @@
 /* How much of a long command line the reel keeps. */
 #define COMMAND_RECORDED_MAX (16 << 10)
 
-/* How long the daemon may take over the end of the run: longer if a file depends on it. */
-#define ENDING_PATIENCE_NS (10 * NS_PER_S)
-#define OUTPUT_PATIENCE_NS (60 * NS_PER_S)
+/* How long `run` may outlast its command. The rest of a second is for printing and exiting. */
+#define EXIT_PATIENCE_NS (800 * NS_PER_MS)
+
+/* How long the daemon may take over the end of the run if -o or --json depends on it. */
+#define ENDING_PATIENCE_NS (60 * NS_PER_S)
+
+#define DAEMON_LATE "no summary, as the daemon is still ending the run or does not answer"
+#define SUMMARY_LATE "no summary, as it would keep the job waiting"
 
 static const struct option_info option_session = {
     "--session", NULL, "NAME", "the session's name (default: a free one, from the command)"};
 static const struct option_info option_copy = {"--output", "-o", "FILE",
-                                               "also copy the reel to this file"};
+                                               "also copy the reel to this file, or into FOLDER/"};
+static const struct option_info option_quiet = {"--quiet", NULL, NULL,
+                                                "print no summary, only warnings and errors"};
 
 static text_list command_recorded(text_list words)
 {
@@ -55,93 +63,155 @@ static int session_choose(const struct invocation *invocation, struct session_re
     return r;
 }
 
-/* A pipe stays open, or its reader would see the end. A file is only tried, and made when it is
- * due: until then the command may do as it likes with the folder. */
-static int output_prepare(const struct invocation *invocation, struct output_file *output)
+/* What `run` has to finish once its command has ended. */
+struct ending {
+    struct membership *membership;
+    const struct command *command;
+    opened_reels reels;
+    bool quiet, json;
+};
+
+static int ending_open_reel(struct ending *ending)
 {
-    const char *path = invocation_value(invocation, &option_copy);
-    if (text_equal(path, "-"))
-        return fail_usage("-o needs a file: standard output belongs to the command");
-    int r = path ? output_file_open(output, path, invocation_has(invocation, &option_force)) : 0;
-    if (output->target)
-        output_file_deinit(output);
-    return r;
+    const struct membership *membership = ending->membership;
+    return ending->reels.count > 0 ? 0
+                                   : reel_open(membership->connection, membership->ref.name,
+                                               membership->ref.run, &ending->reels);
 }
 
-static int output_write(const struct invocation *invocation, struct output_file *output,
-                        const struct opened_reel *reel)
+/* What the exit timer prints in place of the summary. */
+static void ending_set_excuse(const struct ending *ending, const char *reason)
 {
-    int r = output->stream ? 0
-                           : output_file_open(output, invocation_value(invocation, &option_copy),
-                                              invocation_has(invocation, &option_force));
-    if (r == 0 && (r = stream_copy(output->stream, reel->fd, COPY_ALL)) < 0)
-        return fail(r, "cannot copy %s: %m", reel->label);
-    return r < 0 ? r : output_file_commit(output);
+    char line[400];
+    snprintf(line, sizeof(line), "%s; for the report, run 'gpureel report %s'", reason,
+             ending->membership->label);
+    exit_timer_set_line(ending->quiet ? NULL : line);
 }
 
-static void summary_print(const struct invocation *invocation, const opened_reels *reels)
+/* Whether the process is now sure to exit in time. --json waits for its report. */
+static bool ending_limit(const struct ending *ending, int64_t from, int status, const char *reason)
+{
+    ending_set_excuse(ending, reason);
+    return ending->json ||
+           exit_timer_start(from + EXIT_PATIENCE_NS, status, ending->command->interrupted) == 0;
+}
+
+static void summary_print(struct ending *ending)
 {
     CLEANUP(report_deinit) struct report report = {0};
-    int r = report_from_reels(&report, reels, CUT_NONE);
-    if (r == 0 && invocation_has(invocation, &option_json))
+    ending_set_excuse(ending, SUMMARY_LATE);
+    int r = ending_open_reel(ending) ?: report_from_reels(&report, &ending->reels, CUT_NONE);
+    exit_timer_set_line(NULL);
+    if (r == 0 && ending->json)
         r = report_print_json(&report, stderr);
     else if (r == 0 && (r = report_print_summary(&report, stderr)) == 0)
-        note("for the rest, run 'gpureel report %s'", reels->items->label);
+        note("for the rest, run 'gpureel report %s'", ending->membership->label);
     if (r == -ENOMEM)
         note("no memory for a summary");
 }
 
-/* Fails only if the file of -o was not written. */
-static int run_conclude(const struct invocation *invocation, struct membership *membership,
-                        struct output_file *output, int status)
+/* Gives 1 if this command has ended the run, and 0 if the run goes on without it. */
+static int ending_await_leave(const struct ending *ending)
 {
-    CLEANUP(opened_reels_deinit) opened_reels reels = {0};
-    const struct session_ref *ref = &membership->ref;
-    const char *path = invocation_value(invocation, &option_copy);
+    struct membership *membership = ending->membership;
+    struct connection *connection = membership->connection;
+    struct reply reply;
+    int r = membership_await_leave(membership, &reply);
+    if (r == 0 && (membership->ended || text_equal(reply.session.state, STATE_STOPPED)))
+        return 1;
 
-    int r = membership_leave(membership, status);
-    if (r == 0 || connection_is_open(membership->connection))
-        r = reel_open(membership->connection, ref->name, ref->run, &reels);
-    if (r == 0 && path)
-        r = output_write(invocation, output, reels.items);
-    if (reels.count > 0)
-        summary_print(invocation, &reels);
-    if (r < 0 && path)
-        note("'%s' was not written; try 'gpureel export %s@%" PRId64 " --format reel -o FILE'",
-             path, ref->name, ref->run);
-    return path ? r : 0;
+    exit_timer_set_line(NULL);
+    if (r < 0)
+        note("%s may be incomplete: %s", membership->label, buffer_text(&connection->problem));
+    else if (ending->json)
+        json_print(stderr,
+                   session_status_json(&reply.session, connection_is_simulated(connection)));
+    else if (!ending->quiet)
+        note("%s outlasts this command; for its report, run 'gpureel report %s'", membership->label,
+             membership->label);
+    return r;
 }
 
-static int run_record(const struct invocation *invocation, const struct request *request,
-                      struct command *command, struct output_file *output)
+static int ending_write_copy(struct ending *ending, struct reel_copy *copy, bool daemon_answers)
 {
-    CLEANUP(connection_deinit) struct connection connection = connection_for(invocation);
+    const char *path = copy->path;
+    int r = daemon_answers ? ending_open_reel(ending) : -ENOTCONN;
+    if (r == 0)
+        r = reel_copy_write(copy, ending->reels.items);
+    reel_copy_deinit(copy);
+    if (r < 0)
+        note("'%s' was not written; try 'gpureel export %s --format reel -o FILE'", path,
+             ending->membership->label);
+    return r;
+}
+
+/* Gives the exit status, unless the exit timer ends the process first. */
+static int run_conclude(const struct invocation *invocation, struct membership *membership,
+                        struct command *command, struct reel_copy *copy)
+{
+    bool quiet = invocation_has(invocation, &option_quiet), copies = copy->path;
+    struct ending ending = {membership, command, .quiet = quiet,
+                            .json = !quiet && invocation_has(invocation, &option_json)};
+    int status = command->status;
+
+    membership_send_leave(membership, status, command->ended_at + EXIT_PATIENCE_NS);
+    if (!copies && !ending_limit(&ending, command->ended_at, status, DAEMON_LATE))
+        return status;
+    command_deinit(command);
+    int ended = ending_await_leave(&ending);
+
+    if (copies) {
+        bool daemon_answers = ended >= 0 || connection_is_open(membership->connection);
+        if (ending_write_copy(&ending, copy, daemon_answers) < 0 && status == 0)
+            status = EXIT_RUN_FAILURE;
+    }
+    if (ended > 0 && !quiet &&
+        (!copies || ending_limit(&ending, clock_now(), status, SUMMARY_LATE)))
+        summary_print(&ending);
+    opened_reels_deinit(&ending.reels);
+    return status;
+}
+
+static int run_record(const struct invocation *invocation, struct connection *connection,
+                      const struct request *request, struct command *command,
+                      struct reel_copy *copy)
+{
     struct membership membership;
     struct reply reply;
-    int r = connection_ask(&connection, request, &reply);
-    if (r < 0 || (r = membership_init(&membership, &connection, &reply)) < 0)
+    int r = connection_ask(connection, request, &reply);
+    if (r < 0 || (r = membership_init(&membership, connection, &reply)) < 0)
         return r;
 
-    connection.patience_ns =
-        invocation_has(invocation, &option_copy) ? OUTPUT_PATIENCE_NS : ENDING_PATIENCE_NS;
-    if (!invocation_has(invocation, &option_json))
-        session_status_announce(&connection, &reply);
+    connection->patience_ns = ENDING_PATIENCE_NS;
+    if (invocation_has(invocation, &option_quiet))
+        session_status_warn(&reply.session);
+    else if (!invocation_has(invocation, &option_json))
+        session_status_announce(connection, &reply);
     text_list words = {invocation->operands.items, invocation->operands.count};
     r = injection_apply(invocation) ?: command_start(command, words);
     if (r < 0) {
-        membership_leave(&membership, EXIT_RUN_FAILURE);
+        membership_send_leave(&membership, EXIT_RUN_FAILURE, clock_now() + EXIT_PATIENCE_NS);
         return r;
     }
+    reel_copy_start_standby(copy, connection, &membership.ref, command->pid);
     membership_attend(&membership, command);
-    r = run_conclude(invocation, &membership, output, command->status);
-    return command->status != 0 ? command->status : r;
+    r = run_conclude(invocation, &membership, command, copy);
+    if (command->interrupted)
+        command_pass_interrupt_up();
+    return r;
 }
 
 static int run_run(const struct invocation *invocation)
 {
     CLEANUP(command_deinit) struct command command;
     CLEANUP(session_options_deinit) struct session_options options = {0};
-    CLEANUP(output_file_deinit) struct output_file output = {0};
+    CLEANUP(connection_deinit) struct connection connection = connection_for(invocation);
+    CLEANUP(reel_copy_deinit)
+    struct reel_copy copy = {
+        .path = invocation_value(invocation, &option_copy),
+        .force = invocation_has(invocation, &option_force),
+        .joins = invocation_has(invocation, &option_join),
+    };
     struct session_ref ref = {0};
     struct request request = {
         .type = "open",
@@ -158,10 +228,10 @@ static int run_run(const struct invocation *invocation)
     if (r == 0)
         r = injection_check(invocation);
     if (r == 0)
-        r = output_prepare(invocation, &output);
+        r = program_check(invocation->operands.items[0]);
     if (r == 0)
-        r = command_check(invocation->operands.items[0]);
-    return r != 0 ? r : run_record(invocation, &request, &command, &output);
+        r = reel_copy_prepare(&copy, &connection, &ref);
+    return r != 0 ? r : run_record(invocation, &connection, &request, &command, &copy);
 }
 
 const struct verb verb_run = {
@@ -170,8 +240,8 @@ const struct verb verb_run = {
     .summary = "Record a command, and print a summary",
     .example = "gpureel run -- python3 train.py\n"
                "gpureel run --session bench --start-paused -o bench.reel -- ./bench",
-    .options =
-        OPTIONS(&option_session, OPENING_OPTIONS, &option_trace, &option_copy, &option_force),
+    .options = OPTIONS(&option_session, OPENING_OPTIONS, &option_trace, &option_copy, &option_force,
+                       &option_quiet),
     .operands_min = 1,
     .operands_max = SIZE_MAX,
     .runs_command = true,

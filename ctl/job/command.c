@@ -1,60 +1,57 @@
 #include "ctl/job/command.h"
 
-#include <limits.h>
-#include <stdio.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "ctl/cli/message.h"
+#include "ctl/job/process.h"
+#include "ctl/job/program_check.h"
+#include "proto/base/clock.h"
 
-#define DEFAULT_PATH "/bin:/usr/bin"
+/* No event tells of a command's new process group, or of `fg` for a job that is not stopped. */
+#define TERMINAL_CHECK_NS (50 * NS_PER_MS)
 
 /* With the real-time signals, all that tell of no fault, stop or child of our own. A batch system
  * announces a time limit with whichever its user chooses. */
 static const int forwarded[] = {SIGHUP, SIGINT,  SIGQUIT,   SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU,
                                 SIGURG, SIGALRM, SIGVTALRM, SIGPROF, SIGIO,   SIGPWR,  SIGWINCH};
+static const int job_control[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU};
 
-/* The command's pid while it is not reaped, and so cannot have been reused. */
-static volatile sig_atomic_t forward_to;
-
-/* A terminal signals the whole foreground group, but hangs up on the session leader alone. */
-static bool signal_is_to_foreground(int number, const siginfo_t *info)
+static sigset_t signals_forwarded(void)
 {
-    return info->si_code == SI_KERNEL &&
-           (number == SIGINT || number == SIGQUIT || number == SIGWINCH ||
-            (number == SIGHUP && getsid(0) != getpid()));
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(forwarded); i++)
+        sigaddset(&set, forwarded[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaddset(&set, number);
+    return set;
 }
 
-static void command_signal(pid_t pid, int number, const siginfo_t *info)
+static void signal_mask(int how, int number)
 {
-    bool to_group = signal_is_to_foreground(number, info);
-
-    /* A command that makes its own group, as `timeout` does, has left the foreground only
-     * because we stand between it and the shell. */
-    if (to_group && getpgid(pid) == pid)
-        kill(-pid, number);
-    else if (!to_group && info->si_pid != pid)
-        kill(pid, number);
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    pthread_sigmask(how, &set, NULL);
 }
 
-static void signal_forward(int number, siginfo_t *info, void *context)
+static bool signal_is_pending(int number)
 {
-    int saved = errno;
-    (void)context;
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, number);
+}
 
-    /* The signal that ended the command may reach us late. Only one more ends us as well. */
-    if (forward_to == 0)
-        signal(number, SIG_DFL);
-    else
-        command_signal(forward_to, number, info);
-    errno = saved;
+static bool signal_asks_for_terminal(int number)
+{
+    return number == SIGTTIN || number == SIGTTOU;
 }
 
 void command_init(struct command *command)
 {
-    *command = (struct command){.events = -1};
+    *command = (struct command){.events = -1, .terminal.fd = -1};
     for (int number = 1; number < NSIG; number++)
         sigaction(number, NULL, &command->inherited[number]);
     sigprocmask(SIG_SETMASK, NULL, &command->inherited_mask);
@@ -63,60 +60,48 @@ void command_init(struct command *command)
 
 void command_deinit(struct command *command)
 {
+    group_watch_stop(&command->watch);
+    terminal_close(&command->terminal);
     fd_close(&command->events);
 }
 
-static int program_refuse(const char *program, int error)
+/* The program starts once every process has closed the writing end of the pipe `ready`. */
+_Noreturn static void command_become(const struct command *command, const char **arguments,
+                                     const int ready[2])
 {
-    if (error == ENOENT && !strchr(program, '/'))
-        note("cannot run '%s': command not found", program);
-    else if (error == ENOENT && access(program, F_OK) == 0)
-        note("cannot run '%s': its interpreter is missing", program);
-    else
-        note("cannot run '%s': %s", program, strerror(error));
-    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-}
+    close(ready[1]);
+    while (read(ready[0], &(char){0}, 1) > 0)
+        continue;
 
-/* 0, or the errno that execve would give. */
-static int program_probe(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) < 0 || eaccess(path, X_OK) < 0)
-        return errno;
-    return S_ISREG(status.st_mode) ? 0 : S_ISDIR(status.st_mode) ? EISDIR : EACCES;
-}
-
-static int program_search(const char *program)
-{
-    const char *folders = getenv("PATH");
-    int error = ENOENT;
-    for (const char *at = folders ? folders : DEFAULT_PATH;; at++) {
-        char path[PATH_MAX];
-        int length = (int)strcspn(at, ":");
-        snprintf(path, sizeof(path), "%.*s%s%s", length, at, length > 0 ? "/" : "", program);
-        int found = program_probe(path);
-        if (found == 0)
-            return 0;
-        if (found == EACCES && access(path, F_OK) == 0)
-            error = EACCES;
-        if (!*(at += length))
-            return error;
-    }
-}
-
-int command_check(const char *program)
-{
-    int error = strchr(program, '/') ? program_probe(program) : program_search(program);
-    return error == 0 ? 0 : program_refuse(program, error);
-}
-
-_Noreturn static void command_become(const struct command *command, const char **arguments)
-{
     for (int number = 1; number < NSIG; number++)
         sigaction(number, &command->inherited[number], NULL);
     sigprocmask(SIG_SETMASK, &command->inherited_mask, NULL);
     execvp(arguments[0], (char *const *)arguments);
     _exit(program_refuse(arguments[0], errno));
+}
+
+static int command_fork(struct command *command, const char **arguments)
+{
+    int ready[2];
+    if (pipe2(ready, O_CLOEXEC) < 0)
+        return -errno;
+    pid_t pid = fork();
+    if (pid == 0)
+        command_become(command, arguments, ready);
+    int r = pid < 0 ? -errno : group_watch_start(&command->watch, pid, getpgrp() == getpid());
+    if (r < 0 && pid > 0)
+        kill(pid, SIGKILL);
+
+    /* Alone in the foreground, the command leads the terminal's group, as it would without us. */
+    const struct terminal *terminal = &command->terminal;
+    if (r == 0 && !terminal->shared && terminal_is_held_by(terminal, getpgrp()) &&
+        setpgid(pid, pid) == 0)
+        terminal_move(terminal, getpgrp(), pid);
+
+    close(ready[0]);
+    close(ready[1]);
+    command->pid = r < 0 ? 0 : pid;
+    return r;
 }
 
 int command_start(struct command *command, text_list words)
@@ -126,51 +111,178 @@ int command_start(struct command *command, text_list words)
         return -ENOMEM;
     memcpy(arguments, words.items, words.count * sizeof(*arguments));
 
-    sigset_t children, all;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
-    if ((command->events = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
+    sigset_t awaited = signals_forwarded(), all;
+    for (size_t i = 0; i < COUNT_OF(job_control); i++)
+        sigaddset(&awaited, job_control[i]);
+    if ((command->events = signalfd(-1, &awaited, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
         return fail(-errno, "cannot watch the command: %m");
 
     /* The daemon tells the job's processes by their ancestry, which a double fork would break. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-    /* Signals wait until each side of the fork has its own dispositions. */
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    pid_t pid = fork();
-    if (pid == 0)
-        command_become(command, arguments);
-    int r = pid < 0 ? fail(-errno, "cannot start the command: %m") : 0;
-    forward_to = command->pid = MAX(pid, 0);
-
-    struct sigaction action = {.sa_sigaction = signal_forward, .sa_flags = SA_SIGINFO | SA_RESTART};
-    for (size_t i = 0; i < COUNT_OF(forwarded); i++)
-        sigaction(forwarded[i], &action, NULL);
-    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
-        sigaction(number, &action, NULL);
+    terminal_open(&command->terminal);
+    int r = command_fork(command, arguments);
 
     /* A note that cannot be written must not cost the command its exit status. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    sigprocmask(SIG_SETMASK, &children, NULL);
-    return r;
+    sigprocmask(SIG_SETMASK, r < 0 ? &command->inherited_mask : &awaited, NULL);
+    return r < 0 ? fail(r, "cannot start the command: %m") : 0;
 }
 
-bool command_reap(struct command *command)
+static bool command_leads_group(const struct command *command)
 {
-    struct signalfd_siginfo event;
-    while (read(command->events, &event, sizeof(event)) > 0)
-        continue;
+    return getpgid(command->pid) == command->pid;
+}
 
-    for (;;) {
-        siginfo_t child = {0};
-        if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0 || child.si_pid == 0)
-            return command->pid != 0;
-        if (child.si_pid == command->pid) {
-            forward_to = command->pid = 0;
-            command->status = child.si_status + (child.si_code == CLD_EXITED ? 0 : 128);
-        }
-        waitpid(child.si_pid, NULL, 0);
+/* Gives our terminal to a command with a group of its own. A stop for using the terminal goes to
+ * that whole group, but `timeout` ignores it, so the command's children tell of it too. */
+static bool command_offer_terminal(const struct command *command, bool asked)
+{
+    const struct terminal *terminal = &command->terminal;
+    return terminal_is_held_by(terminal, getpgrp()) && command_leads_group(command) &&
+           (asked || !terminal->shared || process_has_stopped_child(command->pid)) &&
+           terminal_move(terminal, getpgrp(), command->pid);
+}
+
+static void command_continue(struct command *command)
+{
+    kill(command_leads_group(command) ? -command->pid : command->pid, SIGCONT);
+    command->needs_continuing = false;
+}
+
+/* Another process of our pipeline, such as a pager, was stopped for using the terminal. */
+static bool command_yield_terminal(struct command *command)
+{
+    struct terminal *terminal = &command->terminal;
+    terminal_move(terminal, command->pid, getpgrp());
+    if (!terminal_is_held_by(terminal, getpgrp()))
+        return false;
+    terminal->shared = true;
+    kill(0, SIGCONT);
+    return true;
+}
+
+static void command_pass_signal(struct command *command, const struct signalfd_siginfo *info)
+{
+    int number = (int)info->ssi_signo;
+    pid_t sender = (pid_t)info->ssi_pid, pid = command->pid;
+    bool to_group = group_watch_confirm(&command->watch, number, sender);
+    bool has_it = to_group && getpgid(pid) == getpgrp();
+    if (sender == pid || sender == getpid() || sender == command->watch.watcher)
+        return;
+
+    if (number == SIGCONT) {
+        command_offer_terminal(command, false);
+        if (command->needs_continuing || (to_group && !has_it))
+            command_continue(command);
+    } else if (signal_asks_for_terminal(number) && info->ssi_code == SI_KERNEL && !has_it &&
+               command_yield_terminal(command)) {
+        return;
+    } else if (!has_it) {
+        command->needs_continuing |= number == SIGTSTP || signal_asks_for_terminal(number);
+        kill(to_group && command_leads_group(command) ? -pid : pid, number);
     }
+}
+
+/* Stops this process as the command was stopped, so that the shell sees it. We never stop first: a
+ * command that ignores Ctrl-Z, or takes time over it, still reads the terminal. */
+static void command_follow_stop(struct command *command, int number)
+{
+    if (signal_asks_for_terminal(number) && command_offer_terminal(command, true)) {
+        command_continue(command);
+        return;
+    }
+
+    bool had_terminal = terminal_is_held_by(&command->terminal, command->pid);
+    command->needs_continuing = getpgid(command->pid) != getpgrp();
+    group_watch_await_command(&command->watch);
+    if (signal_is_pending(SIGCONT))
+        return;
+
+    /* The rest of a pipeline would have shared the command's group, and so its stop. */
+    if (had_terminal)
+        kill(0, number == SIGSTOP ? SIGTSTP : number);
+    signal(number, SIG_DFL);
+    raise(number);
+    signal_mask(SIG_UNBLOCK, number);
+    signal_mask(SIG_BLOCK, number);
+
+    /* The kernel discards Ctrl-Z for a group that no shell could continue. */
+    if (signal_is_pending(SIGCONT))
+        command->needs_continuing = process_status_read(command->pid).stopped;
+    else if (number == SIGTSTP)
+        command_continue(command);
+}
+
+static void signal_ignore_once(int number __attribute__((unused)))
+{
+}
+
+/* The signal that ended the command may reach us late. Only one more ends us as well. */
+static void signals_restore(void)
+{
+    sigset_t set = signals_forwarded();
+    struct sigaction once = {.sa_handler = signal_ignore_once,
+                             .sa_flags = SA_RESETHAND | SA_RESTART};
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&set, number) == 1)
+            sigaction(number, &once, NULL);
+    sigaddset(&set, SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
+static void command_end(struct command *command, const siginfo_t *child)
+{
+    bool killed = child->si_code != CLD_EXITED;
+    AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    command->ended_at = clock_now();
+    command->status = child->si_status + (killed ? 128 : 0);
+    terminal_reclaim(&command->terminal, command->pid, killed);
+    command->interrupted = killed && child->si_status == SIGINT && getsid(0) != getpid() &&
+                           terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+    if (signal_is_pending(SIGTTIN) || signal_is_pending(SIGTTOU))
+        command_yield_terminal(command);
+    command->pid = 0;
+    signals_restore();
+}
+
+bool command_tend(struct command *command)
+{
+    struct signalfd_siginfo info;
+    while (command->pid && read(command->events, &info, sizeof(info)) > 0)
+        if (info.ssi_signo != SIGCHLD)
+            command_pass_signal(command, &info);
+
+    while (command->pid) {
+        siginfo_t child = {0};
+        if (waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WNOHANG) < 0 || child.si_pid == 0)
+            break;
+        if (child.si_pid == command->pid && child.si_code == CLD_STOPPED) {
+            command_follow_stop(command, child.si_status);
+            return true;
+        }
+        if (child.si_pid == command->pid)
+            command_end(command, &child);
+    }
+    if (command->pid && command_offer_terminal(command, false))
+        command_continue(command);
+    return command->pid != 0;
+}
+
+int64_t command_next_check(const struct command *command)
+{
+    const struct terminal *terminal = &command->terminal;
+    return terminal->fd < 0 || terminal_is_held_by(terminal, command->pid)
+               ? TIME_NEVER
+               : clock_now() + TERMINAL_CHECK_NS;
+}
+
+void command_pass_interrupt_up(void)
+{
+    signal(SIGINT, SIG_DFL);
+    signal_mask(SIG_UNBLOCK, SIGINT);
+    raise(SIGINT);
 }

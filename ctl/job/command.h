@@ -1,34 +1,44 @@
-/* The user's command, run as if gpureel were not there: it keeps the terminal, the process group,
- * the descriptors, and the signal dispositions and mask that gpureel was given. Signal handlers
- * are per process, so there is one command at a time. */
+/* The user's command, run as if gpureel were not there: it has the terminal, the descriptors, and
+ * the signal dispositions and mask that gpureel was given. Signals for `run` are passed on, and
+ * `run` stops while the command is stopped. There is one command at a time. */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
 
+#include "ctl/job/group_watch.h"
+#include "ctl/job/terminal.h"
 #include "proto/codec.h"
-
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
 
 struct command {
     struct sigaction inherited[NSIG];
     sigset_t inherited_mask;
     pid_t pid;  /* 0 unless it runs */
-    int events; /* readable when command_reap has work */
-    int status; /* once it has ended: its exit status, or 128 plus its signal */
+    int events; /* readable when command_tend has work */
+
+    struct terminal terminal;
+    struct group_watch watch;
+    bool needs_continuing; /* it has stopped, or we have passed it a stop signal */
+
+    /* Once it has ended. */
+    int64_t ended_at;
+    int status;       /* its exit status, or 128 plus its signal */
+    bool interrupted; /* by Ctrl-C, under a shell that should learn of that */
 };
 
 /* Call it before anything else changes a signal's disposition. */
 void command_init(struct command *command);
 void command_deinit(struct command *command);
 
-/* Looks for the program as execvp will. Gives 0, or prints why not and gives the exit status. */
-int command_check(const char *program);
-
 /* If the program cannot be run after all, the child prints why and exits as a shell would. From
- * here on, signals sent to this process are passed on, and it adopts the command's orphans. */
+ * here on, this process adopts the command's orphans. */
 int command_start(struct command *command, text_list words);
 
-/* Collects every child that has ended, without waiting. False once the command has. */
-bool command_reap(struct command *command);
+/* Passes on signals and the terminal, and collects children. False once the command has ended. */
+bool command_tend(struct command *command);
+
+/* The time by which command_tend is due even without an event, or TIME_NEVER. */
+int64_t command_next_check(const struct command *command);
+
+/* Ends this process by SIGINT. A shell abandons a loop or a script only for such a death. */
+void command_pass_interrupt_up(void);

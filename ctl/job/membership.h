@@ -1,4 +1,7 @@
-/* A command's place in a run, kept through restarts of the daemon. Every wait here is bounded. */
+/* A command's place in a run, kept through restarts of the daemon.
+ *
+ * Requests are sent without waiting for the replies to earlier ones. So a frozen daemon never holds
+ * up the command's signals, and finds the exit status in its socket even after `run` has gone. */
 #pragma once
 
 #include "ctl/client/connection.h"
@@ -8,7 +11,10 @@
 struct membership {
     struct connection *connection;
     struct session_ref ref;
-    bool ended; /* the run stopped while we were away */
+    char label[SESSION_NAME_MAX + 32]; /* NAME@RUN */
+    int unanswered;                    /* of the hello and the open with which we came back */
+    bool ended;                        /* the run stopped while we were away */
+    int exit_status;
 };
 
 /* Takes over from the reply to "open", and points the environment at that run. */
@@ -18,5 +24,9 @@ int membership_init(struct membership *membership, struct connection *connection
 /* Returns when the command has ended, whatever becomes of the daemon. */
 void membership_attend(struct membership *membership, struct command *command);
 
-/* Gives 0 once the daemon has all of this command's part in the reel. */
-int membership_leave(struct membership *membership, int exit_status);
+/* Sends the exit status. It waits only for a private daemon to start again, until `deadline`. */
+void membership_send_leave(struct membership *membership, int exit_status, int64_t deadline);
+
+/* Gives 0 once the daemon has all of this command's part in the reel; else connection->problem says
+ * why not. `reply` is empty if the run stopped while we were away. */
+int membership_await_leave(struct membership *membership, struct reply *reply);

@@ -27,10 +27,14 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 
 ## Recording
 
-*run* [*--session* _NAME_] [*--trace* _LIST_] [*-o* _FILE_] *--* _COMMAND_...
+*run* [*--session* _NAME_] [*--trace* _LIST_] [*-o* _FILE_] [*--quiet*] *--* _COMMAND_...
 	Record a command, and print a summary on standard error. The command starts
 	once sampling is live. Without *--session* the name is a free one, made from
-	the command's. *-o* also copies the reel to a file.
+	the command's. *-o* also copies the reel to a file, or into a _FOLDER_*/*
+	with a file for each host. Ranks that *--join* may all name the same one.
+
+	Without *-o* and *--json*, *run* exits within a second of its command, and
+	leaves out a summary that is not ready. *--quiet* always leaves it out.
 
 	*--trace* adds adapters, which record what an unchanged program announces
 	through a vendor's hooks. *cuda*, *hip*, *level-zero* and *opencl* record kernels

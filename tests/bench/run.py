@@ -10,6 +10,7 @@ ROWS = {
     "events.py": ["push", "no-session", "python", "rate", "event-size"],
     "service.py": ["sessions", "idle", "mark"],
     "scrape.py": ["scrape"],
+    "ending.py": ["ending"],
     "gpu.py": ["gpu-default", "gpu-fast", "gpu-size", "gpu-slowdown"],
 }
 

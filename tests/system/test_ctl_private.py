@@ -118,11 +118,12 @@ def test_a_tool_outwaits_a_daemon_that_is_leaving(user):
 
 
 def test_run_replaces_a_killed_daemon_without_adopting_it(user):
-    job = user.spawn("run", "--session", "a", "--", "sh", "-c", "echo $$; read line; exit 3")
-    shell = int(job.stdout.readline())
+    job = user.spawn("run", "--session", "a", "--", "sh", "-c", "echo; read line; exit 3")
+    job.stdout.readline()
+    children = children_of(job.pid)
     await_exit(user.daemon_pid(), signal.SIGKILL)
     wait_for(user.daemon_pid)
-    wait_for(lambda: children_of(job.pid) == [shell])
+    wait_for(lambda: children_of(job.pid) == children)
     job.communicate(timeout=PATIENCE_S)
     assert job.returncode == 3
     assert Reel(user.state / f"{os.geteuid()}/a@1.reel").of("state")[-1]["exit_status"] == 3

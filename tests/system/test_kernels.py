@@ -23,7 +23,7 @@ def test_the_variable_gives_exactly_the_trials_with_others_in_flight(launcher):
     found = launcher.run("hold warm=5 collect=1 trial=7 collect=0 warm=3 collect=1 trial=1 collect "
                          "warm=1 finish", "--start-paused")
     assert counts(found) == {"trial": 8} and found["dropped_events"] == 0
-    assert "trial" in launcher.result.stderr
+    assert "trial" in launcher.result.stderr or "no summary" in launcher.result.stderr
 
 
 def test_itt_gives_exactly_the_trials(launcher):

@@ -1,16 +1,20 @@
 """`gpureel run`: its checks, its session, its file, and a daemon that fails it."""
 import contextlib
+import fcntl
 import json
 import os
 import re
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from fake_machine import FakeMachine
 from from_docs import Reel
-from harness import BUILD, GPUREEL, PATIENCE_S, wait_for
+from harness import BUILD, GPUREEL, PATIENCE_S, children_of, wait_for
+from process_state import GONE, wait_state
 
 
 def start_job(daemon, *options, then="exit 3"):
@@ -51,9 +55,14 @@ def test_the_commands_status_is_passed_on_and_recorded(daemon, script, status):
 
 
 def test_the_summary_is_on_stderr(daemon):
-    result = daemon.ctl("run", "--session", "a", BUILD / "bin/gpureel-example")
-    assert result.stdout == ""
-    assert re.search(r"\d k?J.*step.*gpureel report a@1", result.stderr, re.S)
+    def summary():
+        """On a busy machine one may not be ready in time."""
+        result = daemon.ctl("run", "--session", "a", BUILD / "bin/gpureel-example")
+        assert result.stdout == "" and "gpureel report a@" in result.stderr
+        return "no summary" not in result.stderr and result.stderr
+
+    assert re.search(r"\d k?J.*step.*gpureel report a@", wait_for(summary), re.S)
+    assert daemon.ctl("run", "--quiet", "true").stderr == ""
     result = daemon.ctl("run", "--json", "sleep", "0.1")
     assert result.stdout == "" and json.loads(result.stderr) == daemon.report("sleep")
 
@@ -168,3 +177,59 @@ def test_a_frozen_daemon_neither_holds_signals_nor_hangs_run(daemon):
     daemon.process.send_signal(signal.SIGCONT)
     wait_for(lambda: daemon.states() == {"sh@1": "stopped"})
     assert daemon.report("sh")["runs"][0]["exit_status"] == 128 + signal.SIGTERM
+
+
+def assert_left_early(job):
+    helpers = children_of(job.pid)
+    said = finish(job)
+    assert "no summary" in said and "'gpureel report sh@1'" in said and "Energy" not in said
+    for pid in helpers:
+        wait_state(pid, *GONE)
+
+
+def assert_whole(daemon):
+    (run,) = daemon.report("sh")["runs"]
+    assert (run["state"], run["stop_reason"], run["exit_status"]) == ("stopped", "finished", 3)
+
+
+def test_a_slow_disk_holds_up_only_the_report(make_daemon, folder):
+    machine = FakeMachine(folder)
+    daemon = make_daemon(env=machine.env).start()
+    job = start_job(daemon)
+    with machine.stalled_disk():
+        assert_left_early(job)
+    assert_whole(daemon)
+
+
+def test_the_status_waits_behind_an_unanswered_rejoin(make_daemon):
+    """systemd keeps the socket while the daemon is away."""
+    daemon = make_daemon()
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(daemon.socket))
+        listener.listen()
+        job = start_job(daemon.start(listener))
+        before = sockets_of(job.pid)
+        daemon.kill()
+        wait_for(lambda: sockets_of(job.pid) - before, "run to reconnect")
+        assert_left_early(job)
+        daemon.start(listener)
+    assert_whole(daemon)
+
+
+def test_a_full_stderr_does_not_hold_run(daemon):
+    job = start_job(daemon, "--session", "sh", then="head -c $line /dev/zero >&2; exit 3")
+    job.stderr.readline()
+    print(fcntl.fcntl(job.stderr, fcntl.F_GETPIPE_SZ), file=job.stdin, flush=True)
+    assert job.wait(PATIENCE_S) == 3
+    assert_whole(daemon)
+
+
+def test_json_waits_for_its_report(daemon):
+    job, impatient = start_job(daemon, "--json"), start_job(daemon, "--quiet")
+    daemon.process.send_signal(signal.SIGSTOP)
+    command = children_of(job.pid)[0]
+    print(file=job.stdin, flush=True)
+    wait_state(command, None)
+    assert finish(impatient) == ""
+    daemon.process.send_signal(signal.SIGCONT)
+    assert json.loads(finish(job)) == daemon.report("sh")

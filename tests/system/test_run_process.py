@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import GPUREEL, PATIENCE_S, children_of, wait_for
+from process_state import GONE, wait_state
 
 # Prints each signal's name, and whether its parent sent it, until SIGUSR2.
 LISTENER = [sys.executable, "-S", "-c", """
@@ -37,6 +38,89 @@ def test_signals_sent_to_run_reach_the_command(daemon):
         job.send_signal(signal.Signals[f"SIG{name}"])
         assert job.stdout.readline() == f"SIG{name} True\n"
     assert end(job) == ""
+
+
+def test_a_signal_to_the_group_reaches_the_command_once(daemon):
+    job = daemon.spawn(GPUREEL, "run", *LISTENER, start_new_session=True)
+    job.stdout.readline()
+    for name in ("SIGTERM", "SIGUSR1", "SIGRTMIN"):
+        os.killpg(job.pid, signal.Signals[name])
+        assert job.stdout.readline() == f"{name} False\n"
+        job.send_signal(signal.SIGRTMAX)
+        assert job.stdout.readline() == "SIGRTMAX True\n"
+    assert end(job) == ""
+
+
+def test_a_signal_to_every_gpureel_process_reaches_the_command(daemon):
+    """As from pkill or pidof, which go through them in opposite orders."""
+    job = daemon.spawn(GPUREEL, "run", *LISTENER)
+    job.stdout.readline()
+    _, watcher = children_of(job.pid)
+    for order in (1, -1):
+        for pid in [job.pid, watcher, *children_of(watcher)][::order]:
+            os.kill(pid, signal.SIGTERM)
+        assert job.stdout.readline() == "SIGTERM True\n"
+    assert end(job) == ""
+
+
+@pytest.mark.parametrize("wrapper", [[], ["timeout", "100"]])
+@pytest.mark.parametrize("fatal", [signal.SIGTERM, signal.SIGKILL])
+def test_a_launcher_can_suspend_and_kill_the_group(daemon, wrapper, fatal):
+    job = daemon.spawn(GPUREEL, "run", *wrapper, "sh", "-c", "sleep 100 & echo $!; wait",
+                       process_group=0)
+    worker = int(job.stdout.readline())
+    for stop in (signal.SIGSTOP, signal.SIGTSTP):
+        os.killpg(job.pid, stop)
+        wait_state(worker, "T")
+        assert os.waitid(os.P_PID, job.pid, os.WSTOPPED).si_status == stop
+        os.killpg(job.pid, signal.SIGCONT)
+        wait_state(worker, "S")
+    os.killpg(job.pid, fatal)
+    wait_state(worker, *GONE)
+
+
+def test_a_job_goes_on_after_each_of_its_processes_was_stopped_and_continued(daemon):
+    """As Slurm suspends a job. The watcher here gets to see that its probe is still stopped."""
+    job = daemon.spawn(GPUREEL, "run", "timeout", "100", "sh", "-c", "echo; read line",
+                       process_group=0)
+    job.stdout.readline()
+    command, watcher = children_of(job.pid)
+    (probe,) = children_of(watcher)
+    for pid in (job.pid, command, watcher, probe):
+        os.kill(pid, signal.SIGSTOP)
+        wait_state(pid, "T")
+    for pid in (job.pid, command, watcher):
+        os.kill(pid, signal.SIGCONT)
+    wait_state(*children_of(command), "T")
+    os.kill(probe, signal.SIGCONT)
+    job.communicate("\n", timeout=PATIENCE_S)
+    assert job.returncode == 0
+
+
+def test_run_is_stopped_for_as_long_as_its_command(daemon):
+    job = daemon.spawn(GPUREEL, "run", "sh", "-c", "echo $$; read line")
+    command = int(job.stdout.readline())
+    for ending in (lambda: job.send_signal(signal.SIGCONT),
+                   lambda: os.kill(command, signal.SIGCONT)):
+        os.kill(command, signal.SIGSTOP)
+        wait_state(job.pid, "T")
+        ending()
+        wait_state(command, "S")
+        wait_state(job.pid, "S")
+    os.kill(command, signal.SIGSTOP)
+    wait_state(job.pid, "T")
+    os.kill(command, signal.SIGKILL)
+    assert job.wait(PATIENCE_S) == 128 + signal.SIGKILL
+
+
+def test_the_command_outlives_a_run_that_alone_is_killed(daemon):
+    job = daemon.spawn(GPUREEL, "run", "timeout", "100", "sh", "-c", "echo; read line; echo alive",
+                       process_group=0)
+    job.stdout.readline()
+    _, watcher = children_of(job.pid)
+    job.kill()
+    wait_state(watcher, *GONE)
+    assert job.communicate("\n", timeout=PATIENCE_S)[0] == "alive\n"
 
 
 def run_on_a_terminal(daemon, *command):
@@ -76,7 +160,7 @@ def test_ctrl_c_reaches_a_command_that_has_made_its_own_process_group(daemon):
         worker.send_signal(signal.SIGUSR2)
         worker.wait()"""
     keyboard, job = run_on_a_terminal(daemon, sys.executable, "-S", "-c", launcher, *LISTENER)
-    assert job.stdout.readline() == "ready False\n"
+    assert job.stdout.readline() == "ready True\n"
     os.write(keyboard, b"\x03")
     assert job.communicate(timeout=PATIENCE_S)[0] == "SIGINT False\n"
     assert job.returncode == 0

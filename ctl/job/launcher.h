@@ -1,0 +1,8 @@
+/* The parallel launcher, such as mpirun or srun, of which this process may be a rank. */
+#pragma once
+
+#include <stdint.h>
+
+/* When the launcher started this rank, in Unix time: that is before any wrapper script ran.
+ * TIME_NEVER if this is not one of several ranks. */
+int64_t launcher_rank_started(void);
