@@ -89,6 +89,7 @@ static int top_loop(struct top *top)
         for (int got; r == 0 && !top->done && (got = get_wch(&key)) != ERR;)
             r = top_press(top, key, got == KEY_CODE_YES);
         r = r ?: top_receive(top);
+        connection_watch(&top->monitor);
         top_reconnect(top);
     }
     return r;

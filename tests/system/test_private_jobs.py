@@ -12,7 +12,7 @@ from application import Application
 from fake_host import FakeHost, write
 from fake_nvml import FakeNvml, h200, uuid
 from from_docs import Reel
-from harness import GPUREEL, PATIENCE_S, clean_environment, wait_for
+from harness import GPUREEL, PATIENCE_S, clean_environment, now_ns, wait_for
 from test_ctl_private import Newcomer, await_exit, listener_of, user  # noqa: F401
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make cgroups")
@@ -211,6 +211,18 @@ def test_a_suspended_job_holds_nobody_up_and_is_left_alone(job):
     assert other.json("mark", "a@1", "back")["state"] == "recording"
     assert suspended.daemon_pid() == pid
     finish(running)
+
+
+def test_a_run_in_progress_replaces_its_silent_daemon(job):
+    own = job()
+    running = own.run("--session", "a")
+    await_exit(own.daemon_pid(), signal.SIGSTOP)
+    replaced = now_ns()
+    wait_for(lambda: own.daemon_pid() and own.json("list")[0]["state"] == "recording")
+    finish(running)
+    reel = own.reel("a@1")
+    assert reel.of("gap") and reel.samples("power")[-1][0] > replaced
+    assert reel.of("state")[-1]["reason"] == "finished"
 
 
 def test_a_silent_daemon_is_killed_only_from_its_own_cgroup(job):
