@@ -5,16 +5,15 @@
 #include <ini.h>
 #include <inttypes.h>
 
+#include "daemon/config_value.h"
 #include "proto/base/array.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
-#include "proto/base/duration.h"
 #include "proto/base/text.h"
 
 #define GIB (INT64_C(1) << 30)
 #define FILE_SIZE_MAX (1 << 20)
 #define VALUE_MAX 200
-#define NUMBER_MAX 0x1p62
 
 DEFINE_CLEANUP(FILE *, fclose)
 
@@ -34,7 +33,8 @@ enum kind {
     KIND_GROUP,
     KIND_COUNT,
     KIND_SIZE,
-    KIND_DURATION,
+    KIND_DISK_SIZE,
+    KIND_AGE,
 };
 
 static const struct setting {
@@ -50,10 +50,10 @@ static const struct setting {
     {"limits", "sessions", offsetof(struct config, sessions), KIND_COUNT, false},
     {"limits", "mapped_memory", offsetof(struct config, mapped_memory), KIND_SIZE, false},
     {"limits", "event_rate", offsetof(struct config, event_rate), KIND_COUNT, false},
-    {"limits", "disk", offsetof(struct config, disk), KIND_SIZE, false},
+    {"limits", "disk", offsetof(struct config, disk), KIND_DISK_SIZE, false},
     {"limits", "runs", offsetof(struct config, runs), KIND_COUNT, false},
-    {"retention", "max_age", offsetof(struct config, max_age_ns), KIND_DURATION, true},
-    {"retention", "max_size", offsetof(struct config, max_size), KIND_SIZE, true},
+    {"retention", "max_age", offsetof(struct config, max_age_ns), KIND_AGE, true},
+    {"retention", "max_size", offsetof(struct config, max_size), KIND_DISK_SIZE, true},
 };
 
 struct loading {
@@ -91,30 +91,6 @@ static int group_parse(const char *text, gid_t *group, struct buffer *why)
     return 0;
 }
 
-/* K, M, G and T are powers of 1000 in a count and of 1024 in a size, which may add B or iB. */
-static int amount_parse(const char *text, enum kind kind, int64_t *amount, struct buffer *why)
-{
-    const char *unit = text + strspn(text, "0123456789.");
-    char *end;
-    double number = strtod(text, &end);
-    bool plain = end == unit && end > text;
-
-    const char *prefixes = "kmgt", *prefix = *unit ? strchr(prefixes, *unit) : NULL;
-    for (const char *step = prefixes; prefix && step <= prefix; step++)
-        number *= kind == KIND_SIZE ? 1024 : 1000;
-    unit += prefix != NULL;
-    if (kind == KIND_SIZE && (text_equal(unit, "b") || (prefix && text_equal(unit, "ib"))))
-        unit = "";
-
-    /* Without a prefix, 1.000 may well mean a thousand. */
-    if (!plain || *unit || number < 1 || number > NUMBER_MAX || (!prefix && strchr(text, '.')))
-        return FAIL(why, -EINVAL, "'%s' is not %s", text,
-                    kind == KIND_SIZE ? "a size above zero, such as 500M or 20G"
-                                      : "a whole number above zero, such as 4096 or 50M");
-    *amount = (int64_t)number;
-    return 0;
-}
-
 static int setting_parse(const struct setting *setting, char *value, struct config *config,
                          struct buffer *why)
 {
@@ -124,20 +100,23 @@ static int setting_parse(const struct setting *setting, char *value, struct conf
         value[length - 1] = '\0';
         text_trim(++value);
     }
-    if (setting->may_be_off && (!*value || strcasecmp(value, "off") == 0))
+    bool zero = setting->kind != KIND_GROUP && text_equal(value, "0");
+    if (setting->may_be_off && (!*value || zero || strcasecmp(value, "off") == 0))
         return 0;
-    if (setting->kind == KIND_GROUP)
-        return group_parse(value, member, why);
 
-    /* "20 GiB" is "20gib". */
-    char *out = value;
-    for (const char *in = value; *in; in++)
-        if (!isspace((unsigned char)*in) ||
-            (isdigit((unsigned char)in[1]) && isdigit((unsigned char)out[-1])))
-            *out++ = (char)tolower((unsigned char)*in);
-    *out = '\0';
-    return setting->kind == KIND_DURATION ? duration_read(value, member, why)
-                                          : amount_parse(value, setting->kind, member, why);
+    switch (setting->kind) {
+    case KIND_GROUP:
+        return group_parse(value, member, why);
+    case KIND_COUNT:
+        return config_count_parse(value, member, why);
+    case KIND_SIZE:
+        return config_size_parse(value, member, why);
+    case KIND_DISK_SIZE:
+        return config_disk_size_parse(value, member, why);
+    case KIND_AGE:
+        return config_age_parse(value, member, why);
+    }
+    return -EINVAL;
 }
 
 static int loading_take(struct loading *loading, const char *section, const char *key, char *value)
@@ -256,18 +235,19 @@ static void setting_print(const struct setting *setting, const struct config *co
 {
     const void *member = (const char *)config + setting->offset;
     int64_t value = setting->kind == KIND_GROUP ? *(const gid_t *)member : *(const int64_t *)member;
-    const char *unit = "";
+    bool is_size = setting->kind == KIND_SIZE || setting->kind == KIND_DISK_SIZE;
+    const char *unit = is_size ? "B" : "";
 
     if (value == (setting->kind == KIND_GROUP ? NO_GROUP : 0)) {
         fprintf(out, "%s = off\n", setting->key);
         return;
     }
-    if (setting->kind == KIND_DURATION) {
+    if (setting->kind == KIND_AGE) {
         unit = value % NS_PER_S ? "ns" : "s";
         value /= value % NS_PER_S ? 1 : NS_PER_S;
     }
     static const char *const prefixes[] = {"K", "M", "G", "T"};
-    for (size_t i = 0; setting->kind == KIND_SIZE && i < COUNT_OF(prefixes) && value % 1024 == 0;
+    for (size_t i = 0; is_size && i < COUNT_OF(prefixes) && value % 1024 == 0;
          i++) {
         value /= 1024;
         unit = prefixes[i];

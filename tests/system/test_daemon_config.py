@@ -62,12 +62,50 @@ def test_what_check_config_prints_is_a_configuration(folder):
     *((f"[limits]\nsessions = {value}\n", 2, "whole number")
       for value in ("0", "-1", "", "1,000", "1.000", "1 000", "1e3", "0x10", "many", "9" * 30)),
     *((f"[limits]\ndisk = {value}\n", 2, "such as 500M") for value in ("20X", "G", "1,5G", "off")),
+    ("[limits]\ndisk = 100\n", 2, "100G, 100M, 100K or 100B"),
+    *((f"[retention]\nmax_age = {value}\n", 2, "minutes or months")
+      for value in ("6M", "6m", "6 M", "'6m'", "1.5M", "6m15d", "1d6m", "6m # months")),
+    *((f"[retention]\nmax_age = {value}\n", 2, "12h or 30d")
+      for value in ("30 # days", "1.5", "1y", "6mo", "2w", "6Ms", "1,5d", "-1d", "1 0d", "1. 5d",
+                    "P6M", "1e3d", "never", "9" * 30 + "d")),
+    *((f"[retention]\nmax_size = {value}\n", 2, "needs a unit")
+      for value in ("100", "010", "100 # GB", "52428800")),
+    *((f"[retention]\nmax_size = {value}\n", 2, "such as 500M")
+      for value in ("1.5", "1,5G", "10%", "1 000M", "-1", "10Gbit", "9" * 12 + "T")),
+    ("[retention]\nmax_size = 1.500M\n", 2, "thousands or decimals"),
+    ("[retention]\nmax_age = 1.000d\n", 2, "thousands or decimals"),
     ("[limits]\n".encode("utf-16"), 1, "save it as UTF-8"),
 ])
 def test_a_bad_line_names_file_line_and_cause(folder, content, line, words):
     checked = check(folder, content)
     assert checked.returncode == 1
     assert f"gpureeld.conf:{line}: " in checked.stderr and words in checked.stderr
+
+
+@pytest.mark.parametrize("key, spellings", [
+    ("max_age", {"6min": "360s", "6 MIN": "360s", "1h30m": "5400s", "5m30s": "330s", "2H": "7200s",
+                 "1d 12h": "129600s", "1.5d": "129600s", "010d": "864000s", "0": "off"}),
+    ("max_size", {"100m": "100M", "10Gb": "10G", "1.5G": "1536M", "0.125G": "128M", "010G": "10G",
+                  "100B": "100B", "53687091200": "50G", "0": "off"}),
+])
+def test_clear_spellings_of_retention_are_taken(folder, key, spellings):
+    for typed, meant in spellings.items():
+        printed = check(folder, f"[retention]\n{key} = {typed}\n").stdout
+        assert f"{key} = {meant}" in printed.splitlines()
+        assert check(folder, printed).stdout == printed
+
+
+@pytest.mark.parametrize("line", ["max_age = 6M", "max_size = 100"])
+def test_an_unclear_value_deletes_nothing_on_reload_or_at_start(make_daemon, line):
+    daemon = make_daemon().configure("").start()
+    make_runs(daemon, {"older": 2, "newer": 1})
+    daemon.configure(f"[retention]\n{line}\n")
+    assert len(daemon.states()) == 2
+    daemon.stop()
+    refused = subprocess.run([GPUREELD, "--socket", daemon.socket, "--state-dir", daemon.state_dir,
+                              "--exit-when-idle", *daemon.args], capture_output=True, text=True)
+    assert refused.returncode == 1 and "gpureeld.conf:2: max_" in refused.stderr
+    assert daemon.reel("older").exists() and daemon.reel("newer").exists()
 
 
 def test_a_named_file_must_exist(folder):
@@ -160,16 +198,16 @@ def test_retention_by_size_takes_the_oldest_and_never_the_newest(make_daemon):
     daemon = make_daemon().configure("").start()
     make_runs(daemon, {"b": 3, "a": 2, "c": 1})
     size = sum(daemon.reel(name).stat().st_size for name in "ac")
-    daemon.configure(f"[retention]\nmax_size = {size}\n")
+    daemon.configure(f"[retention]\nmax_size = {size}B\n")
     assert list(daemon.states()) == ["a@1", "c@1"]
 
-    daemon.configure("[retention]\nmax_size = 1\n").ctl("start", "live")
+    daemon.configure("[retention]\nmax_size = 1B\n").ctl("start", "live")
     daemon.ctl("run", "--session", "d", "--", "true")
     assert daemon.states() == {"d@1": "stopped", "live@1": "recording"}
 
 
 def test_retention_copes_with_runs_that_end_together(make_daemon):
-    daemon = make_daemon().configure("[retention]\nmax_size = 1\n").start()
+    daemon = make_daemon().configure("[retention]\nmax_size = 1B\n").start()
     job = daemon.spawn("cat")
     with Connection(daemon.socket) as client:
         for number in range(40):
