@@ -4,6 +4,7 @@ pkg_check_modules(INIH REQUIRED IMPORTED_TARGET GLOBAL inih)
 add_library(daemon STATIC
     account.c
     config.c
+    config_value.c
     disposal.c
     lineage.c
     log.c
@@ -23,7 +24,9 @@ add_library(daemon STATIC
     recording/deck.c
     recording/fold.c
     recording/frames.c
+    recording/free_space.c
     recording/member.c
+    recording/placement.c
     recording/pool_drain.c
     recording/pool_numbers.c
     recording/pool_ranges.c
@@ -33,6 +36,7 @@ add_library(daemon STATIC
     recording/retention.c
     recording/run.c
     recording/run_step.c
+    recording/standby.c
     recording/store.c
     recording/tape.c
     recording/ticks.c

@@ -27,6 +27,7 @@ static const struct config defaults = {
     .event_rate = 50000000,
     .disk = 100 * GIB,
     .runs = 100000,
+    .keep_free = KEEP_FREE_AUTO,
 };
 
 enum kind {
@@ -34,6 +35,7 @@ enum kind {
     KIND_COUNT,
     KIND_SIZE,
     KIND_DISK_SIZE,
+    KIND_KEEP_FREE, /* a disk size, or auto */
     KIND_AGE,
 };
 
@@ -52,6 +54,7 @@ static const struct setting {
     {"limits", "event_rate", offsetof(struct config, event_rate), KIND_COUNT, false},
     {"limits", "disk", offsetof(struct config, disk), KIND_DISK_SIZE, false},
     {"limits", "runs", offsetof(struct config, runs), KIND_COUNT, false},
+    {"limits", "keep_free", offsetof(struct config, keep_free), KIND_KEEP_FREE, true},
     {"retention", "max_age", offsetof(struct config, max_age_ns), KIND_AGE, true},
     {"retention", "max_size", offsetof(struct config, max_size), KIND_DISK_SIZE, true},
 };
@@ -101,7 +104,10 @@ static int setting_parse(const struct setting *setting, char *value, struct conf
         text_trim(++value);
     }
     bool zero = setting->kind != KIND_GROUP && text_equal(value, "0");
-    if (setting->may_be_off && (!*value || zero || strcasecmp(value, "off") == 0))
+    bool off = zero || strcasecmp(value, "off") == 0;
+    if (setting->kind == KIND_KEEP_FREE && off)
+        config->keep_free = 0;
+    if (setting->may_be_off && (!*value || off))
         return 0;
 
     switch (setting->kind) {
@@ -113,6 +119,8 @@ static int setting_parse(const struct setting *setting, char *value, struct conf
         return config_size_parse(value, member, why);
     case KIND_DISK_SIZE:
         return config_disk_size_parse(value, member, why);
+    case KIND_KEEP_FREE:
+        return strcasecmp(value, "auto") == 0 ? 0 : config_disk_size_parse(value, member, why);
     case KIND_AGE:
         return config_age_parse(value, member, why);
     }
@@ -235,11 +243,16 @@ static void setting_print(const struct setting *setting, const struct config *co
 {
     const void *member = (const char *)config + setting->offset;
     int64_t value = setting->kind == KIND_GROUP ? *(const gid_t *)member : *(const int64_t *)member;
-    bool is_size = setting->kind == KIND_SIZE || setting->kind == KIND_DISK_SIZE;
+    bool is_size = setting->kind == KIND_SIZE || setting->kind == KIND_DISK_SIZE ||
+                   setting->kind == KIND_KEEP_FREE;
     const char *unit = is_size ? "B" : "";
 
     if (value == (setting->kind == KIND_GROUP ? NO_GROUP : 0)) {
         fprintf(out, "%s = off\n", setting->key);
+        return;
+    }
+    if (setting->kind == KIND_KEEP_FREE && value == KEEP_FREE_AUTO) {
+        fprintf(out, "%s = auto\n", setting->key);
         return;
     }
     if (setting->kind == KIND_AGE) {
@@ -247,8 +260,7 @@ static void setting_print(const struct setting *setting, const struct config *co
         value /= value % NS_PER_S ? 1 : NS_PER_S;
     }
     static const char *const prefixes[] = {"K", "M", "G", "T"};
-    for (size_t i = 0; is_size && i < COUNT_OF(prefixes) && value % 1024 == 0;
-         i++) {
+    for (size_t i = 0; is_size && i < COUNT_OF(prefixes) && value % 1024 == 0; i++) {
         value /= 1024;
         unit = prefixes[i];
     }

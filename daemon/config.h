@@ -9,6 +9,7 @@
 
 #define CONFIG_DEFAULT_PATH "/etc/gpureel/gpureeld.conf"
 #define NO_GROUP ((gid_t)-1)
+#define KEEP_FREE_AUTO (-1)
 
 struct config {
     gid_t admin_group;
@@ -22,6 +23,9 @@ struct config {
     int64_t event_rate;
     int64_t disk;
     int64_t runs;
+
+    /* Bytes of the state folder's file system that reels leave free, 0 or KEEP_FREE_AUTO. */
+    int64_t keep_free;
 
     /* Retention; 0 is off. */
     int64_t max_age_ns;

@@ -1,6 +1,9 @@
 #include "daemon/config_value.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "proto/base/clock.h"
 #include "proto/base/duration.h"

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 
@@ -34,6 +35,17 @@ static int follower_update(struct follower *follower)
     return 0;
 }
 
+/* The daemon replaces a live reel that was removed with a copy, and only the copy grows. */
+static void follower_reopen(struct follower *follower, int64_t size)
+{
+    CLEANUP(opened_reels_deinit) opened_reels reels = {0};
+    const struct run *run = &follower->tail.run;
+    struct stat status;
+    if (fstat(run->fd, &status) == 0 && status.st_size < size &&
+        reel_open(&follower->connection, run->header->name, run->header->run, &reels) == 0)
+        (void)dup3(reels.items->fd, run->fd, O_CLOEXEC);
+}
+
 /* Gives 1 once the run has stopped, 0 when there is more, or the connection's unprinted failure. */
 static int follower_wait(struct follower *follower)
 {
@@ -42,7 +54,11 @@ static int follower_wait(struct follower *follower)
         .type = "watch", .name = header->name, .run = header->run, .size = follower->size};
     struct reply reply;
     int r = connection_ask_until(&follower->connection, &request, TIME_NEVER, &reply);
-    return r < 0 ? r : text_equal(reply.session.state, STATE_STOPPED);
+    if (r < 0)
+        return r;
+    bool stopped = text_equal(reply.session.state, STATE_STOPPED);
+    follower_reopen(follower, reply.session.size);
+    return stopped;
 }
 
 static int follower_run(struct follower *follower)
@@ -91,6 +107,14 @@ static int follow_run(const struct invocation *invocation)
     if (r != 0)
         return r;
     follower.label = reels.items->label;
+
+    /* A run with an empty reel is read from a stand-in, which never grows. */
+    struct reply reply;
+    struct request status = {.type = "reel", .name = ref.name, .run = ref.run};
+    if (reels.items->shortfall && connection_ask(&follower.connection, &status, &reply) == 0 &&
+        reply.session.size == 0)
+        return fail(-ENOSPC, "%s has nothing to follow yet: %s", follower.label,
+                    reels.items->shortfall);
     if ((r = run_open(&follower.tail.run, reels.items->fd, &problem)) < 0)
         return fail(r, "%s: %s", follower.label, buffer_text(&problem));
     return follower_run(&follower);

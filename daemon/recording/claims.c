@@ -37,11 +37,16 @@ static bool claim_is_of(const struct store *store, struct store_path path,
     return (size >= 0 || errno == EINVAL) && daemon_id_equal(&owner, id);
 }
 
+struct store_path claims_lock_path(const struct daemon_id *id)
+{
+    return daemon_path(id, "lock");
+}
+
 int claims_lock(const struct store *store, const struct daemon_id *id)
 {
     /* NFS locks only files that are open for writing, and some cluster file systems none at all;
      * there the socket in use is what shows that a daemon runs. */
-    struct store_path path = daemon_path(id, "lock");
+    struct store_path path = claims_lock_path(id);
     AUTO_CLOSE int fd = openat(store->fd, path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
         return -errno;
@@ -96,6 +101,12 @@ int claims_add(const struct store *store, const struct run_key *key)
         return symlinkat(store->id.text, store->fd, path.text) < 0 ? -errno : 0;
     AUTO_CLOSE int fd = openat(store->fd, path.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     return fd < 0 ? -errno : 0;
+}
+
+bool claims_has(const struct store *store, const struct run_key *key)
+{
+    return claim_is_of(store, claim_path(key, &store->id, false), &store->id) ||
+           claim_is_of(store, claim_path(key, &store->id, true), &store->id);
 }
 
 void claims_remove(const struct store *store, const struct run_key *key)

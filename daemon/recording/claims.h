@@ -4,6 +4,8 @@
 
 #include "daemon/recording/store.h"
 
+struct store_path claims_lock_path(const struct daemon_id *id);
+
 /* Locks a daemon's lock file. Gives the descriptor, or -EWOULDBLOCK if that daemon runs. */
 int claims_lock(const struct store *store, const struct daemon_id *id);
 
@@ -18,6 +20,7 @@ void claims_link_socket(const struct store *store);
 
 /* Claims a run's number. Gives -EEXIST if another daemon was first. */
 int claims_add(const struct store *store, const struct run_key *key);
+bool claims_has(const struct store *store, const struct run_key *key);
 void claims_remove(const struct store *store, const struct run_key *key);
 
 /* The run has stopped, so other daemons may give its name to a new one. */

@@ -3,9 +3,11 @@
 #include <stdio.h>
 #include <systemd/sd-id128.h>
 
+#include "daemon/log.h"
 #include "daemon/recording/recovery.h"
 #include "daemon/recording/retention.h"
 #include "daemon/recording/run.h"
+#include "daemon/recording/standby.h"
 
 /* Samples wait in the inventory for a slow disk, but not for ever. */
 #define BACKLOG_MAX_NS (60 * NS_PER_S)
@@ -17,6 +19,7 @@ int deck_init(struct deck *deck, const char *state_dir, struct buffer *why)
         sd_id128_to_string(boot, deck->boot);
     (void)gethostname(deck->host, sizeof(deck->host) - 1);
 
+    deck->store.config = deck->config;
     int r = store_open(&deck->store, state_dir);
     if (r == -EWOULDBLOCK)
         return FAIL(why, r, "another gpureeld is using %s; stop it, or choose another --state-dir",
@@ -40,8 +43,10 @@ void deck_rest(struct deck *deck)
 void deck_deinit(struct deck *deck)
 {
     writer_free(TAKE(deck->writer));
-    ARRAY_FOREACH(run, &deck->runs)
+    ARRAY_FOREACH(run, &deck->runs) {
+        placement_rescue(*run);
         run_unref(*run);
+    }
     ARRAY_FREE(&deck->runs);
     accounts_free(&deck->accounts);
     deck_rest(deck);
@@ -89,7 +94,7 @@ bool deck_is_flushed(const struct deck *deck)
 bool deck_is_busy(const struct deck *deck)
 {
     ARRAY_FOREACH(run, &deck->runs)
-        if ((*run)->phase != RUN_CLOSING || !(*run)->tape.error)
+        if ((*run)->phase != RUN_CLOSING || !run_is_stalled(*run))
             return true;
     return false;
 }
@@ -109,6 +114,41 @@ struct account *deck_account(struct deck *deck, uid_t uid)
     return account;
 }
 
+void deck_recount(struct deck *deck, struct account *account)
+{
+    account->disk_counted = false;
+    deck_account(deck, account->uid);
+}
+
+void deck_refresh(struct deck *deck)
+{
+    deck->store_error = store_refresh(&deck->store);
+    if (deck->counted_reopenings == deck->store.reopenings)
+        return;
+    deck->counted_reopenings = deck->store.reopenings;
+    ARRAY_FOREACH(account, &deck->accounts)
+        deck_recount(deck, *account);
+}
+
+bool deck_can_leave(const struct deck *deck)
+{
+    int64_t at_risk = 0;
+    ARRAY_FOREACH(run, &deck->runs)
+        at_risk += (*run)->tape.job.files.size + REEL_SPOOL_MAX;
+    return standby_has_room(&deck->store, at_risk);
+}
+
+struct run *deck_find_newest(const struct deck *deck, const struct run_key *key)
+{
+    struct run *newest = NULL;
+    ARRAY_FOREACH(run, &deck->runs)
+        if ((*run)->phase != RUN_DONE && (*run)->key.uid == key->uid &&
+            strcmp((*run)->key.ref.name, key->ref.name) == 0 &&
+            (!newest || (*run)->key.ref.run > newest->key.ref.run))
+            newest = *run;
+    return newest;
+}
+
 struct run *deck_find(const struct deck *deck, const struct run_key *key)
 {
     ARRAY_FOREACH(slot, &deck->runs) {
@@ -120,6 +160,21 @@ struct run *deck_find(const struct deck *deck, const struct run_key *key)
             return run;
     }
     return NULL;
+}
+
+void deck_drop_unwritten(struct deck *deck, const struct account *owner)
+{
+    ARRAY_FOREACH(slot, &deck->runs) {
+        struct run *run = *slot;
+        if (run->owner != owner || run->phase != RUN_CLOSING || run->tape.busy ||
+            !run->tape.error || run->tape.job.files.size > 0)
+            continue;
+        log_line(LOG_WARNING, "gave up %s@%jd of %s, for which the disk never had room",
+                 run->key.ref.name, (intmax_t)run->key.ref.run, owner->name);
+        run_finish(run);
+        (void)deck_remove(deck, &(struct stored_run){.key = run->key});
+        return;
+    }
 }
 
 int deck_remove(struct deck *deck, const struct stored_run *stored)

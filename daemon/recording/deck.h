@@ -12,6 +12,8 @@ struct deck {
     const struct config *config;
     struct hub *hub;
     struct store store;
+    int store_error; /* why the state folder could not be made anew, or 0 */
+    unsigned counted_reopenings;
     struct writer *writer;
     int simulated; /* how many GPUs are */
     char host[72], boot[40];
@@ -53,8 +55,24 @@ bool deck_is_busy(const struct deck *deck);
 /* The user's account, with their reels counted in it. NULL without memory. */
 struct account *deck_account(struct deck *deck, uid_t uid);
 
+/* Counts the account's reels anew, after files have changed behind its back. */
+void deck_recount(struct deck *deck, struct account *account);
+
+/* Follows the state folder if it has been removed, renamed or replaced, and sets `store_error`. */
+void deck_refresh(struct deck *deck);
+
+/* Whether the standby folder has room for every run, should the daemon leave with no state
+ * folder. */
+bool deck_can_leave(const struct deck *deck);
+
+/* The name's run with the highest number, live or ending; NULL if there is none. */
+struct run *deck_find_newest(const struct deck *deck, const struct run_key *key);
+
 /* The run with that key; for RUN_LATEST, the name's live run. NULL if there is none. */
 struct run *deck_find(const struct deck *deck, const struct run_key *key);
+
+/* Gives up the user's oldest run that has stopped with not a byte on the disk, if there is one. */
+void deck_drop_unwritten(struct deck *deck, const struct account *owner);
 
 /* Removes a stopped run's reel. */
 int deck_remove(struct deck *deck, const struct stored_run *stored);

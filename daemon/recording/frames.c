@@ -1,6 +1,7 @@
 #include "daemon/recording/frames.h"
 
 #include "daemon/log.h"
+#include "daemon/recording/free_space.h"
 #include "proto/base/text.h"
 
 /* Ring slots for one frame: about a millisecond of the event loop, and a few megabytes at worst. */
@@ -15,6 +16,11 @@
 /* How long frames wait in the spool. A young run's wait only as long as it has lasted. */
 #define FOLD_SPACING_NS (20 * NS_PER_S)
 
+/* While a run is stalled: how often its state is saved unasked, and the most notes that go along.
+ */
+#define STANDBY_SPACING_NS (2 * NS_PER_S)
+#define STANDBY_NOTES_MAX (64 << 10)
+
 #define OUTAGE_REASON "the daemon was not running"
 
 /* Set apart from the file system's own EDQUOT. */
@@ -26,11 +32,25 @@ void frames_explain_loss(const struct run *run, int error, struct buffer *why)
         buffer_explain(
             why, "the reels of %s reached their disk limit; remove old runs with `gpureel rm`",
             run->owner->name);
+    else if (error == IN_KEPT_ROOM)
+        buffer_explain(
+            why, "the disk was full but for the room that the service keeps free; make room, for "
+                 "instance with `gpureel rm`, or have `keep_free` lowered in gpureeld.conf");
     else if (error == -ENOSPC || error == -EDQUOT)
         buffer_explain(why, "the disk was full (%s); make room, for instance with `gpureel rm`",
                        strerror(-error));
     else
         buffer_explain(why, "the reel could not be written: %s", strerror(-error));
+}
+
+void frames_explain_trouble(const struct run *run, struct buffer *why)
+{
+    int error = run->tape.error ?: run->placement.error ?: run->tape.in_kept_room ? IN_KEPT_ROOM : 0;
+    if (error)
+        frames_explain_loss(run, error, why);
+    if (run->placement.error && run->tape.job.files.size > 0)
+        buffer_explain(why, "%s; its files were removed, so keep a copy with `gpureel export`",
+                       buffer_text(why));
 }
 
 static enum standing run_place(const void *context, const struct lineage *process)
@@ -187,8 +207,36 @@ static void frame_put_stop(struct run *run, struct buffer *out)
     struct state_record stop = {run->timeline.stop, STATE_STOPPED, run->stop_reason,
                                 run->exit_status};
     codec_encode(out, &state_schema, &stop);
-    run->tape.job.sync_folder = store_open_folder(&run->deck->store, run->key.uid);
-    out->failed |= run->tape.job.sync_folder < 0;
+}
+
+/* Saves what a restarted daemon would need, and cannot find in the reel. */
+static void run_save_state(struct run *run)
+{
+    CLEANUP(buffer_deinit) struct buffer out = {0};
+    int64_t now = clock_now();
+    bool options_changed = run->options_changed;
+    codec_encode(&out, &header_schema, run->header);
+    frame_put_options(run, &out, now);
+    run->options_changed = options_changed;
+
+    if (run->tape.notes.size <= STANDBY_NOTES_MAX)
+        buffer_append(&out, run->tape.notes.data, run->tape.notes.size);
+    frame_put_state(run, &out);
+    frame_put_gaps(run, &out, now);
+    ARRAY_FOREACH(member, &run->members)
+        codec_encode(&out, &process_schema, &(*member)->record);
+    if (run->timeline.stop)
+        frame_put_stop(run, &out);
+    codec_encode(&out, &progress_schema, &(struct progress_record){run->timeline.stop ?: now});
+    placement_save_state(run, &out);
+}
+
+static void run_keep_state(struct run *run, bool changed)
+{
+    if (!run_is_stalled(run))
+        placement_forget_state(run);
+    else if (changed || clock_now() - run->placement.saved_at >= STANDBY_SPACING_NS)
+        run_save_state(run);
 }
 
 /* One that is not urgent begins a frame of the reel. */
@@ -208,13 +256,16 @@ static void frame_submit(struct run *run, bool may_wait)
     run->over_limit = job->records.size > 0 && run->owner->disk >= run->deck->config->disk &&
                       run->phase != RUN_CLOSING;
     job->may_wait = may_wait && !run->over_limit;
+    job->keep_free = run->deck->config->keep_free;
+    job->vital = job->files.size == 0 || run->phase == RUN_CLOSING;
     if (run->over_limit)
         buffer_clear(&job->records);
-    if (job->records.size > 0 || (job->files.spool_size > 0 && !job->may_wait)) {
+    if (job->files.fd >= 0 &&
+        (job->records.size > 0 || (job->files.spool_size > 0 && !job->may_wait))) {
         writer_submit(run->deck->writer, job);
         return;
     }
-    job->error = 0;
+    job->error = job->files.fd < 0 ? run->placement.error : 0;
     job->grown = 0;
     frames_on_written(job);
 }
@@ -225,7 +276,8 @@ static void frame_compose(struct run *run)
 
     int64_t now = clock_now();
     bool checkpoint = run_needs_checkpoint(run, now);
-    bool awaited = run->tape.due || run->parted || run->phase == RUN_CLOSING;
+    run->frame_asked = run->tape.due || run->parted;
+    bool awaited = run->frame_asked || run->phase == RUN_CLOSING;
     struct buffer *out = tape_begin(&run->tape);
     if (checkpoint)
         frame_put_checkpoint(run, out, now);
@@ -237,8 +289,11 @@ static void frame_compose(struct run *run)
     frame_put_tracks(run, out, now, checkpoint);
     frame_put_gaps(run, out, now);
     frame_put_members(run, out, now);
-    if (run->phase == RUN_CLOSING && run->frame_complete)
+    if (run->phase == RUN_CLOSING && run->frame_complete) {
         frame_put_stop(run, out);
+        run->tape.job.last = true;
+        run->tape.job.sync_folder = store_open_folder(&run->deck->store, run->key.uid);
+    }
 
     /* A paused run to which nothing happens does not grow. */
     if (out->size > 0 || run->timeline.latest.recording || run->fresh) {
@@ -302,19 +357,20 @@ static void run_commit(struct run *run)
 void frames_on_written(struct write_job *job)
 {
     struct run *run = (struct run *)((char *)job - offsetof(struct run, tape.job));
-    bool last = job->sync_folder >= 0;
+    bool last = job->last;
 
     if (run->over_limit && !job->error)
         job->error = OVER_DISK_LIMIT;
     run->owner->disk += job->grown;
     tape_finish(&run->tape);
-    if (run->tape.error) {
+    if (run->tape.error)
         run_suffer_loss(run);
-        return;
-    }
-    run_commit(run);
-    if (last)
-        run_finish(run);
+    else
+        run_commit(run);
+    run->ended = last && !run->tape.error;
+    if (run->ended)
+        tape_flush(&run->tape);
+    run_keep_state(run, run->frame_asked || job->grown > 0);
 }
 
 /* After a restart, the gap lasts until the samplers are back at work. */
@@ -329,6 +385,17 @@ static void run_watch_outage(struct run *run, struct alarm *alarm)
         run->outage_end = alarm->now;
 }
 
+/* A run whose last frame is written only waits for its files to be in the state folder. */
+static void run_try_to_finish(struct run *run)
+{
+    run->tape.due = false;
+    run->frame_at = hub_next_batch(run->deck->hub, clock_now());
+    if (run->placement.error)
+        run_keep_state(run, false);
+    else
+        run_finish(run);
+}
+
 void frames_step(struct run *run, struct alarm *alarm)
 {
     run_watch_outage(run, alarm);
@@ -337,8 +404,13 @@ void frames_step(struct run *run, struct alarm *alarm)
 
     bool parting = run->deck->closing && !run->parted;
     if (parting || run->tape.due || hub_batch_is_in(run->deck->hub, run->frame_at, alarm)) {
+        if (placement_begin(run))
+            return;
         run->parted = run->deck->closing;
-        frame_compose(run);
+        if (run->ended)
+            run_try_to_finish(run);
+        else
+            frame_compose(run);
         if (!run->tape.busy)
             alarm_again(alarm);
     }

@@ -10,5 +10,8 @@ void frames_step(struct run *run, struct alarm *alarm);
 /* The `done` of a run's tape. */
 void frames_on_written(struct write_job *job);
 
+/* Explains what is wrong with the run's storage, if anything is. */
+void frames_explain_trouble(const struct run *run, struct buffer *why);
+
 /* Why the run's frames are not being written, with the remedy. */
 void frames_explain_loss(const struct run *run, int error, struct buffer *why);

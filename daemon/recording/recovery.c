@@ -1,10 +1,12 @@
 #include "daemon/recording/recovery.h"
 
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "daemon/log.h"
 #include "daemon/recording/claims.h"
 #include "daemon/recording/run.h"
+#include "daemon/recording/standby.h"
 #include "proto/base/text.h"
 #include "proto/reel_file.h"
 #include "proto/reel_spool.h"
@@ -22,6 +24,11 @@ struct replay {
     int64_t next_id, progress, sampled_until;
     int64_t intact_end;
     struct samples_reader samples;
+
+    /* From the standby folder: what had happened, and was not yet in the reel. */
+    int standby_fd; /* or -1 */
+    struct buffer notes;
+    struct state_record *unwritten_stop;
 };
 
 static void replay_deinit(struct replay *replay)
@@ -30,7 +37,10 @@ static void replay_deinit(struct replay *replay)
     codec_free(replay->options);
     members_free(&replay->members);
     samples_reader_deinit(&replay->samples);
-    *replay = (struct replay){0};
+    fd_close(&replay->standby_fd);
+    buffer_deinit(&replay->notes);
+    codec_free(replay->unwritten_stop);
+    *replay = (struct replay){.standby_fd = -1};
 }
 
 static int clone_replace(void *clone_address, const struct schema *schema, const void *record)
@@ -179,6 +189,44 @@ static int replay_spool(struct replay *replay, struct reel_files *files)
     return r == -EBADMSG ? 0 : r;
 }
 
+static int replay_standby_record(struct replay *replay, struct parsed *record, struct bytes bytes)
+{
+    struct state_record state;
+    bool is_state = codec_is(record, &state_schema);
+    if (is_state && codec_decode(record, &state_schema, &state) == 0 &&
+        text_equal(state.state, STATE_STOPPED))
+        return clone_replace(&replay->unwritten_stop, &state_schema, &state);
+    if (is_state || codec_is(record, &mark_schema) || codec_is(record, &gap_schema))
+        buffer_append(&replay->notes, bytes.data, bytes.size);
+    return replay_record(replay, record);
+}
+
+/* A state that does not continue the reel has reached it since. */
+static int replay_standby(struct replay *replay, const struct store *store,
+                          const struct run_key *key, int64_t size)
+{
+    CLEANUP(reel_spool_deinit) struct reel_spool state = {0};
+    CLEANUP(parsed_deinit) struct parsed record = {0};
+    AUTO_CLOSE int fd = standby_load(store, key, &state);
+    if (fd < 0)
+        return fd == -EWOULDBLOCK ? fd : 0;
+    if (state.size == 0 || (size > 0 && state.offset != size)) {
+        standby_remove_state(store, key);
+        return 0;
+    }
+
+    int r = 0;
+    replay->standby_fd = fd_take(&fd);
+    for (struct bytes rest = buffer_bytes(&state.records); r == 0 && rest.size > 0;) {
+        struct bytes before = rest;
+        r = codec_parse(&record, &rest);
+        r = r
+                ?: replay_standby_record(replay, &record,
+                                         (struct bytes){before.data, before.size - rest.size});
+    }
+    return r;
+}
+
 /* The run's job or boot is gone, so the run ends at its own last time. */
 static int reel_close_interrupted(const struct reel_files *files, const struct replay *replay)
 {
@@ -204,28 +252,59 @@ static bool run_resume_watch(struct run *run)
     return pidfd >= 0 && run_watch_process(run, pidfd) >= 0;
 }
 
-static int run_resume(struct deck *deck, const struct run_key *key, struct replay *replay,
-                      struct reel_files *files)
+/* The run goes on after a gap, and its processes may return. */
+static void run_resume_live(struct run *run, struct replay *replay)
 {
-    replay->header->next_id = replay->next_id;
-    struct run *run = run_new(deck, key, replay->header, files);
-    if (!run)
-        return -ENOMEM;
-
+    struct deck *deck = run->deck;
     run->members = replay->members;
     replay->members = (member_array){0};
-    timeline_add(&run->timeline, replay->latest.time, replay->latest.recording);
-    run->timeline.unknown_until = replay->latest.time;
     run->awaited_until = clock_now() + RETURN_WAIT_NS;
     deck->sweep_asked = true; /* a process that is gone may have left its pool in the socket */
-    run->sampled_until = run->outage_start = MAX(replay->sampled_until, replay->latest.time);
-    run->tracks.resumed_after = MAX(replay->sampled_until, run->header->start);
+    run->outage_start = run->sampled_until;
     if (!text_equal(run->header->origin, ORIGIN_START))
         run->abandoned_at = replay->progress;
     if (run->header->until_pid && !run_resume_watch(run)) {
         run->abandoned_at = replay->progress;
         run_ask_stop(run, STOP_INTERRUPTED);
     }
+}
+
+/* The run is over, and waits only for room for its last frame or its files. */
+static void run_resume_closing(struct run *run, const struct replay *replay)
+{
+    const struct state_record *stop = replay->unwritten_stop;
+    const char *reason = stop ? stop->reason : NULL;
+    run->phase = RUN_CLOSING;
+    run->ended = replay->stopped;
+    run->timeline.stop = stop ? stop->time : replay->progress;
+    run->exit_status = stop ? stop->exit_status : (struct maybe_int){0};
+    run->stop_reason = text_equal(reason, STOP_REQUESTED)  ? STOP_REQUESTED
+                       : text_equal(reason, STOP_FINISHED) ? STOP_FINISHED
+                                                           : STOP_INTERRUPTED;
+    claims_note_stop(&run->deck->store, &run->key);
+}
+
+static int run_resume(struct deck *deck, const struct run_key *key, struct replay *replay,
+                      struct reel_files *files, bool live)
+{
+    replay->header->next_id = replay->next_id;
+    struct run *run = run_new(deck, key, replay->header, files);
+    if (!run)
+        return -ENOMEM;
+
+    timeline_add(&run->timeline, replay->latest.time, replay->latest.recording);
+    run->timeline.unknown_until = replay->latest.time;
+    run->sampled_until = MAX(replay->sampled_until, replay->latest.time);
+    run->tracks.resumed_after = MAX(replay->sampled_until, run->header->start);
+    if (replay->standby_fd >= 0) {
+        run->placement.standby_fd = fd_take(&replay->standby_fd);
+        buffer_append(&run->tape.notes, replay->notes.data, replay->notes.size);
+        run->sampled_until = MAX(run->sampled_until, replay->progress);
+    }
+    if (live)
+        run_resume_live(run, replay);
+    else
+        run_resume_closing(run, replay);
 
     /* Short of memory, a run with fewer GPUs or no labels is still better than none. */
     (void)selection_from_record(&run->selection, replay->options);
@@ -233,32 +312,57 @@ static int run_resume(struct deck *deck, const struct run_key *key, struct repla
     return 0;
 }
 
+/* Leaves `files` closed if the run has no reel. */
+static int recovery_open_files(const struct store *store, const struct run_key *key,
+                               struct reel_files *files)
+{
+    files->fd = standby_open_reel(store, key);
+    int r = files->fd < 0 ? store_open_files(store, key, files) : 0;
+
+    /* A spool in memory serves until the run gets its files back. */
+    if (files->fd >= 0 && files->spool_fd < 0)
+        return (files->spool_fd = memfd_create("spool", MFD_CLOEXEC)) < 0 ? -errno : 0;
+    return r == -ENOENT ? 0 : r;
+}
+
+/* Cuts off a torn end, and sets the sizes of `files`. */
+static int replay_files(struct replay *replay, struct reel_files *files)
+{
+    struct stat status = {0};
+    if (files->fd >= 0 && fstat(files->fd, &status) < 0)
+        return -errno;
+    if (status.st_size == 0)
+        return 0;
+
+    int r = replay_reel(replay, files->fd, status.st_size);
+    if (r < 0)
+        return r;
+    if (replay->header->version != REEL_VERSION)
+        return -EPROTONOSUPPORT;
+    files->size = replay->intact_end;
+    if (files->size < status.st_size && ftruncate(files->fd, files->size) < 0)
+        return -errno;
+    return replay_spool(replay, files);
+}
+
 static int recovery_take_up(struct deck *deck, const struct run_key *key, bool resume)
 {
-    CLEANUP(replay_deinit) struct replay replay = {0};
-    struct stat status;
-    CLEANUP(reel_files_close) struct reel_files files = {.fd = -1, .spool_fd = -1};
-    int r = store_open_files(&deck->store, key, &files);
-    if (r < 0 || fstat(files.fd, &status) < 0)
-        return r < 0 ? r : -errno;
+    CLEANUP(replay_deinit) struct replay replay = {.standby_fd = -1};
+    CLEANUP(reel_files_close) struct reel_files files = REEL_FILES_NONE;
+    if (standby_is_held(&deck->store, key))
+        return -EWOULDBLOCK;
+    int r = recovery_open_files(&deck->store, key, &files) ?: replay_files(&replay, &files);
+    if (r < 0 || (r = replay_standby(&replay, &deck->store, key, files.size)) < 0)
+        return r;
 
     /* Its first frame was never written, so nobody was told that it had begun. */
-    if (status.st_size == 0)
+    if (!replay.header || !replay.options)
         return store_remove(&deck->store, key);
 
-    if ((r = replay_reel(&replay, files.fd, status.st_size)) < 0)
-        return r;
-    if (replay.header->version != REEL_VERSION)
-        return -EPROTONOSUPPORT;
-    files.size = replay.intact_end;
-    if (files.size < status.st_size && ftruncate(files.fd, files.size) < 0)
-        return -errno;
-    if ((r = replay_spool(&replay, &files)) < 0)
-        return r;
-
     bool same_boot = text_equal(replay.header->boot, deck->boot) && replay.progress < clock_now();
-    if (!replay.stopped && same_boot && resume)
-        return run_resume(deck, key, &replay, &files);
+    bool live = resume && !replay.stopped && !replay.unwritten_stop;
+    if (same_boot && (live || replay.standby_fd >= 0))
+        return run_resume(deck, key, &replay, &files, live);
     if (!replay.stopped && (r = reel_close_interrupted(&files, &replay)) < 0)
         return r;
     if (fsync(files.fd) < 0)
@@ -313,9 +417,14 @@ void recovery_take_up_runs(struct deck *deck)
         if (daemon_id_equal(&claim->owner, &deck->store.id))
             recovery_take_up_claim(deck, claim, true);
 
+    /* A run that had no files has no claim either. */
+    CLEANUP(array_cleanup) stored_run_array waiting = {0};
+    (void)standby_list(&deck->store, &waiting);
+    ARRAY_FOREACH(run, &waiting)
+        if (!deck_find(deck, &run->key) && !claims_find_foreign(&deck->store, &run->key, NULL))
+            (void)recovery_take_up(deck, &run->key, true);
+
     /* Torn frames were cut off since the accounts were first counted. */
-    ARRAY_FOREACH(account, &deck->accounts) {
-        (*account)->disk_counted = false;
-        deck_account(deck, (*account)->uid);
-    }
+    ARRAY_FOREACH(account, &deck->accounts)
+        deck_recount(deck, *account);
 }

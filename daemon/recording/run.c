@@ -12,6 +12,8 @@ struct run *run_new(struct deck *deck, const struct run_key *key,
 
     *run = (struct run){.references = 1, .deck = deck, .key = *key, .checkpoint_due = true};
     tape_init(&run->tape, files, frames_on_written);
+    placement_init(&run->placement);
+    store_note_number(&deck->store, key);
     run->owner = deck_account(deck, key->uid);
     run->header = codec_clone(&header_schema, header);
     if (!run->owner || !run->header || run_label(run, (pair_list){0}) < 0 ||
@@ -38,6 +40,7 @@ static void run_release(struct run *run)
     members_free(&run->members);
     tracks_deinit(&run->tracks);
     tape_deinit(&run->tape);
+    placement_deinit(&run->placement);
 }
 
 void run_unref(struct run *run)
@@ -52,8 +55,14 @@ void run_unref(struct run *run)
     free(run);
 }
 
+bool run_is_stalled(const struct run *run)
+{
+    return run->tape.error || run->placement.error;
+}
+
 void run_finish(struct run *run)
 {
+    placement_forget_state(run);
     store_retire(&run->deck->store, &run->key);
     run->phase = RUN_DONE;
     run->owner->sessions--;

@@ -3,6 +3,7 @@
 
 #include "daemon/recording/deck.h"
 #include "daemon/recording/member.h"
+#include "daemon/recording/placement.h"
 #include "daemon/recording/tape.h"
 #include "daemon/recording/tracks.h"
 
@@ -55,6 +56,7 @@ struct run {
 
     /* Writing. */
     struct tape tape;
+    struct placement placement;
     struct tracks tracks;
     size_t first_member; /* moves on, so that a short budget starves no process */
     int64_t frame_at;    /* the batch that brings the next regular frame */
@@ -69,7 +71,9 @@ struct run {
     int64_t sampled_until; /* in the reel */
     int64_t loss_start;    /* while frames cannot be written, or 0 */
     int loss_error;
-    bool parted; /* its last frame from a daemon that is leaving has been begun */
+    bool frame_asked; /* someone asked for the frame under way */
+    bool ended;       /* its last frame is written; it is done once its files are in place */
+    bool parted;      /* its last frame from a daemon that is leaving has been begun */
 };
 
 /* Adds a run to the deck, which holds the one reference. It takes `files` and copies
@@ -117,6 +121,9 @@ bool run_goes_on(const struct run *run);
 
 /* Whether it needs its hardware counters: no longer than until its last samples have come. */
 bool run_holds_counters(const struct run *run);
+
+/* Whether its frames cannot be written, or its files cannot be put in the state folder. */
+bool run_is_stalled(const struct run *run);
 
 /* Gives up on a stopped run whose last frame cannot be written. No frame is under way. */
 void run_finish(struct run *run);

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 
 #include "daemon/recording/claims.h"
+#include "daemon/recording/free_space.h"
+#include "daemon/recording/standby.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
 #include "proto/base/folder.h"
@@ -24,7 +26,7 @@ static struct store_path folder_path(uid_t uid)
     return path;
 }
 
-static struct store_path reel_path(const struct run_key *key)
+struct store_path store_reel_path(const struct run_key *key)
 {
     struct store_path path;
     snprintf(path.text, sizeof(path.text), "%u/%s@%" PRId64 REEL_SUFFIX, key->uid, key->ref.name,
@@ -32,9 +34,9 @@ static struct store_path reel_path(const struct run_key *key)
     return path;
 }
 
-static struct store_path spool_path(const struct run_key *key)
+struct store_path store_spool_path(const struct run_key *key)
 {
-    struct store_path path = reel_path(key);
+    struct store_path path = store_reel_path(key);
     size_t length = strlen(path.text);
     snprintf(path.text + length, sizeof(path.text) - length, REEL_SPOOL_SUFFIX);
     return path;
@@ -60,8 +62,49 @@ int store_open(struct store *store, const char *path)
     store->path = path;
     if ((store->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return -errno;
+    standby_init(store);
     store->lock = claims_lock(store, &store->id);
     return store->lock < 0 ? store->lock : folder_make(store->fd, LIVE_FOLDER);
+}
+
+static bool file_is_at(int folder, const char *path, int fd)
+{
+    struct stat named, held;
+    return fstatat(folder, path, &named, 0) == 0 && fstat(fd, &held) == 0 &&
+           named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+}
+
+bool store_holds(const struct store *store, struct store_path path, int fd)
+{
+    return file_is_at(store->fd, path.text, fd);
+}
+
+int store_refresh(struct store *store)
+{
+    bool moved = !file_is_at(AT_FDCWD, store->path, store->fd);
+    if (!moved && store_holds(store, claims_lock_path(&store->id), store->lock))
+        return 0;
+
+    /* Once the socket of a private daemon has gone, `gpureel` starts another with the same ID. */
+    struct store fresh = {.fd = -1, .lock = -1, .id = store->id};
+    int r = store_open(&fresh, store->path);
+    if (r == -EWOULDBLOCK && store_is_private(store)) {
+        fd_close(&fresh.fd);
+        snprintf(fresh.id.text, sizeof(fresh.id.text), "%016" PRIx64 "%s", (uint64_t)clock_now(),
+                 strchr(store->id.text, '-'));
+        r = store_open(&fresh, store->path);
+    }
+    AUTO_CLOSE int folder = fresh.fd, lock = fresh.lock;
+    if (r < 0)
+        return r;
+
+    fd_close(&store->fd);
+    fd_close(&store->lock);
+    store->fd = fd_take(&folder);
+    store->lock = fd_take(&lock);
+    store->id = fresh.id;
+    store->reopenings++;
+    return 0;
 }
 
 void store_close(struct store *store)
@@ -72,6 +115,7 @@ void store_close(struct store *store)
     }
     fd_close(&store->fd);
     fd_close(&store->lock);
+    map_free_all(&store->numbers);
 }
 
 static int store_open_at(const struct store *store, struct store_path path, int flags)
@@ -82,13 +126,13 @@ static int store_open_at(const struct store *store, struct store_path path, int 
 
 int store_open_reel(const struct store *store, const struct run_key *key, int flags)
 {
-    return store_open_at(store, reel_path(key), flags);
+    return store_open_at(store, store_reel_path(key), flags);
 }
 
 static int store_open_both(const struct store *store, const struct run_key *key, int flags,
                            struct reel_files *files)
 {
-    files->spool_fd = store_open_at(store, spool_path(key), O_RDWR | O_CREAT);
+    files->spool_fd = store_open_at(store, store_spool_path(key), O_RDWR | O_CREAT);
     if (files->spool_fd < 0)
         return files->spool_fd;
     files->fd = store_open_reel(store, key, O_RDWR | flags);
@@ -97,7 +141,10 @@ static int store_open_both(const struct store *store, const struct run_key *key,
 
 int store_open_files(const struct store *store, const struct run_key *key, struct reel_files *files)
 {
-    return store_open_both(store, key, 0, files);
+    if ((files->fd = store_open_reel(store, key, O_RDWR)) < 0)
+        return files->fd;
+    files->spool_fd = store_open_at(store, store_spool_path(key), O_RDWR | O_CREAT);
+    return MIN(files->spool_fd, 0);
 }
 
 int store_open_folder(const struct store *store, uid_t uid)
@@ -177,7 +224,7 @@ int store_put_link(const struct store *store, struct store_path path, const char
 
 static bool store_has_reel(const struct store *store, const struct run_key *key)
 {
-    return faccessat(store->fd, reel_path(key).text, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    return faccessat(store->fd, store_reel_path(key).text, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 /* Another private daemon may have raised the counter further just before we replace it. Its reel
@@ -195,6 +242,49 @@ static int counter_raise(const struct store *store, struct run_key key)
     return r;
 }
 
+static uint64_t name_hash(const struct run_key *key)
+{
+    struct store_path path = counter_path(key);
+    return text_hash(path.text, strlen(path.text));
+}
+
+void store_note_number(struct store *store, const struct run_key *key)
+{
+    uint64_t hash = name_hash(key);
+    int64_t *last =
+        map_get(&store->numbers, hash) ?: map_add_new(&store->numbers, hash, sizeof(*last));
+    if (last)
+        *last = MAX(*last, key->ref.run);
+}
+
+/* Sets the key's run to the lowest number that is not known to have been given out. */
+static int store_choose_number(const struct store *store, struct run_key *key)
+{
+    const int64_t *noted = map_get(&store->numbers, name_hash(key));
+    int64_t last = counter_read(store, key);
+    if (last == 0 && (last = store_scan_latest(store, key)) < 0)
+        return (int)last;
+
+    /* A reel can be ahead of its counter after a power failure, or when it was copied in. */
+    key->ref.run = MAX(last, noted ? *noted : 0) + 1;
+    while (store_has_reel(store, key) || standby_has(store, key))
+        key->ref.run++;
+    return 0;
+}
+
+static int store_make_folders(const struct store *store, uid_t uid)
+{
+    return folder_make(store->fd, LIVE_FOLDER) ?: folder_make(store->fd, folder_path(uid).text);
+}
+
+int store_register(const struct store *store, const struct run_key *key)
+{
+    int r = store_make_folders(store, key->uid);
+    if (r == 0 && !claims_has(store, key))
+        r = claims_add(store, key);
+    return r ?: counter_raise(store, *key);
+}
+
 /* Private daemons race for a number by claiming it. Each looks for a live run of the name only
  * after choosing its number, so the loser either sees the winner's claim or fails to make its own.
  */
@@ -202,12 +292,7 @@ static int store_claim_number(const struct store *store, struct run_key *key, bo
 {
     struct run_key name = *key;
     name.ref.run = RUN_LATEST;
-    int64_t last = counter_read(store, key);
-    if (last == 0 && (last = store_scan_latest(store, key)) < 0)
-        return (int)last;
-
-    /* A reel can be ahead of its counter after a power failure, or when it was copied in. */
-    for (key->ref.run = last + 1;; key->ref.run++) {
+    for (;; key->ref.run++) {
         if (store_has_reel(store, key))
             continue;
         if (sole && claims_find_foreign(store, &name, NULL))
@@ -221,31 +306,43 @@ static int store_claim_number(const struct store *store, struct run_key *key, bo
     }
 }
 
-int store_create(const struct store *store, struct run_key *key, bool sole,
-                 struct reel_files *files)
+static int store_create_files(const struct store *store, struct run_key *key, bool sole,
+                              struct reel_files *files)
 {
-    int r = folder_make(store->fd, folder_path(key->uid).text);
+    int r = free_space_check_inodes(store->fd, store->config->keep_free)
+                ?: store_make_folders(store, key->uid);
     if (r < 0 || (r = store_claim_number(store, key, sole)) < 0)
         return r;
 
     r = store_open_both(store, key, O_CREAT | O_EXCL, files);
     if (r == 0 && (r = counter_raise(store, *key)) < 0)
-        (void)unlinkat(store->fd, reel_path(key).text, 0);
+        (void)unlinkat(store->fd, store_reel_path(key).text, 0);
     if (r < 0)
         store_retire(store, key);
     return r;
 }
 
+int store_create(const struct store *store, struct run_key *key, bool sole,
+                 struct reel_files *files)
+{
+    int r = store_choose_number(store, key) ?: store_create_files(store, key, sole, files);
+    if (r != -ENOSPC && r != -EDQUOT && r != IN_KEPT_ROOM && r != -ENOENT)
+        return r;
+    reel_files_close(files);
+    *files = REEL_FILES_NONE;
+    return 0;
+}
+
 void store_retire(const struct store *store, const struct run_key *key)
 {
-    (void)unlinkat(store->fd, spool_path(key).text, 0);
+    (void)unlinkat(store->fd, store_spool_path(key).text, 0);
     claims_remove(store, key);
 }
 
 static int store_measure(const struct store *store, struct stored_run *run)
 {
     struct stat status;
-    if (fstatat(store->fd, reel_path(&run->key).text, &status, 0) < 0)
+    if (fstatat(store->fd, store_reel_path(&run->key).text, &status, 0) < 0)
         return -errno;
     run->size = status.st_size;
     run->written_unix_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
@@ -268,18 +365,18 @@ int store_find(const struct store *store, struct stored_run *found)
 int store_remove(const struct store *store, const struct run_key *key)
 {
     int r = claims_find_foreign(store, key, NULL) ? -EBUSY : counter_raise(store, *key);
-    if (r == 0 && unlinkat(store->fd, reel_path(key).text, 0) < 0)
+    if (r == 0 && unlinkat(store->fd, store_reel_path(key).text, 0) < 0)
         r = -errno;
     if (r == 0)
         store_retire(store, key);
     return r;
 }
 
-static int stored_run_compare(const void *a, const void *b)
+int stored_run_compare(const void *a, const void *b)
 {
-    const struct session_ref *first = &((const struct stored_run *)a)->key.ref;
-    const struct session_ref *second = &((const struct stored_run *)b)->key.ref;
-    return strcmp(first->name, second->name) ?: ORDER(first->run, second->run);
+    const struct run_key *first = &((const struct stored_run *)a)->key;
+    const struct run_key *second = &((const struct stored_run *)b)->key;
+    return ORDER(first->uid, second->uid) ?: strcmp(first->ref.name, second->ref.name) ?: ORDER(first->ref.run, second->ref.run);
 }
 
 int store_list(const struct store *store, uid_t uid, stored_run_array *runs)

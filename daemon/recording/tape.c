@@ -62,6 +62,8 @@ void tape_finish(struct tape *tape)
 {
     tape->busy = false;
     tape->error = tape->job.error;
+    tape->in_kept_room = tape->job.in_kept_room;
+    tape->job.last = tape->job.in_kept_room = false;
     tape->job.files.size += tape->job.grown;
     fd_close(&tape->job.sync_folder);
     if (tape->error) {

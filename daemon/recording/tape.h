@@ -16,7 +16,8 @@ struct tape {
 
     /* Frames are numbered from 1. */
     uint64_t begun, written, failed;
-    int error; /* of the last frame, as a negative errno */
+    int error;         /* of the last frame, as a negative errno */
+    bool in_kept_room; /* the last frame found no room but what is kept free */
 };
 
 /* Takes `files`. `done` is called for each frame, and calls tape_finish. */

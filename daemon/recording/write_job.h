@@ -12,16 +12,29 @@ struct reel_files {
     size_t spooled;     /* what they expand to */
 };
 
+#define REEL_FILES_NONE ((struct reel_files){.fd = -1, .spool_fd = -1})
+
 void reel_files_close(struct reel_files *files);
+
+/* Appends the first `size` bytes of `from` to `to`. Gives 0 or a negative errno. */
+int file_copy(int to, int from, int64_t size);
 
 struct write_job {
     struct reel_files files;
     struct buffer records;
-    bool may_wait;   /* in the spool; otherwise they go to the reel, after all that waits */
-    int sync_folder; /* if not -1, the reel and then this folder are synced to disk */
+    bool may_wait;     /* in the spool; otherwise they go to the reel, after all that waits */
+    bool last;         /* they end the run, so the reel is synced to disk */
+    int sync_folder;   /* if not -1, this folder is synced after the reel */
+    int64_t keep_free; /* the setting */
+    bool vital; /* they begin or end the run, and so may use some of the room that is kept free */
 
-    int error;     /* 0 if the records were written, or a negative errno */
-    int64_t grown; /* the bytes that the reel has gained, which it can on an error too */
+    /* If set, the job writes no records, but copies these files into those of `files` that are
+     * open. */
+    const struct reel_files *source;
+
+    int error;         /* 0 if the records were written, or a negative errno */
+    int64_t grown;     /* the bytes that the reel has gained, which it can on an error too */
+    bool in_kept_room; /* the records were vital, and there was no other room */
 
     void (*done)(struct write_job *job);
     struct write_job *next;

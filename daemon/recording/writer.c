@@ -50,7 +50,7 @@ static void *writer_run(void *argument)
         }
         pthread_mutex_unlock(&writer->mutex);
         write_job_perform(job, &scratch);
-        if (job->sync_folder >= 0) /* a run has ended, and the daemon may now lie idle for days */
+        if (job->last) /* a run has ended, and the daemon may now lie idle for days */
             write_scratch_deinit(&scratch);
         pthread_mutex_lock(&writer->mutex);
         if (!writer->finished.first)

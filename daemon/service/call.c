@@ -58,7 +58,7 @@ int call_await_frame(struct call *call)
 int call_await_end(struct call *call)
 {
     const struct run *run = call->run;
-    if (run->phase == RUN_DONE)
+    if (run->phase == RUN_DONE || (run->ended && !run->tape.busy && !run->tape.due))
         return call_describe_session(call);
     if (run->phase == RUN_CLOSING && run->tape.error && !run->tape.busy && !run->tape.due)
         return call_refuse_unwritten(call, run->tape.error);
@@ -114,9 +114,11 @@ int call_describe(struct call *call, const struct stored_run *stored, struct run
         .size = stored->size,
         .written_unix_ns = stored->written_unix_ns,
     };
-    if (run && run->phase != RUN_DONE && run->tape.error) {
+    if (run && run->phase != RUN_DONE) {
         struct buffer warning = {0};
-        frames_explain_loss(run, run->tape.error, &warning);
+        frames_explain_trouble(run, &warning);
+        if (run->placement.error)
+            status->size = run->tape.job.files.size;
         status->warning = call_keep_text(call, &warning);
     }
     return run && run->phase == RUN_LIVE ? call_describe_live(call, run, status) : 0;

@@ -105,9 +105,17 @@ int call_find_run(struct call *call, struct stored_run *stored)
     if (r < 0)
         return r;
 
+    deck_refresh(call->deck);
     struct run *run = deck_find(call->deck, &call->key);
     *stored = (struct stored_run){.key = run ? run->key : call->key};
     r = store_find(&call->deck->store, stored);
+
+    /* The name's latest run may have stopped, and still be waiting for its files. */
+    struct run *newest = run || call->key.ref.run ? NULL : deck_find_newest(call->deck, &call->key);
+    if (newest && (r < 0 || newest->key.ref.run > stored->key.ref.run)) {
+        run = newest;
+        *stored = (struct stored_run){.key = run->key};
+    }
     if (r == -ENOENT && !run)
         return call_refuse_unknown(call);
     if (r < 0 && !run)

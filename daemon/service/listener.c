@@ -35,12 +35,8 @@ static int socket_clear(const char *path, struct buffer *why)
     return 0;
 }
 
-int listener_open(struct listener *listener, const char *path, struct buffer *why)
+static int listener_bind(struct listener *listener, const char *path, struct buffer *why)
 {
-    int inherited = sd_listen_fds(true);
-    if (inherited != 0)
-        return listener_inherit(listener, inherited, why);
-
     int r = socket_clear(path, why);
     AUTO_FREE char *copy = strdup(path);
     if (r < 0)
@@ -56,13 +52,38 @@ int listener_open(struct listener *listener, const char *path, struct buffer *wh
     umask(mask);
     if (r < 0)
         return FAIL(why, r, "cannot listen at %s: %s; choose another --socket", path, strerror(-r));
-    *listener = (struct listener){.fd = r, .own_path = path};
+    *listener = (struct listener){.fd = r, .own_path = strdup(path)};
+    (void)lstat(path, &listener->file);
     return 0;
+}
+
+int listener_open(struct listener *listener, const char *path, struct buffer *why)
+{
+    int inherited = sd_listen_fds(true);
+    return inherited ? listener_inherit(listener, inherited, why)
+                     : listener_bind(listener, path, why);
+}
+
+/* Once the socket's file has been removed, another daemon may have bound the path. */
+static bool listener_has_its_path(const struct listener *listener)
+{
+    struct stat file;
+    return listener->own_path && lstat(listener->own_path, &file) == 0 &&
+           file.st_dev == listener->file.st_dev && file.st_ino == listener->file.st_ino;
+}
+
+int listener_replace(const struct listener *listener, struct listener *fresh, const char *path,
+                     struct buffer *why)
+{
+    if (!listener->own_path || listener_has_its_path(listener))
+        return 0;
+    return listener_bind(fresh, path, why) ?: 1;
 }
 
 void listener_close(struct listener *listener)
 {
-    if (listener->own_path)
-        (void)unlink(TAKE(listener->own_path));
+    if (listener_has_its_path(listener))
+        (void)unlink(listener->own_path);
+    free(TAKE(listener->own_path));
     fd_close(&listener->fd);
 }

@@ -32,6 +32,8 @@ struct manager {
     int64_t accept_at; /* while descriptors have run out */
     uint64_t generation;
     bool stop_asked, reload_asked;
+    bool restart_asked;
+    unsigned reopenings; /* of the state folder, as last seen */
     int64_t busy_at;
     bool rested; /* it has given its memory back since it was last busy */
 };
@@ -152,6 +154,7 @@ static int manager_load_config(struct manager *manager, struct buffer *why)
 
     int r = config_load(&manager->config, "/dev/null", why);
     manager->config.disk = manager->config.runs = INT64_MAX;
+    manager->config.keep_free = 0;
     return r;
 }
 
@@ -180,6 +183,39 @@ static void manager_consider_rest(struct manager *manager, struct alarm *alarm)
     }
 }
 
+/* The socket may have gone with the state folder, as that of a private daemon does. */
+static void manager_listen_anew(struct manager *manager)
+{
+    const struct store *store = &manager->deck.store;
+    CLEANUP(buffer_deinit) struct buffer why = {0};
+    AUTO_FREE char *own =
+        store_is_private(store) ? private_folder_socket(store->path, &store->id) : NULL;
+    log_line(LOG_WARNING, "%s was removed or replaced, and is in use again", store->path);
+
+    struct listener fresh = {.fd = -1};
+    int r = listener_replace(&manager->listener, &fresh, own ?: manager->settings->socket, &why);
+    if (r < 0)
+        log_line(LOG_ERR, "%s", buffer_text(&why));
+    if (r <= 0)
+        return;
+    sd_event_source_set_io_fd(manager->listener_source, fresh.fd);
+    listener_close(&manager->listener);
+    manager->listener = fresh;
+    if (own)
+        claims_link_socket(store);
+}
+
+/* In the service's sandbox only systemd can make the state folder, which it does at a start. */
+static void manager_follow_store(struct manager *manager)
+{
+    struct deck *deck = &manager->deck;
+    if (manager->reopenings != deck->store.reopenings)
+        manager_listen_anew(manager);
+    manager->reopenings = deck->store.reopenings;
+    if (deck->store_error == -EROFS && getenv("STATE_DIRECTORY") && deck_can_leave(deck))
+        manager->stop_asked = manager->restart_asked = true;
+}
+
 static void manager_pass(struct manager *manager, struct alarm *alarm)
 {
     watchdog_wake(&manager->watchdog, alarm->now);
@@ -188,6 +224,7 @@ static void manager_pass(struct manager *manager, struct alarm *alarm)
 
     manager_step_peers(manager, alarm);
     deck_step(&manager->deck, alarm);
+    manager_follow_store(manager);
     bool in_use = manager_pass_on_wants(manager);
     hub_step(&manager->hub, in_use, alarm);
 
@@ -320,6 +357,9 @@ int manager_run(const struct settings *settings)
     if (r == 0) {
         if ((r = manager_loop(&manager)) < 0)
             buffer_explain(&why, "the event loop failed: %s", strerror(-r));
+        else if (manager.restart_asked)
+            r = FAIL(&why, -ESTALE, "%s has gone; restarting, so that systemd makes it anew",
+                     settings->state_dir);
         manager_part(&manager);
     }
     if (r < 0)

@@ -38,14 +38,18 @@ int opening_check(struct call *call)
     if (!owner)
         return -ENOMEM;
 
+    /* Runs that wait for a full disk must not keep jobs from starting. */
+    if (owner->sessions >= config->sessions)
+        deck_drop_unwritten(call->deck, owner);
     if (owner->sessions >= config->sessions)
         return FAIL(&call->why, -EDQUOT,
                     "%s has %jd live sessions, which is the limit; stop one, or have `sessions` "
                     "raised in gpureeld.conf",
                     owner->name, (intmax_t)owner->sessions);
     if (owner->disk >= config->disk || owner->runs >= config->runs) {
-        owner->disk_counted = false; /* an administrator may have deleted files by hand */
-        deck_account(call->deck, call->key.uid);
+        /* An administrator may have deleted files by hand. */
+        deck_refresh(call->deck);
+        deck_recount(call->deck, owner);
     }
     if (owner->disk >= config->disk)
         return FAIL(
@@ -126,6 +130,7 @@ int opening_create_run(struct call *call)
     char id_text[SD_ID128_STRING_MAX];
     struct labels labels = {0};
     CLEANUP(reel_files_close) struct reel_files files = {.fd = -1, .spool_fd = -1};
+    deck_refresh(deck);
     const struct account *owner = deck_account(deck, call->key.uid);
     int r = owner ? sd_id128_randomize(&id) : -ENOMEM;
     if (r == 0 && (r = opening_create_reel(call, &files)) == -EEXIST)

@@ -15,10 +15,30 @@ static bool call_awaits_endings(struct call *call, bool of_everyone)
     ARRAY_FOREACH(slot, &call->deck->runs) {
         const struct run *run = *slot;
         if ((of_everyone || run->key.uid == call->key.uid) && !run_goes_on(run) &&
-            run->phase != RUN_DONE && !run->tape.error)
+            run->phase != RUN_DONE && !run_is_stalled(run))
             return !alarm_due(call->alarm, call->began + CATCH_UP_WAIT_NS);
     }
     return false;
+}
+
+/* Adds the runs that have no reel in the state folder just now. */
+static int call_list_runs_without_files(struct call *call, bool of_everyone,
+                                        stored_run_array *stored)
+{
+    size_t count = stored->count;
+    ARRAY_FOREACH(run, &call->deck->runs) {
+        struct stored_run wanted = {.key = (*run)->key,
+                                    .written_unix_ns = (*run)->header->start_unix_ns};
+        if ((!of_everyone && wanted.key.uid != call->key.uid) || (*run)->phase == RUN_DONE ||
+            (count > 0 &&
+             bsearch(&wanted, stored->items, count, sizeof(wanted), stored_run_compare)))
+            continue;
+        if (ARRAY_PUSH(stored, wanted) < 0)
+            return -ENOMEM;
+    }
+    if (stored->count > count)
+        ARRAY_SORT(stored, stored_run_compare);
+    return 0;
 }
 
 int request_list(struct call *call)
@@ -32,6 +52,7 @@ int request_list(struct call *call)
     bool of_everyone = !call->request.user && call_is_from_admin(call);
     if (call_awaits_endings(call, of_everyone))
         return -EINPROGRESS;
+    deck_refresh(call->deck);
     if (of_everyone)
         r = store_list_users(&call->deck->store, &users);
     else
@@ -39,7 +60,7 @@ int request_list(struct call *call)
     ARRAY_FOREACH(uid, &users)
         if (r == 0)
             r = store_list(&call->deck->store, *uid, &stored);
-    if (r < 0)
+    if (r < 0 || (r = call_list_runs_without_files(call, of_everyone, &stored)) < 0)
         return FAIL(&call->why, r, "cannot list the reels: %s", strerror(-r));
 
     struct run_status *runs = call_allocate(call, stored.count, sizeof(*runs));
@@ -55,7 +76,9 @@ int request_list(struct call *call)
 
 static int call_open_reel(struct call *call)
 {
-    int fd = store_open_reel(&call->deck->store, &call->key, O_RDONLY);
+    int fd = call->run && call->run->phase != RUN_DONE
+                 ? placement_open_reel(call->run)
+                 : store_open_reel(&call->deck->store, &call->key, O_RDONLY);
     if (fd < 0)
         return FAIL(&call->why, fd, "cannot open the reel of %s@%jd: %s", call->key.ref.name,
                     (intmax_t)call->key.ref.run, strerror(-fd));
@@ -88,14 +111,18 @@ int request_reel(struct call *call)
     if (call->step++ == 0) {
         struct stored_run stored;
         int r = call_find_run(call, &stored);
-        if (r < 0 || (r = call_open_reel(call)) < 0)
+        if (r < 0)
             return r;
         if (call->run) {
             call->sync = hub_sync(call->deck->hub, false);
             call->deadline = call->began + SYNC_WAIT_NS;
         }
     }
-    return call_has_caught_up(call) ? call_describe_session(call) : -EINPROGRESS;
+
+    /* The reel is opened last, since catching up may put a copy in the place of a removed one. */
+    if (!call_has_caught_up(call))
+        return -EINPROGRESS;
+    return call_open_reel(call) ?: call_describe_session(call);
 }
 
 int request_watch(struct call *call)
@@ -154,8 +181,8 @@ int request_rm(struct call *call)
     if (run && run->phase != RUN_DONE)
         run_finish(run);
     stored = (struct stored_run){.key = call->key};
-    if ((r = store_find(&call->deck->store, &stored)) < 0 ||
-        (r = deck_remove(call->deck, &stored)) < 0)
+    r = store_find(&call->deck->store, &stored) ?: deck_remove(call->deck, &stored);
+    if (r < 0 && !(r == -ENOENT && run))
         return FAIL(&call->why, r, "cannot remove %s@%jd: %s", call->key.ref.name,
                     (intmax_t)call->key.ref.run, strerror(-r));
     return call_describe(call, &stored, NULL, &call->reply.session);

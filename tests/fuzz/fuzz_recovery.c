@@ -19,7 +19,7 @@ static void input_set_boot(uint8_t *data, size_t size)
 
 static void stage_add_run(struct stage *stage, struct bytes reel)
 {
-    struct store store = {0};
+    struct store store = {.config = &stage->config};
     struct run_key key = {.uid = getuid(), .ref.name = "made"};
     REQUIRE(store_open(&store, stage->folder) == 0);
     CLEANUP(reel_files_close) struct reel_files files = {0};

@@ -11,6 +11,7 @@ from fake_host import FakeHost
 from fake_intel import LevelZero
 from harness import Daemon
 from sim_signals import Faults
+from small_disk import small_disk  # noqa: F401
 
 
 @pytest.fixture

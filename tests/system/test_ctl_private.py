@@ -170,3 +170,22 @@ def test_a_verb_with_its_own_program_starts_the_daemon_too(user):
             assert user.daemon_pid()
         finally:
             endpoint.terminate()
+
+
+def test_a_private_daemon_is_reached_again_after_its_folder_was_removed(user):
+    user.ctl("start", "job")
+    user.ctl("mark", "job", "before")
+    user.state.rename(user.home / "old")
+    wait_for(lambda: "recording" in user.ctl("list")[0], "the run to be listed")
+    user.ctl("stop", "job")
+    report = json.loads(user.ctl("report", "--json", "job")[0])
+    assert ([mark["text"] for mark in report["marks"]], report["warnings"]) == (["before"], [])
+
+
+def test_a_private_daemon_keeps_no_room_free(user, host):
+    host.mount("-t", "tmpfs", "-o", "size=2M", "tmpfs", user.home)
+    subprocess.run([*host.wrapper, "fallocate", "-l", "1950K", user.home / "ballast"], check=True)
+    user.ctl("start", "job")
+    user.ctl("mark", "job", "fits")
+    user.ctl("stop", "job")
+    assert json.loads(user.ctl("report", "--json", "job")[0])["gaps"] == []

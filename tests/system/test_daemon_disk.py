@@ -1,9 +1,6 @@
 """A disk that is full, over its limit, or slow."""
-import contextlib
-import errno
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -11,41 +8,8 @@ from application import Application
 from fake_machine import FakeMachine
 from from_docs import Connection, Reel
 from harness import now_ns, wait_for
+from small_disk import filled, free_share, gap_reasons, warning
 from spooled import freeze_while_spooled
-
-
-@pytest.fixture
-def small_disk(make_daemon, host):
-    """A daemon whose state folder is a 2 MiB file system, and that folder as we can reach it."""
-    daemon = make_daemon(wrapper=host.wrapper)
-    daemon.state_dir.mkdir()
-    host.mount("-t", "tmpfs", "-o", "size=2M", "tmpfs", daemon.state_dir)
-    daemon.start()
-    daemon.state_dir = Path(f"/proc/{daemon.process.pid}/root{daemon.state_dir}")
-    return daemon
-
-
-@contextlib.contextmanager
-def filled(daemon):
-    """Gives a function that takes any room that has been freed, and tells if there was any."""
-    ballast = daemon.state_dir / "ballast"
-
-    def fill():
-        size = ballast.stat().st_size
-        with open(ballast, "ab", buffering=0) as file, pytest.raises(OSError) as error:
-            while True:
-                file.write(bytes(4096))
-        assert error.value.errno == errno.ENOSPC
-        return ballast.stat().st_size > size
-
-    ballast.touch()
-    fill()
-    yield fill
-    ballast.unlink()
-
-
-def warning(daemon):
-    return next((run["warning"] for run in daemon.json("list") if run.get("warning")), None)
 
 
 def test_a_full_disk_is_a_gap_and_recording_goes_on(small_disk):
@@ -107,6 +71,63 @@ def test_a_stop_on_a_full_disk_holds_and_the_run_can_be_removed(small_disk):
     report = daemon.report("kept")
     assert (report["runs"][0]["stop_reason"], len(report["marks"])) == ("requested", 3)
     assert list(daemon.states()) == ["kept@1"]
+
+
+def test_recording_stops_short_of_filling_the_disk(small_disk):
+    daemon = small_disk
+    daemon.ctl("run", "--session", "earlier", "--", "true")
+    (daemon.state_dir / "ballast").write_bytes(bytes(1500 << 10))
+    for name in ("job", "hog"):
+        daemon.ctl("start", name)
+    with Connection(daemon.socket) as client:
+        while client.ask(type="mark", name="hog", text=os.urandom(2000).hex())["type"] == "ok":
+            pass
+    assert 0.09 < free_share(daemon) < 0.15
+    assert "`keep_free`" in daemon.ctl("list").stderr
+    (daemon.state_dir / "more").write_bytes(bytes(int((free_share(daemon) - 0.09) * (2 << 20))))
+
+    late = daemon.ctl("run", "--session", "late", "--", "echo", "ran")
+    assert late.stdout == "ran\n" and "`keep_free`" in late.stderr
+    daemon.ctl("stop", "hog")
+    report = daemon.report("hog")
+    assert report["warnings"] == [] and "`keep_free`" in gap_reasons(daemon, "hog")
+    wait_for(lambda: warning(daemon))
+
+    (daemon.state_dir / "ballast").unlink()
+    room_from = now_ns()
+    wait_for(lambda: not warning(daemon))
+    assert Reel.of_live_run(daemon, "job").samples("busy")[-1][0] > room_from
+    assert "`keep_free`" in gap_reasons(daemon, "job")
+    assert set(daemon.states()) == {"earlier@1", "hog@1", "job@1", "late@1"}
+
+
+@pytest.mark.parametrize("ballast", [0, 1800 << 10], ids=["inodes", "blocks"])
+def test_many_short_runs_cannot_fill_the_disk(small_disk, ballast):
+    daemon = small_disk
+    (daemon.state_dir / "ballast").write_bytes(bytes(ballast))
+    with Connection(daemon.socket) as client:
+        for number in range(110):
+            client.ok(type="open", origin="start", name=f"job{number}", paused=True,
+                      options={"metrics": "busy", "gpus": "0"})
+    assert len(daemon.states()) == 110
+    assert free_share(daemon) > 0.045 and os.statvfs(daemon.state_dir).f_favail >= 40
+
+
+def test_runs_that_never_had_room_do_not_keep_jobs_from_starting(small_disk):
+    daemon = small_disk.configure("[limits]\nsessions = 3\n")
+    with filled(daemon):
+        for _ in range(5):
+            assert daemon.ctl("run", "--session", "job", "--", "echo", "ran").stdout == "ran\n"
+        assert len(daemon.states()) == 3 and "job@5" in daemon.states()
+
+
+@pytest.mark.parametrize("setting, free, records", [
+    ("off", 0.04, True), ("1M", 0.4, False), ("auto", 0.4, True)])
+def test_keep_free_can_be_set(small_disk, setting, free, records):
+    daemon = small_disk.configure(f"[limits]\nkeep_free = {setting}\n")
+    (daemon.state_dir / "ballast").write_bytes(bytes(int((1 - free) * (2 << 20))))
+    daemon.ctl("start", "job")
+    daemon.ctl("mark", "job", "text", status=0 if records else 1)
 
 
 def test_the_disk_limit_is_a_gap_until_something_is_removed(make_daemon):
