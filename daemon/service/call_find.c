@@ -42,6 +42,25 @@ int call_resolve_user(struct call *call)
     return 0;
 }
 
+static bool call_names_run_of(const struct call *call, uid_t uid)
+{
+    struct stored_run stored = {.key = {.uid = uid, .ref = call->key.ref}};
+    return store_find(&call->deck->store, &stored) == 0;
+}
+
+/* Finds any user who has a run of the name and number in `call->key`. */
+static bool call_find_owner(const struct call *call, uid_t *owner)
+{
+    CLEANUP(array_cleanup) uid_array users = {0};
+    (void)store_list_users(&call->deck->store, &users);
+    ARRAY_FOREACH(uid, &users)
+        if (call_names_run_of(call, *uid)) {
+            *owner = *uid;
+            return true;
+        }
+    return false;
+}
+
 int call_resolve_key(struct call *call)
 {
     const struct request *request = &call->request;
@@ -53,19 +72,14 @@ int call_resolve_key(struct call *call)
 
     memcpy(call->key.ref.name, request->name, strlen(request->name) + 1);
     call->key.ref.run = request->run;
-    return call_resolve_user(call);
-}
+    int r = call_resolve_user(call);
 
-static bool call_names_anyones_run(const struct call *call)
-{
-    CLEANUP(array_cleanup) uid_array users = {0};
-    (void)store_list_users(&call->deck->store, &users);
-    ARRAY_FOREACH(uid, &users) {
-        struct stored_run stored = {.key = {.uid = *uid, .ref = call->key.ref}};
-        if (store_find(&call->deck->store, &stored) == 0)
-            return true;
-    }
-    return false;
+    /* All runs in a private daemon's folder are one person's, whose uid is 0 in some containers. */
+    bool may_begin = text_equal(request->type, "open") && !request->run;
+    if (r == 0 && store_is_private(&call->deck->store) && call_is_from_admin(call) &&
+        !request->user && !may_begin && !call_names_run_of(call, call->key.uid))
+        call_find_owner(call, &call->key.uid);
+    return r;
 }
 
 /* It tells nothing of sessions that the caller may not list. */
@@ -87,7 +101,7 @@ static int call_refuse_unknown(struct call *call)
     if (run)
         return FAIL(&call->why, -ENOENT, "no run %s@%jd; the nearest is %s@%jd", ref->name,
                     (intmax_t)ref->run, ref->name, (intmax_t)run);
-    if (call_is_from_admin(call) && !call->request.user && call_names_anyones_run(call))
+    if (call_is_from_admin(call) && !call->request.user && call_find_owner(call, &(uid_t){0}))
         return FAIL(&call->why, -ENOENT,
                     "'%s' is another user's session; name its owner with --user", ref->name);
     if (name.best)

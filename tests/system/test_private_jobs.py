@@ -251,6 +251,14 @@ def test_the_library_uses_the_daemon_of_another_shell(job, name, env):
     assert [each["name"] for each in shell.json("report", name or "a")["ranges"]] == ["step"]
 
 
+def test_runs_from_a_container_with_another_uid_are_found(job):
+    inside, shell = job(under=["unshare", "--map-user=4711"]), job()
+    running = inside.run("--session", "a")
+    assert shell.json("pause", "a")["state"] == "paused"
+    finish(running)
+    assert gpus_of(shell, "a@all") == ["sim-0", "sim-1"]
+
+
 def test_daemons_leave_only_reels_and_one_log(job):
     killed, last = job(), job()
     killed.ctl("start", "a")
