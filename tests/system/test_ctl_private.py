@@ -49,6 +49,8 @@ class Newcomer:
         for path in self.home.rglob("gpureel/*/*.sock"):
             if pid := listener_of(path):
                 await_exit(pid, signal.SIGTERM)
+        for log in self.home.rglob("gpureeld.log"):
+            assert "Sanitizer" not in log.read_text(), log.read_text()
 
 
 def listener_of(path):

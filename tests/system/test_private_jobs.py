@@ -82,6 +82,9 @@ class Job(Newcomer):
         self._switch("cgroup.kill", "1", "populated 0")
 
     def close(self):
+        self.freeze(False)
+        if pid := self.daemon_pid():
+            await_exit(pid, signal.SIGTERM)  # so that a sanitizer looks for leaks
         self.kill()
         self.cgroup.rmdir()
         self.host.close()
