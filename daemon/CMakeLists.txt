@@ -12,8 +12,11 @@ add_library(daemon STATIC
     hardware/counters.c
     hardware/hub.c
     hardware/inventory.c
+    hardware/isolation.c
     hardware/launcher.c
     hardware/notices.c
+    hardware/roster.c
+    hardware/sampler.c
     hardware/selection.c
     hardware/series.c
     hardware/strikes.c

@@ -11,8 +11,24 @@ static const struct field setup_fields[] = {
     FIELD(setup_message, release),
     FIELD(setup_message, simulate),
     FIELD_LIST(setup_message, set_aside, set_aside_schema),
+    FIELD(setup_message, only),
+    FIELD(setup_message, elsewhere),
 };
 const struct schema setup_schema = SCHEMA("setup", setup_message, setup_fields);
+
+static const struct field roster_fields[] = {
+    FIELD(roster_message, keys),
+    FIELD(roster_message, addresses),
+    FIELD(roster_message, nodes),
+};
+const struct schema roster_schema = SCHEMA("roster", roster_message, roster_fields);
+
+static const struct field identity_fields[] = {
+    FIELD(identity_message, key),
+    FIELD(identity_message, id),
+    FIELD(identity_message, reason),
+};
+const struct schema identity_schema = SCHEMA("identity", identity_message, identity_fields);
 
 static const struct field wanted_fields[] = {
     FIELD(wanted, gpu),
@@ -47,6 +63,7 @@ static const struct field want_fields[] = {
     FIELD_LIST(want_message, wanted, wanted_schema),
     FIELD_LIST(want_message, streams, stream_order_schema),
     FIELD_LIST(want_message, set_aside, set_aside_schema),
+    FIELD(want_message, elsewhere),
 };
 const struct schema want_schema = SCHEMA("want", want_message, want_fields);
 

@@ -23,6 +23,13 @@
  *   "backend"  again when its `reason` changes.
  *   "synced"   answers "sync".
  *
+ * Where the vendor's library must call a GPU to learn its id, "roster" comes before those calls,
+ * and an "identity" before each GPU's first "gpu". Until then the GPU is known by its key in the
+ * roster.
+ *
+ * A vendor has one shared sampler. A GPU that keeps it waiting or crashes it is isolated: it gets a
+ * sampler of its own, which is given `only`, and the shared one is told that it is `elsewhere`.
+ *
  * `gpureel-sampler VENDOR-counters` finds no GPUs: it sends "backend" and "ready", and serves the
  * `streams` of each "want". Besides "series", "samples", "batched", "gap" and "synced", it sends:
  *
@@ -39,7 +46,7 @@
 #define SAMPLING_GRACE_NS (20 * NS_PER_MS)
 #define SAMPLING_MESSAGE_MAX (16 << 20)
 
-#define BOARD_SLOTS 128
+#define BOARD_SLOTS 256
 #define BOARD_KEY_MAX 96
 
 /* The longest interval at which no wrap of an accumulator is missed, with room for a late read. */
@@ -62,6 +69,19 @@ struct setup_message {
     const char *release;
     int64_t simulate;
     set_aside_list set_aside;
+    const char *only; /* the one GPU to serve, by its key or, without a roster, its id; or NULL */
+    text_list elsewhere; /* the keys and ids of GPUs that must be neither called nor waited for */
+};
+
+/* `addresses` and `nodes` are what the kernel shows of the same GPUs, in its own order. They say
+ * by elimination which GPU does not answer. */
+struct roster_message {
+    text_list keys, addresses, nodes;
+};
+
+struct identity_message {
+    const char *key, *id;
+    const char *reason; /* without an id: why the GPU cannot be opened */
 };
 
 struct wanted {
@@ -99,6 +119,7 @@ struct want_message {
     LIST_OF(struct wanted) wanted;
     LIST_OF(struct stream_order) streams;
     set_aside_list set_aside;
+    text_list elsewhere;
 };
 
 /* "sync" asks for a reading of every wanted source, taken no earlier than the message. With
@@ -109,13 +130,14 @@ struct sync_message {
     bool settle;
 };
 
-/* One sampler thread's note of the vendor call that it is in. The thread writes the keys, then
+/* One sampler thread's note of the vendor call that it is in. The thread writes the rest, then
  * `deadline`, and clears `deadline` when the call returns. */
 struct board_slot {
     _Alignas(64) _Atomic int64_t deadline;
     _Atomic uint32_t crashed;   /* set by the signal handler of the thread that crashed */
     char gpu[BOARD_KEY_MAX];    /* its id where that is known; empty for the library as a whole */
     char source[BOARD_KEY_MAX]; /* also shown to people */
+    _Atomic int64_t began;
 };
 
 struct board {
@@ -123,4 +145,5 @@ struct board {
 };
 
 extern const struct schema setup_schema, want_schema, sync_schema, synced_schema, ready_schema,
-    batched_schema, stream_order_schema, stream_status_schema, offer_schema;
+    batched_schema, stream_order_schema, stream_status_schema, offer_schema, roster_schema,
+    identity_schema;

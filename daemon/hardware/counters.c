@@ -1,6 +1,7 @@
 #include "daemon/hardware/counters.h"
 
 #include "daemon/hardware/notices.h"
+#include "daemon/hardware/roster.h"
 #include "proto/base/text.h"
 
 #define STARTING "the counters were starting"
@@ -92,7 +93,7 @@ bool counters_order(const struct gpu *gpu, struct stream_order *order)
         .interval_ns = counters->interval_ns,
         .survey = counters->survey,
     };
-    return order->set || order->survey;
+    return (order->set || order->survey) && !gpu_is_unidentified(gpu->record);
 }
 
 static void counters_take_offer(struct counters *counters, const struct offer_message *offer)
@@ -162,7 +163,7 @@ static void counters_take_status(struct inventory *inventory, struct gpu *gpu,
     }
 }
 
-int counters_receive(struct inventory *inventory, const char *vendor, struct parsed *message)
+int counters_receive(struct inventory *inventory, struct origin origin, struct parsed *message)
 {
     union {
         struct stream_status status;
@@ -181,15 +182,15 @@ int counters_receive(struct inventory *inventory, const char *vendor, struct par
         if (r == 0 && (gpu = inventory_find_gpu(inventory, as.offer.gpu)))
             counters_take_offer(&gpu->counters, &as.offer);
     } else {
-        r = inventory_receive(inventory, (struct origin){vendor, true}, message);
+        r = inventory_receive(inventory, origin, message);
     }
     return r;
 }
 
-void counters_vendor_down(struct inventory *inventory, const char *vendor, const char *reason)
+void counters_sampler_down(struct inventory *inventory, struct origin origin, const char *reason)
 {
     ARRAY_FOREACH(gpu, &inventory->gpus) {
-        if (!gpu_is_of(*gpu, vendor))
+        if (!gpu_is_from(*gpu, origin))
             continue;
         ARRAY_FOREACH(series, &(*gpu)->series)
             if (series_counts(*series))

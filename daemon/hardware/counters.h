@@ -23,6 +23,6 @@ bool counters_are_settled(const struct inventory *inventory, const struct select
 void counters_remark(const struct inventory *inventory, const struct selection *selection,
                      note_array *notes);
 
-/* As inventory_receive and inventory_vendor_down, for a vendor's sampler of counters. */
-int counters_receive(struct inventory *inventory, const char *vendor, struct parsed *message);
-void counters_vendor_down(struct inventory *inventory, const char *vendor, const char *reason);
+/* As inventory_receive and inventory_sampler_down, for a vendor's sampler of counters. */
+int counters_receive(struct inventory *inventory, struct origin origin, struct parsed *message);
+void counters_sampler_down(struct inventory *inventory, struct origin origin, const char *reason);

@@ -26,10 +26,10 @@ void hub_init(struct hub *hub, sd_event *event, int simulate, const char *socket
         const struct vendor *vendor = simulate ? simulator : &vendors[i];
         struct launcher launcher = {vendor->name, .socket_dir = simulate ? NULL : socket_dir};
         supervisor_init(&hub->supervisors[i], event, &hub->inventory,
-                        (struct origin){vendor->name, false}, launcher, simulate);
+                        (struct origin){vendor->name, .counters = false}, launcher, simulate);
         launcher.name = vendor->counters;
         supervisor_init(&hub->counters[i], event, &hub->inventory,
-                        (struct origin){vendor->name, true}, launcher, simulate);
+                        (struct origin){vendor->name, .counters = true}, launcher, simulate);
     }
 }
 
@@ -49,8 +49,8 @@ bool hub_survey(struct hub *hub, int64_t since)
         if (supervisor->ready || (supervisor->surveyed && supervisor->surveyed >= since))
             continue;
         /* One that keeps failing has its answer already, and is tried again in its own time. */
-        if (supervisor->surveyed && supervisor->failures_unready &&
-            supervisor->restart_at > clock_now() + NS_PER_S)
+        if (supervisor->surveyed && supervisor->shared.failures_unready &&
+            supervisor->shared.restart_at > clock_now() + NS_PER_S)
             continue;
         supervisor->survey_asked = true;
         surveyed = false;
@@ -113,7 +113,7 @@ bool hub_is_synced(const struct hub *hub, int64_t id)
 {
     HUB_FOREACH(supervisor, hub)
         if ((supervisor->sampling || supervisor->survey_asked) && supervisor->synced < id &&
-            !(supervisor->surveyed && supervisor->failures_unready))
+            !(supervisor->surveyed && supervisor->shared.failures_unready))
             return false;
     return id <= hub->sync_passed_on;
 }
@@ -129,9 +129,9 @@ bool hub_counters_are_synced(const struct hub *hub, int64_t id)
 /* Why a sampler of counters can serve none of its GPUs, or NULL. */
 static const char *counters_obstacle(const struct supervisor *supervisor)
 {
-    if (!supervisor->launcher.name)
+    if (!supervisor->shared.launcher.name)
         return NO_COUNTERS;
-    bool current = supervisor->ready || supervisor->failures_unready;
+    bool current = supervisor->ready || supervisor->shared.failures_unready;
     return current && supervisor->status ? supervisor->status->reason : NULL;
 }
 
@@ -144,8 +144,11 @@ static void hub_step_counters(struct hub *hub, struct supervisor *supervisor, st
         if (!gpu_is_of(gpu, supervisor->origin.vendor))
             continue;
         supervisor->sampling |=
-            supervisor->launcher.name && counters_order(gpu, &(struct stream_order){0});
-        if (obstacle && counters_fail(&hub->inventory, gpu, obstacle))
+            supervisor->shared.launcher.name && counters_order(gpu, &(struct stream_order){0});
+
+        /* Nobody waits for the counters of a GPU that does not answer. */
+        const char *trouble = obstacle ?: gpu->counters.live ? NULL : gpu->trouble;
+        if (trouble && counters_fail(&hub->inventory, gpu, trouble))
             alarm_again(alarm);
         supervisor->want_changed |= gpu->counters.changed;
         gpu->counters.changed = false;
@@ -194,8 +197,8 @@ void hub_step(struct hub *hub, bool in_use, struct alarm *alarm)
 void hub_reap(struct hub *hub)
 {
     for (size_t i = 0; i < hub->count; i++) {
-        launcher_reap(&hub->supervisors[i].launcher);
-        launcher_reap(&hub->counters[i].launcher);
+        supervisor_reap(&hub->supervisors[i]);
+        supervisor_reap(&hub->counters[i]);
     }
 }
 
@@ -226,10 +229,10 @@ bool hub_batch_is_in(const struct hub *hub, int64_t batch, struct alarm *alarm)
 const char *hub_gpu_trouble(const struct hub *hub, const struct gpu *gpu)
 {
     HUB_FOREACH(supervisor, hub)
-        if (gpu_is_of(gpu, supervisor->origin.vendor) && supervisor->failures_unready &&
+        if (gpu_is_of(gpu, supervisor->origin.vendor) && supervisor->shared.failures_unready &&
             supervisor->status && supervisor->status->reason)
             return supervisor->status->reason;
-    return gpu->record->reason;
+    return gpu->trouble ?: gpu->record->reason;
 }
 
 struct series_record hub_describe_series(const struct hub *hub, const struct series *series)

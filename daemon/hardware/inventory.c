@@ -3,13 +3,18 @@
 #include "daemon/hardware/notices.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
-#include "proto/gpu_id.h"
 
 #define VANISHED "the GPU is no longer listed by its driver; look for the cause in dmesg"
 
 bool gpu_is_of(const struct gpu *gpu, const char *vendor)
 {
     return text_equal(gpu->record->vendor, vendor);
+}
+
+bool gpu_is_from(const struct gpu *gpu, struct origin origin)
+{
+    return origin.sampler == (origin.counters ? gpu->counters.sampler : gpu->sampler) &&
+           gpu_is_of(gpu, origin.vendor);
 }
 
 static void gpu_free(struct gpu *gpu)
@@ -20,16 +25,27 @@ static void gpu_free(struct gpu *gpu)
     free(gpu->counters.set);
     free(gpu->counters.trouble);
     codec_free(gpu->counters.offer);
+    free(gpu->trouble);
+    free(gpu->key);
+    free(gpu->former_id);
     codec_free(gpu->record);
     free(gpu);
 }
 
+/* A GPU with no address comes right after its neighbour, or first if it has none. */
 static int gpu_compare(const void *a, const void *b)
 {
-    const struct gpu_record *first = (*(struct gpu *const *)a)->record;
-    const struct gpu_record *second = (*(struct gpu *const *)b)->record;
-    return pci_address_compare(first->pci ?: "", second->pci ?: "")
-               ?: strverscmp(first->id, second->id);
+    const struct gpu *first = *(struct gpu *const *)a, *second = *(struct gpu *const *)b;
+    const char *first_pci = first->record->pci, *second_pci = second->record->pci;
+    return pci_address_compare(first_pci ?: first->neighbour, second_pci ?: second->neighbour)
+               ?: ORDER(!first_pci, !second_pci)
+                      ?: strverscmp(first->record->id, second->record->id);
+}
+
+void inventory_sort(struct inventory *inventory)
+{
+    ARRAY_SORT(&inventory->gpus, gpu_compare);
+    inventory->generation++;
 }
 
 static void gpu_open_gap(struct inventory *inventory, struct gpu *gpu, const char *reason)
@@ -46,43 +62,76 @@ struct gpu *inventory_find_gpu(struct inventory *inventory, const char *id)
     return NULL;
 }
 
-static int inventory_put_gpu(struct inventory *inventory, const struct gpu_record *record)
+static void gpu_update_gap(struct inventory *inventory, struct gpu *gpu)
+{
+    const char *reason = gpu->trouble ?: gpu->record->reason;
+    if (reason)
+        gpu_open_gap(inventory, gpu, reason);
+    else
+        notices_close_gap(inventory, gpu, NULL, clock_now());
+}
+
+struct gpu *inventory_put_gpu(struct inventory *inventory, const struct gpu_record *record)
 {
     CLEANUP(codec_freep) struct gpu_record *copy = codec_clone(&gpu_schema, record);
     if (!copy)
-        return -ENOMEM;
+        return NULL;
 
     struct gpu *gpu = inventory_find_gpu(inventory, copy->id);
     if (!gpu) {
         gpu = calloc(1, sizeof(*gpu));
         if (!gpu || ARRAY_PUSH(&inventory->gpus, gpu) < 0) {
             free(gpu);
-            return -ENOMEM;
+            return NULL;
         }
     }
     codec_free(gpu->record);
     gpu->record = TAKE(copy);
     gpu->confirmed = true;
-    ARRAY_SORT(&inventory->gpus, gpu_compare);
-    inventory->generation++;
+    gpu->lost_since = gpu->record->reason ? gpu->lost_since ?: clock_now() : 0;
+    inventory_sort(inventory);
+    gpu_update_gap(inventory, gpu);
+    return gpu;
+}
 
-    if (gpu->record->reason)
-        gpu_open_gap(inventory, gpu, gpu->record->reason);
-    else
-        notices_close_gap(inventory, gpu, NULL, clock_now());
-    return 0;
+void inventory_set_trouble(struct inventory *inventory, struct gpu *gpu, const char *trouble)
+{
+    if (text_equal(gpu->trouble, trouble))
+        return;
+    free(gpu->trouble);
+    gpu->trouble = trouble ? strdup(trouble) : NULL;
+    gpu_update_gap(inventory, gpu);
+}
+
+/* A process that is still there gets a new series from the next sampler. */
+static void gpu_lose_sampler(struct inventory *inventory, struct gpu *gpu)
+{
+    gpu->confirmed = false;
+    ARRAY_FOREACH(series, &gpu->series) {
+        if (!(*series)->record->counter_set)
+            (*series)->sampler_id = 0;
+        if ((*series)->record->pid && !(*series)->ended)
+            series_end(inventory, *series, clock_now());
+    }
+}
+
+void inventory_hand_over(struct inventory *inventory, struct gpu *gpu, struct origin origin)
+{
+    if (gpu->sampler != origin.sampler)
+        gpu_lose_sampler(inventory, gpu);
+    gpu->sampler = origin.sampler;
 }
 
 static int inventory_put_series(struct inventory *inventory, struct origin origin,
                                 const struct series_record *record)
 {
     struct gpu *gpu = inventory_find_gpu(inventory, record->gpu);
-    if (!record->metric || origin.counters != (record->counter_set != NULL) ||
-        (!gpu && !origin.counters))
+    if (!record->metric || origin.counters != (record->counter_set != NULL))
         return -EBADMSG;
 
-    /* A stream that is no longer wanted may not have heard so yet. */
-    if (origin.counters && (!gpu || !text_equal(record->counter_set, gpu->counters.set)))
+    /* The sampler may not have heard yet that the GPU or the stream is no longer wanted of it. */
+    if (!gpu || !gpu_is_from(gpu, origin) ||
+        (origin.counters && !text_equal(record->counter_set, gpu->counters.set)))
         return 0;
     return series_put(inventory, gpu, record);
 }
@@ -96,7 +145,7 @@ static struct series *inventory_find_series(struct inventory *inventory, struct 
                                             int64_t sampler_id)
 {
     ARRAY_FOREACH(gpu, &inventory->gpus) {
-        if (!gpu_is_of(*gpu, origin.vendor))
+        if (!gpu_is_from(*gpu, origin))
             continue;
         ARRAY_FOREACH(series, &(*gpu)->series)
             if ((*series)->sampler_id == sampler_id && series_is_from(*series, origin))
@@ -127,7 +176,7 @@ static void inventory_put_gap(struct inventory *inventory, struct origin origin,
     gap.metric = origin.counters ? GAP_OF_COUNTERS : gap.metric;
     ARRAY_FOREACH(gpu, &inventory->gpus) {
         gap.gpu = (*gpu)->record->id;
-        if (named ? text_equal(named, gap.gpu) : gpu_is_of(*gpu, origin.vendor))
+        if (gpu_is_from(*gpu, origin) && (!named || text_equal(named, gap.gpu)))
             notices_add(inventory, *gpu, &gap, NULL);
     }
 }
@@ -135,7 +184,6 @@ static void inventory_put_gap(struct inventory *inventory, struct origin origin,
 int inventory_receive(struct inventory *inventory, struct origin origin, struct parsed *message)
 {
     union {
-        struct gpu_record gpu;
         struct series_record series;
         struct samples_record samples;
         struct gap_record gap;
@@ -150,48 +198,36 @@ int inventory_receive(struct inventory *inventory, struct origin origin, struct 
     } else if (codec_is(message, &series_schema)) {
         if ((r = codec_decode(message, &series_schema, &as)) == 0)
             r = inventory_put_series(inventory, origin, &as.series);
-    } else if (codec_is(message, &gpu_schema)) {
-        r = codec_decode(message, &gpu_schema, &as);
-        as.gpu.vendor = origin.vendor;
-        if (r == 0)
-            r = as.gpu.id ? inventory_put_gpu(inventory, &as.gpu) : -EBADMSG;
     } else if (codec_is(message, &gap_schema)) {
         r = codec_decode(message, &gap_schema, &as);
         if (r == 0 && as.gap.end)
             inventory_put_gap(inventory, origin, as.gap);
     } else if (codec_is(message, &event_schema)) {
         r = codec_decode(message, &event_schema, &as);
-        if (r == 0 && (gpu = inventory_find_gpu(inventory, as.event.gpu)))
+        if (r == 0 && (gpu = inventory_find_gpu(inventory, as.event.gpu)) &&
+            gpu_is_from(gpu, origin))
             notices_add(inventory, gpu, NULL, &as.event);
     }
     return r;
 }
 
-void inventory_vendor_down(struct inventory *inventory, const char *vendor, const char *reason)
+void inventory_sampler_down(struct inventory *inventory, struct origin origin, const char *reason)
 {
     ARRAY_FOREACH(slot, &inventory->gpus) {
         struct gpu *gpu = *slot;
-        if (!gpu_is_of(gpu, vendor))
+        if (!gpu_is_from(gpu, origin))
             continue;
-        gpu->confirmed = false;
         if (reason && !gpu->record->reason)
             gpu_open_gap(inventory, gpu, reason);
-
-        /* A process that is still there gets a new series from the next sampler. */
-        ARRAY_FOREACH(series, &gpu->series) {
-            if (!(*series)->record->counter_set)
-                (*series)->sampler_id = 0;
-            if ((*series)->record->pid && !(*series)->ended)
-                series_end(inventory, *series, clock_now());
-        }
+        gpu_lose_sampler(inventory, gpu);
     }
 }
 
-void inventory_vendor_up(struct inventory *inventory, const char *vendor)
+void inventory_sampler_up(struct inventory *inventory, struct origin origin)
 {
     /* Putting a GPU sorts the list, but none of these changes its place. */
     ARRAY_FOREACH(gpu, &inventory->gpus) {
-        if (!gpu_is_of(*gpu, vendor) || (*gpu)->confirmed)
+        if (!gpu_is_from(*gpu, origin) || (*gpu)->confirmed)
             continue;
         struct gpu_record lost = *(*gpu)->record;
         lost.reason = VANISHED;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/hardware/series.h"
+#include "proto/gpu_id.h"
 #include "proto/sampling.h"
 
 /* See counters.h. */
@@ -18,16 +19,26 @@ struct counters {
     int64_t offered;
     struct offer_message *offer; /* a clone, or NULL */
 
-    bool changed; /* since the sampler was told */
+    bool changed;    /* since the sampler was told */
+    int64_t sampler; /* as in struct gpu */
 };
 
 struct gpu {
     struct gpu_record *record;
     ARRAY_OF(struct series *) series;
     int64_t sampled_until;
-    bool confirmed;                  /* by its vendor's present sampler */
+    bool confirmed;                  /* by its present sampler */
     int64_t wanted_ns[METRIC_COUNT]; /* the shortest interval that anyone asks for, or 0 */
     struct counters counters;
+
+    int64_t lost_since; /* when its record began to have a reason; 0 if it has none */
+    int64_t sampler;    /* the origin's `sampler` that serves it */
+    char *trouble;      /* why its own sampler gives nothing just now, or NULL */
+
+    /* For a GPU that is, or was, listed before it could be identified: see roster.h. */
+    char *key;
+    char *former_id;                  /* the id that it had then, once it has its own */
+    char neighbour[PCI_ADDRESS_SIZE]; /* stands in for an unknown address when GPUs are sorted */
 };
 
 /* A gap or an event, for every run that records its GPU. */
@@ -51,22 +62,34 @@ struct inventory {
 struct origin {
     const char *vendor;
     bool counters;
+    int64_t sampler; /* 0 for the vendor's shared sampler; each isolated one has its own number */
 };
 
 void inventory_deinit(struct inventory *inventory);
 
-/* Takes in one of a sampler's "gpu", "series", "samples", "gap" and "event" messages, and skips any
+/* Takes in one of a sampler's "series", "samples", "gap" and "event" messages, and skips any
  * other. Gives 0, -EBADMSG or -ENOMEM. */
 int inventory_receive(struct inventory *inventory, struct origin origin, struct parsed *message);
 
-/* The vendor's sampler has gone: because it failed for `reason`, or unneeded if that is NULL. */
-void inventory_vendor_down(struct inventory *inventory, const char *vendor, const char *reason);
+/* Adds a GPU, or replaces its record. Gives it, or NULL for lack of memory. */
+struct gpu *inventory_put_gpu(struct inventory *inventory, const struct gpu_record *record);
+void inventory_sort(struct inventory *inventory);
 
-/* The vendor's sampler has described all that it has; what it left out is lost. */
-void inventory_vendor_up(struct inventory *inventory, const char *vendor);
+/* Gives a GPU to another sampler, and forgets the ids that the last one had for its series. */
+void inventory_hand_over(struct inventory *inventory, struct gpu *gpu, struct origin origin);
+
+/* Sets or, with NULL, clears the GPU's `trouble`, which is a gap for as long as it lasts. */
+void inventory_set_trouble(struct inventory *inventory, struct gpu *gpu, const char *trouble);
+
+/* A sampler has gone: because it failed for `reason`, or unneeded if that is NULL. */
+void inventory_sampler_down(struct inventory *inventory, struct origin origin, const char *reason);
+
+/* A sampler has described all that it has; what it left out is lost. */
+void inventory_sampler_up(struct inventory *inventory, struct origin origin);
 
 /* Forgets samples, ended series and notices from before `time`. */
 void inventory_prune(struct inventory *inventory, int64_t time);
 
 struct gpu *inventory_find_gpu(struct inventory *inventory, const char *id);
 bool gpu_is_of(const struct gpu *gpu, const char *vendor);
+bool gpu_is_from(const struct gpu *gpu, struct origin origin);

@@ -1,5 +1,7 @@
 #include "daemon/hardware/launcher.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -10,8 +12,6 @@
 #include "proto/base/program.h"
 #include "proto/wire.h"
 
-/* A sampler that is stuck in the kernel survives SIGKILL, and so would each one after it. */
-#define CHILDREN_MAX 4
 #define FAREWELL_NS NS_PER_S
 
 static int launcher_connect(const struct launcher *launcher, struct buffer *why)
@@ -59,14 +59,9 @@ int launcher_start(struct launcher *launcher, struct buffer *why)
     if (launcher->socket_dir)
         return launcher_connect(launcher, why);
 
-    launcher_reap(launcher);
-    if (launcher->children.count >= CHILDREN_MAX)
-        return FAIL(why, -EBUSY,
-                    "earlier samplers are stuck in the driver; reset the GPU or restart the host");
-
     int pair[2];
     AUTO_FREE char *program = program_path(GPUREEL_SAMPLER);
-    if (!program || ARRAY_RESERVE(&launcher->children, CHILDREN_MAX) < 0 ||
+    if (!program || ARRAY_RESERVE(&launcher->children, launcher->children.count + 1) < 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return FAIL(why, -EIO, "cannot start a sampler: %s", strerror(errno));
     AUTO_CLOSE int ours = pair[0];
@@ -78,6 +73,39 @@ int launcher_start(struct launcher *launcher, struct buffer *why)
         return FAIL(why, r, "cannot start %s: %s; reinstall gpureel", program, strerror(-r));
     launcher->children.items[launcher->children.count++] = pid;
     return fd_take(&ours);
+}
+
+/* The other end of the socket stays open until the sampler's last thread has gone. */
+void launcher_dismiss(struct launcher *launcher, int socket)
+{
+    if (!launcher->socket_dir || shutdown(socket, SHUT_WR) < 0)
+        return;
+    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    if (copy >= 0 && ARRAY_PUSH(&launcher->sockets, copy) < 0)
+        close(copy);
+}
+
+size_t launcher_count_left(struct launcher *launcher)
+{
+    launcher_reap(launcher);
+    for (size_t i = launcher->sockets.count; i-- > 0;) {
+        if (poll(&(struct pollfd){.fd = launcher->sockets.items[i]}, 1, 0) > 0) {
+            close(launcher->sockets.items[i]);
+            ARRAY_REMOVE(&launcher->sockets, i, 1);
+        }
+    }
+    return launcher->children.count + launcher->sockets.count;
+}
+
+void launcher_adopt(struct launcher *launcher, struct launcher *other)
+{
+    ARRAY_FOREACH(pid, &other->children)
+        (void)ARRAY_PUSH(&launcher->children, *pid);
+    ARRAY_FOREACH(socket, &other->sockets)
+        if (ARRAY_PUSH(&launcher->sockets, *socket) < 0)
+            close(*socket);
+    ARRAY_FREE(&other->children);
+    ARRAY_FREE(&other->sockets);
 }
 
 void launcher_kill(struct launcher *launcher)
@@ -118,4 +146,7 @@ void launcher_deinit(struct launcher *launcher)
     launcher_kill(launcher);
     launcher_await(launcher);
     ARRAY_FREE(&launcher->children);
+    ARRAY_FOREACH(socket, &launcher->sockets)
+        close(*socket);
+    ARRAY_FREE(&launcher->sockets);
 }

@@ -7,13 +7,25 @@
 #include "proto/base/buffer.h"
 
 struct launcher {
-    const char *name;         /* of the sampler: its argument, and its units */
-    const char *socket_dir;   /* where systemd listens for samplers; NULL to start children */
-    ARRAY_OF(pid_t) children; /* not yet reaped, the newest last */
+    const char *name;       /* of the sampler: its argument, and its units */
+    const char *socket_dir; /* where systemd listens for samplers; NULL to start children */
+
+    /* Samplers that have not yet gone. One that is stuck in the kernel survives SIGKILL. */
+    ARRAY_OF(pid_t) children;
+    ARRAY_OF(int) sockets; /* of systemd's samplers that were told to leave */
 };
 
 /* The socket, or a negative errno with `why`. */
 int launcher_start(struct launcher *launcher, struct buffer *why);
+
+/* For before the socket is closed: tells the sampler to leave, and watches whether it does. */
+void launcher_dismiss(struct launcher *launcher, int socket);
+
+/* How many earlier samplers are still there. */
+size_t launcher_count_left(struct launcher *launcher);
+
+/* Takes over the samplers that `other` still has, which empties it. */
+void launcher_adopt(struct launcher *launcher, struct launcher *other);
 
 /* Ends children that may be past noticing their closed socket. */
 void launcher_kill(struct launcher *launcher);

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "proto/base/text.h"
+
 #define STRIKES_ALLOWED 2
 #define ASIDE_FIRST_NS (60 * NS_PER_S)
 #define ASIDE_DOUBLINGS_MAX 6
@@ -34,6 +36,14 @@ void strikes_add(struct strikes *strikes, const struct board_slot *slot, const c
     snprintf(strike->reason, sizeof(strike->reason),
              "set aside because the sampler %s in %s %u times; it is tried again after %d min",
              failure, fresh.source, strike->count, (int)(aside / (60 * NS_PER_S)));
+}
+
+bool strikes_name(const struct strikes *strikes, const char *gpu, int64_t now)
+{
+    ARRAY_FOREACH(strike, &strikes->all)
+        if (text_equal(strike->gpu, gpu) && now - strike->last <= FORGIVEN_AFTER_NS)
+            return true;
+    return false;
 }
 
 bool strikes_expire(struct strikes *strikes, int64_t now)

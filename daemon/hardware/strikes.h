@@ -21,6 +21,9 @@ struct strikes {
 void strikes_add(struct strikes *strikes, const struct board_slot *slot, const char *failure,
                  int64_t now);
 
+/* Whether a strike that still counts is against the GPU with this id or key. */
+bool strikes_name(const struct strikes *strikes, const char *gpu, int64_t now);
+
 /* Gives sources whose time is up another try, and says whether there were any. */
 bool strikes_expire(struct strikes *strikes, int64_t now);
 

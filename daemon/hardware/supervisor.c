@@ -1,34 +1,39 @@
 #include "daemon/hardware/supervisor.h"
 
-#include <sys/mman.h>
-
 #include "daemon/hardware/counters.h"
+#include "daemon/hardware/isolation.h"
 #include "daemon/log.h"
 
 #define SILENCE_MAX_NS (3 * NS_PER_S)
 #define START_MAX_NS (120 * NS_PER_S) /* a last resort: the board has closer deadlines */
 #define LINGER_NS (2 * NS_PER_S)      /* one command often follows another */
-#define STEADY_NS (10 * NS_PER_S)
+#define LOST_RETRY_NS (15 * NS_PER_S)
 #define MESSAGES_PER_TURN 256
+
+/* A sampler that is stuck in the kernel survives SIGKILL, and so might each one after it. */
+#define SHARED_LEFT_MAX 4
+#define ISOLATED_LEFT_MAX 2
+#define STUCK "earlier samplers are stuck in the driver; reset the GPU or restart the host"
 
 /* Some vendors' libraries see a new or reset GPU only in a fresh process. */
 #define SAMPLER_ENDED "the sampler was killed, or left so that a new one could find a changed GPU"
 
-/* A sampler that got going is replaced quickly; one that cannot start is tried ever more rarely. */
-#define RESTART_FIRST_NS (10 * NS_PER_MS)
-#define RESTART_READY_MAX_NS (200 * NS_PER_MS)
-#define RESTART_UNREADY_MAX_NS (30 * NS_PER_S)
-#define SURVEY_FAILURES_MAX 6
+typedef ARRAY_OF(const char *) text_array;
 
 void supervisor_init(struct supervisor *supervisor, sd_event *event, struct inventory *inventory,
                      struct origin origin, struct launcher launcher, int64_t simulate)
 {
-    *supervisor = (struct supervisor){.event = event,
-                                      .inventory = inventory,
-                                      .origin = origin,
-                                      .launcher = launcher,
-                                      .simulate = simulate};
-    wire_init(&supervisor->wire, -1, SAMPLING_MESSAGE_MAX);
+    *supervisor = (struct supervisor){
+        .event = event, .inventory = inventory, .origin = origin, .simulate = simulate};
+    sampler_init(&supervisor->shared, supervisor, origin, launcher);
+}
+
+bool supervisor_is_running(const struct supervisor *supervisor)
+{
+    ARRAY_FOREACH(sampler, &supervisor->isolated)
+        if (sampler_is_running(*sampler))
+            return true;
+    return sampler_is_running(&supervisor->shared);
 }
 
 static void supervisor_set_status(struct supervisor *supervisor, struct backend_status status)
@@ -39,179 +44,244 @@ static void supervisor_set_status(struct supervisor *supervisor, struct backend_
     supervisor->status = copy;
 }
 
-static void supervisor_close(struct supervisor *supervisor, const char *reason)
+static void supervisor_fail(struct sampler *sampler, const char *reason)
 {
-    supervisor->source = sd_event_source_disable_unref(supervisor->source);
-    wire_deinit(&supervisor->wire);
-    if (supervisor->board)
-        munmap(TAKE(supervisor->board), sizeof(struct board));
-    supervisor->ready = false;
-    if (supervisor->origin.counters)
-        counters_vendor_down(supervisor->inventory, supervisor->origin.vendor, reason);
-    else
-        inventory_vendor_down(supervisor->inventory, supervisor->origin.vendor, reason);
-}
-
-static void supervisor_fail(struct supervisor *supervisor, const char *reason)
-{
-    int64_t now = clock_now();
-    log_line(LOG_WARNING, "%s: %s", supervisor->launcher.name, reason);
-    if (supervisor->ready && now - supervisor->started > STEADY_NS)
-        supervisor->failures = 0;
-    supervisor->failures_unready += !supervisor->ready;
-
-    int64_t delay = RESTART_FIRST_NS << MIN(supervisor->failures, 4);
-    supervisor->failures++;
+    struct supervisor *supervisor = sampler->supervisor;
+    log_line(LOG_WARNING, "%s: %s", sampler->launcher.name, reason);
     supervisor->restarts++;
-    if (!supervisor->ready)
-        delay = MAX(delay, RESTART_FIRST_NS << MIN(supervisor->failures_unready, 12));
-    supervisor->restart_at =
-        now + MIN(delay, supervisor->ready ? RESTART_READY_MAX_NS : RESTART_UNREADY_MAX_NS);
+    sampler_close(sampler, supervisor->inventory, reason);
+    if (sampler->key) {
+        isolation_set_trouble(sampler, reason);
+        return;
+    }
 
     /* Whoever waits for the survey gets this as the answer. */
-    if (supervisor->failures_unready >= SURVEY_FAILURES_MAX) {
+    supervisor->ready = false;
+    if (sampler->failures_unready >= SURVEY_FAILURES_MAX) {
         supervisor_set_status(supervisor, (struct backend_status){.reason = reason});
-        supervisor->surveyed = now;
+        supervisor->surveyed = clock_now();
         supervisor->survey_asked = false;
     }
-    launcher_kill(&supervisor->launcher);
-    supervisor_close(supervisor, reason);
 }
 
-/* Finds the calls that crashed, or that were due by `late`, and puts the failure down to them. */
-static bool supervisor_blame(struct supervisor *supervisor, int64_t late)
+/* Gives -ESTALE if the sampler was told to leave out GPUs by keys that no longer hold. */
+static int supervisor_take_roster(struct supervisor *supervisor,
+                                  const struct roster_message *roster)
 {
-    CLEANUP(buffer_deinit) struct buffer reason = {0};
-    for (size_t i = 0; i < BOARD_SLOTS; i++) {
-        const struct board_slot *slot = &supervisor->board->slots[i];
-        int64_t deadline = atomic_load(&slot->deadline);
-        bool crashed = atomic_load(&slot->crashed);
-        if (deadline == 0 || (!crashed && deadline > late))
-            continue;
+    if (!supervisor->shared.ready)
+        supervisor->library_took = supervisor->shared.heard - supervisor->shared.started;
+    int r = roster_set(&supervisor->roster, roster);
+    if (r <= 0 || supervisor->isolated.count == 0)
+        return MIN(r, 0);
+    while (supervisor->isolated.count > 0)
+        isolation_end(supervisor, 0);
+    return -ESTALE;
+}
 
-        const char *failure = crashed ? "crashed" : "hung";
-        strikes_add(&supervisor->strikes, slot, failure, clock_now());
-        buffer_explain(&reason, "the sampler %s in %.*s%s%.*s", failure, BOARD_KEY_MAX,
-                       slot->source, slot->gpu[0] ? " on " : "", BOARD_KEY_MAX, slot->gpu);
+static int supervisor_take_identity(struct sampler *sampler,
+                                    const struct identity_message *identity)
+{
+    struct supervisor *supervisor = sampler->supervisor;
+    if (!identity->key)
+        return -EBADMSG;
+    if (identity->reason && !sampler->key) {
+        isolation_begin(supervisor, identity->key, identity->reason);
+    } else if (identity->reason) {
+        sampler->broken = true;
+        isolation_set_trouble(sampler, identity->reason);
     }
-    if (reason.size > 0)
-        supervisor_fail(supervisor, buffer_text(&reason));
-    return reason.size > 0;
+
+    /* The shared sampler must hear of an isolated GPU's id. */
+    supervisor->shared.want_changed |= supervisor->isolated.count > 0;
+    return roster_identify(&supervisor->roster, identity);
 }
 
-static void supervisor_become_ready(struct supervisor *supervisor)
+static int supervisor_take_gpu(struct sampler *sampler, struct gpu_record record)
 {
-    if (!supervisor->origin.counters)
-        inventory_vendor_up(supervisor->inventory, supervisor->origin.vendor);
-    supervisor->ready = true;
-    supervisor->failures_unready = 0;
-    supervisor->surveyed = supervisor->heard;
-    supervisor->survey_asked = false;
-    supervisor->needed_until = supervisor->heard + LINGER_NS;
-    supervisor->want_changed = true;
-    supervisor->sync_sent = supervisor->synced;
+    struct supervisor *supervisor = sampler->supervisor;
+    if (!record.id)
+        return -EBADMSG;
+    if (!sampler->key && isolation_find(supervisor, record.id))
+        return 0;
+
+    /* A sampler that has not identified all the GPUs cannot rank them. */
+    const struct roster_entry *known = roster_find(&supervisor->roster, record.id);
+    if (!record.rank.set && supervisor->isolated.count > 0 && known && known->record &&
+        known->record->parts.count == record.parts.count)
+        record.rank = known->record->rank;
+
+    record.vendor = sampler->origin.vendor;
+    int r = roster_remember(&supervisor->roster, supervisor->inventory, &record);
+    struct gpu *gpu = r < 0 ? NULL : inventory_put_gpu(supervisor->inventory, &record);
+    if (!gpu)
+        return -ENOMEM;
+    inventory_hand_over(supervisor->inventory, gpu, sampler->origin);
+    gpu->confirmed = sampler->found = true;
+    if (sampler->key)
+        isolation_set_trouble(sampler, sampler->ready ? NULL : sampler->trouble);
+    return 0;
 }
 
-static int supervisor_receive(struct supervisor *supervisor)
+static void supervisor_take_ready(struct sampler *sampler)
 {
-    struct parsed *message = &supervisor->wire.message;
-    int r = wire_receive(&supervisor->wire);
-    if (r < 0)
-        return r;
+    struct supervisor *supervisor = sampler->supervisor;
+    if (!sampler->origin.counters)
+        inventory_sampler_up(supervisor->inventory, sampler->origin);
+    if (!sampler->key)
+        return;
 
-    supervisor->heard = clock_now();
-    if (codec_is(message, &batched_schema)) {
-        struct sync_message batched;
-        if ((r = codec_decode(message, &batched_schema, &batched)) == 0)
-            supervisor->batched = MIN(batched.id, supervisor->heard);
-    } else if (codec_is(message, &synced_schema)) {
-        struct sync_message synced;
-        if ((r = codec_decode(message, &synced_schema, &synced)) == 0)
-            supervisor->synced = MAX(supervisor->synced, synced.id);
-    } else if (codec_is(message, &backend_status_schema)) {
+    /* If nothing has failed, a sampler that finds no GPU has learnt that there is none. */
+    bool failed = sampler->failures > 0 || sampler->broken ||
+                  strikes_name(&supervisor->strikes, sampler->key, sampler->heard) ||
+                  roster_find_gpu(&supervisor->roster, supervisor->inventory, sampler->key);
+    if (sampler->found || sampler->origin.counters || !failed)
+        isolation_set_trouble(sampler, NULL);
+    if (sampler->failures == 0 && !supervisor->ready) {
+        supervisor->progressed = sampler->heard;
+        supervisor->isolated_took =
+            MAX(supervisor->isolated_took, sampler->heard - sampler->started);
+    }
+}
+
+static int supervisor_take_message(struct sampler *sampler, struct parsed *message)
+{
+    struct supervisor *supervisor = sampler->supervisor;
+    union {
         struct backend_status status;
-        if ((r = codec_decode(message, &backend_status_schema, &status)) == 0)
-            supervisor_set_status(supervisor, status);
-    } else if (codec_is(message, &ready_schema)) {
-        supervisor_become_ready(supervisor);
-    } else if (supervisor->origin.counters) {
-        r = counters_receive(supervisor->inventory, supervisor->origin.vendor, message);
+        struct roster_message roster;
+        struct identity_message identity;
+        struct gpu_record gpu;
+    } as;
+    int r = 0;
+
+    if (codec_is(message, &ready_schema)) {
+        supervisor_take_ready(sampler);
+    } else if (codec_is(message, &backend_status_schema)) {
+        if ((r = codec_decode(message, &backend_status_schema, &as)) == 0 && !sampler->key)
+            supervisor_set_status(supervisor, as.status);
+        else if (r == 0 && as.status.reason && !sampler->found && !sampler->broken)
+            isolation_set_trouble(sampler, as.status.reason);
+    } else if (sampler->origin.counters) {
+        r = counters_receive(supervisor->inventory, sampler->origin, message);
+    } else if (codec_is(message, &roster_schema)) {
+        if ((r = codec_decode(message, &roster_schema, &as)) == 0 && !sampler->key)
+            r = supervisor_take_roster(supervisor, &as.roster);
+    } else if (codec_is(message, &identity_schema)) {
+        if ((r = codec_decode(message, &identity_schema, &as)) == 0)
+            r = supervisor_take_identity(sampler, &as.identity);
+    } else if (codec_is(message, &gpu_schema)) {
+        r = codec_decode(message, &gpu_schema, &as) ?: supervisor_take_gpu(sampler, as.gpu);
     } else {
-        r = inventory_receive(supervisor->inventory, supervisor->origin, message);
+        r = inventory_receive(supervisor->inventory, sampler->origin, message);
     }
     return r;
 }
 
-static void supervisor_listen(struct supervisor *supervisor)
+/* Brings the members that the hub reads up to date with the samplers. */
+static void supervisor_sum_up(struct supervisor *supervisor, struct alarm *alarm)
+{
+    const struct sampler *shared = &supervisor->shared;
+    int64_t batched = shared->ready && !shared->sampling ? TIME_NEVER : shared->batched;
+    supervisor->synced = shared->synced;
+    ARRAY_FOREACH(sampler, &supervisor->isolated) {
+        if ((*sampler)->ready)
+            supervisor->synced = MIN(supervisor->synced, (*sampler)->synced);
+        if ((*sampler)->sampling)
+            batched = MIN(batched, (*sampler)->batched);
+    }
+    supervisor->batched = batched == TIME_NEVER ? shared->batched : batched;
+
+    if (shared->ready && isolation_settle(supervisor, alarm) && !supervisor->ready) {
+        supervisor->ready = true;
+        supervisor->surveyed = clock_now();
+        supervisor->survey_asked = false;
+        supervisor->needed_until = supervisor->surveyed + LINGER_NS;
+        alarm_again(alarm); /* for those who wait on it */
+    }
+}
+
+static void supervisor_listen(struct sampler *sampler, struct alarm *alarm)
 {
     int r = 0;
-    for (int i = 0; r == 0 && (i < MESSAGES_PER_TURN || wire_has_message(&supervisor->wire)); i++)
-        r = supervisor_receive(supervisor);
-    if (r < 0 && r != -EAGAIN && !supervisor_blame(supervisor, 0))
-        supervisor_fail(supervisor, r == -ECONNRESET ? SAMPLER_ENDED
-                                                     : "the sampler's message could not be read");
+    for (int i = 0; r == 0 && (i < MESSAGES_PER_TURN || wire_has_message(&sampler->wire)); i++)
+        if ((r = sampler_receive(sampler)) > 0)
+            r = supervisor_take_message(sampler, &sampler->wire.message);
+    if (r == 0 || r == -EAGAIN)
+        return;
+
+    CLEANUP(buffer_deinit) struct buffer reason = {0};
+    if (isolation_check(sampler, true, alarm, &reason))
+        supervisor_fail(sampler, buffer_text(&reason));
+    else if (r == -ECONNRESET || r == -ESTALE)
+        supervisor_fail(sampler, SAMPLER_ENDED);
+    else
+        supervisor_fail(sampler, "the sampler's message could not be read");
 }
 
 static int supervisor_on_socket(sd_event_source *source __attribute__((unused)),
                                 int fd __attribute__((unused)),
-                                uint32_t events __attribute__((unused)), void *supervisor)
+                                uint32_t events __attribute__((unused)), void *argument)
 {
-    supervisor_listen(supervisor);
+    /* A pass follows each event, so nothing need be asked of this alarm. */
+    struct alarm alarm = {clock_now(), TIME_NEVER};
+    struct sampler *sampler = argument;
+    supervisor_listen(sampler, &alarm);
+    supervisor_sum_up(sampler->supervisor, &alarm);
     return 0;
 }
 
-static int supervisor_set_up(struct supervisor *supervisor)
+static int supervisor_list_isolated(const struct supervisor *supervisor, text_array *gpus)
 {
-    AUTO_CLOSE int fd = memfd_create("gpureel-board", MFD_CLOEXEC);
-    if (fd < 0 || ftruncate(fd, sizeof(struct board)) < 0)
-        return -errno;
-    void *board = mmap(NULL, sizeof(struct board), PROT_READ, MAP_SHARED, fd, 0);
-    if (board == MAP_FAILED)
-        return -errno;
-    supervisor->board = board;
+    int r = 0;
+    ARRAY_FOREACH(sampler, &supervisor->isolated) {
+        const struct roster_entry *entry = roster_find(&supervisor->roster, (*sampler)->key);
+        r = r ?: ARRAY_PUSH(gpus, (*sampler)->key);
+        if (entry && entry->id)
+            r = r ?: ARRAY_PUSH(gpus, entry->id);
+    }
+    return r;
+}
+
+static void supervisor_start(struct sampler *sampler)
+{
+    struct supervisor *supervisor = sampler->supervisor;
+    CLEANUP(buffer_deinit) struct buffer why = {0};
+    CLEANUP(array_cleanup) text_array elsewhere = {0};
+    int r = 0;
+    if (!sampler->key &&
+        launcher_count_left(&sampler->launcher) >= SHARED_LEFT_MAX + supervisor->isolated.count)
+        r = FAIL(&why, -EBUSY, STUCK);
+    if (!sampler->key && supervisor_list_isolated(supervisor, &elsewhere) < 0)
+        r = FAIL(&why, -ENOMEM, "the daemon is out of memory");
 
     struct setup_message setup = {
         .release = GPUREEL_RELEASE,
         .simulate = supervisor->simulate,
         .set_aside = strikes_list(&supervisor->strikes),
+        .only = sampler->key,
+        .elsewhere = {elsewhere.items, elsewhere.count},
     };
-    int r = wire_queue(&supervisor->wire, &setup_schema, &setup);
-    if (r == 0)
-        r = wire_attach(&supervisor->wire, fd);
-    if (r == 0)
-        r = sd_event_add_io(supervisor->event, &supervisor->source, supervisor->wire.fd, EPOLLIN,
-                            supervisor_on_socket, supervisor);
-    return r;
-}
-
-static void supervisor_start(struct supervisor *supervisor)
-{
-    CLEANUP(buffer_deinit) struct buffer why = {0};
-    supervisor->started = supervisor->heard = clock_now();
-    int r = launcher_start(&supervisor->launcher, &why);
-    if (r >= 0) {
-        supervisor->wire.fd = r;
-        if ((r = supervisor_set_up(supervisor)) < 0)
-            buffer_explain(&why, "cannot set up a sampler: %s", strerror(-r));
-    } else {
-        supervisor->failures_unready = MAX(supervisor->failures_unready, SURVEY_FAILURES_MAX);
+    r = r ?: sampler_start(sampler, supervisor->event, &setup, supervisor_on_socket, &why);
+    if (r < 0) {
+        sampler->failures_unready = MAX(sampler->failures_unready, SURVEY_FAILURES_MAX);
+        supervisor_fail(sampler, buffer_text(&why));
     }
-    if (r < 0)
-        supervisor_fail(supervisor, buffer_text(&why));
 }
 
-static int supervisor_queue_want(struct supervisor *supervisor)
+static int supervisor_queue_want(struct sampler *sampler)
 {
+    struct supervisor *supervisor = sampler->supervisor;
     CLEANUP(array_cleanup) ARRAY_OF(struct wanted) all = {0};
     CLEANUP(array_cleanup) ARRAY_OF(struct stream_order) streams = {0};
-    int r = 0;
+    CLEANUP(array_cleanup) text_array elsewhere = {0};
+    int r = sampler->key ? 0 : supervisor_list_isolated(supervisor, &elsewhere);
     ARRAY_FOREACH(gpu, &supervisor->inventory->gpus) {
         struct stream_order order;
-        if (!gpu_is_of(*gpu, supervisor->origin.vendor))
+        if (!sampler->ready || !gpu_is_from(*gpu, sampler->origin))
             continue;
-        if (supervisor->origin.counters && counters_order(*gpu, &order))
+        if (sampler->origin.counters && counters_order(*gpu, &order))
             r = r ?: ARRAY_PUSH(&streams, order);
-        for (int metric = 0; !supervisor->origin.counters && metric < METRIC_COUNT; metric++) {
+        for (int metric = 0; !sampler->origin.counters && metric < METRIC_COUNT; metric++) {
             struct wanted wanted = {(*gpu)->record->id, catalogue[metric].name,
                                     (*gpu)->wanted_ns[metric]};
             if (wanted.interval_ns)
@@ -223,41 +293,103 @@ static int supervisor_queue_want(struct supervisor *supervisor)
         .wanted = {all.items, all.count},
         .streams = {streams.items, streams.count},
         .set_aside = strikes_list(&supervisor->strikes),
+        .elsewhere = {elsewhere.items, elsewhere.count},
     };
-    return r ?: wire_queue(&supervisor->wire, &want_schema, &want);
+    sampler->sampling = all.count > 0 || streams.count > 0;
+    return r ?: wire_queue(&sampler->wire, &want_schema, &want);
 }
 
-/* Nothing is queued behind unsent bytes or an unanswered "sync", so a sampler that has stopped
- * reading costs no memory. A broken socket shows on the reading side. */
-static void supervisor_instruct(struct supervisor *supervisor)
+static void supervisor_instruct(struct sampler *sampler)
 {
-    if (wire_flush(&supervisor->wire) == 0 && supervisor->ready) {
-        if (supervisor->want_changed && supervisor_queue_want(supervisor) == 0)
-            supervisor->want_changed = false;
-        if (supervisor->sync_asked.id > supervisor->sync_sent &&
-            supervisor->synced >= supervisor->sync_sent &&
-            wire_queue(&supervisor->wire, &sync_schema, &supervisor->sync_asked) == 0) {
-            supervisor->sync_sent = supervisor->sync_asked.id;
-            supervisor->sync_asked.settle = false;
-        }
-    }
-    bool unsent = wire_flush(&supervisor->wire) == -EAGAIN;
-    sd_event_source_set_io_events(supervisor->source, EPOLLIN | (unsent ? EPOLLOUT : 0));
-}
-
-static void supervisor_check(struct supervisor *supervisor, int64_t now)
-{
-    if (supervisor->ready && !supervisor->sampling)
-        supervisor->heard = now;
-    if (supervisor_blame(supervisor, now))
+    const struct supervisor *supervisor = sampler->supervisor;
+    sampler->want_changed |= supervisor->want_changed;
+    sampler->sync_asked.id = supervisor->sync_asked.id;
+    sampler->sync_asked.settle |= supervisor->sync_asked.settle;
+    if (!sampler_is_running(sampler))
         return;
 
+    /* The shared sampler gets ready only once it knows which GPUs not to wait for. */
+    bool listening = sampler->ready || (!sampler->key && supervisor->isolated.count > 0);
+    if (sampler->want_changed && listening && sampler_can_take(sampler) &&
+        supervisor_queue_want(sampler) == 0)
+        sampler->want_changed = false;
+    sampler_flush(sampler);
+}
+
+static void supervisor_let_go(struct sampler *sampler, int64_t now)
+{
+    if (sampler->key) {
+        sampler_close(sampler, sampler->supervisor->inventory, NULL);
+        sampler->restart_at = now + LOST_RETRY_NS;
+    } else {
+        supervisor_fail(sampler, "the sampler was replaced, to let go of another GPU that is lost");
+    }
+}
+
+static void supervisor_check(struct sampler *sampler, struct alarm *alarm)
+{
+    CLEANUP(buffer_deinit) struct buffer reason = {0};
+    if (!sampler_is_running(sampler))
+        return;
+    if (sampler->ready && !sampler->sampling)
+        sampler->heard = alarm->now;
+    if (isolation_check(sampler, false, alarm, &reason))
+        supervisor_fail(sampler, buffer_text(&reason));
+    if (isolation_must_let_go(sampler, alarm->now))
+        supervisor_let_go(sampler, alarm->now);
+
     /* It may be we who were held up, with the sampler's words waiting in the socket. */
-    int64_t patience = supervisor->ready ? SILENCE_MAX_NS : START_MAX_NS;
-    if (now - supervisor->heard > patience)
-        supervisor_listen(supervisor);
-    if (supervisor_is_running(supervisor) && now - supervisor->heard > patience)
-        supervisor_fail(supervisor, "the sampler stopped answering");
+    int64_t patience = sampler->ready ? SILENCE_MAX_NS : START_MAX_NS;
+    if (sampler_is_running(sampler) && alarm->now - sampler->heard > patience)
+        supervisor_listen(sampler, alarm);
+    if (sampler_is_running(sampler) && alarm->now - sampler->heard > patience)
+        supervisor_fail(sampler, "the sampler stopped answering");
+    if (!sampler_is_running(sampler))
+        alarm_again(alarm); /* for those who wait on it */
+}
+
+/* Notes on each GPU which sampler has its counters. */
+static void supervisor_assign_counters(struct supervisor *supervisor)
+{
+    ARRAY_FOREACH(gpu, &supervisor->inventory->gpus) {
+        const struct sampler *sampler = isolation_find(supervisor, (*gpu)->record->id);
+        if (gpu_is_of(*gpu, supervisor->origin.vendor))
+            (*gpu)->counters.sampler = sampler ? sampler->origin.sampler : 0;
+    }
+}
+
+static void supervisor_keep_running(struct sampler *sampler, struct alarm *alarm)
+{
+    if (sampler_is_running(sampler) || !alarm_due(alarm, sampler->restart_at))
+        return;
+    if (sampler->key && sampler->origin.counters) {
+        const struct gpu *gpu = inventory_find_gpu(sampler->supervisor->inventory, sampler->key);
+        if (!gpu || !counters_order(gpu, &(struct stream_order){0}))
+            return;
+    }
+
+    if (sampler->key && launcher_count_left(&sampler->launcher) >= ISOLATED_LEFT_MAX) {
+        isolation_set_trouble(sampler, STUCK);
+    } else {
+        supervisor_start(sampler);
+        alarm_again(alarm);
+    }
+}
+
+static void supervisor_dismiss(struct supervisor *supervisor, int64_t now)
+{
+    sampler_close(&supervisor->shared, supervisor->inventory, NULL);
+    supervisor->ready = false;
+    for (size_t i = supervisor->isolated.count; i-- > 0;) {
+        if (isolation_was_needless(supervisor->isolated.items[i], now))
+            isolation_end(supervisor, i);
+        else
+            sampler_close(supervisor->isolated.items[i], supervisor->inventory, NULL);
+    }
+
+    /* The next survey tries every GPU afresh. */
+    ARRAY_FOREACH(sampler, &supervisor->isolated)
+        (*sampler)->restart_at = 0;
 }
 
 void supervisor_step(struct supervisor *supervisor, struct alarm *alarm)
@@ -267,25 +399,43 @@ void supervisor_step(struct supervisor *supervisor, struct alarm *alarm)
         supervisor->needed_until = alarm->now + LINGER_NS;
     supervisor->want_changed |= strikes_expire(&supervisor->strikes, alarm->now);
 
-    if (supervisor_is_running(supervisor)) {
-        supervisor_check(supervisor, alarm->now);
-        if (!supervisor_is_running(supervisor))
-            alarm_again(alarm); /* for those who wait on it */
-    }
+    supervisor_check(&supervisor->shared, alarm);
+    ARRAY_FOREACH(sampler, &supervisor->isolated)
+        supervisor_check(*sampler, alarm);
     if (supervisor_is_running(supervisor) && !needed && alarm_due(alarm, supervisor->needed_until))
-        supervisor_close(supervisor, NULL);
-    if (!supervisor_is_running(supervisor) && needed && alarm_due(alarm, supervisor->restart_at)) {
-        supervisor_start(supervisor);
-        alarm_again(alarm);
+        supervisor_dismiss(supervisor, alarm->now);
+    if (supervisor->origin.counters)
+        supervisor_assign_counters(supervisor);
+
+    if (needed && !supervisor_is_running(supervisor)) {
+        supervisor->progressed = alarm->now;
+        supervisor->library_took = supervisor->isolated_took = 0;
     }
-    if (supervisor_is_running(supervisor))
-        supervisor_instruct(supervisor);
+    for (size_t i = 0; i <= supervisor->isolated.count; i++) {
+        struct sampler *sampler = i == 0 ? &supervisor->shared : supervisor->isolated.items[i - 1];
+        if (needed)
+            supervisor_keep_running(sampler, alarm);
+        supervisor_instruct(sampler);
+    }
+    supervisor->want_changed = supervisor->sync_asked.settle = false;
+    supervisor_sum_up(supervisor, alarm);
+}
+
+void supervisor_reap(struct supervisor *supervisor)
+{
+    launcher_reap(&supervisor->shared.launcher);
+    ARRAY_FOREACH(sampler, &supervisor->isolated)
+        launcher_reap(&(*sampler)->launcher);
 }
 
 void supervisor_deinit(struct supervisor *supervisor)
 {
-    supervisor_close(supervisor, NULL);
-    launcher_deinit(&supervisor->launcher);
+    sampler_close(&supervisor->shared, supervisor->inventory, NULL);
+    while (supervisor->isolated.count > 0)
+        isolation_end(supervisor, 0);
+    ARRAY_FREE(&supervisor->isolated);
+    launcher_deinit(&supervisor->shared.launcher);
     strikes_deinit(&supervisor->strikes);
+    roster_deinit(&supervisor->roster);
     codec_free(TAKE(supervisor->status));
 }

@@ -1,5 +1,6 @@
 #include "daemon/hardware/view.h"
 
+#include "daemon/hardware/roster.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
 
@@ -78,6 +79,22 @@ static const struct seat *view_find(const struct view *view, char *item)
     return found;
 }
 
+/* A UUID that no GPU is known to have may be that of one that has not answered. Gives how many have
+ * not, and one of them. */
+static size_t view_find_unidentified(const struct view *view, const char *item,
+                                     const struct seat **found)
+{
+    size_t count = 0;
+    ARRAY_FOREACH(seat, &view->seats) {
+        if (gpu_is_unidentified(seat->gpu) &&
+            (text_after(item, "GPU-") || text_after(item, "MIG-"))) {
+            *found = seat;
+            count++;
+        }
+    }
+    return count;
+}
+
 static bool seats_have(const seat_array *seats, const struct seat *wanted)
 {
     ARRAY_FOREACH(seat, seats)
@@ -97,9 +114,10 @@ int view_narrow(struct view *view, pair_list environment, const char *variable,
     char item[VIEW_ITEM_MAX];
     while (text_list_next(&list, item, sizeof(item))) {
         const struct seat *seat = view_find(view, item);
+        size_t candidates = seat ? 1 : view_find_unidentified(view, item, &seat);
         if (!seat)
             break;
-        if (text_is_number(item) && !view->ordered) {
+        if (candidates > 1 || (text_is_number(item) && !view->ordered)) {
             view->unsure = variable;
             return 0;
         }

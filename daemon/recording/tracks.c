@@ -23,9 +23,11 @@ static bool series_is_selected(const struct series *series, const struct selecti
 
 static void tracks_write_gpus(struct tracks *tracks, const struct track_frame *frame)
 {
-    size_t selected = 0;
-    ARRAY_FOREACH(gpu, &frame->inventory->gpus)
-        selected += selection_has_gpu(frame->selection, (*gpu)->record->id);
+    uint64_t selected = 0;
+    ARRAY_FOREACH(gpu, &frame->inventory->gpus) {
+        const char *id = (*gpu)->record->id;
+        selected += selection_has_gpu(frame->selection, id) ? text_hash(id, strlen(id)) : 0;
+    }
     if (selected == tracks->gpus_described && !frame->checkpoint && !tracks->selection_changed)
         return;
 

@@ -33,7 +33,7 @@ struct tracks {
     ARRAY_OF(struct track) all;
     uint64_t generation;
     bool selection_changed;
-    size_t gpus_described;
+    uint64_t gpus_described; /* the sum of their ids' hashes */
     int64_t written_at;
     int64_t resumed_after; /* an earlier daemon wrote the samples up to here, or 0 */
     int64_t sampled_until; /* the latest sample written */

@@ -11,6 +11,7 @@ add_library(sampler_core STATIC
     equal.c
     gpu.c
     host.c
+    identification.c
     library.c
     outbox.c
     privilege.c

@@ -5,8 +5,9 @@
  * state until the process ends: nothing is ever closed.
  *
  * The threads: one runs `open` and then every `scan`; one for each GPU runs its `attach`, reads and
- * `detach`; one runs `listen`. They run side by side, so what they share is constant after `open`,
- * or locked. Never hold a lock across a vendor call: one hung GPU would stop the rest.
+ * `detach`, and another its `identify`; one runs `listen`. They run side by side, so what they
+ * share is constant after `open`, or locked. Never hold a lock across a vendor call: one hung GPU
+ * would stop the rest.
  *
  * The core copies all text and structures that it is given. A reason is for people: it names the
  * cause and any remedy, starts in lower case and has no full stop. */
@@ -46,6 +47,9 @@ struct backend {
      * until `detach`. After gpu_lost and a negative errno, it is tried again every second. */
     int (*attach)(void *state, struct gpu *gpu, void *device);
 
+    /* Optional. Why no source may be read just now, or NULL. It is asked before each read. */
+    const char *(*obstacle)(const void *device);
+
     /* Optional. Frees what `attach`, whatever its result, and the reads have hung on `device`. */
     void (*detach)(void *device);
 
@@ -74,6 +78,27 @@ void host_set_reason(struct host *host, const char *format, ...) PRINTF_LIKE(2);
  * is attached anew, so clear any padding. Gives 0 or a negative errno. */
 int host_add_gpu(struct host *host, const struct gpu_record *record, const void *device,
                  size_t size);
+
+/* For a library that numbers its GPUs, and must call each to learn which it is. */
+struct roster {
+    const char *noun; /* with the number, what a GPU is called until it has answered */
+    size_t count;
+    text_list addresses, nodes; /* as in roster_message */
+
+    /* Asks one GPU, and keeps the answer in `state`. It may return long after the scan. */
+    void (*identify)(void *state, size_t index);
+};
+
+/* Runs `identify` on a thread for each GPU, and waits for them. It skips a GPU that is set aside or
+ * has another sampler, and stops waiting for one that gets another. Gives 0 or a negative errno. */
+int host_identify(struct host *host, const struct roster *roster);
+
+/* As host_add_gpu, for a GPU of the roster. */
+int host_add_identified(struct host *host, size_t index, const struct gpu_record *record,
+                        const void *device, size_t size);
+
+/* For a GPU of the roster that is broken and cannot say which it is. It keeps its number. */
+void host_add_broken(struct host *host, size_t index, const char *reason);
 
 /* From any thread. A `time` of 0 stands for now. */
 void host_event(struct host *host, const struct event_record *event);

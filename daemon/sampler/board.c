@@ -135,7 +135,9 @@ static void note_write(struct note note)
         return;
     key_copy(own_slot->gpu, note.gpu);
     key_copy(own_slot->source, note.source);
-    own_slot->deadline = note.timeout_ns == TIME_NEVER ? TIME_NEVER : clock_now() + note.timeout_ns;
+    int64_t now = clock_now();
+    atomic_store_explicit(&own_slot->began, now, memory_order_relaxed);
+    own_slot->deadline = note.timeout_ns == TIME_NEVER ? TIME_NEVER : now + note.timeout_ns;
 }
 
 void board_begin(const char *gpu, const char *source, int64_t timeout_ns)
@@ -147,6 +149,11 @@ void board_begin(const char *gpu, const char *source, int64_t timeout_ns)
 void board_end(void)
 {
     board_begin(NULL, NULL, 0);
+}
+
+void board_suspend(void)
+{
+    note_write((struct note){0});
 }
 
 const char *call_begin(const char *gpu, const char *name, int64_t timeout_ns)

@@ -10,7 +10,10 @@ enum {
     SLOT_FIRST_GPU,
 };
 
-#define BOARD_GPUS_MAX (BOARD_SLOTS - SLOT_FIRST_GPU)
+/* A GPU has two threads: one reads it, and one identifies it during a scan. */
+#define SLOT_OF_GPU(index) (SLOT_FIRST_GPU + 2 * (index))
+#define SLOT_OF_IDENTIFICATION(index) (SLOT_OF_GPU(index) + 1)
+#define BOARD_GPUS_MAX ((BOARD_SLOTS - SLOT_FIRST_GPU) / 2)
 
 /* Maps the board, and from then on marks the slot of a thread that crashes. */
 int board_open(int fd);
@@ -28,3 +31,6 @@ const char *board_aside_reason(const char *gpu, const char *source);
  * must last until board_end. */
 void board_begin(const char *gpu, const char *source, int64_t timeout_ns);
 void board_end(void);
+
+/* Takes this thread's note off the board, until call_end. */
+void board_suspend(void);

@@ -42,8 +42,7 @@ static int conversation_set_up(struct conversation *talk, struct wire *wire)
     }
 
     AUTO_CLOSE int board = fd_take(&wire->descriptor_in);
-    host->simulated = setup.simulate;
-    return board_open(board) ?: board_set_aside(setup.set_aside) ?: host_start(host);
+    return board_open(board) ?: board_set_aside(setup.set_aside) ?: host_start(host, &setup);
 }
 
 static int conversation_want(struct conversation *talk, struct parsed *message)

@@ -135,7 +135,11 @@ static metric_set gpu_read(struct gpu *gpu, struct feed *feed, metric_set asked,
     if (!asked)
         return 0;
     board_begin(gpu->id, feed->name, feed->source.timeout_ns ?: CALL_TIMEOUT_NS);
-    feed->source.read(&gpu->reading, gpu->device);
+    const char *obstacle = gpu->obstacle ? gpu->obstacle(gpu->device) : NULL;
+    if (obstacle)
+        reading_failed(&gpu->reading, "%s", obstacle);
+    else
+        feed->source.read(&gpu->reading, gpu->device);
     board_end();
     reading_stamp(&gpu->reading, feed->read_at, clock_now(), shared);
     return feed_take_health(feed, &gpu->reading);
@@ -184,6 +188,12 @@ int64_t gpu_read_due(struct gpu *gpu)
 
 void gpu_probe(struct gpu *gpu)
 {
+    size_t aside = 0;
+    ARRAY_FOREACH(feed, &gpu->feeds)
+        aside += reason_get(&feed->aside) != NULL;
+    if (aside > 0 && aside == gpu->feeds.count)
+        gpu->lost = gpu->feeds.items[0].aside;
+
     int64_t shared = 0;
     ARRAY_FOREACH(feed, &gpu->feeds) {
         gpu_read(gpu, feed, gpu_duties(gpu, feed, METRICS_ALL), &shared);

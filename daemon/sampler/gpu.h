@@ -6,6 +6,7 @@
 struct gpu {
     const char *id;
     void *device;
+    const char *(*obstacle)(const void *device); /* the back end's, or NULL */
     struct reason lost;
     feed_array feeds;
     struct channel channels[METRIC_COUNT];

@@ -10,6 +10,7 @@
 #define SCAN_KEY "search for GPUs"
 #define LISTEN_KEY "events"
 
+#define OPEN_RETRY_S 30
 #define SCAN_INTERVAL_S 5
 #define SCAN_TIMEOUT_NS (10 * NS_PER_S)
 
@@ -35,6 +36,19 @@ void host_event(struct host *host, const struct event_record *event)
     outbox_post(&host->outbox, &event_schema, &timed);
 }
 
+bool host_has_given_up(const struct host *host, const char *gpu)
+{
+    ARRAY_FOREACH(other, &host->want->elsewhere)
+        if (text_equal(*other, gpu))
+            return true;
+    return false;
+}
+
+bool host_serves(const struct host *host, const char *key)
+{
+    return host->only ? text_equal(host->only, key) : !host_has_given_up(host, key);
+}
+
 static struct worker *host_find(const struct host *host, const char *id)
 {
     ARRAY_FOREACH(worker, &host->workers)
@@ -50,10 +64,13 @@ int host_add_gpu(struct host *host, const struct gpu_record *record, const void 
         return -EINVAL;
 
     LOCKED(&host->lock);
+    if (!host->identifications && !host_serves(host, record->id))
+        return 0;
+
     struct worker *worker = host_find(host, record->id);
     if (!worker) {
         if (host->workers.count == BOARD_GPUS_MAX) {
-            host_set_reason(host, "only the first %d GPUs of a vendor are sampled", BOARD_GPUS_MAX);
+            host_set_reason(host, REASON_TOO_MANY_GPUS, BOARD_GPUS_MAX);
             return 0;
         }
         worker = worker_new(host, record->id);
@@ -83,8 +100,8 @@ static int host_conclude_scan(struct host *host, bool whole)
 
         int r = 0;
         if (!worker->started) {
-            r = worker_start(worker, SLOT_FIRST_GPU + i);
-        } else if (whole && !worker->seen) {
+            r = worker_start(worker, SLOT_OF_GPU(i));
+        } else if (whole && !worker->seen && !worker->given_up) {
             struct gpu_record record = *worker->sighting.record;
             record.reason = "the driver no longer lists this GPU";
             r = worker_sight(worker, &record, buffer_bytes(&worker->sighting.device));
@@ -125,7 +142,9 @@ static int host_scan(struct host *host, int64_t timeout_ns)
     board_begin("", SCAN_KEY, timeout_ns);
     int r = host->backend->scan(host->state, host);
     board_end();
-    if (host->workers.count == 0 && !reason_get(&host->reason))
+
+    LOCKED(&host->lock);
+    if (host->workers.count == 0 && host->want->elsewhere.count == 0 && !reason_get(&host->reason))
         host_set_reason(host, "no GPU was found");
     return r;
 }
@@ -173,6 +192,15 @@ static int host_watch(struct host *host)
     }
 }
 
+/* A library gets one start in a process, so another try takes a fresh sampler. */
+static int host_await_retry(void)
+{
+    sleep(OPEN_RETRY_S);
+    while (board_aside_reason("", OPEN_KEY))
+        sleep(SCAN_INTERVAL_S);
+    return -ESTALE;
+}
+
 static void host_run(void *argument)
 {
     struct host *host = argument;
@@ -183,10 +211,17 @@ static void host_run(void *argument)
     }
     if (opened >= 0)
         outbox_fail(&host->outbox, host->backend->counters ? crew_serve(host) : host_watch(host));
+    else if (opened == -ECANCELED || host->only)
+        outbox_fail(&host->outbox, host_await_retry());
 }
 
-int host_start(struct host *host)
+int host_start(struct host *host, const struct setup_message *setup)
 {
+    host->simulated = setup->simulate;
+    host->only = setup->only ? strdup(setup->only) : NULL;
+    host->want = codec_clone(&want_schema, &(struct want_message){.elsewhere = setup->elsewhere});
+    if (!host->want || (setup->only && !host->only))
+        return -ENOMEM;
     return board_start_thread(SLOT_SCAN, host_run, host);
 }
 
@@ -207,6 +242,8 @@ int host_want(struct host *host, const struct want_message *want)
     codec_free(host->want);
     host->want = clone;
     host->want_number++;
+    ARRAY_FOREACH(worker, &host->workers)
+        (*worker)->given_up = host_has_given_up(host, (*worker)->id);
     batcher_switch(&host->batcher, want->wanted.count > 0 || want->streams.count > 0);
     host_signal_workers(host);
     return board_set_aside(want->set_aside);
@@ -225,7 +262,7 @@ void host_offer_batch(struct host *host)
     if (clock_now() < host->batcher.due)
         return;
     ARRAY_FOREACH(worker, &host->workers)
-        if ((*worker)->rests_until <= host->batcher.due)
+        if (!(*worker)->given_up && (*worker)->rests_until <= host->batcher.due)
             return;
     batcher_send(&host->batcher);
 }
@@ -240,7 +277,7 @@ bool host_is_ready(struct host *host)
 {
     LOCKED(&host->lock);
     ARRAY_FOREACH(worker, &host->workers)
-        if (!(*worker)->described)
+        if (!(*worker)->given_up && !(*worker)->described)
             return false;
     return host->scanned;
 }
@@ -249,7 +286,7 @@ bool host_is_synced(struct host *host)
 {
     LOCKED(&host->lock);
     ARRAY_FOREACH(worker, &host->workers)
-        if ((*worker)->synced_round != host->round.number)
+        if (!(*worker)->given_up && (*worker)->synced_round != host->round.number)
             return false;
     return host->streams_unsynced == 0;
 }

@@ -7,6 +7,7 @@
 #include "proto/sampling.h"
 
 struct hand;
+struct identification;
 struct worker;
 
 /* One pass over all GPUs, which answers every "sync" that came before it. */
@@ -20,28 +21,36 @@ struct host {
     /* Constant once a thread runs. */
     const struct backend *backend;
     int64_t simulated;
+    char *only; /* as in setup_message */
     void *state;
     struct outbox outbox;
 
     /* The scanning thread's own. */
     struct reason library, reason;
+    struct identification *identifications; /* NULL if the back end has no roster */
+    size_t roster_count;
 
     pthread_mutex_t lock; /* for the rest, and for the workers' shared members */
     ARRAY_OF(struct worker *) workers;
     bool scanned;
-    struct want_message *want; /* a clone, or NULL */
+    struct want_message *want; /* a clone */
     int64_t want_number;
     struct sync_round round;
     struct batcher batcher;
+    pthread_cond_t changed;
 
     /* In place of workers, a sampler of counters has these. */
-    pthread_cond_t changed;
     struct hand *hands;
     size_t streams, streams_unsynced;
 };
 
 /* Starts the thread that opens the back end and scans. Gives 0 or a negative errno. */
-int host_start(struct host *host);
+int host_start(struct host *host, const struct setup_message *setup);
+
+/* With the lock held: whether the daemon has given the GPU with this id or key to another sampler,
+ * and whether the GPU with this key is left to this one. */
+bool host_has_given_up(const struct host *host, const char *gpu);
+bool host_serves(const struct host *host, const char *key);
 
 /* These two pass a request on to every GPU's thread. The first gives 0 or -ENOMEM. */
 int host_want(struct host *host, const struct want_message *want);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define REASON_NO_MEMORY "the sampler is out of memory"
+#define REASON_TOO_MANY_GPUS "only the first %d GPUs of a vendor are sampled"
 
 struct reason {
     char text[512];

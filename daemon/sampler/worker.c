@@ -27,6 +27,7 @@ struct worker *worker_new(struct host *host, const char *id)
     worker->host = host;
     sem_init(&worker->changed, 0, 0);
     gpu_init(&worker->gpu, worker->id, &host->outbox);
+    worker->gpu.obstacle = host->backend->obstacle;
     return TAKE(worker);
 }
 
@@ -209,10 +210,10 @@ static void worker_run(void *argument)
     struct worker *worker = argument;
     struct host *host = worker->host;
     struct news news;
-    int r;
+    int r = 0;
 
     LOCKED(&host->lock);
-    while ((r = worker_take_news(worker, &news)) == 0) {
+    while (!worker->given_up && (r = worker_take_news(worker, &news)) == 0) {
         pthread_mutex_unlock(&host->lock);
         int64_t due = worker_step(worker, &news);
         pthread_mutex_lock(&host->lock);
@@ -221,12 +222,16 @@ static void worker_run(void *argument)
         worker_sleep(worker, due);
         pthread_mutex_lock(&host->lock);
     }
-    outbox_fail(&host->outbox, r);
+    if (r < 0)
+        outbox_fail(&host->outbox, r);
 }
 
 int worker_start(struct worker *worker, size_t slot)
 {
     worker->started = true;
     worker_announce(worker, *worker->sighting.record);
+
+    /* Sent at once: the daemon must know the GPU to make sense of a crash in its thread. */
+    (void)outbox_flush(&worker->host->outbox);
     return board_start_thread(slot, worker_run, worker);
 }

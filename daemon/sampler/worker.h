@@ -24,6 +24,7 @@ struct worker {
     struct sighting sighting;
     int64_t sighting_number;
     bool described;
+    bool given_up; /* another sampler has the GPU, so the thread ends if its call ever returns */
     int64_t synced_round;
     int64_t rests_until; /* 0 while it works */
 

@@ -11,6 +11,8 @@ A GPU's settings are those of `h200`; one that is None is unsupported. Besides:
     ring_age_us               how long ago the power buffer was last filled
     gpm, gpm_period_ms        what every GPM metric is, in percent, and how often it is updated
     cuda                      of SYSTEM: the CUDA driver's version
+    lock                      of SYSTEM: 1 if a process makes one call at a time
+    open_ms                   how long a process's first call takes; of SYSTEM, nvmlInit
     chip                      CUPTI's name for it
     overflow                  1 if CUPTI's hardware buffer overflows
     a function's name, `all`  the status with which that fails, or "abort" or "hang"

@@ -30,7 +30,7 @@ class Sampler(Connection, Reel):
             self.process = subprocess.Popen([*wrapper, SAMPLER, vendor], stdin=theirs,
                                             env=clean_environment(**env or {}))
         board = os.memfd_create("board")
-        os.ftruncate(board, 128 * SLOT.size)
+        os.ftruncate(board, 256 * SLOT.size)
         self.board = mmap.mmap(board, 0)
         self.send([board], **{"type": "setup", "release": RELEASE, **setup})
         os.close(board)

@@ -36,7 +36,7 @@ static int amd_open(struct host *host, void **state)
 static void device_name(const struct amd_device *device, char *name, size_t size)
 {
     const char *known = device->rsmi ? rsmi_name(device->rsmi, device->rsmi_index) : NULL;
-    if (sysfs_read_text(device->card.drm.folder, "product_name", name, size) == 0)
+    if (amd_card_read(&device->card, device->card.drm.folder, "product_name", name, size) == 0)
         return;
     if (known || !device->card.drm.model)
         snprintf(name, size, "%s", known ? known : "AMD GPU");

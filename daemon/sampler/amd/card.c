@@ -5,15 +5,32 @@
 #include <stdio.h>
 
 #include "daemon/sampler/amd/kfd.h"
+#include "daemon/sampler/backend.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/sysfs.h"
 #include "proto/base/text.h"
 
 #define PCI_VENDOR_AMD 0x1002
 
+/* Short, since the scan reads the cards one after another. The kernel has these files' text ready.
+ */
+#define IDENTIFY_TIMEOUT_NS NS_PER_S
+
 bool amd_card_is_half(const struct amd_card *card)
 {
     return card->drm.model == 0x7408 || card->drm.model == 0x740c;
+}
+
+int amd_card_read(const struct amd_card *card, const char *folder, const char *file, char *text,
+                  size_t size)
+{
+    char key[PCI_ADDRESS_SIZE + 16];
+    snprintf(key, sizeof(key), "AMD GPU %s", card->drm.pci);
+    if (call_begin(key, "identification", IDENTIFY_TIMEOUT_NS))
+        return -ECANCELED;
+    int result = sysfs_read_text(folder, file, text, size);
+    call_end();
+    return result;
 }
 
 /* As ROCm writes a UUID; leaves `id` alone for a chip that has none. */
@@ -61,7 +78,7 @@ static void card_identify(struct amd_card *card, const amd_card_array *cards,
 {
     char text[AMD_ID_SIZE];
     memcpy(card->id, card->partition_ids[0], sizeof(card->id));
-    if (sysfs_read_text(card->drm.folder, "unique_id", text, sizeof(text)) == 0)
+    if (amd_card_read(card, card->drm.folder, "unique_id", text, sizeof(text)) == 0)
         id_format(card->id, strtoull(text, NULL, 16));
     else
         ARRAY_FOREACH(before, known)
@@ -87,8 +104,8 @@ static void card_find_hwmon(struct amd_card *card)
 static bool cards_agree(const struct amd_card *a, const struct amd_card *b, const char *file)
 {
     char first[64], second[64];
-    return sysfs_read_text(a->drm.folder, file, first, sizeof(first)) == 0 &&
-           sysfs_read_text(b->drm.folder, file, second, sizeof(second)) == 0 &&
+    return amd_card_read(a, a->drm.folder, file, first, sizeof(first)) == 0 &&
+           amd_card_read(b, b->drm.folder, file, second, sizeof(second)) == 0 &&
            text_equal(first, second) && first[strspn(first, "0")];
 }
 
@@ -97,15 +114,15 @@ static bool cards_agree(const struct amd_card *a, const struct amd_card *b, cons
 static void card_find_package_owner(struct amd_card *card, const amd_card_array *cards)
 {
     for (const struct amd_card *earlier = cards->items; earlier < card; earlier++) {
-        int64_t limit = 1;
+        char limit[32];
         if (!amd_card_is_half(card) || !amd_card_is_half(earlier) ||
             !(cards_agree(card, earlier, "serial_number") ||
               cards_agree(card, earlier, "unique_id")))
             continue;
 
-        if (!drm_device_obstacle(&earlier->drm))
-            sysfs_read_number(earlier->hwmon, "power1_cap", &limit);
-        if (limit > 0)
+        if (drm_device_obstacle(&earlier->drm) ||
+            amd_card_read(earlier, earlier->hwmon, "power1_cap", limit, sizeof(limit)) < 0 ||
+            !text_equal(limit, "0"))
             memcpy(card->package_owner, earlier->drm.pci, sizeof(card->package_owner));
     }
 }

@@ -130,8 +130,10 @@ struct rsmi *rsmi_start(const amd_card_array *cards, struct buffer *text)
         }
     }
 
+    /* The library reads every card as it starts, and amdgpu's files can stand in for it, so it gets
+     * no more time than any call. */
     AUTO_FREE struct rsmi *rsmi = calloc(1, sizeof(*rsmi));
-    const char *obstacle = rsmi ? call_begin("", "rsmi_init", START_TIMEOUT_NS) : strerror(ENOMEM);
+    const char *obstacle = rsmi ? call_begin("", "rsmi_init", CALL_TIMEOUT_NS) : strerror(ENOMEM);
     if (!rsmi || obstacle) {
         buffer_printf(text, "rocm-smi was not started: %s", obstacle);
         return NULL;

@@ -73,7 +73,7 @@ static int hand_start(struct host *host, const char *gpu)
     };
     if (!hand->stream.gpu)
         return -ENOMEM;
-    return board_start_thread(SLOT_FIRST_GPU + host->streams++, hand_run, hand);
+    return board_start_thread(SLOT_OF_GPU(host->streams++), hand_run, hand);
 }
 
 static int crew_grow(struct host *host)
@@ -94,7 +94,7 @@ int crew_serve(struct host *host)
     LOCKED(&host->lock);
     host->hands = calloc(BOARD_GPUS_MAX, sizeof(*host->hands));
     int r = host->hands ? 0 : -ENOMEM;
-    while (r == 0 && (r = host->want ? crew_grow(host) : 0) == 0)
+    while (r == 0 && (r = crew_grow(host)) == 0)
         lock_wait(&host->changed, &host->lock, TIME_NEVER);
     return r;
 }

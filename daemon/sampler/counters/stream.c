@@ -7,7 +7,7 @@
 
 #define READ_NS (100 * NS_PER_MS)
 #define EAGER_READ_NS (10 * NS_PER_MS)
-#define READ_TIMEOUT_NS (5 * NS_PER_S)
+#define READ_TIMEOUT_NS (3 * NS_PER_S)
 #define RETRY_SOON_NS NS_PER_S
 #define RETRY_RARELY_NS (10 * NS_PER_S)
 

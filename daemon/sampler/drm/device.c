@@ -68,9 +68,14 @@ int drm_devices_find(uint32_t vendor, drm_device_array *devices)
 
 const char *drm_device_obstacle(const struct drm_device *device)
 {
+    return pci_device_obstacle(device->folder);
+}
+
+const char *pci_device_obstacle(const char *folder)
+{
     char status[16];
-    if (sysfs_read_text(device->folder, "power/runtime_status", status, sizeof(status)) < 0)
-        return access(device->folder, F_OK) < 0 ? "the GPU has been removed from its driver" : NULL;
+    if (sysfs_read_text(folder, "power/runtime_status", status, sizeof(status)) < 0)
+        return access(folder, F_OK) < 0 ? "the GPU has been removed from its driver" : NULL;
     if (strcmp(status, "suspended") == 0 || strcmp(status, "suspending") == 0)
         return "the GPU is suspended to save power, and is read again when work wakes it";
     return NULL;

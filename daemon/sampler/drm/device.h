@@ -32,5 +32,8 @@ int drm_devices_find(uint32_t vendor, drm_device_array *devices);
  * and they would wake it; or it has gone. */
 const char *drm_device_obstacle(const struct drm_device *device);
 
+/* The same for any GPU, by its folder in /sys. */
+const char *pci_device_obstacle(const char *folder);
+
 /* For gpu_record: the path of its render node, in `path`, or NULL. */
 const char *drm_device_node(const struct drm_device *device, char path[32]);

@@ -16,20 +16,16 @@ static bool device_ask(const struct ze_functions *ze, void *handle, zes_device_p
            ze->zesDevicePciGetProperties(handle, pci) == ZE_RESULT_SUCCESS;
 }
 
-bool intel_device_answers(const struct ze_functions *ze, void *handle)
-{
-    return device_ask(ze, handle, &(zes_device_properties_t){0}, &(zes_pci_properties_t){0});
-}
-
-/* Whether it is an Intel GPU. Under zesInit some drivers leave `core` empty but for the UUID. */
-static bool card_describe(struct intel_card *card, const struct ze_functions *ze,
-                          const drm_device_array *kernel, bool *lost)
+/* Under zesInit some drivers leave `core` empty but for the UUID. */
+static enum card_standing card_describe(struct intel_card *card, const struct ze_functions *ze,
+                                        const drm_device_array *kernel)
 {
     zes_device_properties_t device;
     zes_pci_properties_t pci;
-    *lost = !device_ask(ze, card->handle, &device, &pci);
-    if (*lost)
-        return false;
+    if (!device_ask(ze, card->handle, &device, &pci))
+        return CARD_SILENT;
+    if (card->standing == CARD_SILENT)
+        return CARD_REVIVED;
 
     pci_address_format(card->drm.pci, pci.address.domain, pci.address.bus, pci.address.device,
                        pci.address.function);
@@ -48,62 +44,61 @@ static bool card_describe(struct intel_card *card, const struct ze_functions *ze
     card->counts_pcie = pci.haveBandwidthCounters;
     card->integrated = device.core.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED ||
                        text_equal(card->drm.pci, INTEGRATED_ADDRESS);
-    return card->drm.card[0] ||
-           (device.core.type == ZE_DEVICE_TYPE_GPU && device.core.vendorId == PCI_VENDOR_INTEL);
+    bool gpu = device.core.type == ZE_DEVICE_TYPE_GPU && device.core.vendorId == PCI_VENDOR_INTEL;
+    return card->drm.card[0] || gpu ? CARD_GPU : CARD_OTHER;
+}
+
+void intel_card_identify(struct intel_card *card, const struct ze_functions *ze,
+                         const drm_device_array *kernel)
+{
+    if (card->standing == CARD_UNASKED || card->standing == CARD_SILENT)
+        card->standing = card_describe(card, ze, kernel);
 }
 
 /* Sysman's own order is not the runtime's, which is discrete GPUs first, then by address. */
-static int64_t card_rank(const struct intel_card *card, const struct intel_card *cards,
+static int64_t card_rank(const struct intel_card *card, struct intel_card *const *gpus,
                          size_t count)
 {
     int64_t rank = 0;
-    for (const struct intel_card *other = cards; other < cards + count; other++)
-        rank += other->integrated != card->integrated
+    for (size_t i = 0; i < count; i++)
+        rank += gpus[i]->integrated != card->integrated
                     ? card->integrated
-                    : pci_address_compare(other->drm.pci, card->drm.pci) < 0;
+                    : pci_address_compare(gpus[i]->drm.pci, card->drm.pci) < 0;
     return rank;
 }
 
 /* Two installed drivers may both offer a GPU, and two GPUs may have one UUID. */
-static bool card_is_new(struct intel_card *card, const struct intel_card *cards)
+static bool card_is_new(struct intel_card *card, struct intel_card *const *earlier, size_t count)
 {
-    for (const struct intel_card *earlier = cards; earlier < card; earlier++) {
-        if (text_equal(earlier->drm.pci, card->drm.pci))
+    for (size_t i = 0; i < count; i++) {
+        if (text_equal(earlier[i]->drm.pci, card->drm.pci))
             return false;
-        if (text_equal(earlier->id, card->id))
+        if (text_equal(earlier[i]->id, card->id))
             snprintf(card->id, sizeof(card->id), "%s", card->drm.pci);
     }
     return true;
 }
 
-size_t intel_cards_describe(const struct ze_functions *ze, struct ze_devices *devices,
-                            const drm_device_array *kernel, struct intel_card *cards)
+size_t intel_cards_list(const struct ze_devices *devices, struct intel_card *cards,
+                        struct intel_card **gpus)
 {
     size_t count = 0;
     unsigned drivers = 0;
     bool ordered = true;
 
     for (size_t i = 0; i < devices->count; i++) {
-        struct intel_card *card = memset(&cards[count], 0, sizeof(*card));
-        char key[48];
-        card->handle = devices->handles[i];
-        snprintf(key, sizeof(key), "Level Zero device %zu", i);
-        if (call_begin(key, "zesDeviceGetProperties", START_TIMEOUT_NS)) {
-            ordered = false;
-            continue;
-        }
-        if (card_describe(card, ze, kernel, &devices->lost[i]) && card_is_new(card, cards)) {
+        enum card_standing standing = cards[i].standing;
+        ordered &= standing == CARD_GPU || standing == CARD_OTHER;
+        if (standing == CARD_GPU && card_is_new(&cards[i], gpus, count)) {
             drivers |= 1U << devices->drivers[i];
-            count++;
+            gpus[count++] = &cards[i];
         }
-        call_end();
-        ordered &= !devices->lost[i];
     }
 
     /* Each driver numbers its own GPUs. */
     ordered &= __builtin_popcount(drivers) == 1;
     for (size_t i = 0; i < count && ordered; i++)
-        cards[i].rank = (struct maybe_int){
-            true, devices->legacy ? (int64_t)i : card_rank(&cards[i], cards, count)};
+        gpus[i]->rank = (struct maybe_int){true, devices->legacy ? (int64_t)i
+                                                                 : card_rank(gpus[i], gpus, count)};
     return count;
 }

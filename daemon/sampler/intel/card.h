@@ -9,8 +9,17 @@
 
 #define PCI_VENDOR_INTEL 0x8086
 
-/* Constant, but for `lost`. */
+enum card_standing {
+    CARD_UNASKED, /* or it has not answered yet */
+    CARD_SILENT,  /* it failed to say who it is */
+    CARD_REVIVED, /* it was silent, and now answers */
+    CARD_OTHER,   /* no Intel GPU */
+    CARD_GPU,
+};
+
+/* Only the scanning thread changes a card once it stands as CARD_GPU, but for `lost`. */
 struct intel_card {
+    _Atomic enum card_standing standing;
     void *handle;
     char id[UUID_TEXT_SIZE], name[ZE_MAX_DEVICE_NAME], driver[ZES_STRING_PROPERTY_SIZE + 32];
     struct drm_device drm; /* only `pci` is set if /sys does not show it */
@@ -20,9 +29,11 @@ struct intel_card {
     atomic_bool lost;
 };
 
-/* Fills `cards`, which has room for all `devices`, with those that are Intel GPUs and answer.
- * `kernel` is the kernel's list of them. Gives how many. */
-size_t intel_cards_describe(const struct ze_functions *ze, struct ze_devices *devices,
-                            const drm_device_array *kernel, struct intel_card *cards);
+/* Asks a card that has not answered yet. `kernel` is the kernel's list of Intel's GPUs. */
+void intel_card_identify(struct intel_card *card, const struct ze_functions *ze,
+                         const drm_device_array *kernel);
 
-bool intel_device_answers(const struct ze_functions *ze, void *handle);
+/* `cards` has one for each of `devices`. Lists in `gpus` those that are known to be distinct Intel
+ * GPUs, with their ranks if all have answered, and gives how many. */
+size_t intel_cards_list(const struct ze_devices *devices, struct intel_card *cards,
+                        struct intel_card **gpus);

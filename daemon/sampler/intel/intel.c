@@ -11,6 +11,7 @@
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
 
+#define SILENT "a GPU does not answer Level Zero, and may have hung; see dmesg"
 #define DRIVER_PACKAGES "libze-intel-gpu1, or intel-opencl-icd on Debian 12"
 
 /* A GPU that the driver could have opened when it started. */
@@ -24,8 +25,12 @@ struct intel {
     struct drm_files files;
     ARRAY_OF(struct opened) opened;
     struct ze_devices devices;
-    size_t card_count;
-    struct intel_card cards[ZE_DEVICES_MAX];
+    drm_device_array kernel;                 /* the kernel's GPUs when the driver started */
+    struct intel_card cards[ZE_DEVICES_MAX]; /* one for each of `devices` */
+
+    /* The cards that the latest scan knew to be GPUs. */
+    struct intel_card *gpus[ZE_DEVICES_MAX];
+    size_t gpu_count;
 };
 
 static bool device_may_open(const struct drm_device *device)
@@ -59,7 +64,10 @@ static int intel_start(struct intel *intel, struct host *host)
     ze_start(&intel->ze, legacy_possible, &intel->devices);
     host_set_library(host, "libze_loader.so.1, Sysman through %s",
                      intel->devices.legacy ? "ZES_ENABLE_SYSMAN" : "zesInit");
-    intel->card_count = intel_cards_describe(&intel->ze, &intel->devices, &kernel, intel->cards);
+    for (size_t i = 0; i < intel->devices.count; i++)
+        intel->cards[i].handle = intel->devices.handles[i];
+    intel->kernel = kernel;
+    kernel.items = NULL;
     return 0;
 }
 
@@ -97,8 +105,8 @@ static bool intel_has_seen(const struct intel *intel, const struct drm_device *d
 static const char *missing_explain(const struct intel *intel, const struct drm_device *device)
 {
     char path[32];
-    for (size_t i = 0; i < intel->card_count; i++)
-        if (text_equal(intel->cards[i].drm.pci, device->pci))
+    for (size_t i = 0; i < intel->gpu_count; i++)
+        if (text_equal(intel->gpus[i]->drm.pci, device->pci))
             return NULL;
 
     if (!drm_device_node(device, path) || access(path, F_OK) < 0)
@@ -156,7 +164,7 @@ static int intel_add_card(struct intel *intel, struct host *host, struct intel_c
         .rank = card->rank,
         .tiles = card->tiles,
     };
-    return host_add_gpu(host, &record, &device, sizeof(device));
+    return host_add_identified(host, card - intel->cards, &record, &device, sizeof(device));
 }
 
 static bool intel_is_stale(const struct intel *intel, const drm_device_array *kernel)
@@ -164,23 +172,58 @@ static bool intel_is_stale(const struct intel *intel, const drm_device_array *ke
     ARRAY_FOREACH(device, kernel)
         if (!intel_has_seen(intel, device))
             return true;
+    return false;
+}
+
+static bool intel_has_card(const struct intel *intel, enum card_standing standing)
+{
     for (size_t i = 0; i < intel->devices.count; i++)
-        if (intel->devices.lost[i] && intel_device_answers(&intel->ze, intel->devices.handles[i]))
+        if (intel->cards[i].standing == standing)
             return true;
     return false;
+}
+
+static void intel_identify(void *state, size_t index)
+{
+    struct intel *intel = state;
+    intel_card_identify(&intel->cards[index], &intel->ze, &intel->kernel);
+}
+
+static int intel_identify_all(struct intel *intel, struct host *host)
+{
+    const char *addresses[ZE_DEVICES_MAX], *nodes[ZE_DEVICES_MAX];
+    char paths[ZE_DEVICES_MAX][32];
+    size_t count = 0;
+    ARRAY_FOREACH(device, &intel->kernel) {
+        if (count == ZE_DEVICES_MAX || !device_may_open(device))
+            continue;
+        addresses[count] = device->pci;
+        nodes[count] = drm_device_node(device, paths[count]);
+        count++;
+    }
+
+    struct roster roster = {"Level Zero device", intel->devices.count,
+                            .addresses = {addresses, count}, .nodes = {nodes, count},
+                            .identify = intel_identify};
+    int result = host_identify(host, &roster);
+    intel->gpu_count = intel_cards_list(&intel->devices, intel->cards, intel->gpus);
+    return result;
 }
 
 static void intel_explain(const struct intel *intel, const drm_device_array *kernel,
                           struct host *host)
 {
+    /* A card that has not answered here may be any of the kernel's. */
+    if (intel_has_card(intel, CARD_UNASKED))
+        return;
+
     CLEANUP(buffer_deinit) struct buffer why = {0};
     missing_list(intel, kernel, &why);
-
-    if (memchr(intel->devices.lost, true, intel->devices.count))
-        host_set_reason(host, "a GPU does not answer Level Zero, and may have hung; see dmesg");
+    if (intel_has_card(intel, CARD_SILENT))
+        host_set_reason(host, SILENT);
     else if (why.size > 0)
         host_set_reason(host, "%.*s", (int)(why.size - strlen("; ")), buffer_text(&why));
-    else if (intel->card_count == 0)
+    else if (intel->gpu_count == 0)
         host_set_reason(host, "neither i915 nor xe runs a GPU; if there is one, see dmesg for why");
 }
 
@@ -191,10 +234,16 @@ static int intel_scan(void *state, struct host *host)
     int result = drm_devices_find(PCI_VENDOR_INTEL, &kernel);
     if (intel_is_stale(intel, &kernel))
         return -ESTALE;
+    result = result ?: intel_identify_all(intel, host);
+    if (intel_has_card(intel, CARD_REVIVED))
+        return -ESTALE;
 
     intel_explain(intel, &kernel, host);
-    for (size_t i = 0; i < intel->card_count && result == 0; i++) {
-        struct intel_card *card = &intel->cards[i];
+    for (size_t i = 0; i < intel->devices.count; i++)
+        if (intel->cards[i].standing == CARD_SILENT)
+            host_add_broken(host, i, SILENT);
+    for (size_t i = 0; i < intel->gpu_count && result == 0; i++) {
+        struct intel_card *card = intel->gpus[i];
         if (card_is_present(card, &kernel))
             result = card->lost ? -ESTALE : intel_add_card(intel, host, card);
     }

@@ -81,8 +81,7 @@ struct ze_devices {
     void *handles[ZE_DEVICES_MAX];    /* Sysman's, or after ze_start_metrics the core's */
     unsigned drivers[ZE_DEVICES_MAX]; /* places in: */
     void *driver_handles[ZE_DRIVERS_MAX];
-    bool lost[ZE_DEVICES_MAX]; /* set by whoever finds that one does not answer */
-    bool legacy;               /* they are core handles too, in the order that applications see */
+    bool legacy; /* they are core handles too, in the order that applications see */
 };
 
 /* Replaces this process's Level Zero variables by its own, and loads the loader. Gives 0, or a

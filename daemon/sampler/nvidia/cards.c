@@ -1,22 +1,25 @@
 #include "daemon/sampler/nvidia/cards.h"
 
+#include <glob.h>
 #include <stdio.h>
 
+#include "daemon/sampler/drm/device.h"
 #include "proto/base/lock.h"
+#include "proto/base/sysfs.h"
 #include "proto/gpu_id.h"
 
-#define PARTS_MAX 64
+#define CARD_NOUN "NVIDIA GPU"
+#define DRIVER_GPUS "/proc/driver/nvidia/gpus/"
 
 /* Asking for the MIG mode costs many times the rest of a scan, and it is seldom switched. */
 #define MIG_ASK_SPACING_NS (30 * NS_PER_S)
 
-/* What one scan learns of a card. */
-struct finding {
-    enum nv_status status;
-    bool partitioned;
-    size_t part_count;
-    char parts[PARTS_MAX][NV_DEVICE_UUID_V2_BUFFER_SIZE];
-};
+size_t driver_count_gpus(void)
+{
+    CLEANUP(globfree) glob_t found = {0};
+    glob(DRIVER_GPUS "*", 0, NULL, &found);
+    return found.gl_pathc;
+}
 
 bool cards_find(struct cards *cards, nv_device handle, struct card *card)
 {
@@ -53,89 +56,90 @@ static enum nv_status card_identify(const struct nvml *nvml, struct card *card)
     return NV_SUCCESS;
 }
 
-static void card_list_parts(const struct nvml *nvml, nv_device handle, struct finding *finding)
+static void card_list_parts(const struct nvml *nvml, struct card *card)
 {
     unsigned mode = 0, pending = 0, count = 0;
-    finding->partitioned = NV_CALL(nvml, mig_mode, handle, &mode, &pending) == NV_SUCCESS &&
-                           mode == NV_DEVICE_MIG_ENABLE;
-    if (!finding->partitioned || NV_CALL(nvml, mig_count, handle, &count) != NV_SUCCESS)
+    card->part_count = 0;
+    card->partitioned = NV_CALL(nvml, mig_mode, card->handle, &mode, &pending) == NV_SUCCESS &&
+                        mode == NV_DEVICE_MIG_ENABLE;
+    card->whole_until = card->partitioned ? 0 : clock_now() + MIG_ASK_SPACING_NS;
+    if (!card->partitioned || NV_CALL(nvml, mig_count, card->handle, &count) != NV_SUCCESS)
         return;
 
     /* An index that is not in use gives an error, and later ones may still be. */
-    for (unsigned i = 0; i < count && finding->part_count < PARTS_MAX; i++) {
+    for (unsigned i = 0; i < count && card->part_count < CARD_PARTS_MAX; i++) {
         nv_device part = NULL;
-        char *id = finding->parts[finding->part_count];
-        if (NV_CALL(nvml, mig_handle, handle, i, &part) == NV_SUCCESS &&
-            NV_CALL(nvml, uuid, part, id, sizeof(finding->parts[0])) == NV_SUCCESS)
-            finding->part_count++;
+        char *id = card->parts[card->part_count];
+        if (NV_CALL(nvml, mig_handle, card->handle, i, &part) == NV_SUCCESS &&
+            NV_CALL(nvml, uuid, part, id, sizeof(card->parts[0])) == NV_SUCCESS)
+            card->part_count++;
     }
 }
 
-static enum nv_status cards_examine(struct cards *cards, unsigned index, struct finding *finding)
+/* The kernel never suspends a device whose `control` is "on", as it is in servers. */
+static void card_find_folder(struct card *card)
+{
+    char control[16];
+    snprintf(card->folder, sizeof(card->folder), "/sys/bus/pci/devices/%s", card->pci);
+    if (sysfs_read_text(card->folder, "power/control", control, sizeof(control)) < 0 ||
+        strcmp(control, "auto") != 0)
+        memset(card->folder, 0, sizeof(card->folder));
+}
+
+static enum nv_status card_update(const struct cards *cards, unsigned index, struct card *card)
 {
     const struct nvml *nvml = &cards->nvml;
-    struct card card = {0};
-    enum nv_status status = nvml->handle(index, &card.handle);
+    struct card fresh = {0};
+    enum nv_status status = nvml->handle(index, &fresh.handle);
     if (status != NV_SUCCESS)
         return status;
 
-    if (card.handle != cards->known.items[index].handle) {
-        status = card_identify(nvml, &card);
+    if (fresh.handle != card->handle) {
+        status = card_identify(nvml, &fresh);
         if (status != NV_SUCCESS)
             return status;
-        pthread_mutex_lock(&cards->lock);
-        cards->known.items[index] = card;
-        pthread_mutex_unlock(&cards->lock);
+        *card = fresh;
         if (cards->events)
-            NV_CALL(nvml, event_register, card.handle, NV_EVENT_XID, cards->events);
+            NV_CALL(nvml, event_register, card->handle, NV_EVENT_XID, cards->events);
     }
-    if (clock_now() < cards->known.items[index].whole_until)
-        return NV_SUCCESS;
-
-    card_list_parts(nvml, card.handle, finding);
-    LOCKED(&cards->lock);
-    cards->known.items[index].whole_until =
-        finding->partitioned ? 0 : clock_now() + MIG_ASK_SPACING_NS;
+    if (clock_now() >= card->whole_until) {
+        card_list_parts(nvml, card);
+        card_find_folder(card);
+    }
     return NV_SUCCESS;
 }
 
-/* A card that cannot be identified is left out, with a reason for the whole back end. */
-static void cards_visit(struct cards *cards, struct host *host, unsigned index,
-                        struct finding *finding)
+static void cards_identify(void *state, size_t index)
 {
-    char key[32];
-    snprintf(key, sizeof(key), "NVIDIA GPU %u", index);
+    struct cards *cards = state;
+    pthread_mutex_lock(&cards->lock);
+    struct card card = cards->known.items[index];
+    pthread_mutex_unlock(&cards->lock);
 
-    /* The first call wakes a GPU that nothing keeps awake. */
-    bool first = !cards->known.items[index].handle;
-    const char *why = call_begin(key, "identification", first ? START_TIMEOUT_NS : CALL_TIMEOUT_NS);
-    if (!why) {
-        finding->status = cards_examine(cards, index, finding);
-        call_end();
-        why = finding->status == NV_SUCCESS ? NULL : nvml_explain(&cards->nvml, finding->status);
-    }
-    if (why && first)
-        host_set_reason(host, "%s cannot be opened: %s", key, why);
+    if (card.folder[0] && pci_device_obstacle(card.folder))
+        return;
+    card.status = card_update(cards, index, &card);
+    LOCKED(&cards->lock);
+    cards->known.items[index] = card;
 }
 
 /* CUDA numbers the fastest GPU first, and equals in PCI order. Which is fastest cannot be told, nor
  * what CUDA makes of partitions or of a GPU that we cannot open. */
-static bool cards_have_order(const struct cards *cards, const struct finding *findings)
+static bool cards_have_order(const card_array *all)
 {
-    for (size_t i = 0; i < cards->known.count; i++) {
-        const struct card *card = &cards->known.items[i];
-        bool alike = card->name[0] && card->pci[0] && !findings[i].partitioned &&
-                     strcmp(card->name, cards->known.items[0].name) == 0;
-        if (!card->handle || findings[i].status != NV_SUCCESS || (!alike && cards->known.count > 1))
+    ARRAY_FOREACH(card, all) {
+        bool alike = card->name[0] && card->pci[0] && !card->partitioned &&
+                     strcmp(card->name, all->items[0].name) == 0;
+        if (!card->handle || card->status != NV_SUCCESS || (!alike && all->count > 1))
             return false;
     }
     return true;
 }
 
-static int64_t cards_rank(const struct cards *cards, const struct card *card)
+static int64_t cards_rank(const card_array *all, const struct card *card)
 {
     int64_t rank = 0;
-    ARRAY_FOREACH(other, &cards->known)
+    ARRAY_FOREACH(other, all)
         rank += pci_address_compare(other->pci, card->pci) < 0;
     return rank;
 }
@@ -145,41 +149,68 @@ static const char *text_or_null(const char *text)
     return text[0] ? text : NULL;
 }
 
-static int cards_report(const struct cards *cards, struct host *host, const struct card *card,
-                        const struct finding *finding, bool ordered)
+/* A card that is not ours to open is left out, as CUDA leaves it out. */
+static int cards_report(const struct cards *cards, struct host *host, const card_array *all,
+                        size_t index)
 {
-    const char *parts[PARTS_MAX];
-    for (size_t i = 0; i < finding->part_count; i++)
-        parts[i] = finding->parts[i];
+    const struct card *card = &all->items[index];
+    const char *why = card->status == NV_SUCCESS ? NULL : nvml_explain(&cards->nvml, card->status);
+    if (!card->handle && why)
+        host_set_reason(host, CARD_NOUN " %zu cannot be opened: %s", index, why);
+    if (!card->handle && why && card->status != NV_ERROR_NO_PERMISSION)
+        host_add_broken(host, index, why);
+    if (!card->handle)
+        return 0;
+
+    const char *parts[CARD_PARTS_MAX];
+    for (size_t i = 0; i < card->part_count; i++)
+        parts[i] = card->parts[i];
     struct gpu_record record = {
         .id = card->id,
         .pci = text_or_null(card->pci),
         .name = text_or_null(card->name) ?: "NVIDIA GPU",
         .driver = text_or_null(cards->driver),
         .node = text_or_null(card->node),
-        .parts = {parts, finding->part_count},
-        .rank = {ordered, cards_rank(cards, card)},
-        .reason =
-            finding->status == NV_SUCCESS ? NULL : nvml_explain(&cards->nvml, finding->status),
+        .parts = {parts, card->part_count},
+        .rank = {cards_have_order(all), cards_rank(all, card)},
+        .reason = why,
     };
 
     struct device device;
     memset(&device, 0, sizeof(device));
     device.nvml = &cards->nvml;
     device.handle = card->handle;
-    device.partitioned = finding->partitioned;
+    device.partitioned = card->partitioned;
     memcpy(device.name, card->name, sizeof(device.name));
-    return host_add_gpu(host, &record, &device, sizeof(device));
+    memcpy(device.folder, card->folder, sizeof(device.folder));
+    return host_add_identified(host, index, &record, &device, sizeof(device));
 }
 
-static int cards_resize(struct cards *cards, size_t count)
+/* Only the names of the kernel's entries are read: their files would call the GPUs. */
+static int cards_identify_all(struct cards *cards, struct host *host, size_t count)
 {
-    LOCKED(&cards->lock);
-    while (cards->known.count < count)
-        if (ARRAY_PUSH(&cards->known, (struct card){0}) < 0)
-            return -ENOMEM;
-    cards->known.count = count;
-    return 0;
+    CLEANUP(globfree) glob_t folders = {0};
+    CLEANUP(globfree) glob_t nodes = {0};
+    CLEANUP(array_cleanup) ARRAY_OF(const char *) addresses = {0};
+    pthread_mutex_lock(&cards->lock);
+    bool grown = count > cards->known.count;
+    int r = ARRAY_EXTEND(&cards->known, count);
+    pthread_mutex_unlock(&cards->lock);
+
+    if (grown) {
+        glob(DRIVER_GPUS "*", 0, NULL, &folders);
+        glob("/dev/nvidia[0-9]*", 0, NULL, &nodes);
+    }
+    for (size_t i = 0; r == 0 && i < folders.gl_pathc; i++)
+        r = ARRAY_PUSH(&addresses, folders.gl_pathv[i] + strlen(DRIVER_GPUS));
+    struct roster roster = {
+        .noun = CARD_NOUN,
+        .count = count,
+        .addresses = {addresses.items, addresses.count},
+        .nodes = {(const char *const *)nodes.gl_pathv, nodes.gl_pathc},
+        .identify = cards_identify,
+    };
+    return r ?: host_identify(host, &roster);
 }
 
 int cards_scan(struct cards *cards, struct host *host)
@@ -193,16 +224,14 @@ int cards_scan(struct cards *cards, struct host *host)
     if (count == 0)
         host_set_reason(host, "the NVIDIA driver lists no GPU; in a container, pass one in");
 
-    AUTO_FREE struct finding *findings = calloc(count + 1, sizeof(*findings));
-    if (!findings || cards_resize(cards, count) < 0)
-        return -ENOMEM;
-    for (unsigned i = 0; i < count; i++)
-        cards_visit(cards, host, i, &findings[i]);
+    CLEANUP(array_cleanup) card_array all = {0};
+    int r = cards_identify_all(cards, host, count);
+    pthread_mutex_lock(&cards->lock);
+    for (size_t i = 0; r == 0 && i < count; i++)
+        r = ARRAY_PUSH(&all, cards->known.items[i]);
+    pthread_mutex_unlock(&cards->lock);
 
-    int r = 0;
-    bool ordered = cards_have_order(cards, findings);
-    for (unsigned i = 0; r == 0 && i < count; i++)
-        if (cards->known.items[i].handle)
-            r = cards_report(cards, host, &cards->known.items[i], &findings[i], ordered);
+    for (size_t i = 0; r == 0 && i < all.count; i++)
+        r = cards_report(cards, host, &all, i);
     return r;
 }

@@ -5,23 +5,37 @@
 
 #include "daemon/sampler/nvidia/device.h"
 
-/* What does not change is asked once. */
+#define CARD_PARTS_MAX 8 /* a GPU has at most seven MIG devices */
+
 struct card {
+    /* What does not change is asked once. */
     nv_device handle; /* NULL until it is identified */
     char id[NV_DEVICE_UUID_V2_BUFFER_SIZE];
     char name[NV_DEVICE_NAME_V2_BUFFER_SIZE];
     char pci[32], node[32];
-    int64_t whole_until; /* it had no MIG, and is not asked again before this */
+    char folder[PCI_FOLDER_SIZE]; /* as in struct device */
+
+    enum nv_status status; /* of the latest time that it was asked */
+    int64_t whole_until;   /* it had no MIG, and is not asked again before this */
+    bool partitioned;
+    size_t part_count;
+    char parts[CARD_PARTS_MAX][NV_DEVICE_UUID_V2_BUFFER_SIZE];
 };
+
+typedef ARRAY_OF(struct card) card_array;
 
 struct cards {
     struct nvml nvml;
     char driver[NV_SYSTEM_DRIVER_VERSION_BUFFER_SIZE];
     nv_event_set events; /* NULL if there are none to be had */
+    size_t driver_gpus;  /* how many the kernel driver listed at the last scan */
 
-    pthread_mutex_t lock;        /* the scanning thread, which alone writes, reads without it */
-    ARRAY_OF(struct card) known; /* by NVML's index */
+    pthread_mutex_t lock;
+    card_array known; /* by NVML's index */
 };
+
+/* How many GPUs the kernel driver lists. */
+size_t driver_count_gpus(void);
 
 /* As a back end's `scan`. */
 int cards_scan(struct cards *cards, struct host *host);

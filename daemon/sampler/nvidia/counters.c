@@ -1,4 +1,5 @@
 /* NVIDIA's hardware counters: through CUPTI, or through NVML's GPM where that cannot be used. */
+#include "daemon/sampler/board.h"
 #include "daemon/sampler/nvidia/gpm.h"
 #include "daemon/sampler/nvidia/pm_config.h"
 #include "daemon/sampler/nvidia/pm_stream.h"
@@ -6,6 +7,7 @@
 #include "proto/base/lock.h"
 #include "proto/base/sysfs.h"
 
+#define CUDA_KEY "CUDA's start-up"
 #define CUPTI_KEY "CUPTI's start-up"
 #define CAPABILITY_FIRST 75 /* Turing */
 
@@ -16,7 +18,7 @@ struct nvidia_counters {
     struct reason cupti_absence;
 
     /* Nothing says that CUPTI may start several GPUs at once. A hang in here holds up the other
-     * GPUs' starts, but not their streams, and only until the daemon ends the process. */
+     * GPUs' starts until the daemon has given the GPU a sampler of its own. */
     pthread_mutex_t starting;
     bool cupti_started;
 };
@@ -36,7 +38,7 @@ static int nvidia_counters_open(struct host *host, void **state)
     *nvidia = (struct nvidia_counters){.starting = PTHREAD_MUTEX_INITIALIZER};
 
     int r = nvml_load(&nvidia->nvml, &why);
-    enum nv_status status = r < 0 ? NV_SUCCESS : nvidia->nvml.init();
+    enum nv_status status = r < 0 ? NV_SUCCESS : nvml_start(&nvidia->nvml);
     if (r < 0 || status != NV_SUCCESS) {
         host_set_reason(host, "NVML cannot start: %s",
                         r < 0 ? buffer_text(&why) : nvml_explain(&nvidia->nvml, status));
@@ -133,11 +135,16 @@ static int nvidia_start_libraries(struct nvidia_counters *nvidia, struct buffer 
 static int nvidia_start_cupti(struct nvidia_counters *nvidia, const struct stream_order *order,
                               struct plan *plan, struct pm_stream **stream, struct buffer *why)
 {
+    /* Waiting for a turn, and starting CUDA for all GPUs, are no sign that this GPU has hung. */
+    board_suspend();
     LOCKED(&nvidia->starting);
-    const char *aside = call_begin(order->gpu, CUPTI_KEY, START_TIMEOUT_NS / 2);
+    const char *aside = call_begin("", CUDA_KEY, START_TIMEOUT_NS / 2);
+    int r = aside ? 0 : nvidia_start_libraries(nvidia, why);
+    call_end();
+    if (r == 0 && !aside)
+        aside = call_begin(order->gpu, CUPTI_KEY, START_TIMEOUT_NS / 2);
     if (aside)
         return FAIL(why, -ECANCELED, "%s", aside);
-    int r = nvidia_start_libraries(nvidia, why);
     r = r ?: pm_stream_start(&nvidia->cupti, order, plan, stream, why);
     call_end();
     return r;

@@ -4,6 +4,8 @@
 #include "daemon/sampler/backend.h"
 #include "daemon/sampler/nvidia/nvml.h"
 
+#define PCI_FOLDER_SIZE 64
+
 /* The whole device's memory in use, and when that was read: 0 for never. */
 struct memory_use {
     uint64_t bytes;
@@ -16,6 +18,7 @@ struct device {
     nv_device handle;
     bool partitioned; /* MIG is on */
     char name[NV_DEVICE_NAME_V2_BUFFER_SIZE];
+    char folder[PCI_FOLDER_SIZE]; /* in /sys, if the kernel may suspend the GPU; else empty */
 
     /* The thread's own. */
     int64_t power_period_ns;

@@ -1,14 +1,8 @@
 /* NVIDIA's GPUs, through NVML. */
-#include <dirent.h>
-
+#include "daemon/sampler/drm/device.h"
 #include "daemon/sampler/nvidia/cards.h"
 
 #define EVENT_WAIT_MS 5000
-
-struct nvidia {
-    struct cards cards;
-    int driver_gpus; /* the latest driver_count_gpus */
-};
 
 /* The errors that users meet most; NVIDIA's Xid catalogue has the rest. */
 static const struct {
@@ -29,19 +23,6 @@ static const struct {
     {119, "the GPU's firmware did not answer"},
 };
 
-/* How many entries the kernel driver's folder of GPUs has. */
-static int driver_count_gpus(void)
-{
-    DIR *folder = opendir("/proc/driver/nvidia/gpus");
-    if (!folder)
-        return 0;
-    int count = 0;
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
-}
-
 static int nvidia_start(struct cards *cards, struct host *host)
 {
     struct nvml *nvml = &cards->nvml;
@@ -54,7 +35,7 @@ static int nvidia_start(struct cards *cards, struct host *host)
     }
 
     host_set_library(host, "NVML");
-    enum nv_status status = nvml->init();
+    enum nv_status status = nvml_start(nvml);
     if (status != NV_SUCCESS) {
         host_set_reason(host, "NVML cannot start: %s", nvml_explain(nvml, status));
         return -EIO;
@@ -68,29 +49,29 @@ static int nvidia_start(struct cards *cards, struct host *host)
 
 static int nvidia_open(struct host *host, void **state)
 {
-    AUTO_FREE struct nvidia *nvidia = malloc(sizeof(*nvidia));
-    if (!nvidia)
+    AUTO_FREE struct cards *cards = malloc(sizeof(*cards));
+    if (!cards)
         return -ENOMEM;
-    *nvidia = (struct nvidia){.cards.lock = PTHREAD_MUTEX_INITIALIZER};
-    int r = nvidia_start(&nvidia->cards, host);
+    *cards = (struct cards){.lock = PTHREAD_MUTEX_INITIALIZER};
+    int r = nvidia_start(cards, host);
     if (r < 0)
         return r;
 
     /* Only now: starting NVML may be what loads the kernel driver. */
-    nvidia->driver_gpus = driver_count_gpus();
-    *state = TAKE(nvidia);
+    cards->driver_gpus = driver_count_gpus();
+    *state = TAKE(cards);
     return 0;
 }
 
 static int nvidia_scan(void *state, struct host *host)
 {
     /* NVML sees only the GPUs that were there when it started. */
-    struct nvidia *nvidia = state;
-    int present = driver_count_gpus();
-    if (present > nvidia->driver_gpus)
+    struct cards *cards = state;
+    size_t present = driver_count_gpus();
+    if (present > cards->driver_gpus)
         return -ESTALE;
-    nvidia->driver_gpus = present;
-    return cards_scan(&nvidia->cards, host);
+    cards->driver_gpus = present;
+    return cards_scan(cards, host);
 }
 
 static int nvidia_attach(void *state, struct gpu *gpu, void *device)
@@ -103,6 +84,13 @@ static int nvidia_attach(void *state, struct gpu *gpu, void *device)
     nvidia_attach_processes(gpu);
     nvidia_attach_pcie(gpu);
     return 0;
+}
+
+/* Any call of NVML's would wake the GPU. */
+static const char *nvidia_obstacle(const void *handle)
+{
+    const struct device *device = handle;
+    return device->folder[0] ? pci_device_obstacle(device->folder) : NULL;
 }
 
 static void nvidia_detach(void *handle)
@@ -123,7 +111,7 @@ static const char *xid_text(uint64_t code)
 
 static int nvidia_listen(void *state, struct host *host)
 {
-    struct cards *cards = &((struct nvidia *)state)->cards;
+    struct cards *cards = state;
     if (!cards->events)
         return -EOPNOTSUPP;
 
@@ -148,6 +136,7 @@ const struct backend nvidia_backend = {
     .open = nvidia_open,
     .scan = nvidia_scan,
     .attach = nvidia_attach,
+    .obstacle = nvidia_obstacle,
     .detach = nvidia_detach,
     .listen = nvidia_listen,
 };

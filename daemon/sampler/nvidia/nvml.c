@@ -12,6 +12,8 @@ static const char *const files[] = {
 
 static const struct symbol symbols[] = {
     SYMBOL_REQUIRED(nvml, init, "nvmlInit_v2"),
+    SYMBOL_OPTIONAL(nvml, init_with_flags, "nvmlInitWithFlags"),
+    SYMBOL_OPTIONAL(nvml, shutdown, "nvmlShutdown"),
     SYMBOL_REQUIRED(nvml, error_string, "nvmlErrorString"),
     SYMBOL_OPTIONAL(nvml, driver_version, "nvmlSystemGetDriverVersion"),
     SYMBOL_REQUIRED(nvml, count, "nvmlDeviceGetCount_v2"),
@@ -69,6 +71,18 @@ static const struct symbol symbols[] = {
 int nvml_load(struct nvml *nvml, struct buffer *why)
 {
     return library_load(&(struct library){files, symbols, COUNT_OF(symbols)}, nvml, why);
+}
+
+/* A plain start attaches every GPU, so one that has hung would hang each new sampler. */
+enum nv_status nvml_start(const struct nvml *nvml)
+{
+    if (nvml->shutdown && NV_CALL(nvml, init_with_flags, NV_INIT_FLAG_NO_ATTACH) == NV_SUCCESS) {
+        unsigned count = 0;
+        if (nvml->count(&count) == NV_SUCCESS && count > 0)
+            return NV_SUCCESS;
+        nvml->shutdown();
+    }
+    return nvml->init();
 }
 
 const char *nvml_explain(const struct nvml *nvml, enum nv_status status)

@@ -21,6 +21,7 @@ enum nv_status {
 };
 
 enum {
+    NV_INIT_FLAG_NO_ATTACH = 2,
     NV_TEMPERATURE_GPU = 0,
     NV_CLOCK_SM = 1,
     NV_CLOCK_MEM = 2,
@@ -170,6 +171,8 @@ enum {
 /* nvml.c has each one's name. Those that it does not require may be NULL. */
 struct nvml {
     enum nv_status (*init)(void);
+    enum nv_status (*init_with_flags)(unsigned);
+    enum nv_status (*shutdown)(void);
     const char *(*error_string)(enum nv_status);
     enum nv_status (*driver_version)(char *, unsigned);
     enum nv_status (*count)(unsigned *);
@@ -223,6 +226,9 @@ struct buffer;
 
 /* As library_load. */
 int nvml_load(struct nvml *nvml, struct buffer *why);
+
+/* Starts the library, if possible without opening any GPU. Getting a GPU's handle then opens it. */
+enum nv_status nvml_start(const struct nvml *nvml);
 
 /* What went wrong, with the remedy where there is one. */
 const char *nvml_explain(const struct nvml *nvml, enum nv_status status);

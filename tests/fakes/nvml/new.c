@@ -6,6 +6,18 @@
 
 #define MIG_DEVICES_MAX 7
 
+enum nv_status nvmlInit_v2(void);
+
+enum nv_status nvmlInitWithFlags(unsigned flags)
+{
+    return flags & ~NV_INIT_FLAG_NO_ATTACH ? NV_ERROR_INVALID_ARGUMENT : nvmlInit_v2();
+}
+
+enum nv_status nvmlShutdown(void)
+{
+    return fake_enter(FAKE_SYSTEM, __func__);
+}
+
 enum nv_status nvmlDeviceGetMigMode(nv_device device, unsigned *current, unsigned *pending)
 {
     enum nv_status status = fake_get_narrow(device, __func__, "mig", current);

@@ -1,6 +1,7 @@
 #include "tests/fakes/nvml/state.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,9 +81,14 @@ static void call_log(int gpu, const char *function)
     }
 }
 
-enum nv_status fake_enter(int gpu, const char *function)
+static enum nv_status call_act(int gpu, const char *function)
 {
-    call_log(gpu, function);
+    static _Atomic bool opened[1 + GPUS_MAX];
+    uint64_t open_ms = 0;
+    if (!opened[1 + gpu] && fake_numbers(gpu, "open_ms", &open_ms, 1))
+        usleep(open_ms * 1000);
+    opened[1 + gpu] = true;
+
     char fate[32];
     if (!fake_text(gpu, function, fate, sizeof(fate)) && !fake_text(gpu, "all", fate, sizeof(fate)))
         return NV_SUCCESS;
@@ -94,6 +100,22 @@ enum nv_status fake_enter(int gpu, const char *function)
     while (strcmp(fate, "hang") == 0)
         pause();
     return strtol(fate, NULL, 10);
+}
+
+enum nv_status fake_enter(int gpu, const char *function)
+{
+    static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
+    static _Atomic int locks = -1;
+    if (locks < 0)
+        locks = (int)fake_numbers(FAKE_SYSTEM, "lock", &(uint64_t){0}, 1);
+
+    call_log(gpu, function);
+    if (locks)
+        pthread_mutex_lock(&library_lock);
+    enum nv_status status = call_act(gpu, function);
+    if (locks)
+        pthread_mutex_unlock(&library_lock);
+    return status;
 }
 
 enum nv_status fake_get(nv_device device, const char *function, const char *key, uint64_t *value)

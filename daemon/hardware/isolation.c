@@ -1,0 +1,293 @@
+#include "daemon/hardware/isolation.h"
+
+#include "daemon/hardware/counters.h"
+#include "daemon/log.h"
+#include "proto/base/text.h"
+
+/* How long a GPU that is being opened may keep the shared sampler waiting. Its call may have a much
+ * later deadline, which then holds in its own sampler. */
+#define OPENING_PATIENCE_NS (2 * NS_PER_S)
+#define COUNTERS_PATIENCE_NS (4 * NS_PER_S)
+
+/* When one call is late, those that have lasted this long may be its cause or be waiting for it. */
+#define SUSPECT_NS NS_PER_S
+
+/* How long the survey then waits for isolated GPUs: if another GPU works, and if none does. */
+#define SURVEY_PATIENCE_NS (1500 * NS_PER_MS)
+#define LONE_SURVEY_PATIENCE_NS (7 * NS_PER_S)
+
+/* A GPU that is lost may be back at once, and the driver's event that says why comes later. */
+#define LOST_PATIENCE_NS (5 * NS_PER_S)
+
+#define UNANSWERED "the driver has not answered for this GPU, which is slow or has hung; see dmesg"
+
+/* Copies of a board's notes. */
+struct calls {
+    struct board_slot items[BOARD_SLOTS];
+    size_t count;
+    bool abandoned; /* it also has a call for a GPU that is now isolated */
+};
+
+struct sampler *isolation_find(const struct supervisor *supervisor, const char *gpu)
+{
+    const struct roster_entry *entry = roster_find(&supervisor->roster, gpu);
+    ARRAY_FOREACH(sampler, &supervisor->isolated)
+        if (text_equal((*sampler)->key, entry ? entry->key : gpu))
+            return *sampler;
+    return NULL;
+}
+
+static struct gpu *isolation_find_gpu(const struct sampler *sampler)
+{
+    struct supervisor *supervisor = sampler->supervisor;
+    return supervisor->origin.counters
+               ? inventory_find_gpu(supervisor->inventory, sampler->key)
+               : roster_find_gpu(&supervisor->roster, supervisor->inventory, sampler->key);
+}
+
+static void isolation_claim_gpu(const struct sampler *sampler, struct gpu *gpu)
+{
+    struct inventory *inventory = sampler->supervisor->inventory;
+    if (!sampler->origin.counters) {
+        inventory_hand_over(inventory, gpu, sampler->origin);
+        inventory_set_trouble(inventory, gpu, sampler->trouble);
+    } else if (sampler->trouble) {
+        counters_fail(inventory, gpu, sampler->trouble);
+    }
+}
+
+void isolation_set_trouble(struct sampler *sampler, const char *trouble)
+{
+    char *copy = trouble ? strdup(trouble) : NULL;
+    free(sampler->trouble);
+    sampler->trouble = copy;
+
+    struct gpu *gpu = isolation_find_gpu(sampler);
+    if (gpu)
+        isolation_claim_gpu(sampler, gpu);
+}
+
+/* The key of the GPU that a call is for, or NULL if it is for the library as a whole. */
+static const char *call_key(const struct board_slot *call, const struct supervisor *supervisor)
+{
+    if (supervisor->origin.counters)
+        return call->gpu[0] ? call->gpu : NULL;
+    const struct roster_entry *entry = roster_find(&supervisor->roster, call->gpu);
+    return entry ? entry->key : NULL;
+}
+
+void isolation_begin(struct supervisor *supervisor, const char *key, const char *trouble)
+{
+    if (isolation_find(supervisor, key))
+        return;
+    struct sampler *sampler = malloc(sizeof(*sampler));
+    char *copy = strdup(key);
+    if (!sampler || !copy || ARRAY_PUSH(&supervisor->isolated, sampler) < 0) {
+        free(sampler);
+        free(copy);
+        return;
+    }
+
+    struct origin origin = supervisor->origin;
+    const struct launcher *shared = &supervisor->shared.launcher;
+    origin.sampler = ++supervisor->last_sampler;
+    sampler_init(sampler, supervisor, origin,
+                 (struct launcher){shared->name, .socket_dir = shared->socket_dir});
+    sampler->key = copy;
+    supervisor->progressed = clock_now();
+    supervisor->want_changed = true;
+    log_line(LOG_INFO, "%s: %s gets a sampler of its own", shared->name, key);
+    isolation_set_trouble(sampler, trouble);
+}
+
+void isolation_end(struct supervisor *supervisor, size_t index)
+{
+    AUTO_FREE struct sampler *sampler = supervisor->isolated.items[index];
+    sampler_close(sampler, supervisor->inventory, NULL);
+    ARRAY_FOREACH(gpu, &supervisor->inventory->gpus) {
+        if (supervisor->origin.counters || !gpu_is_from(*gpu, sampler->origin))
+            continue;
+        inventory_hand_over(supervisor->inventory, *gpu, supervisor->origin);
+        inventory_set_trouble(supervisor->inventory, *gpu, NULL);
+    }
+    launcher_adopt(&supervisor->shared.launcher, &sampler->launcher);
+    free(sampler->key);
+    free(sampler->trouble);
+    ARRAY_REMOVE(&supervisor->isolated, index, 1);
+}
+
+bool isolation_was_needless(const struct sampler *sampler, int64_t now)
+{
+    const struct supervisor *supervisor = sampler->supervisor;
+    const struct roster_entry *entry = roster_find(&supervisor->roster, sampler->key);
+    return sampler->ready && !sampler->trouble &&
+           !strikes_name(&supervisor->strikes, sampler->key, now) &&
+           !(entry && strikes_name(&supervisor->strikes, entry->id, now));
+}
+
+static void calls_read(struct calls *calls, const struct sampler *sampler)
+{
+    calls->count = 0;
+    calls->abandoned = false;
+    for (const struct board_slot *slot = sampler->board->slots;
+         slot < sampler->board->slots + BOARD_SLOTS; slot++) {
+        int64_t deadline = atomic_load(&slot->deadline);
+        if (deadline == 0)
+            continue;
+
+        struct board_slot *call = &calls->items[calls->count];
+        *call = (struct board_slot){deadline, slot->crashed, .began = slot->began};
+        memcpy(call->gpu, slot->gpu, BOARD_KEY_MAX - 1);
+        memcpy(call->source, slot->source, BOARD_KEY_MAX - 1);
+        if (!sampler->key && !call->crashed && isolation_find(sampler->supervisor, call->gpu))
+            calls->abandoned = true;
+        else
+            calls->count++;
+    }
+}
+
+static void call_explain(const struct board_slot *call, struct buffer *reason)
+{
+    buffer_explain(reason, "the sampler %s in %s%s%s", call->crashed ? "crashed" : "hung",
+                   call->source, call->gpu[0] ? " on " : "", call->gpu);
+}
+
+static void call_strike(const struct board_slot *call, struct supervisor *supervisor, int64_t now)
+{
+    strikes_add(&supervisor->strikes, call, call->crashed ? "crashed" : "hung", now);
+}
+
+/* How long a call for one GPU may last in the shared sampler, if that is less than its deadline. */
+static int64_t isolation_patience(const struct supervisor *supervisor, const struct calls *calls)
+{
+    if (supervisor->origin.counters)
+        return COUNTERS_PATIENCE_NS;
+    if (supervisor->shared.ready)
+        return TIME_NEVER / 2;
+
+    /* A driver that was slow to start, and has not yet opened any GPU, may just be slow. */
+    size_t waiting = supervisor->isolated.count;
+    ARRAY_FOREACH(call, calls)
+        waiting += call_key(call, supervisor) != NULL;
+    bool all = waiting >= supervisor->roster.entries.count;
+    return MAX(OPENING_PATIENCE_NS, all ? supervisor->library_took : 0);
+}
+
+/* If one of the shared sampler's calls for a GPU is late, isolates every GPU that may be its cause.
+ * Says whether one was. */
+static bool isolation_check_gpus(struct supervisor *supervisor, const struct calls *calls,
+                                 struct alarm *alarm)
+{
+    int64_t patience = isolation_patience(supervisor, calls);
+    size_t suspects = 0;
+    bool late = false;
+    ARRAY_FOREACH(call, calls) {
+        if (!call_key(call, supervisor))
+            continue;
+        late |= alarm_due(alarm, MIN(call->deadline, call->began + patience));
+        suspects += call->began + SUSPECT_NS <= alarm->now;
+    }
+
+    ARRAY_FOREACH(call, calls) {
+        CLEANUP(buffer_deinit) struct buffer trouble = {0};
+        const char *key = call_key(call, supervisor);
+        if (!late || !key || call->began + SUSPECT_NS > alarm->now)
+            continue;
+        if (call->deadline <= alarm->now) {
+            call_explain(call, &trouble);
+            if (suspects > 1 || calls->abandoned)
+                buffer_printf(&trouble, ", or waited there for another GPU");
+            else
+                call_strike(call, supervisor, alarm->now);
+            log_line(LOG_WARNING, "%s: %s", supervisor->shared.launcher.name,
+                     buffer_text(&trouble));
+            supervisor->restarts += !supervisor->origin.counters;
+        }
+        isolation_begin(supervisor, key, trouble.size ? buffer_text(&trouble) : UNANSWERED);
+    }
+    return late;
+}
+
+bool isolation_check(struct sampler *sampler, bool ended, struct alarm *alarm,
+                     struct buffer *reason)
+{
+    struct supervisor *supervisor = sampler->supervisor;
+    struct calls calls;
+    calls_read(&calls, sampler);
+
+    /* Counters are exclusive, and a thread that is stuck would keep its GPU's. Other samplers go
+     * on without the thread, because the hung GPU may keep the library from starting again. */
+    if (!sampler->key && !ended && isolation_check_gpus(supervisor, &calls, alarm)) {
+        calls.abandoned = true;
+        if (supervisor->origin.counters)
+            buffer_explain(reason, "the counters were restarted, because a GPU did not answer");
+    }
+
+    ARRAY_FOREACH(call, &calls) {
+        const char *key = sampler->key ? NULL : call_key(call, supervisor);
+        if (!call->crashed && (ended || key || !alarm_due(alarm, call->deadline)))
+            continue;
+        call_explain(call, reason);
+        if (call->crashed || !calls.abandoned)
+            call_strike(call, supervisor, alarm->now);
+        if (key && !isolation_find(supervisor, key)) {
+            isolation_begin(supervisor, key, buffer_text(reason));
+            sampler->failures = sampler->failures_unready = 0;
+        }
+    }
+    return reason->size > 0;
+}
+
+bool isolation_must_let_go(struct sampler *sampler, int64_t now)
+{
+    struct supervisor *supervisor = sampler->supervisor;
+    if (!sampler->ready || !supervisor->roster.message)
+        return false;
+
+    bool lost = sampler->broken;
+    ARRAY_FOREACH(gpu, &supervisor->inventory->gpus) {
+        const struct roster_entry *entry = roster_find(&supervisor->roster, (*gpu)->record->id);
+        if (!entry || !gpu_is_from(*gpu, sampler->origin) || !(*gpu)->lost_since ||
+            now - (*gpu)->lost_since < LOST_PATIENCE_NS)
+            continue;
+        isolation_begin(supervisor, entry->key, (*gpu)->record->reason);
+        lost = true;
+    }
+    return lost;
+}
+
+static bool inventory_has_working_gpu(const struct inventory *inventory)
+{
+    ARRAY_FOREACH(gpu, &inventory->gpus)
+        if (!(*gpu)->trouble && !(*gpu)->record->reason)
+            return true;
+    return false;
+}
+
+bool isolation_settle(struct supervisor *supervisor, struct alarm *alarm)
+{
+    struct inventory *inventory = supervisor->inventory;
+    bool starting = false;
+    if (supervisor->origin.counters || supervisor->isolated.count == 0)
+        return true;
+
+    ARRAY_FOREACH(sampler, &supervisor->isolated)
+        starting |= !(*sampler)->ready && (*sampler)->restart_at < alarm->now + NS_PER_S;
+    int64_t patience = inventory_has_working_gpu(inventory)
+                           ? SURVEY_PATIENCE_NS + supervisor->isolated_took
+                           : MAX(LONE_SURVEY_PATIENCE_NS, 2 * supervisor->library_took);
+    if (starting && !supervisor->ready && !alarm_due(alarm, supervisor->progressed + patience))
+        return false;
+
+    ARRAY_FOREACH(slot, &supervisor->isolated) {
+        struct sampler *sampler = *slot;
+        if (!sampler->trouble || isolation_find_gpu(sampler))
+            continue;
+        struct gpu *gpu =
+            roster_list_gpu(&supervisor->roster, inventory, sampler->origin.vendor, sampler->key);
+        if (gpu)
+            isolation_claim_gpu(sampler, gpu);
+    }
+    roster_infer_ranks(&supervisor->roster, inventory, supervisor->origin.vendor);
+    return true;
+}

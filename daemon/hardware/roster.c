@@ -1,0 +1,210 @@
+#include "daemon/hardware/roster.h"
+
+#include <stdio.h>
+
+#include "daemon/hardware/notices.h"
+#include "proto/base/text.h"
+
+#define UNIDENTIFIED "unidentified GPU"
+
+/* Where Intel's integrated GPUs are, which are of another model than any card. */
+#define INTEGRATED_ADDRESS "0000:00:02.0"
+
+bool gpu_is_unidentified(const struct gpu_record *record)
+{
+    return text_equal(record->name, UNIDENTIFIED);
+}
+
+void roster_deinit(struct roster *roster)
+{
+    ARRAY_FOREACH(entry, &roster->entries) {
+        free(entry->key);
+        free(entry->id);
+        codec_free(entry->record);
+    }
+    ARRAY_FREE(&roster->entries);
+    codec_free(TAKE(roster->message));
+}
+
+static struct roster_entry *roster_look_up(const struct roster *roster, const char *gpu)
+{
+    ARRAY_FOREACH(entry, &roster->entries)
+        if (gpu && (text_equal(entry->key, gpu) || text_equal(entry->id, gpu)))
+            return entry;
+    return NULL;
+}
+
+const struct roster_entry *roster_find(const struct roster *roster, const char *gpu)
+{
+    return roster_look_up(roster, gpu);
+}
+
+static struct roster_entry *roster_add(struct roster *roster, const char *key)
+{
+    char *copy = strdup(key);
+    if (copy && ARRAY_PUSH(&roster->entries, (struct roster_entry){.key = copy}) == 0)
+        return &roster->entries.items[roster->entries.count - 1];
+    free(copy);
+    return NULL;
+}
+
+int roster_set(struct roster *roster, const struct roster_message *message)
+{
+    if (roster->message && roster->entries.count == message->keys.count)
+        return 0;
+
+    roster_deinit(roster);
+    ARRAY_FOREACH(key, &message->keys)
+        if (!roster_add(roster, *key))
+            return -ENOMEM;
+    roster->message = codec_clone(&roster_schema, message);
+    return roster->message ? 1 : -ENOMEM;
+}
+
+static struct gpu *inventory_find_unidentified(struct inventory *inventory, const char *key)
+{
+    ARRAY_FOREACH(gpu, &inventory->gpus)
+        if (text_equal((*gpu)->key, key))
+            return *gpu;
+    return NULL;
+}
+
+static int gpu_rename(struct inventory *inventory, struct gpu *gpu, const char *id)
+{
+    struct gpu_record record = *gpu->record;
+    record.id = id;
+    CLEANUP(codec_freep) struct gpu_record *renamed = codec_clone(&gpu_schema, &record);
+    gpu->former_id = renamed ? strdup(gpu->record->id) : NULL;
+    if (!gpu->former_id)
+        return -ENOMEM;
+
+    notices_close_gap(inventory, gpu, NULL, clock_now());
+    codec_free(gpu->record);
+    gpu->record = TAKE(renamed);
+    free(TAKE(gpu->key));
+    gpu->counters.changed = true;
+    return 0;
+}
+
+int roster_identify(struct roster *roster, const struct identity_message *identity)
+{
+    struct roster_entry *entry = roster_look_up(roster, identity->key);
+    if (!entry || !identity->id || text_equal(entry->id, identity->id))
+        return 0;
+
+    free(entry->id);
+    codec_free(TAKE(entry->record));
+    entry->id = strdup(identity->id);
+    return entry->id ? 0 : -ENOMEM;
+}
+
+int roster_remember(struct roster *roster, struct inventory *inventory,
+                    const struct gpu_record *record)
+{
+    struct roster_entry *entry = roster_look_up(roster, record->id);
+    if (!entry && roster->message)
+        return 0;
+    if (!entry && (entry = roster_add(roster, record->id)))
+        entry->id = strdup(record->id);
+    struct gpu_record *clone = entry ? codec_clone(&gpu_schema, record) : NULL;
+    if (!clone)
+        return -ENOMEM;
+
+    clone->reason = NULL;
+    codec_free(entry->record);
+    entry->record = clone;
+
+    struct gpu *listed = inventory_find_unidentified(inventory, entry->key);
+    return listed && !inventory_find_gpu(inventory, record->id)
+               ? gpu_rename(inventory, listed, record->id)
+               : 0;
+}
+
+struct gpu *roster_find_gpu(const struct roster *roster, struct inventory *inventory,
+                            const char *key)
+{
+    const struct roster_entry *entry = roster_find(roster, key);
+    struct gpu *gpu = entry && entry->id ? inventory_find_gpu(inventory, entry->id) : NULL;
+    return gpu ?: inventory_find_unidentified(inventory, key);
+}
+
+/* Deals out the addresses or nodes that no known GPU has to the unknown ones, in order. Gives the
+ * one that falls to `entry`, or NULL if their numbers differ. */
+static const char *roster_deal(const struct roster *roster, const struct roster_entry *entry,
+                               text_list candidates)
+{
+    size_t place = 0, unknown = 0, spare = 0;
+    ARRAY_FOREACH(other, &roster->entries) {
+        unknown += !other->record;
+        place += !other->record && other < entry;
+    }
+
+    const char *dealt = NULL;
+    ARRAY_FOREACH(candidate, &candidates) {
+        bool taken = false;
+        ARRAY_FOREACH(other, &roster->entries)
+            taken |= other->record && (text_equal(other->record->pci, *candidate) ||
+                                       text_equal(other->record->node, *candidate));
+        if (!taken && spare++ == place)
+            dealt = *candidate;
+    }
+    return spare == unknown ? dealt : NULL;
+}
+
+struct gpu *roster_list_gpu(const struct roster *roster, struct inventory *inventory,
+                            const char *vendor, const char *key)
+{
+    const struct roster_entry *entry = roster_find(roster, key);
+    if (entry && entry->record)
+        return inventory_put_gpu(inventory, entry->record);
+    if (!entry || entry->id || !roster->message)
+        return NULL;
+
+    char numbered[64];
+    snprintf(numbered, sizeof(numbered), "%s-%td", vendor, entry - roster->entries.items);
+    const char *pci = roster_deal(roster, entry, roster->message->addresses);
+    struct gpu_record record = {
+        .id = numbered,
+        .pci = pci,
+        .vendor = vendor,
+        .name = UNIDENTIFIED,
+        .node = roster_deal(roster, entry, roster->message->nodes),
+    };
+    struct gpu *gpu = inventory_put_gpu(inventory, &record);
+    if (!gpu)
+        return NULL;
+
+    /* Libraries list their GPUs by address. */
+    for (const struct roster_entry *earlier = roster->entries.items; earlier < entry; earlier++)
+        if (earlier->record && earlier->record->pci)
+            snprintf(gpu->neighbour, sizeof(gpu->neighbour), "%s", earlier->record->pci);
+    free(gpu->key);
+    gpu->key = strdup(key);
+    inventory_sort(inventory);
+    return gpu;
+}
+
+void roster_infer_ranks(const struct roster *roster, struct inventory *inventory,
+                        const char *vendor)
+{
+    const char *model = NULL;
+    bool ranked = true, alike = true;
+    ARRAY_FOREACH(gpu, &inventory->gpus) {
+        const struct gpu_record *record = (*gpu)->record;
+        if (!gpu_is_of(*gpu, vendor))
+            continue;
+        ranked &= record->rank.set;
+        alike &= record->parts.count == 0 && !text_equal(record->pci, INTEGRATED_ADDRESS);
+        if (!gpu_is_unidentified(record)) {
+            model = model ?: record->name;
+            alike &= text_equal(record->name, model);
+        }
+    }
+    if (!roster->message || ranked || !alike)
+        return;
+
+    int64_t rank = 0;
+    ARRAY_FOREACH(gpu, &inventory->gpus)
+        if (gpu_is_of(*gpu, vendor))
+            (*gpu)->record->rank = (struct maybe_int){true, rank++};
+}
