@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from from_docs import Reel
-from harness import GPUREEL, PATIENCE_S, wait_for
+from harness import GPUREEL, PATIENCE_S, children_of, wait_for
 
 
 def start_rank(daemon, path, *options, status=0, **spawning):
@@ -100,6 +100,8 @@ def test_the_file_is_completed_if_the_last_rank_is_killed(daemon, folder):
     path = folder / "job.reel"
     first, last = start_rank(daemon, path), start_rank(daemon, path, start_new_session=True)
     finish(first)
+    wait_for(lambda: sum(os.getsid(pid) == pid for pid in children_of(last.pid)) == 2,
+             "the watcher and the standby to leave the group")
     os.killpg(last.pid, signal.SIGKILL)
     finish(last, -signal.SIGKILL)
     daemon.wait_stopped("job@1")
