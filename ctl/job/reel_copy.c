@@ -21,7 +21,9 @@
 
 /* How much later than another a host may start its part of a job. */
 #define HOST_LAG_NS (60 * NS_PER_S)
-#define COMMAND_POLL_MS 20
+
+#define DYING_PATIENCE_NS (10 * NS_PER_S)
+#define STANDBY_POLL_MS 50
 
 #define OPEN_FLAGS (O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
@@ -243,6 +245,14 @@ int reel_copy_write(struct reel_copy *copy, const struct opened_reel *source)
     return MIN(r, 0);
 }
 
+static void standby_write(struct reel_copy *copy, struct connection *connection,
+                          const struct session_ref *ref)
+{
+    CLEANUP(opened_reels_deinit) opened_reels reels = {0};
+    if (reel_open(connection, ref->name, ref->run, &reels) == 0)
+        reel_copy_write(copy, reels.items);
+}
+
 /* Waits outside the job's process group, with none of its descriptors. A byte dismisses it. */
 _Noreturn static void standby_run(struct reel_copy *copy, struct connection *connection,
                                   const struct session_ref *ref, pid_t command, int socket)
@@ -261,10 +271,18 @@ _Noreturn static void standby_run(struct reel_copy *copy, struct connection *con
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     while (process_status_read(command).alive)
-        poll(NULL, 0, COMMAND_POLL_MS);
-    opened_reels reels = {0};
-    _exit((reel_open(connection, ref->name, ref->run, &reels)
-               ?: reel_copy_write(copy, reels.items)) < 0);
+        poll(NULL, 0, STANDBY_POLL_MS);
+    standby_write(copy, connection, ref);
+
+    /* The run ends only when the daemon has seen all of the killed rank's processes go. */
+    struct request watch = {.type = "watch", .name = ref->name, .run = ref->run};
+    struct reply reply;
+    int64_t deadline = clock_now() + DYING_PATIENCE_NS;
+    while (connection_ask(connection, &watch, &reply) == 0 &&
+           !text_equal(reply.session.state, STATE_STOPPED) && clock_now() < deadline)
+        poll(NULL, 0, STANDBY_POLL_MS);
+    standby_write(copy, connection, ref);
+    _exit(0);
 }
 
 /* The job runs by now, so a failure here costs only the standby. */

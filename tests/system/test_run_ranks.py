@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from application import Application
 from from_docs import Reel
 from harness import GPUREEL, PATIENCE_S, children_of, wait_for
 
@@ -104,6 +105,20 @@ def test_the_file_is_completed_if_the_last_rank_is_killed(daemon, folder):
              "the watcher and the standby to leave the group")
     os.killpg(last.pid, signal.SIGKILL)
     finish(last, -signal.SIGKILL)
+    daemon.wait_stopped("job@1")
+    wait_for(lambda: path.read_bytes() == daemon.reel("job").read_bytes(), "the whole run")
+
+
+def test_the_file_takes_in_a_process_that_outlives_the_killed_rank(daemon, folder):
+    path = folder / "job.reel"
+    rank = start_rank(daemon, path)
+    application = Application(daemon, env={"GPUREEL_SESSION": "job@1"})
+    application.mark("here")
+    wait_for(lambda: daemon.json("list")[0]["process_count"] == 1)
+    rank.kill()
+    rank.stdin.close()
+    wait_for(path.exists)
+    application.finish()
     daemon.wait_stopped("job@1")
     wait_for(lambda: path.read_bytes() == daemon.reel("job").read_bytes(), "the whole run")
 
