@@ -45,7 +45,8 @@ void stage_start(struct stage *stage)
     }
 
     CLEANUP(buffer_deinit) struct buffer why = {0};
-    stage->deck = (struct deck){.config = &stage->config, .hub = &stage->hub, .store = {-1, -1}};
+    stage->deck = (struct deck){
+        .config = &stage->config, .hub = &stage->hub, .store = {.fd = -1, .lock = -1}};
     REQUIRE(sd_event_new(&stage->deck.event) >= 0);
     REQUIRE(deck_init(&stage->deck, stage->folder, &why) == 0);
 }
