@@ -15,6 +15,8 @@
 #define ISOLATED_LEFT_MAX 2
 #define STUCK "earlier samplers are stuck in the driver; reset the GPU or restart the host"
 
+#define STARTING "the driver is still starting, or has hung; if that lasts, see dmesg"
+
 /* Some vendors' libraries see a new or reset GPU only in a fresh process. */
 #define SAMPLER_ENDED "the sampler was killed, or left so that a new one could find a changed GPU"
 
@@ -337,6 +339,11 @@ static void supervisor_check(struct sampler *sampler, struct alarm *alarm)
         supervisor_fail(sampler, buffer_text(&reason));
     if (isolation_must_let_go(sampler, alarm->now))
         supervisor_let_go(sampler, alarm->now);
+
+    /* The sampler's own status replaces this one. */
+    if (!sampler->key && sampler_is_running(sampler) && sampler->heard == sampler->started &&
+        !sampler->origin.counters && alarm->now - sampler->started > SILENCE_MAX_NS)
+        supervisor_set_status(sampler->supervisor, (struct backend_status){.reason = STARTING});
 
     /* It may be we who were held up, with the sampler's words waiting in the socket. */
     int64_t patience = sampler->ready ? SILENCE_MAX_NS : START_MAX_NS;

@@ -4,6 +4,7 @@
 #include "daemon/service/requests.h"
 #include "proto/base/text.h"
 
+#define SURVEY_WAIT_NS (25 * NS_PER_S)
 #define OFFER_WAIT_NS (20 * NS_PER_S)
 
 int call_describe_gpus(struct call *call)
@@ -26,9 +27,16 @@ int call_describe_gpus(struct call *call)
     return 0;
 }
 
+/* A driver that takes longer is shown as still starting, beside the other vendors' GPUs. */
+static bool call_has_survey(struct call *call)
+{
+    return hub_survey(call->deck->hub, call->began) ||
+           alarm_due(call->alarm, call->began + SURVEY_WAIT_NS);
+}
+
 int request_gpus(struct call *call)
 {
-    return hub_survey(call->deck->hub, call->began) ? call_describe_gpus(call) : -EINPROGRESS;
+    return call_has_survey(call) ? call_describe_gpus(call) : -EINPROGRESS;
 }
 
 /* Series of single processes are left out: they would name other users' work. */
@@ -114,7 +122,7 @@ int request_metrics(struct call *call)
 {
     struct hub *hub = call->deck->hub;
     bool counters = call->request.options.counters;
-    if (!hub_survey(hub, call->began) || (counters && !call_has_offers(call)))
+    if (!call_has_survey(call) || (counters && !call_has_offers(call)))
         return -EINPROGRESS;
     int r = call_describe_gpus(call);
     if (r < 0)

@@ -8,6 +8,7 @@ from application import Application
 from container import NVIDIA_NODE
 from fake_amd import AmdCard
 from fake_intel import IntelCard
+from fake_nvml import FakeNvml
 from harness import BUILD, wait_for
 
 pytestmark = pytest.mark.packaged
@@ -148,6 +149,23 @@ def test_sessions_go_on_across_restarts_and_reloads(served):
 
     application.finish()
     assert [row["count"] for row in served.json("report train")["ranges"]] == [len(actions)]
+
+
+def test_a_hung_gpu_gets_a_sampler_beside_the_shared_one(container, package, folder):
+    container.add_nvidia_gpu()
+    nvml = FakeNvml(folder, count=2)
+    nvml.set(0, all="hang")
+    container.write(NVIDIA_NODE, nvml.path.read_bytes(), mode=660)
+    container.sh(f"chgrp video {NVIDIA_NODE}")
+    container.install(package)
+    container.sh("gpureel start job")
+
+    wait_for(lambda: [bool(gpu["reason"]) for gpu in container.json("gpus")] == [True, False])
+    assert len(samplers(container, "nvidia")) == 2
+    container.sh("gpureel stop job")
+    gaps = json.loads(container.sh("gpureel report --json job"))["gaps"]
+    assert {gap["gpu"] for gap in gaps} == {"nvidia-0"}
+    wait_for(lambda: not samplers(container, "nvidia"), "both to leave")
 
 
 def test_frozen_and_crashing_samplers_are_replaced_and_leave_nothing(container, package):
