@@ -135,6 +135,7 @@ def test_a_killed_job_keeps_its_run_and_costs_another_nothing(job, under):
     doomed.ctl("start", "night")
     lost, kept = doomed.run("--session", "lost"), other.run("--session", "kept")
     reel = next(doomed.home.rglob("lost@1.reel"))
+    wait_for(lambda: "power" in other.json("report", "lost")["gpus"][0]["metrics"], "samples")
     wait_for(lambda: reel.with_suffix(".reel.spool").stat().st_size, "frames in the spool")
     doomed.freeze()
     seen = other.json("report", reel)["gpus"][0]["metrics"]["power"]
@@ -193,6 +194,8 @@ def test_a_joiner_carries_the_run_on_when_the_first_job_is_killed(job):
     first.kill()
     leader.communicate()
     assert job().json("pause", "a")["state"] == "paused"
+    wait_for(lambda: any("left" in each for each in second.reel("a@1").of("process")),
+             "the new daemon to miss the killed command")
     finish(joiner)
     assert second.states() == {"a@1": "stopped"}
     assert second.reel("a@1").of("state")[-1]["reason"] == "finished"
