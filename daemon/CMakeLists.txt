@@ -31,7 +31,9 @@ add_library(daemon STATIC
     recording/member.c
     recording/placement.c
     recording/pool_drain.c
+    recording/pool_names.c
     recording/pool_numbers.c
+    recording/pool_open.c
     recording/pool_ranges.c
     recording/pool_reader.c
     recording/pool_work.c

@@ -13,7 +13,9 @@ add_library(client OBJECT
     keeper.c
     membership.c
     names.c
+    open_ranges.c
     recorder.c
+    ring.c
     session.c
     target.c
     thread.c

@@ -1,14 +1,19 @@
 #include "libclient/names.h"
 
+#include <sys/param.h>
+
 #include "libclient/guard.h"
 #include "proto/base/text.h"
 
 #define UNNAMED "(unnamed)"
 
+/* The uses that a name needs double with each of these parts of the list, past its half. */
+#define LIST_PARTS 32
+
 static struct name names_get(const struct names *names, const struct pool *pool, uint32_t number)
 {
     uint32_t start = names->bounds[number];
-    return (struct name){pool->name_bytes + start, names->bounds[number + 1] - start, number};
+    return (struct name){pool->name_bytes + start, names->bounds[number + 1] - start, number, true};
 }
 
 /* Steps `*bucket` on to the name, or to the free bucket where it belongs. */
@@ -31,6 +36,28 @@ static bool names_have_room(const struct names *names, size_t length)
     return count < POOL_NAMES_MAX && length <= POOL_NAME_BYTES - names->bounds[count];
 }
 
+static uint32_t names_uses_needed(const struct names *names)
+{
+    uint32_t count = names->count;
+    uint32_t parts = MAX(count / (POOL_NAMES_MAX / LIST_PARTS),
+                         names->bounds[count] / (POOL_NAME_BYTES / LIST_PARTS));
+    return parts < LIST_PARTS / 2 ? 1 : 2u << (parts - LIST_PARTS / 2);
+}
+
+/* Counts a use of a name that is not listed, and gives its uses so far, or fewer. Names that share
+ * a counter take from each other, so a frequent name keeps it. A race only loses a count. */
+static uint32_t names_count_use(struct names *names, uint64_t hash)
+{
+    _Atomic uint64_t *counter = &names->candidates[hash % NAMES_CANDIDATES];
+    uint64_t held = atomic_load_explicit(counter, memory_order_relaxed), key = hash >> 32;
+    if (held >> 32 == key)
+        held += (uint32_t)held < UINT32_MAX;
+    else
+        held = (uint32_t)held > 1 ? held - 1 : key << 32 | 1;
+    atomic_store_explicit(counter, held, memory_order_relaxed);
+    return held >> 32 == key ? (uint32_t)held : 1;
+}
+
 static struct name names_add(struct names *names, struct pool *pool, const char *text,
                              size_t length, size_t bucket)
 {
@@ -48,21 +75,24 @@ struct name names_intern(struct names *names, struct pool *pool, const char *tex
     if (!text || !*text)
         text = UNNAMED;
     size_t length = text_cut(text, strnlen(text, POOL_TEXT_MAX + 1), POOL_TEXT_MAX);
-    size_t bucket = text_hash(text, length) % NAMES_BUCKETS;
-
-    /* Asked first, since it may be this very name with which another thread fills the table. */
-    bool room = names_have_room(names, length);
+    uint64_t hash = text_hash(text, length);
+    size_t bucket = hash % NAMES_BUCKETS;
     struct name name = names_find(names, pool, text, length, &bucket);
-    if (name.length > 0 || !room)
+    if (name.listed)
         return name;
+
+    struct name unlisted = {.text = text, .length = length};
+    uint32_t needed = names_uses_needed(names);
+    if (!names_have_room(names, length) || (needed > 1 && names_count_use(names, hash) < needed))
+        return unlisted;
 
     GUARD(guard);
     if (!guard.entered)
-        return name;
+        return unlisted;
     pthread_mutex_lock(&names->lock);
     name = names_find(names, pool, text, length, &bucket);
-    if (name.length == 0 && names_have_room(names, length))
+    if (!name.listed && names_have_room(names, length))
         name = names_add(names, pool, text, length, bucket);
     pthread_mutex_unlock(&names->lock);
-    return name;
+    return name.listed ? name : unlisted;
 }

@@ -1,4 +1,8 @@
-/* Numbers for the names in a pool. A known name is found without a lock. */
+/* The pool's list of names, which events refer to by number. A listed name is found without a lock.
+ *
+ * A name stays listed for the pool's life, so once the list is half full it takes only names that
+ * come back often, and asks for more uses the fuller it gets. Any other name travels as text with
+ * each of its events. */
 #pragma once
 
 #include <pthread.h>
@@ -7,6 +11,7 @@
 #include "proto/pool.h"
 
 #define NAMES_BUCKETS (2 * POOL_NAMES_MAX)
+#define NAMES_CANDIDATES 8192
 #define NAME_CACHE_BITS 7
 
 /* A zeroed one is empty. */
@@ -15,20 +20,25 @@ struct names {
     _Atomic uint32_t count;                  /* these two are what the pool says, but out of */
     uint32_t bounds[POOL_NAMES_MAX + 1];     /* reach of other processes */
     _Atomic uint32_t buckets[NAMES_BUCKETS]; /* a name's number + 1, or 0 */
+
+    /* Names that are not listed: part of a hash << 32 | a count of uses. */
+    _Atomic uint64_t candidates[NAMES_CANDIDATES];
 };
 
 struct name {
-    const char *text; /* in the pool, without a NUL */
-    uint32_t length;  /* 0 for a name that did not fit */
-    uint16_t number;
+    const char *text; /* without a NUL; in the pool if the name is listed, else the caller's */
+    uint32_t length;
+    uint16_t number; /* 0 unless the name is listed */
+    bool listed;
 };
 
-/* One thread's guesses, by the address that a name was given at. A zeroed one is empty. */
+/* One thread's guesses at listed names, by the address that a name was given at. A zeroed one is
+ * empty. */
 struct name_cache {
     struct name entries[1 << NAME_CACHE_BITS];
 };
 
-/* Finds or adds a name, which may be NULL or too long. */
+/* Looks a name up, and lists it if it is due. It may be NULL or too long. */
 struct name names_intern(struct names *names, struct pool *pool, const char *text);
 
 static inline struct name *name_cache_entry(struct name_cache *cache, const char *text)

@@ -33,7 +33,7 @@ static int recorder_map_pool(struct recorder *recorder)
 {
     /* Past this limit ftruncate would raise SIGXFSZ. */
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(struct pool))
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < POOL_BYTES)
         return -EFBIG;
 
     int fd = memfd_create("gpureel", MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -42,10 +42,10 @@ static int recorder_map_pool(struct recorder *recorder)
         return r;
 
     fd = recorder->memfd.fd;
-    if (ftruncate(fd, sizeof(struct pool)) < 0 ||
+    if (ftruncate(fd, POOL_BYTES) < 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
         return -errno;
-    recorder->pool = map_unlocked(fd, sizeof(struct pool));
+    recorder->pool = map_unlocked(fd, POOL_BYTES);
     return recorder->pool ? 0 : -ENOMEM;
 }
 
@@ -74,6 +74,7 @@ int recorder_create(struct recorder **result, bool paused)
         recorder_destroy(recorder);
         return r;
     }
+    ring_init(&recorder->shared, recorder->pool, POOL_SHARED_RING);
     recorder->offer = offer_make();
     recorder->references = 1;
     recorder->paused = paused;
@@ -84,7 +85,7 @@ int recorder_create(struct recorder **result, bool paused)
 void recorder_destroy(struct recorder *recorder)
 {
     if (recorder->pool)
-        munmap(recorder->pool, sizeof(struct pool));
+        munmap(recorder->pool, POOL_BYTES);
     munmap(recorder, sizeof(*recorder));
 }
 
@@ -149,10 +150,15 @@ bool recorder_is_recording(const struct recorder *recorder)
     return state == POOL_RECORDING;
 }
 
-void recorder_drop(struct recorder *recorder, uint64_t start)
+void recorder_count_drop(struct recorder *recorder, enum drop_cause cause)
+{
+    pool_extension(recorder->pool)->drops[cause]++;
+}
+
+void recorder_drop(struct recorder *recorder, enum drop_cause cause, uint64_t start)
 {
     if (!pool_is_quiet(recorder->pool, start))
-        recorder->pool->dropped++;
+        recorder_count_drop(recorder, cause);
 }
 
 static int recorder_find_device(const struct recorder *recorder, const struct pool_device *device)
@@ -184,74 +190,14 @@ int recorder_place_device(struct recorder *recorder, const struct pool_device *d
     return number;
 }
 
-/* Sets the lowest clear bit, so that the daemon has few places to look in, raises `used` above it
- * and gives its number; or -1. */
-static int bits_take(_Atomic uint64_t *words, size_t count, _Atomic uint32_t *used)
-{
-    for (size_t i = 0; i < count; i++) {
-        for (uint64_t word = words[i]; word != UINT64_MAX;) {
-            if (!atomic_compare_exchange_weak(&words[i], &word, word | (word + 1)))
-                continue;
-            uint32_t bit = i * BITS_PER_WORD + __builtin_ctzll(~word);
-            for (uint32_t seen = *used; seen <= bit;)
-                if (atomic_compare_exchange_weak(used, &seen, bit + 1))
-                    break;
-            return (int)bit;
-        }
-    }
-    return -1;
-}
-
-static void bits_return(_Atomic uint64_t *words, unsigned bit)
-{
-    words[bit / BITS_PER_WORD] &= ~(UINT64_C(1) << bit % BITS_PER_WORD);
-}
-
 int recorder_borrow_ring(struct recorder *recorder)
 {
-    return bits_take(recorder->rings_taken, COUNT_OF(recorder->rings_taken),
-                     &recorder->pool->rings_used);
+    int ring = BITMAP_TAKE(&recorder->rings_taken, 1);
+    pool_raise(&recorder->pool->rings_used, ring + 1);
+    return ring;
 }
 
 void recorder_return_ring(struct recorder *recorder, unsigned ring)
 {
-    bits_return(recorder->rings_taken, ring);
-}
-
-/* A handle is a slot's turn and number, mixed with this so that no other pool's is taken for one.
- * The slot's number and the turn's lowest bit stay as they are, so no handle is 0. */
-static uint64_t recorder_salt(const struct recorder *recorder)
-{
-    return (uint64_t)recorder->offer.token * 2 * POOL_ASYNC_MAX;
-}
-
-uint64_t recorder_begin(struct recorder *recorder, uint32_t thread, uint16_t name)
-{
-    int slot = bits_take(recorder->async_taken, COUNT_OF(recorder->async_taken),
-                         &recorder->pool->async_used);
-    if (slot < 0)
-        return 0;
-
-    struct pool_open *open = &recorder->pool->async[slot];
-    uint64_t turn = recorder->async_turns[slot] + 1;
-    atomic_store_explicit(&open->start, pool_tick(recorder->offer.cycles), memory_order_relaxed);
-    atomic_store_explicit(&open->tag, pool_tag(thread, turn / 2, name), memory_order_release);
-    atomic_store_explicit(&recorder->async_turns[slot], turn, memory_order_release);
-    return (turn * POOL_ASYNC_MAX + slot) ^ recorder_salt(recorder);
-}
-
-bool recorder_end(struct recorder *recorder, uint64_t handle, uint64_t *start, uint64_t *tag)
-{
-    unsigned slot = handle % POOL_ASYNC_MAX;
-    uint64_t turn = (handle ^ recorder_salt(recorder)) / POOL_ASYNC_MAX;
-    if (turn % 2 == 0 ||
-        !atomic_compare_exchange_strong(&recorder->async_turns[slot], &turn, turn + 1))
-        return false;
-
-    struct pool_open *open = &recorder->pool->async[slot];
-    *start = open->start;
-    *tag = open->tag;
-    atomic_store_explicit(&open->tag, 0, memory_order_release);
-    bits_return(recorder->async_taken, slot);
-    return true;
+    BITMAP_RETURN(&recorder->rings_taken, ring, 1);
 }

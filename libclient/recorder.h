@@ -5,10 +5,9 @@
 #pragma once
 
 #include "libclient/descriptor.h"
-#include "libclient/names.h"
+#include "libclient/open_ranges.h"
+#include "libclient/ring.h"
 #include "proto/control.h"
-
-#define BITS_PER_WORD 64
 
 struct recorder {
     struct pool *pool;
@@ -23,9 +22,11 @@ struct recorder {
     pthread_mutex_t device_lock;  /* for adding to the pool's `devices` */
     _Atomic uint32_t devices;
 
-    _Atomic uint64_t rings_taken[POOL_RINGS / BITS_PER_WORD];
-    _Atomic uint64_t async_taken[POOL_ASYNC_MAX / BITS_PER_WORD];
-    _Atomic uint64_t async_turns[POOL_ASYNC_MAX]; /* odd while the slot's range is open */
+    pthread_mutex_t shared_lock; /* for `shared` */
+    struct ring shared;
+
+    BITMAP(POOL_RINGS) rings_taken;
+    struct open_ranges open;
     struct names names;
 };
 
@@ -44,8 +45,11 @@ void recorder_offer(struct recorder *recorder);
 int recorder_request(struct recorder *recorder, bool recording);
 bool recorder_is_recording(const struct recorder *recorder);
 
-/* Counts the loss of an event that began at `start`, if it was wanted. */
-void recorder_drop(struct recorder *recorder, uint64_t start);
+/* Counts the loss of an event. */
+void recorder_count_drop(struct recorder *recorder, enum drop_cause cause);
+
+/* The same for an event that began at `start`, and may not have been wanted. */
+void recorder_drop(struct recorder *recorder, enum drop_cause cause, uint64_t start);
 
 /* Finds or adds a device, and gives its number; or -1. */
 int recorder_place_device(struct recorder *recorder, const struct pool_device *device);
@@ -53,9 +57,3 @@ int recorder_place_device(struct recorder *recorder, const struct pool_device *d
 /* The number of a ring that is the caller's until it returns it, or -1. */
 int recorder_borrow_ring(struct recorder *recorder);
 void recorder_return_ring(struct recorder *recorder, unsigned ring);
-
-/* Opens a range in an async slot, and gives its handle, or 0 if all are taken. */
-uint64_t recorder_begin(struct recorder *recorder, uint32_t thread, uint16_t name);
-
-/* Frees the handle's slot and says what it held. False for any number but an open range's. */
-bool recorder_end(struct recorder *recorder, uint64_t handle, uint64_t *start, uint64_t *tag);

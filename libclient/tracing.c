@@ -94,27 +94,17 @@ void gpureel_tracing_cancel(struct launch *launch)
     launch->awaited = false;
 }
 
-void gpureel_tracing_drop(struct launch *launch)
+static void launch_drop(struct launch *launch, enum drop_cause cause)
 {
     struct writer *writer = launch_writer(launch);
     if (writer)
-        writer->pool->dropped++;
+        recorder_count_drop(writer->recorder, cause);
     gpureel_tracing_cancel(launch);
 }
 
-/* One store publishes both slots, so the daemon sees both or neither. */
-static void writer_put_pair(struct writer *writer, struct pool_event event, const char *name,
-                            const union pool_detail *detail)
+void gpureel_tracing_drop(struct launch *launch)
 {
-    const struct name *known = writer_name(writer, name);
-    if (known->length == 0) {
-        writer->pool->dropped++;
-    } else if (writer_reserve(writer, 2)) {
-        event.name = known->number;
-        *writer_next_slot(writer) = event;
-        memcpy(writer_next_slot(writer), detail, sizeof(*detail));
-        writer_publish(writer);
-    }
+    launch_drop(launch, DROP_UNTIMED);
 }
 
 void gpureel_tracing_record(struct launch *launch, const struct work *work)
@@ -125,7 +115,7 @@ void gpureel_tracing_record(struct launch *launch, const struct work *work)
     int device = recorder_place_device(writer->recorder, work->device);
     if (device < 0 || work->start <= 0 || work->end < work->start ||
         work->end > clock_now() + CALIBRATION_ERROR_MAX_NS) {
-        gpureel_tracing_drop(launch);
+        launch_drop(launch, device < 0 ? DROP_TOO_MANY_DEVICES : DROP_UNTIMED);
         return;
     }
 
@@ -135,7 +125,7 @@ void gpureel_tracing_record(struct launch *launch, const struct work *work)
                                .tick = launch->tick};
     union pool_detail detail = {
         .start = work->start, .end = work->end, .device = device, .queue = work->queue};
-    writer_put_pair(writer, event, work->name, &detail);
+    writer_work(writer, event, work->name, &detail);
     gpureel_tracing_cancel(launch);
 }
 
@@ -148,5 +138,5 @@ void gpureel_tracing_call(const struct launch *start, const char *name, int64_t 
                                .thread = start->thread,
                                .tick = pool_tick(writer->cycles),
                                .start = start->tick};
-    writer_put_pair(writer, event, name, &(union pool_detail){.result = result});
+    writer_work(writer, event, name, &(union pool_detail){.result = result});
 }

@@ -6,15 +6,25 @@
 #include "libclient/session.h"
 #include "proto/base/text.h"
 
-/* How often in one lap a ring that is filling looks whether the daemon has moved on. */
-#define LOOKS_PER_LAP 16
+/* The eighths of a ring that events with unlisted names may fill. The rest is kept for listed
+ * names, and for a new name that does not look like the flood before it. */
+#define FLOOD_EIGHTHS 6
+#define UNLISTED_EIGHTHS 7
+
+/* What one event takes in a ring: any `head` with its text, and then `body_slots` of `body`. */
+struct message {
+    struct pool_event head; /* a mark or a prefix; of kind 0 if there is none */
+    const char *text;
+    struct pool_event body[2];
+    size_t body_slots;
+    unsigned eighths; /* of a ring that it may fill */
+};
 
 void writer_init(struct writer *writer, struct recorder *recorder)
 {
     *writer = (struct writer){
         .recorder = recorder,
         .pool = recorder->pool,
-        .woken_at = UINT64_MAX,
         .thread = gettid(),
         .cycles = recorder->offer.cycles,
     };
@@ -22,91 +32,265 @@ void writer_init(struct writer *writer, struct recorder *recorder)
 
 void writer_deinit(struct writer *writer)
 {
-    writer->excess = 0;
-    while (writer->depth > 0)
-        writer_pop(writer);
-    if (writer->ring)
-        recorder_return_ring(writer->recorder, writer->ring - writer->pool->rings);
+    while (writer->depth + writer->excess > 0)
+        writer_pop_slowly(writer);
+    if (writer->ring.state)
+        recorder_return_ring(writer->recorder, writer->ring.number);
     recorder_release(writer->recorder);
     *writer = (struct writer){0};
 }
 
-static bool writer_borrow_ring(struct writer *writer)
+/* A thread takes no ring while it has pushes open, since a stack must hold the outermost. */
+static void writer_borrow_ring(struct writer *writer)
 {
-    int number = recorder_borrow_ring(writer->recorder);
+    int number =
+        writer->ring.state || writer->excess > 0 ? -1 : recorder_borrow_ring(writer->recorder);
     if (number < 0)
+        return;
+    ring_init(&writer->ring, writer->pool, number);
+    writer->depth_max = POOL_DEPTH_MAX;
+}
+
+static size_t message_slots(const struct message *message)
+{
+    return (message->head.kind ? 1 + pool_text_slots(message->head.length) : 0) +
+           message->body_slots;
+}
+
+static void message_put(const struct message *message, struct ring *ring)
+{
+    if (message->head.kind) {
+        *ring_next_slot(ring) = message->head;
+        ring_put_bytes(ring, message->text, message->head.length);
+    }
+    for (size_t i = 0; i < message->body_slots; i++)
+        *ring_next_slot(ring) = message->body[i];
+}
+
+static void ring_put_switch(struct ring *ring, unsigned from, uint64_t position)
+{
+    *ring_next_slot(ring) =
+        (struct pool_event){.kind = POOL_SWITCH, .other_ring = from, .position = position};
+}
+
+static bool writer_send_own(struct writer *writer, const struct message *message, bool *wake)
+{
+    struct ring *ring = &writer->ring;
+    bool returns = writer->shared_until != 0;
+    if (!ring->state)
         return false;
 
-    writer->span = pool_ring_span(writer->pool, number);
-    writer->ring = &writer->pool->rings[number];
-    writer->written = pool_position_written(writer->ring->position);
-    writer->depth_max = POOL_DEPTH_MAX;
-    return true;
+    bool room = ring_has_room(ring, returns + message_slots(message), message->eighths, wake);
+    if (room && returns)
+        ring_put_switch(ring, POOL_SHARED_RING, writer->shared_until);
+    if (room) {
+        message_put(message, ring);
+        writer->shared_until = 0;
+    }
+    ring_publish(ring, writer->depth); /* also without room, for the push that has ended */
+    return room;
 }
 
-bool writer_deepen(struct writer *writer)
+/* Call it inside a guard. */
+static bool writer_send_shared(struct writer *writer, const struct message *message, bool *wake)
 {
-    /* Pushes made without a ring need no count: they are the outermost, so their pops find an empty
-     * stack. The same holds for those made before the session was opened. */
-    if (writer->ring)
-        writer->excess++;
-    else if (writer_borrow_ring(writer))
-        return true;
-    recorder_drop(writer->recorder, pool_tick(writer->cycles));
-    return false;
+    struct ring *shared = &writer->recorder->shared;
+    bool leaves = writer->ring.state && writer->shared_until == 0;
+    pthread_mutex_lock(&writer->recorder->shared_lock);
+    bool room = ring_has_room(shared, leaves + message_slots(message), message->eighths, wake);
+    if (room) {
+        if (leaves)
+            ring_put_switch(shared, writer->ring.number, writer->ring.written);
+        message_put(message, shared);
+        ring_publish(shared, 0);
+        writer->shared_until = shared->written;
+        writer->ring.limit = 0; /* so that writer_pop does not write without a switch */
+    }
+    pthread_mutex_unlock(&writer->recorder->shared_lock);
+    return room;
 }
 
-static void writer_wake_daemon(struct writer *writer, uint64_t released)
+/* Writes an event or counts its drop, and publishes the depth of the stack either way. */
+static void writer_send(struct writer *writer, const struct message *message)
 {
-    GUARD(guard);
-    if (!guard.entered)
+    bool wake = false;
+    writer_borrow_ring(writer);
+    bool sent = writer_send_own(writer, message, &wake);
+    if (sent && !wake)
         return;
-    writer->woken_at = released;
-    session_wake();
-}
 
-static bool writer_has_room(struct writer *writer, size_t slots)
-{
-    uint64_t released = atomic_load_explicit(&writer->ring->released, memory_order_acquire);
-    uint64_t size = writer->span.mask + 1;
-    uint64_t end = writer->written + slots;
-    if (end - released <= size / POOL_FILLING_PART) {
-        writer->limit = released + size / POOL_FILLING_PART;
-        return true;
+    /* Plain events that fill a large ring come faster than the daemon reads. In the shared ring
+     * they would only cost the other threads' events too. */
+    bool may_share = !writer->ring.state || writer->ring.number >= POOL_LARGE_RINGS ||
+                     message->head.kind == POOL_PREFIX;
+    if (!may_share && !wake) {
+        recorder_count_drop(writer->recorder, DROP_RING_FULL);
+        return;
     }
 
-    if (writer->woken_at != released)
-        writer_wake_daemon(writer, released);
-    if (end - released > size)
-        return false;
-    writer->limit = MIN(released + size, end + size / LOOKS_PER_LAP);
-    return true;
+    GUARD(guard);
+    if (!sent && !(may_share && guard.entered && writer_send_shared(writer, message, &wake)))
+        recorder_count_drop(writer->recorder, guard.entered ? DROP_RING_FULL : DROP_REENTERED);
+    if (wake && guard.entered)
+        session_wake();
 }
 
-bool writer_make_room(struct writer *writer, size_t slots)
+/* Gives a slot to fill and publish if an event needs nothing but a slot that is known to be free;
+ * else NULL. The caller builds the event in place, as a copy would double the cost of a call. */
+static inline struct pool_event *writer_take_slot(struct writer *writer, const struct name *name)
 {
-    if ((writer->ring || writer_borrow_ring(writer)) && writer_has_room(writer, slots))
-        return true;
-    writer->pool->dropped++;
-    return false;
+    struct ring *ring = &writer->ring;
+    return LIKELY(name->listed && ring->written < ring->limit) ? ring_next_slot(ring) : NULL;
 }
 
-uint64_t writer_begin(struct writer *writer, const char *name)
+__attribute__((noinline)) static void writer_send_named(struct writer *writer,
+                                                        struct pool_event event,
+                                                        const struct name *name, uint32_t depth,
+                                                        const union pool_detail *detail)
 {
-    const struct name *known = writer_name(writer, name);
+    event.name = name->number;
+    struct message message = {.body = {event}, .body_slots = 1, .eighths = RING_EIGHTHS};
+    if (detail)
+        memcpy(&message.body[message.body_slots++], detail, sizeof(*detail));
+    if (!name->listed || depth > POOL_DEPTH_MAX)
+        message.head = (struct pool_event){.kind = POOL_PREFIX, .wide_depth = depth};
+    if (!name->listed) {
+        uint32_t look =
+            event.kind << 16 | (uint8_t)name->text[0] << 8 | (uint8_t)name->text[name->length > 1];
+        message.head.length = name->length;
+        message.text = name->text;
+        message.eighths = look == writer->unlisted_look ? FLOOD_EIGHTHS : UNLISTED_EIGHTHS;
+        writer->unlisted_look = look;
+    }
+    writer_send(writer, &message);
+}
+
+/* The result lasts until the next call. */
+static inline const struct name *writer_name(struct writer *writer, const char *text)
+{
+    struct name *cached = name_cache_entry(&writer->names, text);
+    if (LIKELY(name_matches(cached, text)))
+        return cached;
+    struct name name = names_intern(&writer->recorder->names, writer->pool, text);
+    struct name *kept = name.listed ? cached : &writer->unlisted_name;
+    *kept = name;
+    return kept;
+}
+
+/* Writes a range that ends now, if it is wanted. */
+static inline void writer_send_range(struct writer *writer, const struct open_range *range)
+{
+    uint64_t end = pool_tick(writer->cycles);
+    if (pool_is_quiet(writer->pool, range->start))
+        return;
+
+    struct pool_event spare,
+        *slot = range->depth <= POOL_DEPTH_MAX ? writer_take_slot(writer, &range->name) : NULL;
+    *(slot ?: &spare) = (struct pool_event){.kind = POOL_RANGE,
+                                            .depth = range->depth,
+                                            .name = range->name.number,
+                                            .thread = range->thread,
+                                            .tick = end,
+                                            .start = range->start};
+    if (slot)
+        ring_publish(&writer->ring, writer->depth);
+    else
+        writer_send_named(writer, spare, &range->name, range->depth, NULL);
+}
+
+/* Gives the range's handle in the recorder's `open`, or 0 after counting a drop. */
+static inline uint64_t writer_open(struct writer *writer, const struct name *name, uint32_t depth)
+{
+    struct open_range range = {
+        .name = *name, .thread = writer->thread, .depth = depth, .outer = writer->innermost};
     uint64_t handle =
-        known->length > 0 ? recorder_begin(writer->recorder, writer->thread, known->number) : 0;
+        depth > 0 && writer->dropped > 0
+            ? 0
+            : open_ranges_begin(&writer->recorder->open, writer->pool, writer->cycles, &range);
     if (handle == 0)
-        recorder_drop(writer->recorder, pool_tick(writer->cycles));
+        recorder_drop(writer->recorder, depth > POOL_DEPTH_MAX ? DROP_TOO_DEEP : DROP_TOO_MANY_OPEN,
+                      pool_tick(writer->cycles));
     return handle;
 }
 
-void writer_end(struct writer *writer, uint64_t handle)
+/* Gives the `outer` of the range that it has ended, or 0. */
+static inline uint64_t writer_close(struct writer *writer, uint64_t handle)
 {
-    uint64_t start, tag;
-    if (recorder_end(writer->recorder, handle, &start, &tag) &&
-        writer_range(writer, tag, 0, start, pool_tick(writer->cycles)))
-        writer_publish(writer);
+    struct open_range range;
+    if (!open_ranges_end(&writer->recorder->open, writer->pool, handle, &range))
+        return 0;
+    writer_send_range(writer, &range);
+    if (!range.name.listed)
+        open_ranges_free_text(&writer->recorder->open, range.text);
+    return range.outer;
+}
+
+void writer_push_slowly(struct writer *writer, const char *text)
+{
+    const struct name *name = writer_name(writer, text);
+    writer_borrow_ring(writer);
+    bool stacked = writer->depth < writer->depth_max;
+    if (stacked && name->listed) {
+        writer_stack(writer, pool_tick(writer->cycles), pool_tag(writer->thread, 0, name->number));
+        return;
+    }
+
+    uint64_t handle = writer_open(writer, name, writer->depth + writer->excess + 1);
+    writer->innermost = handle ?: writer->innermost;
+    if (stacked) {
+        writer_stack(writer, handle != 0, 0); /* the start tells the pop whether there is a range */
+    } else {
+        writer->excess++;
+        writer->dropped += handle == 0;
+    }
+}
+
+void writer_pop_slowly(struct writer *writer)
+{
+    if (writer->excess > 0) {
+        writer->excess--;
+        if (writer->dropped > 0)
+            writer->dropped--;
+        else
+            writer->innermost = writer_close(writer, writer->innermost);
+        return;
+    }
+    if (writer->depth == 0)
+        return;
+
+    const struct pool_open *open = &writer->ring.state->stack[--writer->depth];
+    uint64_t tag = open->tag, start = open->start;
+    if (tag != 0)
+        writer_send_range(
+            writer, &(struct open_range){.name = {.number = pool_tag_name(tag), .listed = true},
+                                         .thread = writer->thread,
+                                         .depth = writer->depth + 1,
+                                         .start = start});
+    else if (start != 0)
+        writer->innermost = writer_close(writer, writer->innermost);
+    ring_publish(&writer->ring, writer->depth);
+}
+
+/* The application's handles are mixed with this, so that no other pool's is taken for one. The
+ * lowest bit of the turn stays as it is, so no handle is 0. */
+static uint64_t writer_salt(const struct writer *writer)
+{
+    return (uint64_t)writer->recorder->offer.token * 2 * POOL_OPENS;
+}
+
+/* This and writer_end are every range from Python, so what they call is inlined. */
+__attribute__((flatten)) uint64_t writer_begin(struct writer *writer, const char *name)
+{
+    uint64_t handle = writer_open(writer, writer_name(writer, name), 0);
+    return handle != 0 ? handle ^ writer_salt(writer) : 0;
+}
+
+__attribute__((flatten)) void writer_end(struct writer *writer, uint64_t handle)
+{
+    /* A wrong handle must not end a push, whose thread would then lose its place. */
+    handle ^= writer_salt(writer);
+    if (pool_extension(writer->pool)->opens[handle % POOL_OPENS].depth == 0)
+        writer_close(writer, handle);
 }
 
 void writer_mark(struct writer *writer, const char *text)
@@ -115,14 +299,19 @@ void writer_mark(struct writer *writer, const char *text)
         return;
     uint64_t tick = pool_tick(writer->cycles);
     size_t length = text_cut(text, strnlen(text, POOL_TEXT_MAX + 1), POOL_TEXT_MAX);
-    if (!writer_reserve(writer, 1 + pool_text_slots(length)))
+    struct ring *ring = &writer->ring;
+    if (LIKELY(ring->written + 1 + pool_text_slots(length) <= ring->limit)) {
+        *ring_next_slot(ring) = (struct pool_event){
+            .kind = POOL_MARK, .length = length, .thread = writer->thread, .tick = tick};
+        ring_put_bytes(ring, text, length);
+        ring_publish(ring, writer->depth);
         return;
-
-    *writer_next_slot(writer) = (struct pool_event){
-        .kind = POOL_MARK, .length = length, .thread = writer->thread, .tick = tick};
-    for (size_t at = 0; at < length; at += sizeof(struct pool_event))
-        memcpy(writer_next_slot(writer), text + at, MIN(length - at, sizeof(struct pool_event)));
-    writer_publish(writer);
+    }
+    struct message message = {
+        .head = {.kind = POOL_MARK, .length = length, .thread = writer->thread, .tick = tick},
+        .text = text,
+        .eighths = RING_EIGHTHS};
+    writer_send(writer, &message);
 }
 
 void writer_number(struct writer *writer, enum pool_event_kind kind, const char *name,
@@ -131,16 +320,25 @@ void writer_number(struct writer *writer, enum pool_event_kind kind, const char 
     uint64_t tick = pool_tick(writer->cycles);
     if (pool_is_quiet(writer->pool, tick))
         return;
-
-    const struct name *known = writer_name(writer, name);
-    if (known->length == 0 || !isfinite(number)) {
-        writer->pool->dropped++;
-    } else if (writer_reserve(writer, 1)) {
-        *writer_next_slot(writer) = (struct pool_event){.kind = kind,
-                                                        .name = known->number,
-                                                        .thread = writer->thread,
-                                                        .tick = tick,
-                                                        .number = number};
-        writer_publish(writer);
+    if (!isfinite(number)) {
+        recorder_count_drop(writer->recorder, DROP_NOT_FINITE);
+        return;
     }
+    const struct name *known = writer_name(writer, name);
+    struct pool_event spare, *slot = writer_take_slot(writer, known);
+    *(slot ?: &spare) = (struct pool_event){.kind = kind,
+                                            .name = known->number,
+                                            .thread = writer->thread,
+                                            .tick = tick,
+                                            .number = number};
+    if (slot)
+        ring_publish(&writer->ring, writer->depth);
+    else
+        writer_send_named(writer, spare, known, 0, NULL);
+}
+
+void writer_work(struct writer *writer, struct pool_event event, const char *name,
+                 const union pool_detail *detail)
+{
+    writer_send_named(writer, event, writer_name(writer, name), 0, detail);
 }

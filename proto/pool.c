@@ -10,9 +10,18 @@
 _Static_assert(sizeof(struct pool_event) == 24, "the layout is fixed by POOL_VERSION");
 _Static_assert(sizeof(union pool_detail) == sizeof(struct pool_event), "it takes one slot");
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "two processes share these atomics");
+_Static_assert(DROP_CAUSES <= POOL_DROP_CAUSES, "a pool has a count for each cause");
+
+struct pool_ring *pool_ring(struct pool *pool, unsigned ring)
+{
+    return ring == POOL_SHARED_RING ? &pool_extension(pool)->shared : &pool->rings[ring];
+}
 
 struct pool_span pool_ring_span(struct pool *pool, unsigned ring)
 {
+    if (ring == POOL_SHARED_RING)
+        return (struct pool_span){pool_extension(pool)->shared_slots, POOL_SHARED_SLOTS - 1};
+
     size_t large = MIN(ring, POOL_LARGE_RINGS);
     size_t medium = MIN(ring - large, POOL_MEDIUM_RINGS);
     size_t small = ring - large - medium;

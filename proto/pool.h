@@ -5,8 +5,11 @@
  * open, so a late daemon, a restarted one and one whose client was killed all read the same thing.
  * Pages that were never touched cost no memory. The daemon trusts none of it.
  *
- * A range is one event, written when it ends; until then it stands on its thread's stack or in an
- * async slot. So a full ring loses whole ranges and can never unbalance the nesting.
+ * A range is one event, written when it ends; until then it stands on its thread's stack or in a
+ * table of open ranges. So a full ring loses whole ranges and can never unbalance the nesting.
+ *
+ * A pool of version 1 is a struct pool. One of version 2 has a struct pool_extension behind that,
+ * for what does not fit in the first part.
  *
  * Each member has one writer, which its comment names. Counts only grow, and are stored with
  * release order after what they count. All times are ticks (pool_tick). */
@@ -17,13 +20,14 @@
 #include <stddef.h>
 
 #include "proto/base/clock.h"
+#include "proto/drops.h"
 
-#define POOL_VERSION 1
+#define POOL_VERSION 2
 
-#define POOL_RINGS 256       /* threads that record at one time */
-#define POOL_DEPTH_MAX 255   /* nested ranges on a thread */
-#define POOL_ASYNC_MAX 4096  /* ranges begun and not ended */
-#define POOL_NAMES_MAX 65536 /* distinct names */
+#define POOL_RINGS 256       /* threads that have a ring and a stack of their own */
+#define POOL_DEPTH_MAX 255   /* ranges on a stack */
+#define POOL_ASYNC_MAX 4096  /* begun ranges in version 1 */
+#define POOL_NAMES_MAX 65536 /* listed names, which events give by number */
 #define POOL_NAME_BYTES (8 << 20)
 #define POOL_TEXT_MAX 4096   /* bytes in a name or a mark */
 #define POOL_REQUESTS 32768  /* pauses and resumes that are not yet in the reel */
@@ -39,6 +43,15 @@
 #define POOL_SLOTS                                                                                 \
     (POOL_LARGE_RINGS * POOL_LARGE_SLOTS + POOL_MEDIUM_RINGS * POOL_MEDIUM_SLOTS +                 \
      (POOL_RINGS - POOL_LARGE_RINGS - POOL_MEDIUM_RINGS) * POOL_SMALL_SLOTS)
+
+/* The ring that threads share when they have none of their own, or that one is full. */
+#define POOL_SHARED_RING POOL_RINGS
+#define POOL_SHARED_SLOTS 524288
+
+#define POOL_OPENS 262144  /* open ranges that are on no stack */
+#define POOL_CHUNKS 262144 /* for the text of their names, if those are not listed */
+#define POOL_CHUNK_BYTES 64
+#define POOL_DROP_CAUSES 32
 
 /* A ring that passes this part of its size wakes the daemon. The rest is for the time that the
  * daemon takes to get a CPU and to write. */
@@ -61,6 +74,14 @@ enum pool_event_kind {
     POOL_KERNEL,
     POOL_COPY,
     POOL_CALL,
+
+    /* Since version 2. A prefix gives the event after it a `wide_depth`, and with a `length` the
+     * text of a name that is not listed. That text follows the prefix, as a mark's does. */
+    POOL_PREFIX,
+
+    /* A thread has changed rings. What follows comes after the first `position` slots of the ring
+     * `other_ring`, so that the reel has the thread's events in order. */
+    POOL_SWITCH,
 };
 
 /* One slot of a ring. A mark's text fills the next pool_text_slots(length) slots, and a
@@ -73,13 +94,16 @@ struct pool_event {
     };
     union {
         uint16_t name;
-        uint16_t length; /* of a mark */
+        uint16_t length; /* of a mark, or of a prefix's name */
+        uint16_t other_ring;
     };
     uint32_t thread; /* the kernel's id of the thread, for a range the one that opened it */
     uint64_t tick;   /* the end of a range or a call; the launch of a kernel or a copy */
     union {
         uint64_t start;
         double number;
+        uint64_t wide_depth;
+        uint64_t position;
     };
 };
 
@@ -103,7 +127,15 @@ struct pool_device {
  * loads them the other way round, and so knows an entry that changed under it by its late start. */
 struct pool_open {
     _Atomic uint64_t start;
-    _Atomic uint64_t tag; /* pool_tag(); 0 in a free async slot, and for a dropped push */
+    _Atomic uint64_t tag; /* pool_tag(); 0 if the entry describes no range */
+};
+
+/* The same for a range that is on no stack. Its `tag` is cleared before its event is written, and
+ * before its chunks are used again. */
+struct pool_wide_open {
+    struct pool_open range;
+    _Atomic uint32_t depth;
+    _Atomic uint32_t text; /* pool_text() of its name; 0 if the tag gives a listed name */
 };
 
 /* A ring outlives the thread that borrowed it: the next one carries on where it left off. */
@@ -130,7 +162,7 @@ struct pool {
     _Atomic uint32_t locked;            /* daemon: requests will be ignored */
     _Atomic uint32_t started_paused;    /* daemon: the run did */
 
-    _Alignas(POOL_CACHE_LINE) _Atomic uint64_t dropped; /* client: events that did not fit */
+    _Alignas(POOL_CACHE_LINE) _Atomic uint64_t dropped; /* client, in version 1: lost events */
     _Atomic uint32_t names_written;                     /* client */
     _Atomic uint32_t rings_used;      /* client: no ring from here up was ever borrowed */
     _Atomic uint32_t async_used;      /* client: the same for `async` */
@@ -142,12 +174,30 @@ struct pool {
     /* The rest is the client's, but for each ring's `released`. */
     _Alignas(POOL_CACHE_LINE) struct pool_ring rings[POOL_RINGS];
     uint64_t requests[POOL_REQUESTS];       /* pool_request(), at its count modulo the size */
-    struct pool_open async[POOL_ASYNC_MAX]; /* `tag` is cleared before the event is written */
+    struct pool_open async[POOL_ASYNC_MAX]; /* version 1's `opens` */
     uint32_t name_ends[POOL_NAMES_MAX]; /* name n lies in `name_bytes` between ends n - 1 and n */
     struct pool_device devices[POOL_DEVICES_MAX];
     char name_bytes[POOL_NAME_BYTES];
     _Alignas(POOL_CACHE_LINE) struct pool_event slots[POOL_SLOTS];
 };
+
+struct pool_extension {
+    struct pool_ring shared; /* its stack is not used */
+
+    /* The rest is the client's. */
+    _Atomic uint64_t drops[POOL_DROP_CAUSES];              /* by enum drop_cause */
+    _Alignas(POOL_CACHE_LINE) _Atomic uint32_t opens_used; /* none from here up was ever used */
+    _Alignas(POOL_CACHE_LINE) struct pool_wide_open opens[POOL_OPENS];
+    char chunks[POOL_CHUNKS * POOL_CHUNK_BYTES];
+    struct pool_event shared_slots[POOL_SHARED_SLOTS];
+};
+
+#define POOL_BYTES (sizeof(struct pool) + sizeof(struct pool_extension))
+
+static inline struct pool_extension *pool_extension(struct pool *pool)
+{
+    return (struct pool_extension *)(pool + 1);
+}
 
 /* The slots of one ring; event n is at slots[n & mask]. */
 struct pool_span {
@@ -155,7 +205,17 @@ struct pool_span {
     uint64_t mask;
 };
 
+/* Both take POOL_SHARED_RING too. */
+struct pool_ring *pool_ring(struct pool *pool, unsigned ring);
 struct pool_span pool_ring_span(struct pool *pool, unsigned ring);
+
+/* Raises a count that several threads raise to at least `value`. */
+static inline void pool_raise(_Atomic uint32_t *count, uint32_t value)
+{
+    for (uint32_t seen = *count; seen < value;)
+        if (atomic_compare_exchange_weak(count, &seen, value))
+            break;
+}
 
 /* Whether this kernel keeps its own time by the cycle counter, so that it is steady and equal on
  * every CPU, and this process may read it. */
@@ -201,7 +261,7 @@ static inline unsigned pool_position_depth(uint64_t position)
     return position & 0xff;
 }
 
-/* `serial` is the client's to use, to tell the tenants of an async slot apart. */
+/* `serial` is the client's to use, to tell the ranges that use one entry in turn apart. */
 static inline uint64_t pool_tag(uint32_t thread, uint16_t serial, uint16_t name)
 {
     return (uint64_t)thread << 32 | (uint64_t)serial << 16 | name;
@@ -215,6 +275,22 @@ static inline uint32_t pool_tag_thread(uint64_t tag)
 static inline uint16_t pool_tag_name(uint64_t tag)
 {
     return (uint16_t)tag;
+}
+
+/* Where a text of 1 to POOL_TEXT_MAX bytes lies in `chunks`. */
+static inline uint32_t pool_text(uint32_t chunk, size_t length)
+{
+    return (uint32_t)length * POOL_CHUNKS + chunk;
+}
+
+static inline size_t pool_text_chunk(uint32_t text)
+{
+    return text % POOL_CHUNKS;
+}
+
+static inline size_t pool_text_length(uint32_t text)
+{
+    return text / POOL_CHUNKS;
 }
 
 static inline uint64_t pool_request(uint64_t tick, bool recording)

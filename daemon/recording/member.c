@@ -35,7 +35,7 @@ void member_attach(struct member *member, struct pool *pool, const struct pool_o
 {
     if (!member->payer) {
         member->payer = payer;
-        payer->mapped += (int64_t)sizeof(*pool);
+        payer->mapped += (int64_t)POOL_BYTES;
     }
     pool_reader_attach(&member->reader, pool, offer, clock_offset);
 }
@@ -43,7 +43,7 @@ void member_attach(struct member *member, struct pool *pool, const struct pool_o
 void member_detach(struct member *member)
 {
     if (member->payer)
-        TAKE(member->payer)->mapped -= (int64_t)sizeof(struct pool);
+        TAKE(member->payer)->mapped -= (int64_t)POOL_BYTES;
     pool_reader_deinit(&member->reader);
 }
 

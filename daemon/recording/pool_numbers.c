@@ -1,6 +1,6 @@
 #include "daemon/recording/pool_numbers.h"
 
-int numbers_put(struct number_columns *columns, unsigned name, int64_t time, double number)
+int numbers_put(struct number_columns *columns, int64_t name, int64_t time, double number)
 {
     column_put(&columns->names, name);
     column_put(&columns->times, time);

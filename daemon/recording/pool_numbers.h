@@ -11,7 +11,7 @@ struct number_columns {
 };
 
 /* Gives 0 or -ENOMEM. */
-int numbers_put(struct number_columns *columns, unsigned name, int64_t time, double number);
+int numbers_put(struct number_columns *columns, int64_t name, int64_t time, double number);
 
 /* Writes a record if there are any, and empties the columns. */
 void numbers_write(struct number_columns *columns, const struct schema *schema, struct buffer *out,

@@ -10,7 +10,7 @@ struct batch {
         durations[BATCH_ROWS];
 };
 
-void ranges_put(struct range_columns *columns, uint32_t thread, unsigned depth, unsigned name,
+void ranges_put(struct range_columns *columns, uint32_t thread, unsigned depth, int64_t name,
                 int64_t start, int64_t end)
 {
     column_put(&columns->threads, thread);

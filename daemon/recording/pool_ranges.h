@@ -18,7 +18,7 @@ struct plain_stretch {
     uint32_t names; /* that the pool has */
 };
 
-void ranges_put(struct range_columns *columns, uint32_t thread, unsigned depth, unsigned name,
+void ranges_put(struct range_columns *columns, uint32_t thread, unsigned depth, int64_t name,
                 int64_t start, int64_t end);
 
 /* Takes up to `most` slots from `first` on, for as long as they are ranges that lie in the stretch,

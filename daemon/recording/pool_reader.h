@@ -5,7 +5,9 @@
  * reading can be taken back, and a daemon that is killed leaves the events for the next one. */
 #pragma once
 
+#include "daemon/recording/pool_names.h"
 #include "daemon/recording/pool_numbers.h"
+#include "daemon/recording/pool_open.h"
 #include "daemon/recording/pool_ranges.h"
 #include "daemon/recording/pool_work.h"
 #include "daemon/recording/ticks.h"
@@ -20,27 +22,24 @@ struct ring_cursor {
     uint64_t captured;  /* written by the client at the last capture */
 };
 
-struct open_range {
-    uint64_t tick;
-    uint64_t tag;
-    uint64_t depth;
-};
-
-typedef ARRAY_OF(struct open_range) open_range_array;
-
 /* A zeroed one has no pool, but can hold a cursor until its pool returns. */
 struct pool_reader {
     struct pool *pool;
+    struct pool_extension *extension; /* NULL for a pool of version 1 */
     struct ticks ticks;
     turn_array turns;
     ARRAY_OF(struct ring_cursor) rings;
+    struct ring_cursor shared;
     size_t first_ring; /* moves on, so that a short budget starves no thread */
     uint64_t requests_read, requests_framed;
     uint32_t names_captured, names_described;
     uint32_t devices_captured, devices_described;
-    int64_t dropped;
+    int64_t names_unlisted; /* numbers given to names that are not listed */
+    int64_t dropped;        /* in all; a pool of version 1 gives no causes */
+    int64_t drops[DROP_CAUSES];
     int64_t in_flight; /* at the last capture */
-    open_range_array open, open_described;
+    struct open_ranges open;
+    open_range_array open_described;
     bool open_stale, cursor_stale;
 };
 
@@ -49,6 +48,7 @@ struct pool_scratch {
     struct range_columns ranges;
     struct number_columns values, counts;
     struct work_columns work;
+    struct name_batch names;
     struct column_writer rings;
 };
 
@@ -70,6 +70,10 @@ void pool_unmap(struct pool *pool);
 void pool_reader_attach(struct pool_reader *reader, struct pool *pool,
                         const struct pool_offer *offer, int64_t offset);
 void pool_reader_deinit(struct pool_reader *reader);
+
+/* The cursor of a ring, which may be POOL_SHARED_RING; NULL for one that is not known to be used.
+ */
+struct ring_cursor *pool_reader_cursor(struct pool_reader *reader, unsigned ring);
 
 /* Gives 1 and the client's next pause or resume, 0 if there is none, or -EBADMSG. */
 int pool_reader_next_request(struct pool_reader *reader, int64_t *time, bool *recording);

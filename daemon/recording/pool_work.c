@@ -2,13 +2,13 @@
 
 #include "proto/records.h"
 
-void work_put_kernel(struct work_columns *columns, const struct pool_event *event, int64_t launch,
-                     const union pool_detail *detail)
+void work_put_kernel(struct work_columns *columns, const struct pool_event *event, int64_t name,
+                     int64_t launch, const union pool_detail *detail)
 {
     struct kernel_columns *to = event->kind == POOL_COPY ? &columns->copies : &columns->kernels;
     column_put(&to->threads, event->thread);
     column_put(&to->roles, event->role);
-    column_put(&to->names, event->name);
+    column_put(&to->names, name);
     column_put(&to->devices, detail->device);
     column_put(&to->queues, detail->queue);
     column_put(&to->launches, launch);
@@ -17,12 +17,12 @@ void work_put_kernel(struct work_columns *columns, const struct pool_event *even
     to->rows++;
 }
 
-void work_put_call(struct work_columns *columns, const struct pool_event *event, int64_t start,
-                   int64_t end, int64_t result)
+void work_put_call(struct work_columns *columns, const struct pool_event *event, int64_t name,
+                   int64_t start, int64_t end, int64_t result)
 {
     struct call_columns *to = &columns->calls;
     column_put(&to->threads, event->thread);
-    column_put(&to->names, event->name);
+    column_put(&to->names, name);
     column_put(&to->ends, end);
     column_put(&to->durations, end - start);
     column_put(&to->results, result);

@@ -17,10 +17,10 @@ struct work_columns {
 };
 
 /* These take events that have been checked, with times on the daemon's clock. */
-void work_put_kernel(struct work_columns *columns, const struct pool_event *event, int64_t launch,
-                     const union pool_detail *detail);
-void work_put_call(struct work_columns *columns, const struct pool_event *event, int64_t start,
-                   int64_t end, int64_t result);
+void work_put_kernel(struct work_columns *columns, const struct pool_event *event, int64_t name,
+                     int64_t launch, const union pool_detail *detail);
+void work_put_call(struct work_columns *columns, const struct pool_event *event, int64_t name,
+                   int64_t start, int64_t end, int64_t result);
 
 /* Writes what was put, and empties the columns. */
 void work_write(struct work_columns *columns, struct buffer *out, int64_t process);

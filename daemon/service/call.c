@@ -10,7 +10,7 @@ void call_deinit(struct call *call)
 {
     call->deck->wants_changed |= call->wants_selection;
     if (call->pool)
-        call->caller->account->mapped -= (int64_t)sizeof(struct pool);
+        call->caller->account->mapped -= (int64_t)POOL_BYTES;
     pool_unmap(call->pool);
     relay_free(call->relay);
     run_unref(call->run);

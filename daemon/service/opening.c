@@ -174,14 +174,14 @@ int opening_map_pool(struct call *call)
 
     if (!text_equal(call->request.origin, ORIGIN_LIBRARY))
         return FAIL(&call->why, -EINVAL, "only an open with the origin 'library' may bring a pool");
-    if (payer->mapped + (int64_t)sizeof(struct pool) > call->deck->config->mapped_memory)
+    if (payer->mapped + (int64_t)POOL_BYTES > call->deck->config->mapped_memory)
         return FAIL(&call->why, -EDQUOT,
                     "the processes of %s share %jd MiB with the daemon, which is the limit; have "
                     "`mapped_memory` raised in gpureeld.conf",
                     payer->name, (intmax_t)payer->mapped >> 20);
     int r = pool_map(fd, &call->request.pool, &call->pool, &call->why);
     if (r == 0)
-        call->caller->account->mapped += (int64_t)sizeof(struct pool);
+        call->caller->account->mapped += (int64_t)POOL_BYTES;
     return r;
 }
 
@@ -208,7 +208,7 @@ int opening_enter(struct call *call)
         member_attach(member, call->pool, &call->request.pool, caller->clock_offset,
                       caller->account);
         call->pool = NULL;
-        caller->account->mapped -= (int64_t)sizeof(struct pool);
+        caller->account->mapped -= (int64_t)POOL_BYTES;
         run_collect(call->run);
     }
     run_publish(call->run);

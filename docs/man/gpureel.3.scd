@@ -38,7 +38,7 @@ Build with *pkg-config --cflags --libs gpureel*, or in CMake with
 Every function is thread-safe, leaves _errno_ alone, and is harmless with no
 session and with no daemon. None is for signal handlers. Text is copied, and cut
 at 4,096 bytes. Only *gpureel_open*() and *gpureel_close*() wait, for up to 3
-seconds. An event that does not fit is dropped, and counted in the report.
+seconds. An event that does not fit is dropped, and the report gives its cause.
 
 ## Sessions
 
@@ -61,8 +61,8 @@ A forked child belongs to its parent's run, and has no open ranges.
 ## Events
 
 *gpureel_push*() and *gpureel_pop*() begin and end a range on the calling thread.
-Ranges nest, 255 deep. *gpureel_begin*() and *gpureel_end*() do so for a range that
-may overlap others and end on any thread; 4,096 may be open. Ranges are in host
+Ranges nest. *gpureel_begin*() and *gpureel_end*() do so for a range that
+may overlap others and end on any thread; 262,144 may be open. Ranges are in host
 time, so synchronise with the GPU before one ends.
 
 *gpureel_mark*() notes an instant, also while paused. *gpureel_value*() records a

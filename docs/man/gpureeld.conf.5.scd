@@ -46,9 +46,9 @@ Each holds for each user.
 *sessions* = 1024
 	Sessions that are recording or paused.
 
-*mapped_memory* = 256G
+*mapped_memory* = 512G
 	Applications' shared memory that the daemon maps. This is address space: a
-	process counts about 60M, and uses only the pages that it touches.
+	process counts about 100M, and uses only the pages that it touches.
 
 *event_rate* = 50M
 	Ranges, marks and values read in a second. The rest wait in the application,

@@ -10,7 +10,7 @@
  * - Text is copied before the call returns. It may hold any bytes, and is cut at 4,096 of them. A
  *   NULL or empty name of a range, value or count is recorded as "(unnamed)".
  * - Only gpureel_open and gpureel_close wait for the daemon. An event that does not fit is dropped,
- *   and counted in the report's "dropped_events".
+ *   and counted with its cause in the report's "drops".
  *
  * A process has one session. If GPUREEL_SESSION is set, to NAME or NAME@RUN, the first call joins
  * that session as if gpureel_open had been called. A forked child belongs to its parent's run, with
@@ -76,13 +76,13 @@ int gpureel_resume(void);
  * process's own pause or resume at once, and another's once the daemon has seen it. */
 bool gpureel_recording(void);
 
-/* Begin and end a range on the calling thread. Ranges nest, 255 deep. A range that is open at a
+/* Begin and end a range on the calling thread. Ranges nest. A range that is open at a
  * resume, or when a daemon appears, counts from then. A pop with no push in this session does
  * nothing, and a thread's exit ends its ranges. */
 void gpureel_push(const char *name);
 void gpureel_pop(void);
 
-/* Begin and end a range that may overlap others, and end on any thread; 4,096 may be open.
+/* Begin and end a range that may overlap others, and end on any thread; 262,144 may be open.
  * gpureel_begin gives 0 if the range will not be recorded. gpureel_end ignores 0, a range that has
  * ended, and one from another session or from before a fork. */
 uint64_t gpureel_begin(const char *name);

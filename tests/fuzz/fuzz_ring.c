@@ -1,6 +1,7 @@
 /* The pool reader against a client that writes anything anywhere, between any two of the reader's
- * calls. The input is a byte that chooses the clock, the offer's tick and time, and then steps: a
- * byte that picks one from `steps`, and its arguments. Whatever comes out must be records. */
+ * calls. The input is a byte that chooses the clock and the version, the offer's tick and time, and
+ * then steps: a byte that picks one from `steps`, and its arguments. Whatever comes out must be
+ * records. */
 #include <sys/mman.h>
 
 #include "daemon/recording/pool_reader.h"
@@ -31,26 +32,42 @@ static int client_scribble(struct scene *scene)
         offsetof(struct pool, name_bytes),
         offsetof(struct pool, slots),
         sizeof(struct pool),
+        sizeof(struct pool) + offsetof(struct pool_extension, drops),
+        sizeof(struct pool) + offsetof(struct pool_extension, opens),
+        sizeof(struct pool) + offsetof(struct pool_extension, chunks),
+        sizeof(struct pool) + offsetof(struct pool_extension, shared_slots),
+        POOL_BYTES,
     };
     size_t part = input_number(&scene->input, 1) % (COUNT_OF(parts) - 1);
     size_t at = parts[part] + input_number(&scene->input, 4) % (parts[part + 1] - parts[part]);
     struct bytes bytes = input_bytes(&scene->input, input_number(&scene->input, 1));
-    memcpy((char *)scene->pool + at, bytes.data, MIN(bytes.size, sizeof(struct pool) - at));
+    memcpy((char *)scene->pool + at, bytes.data, MIN(bytes.size, POOL_BYTES - at));
     return 0;
 }
 
 static int client_write_slot(struct scene *scene)
 {
-    unsigned index = (unsigned)input_number(&scene->input, 1) % POOL_RINGS;
+    unsigned index = (unsigned)input_number(&scene->input, 1);
+    index = index == POOL_RINGS - 1 ? POOL_SHARED_RING : index;
     unsigned depth = (unsigned)input_number(&scene->input, 1);
     struct bytes slot = input_bytes(&scene->input, sizeof(struct pool_event));
 
-    struct pool_ring *ring = &scene->pool->rings[index];
+    struct pool_ring *ring = pool_ring(scene->pool, index);
     struct pool_span span = pool_ring_span(scene->pool, index);
     uint64_t written = pool_position_written(ring->position);
     memcpy(&span.slots[written & span.mask], slot.data, slot.size);
     ring->position = pool_position(written + 1, depth);
-    scene->pool->rings_used = MAX(scene->pool->rings_used, index + 1);
+    pool_raise(&scene->pool->rings_used, index == POOL_SHARED_RING ? 0 : index + 1);
+    return 0;
+}
+
+static int client_open_range(struct scene *scene)
+{
+    struct pool_extension *extension = pool_extension(scene->pool);
+    uint32_t index = (uint32_t)input_number(&scene->input, 1);
+    struct bytes entry = input_bytes(&scene->input, sizeof(struct pool_wide_open));
+    memcpy((char *)&extension->opens[index], entry.data, entry.size);
+    pool_raise(&extension->opens_used, index + 1);
     return 0;
 }
 
@@ -85,6 +102,8 @@ static int daemon_capture(struct scene *scene)
     }
     scene->timeline.unsettled = pool_reader_has_request_under_way(&scene->reader);
     timeline_settle(&scene->timeline, clock_now() - NS_PER_S);
+    CLEANUP(buffer_deinit) struct buffer innermost = {0};
+    pool_reader_name_innermost(&scene->reader, &innermost);
     pool_reader_publish(&scene->reader, POOL_RECORDING, false,
                         pool_reader_is_filling(&scene->reader));
     return r;
@@ -125,16 +144,16 @@ static int daemon_lose_frame(struct scene *scene)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static int (*const steps[])(struct scene * scene) = {
-        client_scribble, client_write_slot, client_add_name, client_request,
-        daemon_capture,  daemon_drain,      daemon_commit,   daemon_lose_frame,
+        client_scribble, client_write_slot, client_add_name,   client_request,    daemon_capture,
+        daemon_drain,    daemon_commit,     daemon_lose_frame, client_open_range,
     };
 
     struct scene scene = {.input = {data, size}};
-    struct pool_offer offer = {.cycles = input_number(&scene.input, 1) % 2};
+    uint64_t choice = input_number(&scene.input, 1);
+    struct pool_offer offer = {.version = choice & 2 ? 1 : POOL_VERSION, .cycles = choice & 1};
     offer.tick = (int64_t)input_number(&scene.input, 8);
     offer.time = (int64_t)input_number(&scene.input, 8);
-    scene.pool =
-        mmap(NULL, sizeof(struct pool), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    scene.pool = mmap(NULL, POOL_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(scene.pool != MAP_FAILED);
 
     fuzz_set_clock(FUZZ_EPOCH);

@@ -51,8 +51,12 @@ def ring():
     capture, drain, leave, commit, lose = b"\4", b"\5\xff\0", b"\5\xff\1", b"\6", b"\7"
     events = event(1, 0, NOW - 99) + event(2, 3, 0) + event(0, 0, 0) + event(3, 0, 1, ring=40)
     opened = scribble(1, 128, struct.pack("<QQ", NOW - 50, 77 << 32)) + event(4, 0, 1, depth=1)
-    for cycles in (0, 1):
-        offer = struct.pack("<BQQ", cycles, 1, 1)
+    unlisted = event(8, 20, 300) + event(ord("n"), 0, 0) + event(1, 0, NOW - 99)
+    switched = event(9, 0, 3, ring=255) + event(3, 0, 1, ring=255) + event(9, 256, 2)
+    wide = struct.pack("<BBQQII", 8, 5, NOW - 50, 77 << 32, 300, 4 << 18) + scribble(9, 0, b"name")
+    for choice in range(4):
+        offer = struct.pack("<BQQ", choice, 1, 1)
+        yield offer + name + unlisted + switched + wide + capture + drain + commit + leave
         yield offer + name + events + request + capture + drain + commit
         yield offer + name + opened + capture + drain + lose + capture + leave
         yield offer + scribble(0, 76, b"\1\0\0\0\2") + scribble(3, 0, bytes(range(32))) + capture

@@ -53,3 +53,10 @@ class Recorded(Reel):
     def dropped(self):
         return sum({cursor["process"]: cursor.get("dropped", 0)
                     for cursor in self.of("cursor")}.values())
+
+    def drops(self):
+        """How many events were dropped for each cause."""
+        found = collections.Counter()
+        for cursor in {cursor["process"]: cursor for cursor in self.of("cursor")}.values():
+            found.update({drop["cause"]: drop["count"] for drop in cursor.get("drops", [])})
+        return found

@@ -1,12 +1,14 @@
 """Whatever the application passes, memory stays bounded and every event is recorded or counted."""
+import collections
 import signal
 
 import pytest
 
 from application import Application
+from from_docs import Reel, rows
 from recorded import Recorded, within
 
-ASYNC_MAX, DEPTH_MAX, NAMES_MAX, RINGS, TEXT_MAX = 4096, 255, 65536, 256, 4096
+OPEN_MAX, RINGS, TEXT_MAX = 262_144, 256, 4096
 
 
 @pytest.fixture
@@ -69,40 +71,41 @@ def test_numbers_that_are_not_finite_are_dropped(app, recorded):
         app.count("tokens", number)
     reel = recorded()
     assert reel.numbers("values") + reel.numbers("counts") == [("loss", -1e308), ("tokens", -1e308)]
-    assert reel.dropped() == 6
+    assert reel.drops() == {"not_finite": 6}
 
 
-def test_nesting_past_the_limit_keeps_the_outer_ranges_right(app, recorded):
-    pushes = [app.push(depth) for depth in range(DEPTH_MAX + 20)]
-    pops = [app.pop() for _ in pushes][::-1]
+def test_deep_nesting(daemon, app, recorded):
+    app.push_many("level ", 5000)
+    app.pop_many(3000)
+    ranges = recorded().ranges()
+    assert [(name, depth) for name, *_, depth in ranges] == [
+        (f"level {depth - 1}", depth) for depth in range(5000, 0, -1)]
+    assert all(outer[1] <= inner[1] <= inner[2] <= outer[2]
+               for inner, outer in zip(ranges, ranges[1:]))
+    assert {each["name"]: (each["parent"], each["unfinished"])
+            for each in daemon.report("job")["ranges"]} == {
+        f"level {i}": (f"level {i - 1}" if i else None, i < 2000) for i in range(5000)}
+
+
+def test_fifty_thousand_open_requests(daemon, app, recorded):
+    app.begin_many("request ", 50_000)
+    names = {f"request {i}": 1 for i in range(50_000)}
+    live = Reel.of_live_run(daemon, "job")
+    texts = live.names()
+    listing = [each for each in live.of("open") if not each.get("partial")][-1]
+    assert {texts[listing["process"], name]: 1 for name, in rows(listing, "names")} == names
+    app.end_many(10_000)
     reel = recorded()
-    assert (len(reel.ranges()), reel.dropped()) == (DEPTH_MAX, 20)
-    for name, start, end, _, depth in reel.ranges():
-        assert int(name) == depth - 1
-        assert within(start, pushes[depth - 1]) and within(end, pops[depth - 1])
+    assert (reel.counts(), reel.dropped()) == (names, 0)
 
 
 def test_too_many_open_ranges(app, recorded):
-    handles = [app.begin("open").result for _ in range(ASYNC_MAX + 3)]
-    assert len(set(handles[:ASYNC_MAX]) - {0}) == ASYNC_MAX and handles[ASYNC_MAX:] == [0] * 3
-    app.end(handles[0])
+    app.begin_many("open ", OPEN_MAX)
+    assert [app.begin("no room").result for _ in range(3)] == [0] * 3
+    app.end_many(1)
     app.end(app.begin("room again").result)
     reel = recorded()
-    assert (reel.counts(), reel.dropped()) == ({"open": ASYNC_MAX, "room again": 1}, 3)
-
-
-def test_a_million_names(app, recorded):
-    app.push("known")
-    before = app.status_kb("VmRSS")
-    app.names(1_000_000)
-    assert app.status_kb("VmRSS") - before < 8 << 10
-    app.ranges("known", 1)
-    app.pop()
-
-    reel = recorded()
-    counts = reel.counts()
-    assert (counts["known"], len(counts)) == (2, NAMES_MAX)
-    assert reel.dropped() == 1_000_000 - (NAMES_MAX - 1)
+    assert (len(reel.counts()), reel.drops()) == (OPEN_MAX + 1, {"too_many_open": 3})
 
 
 def test_ten_thousand_short_threads(app, recorded):
@@ -113,12 +116,30 @@ def test_ten_thousand_short_threads(app, recorded):
     assert not any(record.get("unfinished") for record in reel.of("ranges"))
 
 
-def test_more_threads_than_rings(app, recorded):
-    app.start_workers("holding", RINGS + 10)
+def test_more_threads_than_rings(daemon, app, recorded):
+    app.start_workers("holding", 1200)
+    assert daemon.report("job")["ranges"][0]["unfinished"] == 1200
     app.stop_workers()
     app.ranges("afterwards", 1)
     reel = recorded()
-    assert (reel.counts(), reel.dropped()) == ({"held": RINGS, "afterwards": 1}, 10)
+    assert (reel.counts(), reel.dropped()) == ({"held": 1200, "afterwards": 1}, 0)
+    assert len({thread for *_, thread, _ in reel.ranges()}) == 1201
+
+
+@pytest.mark.parametrize("earlier", [40, RINGS], ids=["small rings", "no rings"])
+def test_bursts_of_late_threads_are_kept_in_order_across_a_restart(daemon, app, recorded, earlier):
+    app.start_workers("holding", earlier)
+    app.start_workers("bursting", 10)
+    daemon.kill()
+    app.start_workers("bursting", 10)
+    daemon.start()
+    app.wait_recording().stop_workers()
+
+    reel, by_thread = recorded(), collections.defaultdict(list)
+    assert reel.counts() == {"held": earlier, "burst": 20, "in a burst": 20 * 4096}
+    for _, _, end, thread, _ in reel.ranges():
+        by_thread[thread].append(end)
+    assert all(ends == sorted(ends) for ends in by_thread.values())
 
 
 def test_a_flood_costs_one_ring_and_is_accounted_for(daemon, app, recorded):
@@ -130,5 +151,6 @@ def test_a_flood_costs_one_ring_and_is_accounted_for(daemon, app, recorded):
     assert app.status_kb("VmRSS") - before < 5 << 10
     recorded()
     report = daemon.report("job")
-    assert report["dropped_events"] > 0
+    assert [(drop["cause"], drop["count"]) for drop in report["drops"]] == [
+        ("ring_full", report["dropped_events"])]
     assert report["ranges"][0]["count"] + report["dropped_events"] == 2_200_000

@@ -101,7 +101,7 @@ def test_each_error_has_its_code_and_leaves_the_connection_usable(daemon):
         ("invalid", "label", dict(start, name="x", options={"labels": {"": "v"}})),
         ("invalid", "process", dict(start, name="x", until_pid=2 ** 22 + 1)),
         ("invalid", "memfd", dict(start, name="x", origin="library", pool={"version": 1})),
-        ("unsupported", "upgrade", dict(start, name="x", origin="library", pool={"version": 2})),
+        ("unsupported", "upgrade", dict(start, name="x", origin="library", pool={"version": 99})),
         ("invalid", "no session", dict(type="leave")),
         ("not_found", "'live'", dict(type="pause", name="liev")),
         ("not_found", "done@1", dict(type="reel", name="done", run=7)),

@@ -2,28 +2,34 @@
 
 #include <gpureel.h>
 #include <pthread.h>
+#include <search.h>
 
 #include "libclient/adapters/ranges/entry.h"
 #include "proto/base/array.h"
+#include "proto/base/cleanup.h"
 #include "proto/pool.h"
 
 struct keyed_range {
-    struct range_key key;
+    struct range_key key; /* first, so that a key can stand for a range in a search */
     uint64_t handle;
+    struct keyed_range *earlier, *later;
 };
 
-/* In the order in which they began. Few are open at once, and the latest usually ends first. */
+/* The open ranges, in a search tree and in a list in the order in which they began. */
 static struct {
     pthread_mutex_t lock;
+    void *tree;
+    struct keyed_range *earliest, *latest;
     size_t count;
-    struct keyed_range items[POOL_ASYNC_MAX];
 } table = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
 
+/* Another thread may have been changing the table, so its memory cannot be freed. */
 static void table_forget(void)
 {
     pthread_mutex_init(&table.lock, NULL);
+    table.tree = table.earliest = table.latest = NULL;
     table.count = 0;
 }
 
@@ -38,19 +44,55 @@ static void table_lock(void)
     pthread_mutex_lock(&table.lock);
 }
 
-/* The latest whose key begins with the same `size` bytes, or NULL. */
-static struct keyed_range *table_find(const struct range_key *key, size_t size)
+static int key_compare(const void *a, const void *b)
 {
-    for (size_t i = table.count; i-- > 0;)
-        if (memcmp(&table.items[i].key, key, size) == 0)
-            return &table.items[i];
-    return NULL;
+    return memcmp(a, b, sizeof(struct range_key));
 }
 
-static void table_end(const struct keyed_range *range)
+static struct keyed_range *table_find(const struct range_key *key)
+{
+    struct keyed_range **found = tfind(key, &table.tree, key_compare);
+    return found ? *found : NULL;
+}
+
+static struct keyed_range *table_find_latest(uint64_t group)
+{
+    struct keyed_range *range = table.latest;
+    while (range && range->key.group != group)
+        range = range->earlier;
+    return range;
+}
+
+static void table_end(struct keyed_range *range)
 {
     gpureel_end(range->handle);
-    ARRAY_REMOVE(&table, (size_t)(range - table.items), 1);
+    tdelete(range, &table.tree, key_compare);
+    *(range->earlier ? &range->earlier->later : &table.earliest) = range->later;
+    *(range->later ? &range->later->earlier : &table.latest) = range->earlier;
+    table.count--;
+    free(range);
+}
+
+static void table_begin(struct range_key key, const char *name)
+{
+    AUTO_FREE struct keyed_range *range = calloc(1, sizeof(*range));
+    if (!range)
+        return;
+    range->key = key;
+    if (!tsearch(range, &table.tree, key_compare))
+        return;
+    if ((range->handle = gpureel_begin(name)) == 0) {
+        tdelete(range, &table.tree, key_compare);
+        return;
+    }
+
+    /* libgpureel holds no more ranges than this, so the earliest is of an earlier session. */
+    if (table.count == POOL_OPENS)
+        table_end(table.earliest);
+    range->earlier = table.latest;
+    *(table.latest ? &table.latest->later : &table.earliest) = range;
+    table.latest = TAKE(range);
+    table.count++;
 }
 
 void keyed_begin(struct range_key key, const char *name)
@@ -60,13 +102,8 @@ void keyed_begin(struct range_key key, const char *name)
         return;
     gpureel_tracing_poll();
     table_lock();
-    uint64_t handle = table_find(&key, sizeof(key)) ? 0 : gpureel_begin(name);
-    if (handle != 0) {
-        /* libgpureel holds no more than the table does, so the oldest is of an earlier session. */
-        if (table.count == COUNT_OF(table.items))
-            table_end(table.items);
-        table.items[table.count++] = (struct keyed_range){key, handle};
-    }
+    if (!table_find(&key))
+        table_begin(key, name);
     pthread_mutex_unlock(&table.lock);
 }
 
@@ -76,9 +113,9 @@ void keyed_end(struct range_key key, bool or_latest)
     if (!entered)
         return;
     table_lock();
-    const struct keyed_range *range = table_find(&key, sizeof(key));
+    struct keyed_range *range = table_find(&key);
     if (!range && or_latest)
-        range = table_find(&key, sizeof(key.group));
+        range = table_find_latest(key.group);
     if (range)
         table_end(range);
     pthread_mutex_unlock(&table.lock);

@@ -6,8 +6,12 @@
 
 #include "proto/base/text.h"
 
+/* A bucket is a tree, in which the rest of a text's hash chooses each branch. So a search stays
+ * short however many texts there are. */
+#define BRANCHES 2
+
 struct registry_entry {
-    struct registry_entry *next;
+    struct registry_entry *_Atomic below[BRANCHES];
     const char *text; /* behind the handle */
     max_align_t handle[];
 };
@@ -27,18 +31,19 @@ void *registry_get(struct registry *registry, const char *text, size_t size, reg
 {
     if (!text)
         return NULL;
-    size_t bucket = text_hash(text, strlen(text)) % REGISTRY_BUCKETS;
-    struct registry_entry *first = registry->buckets[bucket], *made = NULL;
-    do {
-        for (struct registry_entry *entry = first; entry; entry = entry->next) {
-            if (strcmp(entry->text, text) == 0) {
-                free(made);
-                return entry->handle;
-            }
-        }
-        if (!made && !(made = entry_create(text, size, init)))
+    uint64_t hash = text_hash(text, strlen(text));
+    struct registry_entry *_Atomic *place = &registry->buckets[hash % REGISTRY_BUCKETS];
+    struct registry_entry *made = NULL;
+    for (hash /= REGISTRY_BUCKETS;; hash /= BRANCHES) {
+        struct registry_entry *entry = *place;
+        if (!entry && !made && !(made = entry_create(text, size, init)))
             return NULL;
-        made->next = first;
-    } while (!atomic_compare_exchange_strong(&registry->buckets[bucket], &first, made));
-    return made->handle;
+        if (!entry && atomic_compare_exchange_strong(place, &entry, made))
+            return made->handle;
+        if (strcmp(entry->text, text) == 0) {
+            free(made);
+            return entry->handle;
+        }
+        place = &entry->below[hash % BRANCHES];
+    }
 }

@@ -27,6 +27,11 @@ static int writer_tear_down(void **state __attribute__((unused)))
     return 0;
 }
 
+static uint64_t drops(enum drop_cause cause)
+{
+    return pool_extension(pool)->drops[cause];
+}
+
 static void ranges_write(size_t count)
 {
     while (count-- > 0) {
@@ -38,15 +43,15 @@ static void ranges_write(size_t count)
 UNIT_TEST(the_daemon_is_woken_each_time_a_ring_passes_a_quarter)
 {
     ranges_write(POOL_LARGE_SLOTS / 4);
-    assert_int_equal(writer.woken_at, UINT64_MAX);
+    assert_int_equal(writer.ring.woken_at, UINT64_MAX);
     ranges_write(1);
-    assert_int_equal(writer.woken_at, 0);
+    assert_int_equal(writer.ring.woken_at, 0);
 
-    pool->rings[0].released = writer.written;
+    pool->rings[0].released = writer.ring.written;
     ranges_write(POOL_LARGE_SLOTS / 4);
-    assert_int_equal(writer.woken_at, 0);
+    assert_int_equal(writer.ring.woken_at, 0);
     ranges_write(1);
-    assert_int_equal(writer.woken_at, POOL_LARGE_SLOTS / 4 + 1);
+    assert_int_equal(writer.ring.woken_at, POOL_LARGE_SLOTS / 4 + 1);
 }
 
 UNIT_TEST(a_mark_is_whole_or_dropped_and_may_wrap)
@@ -54,7 +59,7 @@ UNIT_TEST(a_mark_is_whole_or_dropped_and_may_wrap)
     static const char text[] = "forty-eight bytes, which fill exactly two slots.";
     ranges_write(POOL_LARGE_SLOTS - 2);
     writer_mark(&writer, text);
-    assert_int_equal(pool->dropped, 1);
+    assert_int_equal(drops(DROP_RING_FULL), 1);
     assert_int_equal(pool->rings[0].position, pool_position(POOL_LARGE_SLOTS - 2, 0));
 
     pool->rings[0].released = 1;
@@ -73,13 +78,13 @@ UNIT_TEST(a_pause_leaves_out_only_what_began_in_it)
         continue;
     ranges_write(10);
     writer_number(&writer, POOL_COUNT, "count", 1);
-    assert_int_equal(writer.written, 0);
+    assert_int_equal(writer.ring.written, 0);
     writer_pop(&writer);
-    assert_int_equal(writer.written, 1);
+    assert_int_equal(writer.ring.written, 1);
 
     assert_int_equal(recorder_request(recorder, true), 1);
     ranges_write(1);
-    assert_int_equal(writer.written, 2);
+    assert_int_equal(writer.ring.written, 2);
 }
 
 UNIT_TEST(own_requests_show_until_the_daemon_has_applied_them)
@@ -94,15 +99,68 @@ UNIT_TEST(own_requests_show_until_the_daemon_has_applied_them)
     assert_true(recorder_is_recording(recorder));
 }
 
-UNIT_TEST(long_names_fill_the_table_by_their_bytes)
+/* Values that each have a name of their own, of `length` bytes. */
+static void names_flood(int count, int length)
 {
     static char text[POOL_TEXT_MAX + 1];
-    for (int i = 0; i <= POOL_NAME_BYTES / POOL_TEXT_MAX; i++) {
-        snprintf(text, sizeof(text), "%*d", POOL_TEXT_MAX, i);
+    for (int i = 0; i < count; i++) {
+        snprintf(text, sizeof(text), "%*d", length, i);
         writer_number(&writer, POOL_VALUE, text, i);
     }
-    assert_int_equal(pool->names_written, POOL_NAME_BYTES / POOL_TEXT_MAX);
-    assert_int_equal(pool->dropped, 1);
+}
+
+UNIT_TEST(a_flood_of_long_names_leaves_room_in_the_list_for_a_frequent_one)
+{
+    names_flood(POOL_NAME_BYTES / POOL_TEXT_MAX, POOL_TEXT_MAX);
+    assert_int_equal(pool->names_written, POOL_NAME_BYTES / POOL_TEXT_MAX / 2);
+    assert_false(names_intern(&recorder->names, pool, "step").listed);
+    assert_true(names_intern(&recorder->names, pool, "step").listed);
+    assert_int_equal(drops(DROP_RING_FULL), 0);
+}
+
+UNIT_TEST(a_flood_of_names_leaves_room_in_the_rings_for_other_events)
+{
+    ranges_write(1);
+    names_flood(POOL_SHARED_SLOTS, 20);
+    uint64_t dropped = drops(DROP_RING_FULL);
+    assert_true(dropped > 0);
+    writer_number(&writer, POOL_VALUE, "loss", 1);
+    ranges_write(POOL_LARGE_SLOTS / 8);
+    assert_int_equal(drops(DROP_RING_FULL), dropped);
+}
+
+UNIT_TEST(open_ranges_give_back_the_room_of_their_names)
+{
+    enum {
+        FITTING = POOL_CHUNKS * POOL_CHUNK_BYTES / POOL_TEXT_MAX
+    };
+    static uint64_t handles[FITTING];
+    static char text[POOL_TEXT_MAX + 1];
+    names_flood(POOL_NAMES_MAX, 20);
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i <= FITTING; i++) {
+            snprintf(text, sizeof(text), "%*d", POOL_TEXT_MAX, round * 2 * FITTING + i);
+            uint64_t handle = writer_begin(&writer, text);
+            assert_int_equal(handle != 0, i < FITTING);
+            handles[i % FITTING] = handle ?: handles[i % FITTING];
+        }
+        for (int i = 0; i < FITTING; i++)
+            writer_end(&writer, handles[i]);
+    }
+    assert_int_equal(drops(DROP_TOO_MANY_OPEN), 2);
+}
+
+UNIT_TEST(pushes_past_the_limit_are_dropped_and_leave_the_others_right)
+{
+    for (int i = 0; i < POOL_DEPTH_MAX + POOL_OPENS + 3; i++)
+        writer_push(&writer, "deep");
+    assert_int_equal(drops(DROP_TOO_DEEP), 3);
+    for (int i = 0; i < 3; i++)
+        writer_pop(&writer);
+    assert_int_equal(writer.ring.written, 0);
+    writer_pop(&writer);
+    assert_int_equal(pool->slots[0].wide_depth, POOL_DEPTH_MAX + POOL_OPENS);
+    assert_int_equal(pool->slots[1].kind, POOL_RANGE);
 }
 
 static void *names_race(void *numbers)
@@ -134,7 +192,7 @@ UNIT_TEST(nonsense_from_the_daemon_only_drops_events)
     pool->requests_released = UINT64_MAX / 2;
     pool->names_written = UINT32_MAX;
     ranges_write(3);
-    assert_int_equal(pool->dropped, 3);
+    assert_int_equal(drops(DROP_RING_FULL), 3);
     assert_int_equal(recorder_request(recorder, true), -ENOBUFS);
 }
 
@@ -147,7 +205,10 @@ int main(void)
         WRITER_TEST(a_mark_is_whole_or_dropped_and_may_wrap),
         WRITER_TEST(a_pause_leaves_out_only_what_began_in_it),
         WRITER_TEST(own_requests_show_until_the_daemon_has_applied_them),
-        WRITER_TEST(long_names_fill_the_table_by_their_bytes),
+        WRITER_TEST(a_flood_of_long_names_leaves_room_in_the_list_for_a_frequent_one),
+        WRITER_TEST(a_flood_of_names_leaves_room_in_the_rings_for_other_events),
+        WRITER_TEST(open_ranges_give_back_the_room_of_their_names),
+        WRITER_TEST(pushes_past_the_limit_are_dropped_and_leave_the_others_right),
         WRITER_TEST(racing_threads_agree_on_each_names_number),
         WRITER_TEST(nonsense_from_the_daemon_only_drops_events),
     };

@@ -3,8 +3,9 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "libclient/tracing.h"
 
-#define WORKERS_MAX 512
+#define WORKERS_MAX 2048
 #define LOG_ROWS 30000 /* fewer than a medium ring holds */
 
 /* The clock before and after a push, and before and after its pop. */
@@ -20,6 +21,7 @@ struct worker {
     ARRAY_OF(struct row) log;
 };
 
+static ARRAY_OF(uint64_t) begun;
 static struct worker workers[WORKERS_MAX];
 static size_t worker_count;
 static _Atomic bool stopping;
@@ -35,14 +37,78 @@ COMMAND(do_ranges)
     return 0;
 }
 
-/* COUNT: ranges that each have a name of their own. */
+/* A name that the process has not made before: the prefix, and a number in decimal. After a prefix
+ * that is empty or ends with a hyphen, the number is scrambled and spelt in letters. */
+static const char *name_new(const char *prefix)
+{
+    static char name[512];
+    static unsigned made;
+    int length = snprintf(name, sizeof(name) - 16, "%s", prefix);
+    if (length > 0 && prefix[length - 1] != '-') {
+        snprintf(name + length, 16, "%u", made++);
+        return name;
+    }
+    for (unsigned rest = ++made * 2654435761u; rest > 0; rest /= 26)
+        name[length++] = (char)('a' + rest % 26);
+    name[length] = '\0';
+    return name;
+}
+
+/* PREFIX COUNT [COUNTED]: ranges that each have a new name, and if asked a count of that name. */
 COMMAND(do_names)
 {
-    for (long long i = integer(arguments[0]); i > 0; i--) {
-        char name[32];
-        snprintf(name, sizeof(name), "name-%lld", i);
+    for (int64_t i = integer(arguments[1]); i > 0; i--) {
+        const char *name = name_new(arguments[0]);
         gpureel_push(name);
+        if (arguments[2])
+            gpureel_count(name, 1);
         gpureel_pop();
+    }
+    return 0;
+}
+
+/* PREFIX COUNT: begins ranges that each have a new name. */
+COMMAND(do_begin_many)
+{
+    for (int64_t i = integer(arguments[1]); i > 0; i--)
+        REQUIRE(ARRAY_PUSH(&begun, gpureel_begin(name_new(arguments[0]))) == 0);
+    return 0;
+}
+
+/* COUNT: ends the latest of those. */
+COMMAND(do_end_many)
+{
+    for (int64_t i = integer(arguments[0]); i > 0; i--)
+        gpureel_end(begun.items[--begun.count]);
+    return 0;
+}
+
+/* PREFIX COUNT: nested ranges that each have a new name. */
+COMMAND(do_push_many)
+{
+    for (int64_t i = integer(arguments[1]); i > 0; i--)
+        gpureel_push(name_new(arguments[0]));
+    return 0;
+}
+
+/* COUNT */
+COMMAND(do_pop_many)
+{
+    for (int64_t i = integer(arguments[0]); i > 0; i--)
+        gpureel_pop();
+    return 0;
+}
+
+/* NAME COUNT: kernels and calls, as an adapter records them. */
+COMMAND(do_kernels)
+{
+    static const struct pool_device device = {.name = "a device"};
+    for (int64_t i = integer(arguments[1]); i > 0; i--) {
+        struct launch launch;
+        REQUIRE(gpureel_tracing_stamp(&launch));
+        int64_t now = clock_now();
+        gpureel_tracing_call(&launch, arguments[0], 0);
+        gpureel_tracing_record(&launch, &(struct work){arguments[0], &device, 0, now, now, false});
     }
     return 0;
 }
@@ -139,6 +205,38 @@ static void work_holding(struct worker *worker __attribute__((unused)))
     gpureel_pop();
 }
 
+/* Ranges within one, twice as many as a small ring holds. */
+static void work_bursting(struct worker *worker __attribute__((unused)))
+{
+    gpureel_push("burst");
+    for (int i = 0; i < 4096; i++) {
+        gpureel_push("in a burst");
+        gpureel_pop();
+    }
+    gpureel_pop();
+    started++;
+}
+
+/* New names that tell their thread and depth, some of them ended by another thread. */
+static void work_naming(struct worker *worker __attribute__((unused)))
+{
+    static _Atomic uint64_t handed_over;
+    for (int i = 0; i < 100; i++) {
+        char name[256];
+        for (int depth = 0; depth < 3; depth++) {
+            snprintf(name, sizeof(name), "%d %d %0*d", gettid(), depth, i + 1, i);
+            if (depth == 0)
+                gpureel_end(atomic_exchange(&handed_over, gpureel_begin(name)));
+            else
+                gpureel_push(name);
+        }
+        usleep(5000);
+        gpureel_pop();
+        gpureel_pop();
+    }
+    started++;
+}
+
 static void *worker_run(void *argument)
 {
     struct worker *worker = argument;
@@ -153,10 +251,8 @@ COMMAND(do_start_workers)
         const char *kind;
         void (*work)(struct worker *worker);
     } kinds[] = {
-        {"logged", work_logged},
-        {"mixed", work_mixed},
-        {"reopening", work_reopening},
-        {"holding", work_holding},
+        {"logged", work_logged},   {"mixed", work_mixed},       {"reopening", work_reopening},
+        {"holding", work_holding}, {"bursting", work_bursting}, {"naming", work_naming},
     };
     size_t kind = 0, count = integer(arguments[1]);
     while (strcmp(kinds[kind].kind, arguments[0]) != 0)
@@ -201,6 +297,11 @@ COMMAND(do_stop_workers)
 const struct command load_commands[] = {
     {"ranges", do_ranges},
     {"names", do_names},
+    {"begin_many", do_begin_many},
+    {"end_many", do_end_many},
+    {"push_many", do_push_many},
+    {"pop_many", do_pop_many},
+    {"kernels", do_kernels},
     {"toggles", do_toggles},
     {"short_threads", do_short_threads},
     {"start_workers", do_start_workers},
