@@ -15,7 +15,11 @@ A comment begins with *#* or *;*. Spaces, line endings, a byte-order mark and
 letter case do not matter. An unknown or repeated key is an error.
 
 In a count, the suffixes K, M, G and T are powers of 1000; in a size, of 1024.
-A duration has the units s, m, h and d.
+A duration has the units s, min, h and d.
+
+A value that limits or removes reels must have only one reading. So *6m* and *6M*
+are errors, though *1h30m* is not: write *6min* or *180d*. A size needs a unit,
+which may be B, unless it is a billion bytes or more. *1.500G* is an error too.
 
 *gpureeld --check-config* checks the file. *systemctl reload gpureeld* applies it
 without disturbing a session; if it is bad, the old settings stay.
@@ -38,7 +42,7 @@ without disturbing a session; if it is bad, the old settings stay.
 
 # [LIMITS]
 
-Each holds for each user.
+Each but *keep_free* holds for each user.
 
 *connections* = 4096
 	Connections at one time. Each recording process holds one.
@@ -60,6 +64,11 @@ Each holds for each user.
 
 *runs* = 100000
 	Stored runs, however small. Past it no run begins.
+
+*keep_free* = auto
+	The room that reels leave free on their file system: a size, *off*, or *auto*
+	for a tenth of it and at most 4G. Below it runs have a gap until there is
+	room, and nothing is removed. Beginnings and ends of runs may use half of it.
 
 # [RETENTION]
 
