@@ -5,11 +5,13 @@ add_library(daemon STATIC
     account.c
     config.c
     config_value.c
+    confinement.c
     disposal.c
     lineage.c
     log.c
     notes.c
     hardware/counters.c
+    hardware/gpu_choice.c
     hardware/hub.c
     hardware/inventory.c
     hardware/isolation.c
@@ -40,6 +42,7 @@ add_library(daemon STATIC
     recording/recovery.c
     recording/retention.c
     recording/run.c
+    recording/run_gpus.c
     recording/run_step.c
     recording/standby.c
     recording/store.c
@@ -54,6 +57,7 @@ add_library(daemon STATIC
     service/call.c
     service/call_find.c
     service/counting.c
+    service/gpu_access.c
     service/labels.c
     service/listener.c
     service/manager.c

@@ -45,9 +45,10 @@ void nudge_set(const struct nudge *nudge, bool on)
 
 bool disposal_is_busy(struct disposal *disposal)
 {
-    if (disposal->started && pthread_tryjoin_np(disposal->thread, NULL) == 0)
-        disposal->started = false;
-    return disposal->started;
+    for (size_t i = disposal->count; i-- > 0;)
+        if (pthread_tryjoin_np(disposal->threads[i], NULL) == 0)
+            disposal->threads[i] = disposal->threads[--disposal->count];
+    return disposal->count == DISPOSALS_MAX;
 }
 
 static void *disposal_run(void *argument)
@@ -61,11 +62,12 @@ static void *disposal_run(void *argument)
 void disposal_take(struct disposal *disposal, int fd)
 {
     int *argument = malloc(sizeof(*argument));
-    if (argument) {
+    if (argument)
         *argument = fd;
-        disposal->started = pthread_create(&disposal->thread, NULL, disposal_run, argument) == 0;
-    }
-    if (!disposal->started) {
+    if (argument &&
+        pthread_create(&disposal->threads[disposal->count], NULL, disposal_run, argument) == 0) {
+        disposal->count++;
+    } else {
         free(argument);
         close(fd);
     }
@@ -77,7 +79,7 @@ void disposal_take(struct disposal *disposal, int fd)
 
 void disposal_deinit(struct disposal *disposal)
 {
-    if (disposal_is_busy(disposal))
-        pthread_detach(disposal->thread);
-    disposal->started = false;
+    (void)disposal_is_busy(disposal);
+    while (disposal->count > 0)
+        pthread_detach(disposal->threads[--disposal->count]);
 }

@@ -19,12 +19,16 @@ void nudge_deinit(struct nudge *nudge);
 /* Turn it on around a read from a peer's connection, and around closing one. */
 void nudge_set(const struct nudge *nudge, bool on);
 
-/* Closes one descriptor at a time, on a thread. A zeroed one is ready. */
+/* Enough for the ranks of a job that all prove their GPUs at once. */
+#define DISPOSALS_MAX 64
+
+/* Closes descriptors, each on a thread of its own. A zeroed one is ready. */
 struct disposal {
-    pthread_t thread;
-    bool started;
+    pthread_t threads[DISPOSALS_MAX];
+    size_t count;
 };
 
+/* Whether it can take no more. */
 bool disposal_is_busy(struct disposal *disposal);
 
 /* Takes `fd`, which is gone from the process on return, so that no child inherits the wait. The

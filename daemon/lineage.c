@@ -8,7 +8,9 @@
 #include "proto/base/sysfs.h"
 
 #define STAT_PARENT_FIELD 4
+#define STAT_FLAGS_FIELD 9
 #define STAT_STARTED_FIELD 22
+#define PF_EXITING 0x4
 
 static bool proc_read(pid_t pid, const char *file, char *text, size_t size)
 {
@@ -56,6 +58,7 @@ void lineage_read(struct lineage *lineage, pid_t pid)
         snprintf(lineage->name, sizeof(lineage->name), "%.*s", (int)(name_end - name - 1),
                  name + 1);
     lineage->started = stat_field(stat, STAT_STARTED_FIELD);
+    lineage->exiting = stat_field(stat, STAT_FLAGS_FIELD) & PF_EXITING;
     lineage_read_status(lineage, pid);
 
     while (lineage->depth < LINEAGE_DEPTH_MAX) {

@@ -11,7 +11,8 @@ struct lineage {
     bool known; /* false if it has gone, or lies outside our view */
     uid_t uid;
     char name[64];
-    bool nested;     /* it numbers processes differently from us */
+    bool nested; /* it numbers processes differently from us */
+    bool exiting;
     int64_t started; /* in the kernel's ticks since boot */
     size_t depth;
     pid_t pids[LINEAGE_DEPTH_MAX]; /* itself, its parent and so on; itself even if not `known` */

@@ -20,6 +20,7 @@ static int connection_introduce(struct connection *connection, const struct targ
         .join = true,
         .paused = recorder->paused,
         .start_by = start_by,
+        .proves = true,
         .options = {.gpus = target->gpus,
                     .metrics = target->metrics,
                     .interval_ns = target->interval_ns},
@@ -70,6 +71,8 @@ static bool connection_take_reply(struct connection *connection, struct target *
     if (++connection->phase == CONNECTION_JOINED) {
         target->joined_socket = connection->path;
         target->ref.run = reply.session.run;
+        if (reply.prove.count > 0)
+            connection->unproved = codec_clone(&reply_schema, &reply);
     }
     return true;
 }
@@ -109,6 +112,7 @@ void connection_close(struct connection *connection)
     if (connection->phase == CONNECTION_DOWN)
         return;
     connection->phase = CONNECTION_DOWN;
+    codec_free(TAKE(connection->unproved));
     descriptor_close(&connection->socket);
     connection->wire.fd = -1;
     wire_deinit(&connection->wire);

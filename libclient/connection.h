@@ -3,7 +3,7 @@
 
 #include "libclient/recorder.h"
 #include "libclient/target.h"
-#include "proto/wire.h"
+#include "proto/device_proof.h"
 
 /* A reply that says "ok" leads to the next phase. */
 enum connection_phase {
@@ -18,6 +18,8 @@ struct connection {
     enum connection_phase phase;
     int refusal; /* the daemon's answer to the last hello or open, as a negative errno, or 0 */
     const char *path;
+    struct reply
+        *unproved; /* a clone of the reply that asks for descriptors, until they have gone */
     struct descriptor socket; /* blocking, for keeper_listen; `wire` borrows it and never blocks */
     struct wire wire;
 };

@@ -19,6 +19,7 @@ static struct {
     size_t threads;
     pthread_t keeper;
     bool kept;
+    bool proving; /* some thread is opening devices for the daemon */
     _Atomic bool ended;
 } session = {
     .turn = PTHREAD_MUTEX_INITIALIZER,
@@ -55,6 +56,36 @@ static bool session_keeper_is_self(void)
     return session.kept && pthread_equal(session.keeper, pthread_self());
 }
 
+/* Opening a device can take seconds, so the lock is let go meanwhile. */
+static void session_prove(void)
+{
+    struct connection *connection = &session.membership.connection;
+    CLEANUP(codec_freep) struct reply *asked = TAKE(connection->unproved);
+    CLEANUP(device_proof_close) struct device_proof proof = {0};
+    bool on_keeper = session.kept;
+    if (!asked)
+        return;
+
+    session.proving = true;
+    pthread_mutex_unlock(&session.lock);
+    device_proof_open(&proof, asked->prove);
+    pthread_mutex_lock(&session.lock);
+    if (on_keeper && !session_keeper_is_self())
+        return;
+    session.proving = false;
+    if (connection->phase == CONNECTION_JOINED && descriptor_is_ours(&connection->socket))
+        (void)device_proof_send(&proof, &connection->wire, 0);
+    pthread_cond_broadcast(&session.changed);
+}
+
+/* Its variables stay out of the frames that an interruption unwinds; see session_retry. */
+__attribute__((noinline)) static void session_receive(void)
+{
+    membership_receive(&session.membership);
+    session_publish();
+    session_prove();
+}
+
 static void session_listen(void)
 {
     const struct descriptor *socket = &session.membership.connection.socket;
@@ -64,10 +95,8 @@ static void session_listen(void)
         keeper_listen(fd);
         pthread_mutex_lock(&session.lock);
     }
-    if (session_keeper_is_self()) {
-        membership_receive(&session.membership);
-        session_publish();
-    }
+    if (session_keeper_is_self())
+        session_receive();
 }
 
 /* Its variables stay out of the frames that an interruption unwinds, where AddressSanitizer would
@@ -113,6 +142,11 @@ static void session_stop_keeper(bool interrupt)
         return;
     pthread_t keeper = session.keeper;
     session.kept = false;
+    if (session.proving) {
+        session.proving = false;
+        pthread_detach(keeper);
+        return;
+    }
     pthread_cond_broadcast(&session.changed);
     pthread_mutex_unlock(&session.lock);
     keeper_join(keeper, interrupt);
@@ -124,15 +158,13 @@ static void session_await(bool until_joined, int64_t deadline)
 {
     const struct connection *connection = &session.membership.connection;
     while (connection->phase != CONNECTION_DOWN &&
-           !(until_joined && connection->phase == CONNECTION_JOINED)) {
+           !(until_joined && connection->phase == CONNECTION_JOINED && !session.proving)) {
         int64_t left = deadline - clock_now();
         if (left <= 0)
             return;
         session_sleep(session.kept ? left : POLL_NS);
-        if (!session.kept && connection->phase != CONNECTION_DOWN) {
-            membership_receive(&session.membership);
-            session_publish();
-        }
+        if (!session.kept && connection->phase != CONNECTION_DOWN)
+            session_receive();
     }
 }
 
@@ -283,7 +315,7 @@ void session_inherit(void)
     pthread_mutex_init(&session.lock, NULL);
     pthread_cond_init(&session.changed, NULL);
     session.threads = 0;
-    session.kept = false;
+    session.kept = session.proving = false;
 
     membership_inherit(&session.membership, intact);
     if (session.opens == 0 || !session.membership.target) {

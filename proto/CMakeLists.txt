@@ -15,6 +15,7 @@ add_library(proto STATIC
     column.c
     control.c
     counters.c
+    device_proof.c
     gpu_id.c
     pool.c
     private_folder.c

@@ -115,3 +115,4 @@ static inline void codec_freep(void *clone_address)
 }
 
 const char *pair_list_get(pair_list pairs, const char *key);
+bool texts_have(text_list texts, const char *wanted);

@@ -206,3 +206,11 @@ const char *pair_list_get(pair_list pairs, const char *key)
             return pair->value;
     return NULL;
 }
+
+bool texts_have(text_list texts, const char *wanted)
+{
+    ARRAY_FOREACH(text, &texts)
+        if (text_equal(*text, wanted))
+            return true;
+    return false;
+}

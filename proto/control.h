@@ -38,10 +38,11 @@ struct request {
     const char *user;
     bool relayed; /* by another private daemon, which asks only about this one's runs */
 
-    /* "open" and "set". */
+    /* "open", "set" and "monitor". */
     struct options options;
     pair_list environment; /* the vendors' visibility variables */
     text_list devices;     /* the GPU device files that the peer may open */
+    bool proves;           /* it sends descriptors of those, if a reply asks for them */
 
     /* "open". */
     const char *origin;
@@ -101,6 +102,7 @@ struct reply {
     struct run_status session; /* of every request that names one */
     bool joined;
     text_list notes;
+    text_list prove; /* device files of which the peer is to send descriptors; also in an error */
 
     LIST_OF(struct gpu_record) gpus; /* a GPU's place here is its index */
     LIST_OF(struct backend_status) backends;

@@ -21,7 +21,7 @@ static const struct field header_fields[] = {
     FIELD(header_record, origin),         FIELD(header_record, locked),
     FIELD(header_record, until_pid),      FIELD(header_record, until_pid_started),
     FIELD(header_record, command),        FIELD(header_record, next_id),
-    FIELD(header_record, started_paused),
+    FIELD(header_record, started_paused), FIELD(header_record, until_pid_foreign),
 };
 const struct schema header_schema = SCHEMA("header", header_record, header_fields);
 
@@ -35,9 +35,16 @@ static const struct field options_record_fields[] = {
     FIELD(options_record, time),
     FIELD_NESTED(options_record, options, options_schema),
     FIELD(options_record, chosen),
+    FIELD(options_record, deferred),
 };
 const struct schema options_record_schema =
     SCHEMA("options", options_record, options_record_fields);
+
+static const struct field warning_fields[] = {
+    FIELD(warning_record, time),
+    FIELD(warning_record, text),
+};
+const struct schema warning_schema = SCHEMA("warning", warning_record, warning_fields);
 
 static const struct field state_fields[] = {
     FIELD(state_record, time),

@@ -63,6 +63,7 @@ struct header_record {
     bool started_paused;
     int64_t until_pid;
     int64_t until_pid_started; /* tells that process from a later one with its pid */
+    bool until_pid_foreign;    /* it is another user's, and no administrator vouched for it */
     text_list command;
     int64_t next_id; /* series and processes to come have ids from here up */
 };
@@ -76,6 +77,13 @@ struct options_record {
     int64_t time;
     struct options options; /* `gpus` holds whole ids, or is NULL for all */
     bool chosen;            /* someone listed the GPUs, as opposed to taking what is visible */
+    struct bytes deferred;  /* lists of GPUs that still wait for a driver; only daemons read them */
+};
+
+/* Something that every report on the run should say. */
+struct warning_record {
+    int64_t time;
+    const char *text;
 };
 
 struct state_record {
@@ -261,4 +269,4 @@ extern const struct schema options_schema, header_schema, clock_schema, options_
     state_schema, progress_schema, snapshot_schema, spool_schema, gpu_schema, series_schema,
     samples_schema, gap_schema, event_schema, shared_schema, process_schema, cursor_schema,
     names_schema, ranges_schema, open_schema, values_schema, counts_schema, device_schema,
-    kernels_schema, copies_schema, calls_schema, mark_schema;
+    kernels_schema, copies_schema, calls_schema, mark_schema, warning_schema;

@@ -1,25 +1,26 @@
 #include "proto/visibility.h"
 
-#include <glob.h>
-
-static int visibility_gather_devices(struct visibility *visibility, const char *pattern)
+void gpu_devices_find(glob_t *found)
 {
-    glob_t found;
-    int r = 0;
-    if (glob(pattern, 0, NULL, &found) != 0)
-        return 0;
+    *found = (glob_t){0};
+    (void)glob("/dev/{nvidia[0-9]*,dri/renderD*}", GLOB_BRACE, NULL, found);
+}
 
-    /* access(2) also asks the device controller, through which Slurm and Docker hide GPUs. */
-    for (size_t i = 0; r == 0 && i < found.gl_pathc; i++) {
+/* access(2) also asks the device controller, through which Slurm and Docker hide GPUs. */
+static int visibility_gather_devices(struct visibility *visibility)
+{
+    CLEANUP(globfree) glob_t found;
+    gpu_devices_find(&found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
         if (access(found.gl_pathv[i], R_OK | W_OK) < 0)
             continue;
         char *path = strdup(found.gl_pathv[i]);
-        r = path ? ARRAY_PUSH(&visibility->devices, path) : -ENOMEM;
-        if (r < 0)
+        if (!path || ARRAY_PUSH(&visibility->devices, path) < 0) {
             free(path);
+            return -ENOMEM;
+        }
     }
-    globfree(&found);
-    return r;
+    return 0;
 }
 
 int visibility_gather(struct visibility *visibility)
@@ -40,8 +41,7 @@ int visibility_gather(struct visibility *visibility)
             return -ENOMEM;
         }
     }
-    int r = visibility_gather_devices(visibility, "/dev/nvidia[0-9]*");
-    return r < 0 ? r : visibility_gather_devices(visibility, "/dev/dri/renderD*");
+    return visibility_gather_devices(visibility);
 }
 
 void visibility_apply(const struct visibility *visibility, struct request *request)

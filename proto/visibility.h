@@ -1,7 +1,12 @@
 /* What decides the GPUs that this process can see, as a request carries it to the daemon. */
 #pragma once
 
+#include <glob.h>
+
 #include "proto/control.h"
+
+/* Finds the GPUs' device files in /dev. The caller calls globfree. */
+void gpu_devices_find(glob_t *found);
 
 /* A zeroed one is empty. */
 struct visibility {

@@ -22,6 +22,7 @@ union record {
     struct ranges_record ranges;
     struct open_record open;
     struct mark_record mark;
+    struct warning_record warning;
     struct device_record device;
     struct kernels_record kernels;
     struct calls_record calls;
@@ -35,8 +36,8 @@ struct intake {
 
 bool run_is_full(const struct run *run, struct allowance *allowance)
 {
-    size_t notes = run->marks.count + run->events.count + run->gaps.count + run->changes.count +
-                   run->clocks.count;
+    size_t notes = run->marks.count + run->remarks.count + run->events.count + run->gaps.count +
+                   run->changes.count + run->clocks.count;
     size_t ranges = run->ranges.count + run->open_ranges;
     size_t bytes = directory_bytes(run) + work_bytes(&run->work) + notes * sizeof(struct gap) +
                    ranges * sizeof(struct range);
@@ -125,6 +126,13 @@ static int absorb_gap(struct intake *in)
     if (record->metric && (gap.metric = directory_metric(in->run, record->metric)) < 0)
         return gap.metric;
     return texts_keep(&in->run->texts, &gap.reason) ?: ARRAY_PUSH(&in->run->gaps, gap);
+}
+
+static int absorb_warning(struct intake *in)
+{
+    const char *text = in->record.warning.text;
+    return text ? texts_keep(&in->run->texts, &text) ?: ARRAY_PUSH(&in->run->remarks, text)
+                : -EBADMSG;
 }
 
 static int absorb_event(struct intake *in)
@@ -325,6 +333,7 @@ static const struct {
     {&process_schema, absorb_process}, {&kernels_schema, absorb_kernels},
     {&copies_schema, absorb_copies},   {&calls_schema, absorb_calls},
     {&device_schema, absorb_device},   {&snapshot_schema, absorb_snapshot},
+    {&warning_schema, absorb_warning},
 };
 
 int run_absorb(struct run *run, struct parsed *record, struct allowance *allowance)

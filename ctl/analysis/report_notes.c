@@ -69,6 +69,13 @@ static int report_warn_of_run(struct report *report, const struct run *run)
     report->damaged |= run->warnings.count > 0;
     ARRAY_FOREACH(warning, &run->warnings)
         r = r ?: report_warn(report, "%s: %s", added->label, *warning);
+    ARRAY_FOREACH(remark, &run->remarks)
+        r = r ?: report_warn(report, "%s: %s", added->label, *remark);
+    if (r == 0 && run->options && run->options->deferred.size > 0)
+        r = report_warn(report,
+                        "%s: a GPU driver was still starting, so its GPUs are not recorded; on "
+                        "NVIDIA, nvidia-persistenced keeps the driver ready",
+                        added->label);
     if (r < 0 || run->recording.count > 0)
         return r;
 

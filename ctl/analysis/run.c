@@ -265,6 +265,21 @@ static int timed_compare(const void *left, const void *right)
     return ORDER(*(const int64_t *)left, *(const int64_t *)right);
 }
 
+/* A GPU was wanted during its gaps, also those from before the daemon could describe its series. */
+static void run_extend_channels(struct run *run)
+{
+    const struct gap *previous = NULL;
+    ARRAY_FOREACH(gap, &run->gaps) {
+        if (gap->gpu == GAP_ALL || gap->metric != GAP_ALL ||
+            (previous && previous->gpu == gap->gpu))
+            continue;
+        previous = gap;
+        ARRAY_FOREACH(channel, &run->channels)
+            if ((*channel)->gpu == gap->gpu && channel_gives_energy(*channel))
+                (*channel)->from = MIN((*channel)->from, gap->start);
+    }
+}
+
 static void run_settle_notes(struct run *run)
 {
     size_t kept = 0;
@@ -283,6 +298,7 @@ static void run_settle_notes(struct run *run)
     ARRAY_SORT(&run->events, timed_compare);
     ARRAY_SORT(&run->clocks, timed_compare);
     gaps_tidy(&run->gaps);
+    run_extend_channels(run);
 }
 
 int run_load(struct run *run, struct cut cut)
@@ -325,6 +341,7 @@ void run_deinit(struct run *run)
     ARRAY_FREE(&run->events);
     ARRAY_FREE(&run->gaps);
     ARRAY_FREE(&run->warnings);
+    ARRAY_FREE(&run->remarks);
     ARRAY_FREE(&run->changes);
     ARRAY_FREE(&run->clocks);
     *run = (struct run){.fd = -1};

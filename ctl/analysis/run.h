@@ -173,6 +173,7 @@ struct run {
     gap_array gaps;
     ARRAY_OF(struct change) changes; /* by time; they may repeat a state */
     ARRAY_OF(const char *) warnings; /* what could not be read */
+    ARRAY_OF(const char *) remarks;  /* the reel's own warnings, which are no sign of damage */
 
     /* The rest is the loader's own. */
     ARRAY_OF(struct clock_record) clocks;

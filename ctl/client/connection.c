@@ -9,6 +9,7 @@
 #include "ctl/cli/message.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
+#include "proto/device_proof.h"
 #include "proto/socket_path.h"
 #include "proto/visibility.h"
 
@@ -271,6 +272,13 @@ int connection_open(struct connection *connection, int64_t deadline)
     return connection_report(connection, connection_establish(connection, deadline));
 }
 
+int connection_prove(struct connection *connection, const struct reply *reply, int64_t deadline)
+{
+    CLEANUP(device_proof_close) struct device_proof proof = {0};
+    device_proof_open(&proof, reply->prove);
+    return device_proof_send(&proof, &connection->wire, deadline);
+}
+
 static int connection_request(struct connection *connection, const struct request *request,
                               int64_t deadline, struct reply *reply)
 {
@@ -278,7 +286,15 @@ static int connection_request(struct connection *connection, const struct reques
     int r = connection_establish(connection, deadline);
     if (r < 0)
         return r;
-    if ((r = connection_exchange(connection, request, deadline, reply)) < 0) {
+
+    struct request proving = *request;
+    proving.proves = true;
+    r = connection_exchange(connection, &proving, deadline, reply);
+    if (r == 0 && reply->prove.count > 0)
+        r = connection_prove(connection, reply, deadline)
+                ?: connection_exchange(connection, &proving, deadline, reply);
+    if (r < 0) {
+        connection_close(connection);
         *reply = (struct reply){0};
         return connection_explain(connection, r);
     }

@@ -60,6 +60,10 @@ int connection_dial(struct connection *connection);
  * private daemon if that stays silent, which then shows as a hang-up. It never waits. */
 int64_t connection_watch(struct connection *connection);
 
+/* Sends the descriptors of GPUs' device files that `reply` asks for. connection_ask does so by
+ * itself. */
+int connection_prove(struct connection *connection, const struct reply *reply, int64_t deadline);
+
 void connection_close(struct connection *connection);
 
 static inline bool connection_is_open(const struct connection *connection)

@@ -7,7 +7,7 @@
 #include "ctl/client/gauges.h"
 #include "proto/catalogue.h"
 
-#define MONITOR_REQUEST (&(const struct request){.type = "monitor"})
+#define MONITOR_REQUEST (&(const struct request){.type = "monitor", .proves = true})
 
 /* One process on one GPU. What is not known is NAN. */
 struct board_process {

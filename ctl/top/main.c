@@ -66,9 +66,12 @@ static int top_receive(struct top *top)
         return 0;
 
     r = r ?: codec_decode(&wire->message, &reply_schema, &reply);
-    if (r == 0 && !text_equal(reply.type, "ok"))
+    bool proving = r == 0 && reply.prove.count > 0;
+    if (proving)
+        r = connection_prove(&top->monitor, &reply, clock_now() + CONNECT_PATIENCE_NS);
+    if (r == 0 && !proving && !text_equal(reply.type, "ok"))
         top_disconnect(top, reply.message ?: "the daemon refused");
-    else if (r == 0 && (r = top_take(top, &reply)) == 0)
+    else if (r == 0 && (proving || (r = top_take(top, &reply)) == 0))
         top_ask(top);
     else
         top_disconnect(top,

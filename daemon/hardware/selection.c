@@ -1,13 +1,12 @@
 #include "daemon/hardware/selection.h"
 
-#include "daemon/hardware/view.h"
-#include "daemon/hardware/visibility.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 #include "proto/sampling.h"
 
 #define ITEM_MAX 160
 #define LIST_MAX 16384
+#define DEFERRED_MAX (256 << 10)
 
 static bool selection_lists_gpu(const struct selection *selection, const char *id)
 {
@@ -15,6 +14,11 @@ static bool selection_lists_gpu(const struct selection *selection, const char *i
         if (strcmp(*listed, id) == 0)
             return true;
     return false;
+}
+
+bool selection_is_empty(const struct selection *selection)
+{
+    return !selection->all && selection->gpus.count == 0 && selection->deferred.size == 0;
 }
 
 bool selection_has_gpu(const struct selection *selection, const char *id)
@@ -49,6 +53,16 @@ int selection_add_gpu(struct selection *selection, const char *id)
 
 int selection_add_gpus(struct selection *to, const struct selection *from)
 {
+    const struct buffer *deferred = &from->deferred;
+    bool known = to->deferred.size > 0 && deferred->size > 0 &&
+                 memmem(to->deferred.data, to->deferred.size, deferred->data, deferred->size);
+    if (!known && to->deferred.size + deferred->size > DEFERRED_MAX)
+        return -EDQUOT;
+    if (!known)
+        buffer_append(&to->deferred, deferred->data, deferred->size);
+    if (to->deferred.failed)
+        return -ENOMEM;
+
     to->all |= from->all;
     ARRAY_FOREACH(id, &from->gpus)
         if (selection_add_gpu(to, *id) < 0)
@@ -80,11 +94,12 @@ int selection_copy(struct selection *to, const struct selection *from)
     return r ?: selection_set_counters(to, from->counter_set, from->counter_interval_ns);
 }
 
-static void selection_clear_gpus(struct selection *selection)
+void selection_clear_gpus(struct selection *selection)
 {
     ARRAY_FOREACH(id, &selection->gpus)
         free(*id);
     ARRAY_FREE(&selection->gpus);
+    buffer_deinit(&selection->deferred);
     selection->all = selection->chosen = false;
 }
 
@@ -93,89 +108,6 @@ void selection_deinit(struct selection *selection)
     selection_clear_gpus(selection);
     free(TAKE(selection->metrics));
     free(TAKE(selection->counter_set));
-}
-
-/* Takes DOMAIN:BUS:DEVICE.FUNCTION with a domain of any width or none, as the tools print it. */
-static bool pci_matches(const char *pci, const char *item)
-{
-    if (!pci || !strchr(item, ':'))
-        return false;
-    if (strchr(item, ':') == strrchr(item, ':'))
-        return strncmp(pci, "0000:", 5) == 0 && strcasecmp(pci + 5, item) == 0;
-    return strcasecmp(pci + strspn(pci, "0"), item + strspn(item, "0")) == 0;
-}
-
-static int gpu_refuse(const char *item, const struct inventory *inventory, struct buffer *why)
-{
-    if (inventory->gpus.count == 0)
-        return FAIL(why, -EINVAL, "no GPU '%s': none was found here; `gpureel doctor` says why",
-                    item);
-    if (text_is_number(item))
-        return FAIL(why, -EINVAL,
-                    "no GPU '%s': the nearest is %zu, the last that `gpureel gpus` lists", item,
-                    inventory->gpus.count - 1);
-
-    struct nearest nearest = {.word = item};
-    ARRAY_FOREACH(gpu, &inventory->gpus) {
-        nearest_offer(&nearest, (*gpu)->record->id);
-        if ((*gpu)->record->pci)
-            nearest_offer(&nearest, (*gpu)->record->pci);
-    }
-    /* These are so short that they would seem nearer to a mangled id than any whole id is. */
-    struct nearest word = {.word = item};
-    nearest_offer(&word, "all");
-    nearest_offer(&word, "visible");
-    return FAIL(why, -EINVAL, "no GPU '%s'; did you mean '%s'? `gpureel gpus` lists them", item,
-                word.distance <= 4 ? word.best : nearest.best);
-}
-
-static int selection_add_item(struct selection *selection, const char *item,
-                              const struct inventory *inventory, struct buffer *why)
-{
-    const char *found = NULL;
-    size_t matches = 0;
-    bool index = text_is_number(item) && strlen(item) < 4;
-
-    for (size_t i = 0; i < inventory->gpus.count; i++) {
-        const struct gpu_record *gpu = inventory->gpus.items[i]->record;
-        if (index ? strtoul(item, NULL, 10) == i
-                  : strcasecmp(gpu->id, item) == 0 || pci_matches(gpu->pci, item) ||
-                        text_equal(gpu->node, item))
-            return selection_add_gpu(selection, gpu->id);
-        if (!index && gpu_has_id_prefix(gpu, item)) {
-            found = gpu->id;
-            matches++;
-        }
-    }
-    if (matches > 1)
-        return FAIL(why, -EINVAL, "'%s' begins the ids of %zu GPUs, such as '%s'; give more of it",
-                    item, matches, found);
-    return found ? selection_add_gpu(selection, found) : gpu_refuse(item, inventory, why);
-}
-
-static int selection_apply_gpus(struct selection *selection, const struct request *request,
-                                const struct inventory *inventory, note_array *notes,
-                                struct buffer *why)
-{
-    const char *list = request->options.gpus;
-    char item[ITEM_MAX];
-    int r = FAIL(why, -EINVAL, "the list of GPUs is empty; give all, visible, or numbers or ids");
-
-    selection_clear_gpus(selection);
-    while (text_list_next(&list, item, sizeof(item))) {
-        if (strcasecmp(item, "all") == 0) {
-            selection->all = true;
-            r = 0;
-        } else if (strcasecmp(item, "visible") == 0) {
-            r = visibility_select(selection, request, inventory, notes);
-        } else {
-            selection->chosen = true;
-            r = selection_add_item(selection, item, inventory, why);
-        }
-        if (r < 0)
-            break;
-    }
-    return r;
 }
 
 static int metrics_check(const char *list, struct buffer *why)
@@ -217,12 +149,9 @@ static int selection_apply_counters(struct selection *selection, const struct op
     return r ?: selection_set_counters(selection, buffer_text(&set), interval_ns);
 }
 
-int selection_apply(struct selection *selection, const struct request *request,
-                    const struct inventory *inventory, note_array *notes, struct buffer *why)
+int selection_apply(struct selection *selection, const struct options *options, struct buffer *why)
 {
-    const struct options *options = &request->options;
     int r = 0;
-
     if (options->interval_ns) {
         if (options->interval_ns < INTERVAL_MIN_NS || options->interval_ns > INTERVAL_MAX_NS)
             return FAIL(why, -EINVAL, "an interval of %g s is out of range; use 1ms to 1h",
@@ -236,8 +165,6 @@ int selection_apply(struct selection *selection, const struct request *request,
         r = selection_set_metrics(selection, options->metrics);
     if (r == 0 && options_touch_counters(options))
         r = selection_apply_counters(selection, options, why);
-    if (r == 0 && options->gpus)
-        r = selection_apply_gpus(selection, request, inventory, notes, why);
     return r == -ENOMEM ? FAIL(why, r, "the daemon is out of memory") : r;
 }
 
@@ -253,6 +180,7 @@ void selection_to_record(const struct selection *selection, struct options_recor
     if (selection->counter_set)
         record->options.counter_interval_ns = selection->counter_interval_ns;
     record->chosen = selection->chosen;
+    record->deferred = buffer_bytes(&selection->deferred);
 }
 
 int selection_from_record(struct selection *selection, const struct options_record *record)
@@ -264,6 +192,7 @@ int selection_from_record(struct selection *selection, const struct options_reco
     selection->all = !list;
     selection->chosen = record->chosen;
     selection->interval_ns = MAX(record->options.interval_ns, INTERVAL_MIN_NS);
+    buffer_append(&selection->deferred, record->deferred.data, record->deferred.size);
     while (list && text_list_next(&list, id, sizeof(id)))
         if (selection_add_gpu(selection, id) < 0)
             return -ENOMEM;

@@ -7,21 +7,24 @@
 
 /* A zeroed one has no GPU. */
 struct selection {
-    bool all;              /* also those that appear later */
-    bool chosen;           /* someone listed the GPUs, as opposed to taking what is visible */
-    ARRAY_OF(char *) gpus; /* ids */
-    char *metrics;         /* a --metrics list, or NULL for all */
+    bool all;               /* also those that appear later */
+    bool chosen;            /* someone listed the GPUs, as opposed to taking what is visible */
+    ARRAY_OF(char *) gpus;  /* ids */
+    struct buffer deferred; /* lists of GPUs that wait for a driver; see gpu_choice.h */
+    char *metrics;          /* a --metrics list, or NULL for all */
     int64_t interval_ns;
     char *counter_set; /* as counter_set_normalise gives it, or NULL for no counters */
     int64_t counter_interval_ns;
 };
 
-/* Replaces those parts of `selection` that the request's options give. On failure it explains
- * `why`, and `selection` is fit only to be dropped. */
-int selection_apply(struct selection *selection, const struct request *request,
-                    const struct inventory *inventory, note_array *notes, struct buffer *why);
+/* Replaces the metrics, intervals and counters that `options` gives; gpu_choice.h sets the GPUs. On
+ * failure it explains `why`, and `selection` is fit only to be dropped. */
+int selection_apply(struct selection *selection, const struct options *options, struct buffer *why);
 
-/* These give 0 or -ENOMEM. selection_copy fills a zeroed `to`. */
+void selection_clear_gpus(struct selection *selection);
+
+/* These give 0, -ENOMEM, or -EDQUOT if too many lists are deferred. selection_copy fills a zeroed
+ * `to`. */
 int selection_add_gpu(struct selection *selection, const char *id);
 int selection_add_gpus(struct selection *to, const struct selection *from);
 int selection_copy(struct selection *to, const struct selection *from);
@@ -35,6 +38,9 @@ int selection_from_record(struct selection *selection, const struct options_reco
 /* How often the selection has the series read, and the spacing that its samples then have. */
 int64_t series_asked_interval(const struct series *series, const struct selection *selection);
 int64_t series_interval(const struct series *series, const struct selection *selection);
+
+/* Whether it has no GPU, and no deferred list that may bring one. */
+bool selection_is_empty(const struct selection *selection);
 
 bool selection_has_gpu(const struct selection *selection, const char *id);
 void selection_deinit(struct selection *selection);

@@ -108,26 +108,18 @@ static const struct rule rules[] = {
     {"intel", level_zero_narrow},
 };
 
-static bool request_may_open(const struct request *request, const struct gpu_record *gpu)
-{
-    ARRAY_FOREACH(device, &request->devices)
-        if (text_equal(*device, gpu->node))
-            return true;
-    return false;
-}
-
 /* A container or job that was given some of the device files numbers only those GPUs. With none of
  * them in sight the list says nothing: the peer may simply have no /dev. */
-static int view_fill(struct view *view, const char *vendor, const struct request *request,
+static int view_fill(struct view *view, const char *vendor, text_list devices,
                      const struct inventory *inventory)
 {
     bool confined = false;
     ARRAY_FOREACH(gpu, &inventory->gpus)
-        confined |= gpu_is_of(*gpu, vendor) && request_may_open(request, (*gpu)->record);
+        confined |= gpu_is_of(*gpu, vendor) && texts_have(devices, (*gpu)->record->node);
 
     ARRAY_FOREACH(gpu, &inventory->gpus) {
         const struct gpu_record *record = (*gpu)->record;
-        bool hidden = confined && record->node && !request_may_open(request, record);
+        bool hidden = confined && record->node && !texts_have(devices, record->node);
         if (gpu_is_of(*gpu, vendor) && !hidden &&
             ARRAY_PUSH(&view->seats, (struct seat){.gpu = record}) < 0)
             return -ENOMEM;
@@ -135,14 +127,13 @@ static int view_fill(struct view *view, const char *vendor, const struct request
     return 0;
 }
 
-static int rule_select(const struct rule *rule, struct selection *selection,
-                       const struct request *request, const struct inventory *inventory,
-                       note_array *notes)
+static int rule_select(const struct rule *rule, struct selection *selection, pair_list environment,
+                       text_list devices, const struct inventory *inventory, note_array *notes)
 {
     struct view view = {.ordered = true};
-    int r = view_fill(&view, rule->vendor, request, inventory);
+    int r = view_fill(&view, rule->vendor, devices, inventory);
     if (r == 0 && view.seats.count > 0)
-        r = rule->narrow(&view, request->environment);
+        r = rule->narrow(&view, environment);
     if (view.unsure)
         notes_add(notes,
                   "cannot tell which GPUs the numbers in %s mean, so all %s GPUs are recorded; "
@@ -163,17 +154,17 @@ static bool gpu_has_rule(const struct gpu *gpu)
     return false;
 }
 
-int visibility_select(struct selection *selection, const struct request *request,
+int visibility_select(struct selection *selection, pair_list environment, text_list devices,
                       const struct inventory *inventory, note_array *notes)
 {
     int r = 0;
     for (size_t i = 0; r == 0 && i < COUNT_OF(rules); i++)
-        r = rule_select(&rules[i], selection, request, inventory, notes);
+        r = rule_select(&rules[i], selection, environment, devices, inventory, notes);
     ARRAY_FOREACH(gpu, &inventory->gpus)
         if (r == 0 && !gpu_has_rule(*gpu))
             r = selection_add_gpu(selection, (*gpu)->record->id);
 
-    if (request->environment.count == 0 && selection->gpus.count == inventory->gpus.count)
+    if (environment.count == 0 && selection->gpus.count == inventory->gpus.count)
         selection->all = true;
     else if (selection->gpus.count == 0 && inventory->gpus.count > 0)
         notes_add(notes, "the visibility variables hide every GPU, so none is recorded; use --gpus "

@@ -3,7 +3,7 @@
 
 #include "daemon/hardware/selection.h"
 
-/* Adds the GPUs that the request's `environment` and `devices` leave visible. Where that cannot be
+/* Adds the GPUs that a request's `environment` and `devices` leave visible. Where that cannot be
  * told it adds all of the vendor's, with a note. Gives 0 or -ENOMEM. */
-int visibility_select(struct selection *selection, const struct request *request,
+int visibility_select(struct selection *selection, pair_list environment, text_list devices,
                       const struct inventory *inventory, note_array *notes);

@@ -60,11 +60,16 @@ static enum standing run_place(const void *context, const struct lineage *proces
     bool owners = process->known && process->uid == run->key.uid;
 
     /* A session that was started from outside has nothing to go by but its owner. */
-    bool inside = header->until_pid ? lineage_includes(process, (pid_t)header->until_pid)
-                                    : owners && text_equal(header->origin, ORIGIN_START);
+    bool inside = !header->until_pid && owners && text_equal(header->origin, ORIGIN_START);
+
+    /* Naming another user's process, or init, does not make that user's work the session's. */
+    if (owners || !header->until_pid_foreign)
+        inside |= lineage_includes(process, (pid_t)header->until_pid);
     ARRAY_FOREACH(member, &run->members)
         inside |= lineage_includes(process, (pid_t)(*member)->record.pid);
-    for (size_t i = 0; i < MIN(run->formers, RUN_FORMER_PIDS); i++)
+
+    /* The pid of a process that has left may by now be another user's. */
+    for (size_t i = 0; (owners || !process->known) && i < MIN(run->formers, RUN_FORMER_PIDS); i++)
         inside |= lineage_includes(process, run->former_pids[i]);
 
     if (inside)

@@ -92,6 +92,15 @@ void run_select(struct run *run, struct selection *selection);
 int run_label(struct run *run, pair_list labels);
 void run_note_options(struct run *run);
 
+/* Adds GPUs as if the run had had them from its start, as far as their readings are still kept. */
+int run_add_gpus(struct run *run, const struct selection *added);
+
+/* Resolves the lists of GPUs that were deferred, as far as the drivers have started. */
+void run_resolve_gpus(struct run *run);
+
+/* Keeps a text for every report on the run. */
+void run_warn(struct run *run, const char *text);
+
 /* Applies the pauses and resumes that its processes have made. */
 void run_collect(struct run *run);
 
@@ -115,6 +124,9 @@ void run_part_with(struct run *run, struct member *member, int64_t time);
 void run_expel(struct run *run, struct member *member, int error);
 
 void run_ask_stop(struct run *run, const char *reason);
+
+/* Stops a live run at once, without a look for processes that are just joining. */
+void run_stop(struct run *run, const char *reason);
 
 /* Whether it is live and has no reason to stop. */
 bool run_goes_on(const struct run *run);

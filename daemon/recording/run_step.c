@@ -37,9 +37,10 @@ bool run_holds_counters(const struct run *run)
     return run->selection.counter_set && run->phase <= RUN_SETTLING;
 }
 
-static void run_stop(struct run *run, const char *reason)
+void run_stop(struct run *run, const char *reason)
 {
     run_collect(run);
+    run_resolve_gpus(run);
     bool abandoned = run->abandoned_at && !text_equal(reason, STOP_REQUESTED);
     run->timeline.stop = abandoned ? run->abandoned_at : clock_now();
     run->stop_reason = reason;
@@ -90,6 +91,7 @@ static void run_read_edge(struct run *run, struct alarm *alarm)
 static void run_step_live(struct run *run, struct alarm *alarm)
 {
     struct deck *deck = run->deck;
+    run_resolve_gpus(run);
     run_read_edge(run, alarm);
     if (run->awaited_until && hub_batch_is_in(deck->hub, run->frame_at, alarm))
         run_give_up_on_absentees(run, alarm);

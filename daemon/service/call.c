@@ -16,6 +16,9 @@ void call_deinit(struct call *call)
     run_unref(call->run);
     selection_deinit(&call->selection);
     notes_clear(&call->notes);
+    notes_clear(&call->unproved);
+    notes_clear(&call->warnings);
+    call->caller->access.answered = false;
     ARRAY_FOREACH(memory, &call->owned)
         free(*memory);
     ARRAY_FREE(&call->owned);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/recording/run.h"
+#include "daemon/service/gpu_access.h"
 
 struct monitor_cursor {
     int64_t serial; /* of a series */
@@ -27,6 +28,7 @@ struct caller {
     pid_t pid; /* 0 if it lies outside our view */
     struct account *account;
     ARRAY_OF(gid_t) groups;
+    struct gpu_access access;
     bool greeted;
     int64_t clock_offset; /* our clock minus theirs */
     struct run *run;
@@ -56,9 +58,11 @@ struct call {
     int64_t start_by;     /* on our clock */
     int64_t sync;
     uint64_t frame;
+    note_array warnings; /* notes that a new run keeps in its reel */
 
     struct reply reply; /* its lists may point into these: */
     note_array notes;
+    note_array unproved;
     ARRAY_OF(void *) owned;
     struct buffer why; /* the message of an error */
     int descriptor_out;

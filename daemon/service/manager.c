@@ -124,6 +124,8 @@ static bool manager_pass_on_wants(struct manager *manager)
         in_use |= call || monitor;
         if (changed && monitor)
             r |= ARRAY_PUSH(&wants, &monitor->selection);
+        if (changed && !selection_is_empty(&(*peer)->caller.access.withheld))
+            r |= ARRAY_PUSH(&wants, &(*peer)->caller.access.withheld);
         if (changed && call && call->wants_selection)
             r |= ARRAY_PUSH(&wants, &call->selection);
         if (changed && call && call->wants_counters)

@@ -30,10 +30,9 @@ static int opening_check_until_pid(struct call *call)
     return 0;
 }
 
-int opening_check(struct call *call)
+static int opening_check_limits(struct call *call)
 {
     const struct config *config = call->deck->config;
-    struct labels labels = {0};
     struct account *owner = deck_account(call->deck, call->key.uid);
     if (!owner)
         return -ENOMEM;
@@ -63,12 +62,20 @@ int opening_check(struct call *call)
             "%s has %jd stored runs, which is the limit; remove old ones with `gpureel rm`, "
             "or have `runs` raised in gpureeld.conf",
             owner->name, (intmax_t)owner->runs);
+    return 0;
+}
+
+int opening_check(struct call *call)
+{
+    struct labels labels = {0};
     if (call->request.locked && !call_is_from_admin(call))
         return FAIL(&call->why, -EPERM,
                     "only an administrator may lock a session, since only one could stop it");
 
-    int r = labels_apply(&labels, call->request.options.labels, &call->why)
-                ?: counting_check(call, &call->selection, NULL);
+    /* An owner must not be able to keep a locked session away by using up their limits. */
+    int r = call->request.locked ? 0 : opening_check_limits(call);
+    r = r ?: labels_apply(&labels, call->request.options.labels, &call->why);
+    r = r ?: counting_check(call, &call->selection, NULL);
     return r == 0 && call->request.until_pid ? opening_check_until_pid(call) : r;
 }
 
@@ -101,6 +108,8 @@ static struct header_record opening_header(struct call *call, const struct accou
         .started_paused = request->paused,
         .until_pid = request->until_pid,
         .until_pid_started = until.started,
+        .until_pid_foreign =
+            request->until_pid && until.uid != owner->uid && !call_is_from_admin(call),
         .command = request->command,
         .next_id = 1,
     };
@@ -155,6 +164,8 @@ int opening_create_run(struct call *call)
     call->run = run_ref(run);
     run_select(run, &call->selection);
     run_toggle(run, !call->request.paused, header.start);
+    ARRAY_FOREACH(warning, &call->warnings)
+        run_warn(run, *warning);
     if (labels_apply(&labels, call->request.options.labels, &call->why) == 0)
         r = run_label(run, labels_list(&labels));
 

@@ -58,6 +58,8 @@ static int caller_identify(struct caller *caller, struct deck *deck, int fd)
 static void peer_send_error(struct peer *peer, int error, const char *message)
 {
     struct reply reply = {.type = "error", .code = control_error_code(error), .message = message};
+    if (peer->call && error == -EPERM)
+        reply.prove = peer->call->reply.prove;
     if (wire_queue(&peer->wire, &reply_schema, &reply) == 0)
         (void)wire_flush(&peer->wire);
 }
@@ -115,6 +117,8 @@ void peer_free(struct peer *peer)
         caller_hang_up(&peer->caller);
     run_unref(peer->caller.run);
     monitor_free(peer->caller.monitor, peer->deck);
+    peer->deck->wants_changed |= peer->caller.access.asked;
+    gpu_access_deinit(&peer->caller.access);
     ARRAY_FREE(&peer->caller.groups);
     sd_event_source_disable_unref(peer->source);
 
@@ -154,7 +158,8 @@ static void peer_reply(struct peer *peer, int outcome)
         outcome = peer_attach_descriptor(peer, call->descriptor_out);
 
     call->reply.type = "ok";
-    call->reply.notes = (text_list){(const char *const *)call->notes.items, call->notes.count};
+    call->reply.notes = notes_list(&call->notes);
+    call->reply.prove = notes_list(&call->unproved);
     if (outcome == 0)
         outcome = wire_queue(&peer->wire, &reply_schema, &call->reply);
     if (outcome == -ENOMEM || (outcome < 0 && call->why.size == 0))
@@ -175,7 +180,8 @@ static bool peer_continue_call(struct peer *peer, struct alarm *alarm)
     return r != -EINPROGRESS;
 }
 
-/* Only shared memory has seals, and that is all that we can safely hold and close. */
+/* Only shared memory has seals, and that is all that we can safely hold and close. A descriptor of
+ * a device is looked at, and closed at once. */
 static int peer_receive(struct peer *peer)
 {
     struct wire *wire = &peer->wire;
@@ -185,10 +191,27 @@ static int peer_receive(struct peer *peer)
     int r = wire_receive(wire);
     nudge_set(&peer->deck->nudge, false);
 
-    if (wire->descriptor_in < 0 || fcntl(wire->descriptor_in, F_GET_SEALS) >= 0)
+    if (wire->descriptor_in < 0)
         return r;
+    int seals = fcntl(wire->descriptor_in, F_GET_SEALS);
+    if (seals >= 0 && (seals & F_SEAL_SHRINK || !peer->caller.access.asked))
+        return r;
+    if (peer->caller.access.asked)
+        gpu_access_take_descriptor(&peer->caller.access, wire->descriptor_in);
     disposal_take(disposal, fd_take(&wire->descriptor_in));
-    return -ETOOMANYREFS;
+    return peer->caller.access.asked ? r : -ETOOMANYREFS;
+}
+
+/* Serves the request if it is one of those that have no reply, and says whether it was. */
+static bool caller_notify(struct caller *caller, const char *type)
+{
+    if (text_equal(type, "wake"))
+        caller_wake(caller);
+    else if (text_equal(type, "proved"))
+        gpu_access_conclude(caller, true);
+    else
+        return text_equal(type, "prove");
+    return true;
 }
 
 static int peer_begin_call(struct peer *peer)
@@ -199,8 +222,7 @@ static int peer_begin_call(struct peer *peer)
         return r;
 
     peer->stalled_since = 0;
-    if (text_equal(request.type, "wake")) {
-        caller_wake(&peer->caller);
+    if (caller_notify(&peer->caller, request.type)) {
         peer_end_call(peer);
         return 0;
     }
@@ -229,7 +251,8 @@ static const char *complaint_for(int error)
     case -EBADMSG:
         return "a request was not a msgpack map of the kind and size that docs/protocol.md says";
     case -ETOOMANYREFS:
-        return "a request came with descriptors other than one sealed memfd";
+        return "a request came with descriptors other than one sealed memfd, or than those asked "
+               "for";
     default:
         return strerror(-error);
     }

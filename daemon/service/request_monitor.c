@@ -25,13 +25,11 @@ static int monitor_begin(struct call *call)
     struct monitor *monitor = calloc(1, sizeof(*monitor));
     if (!monitor)
         return -ENOMEM;
-    struct request request = call->request;
-    request.options = (struct options){.gpus = request.options.gpus,
-                                       .metrics = request.options.metrics,
-                                       .interval_ns = request.options.interval_ns};
-    monitor->selection = (struct selection){.all = true, .interval_ns = INTERVAL_DEFAULT_NS};
-    int r = selection_apply(&monitor->selection, &request, &deck->hub->inventory, &call->notes,
-                            &call->why);
+    struct options options = {.metrics = call->request.options.metrics,
+                              .interval_ns = call->request.options.interval_ns};
+    monitor->selection = (struct selection){.interval_ns = INTERVAL_DEFAULT_NS};
+    int r = selection_apply(&monitor->selection, &options, &call->why)
+                ?: gpu_access_select(call, &monitor->selection, true, NULL);
     if (r < 0) {
         monitor_free(monitor, deck);
         return r;

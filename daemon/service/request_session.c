@@ -1,12 +1,19 @@
 /* Opening a session, and leaving it. */
 #include <stdio.h>
 
+#include "daemon/hardware/gpu_choice.h"
 #include "daemon/service/counting.h"
 #include "daemon/service/opening.h"
 #include "daemon/service/requests.h"
 #include "proto/base/text.h"
 
 #define SUFFIX_ROOM 8
+
+/* How long a run waits for a slow driver before it begins without that driver's GPUs. The library
+ * waits 3 s for its answer, and a command must start within 10 s. */
+#define LIBRARY_SURVEY_WAIT_NS (2 * NS_PER_S)
+#define COMMAND_SURVEY_WAIT_NS (7 * NS_PER_S)
+#define COMMAND_WAIT_NS (8 * NS_PER_S)
 
 enum {
     STEP_CHECK,
@@ -43,6 +50,14 @@ static void open_pick_free_name(struct call *call)
                  SESSION_NAME_MAX - SUFFIX_ROOM, call->request.name, suffix % 1000000);
 }
 
+/* An administrator's locked session takes its name from an unlocked run, which stops. Were that two
+ * requests, the owner could take the name again between them. */
+static bool open_displaces(const struct call *call, const struct run *run)
+{
+    return run && call->request.locked && !call->request.run && !run->header->locked &&
+           call_is_from_admin(call);
+}
+
 /* Finds the run to join, or none if the request is to begin one. Another peer can begin or stop one
  * while this call waits, so it is asked anew at each step. */
 static int open_find(struct call *call, struct run **found)
@@ -52,6 +67,8 @@ static int open_find(struct call *call, struct run **found)
         open_pick_free_name(call);
 
     struct run *run = deck_find(call->deck, &call->key);
+    if (open_displaces(call, run))
+        return 0;
     if (request->run && (!run || run->phase != RUN_LIVE)) {
         int r = call_find_live_run(call);
         return r < 0 ? r : -ESHUTDOWN;
@@ -70,7 +87,7 @@ static int open_find(struct call *call, struct run **found)
  * anyone extend counters who could not have asked for them. */
 static bool open_adds_gpus(struct call *call, const struct run *run)
 {
-    if ((run->header->locked && !call_is_from_admin(call)) ||
+    if (run->selection.all || (run->header->locked && !call_is_from_admin(call)) ||
         (run->selection.counter_set && counting_refusal(call)))
         return false;
     return !(call->request.run && run->selection.chosen &&
@@ -87,24 +104,49 @@ static bool open_is_return(const struct call *call, const struct run *run)
     return false;
 }
 
+static int64_t open_survey_deadline(const struct call *call)
+{
+    if (call->caller->access.answered)
+        return call->began; /* it waited before it was asked for descriptors */
+    return call->began +
+           (call_is_from_library(call) ? LIBRARY_SURVEY_WAIT_NS : COMMAND_SURVEY_WAIT_NS);
+}
+
+static int open_select_gpus(struct call *call, const struct run *run, bool surveyed)
+{
+    if (!run || open_adds_gpus(call, run))
+        return gpu_access_select(call, &call->selection, surveyed, run ? &run->selection : NULL);
+
+    /* A mistake in a list that is not used is still a mistake. */
+    int r = surveyed ? gpu_choice_apply(&call->selection, &call->request,
+                                        &call->deck->hub->inventory, &call->notes, &call->why)
+                     : 0;
+    selection_clear_gpus(&call->selection);
+    return r;
+}
+
 static int open_select(struct call *call, const struct run *run)
 {
     struct deck *deck = call->deck;
-    if (!hub_survey(deck->hub, run ? 0 : call->began - SURVEY_AGE_MAX_NS))
+    bool surveyed = hub_survey(deck->hub, run ? 0 : call->began - SURVEY_AGE_MAX_NS);
+    if (!surveyed && !run && !alarm_due(call->alarm, open_survey_deadline(call)))
         return -EINPROGRESS;
 
     selection_deinit(&call->selection);
     notes_clear(&call->notes);
-    call->selection = (struct selection){.all = true, .interval_ns = INTERVAL_DEFAULT_NS};
-    int r = selection_apply(&call->selection, &call->request, &deck->hub->inventory, &call->notes,
-                            &call->why);
+    call->selection = (struct selection){.interval_ns = INTERVAL_DEFAULT_NS};
+    int r = selection_apply(&call->selection, &call->request.options, &call->why)
+                ?: open_select_gpus(call, run, surveyed);
     if (r == 0)
         r = run ? selection_set_counters(&call->selection, run->selection.counter_set,
                                          run->selection.counter_interval_ns)
                 : opening_check(call);
     if (r < 0)
         return r;
-    if (deck->hub->inventory.gpus.count == 0)
+    if (!surveyed)
+        notes_add(&call->notes,
+                  "a GPU driver is still starting; its GPUs are recorded once it has");
+    else if (deck->hub->inventory.gpus.count == 0)
         notes_add(&call->notes, "no GPU was found, so only the application's own events are "
                                 "recorded; `gpureel doctor` says why");
 
@@ -112,6 +154,7 @@ static int open_select(struct call *call, const struct run *run)
     if (run && (call_is_from_library(call) || !open_adds_gpus(call, run)))
         return 0;
     call_sample(call);
+    call->deadline = surveyed ? MIN(call->deadline, call->began + COMMAND_WAIT_NS) : 0;
     call->wants_counters = true;
     return 0;
 }
@@ -119,11 +162,11 @@ static int open_select(struct call *call, const struct run *run)
 static int open_join(struct call *call, struct run *run)
 {
     size_t listed = run->selection.gpus.count;
-    bool all = run->selection.all;
     call->run = run_ref(run);
-    call->reply.joined = true;
-    if (all || !open_adds_gpus(call, run))
+    if (!open_adds_gpus(call, run)) {
+        selection_deinit(&call->caller->access.withheld);
         return 0;
+    }
 
     int r = selection_add_gpus(&run->selection, &call->selection);
     if (run->selection.gpus.count != listed || run->selection.all)
@@ -134,6 +177,9 @@ static int open_join(struct call *call, struct run *run)
 static int open_commit(struct call *call, struct run *run)
 {
     int r = run ? open_join(call, run) : opening_check(call);
+    struct run *holder = deck_find(call->deck, &call->key);
+    if (r == 0 && open_displaces(call, holder))
+        run_stop(holder, STOP_REQUESTED);
     if (r == 0 && !run)
         r = opening_create_run(call);
     if (r == 0 && !text_equal(call->request.origin, ORIGIN_START))
@@ -169,6 +215,11 @@ int request_open(struct call *call)
     }
     if (r < 0 || (r = open_find(call, &run)) < 0)
         return r;
+
+    /* What may be selected depends on whether the caller joins. */
+    if (call->reply.joined != (run != NULL))
+        call->step = STEP_SELECT;
+    call->reply.joined = run;
     if (call->step == STEP_SELECT) {
         if (!(run && open_is_return(call, run)) && (r = open_select(call, run)) < 0)
             return r;
@@ -202,6 +253,7 @@ int request_leave(struct call *call)
         if (!caller->run)
             return FAIL(&call->why, -EINVAL, "this connection has no session to leave");
         struct member *member = caller_member(caller);
+        gpu_access_conclude(caller, false);
         if (member)
             run_leave(caller->run, member, true, call->request.exit_status);
         call->run = TAKE(caller->run);
@@ -232,6 +284,7 @@ void caller_wake(struct caller *caller)
 void caller_hang_up(struct caller *caller)
 {
     struct member *member = caller_member(caller);
+    gpu_access_conclude(caller, false);
     if (member)
         run_leave(caller->run, member, !member_is_command(member), (struct maybe_int){0});
     run_unref(TAKE(caller->run));

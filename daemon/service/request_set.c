@@ -17,8 +17,9 @@ static int set_resolve(struct call *call, struct selection *selection)
     const struct options *options = &call->request.options;
     notes_clear(&call->notes);
     int r = selection_copy(selection, &call->run->selection)
-                ?: selection_apply(selection, &call->request, &call->deck->hub->inventory,
-                                   &call->notes, &call->why);
+                ?: selection_apply(selection, options, &call->why);
+    if (r == 0 && options->gpus)
+        r = gpu_access_select(call, selection, true, NULL);
     if (r == 0 && (options->gpus || options_touch_counters(options)))
         r = counting_check(call, selection, call->run);
     return r;
@@ -46,7 +47,7 @@ static int set_commit(struct call *call)
 
 static int set_select(struct call *call)
 {
-    if (!hub_survey(call->deck->hub, 0))
+    if (call->request.options.gpus && !hub_survey(call->deck->hub, 0))
         return -EINPROGRESS;
 
     selection_deinit(&call->selection);
@@ -56,15 +57,10 @@ static int set_select(struct call *call)
     return r;
 }
 
-/* The owner of a locked session may annotate it, and a label is an annotation. */
+/* Labels are locked too: Prometheus charges power to jobs by them. */
 static int set_check(struct call *call)
 {
-    const struct options *options = &call->request.options;
-    int r = call_find_live_run(call);
-    if (r == 0 && (options->gpus || options->metrics || options->interval_ns ||
-                   options_touch_counters(options)))
-        r = call_check_lock(call, call->run->header->locked, "change");
-    return r;
+    return call_find_live_run(call) ?: call_check_lock(call, call->run->header->locked, "change");
 }
 
 /* Counters are changed only by the commit, since the run itself may hold another set until then.

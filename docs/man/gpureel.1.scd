@@ -50,7 +50,7 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 
 *start* _NAME_ [*--locked*] [*--until-pid* _PID_]
 	Start a session that records until it is stopped, or until process _PID_
-	exits. Only an administrator can start, pause, stop or remove a *--locked*
+	exits. Only an administrator can start, pause, change, stop or remove a *--locked*
 	one; its owner can read and mark it.
 
 *pause* _NAME_, *resume* _NAME_
@@ -133,6 +133,7 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 *--gpus* _LIST_
 	*all*, *visible*, or numbers, UUID prefixes, PCI addresses and device files
 	with commas between. The default is *visible* for *run*, and *all* for *start*.
+	The service gives a user only the GPUs whose device files they can open.
 
 *--metrics* _LIST_
 	Metrics and families of them, such as *power,throttle*; by default all.

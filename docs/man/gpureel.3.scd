@@ -95,7 +95,7 @@ not be recorded, which *gpureel_end*() ignores.
 	A resource limit leaves no room for the shared memory.
 
 *-EPERM*
-	The session is locked.
+	The session is locked, or the process cannot open a GPU that it named.
 
 *-ESHUTDOWN*
 	The run has stopped.

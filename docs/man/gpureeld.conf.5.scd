@@ -32,7 +32,7 @@ without disturbing a session; if it is bad, the old settings stay.
 
 *observer_group* = off
 	A group whose members see the name, user, labels and GPUs of every live
-	session, and can neither read nor control it. A member's *gpureel serve*
+	session, and can neither read nor control it. They may record every GPU. A member's *gpureel serve*
 	can pass that on to whoever reaches its port.
 
 *counters_group* = off

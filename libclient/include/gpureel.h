@@ -53,6 +53,7 @@ struct gpureel_options {
  * -EINVAL  a bad name, flag, interval, GPU or metric
  * -E2BIG   a member that this library does not know is not zero, or a list exceeds 16 KiB
  * -EBUSY   another session is open
+ * -EPERM   the process cannot open a GPU that it named
  * -EFBIG, -ENOMEM, -EMFILE  a resource limit leaves no room for the shared memory
  * Any other is the daemon's refusal, such as -EDQUOT past one of its limits. */
 int gpureel_open(const char *name, const struct gpureel_options *options);

@@ -112,6 +112,7 @@ class Container:
         self.copy(nvml.library_dir, "/opt/nvml")
         self.write(NVIDIA_NODE, nvml.path.read_bytes(), mode=660)
         self.sh(f"chgrp video {NVIDIA_NODE}")
+        self.write("/dev/nvidia0", "", mode=666)
         self.override("gpureel-sampler-nvidia@.service",
                       f"Environment=LD_LIBRARY_PATH=/opt/nvml FAKE_NVML_SETTINGS={NVIDIA_NODE}")
 

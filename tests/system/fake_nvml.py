@@ -15,7 +15,8 @@ A GPU's settings are those of `h200`; one that is None is unsupported. Besides:
     open_ms                   how long a process's first call takes; of SYSTEM, nvmlInit
     chip                      CUPTI's name for it
     overflow                  1 if CUPTI's hardware buffer overflows
-    a function's name, `all`  the status with which that fails, or "abort" or "hang"
+    a function's name, `all`  the status with which that fails, or "abort" or "hang"; a
+                              function may also "wait" until its setting is removed
 """
 import collections
 import itertools

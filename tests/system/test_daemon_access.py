@@ -1,6 +1,7 @@
 """Who may do what, with real uids."""
 import errno
 import json
+import os
 import subprocess
 
 import pytest
@@ -86,8 +87,10 @@ def test_a_reload_takes_the_group_s_rights_from_open_connections(daemon):
 
 def test_the_owner_of_a_locked_session_can_only_read_and_annotate_it(daemon, alice):
     assert "administrator" in alice.ctl("start", "mine", "--locked", status=1).stderr
-    daemon.ctl("start", "job", "--user", ALICE, "--locked", "--gpus", "0")
-    for args in (["pause"], ["resume"], ["stop"], ["set", "--gpus", "all"]):
+    daemon.ctl("start", "job", "--user", ALICE, "--locked", "--gpus", "0",
+               "--label", "account=hers")
+    for args in (["pause"], ["resume"], ["stop"], ["set", "--gpus", "all"],
+                 ["set", "--label", "account=theirs"], ["set", "--label", "account="]):
         assert "locked" in alice.ctl(*args, "job", status=1).stderr
 
     app = Application(alice).join("job", gpus="all")
@@ -95,14 +98,42 @@ def test_the_owner_of_a_locked_session_can_only_read_and_annotate_it(daemon, ali
     app.ranges("step", 3)
     app.close()
     alice.ctl("mark", "job", "noted")
-    alice.ctl("set", "job", "--label", "note=kept")
+    alice.ctl("start", "job", "--join", "--label", "account=theirs")
     report = json.loads(alice.ctl("report", "job", "--json").stdout)
     assert [gpu["id"] for gpu in report["gpus"]] == ["sim-0"]
+    assert report["runs"][0]["labels"] == {"account": "hers"}
     assert (report["ranges"][0]["count"], report["marks"][0]["text"]) == (3, "noted")
 
     daemon.ctl("stop", "job", "--user", ALICE)
     assert "locked" in alice.ctl("rm", "job", status=1).stderr
     daemon.ctl("rm", "job", "--user", ALICE)
+
+
+@pytest.mark.parametrize("join", [[], ["--join"]])
+def test_an_owner_cannot_keep_a_locked_session_from_starting(daemon, alice, join):
+    daemon.configure("[limits]\nsessions = 2\n")
+    alice.ctl("start", "job")
+    alice.ctl("mark", "job", "hers")
+    alice.ctl("start", "other")
+    started = daemon.json("start", "job", "--user", ALICE, "--locked", *join)
+    assert (started["run"], started["locked"]) == (2, True)
+    assert "live" in alice.ctl("start", "job", status=1).stderr
+    assert "live" in daemon.ctl("start", "job", "--user", ALICE, "--locked", status=1).stderr
+    displaced = json.loads(alice.ctl("report", "job@1", "--json").stdout)
+    assert displaced["marks"][0]["text"] == "hers"
+
+
+def test_until_pid_does_not_make_another_user_s_process_the_session_s(daemon, faults, alice, bob):
+    his = bob.spawn("cat")
+    faults.set(f"process 0 {his.pid} 1e9 0.5")
+    for pid in (his.pid, os.getpid()):
+        alice.ctl("start", "watch", "--until-pid", pid)
+        alice.ctl("stop", "watch")
+        assert json.loads(alice.ctl("report", "watch", "--json").stdout)["gpus"][0]["shared"]
+
+    daemon.ctl("start", "watch", "--until-pid", his.pid)
+    daemon.ctl("stop", "watch")
+    assert daemon.report("watch")["gpus"][0]["shared"] is False
 
 
 def test_another_user_s_process_is_never_named(daemon, faults, alice, bob):

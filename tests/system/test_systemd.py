@@ -1,6 +1,7 @@
 """The package's units under a real systemd."""
 import json
 import time
+from pathlib import Path
 
 import pytest
 
@@ -77,7 +78,7 @@ def test_amd_and_intel_libraries_work_in_their_sandboxes(container, package, hos
     container.copy(host.folder, "/opt/host")
     container.copy(BUILD / "tests/level_zero/driver", "/opt/driver")
     container.sh("mkdir -p /opt/host/sys/fs/cgroup; cp -r /opt/host/dev/dri /dev;"
-                 "chgrp video /dev/dri/*; chmod 660 /dev/dri/*")
+                 "chgrp video /dev/dri/*; chmod 660 /dev/dri/*; usermod -aG video alice")
     settings = ["BindReadOnlyPaths=/opt/host/sys:/sys",
                 "Environment=LD_LIBRARY_PATH=/opt/driver FAKE_LEVEL_ZERO=/opt/host/level-zero"]
     for vendor in ("amd", "intel"):
@@ -185,3 +186,31 @@ def test_frozen_and_crashing_samplers_are_replaced_and_leave_nothing(container, 
     container.wait_for_samples("job")
     assert len(container.sh(f"systemctl list-units -q --all {NVIDIA_SAMPLERS}").splitlines()) == 1
     assert "the sampler stopped answering" in json.dumps(container.json("report job")["gaps"])
+
+
+def test_the_service_gives_a_gpu_only_to_units_that_may_open_it(served):
+    # A device file that can be opened without a driver, and that DevicePolicy=strict forbids.
+    served.sh("mount --bind /dev/full /dev/nvidia0; systemctl restart gpureeld.socket gpureeld")
+    for module in ("from_docs.py", "harness.py"):
+        served.write(f"/opt/tests/system/{module}", Path(__file__).with_name(module).read_text())
+    served.write("/opt/tests/system/unproving.py", """
+import json
+from from_docs import Connection
+with Connection("/run/gpureel/control.sock") as client:
+    print(json.dumps(client.ok(type="open", origin="start", name="raw", unique=True)["session"]))
+""")
+
+    def gpus(command, *options):
+        started = served.sh(f"systemd-run -q --pipe --wait --uid=alice {' '.join(options)} "
+                            f"sh -c '{command} 2>/dev/null'")
+        return len(json.loads(started).get("gpus", []))
+
+    strict = "-p DevicePolicy=strict -p DeviceAllow=/dev/null -p DeviceAllow=/dev/urandom"
+    assert gpus("gpureel --json start free") == 1
+    assert gpus("gpureel --json start confined", strict) == 0
+
+    unproving = "/usr/bin/python3 /opt/tests/system/unproving.py"
+    served.sh("systemctl set-property --runtime closed.slice DevicePolicy=closed")
+    assert gpus(unproving) == gpus(unproving, "--slice=user-2001.slice") == 1
+    for confining in (strict, "-p Delegate=yes", "--slice=closed.slice", "-p PrivateDevices=yes"):
+        assert gpus(unproving, confining) == 0, confining

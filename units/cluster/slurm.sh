@@ -104,7 +104,8 @@ prolog() {
     umask 022
     install -d -m 711 "$JOBS" && echo "$SLURM_JOB_UID $SLURM_JOB_GPUS" >"$file" || return
 
-    # The name is live if this job was requeued with no epilog, or if its owner took it.
+    # The name is live if this job was requeued with no epilog. If the owner has taken it, a locked
+    # start stops their run by itself.
     "$GPUREEL" stop "slurm-$SLURM_JOB_ID" --user "$SLURM_JOB_UID" &>/dev/null
     started=$(job_start "$gpus") && [[ $started =~ \"run\":\ *([0-9]+) ]] || return
     echo "$SLURM_JOB_UID $SLURM_JOB_GPUS slurm-$SLURM_JOB_ID@${BASH_REMATCH[1]}" >"$file"

@@ -99,6 +99,8 @@ static enum nv_status call_act(int gpu, const char *function)
     }
     while (strcmp(fate, "hang") == 0)
         pause();
+    while (strcmp(fate, "wait") == 0 && fake_text(gpu, function, fate, sizeof(fate)))
+        usleep(10000);
     return strtol(fate, NULL, 10);
 }
 

@@ -1,0 +1,159 @@
+#include "daemon/confinement.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <systemd/sd-bus.h>
+
+#include "daemon/lineage.h"
+#include "proto/base/array.h"
+#include "proto/base/buffer.h"
+#include "proto/base/cleanup.h"
+#include "proto/base/text.h"
+
+#define SYSTEMD "org.freedesktop.systemd1"
+#define SYSTEMD_TIMEOUT_US 250000
+#define READ_WRITE 06
+
+DEFINE_CLEANUP(FILE *, fclose)
+
+static FILE *proc_open(pid_t pid, const char *file)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
+    return fopen(path, "re");
+}
+
+/* The process's cgroup under a version 1 `controller`, or under version 2 for "". Without that
+ * hierarchy it is the root. The caller frees it; NULL if it cannot be read. */
+static char *cgroup_read(pid_t pid, const char *controller)
+{
+    CLEANUP(fclosep) FILE *file = proc_open(pid, "cgroup");
+    AUTO_FREE char *line = NULL;
+    size_t size = 0;
+    while (file && getline(&line, &size, file) > 0) {
+        char *path = line;
+        strsep(&path, ":");
+        const char *controllers = strsep(&path, ":");
+        if (path && (*controller ? text_list_has(controllers, controller) : !*controllers))
+            return strndup(path, strcspn(path, "\n"));
+    }
+    return file && size > 0 && !ferror(file) ? strdup("/") : NULL;
+}
+
+static sd_bus_message *unit_property(sd_bus *bus, const char *unit, const char *name,
+                                     const char *type)
+{
+    const char *interface = text_equal(strrchr(unit, '.'), ".slice")   ? SYSTEMD ".Slice"
+                            : text_equal(strrchr(unit, '.'), ".scope") ? SYSTEMD ".Scope"
+                                                                       : SYSTEMD ".Service";
+    AUTO_FREE char *object = NULL;
+    sd_bus_message *reply = NULL;
+    if (sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit, &object) >= 0)
+        (void)sd_bus_get_property(bus, SYSTEMD, object, interface, name, NULL, &reply, type);
+    return reply;
+}
+
+static bool unit_property_is(sd_bus *bus, const char *unit, const char *name, const char *wanted)
+{
+    CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = unit_property(bus, unit, name, "s");
+    const char *value;
+    return reply && sd_bus_message_read(reply, "s", &value) > 0 && text_equal(value, wanted);
+}
+
+/* Whether `cgroup` is that of a running unit, for which systemd has no rule for devices. */
+static bool unit_allows_devices(sd_bus *bus, const char *unit, const char *cgroup)
+{
+    if (!unit_property_is(bus, unit, "ControlGroup", cgroup) ||
+        !unit_property_is(bus, unit, "DevicePolicy", "auto"))
+        return false;
+    CLEANUP(sd_bus_message_unrefp)
+    sd_bus_message *rules = unit_property(bus, unit, "DeviceAllow", "a(ss)");
+    return rules && sd_bus_message_read(rules, "a(ss)", 0) >= 0;
+}
+
+/* The owner of a delegated unit, such as Slurm or Docker, may have set rules of its own. */
+static bool unit_is_delegated(sd_bus *bus, const char *unit)
+{
+    CLEANUP(sd_bus_message_unrefp)
+    sd_bus_message *reply = unit_property(bus, unit, "Delegate", "b");
+    int delegated;
+    return !reply || sd_bus_message_read(reply, "b", &delegated) <= 0 || delegated;
+}
+
+/* A cgroup's rules cannot be read without privilege, so systemd is asked for each level's. */
+static bool cgroup_is_plain(const char *cgroup)
+{
+    CLEANUP(sd_bus_close_unrefp) sd_bus *bus = NULL;
+    if (sd_bus_open_system(&bus) < 0 || sd_bus_set_method_call_timeout(bus, SYSTEMD_TIMEOUT_US) < 0)
+        return false;
+
+    for (const char *end = cgroup; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *level = strndup(cgroup, (size_t)(end - cgroup));
+        const char *unit = level ? basename(level) : NULL;
+        if (!unit || !unit_allows_devices(bus, unit, level))
+            return false;
+        if (text_after(unit, "user@"))
+            return true; /* a user's own systemd has no right to set rules */
+        if (unit_is_delegated(bus, unit))
+            return false;
+    }
+    return true;
+}
+
+bool process_has_plain_cgroups(pid_t pid, uid_t uid)
+{
+    static const char *const controllers[] = {"devices", ""};
+    bool plain = true;
+    for (size_t i = 0; plain && i < COUNT_OF(controllers); i++) {
+        AUTO_FREE char *theirs = cgroup_read(pid, controllers[i]);
+        AUTO_FREE char *ours = cgroup_read(getpid(), controllers[i]);
+        plain = theirs &&
+                (text_equal(theirs, "/") || text_equal(theirs, ours) || cgroup_is_plain(theirs));
+    }
+
+    /* Under version 1, a process that is exiting shows as being in the root cgroup. */
+    struct lineage process;
+    lineage_read(&process, pid);
+    return plain && process.known && process.uid == uid && !process.exiting;
+}
+
+/* Lists what is mounted at `path` and at the folders above it, except for the root. */
+static bool mounts_list(pid_t pid, const char *path, struct buffer *list)
+{
+    CLEANUP(fclosep) FILE *file = proc_open(pid, "mountinfo");
+    AUTO_FREE char *line = NULL;
+    size_t size = 0;
+    while (file && getline(&line, &size, file) > 0) {
+        char device[32], root[256], point[64];
+        if (sscanf(line, "%*s %*s %31s %255s %63s", device, root, point) != 3)
+            return false;
+        const char *rest = text_after(path, point);
+        if (rest && (*rest == '/' || !*rest))
+            buffer_printf(list, "%s %s %s\n", device, root, point);
+    }
+    return file && !ferror(file) && !list->failed;
+}
+
+static bool mode_allows(const char *path, uid_t uid, const gid_t *groups, size_t group_count)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || getxattr(path, "system.posix_acl_access", NULL, 0) >= 0)
+        return false;
+
+    int shift = 0;
+    for (size_t i = 0; i < group_count; i++)
+        shift = groups[i] == status.st_gid ? 3 : shift;
+    shift = uid == status.st_uid ? 6 : shift;
+    return (status.st_mode >> shift & READ_WRITE) == READ_WRITE;
+}
+
+bool process_reaches_device(pid_t pid, uid_t uid, const gid_t *groups, size_t group_count,
+                            const char *path)
+{
+    CLEANUP(buffer_deinit) struct buffer theirs = {0}, ours = {0};
+    return mode_allows(path, uid, groups, group_count) && mounts_list(pid, path, &theirs) &&
+           mounts_list(getpid(), path, &ours) &&
+           text_equal(buffer_text(&theirs), buffer_text(&ours));
+}

@@ -1,0 +1,79 @@
+/* The part of run.h that gives a run the GPUs that it could not have when it began. */
+#include "daemon/hardware/gpu_choice.h"
+#include "daemon/recording/run.h"
+
+/* A reader bridges a shorter wait for the first reading by itself. */
+#define BRIDGED_NS (2 * NS_PER_S)
+
+#define DRIVER_STARTING "the GPU's driver was still starting"
+
+/* Unlike a change by `set`, this gives the run the readings from before now. */
+static void run_note_added_gpus(struct run *run)
+{
+    run->options_changed = run->deck->wants_changed = true;
+    run->tracks.generation = 0;
+    tape_flush(&run->tape);
+}
+
+int run_add_gpus(struct run *run, const struct selection *added)
+{
+    int r = selection_add_gpus(&run->selection, added);
+    run_note_added_gpus(run);
+    return r;
+}
+
+void run_warn(struct run *run, const char *text)
+{
+    if (tape_has_room(&run->tape))
+        tape_note(&run->tape, &warning_schema, &(struct warning_record){clock_now(), text});
+}
+
+static void run_note_late_gpus(struct run *run)
+{
+    int64_t now = clock_now();
+    int64_t start = run->header->start;
+    ARRAY_FOREACH(gpu, &run->deck->hub->inventory.gpus) {
+        struct gap_record gap = {start, now, (*gpu)->record->id, .reason = DRIVER_STARTING};
+        if (now - start > BRIDGED_NS && (*gpu)->sampled_until < start &&
+            selection_has_gpu(&run->selection, gap.gpu))
+            tape_note(&run->tape, &gap_schema, &gap);
+    }
+}
+
+static bool hub_has_surveyed(const struct hub *hub, const struct gpu *gpu)
+{
+    HUB_FOREACH(supervisor, hub)
+        if (gpu_is_of(gpu, supervisor->origin.vendor))
+            return supervisor->ready || supervisor->surveyed;
+    return false;
+}
+
+void run_resolve_gpus(struct run *run)
+{
+    struct hub *hub = run->deck->hub;
+    struct selection *selection = &run->selection;
+    if (selection->deferred.size == 0)
+        return;
+
+    /* The vendors that have answered are recorded without waiting for the others. */
+    CLEANUP(notes_clear) note_array problems = {0};
+    bool complete = hub_survey(hub, run->header->start - SURVEY_AGE_MAX_NS);
+    struct inventory known = {0};
+    int r = 0;
+    ARRAY_FOREACH(gpu, &hub->inventory.gpus)
+        if (r == 0 && (complete || hub_has_surveyed(hub, *gpu)))
+            r = ARRAY_PUSH(&known.gpus, *gpu);
+
+    size_t listed = selection->gpus.count;
+    bool all = selection->all;
+    r = r ?: gpu_choice_resolve(selection, &known, complete, &problems);
+    ARRAY_FREE(&known.gpus);
+    if (complete || listed != selection->gpus.count || all != selection->all)
+        run_note_added_gpus(run);
+    if (r < 0 || !complete)
+        return;
+
+    run_note_late_gpus(run);
+    ARRAY_FOREACH(problem, &problems)
+        run_warn(run, *problem);
+}
