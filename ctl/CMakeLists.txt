@@ -32,6 +32,7 @@ add_library(ctl STATIC
     analysis/report_hosts.c
     analysis/report_noise.c
     analysis/report_notes.c
+    analysis/report_omissions.c
     analysis/report_ranges.c
     analysis/report_work.c
     analysis/roofline.c

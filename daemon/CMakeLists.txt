@@ -61,6 +61,7 @@ add_library(daemon STATIC
     service/labels.c
     service/listener.c
     service/manager.c
+    service/omissions.c
     service/opening.c
     service/peer.c
     service/relay.c

@@ -10,6 +10,7 @@ add_library(client OBJECT
     descriptor.c
     gpureel.c
     guard.c
+    join_failure.c
     keeper.c
     membership.c
     names.c
@@ -17,6 +18,7 @@ add_library(client OBJECT
     recorder.c
     ring.c
     session.c
+    stderr_line.c
     target.c
     thread.c
     tracing.c

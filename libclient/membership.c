@@ -1,12 +1,15 @@
 #include "libclient/membership.h"
 
+#include "libclient/join_failure.h"
+
 #define RETRY_NS (250 * NS_PER_MS)
 #define RETRY_REFUSED_NS (2 * NS_PER_S)
 
 static void membership_connect(struct membership *membership, int64_t start_by)
 {
-    if (connection_open(&membership->connection, membership->target, membership->recorder,
-                        start_by) < 0)
+    membership->unreachable = connection_open(&membership->connection, membership->target,
+                                              membership->recorder, start_by);
+    if (membership->unreachable < 0)
         membership->retry_at = clock_now() + RETRY_NS;
 }
 
@@ -15,6 +18,8 @@ int membership_start(struct membership *membership, int64_t start_by)
     int r = recorder_create(&membership->recorder, membership->target->paused);
     if (r == 0)
         membership_connect(membership, start_by);
+    else
+        join_failure_tell_local(r);
     return r;
 }
 
@@ -40,14 +45,37 @@ static bool refusal_is_final(int refusal)
     return refusal != 0 && refusal != -EDQUOT && refusal != -ENOSPC && refusal != -EIO;
 }
 
+/* That someone stopped the run, or removed it once it had stopped, is no failure. */
+static void membership_tell_refusal(const struct membership *membership)
+{
+    const struct connection *connection = &membership->connection;
+    const struct target *target = membership->target;
+    int refusal = connection->refusal;
+    if (refusal != 0 && refusal != -ESHUTDOWN && !(refusal == -ENOENT && target->joined_socket))
+        join_failure_tell_refused(target->ref.name, connection->path, refusal);
+}
+
+void membership_tell_absence(const struct membership *membership)
+{
+    const struct connection *connection = &membership->connection;
+    const struct target *target = membership->target;
+    if (!membership->recorder || membership->joined || membership->ended ||
+        connection->phase != CONNECTION_DOWN)
+        return;
+    join_failure_tell_absent(target->ref.name, connection->path ?: target->socket,
+                             membership->unreachable ?: -ECONNRESET);
+}
+
 void membership_receive(struct membership *membership)
 {
     struct connection *connection = &membership->connection;
     bool goes_on = connection_receive(connection, membership->target);
     membership->recorder->attached = goes_on && connection->phase == CONNECTION_JOINED;
+    membership->joined |= connection->phase == CONNECTION_JOINED;
     if (goes_on)
         return;
 
+    membership_tell_refusal(membership);
     connection_close(connection);
     membership->retry_at = clock_now() + (connection->refusal ? RETRY_REFUSED_NS : RETRY_NS);
     if (refusal_is_final(connection->refusal) || membership->recorder->pool->state == POOL_STOPPED)
@@ -57,6 +85,7 @@ void membership_receive(struct membership *membership)
 bool membership_leave(struct membership *membership)
 {
     bool live = membership->recorder && !membership->ended;
+    membership_tell_absence(membership);
     membership->ended = true;
     if (!live)
         return false;

@@ -10,7 +10,9 @@ struct membership {
     struct recorder *recorder; /* NULL until it starts */
     struct connection connection;
     int64_t retry_at;
-    bool ended; /* for good: the run has stopped, or will never take this process */
+    int unreachable; /* why the last attempt to connect failed, or 0 */
+    bool joined;     /* a daemon has accepted this process, at any time */
+    bool ended;      /* for good: the run has stopped, or will never take this process */
 };
 
 /* Makes a pool and tries to connect; with no daemon it still succeeds. */
@@ -21,6 +23,9 @@ void membership_reconnect(struct membership *membership);
 
 /* Takes in what the daemon has sent, and closes a connection that is over. */
 void membership_receive(struct membership *membership);
+
+/* Tells the user if this process has never joined, and no attempt is under way. */
+void membership_tell_absence(const struct membership *membership);
 
 /* Asks to leave; true if a reply is to be expected, and will end the connection. */
 bool membership_leave(struct membership *membership);

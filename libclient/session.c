@@ -1,12 +1,14 @@
 #include "libclient/session.h"
 
 #include "libclient/guard.h"
+#include "libclient/join_failure.h"
 #include "libclient/keeper.h"
 #include "libclient/membership.h"
 
 #define START_WITHIN_NS (2 * NS_PER_S)
 #define PATIENCE_NS (3 * NS_PER_S)
-#define POLL_NS (10 * NS_PER_MS) /* for replies, when no keeper could be started */
+#define EXIT_PATIENCE_NS (200 * NS_PER_MS) /* for the answer to a first attempt to join */
+#define POLL_NS (10 * NS_PER_MS)           /* for replies, when no keeper could be started */
 
 /* No lock is taken for a fork: it could deadlock with the application's own fork handlers. */
 static struct {
@@ -222,12 +224,24 @@ static int session_open_again(const char *name)
     return 0;
 }
 
+static int imposed_target_create(struct target **target)
+{
+    int r = target_create(target, NULL, NULL);
+    if (r < 0)
+        join_failure_tell_local(r);
+    return r;
+}
+
 int session_open(const char *name, const struct gpureel_options *options)
 {
     CLEANUP(target_destroyp) struct target *target = NULL;
     int r = target_create(&target, name, options);
-    if (r < 0)
+    if (r < 0) {
+        /* If it fails without the caller's arguments too, they are not at fault. */
+        if (target_is_imposed())
+            (void)imposed_target_create(&target);
         return r;
+    }
 
     pthread_mutex_lock(&session.turn);
     pthread_mutex_lock(&session.lock);
@@ -255,7 +269,7 @@ void session_close(void)
 static void session_decide(void)
 {
     if (session.opens == 0 && target_is_imposed() &&
-        target_create(&session.membership.target, NULL, NULL) == 0)
+        imposed_target_create(&session.membership.target) == 0)
         session.opens = 1;
 
     if (session.opens > 0)
@@ -279,6 +293,28 @@ struct recorder *session_recorder(void)
 bool session_has_ended(void)
 {
     return session.ended;
+}
+
+void session_tell_absence(void)
+{
+    pthread_mutex_lock(&session.lock);
+    membership_tell_absence(&session.membership);
+    pthread_mutex_unlock(&session.lock);
+}
+
+/* The lock may be held for ever, in a child that was made without fork handlers. */
+__attribute__((destructor)) static void session_exit(void)
+{
+    GUARD(guard);
+    int64_t end = clock_read(CLOCK_REALTIME) + EXIT_PATIENCE_NS;
+    if (!guard.entered ||
+        pthread_mutex_timedlock(&session.lock, &(struct timespec){end / NS_PER_S, end % NS_PER_S}))
+        return;
+    if (session_is_live() && !session.membership.joined) {
+        session_await(true, clock_now() + EXIT_PATIENCE_NS);
+        membership_tell_absence(&session.membership);
+    }
+    pthread_mutex_unlock(&session.lock);
 }
 
 void session_wake(void)

@@ -1,5 +1,7 @@
 #include "libclient/thread.h"
 
+#include "libclient/join_failure.h"
+
 THREAD_LOCAL struct writer *thread_own_writer;
 
 static pthread_once_t hooks_once = PTHREAD_ONCE_INIT;
@@ -23,6 +25,7 @@ static void thread_exit(void *writer)
 static void fork_prepare(void)
 {
     fork_guard = guard_enter();
+    join_failure_share();
     thread_own_writer = NULL;
 }
 

@@ -9,25 +9,50 @@
 
 #define AUTOGRAD_THREAD "pt_autograd"
 
+void gpureel_tracing_tell_absence(void)
+{
+    GUARD(guard);
+    if (guard.entered)
+        session_tell_absence();
+}
+
 bool gpureel_tracing_claim(enum tracer tracer)
 {
     static _Atomic unsigned claimed;
     return !(atomic_fetch_or(&claimed, 1u << tracer) & 1u << tracer);
 }
 
-static void writer_poll(struct writer *writer)
-{
-    if (atomic_load_explicit(&writer->pool->started_paused, memory_order_relaxed))
-        collection_follow(&writer->collection);
-}
-
-void gpureel_tracing_poll(void)
+/* Gives the calling thread's writer, or NULL. */
+static struct writer *thread_poll(void)
 {
     if (thread_writer())
         collection_await_daemon();
     struct writer *writer = thread_writer();
-    if (writer)
-        writer_poll(writer);
+    if (writer && atomic_load_explicit(&writer->pool->started_paused, memory_order_relaxed))
+        collection_follow(&writer->collection);
+    return thread_writer();
+}
+
+static void writer_notice(struct writer *writer, enum tracer tracer)
+{
+    if (writer &&
+        !(atomic_load_explicit(&writer->pool->traced, memory_order_relaxed) & 1u << tracer))
+        writer->pool->traced |= 1u << tracer;
+}
+
+void gpureel_tracing_poll(void)
+{
+    thread_poll();
+}
+
+void gpureel_tracing_notice(enum tracer tracer)
+{
+    writer_notice(thread_writer(), tracer);
+}
+
+void gpureel_tracing_enter(enum tracer tracer)
+{
+    writer_notice(thread_poll(), tracer);
 }
 
 static enum thread_role writer_role(struct writer *writer)
@@ -51,11 +76,11 @@ static uint32_t writer_pool_mark(const struct writer *writer)
     return (uint32_t)writer->recorder->offer.token;
 }
 
-bool gpureel_tracing_stamp(struct launch *launch)
+bool gpureel_tracing_stamp(struct launch *launch, enum tracer tracer)
 {
     *launch = (struct launch){0};
-    gpureel_tracing_poll();
-    struct writer *writer = thread_writer();
+    struct writer *writer = thread_poll();
+    writer_notice(writer, tracer);
     if (!writer)
         return false;
 

@@ -31,12 +31,21 @@ struct work {
 /* True the first time in a process, so that of two copies of an adapter only one records. */
 bool gpureel_tracing_claim(enum tracer tracer);
 
+/* Says on stderr, now rather than at exit, if no daemon has answered the open session. */
+void gpureel_tracing_tell_absence(void);
+
 /* In a run that started paused, acts on a change of PTI_ENABLE_COLLECTION. */
 void gpureel_tracing_poll(void);
 
-/* Polls, and stamps `launch` with this instant and thread. False, and `launch` is zeroed, if what
+/* Notes that this adapter has seen something, whether or not that is recorded. */
+void gpureel_tracing_notice(enum tracer tracer);
+
+/* Polls and notices. */
+void gpureel_tracing_enter(enum tracer tracer);
+
+/* Enters, and stamps `launch` with this instant and thread. False, and `launch` is zeroed, if what
  * is launched now will not be recorded. */
-bool gpureel_tracing_stamp(struct launch *launch);
+bool gpureel_tracing_stamp(struct launch *launch, enum tracer tracer);
 
 /* Promises that the launch will be settled. If the process ends first, it counts as dropped. */
 void gpureel_tracing_await(struct launch *launch);

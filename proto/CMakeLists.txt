@@ -24,6 +24,7 @@ add_library(proto STATIC
     sampling.c
     session_name.c
     socket_path.c
+    tracers.c
     visibility.c
     wire.c)
 target_compile_definitions(proto PUBLIC GPUREEL_HELPER_DIR="${GPUREEL_HELPER_DIR}")

@@ -30,6 +30,7 @@ static const struct field request_fields[] = {
     FIELD(request, until_pid),
     FIELD(request, start_by),
     FIELD(request, command),
+    FIELD(request, traces),
     FIELD_NESTED(request, pool, pool_offer_schema),
     FIELD(request, text),
     FIELD(request, exit_status),

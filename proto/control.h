@@ -50,6 +50,7 @@ struct request {
     int64_t until_pid;
     int64_t start_by;
     text_list command;
+    pair_list traces; /* each word of --trace, with why it was left out or else an empty text */
     struct pool_offer pool;
 
     const char *text;             /* "mark" */

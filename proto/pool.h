@@ -171,6 +171,8 @@ struct pool {
     /* Client: launches whose events are yet to come. Those left when it goes count as dropped. */
     _Atomic uint32_t in_flight;
 
+    _Atomic uint32_t traced; /* client: the adapters that have seen anything; see tracers.h */
+
     /* The rest is the client's, but for each ring's `released`. */
     _Alignas(POOL_CACHE_LINE) struct pool_ring rings[POOL_RINGS];
     uint64_t requests[POOL_REQUESTS];       /* pool_request(), at its count modulo the size */

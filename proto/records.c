@@ -123,15 +123,26 @@ static const struct field drop_fields[] = {FIELD(drop_count, cause), FIELD(drop_
 static const struct schema drop_schema = SCHEMA(NULL, drop_count, drop_fields);
 
 static const struct field cursor_fields[] = {
-    FIELD(cursor_record, process),
-    FIELD(cursor_record, dropped),
-    FIELD(cursor_record, requests),
-    FIELD(cursor_record, rings),
-    FIELD(cursor_record, shared),
-    FIELD(cursor_record, unlisted),
-    FIELD_LIST(cursor_record, drops, drop_schema),
+    FIELD(cursor_record, process),  FIELD(cursor_record, dropped),
+    FIELD(cursor_record, requests), FIELD(cursor_record, rings),
+    FIELD(cursor_record, shared),   FIELD(cursor_record, traced),
+    FIELD(cursor_record, unlisted), FIELD_LIST(cursor_record, drops, drop_schema),
 };
 const struct schema cursor_schema = SCHEMA("cursor", cursor_record, cursor_fields);
+
+static const struct field trace_fields[] = {
+    FIELD(trace_record, word),
+    FIELD(trace_record, reason),
+};
+const struct schema trace_schema = SCHEMA("trace", trace_record, trace_fields);
+
+static const struct field refusal_fields[] = {
+    FIELD(refusal_record, time),
+    FIELD(refusal_record, pid),
+    FIELD(refusal_record, name),
+    FIELD(refusal_record, reason),
+};
+const struct schema refusal_schema = SCHEMA("refusal", refusal_record, refusal_fields);
 
 static const struct field names_fields[] = {
     FIELD(names_record, process),

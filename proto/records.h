@@ -201,6 +201,21 @@ struct cursor_record {
     int64_t shared;   /* as in `rings`, for the ring that threads share */
     int64_t unlisted; /* how many numbers from NAME_UNLISTED_FIRST up have been used */
     LIST_OF(struct drop_count) drops; /* those of `dropped` whose cause is known */
+    int64_t traced;                   /* the adapters that have seen anything; see tracers.h */
+};
+
+/* A command asked for an adapter. */
+struct trace_record {
+    const char *word;
+    const char *reason; /* why it was left out, or NULL */
+};
+
+/* The first process that the daemon did not let join. */
+struct refusal_record {
+    int64_t time;
+    int64_t pid;
+    const char *name;
+    const char *reason;
 };
 
 /* A name's number from here up is used only in the frame that describes it. */
@@ -269,4 +284,5 @@ extern const struct schema options_schema, header_schema, clock_schema, options_
     state_schema, progress_schema, snapshot_schema, spool_schema, gpu_schema, series_schema,
     samples_schema, gap_schema, event_schema, shared_schema, process_schema, cursor_schema,
     names_schema, ranges_schema, open_schema, values_schema, counts_schema, device_schema,
-    kernels_schema, copies_schema, calls_schema, mark_schema, warning_schema;
+    kernels_schema, copies_schema, calls_schema, trace_schema, refusal_schema, mark_schema,
+    warning_schema;

@@ -1,4 +1,5 @@
-/* The adapters, as the words of --trace name them. */
+/* The adapters, as the words of --trace name them. A pool and a reel say which of them saw anything
+ * with the bits 1 << tracer, so these numbers are fixed. */
 #pragma once
 
 enum tracer {
@@ -10,4 +11,10 @@ enum tracer {
     TRACER_ITT,
     TRACER_ROCTX,
     TRACER_CALLS,
+    TRACER_COUNT,
 };
+
+extern const char *const tracer_words[TRACER_COUNT];
+
+/* TRACER_COUNT for an unknown word. */
+enum tracer tracer_find(const char *word);

@@ -18,6 +18,8 @@ union record {
     struct shared_record shared;
     struct process_record process;
     struct cursor_record cursor;
+    struct trace_record trace;
+    struct refusal_record refusal;
     struct names_record names;
     struct ranges_record ranges;
     struct open_record open;
@@ -37,7 +39,7 @@ struct intake {
 bool run_is_full(const struct run *run, struct allowance *allowance)
 {
     size_t notes = run->marks.count + run->remarks.count + run->events.count + run->gaps.count +
-                   run->changes.count + run->clocks.count;
+                   run->changes.count + run->clocks.count + run->traces.count + run->refusals.count;
     size_t ranges = run->ranges.count + run->open_ranges;
     size_t bytes = directory_bytes(run) + work_bytes(&run->work) + notes * sizeof(struct gap) +
                    ranges * sizeof(struct range);
@@ -181,6 +183,7 @@ static int absorb_cursor(struct intake *in)
     if (r < 0)
         return r;
 
+    in->run->traced |= record->traced;
     process->dropped = MAX(process->dropped, record->dropped);
     ARRAY_FOREACH(drop, &record->drops) {
         enum drop_cause cause = drop_cause_find(drop->cause);
@@ -201,6 +204,28 @@ int run_absorb_names(struct run *run, const struct names_record *record,
                 : aliases_describe(run, process, (int64_t)((uint64_t)record->first + i),
                                    record->names.items[i]);
     return r;
+}
+
+static int absorb_trace(struct intake *in)
+{
+    struct trace_record trace = in->record.trace;
+    if (!trace.word)
+        return -EBADMSG;
+    if (texts_keep(&in->run->texts, &trace.word) < 0 ||
+        texts_keep(&in->run->texts, &trace.reason) < 0)
+        return -ENOMEM;
+    return ARRAY_PUSH(&in->run->traces, trace);
+}
+
+static int absorb_refusal(struct intake *in)
+{
+    struct refusal_record refusal = in->record.refusal;
+    if (!refusal.reason)
+        return -EBADMSG;
+    if (texts_keep(&in->run->texts, &refusal.name) < 0 ||
+        texts_keep(&in->run->texts, &refusal.reason) < 0)
+        return -ENOMEM;
+    return ARRAY_PUSH(&in->run->refusals, refusal);
 }
 
 static int absorb_names(struct intake *in)
@@ -332,7 +357,8 @@ static const struct {
     {&event_schema, absorb_event},     {&shared_schema, absorb_shared},
     {&process_schema, absorb_process}, {&kernels_schema, absorb_kernels},
     {&copies_schema, absorb_copies},   {&calls_schema, absorb_calls},
-    {&device_schema, absorb_device},   {&snapshot_schema, absorb_snapshot},
+    {&device_schema, absorb_device},   {&trace_schema, absorb_trace},
+    {&refusal_schema, absorb_refusal}, {&snapshot_schema, absorb_snapshot},
     {&warning_schema, absorb_warning},
 };
 

@@ -76,6 +76,7 @@ static int report_warn_of_run(struct report *report, const struct run *run)
                         "%s: a GPU driver was still starting, so its GPUs are not recorded; on "
                         "NVIDIA, nvidia-persistenced keeps the driver ready",
                         added->label);
+    r = r ?: report_warn_of_omissions(report, run, added->label);
     if (r < 0 || run->recording.count > 0)
         return r;
 

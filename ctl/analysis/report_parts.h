@@ -49,5 +49,8 @@ int report_batch_number(struct report_number *figures, const struct run *run,
                         const struct number *number);
 void report_end_noise(struct report *report, const struct run *run, size_t gpu_count);
 
+/* Adapters that were asked for and saw nothing, and processes that could not join. */
+int report_warn_of_omissions(struct report *report, const struct run *run, const char *label);
+
 /* The run's marks, events, declared gaps and warnings. */
 int report_add_notes(struct report *report, const struct run *run);

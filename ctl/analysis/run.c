@@ -340,6 +340,8 @@ void run_deinit(struct run *run)
     ARRAY_FREE(&run->marks);
     ARRAY_FREE(&run->events);
     ARRAY_FREE(&run->gaps);
+    ARRAY_FREE(&run->traces);
+    ARRAY_FREE(&run->refusals);
     ARRAY_FREE(&run->warnings);
     ARRAY_FREE(&run->remarks);
     ARRAY_FREE(&run->changes);

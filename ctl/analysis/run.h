@@ -171,7 +171,10 @@ struct run {
     ARRAY_OF(struct mark) marks;
     ARRAY_OF(struct event) events;
     gap_array gaps;
-    ARRAY_OF(struct change) changes; /* by time; they may repeat a state */
+    ARRAY_OF(struct change) changes;      /* by time; they may repeat a state */
+    ARRAY_OF(struct trace_record) traces; /* of the whole run, as are the next two */
+    int64_t traced;                       /* by any process; see proto/tracers.h */
+    ARRAY_OF(struct refusal_record) refusals;
     ARRAY_OF(const char *) warnings; /* what could not be read */
     ARRAY_OF(const char *) remarks;  /* the reel's own warnings, which are no sign of damage */
 

@@ -212,6 +212,7 @@ static int run_run(const struct invocation *invocation)
         .force = invocation_has(invocation, &option_force),
         .joins = invocation_has(invocation, &option_join),
     };
+    CLEANUP(injection_words_deinit) struct injection_words traces = {0};
     struct session_ref ref = {0};
     struct request request = {
         .type = "open",
@@ -226,7 +227,8 @@ static int run_run(const struct invocation *invocation)
     if (r == 0)
         r = session_choose(invocation, &ref, &request);
     if (r == 0)
-        r = injection_check(invocation);
+        r = injection_check(invocation) ?: injection_describe(invocation, &traces);
+    request.traces = traces.list;
     if (r == 0)
         r = program_check(invocation->operands.items[0]);
     if (r == 0)

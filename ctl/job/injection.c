@@ -140,29 +140,58 @@ static int variable_extend(const struct adapter *adapter, const char *path)
     return r;
 }
 
-static int adapter_inject_library(const struct adapter *adapter)
+/* Appends why the adapter cannot be given to the command, if it cannot. */
+static int adapter_explain_obstacle(const struct adapter *adapter, struct buffer *why)
 {
-    AUTO_FREE char *path = adapter_path(adapter);
-    if (!path)
-        return -ENOMEM;
-    if (!strpbrk(path, adapter_separators(adapter)))
-        return variable_extend(adapter, path);
-    note("%s is not traced: %s cannot hold '%s'; move gpureel to a path with no space or colon",
-         adapter->name, adapter->variable, path);
+    AUTO_FREE char *path = adapter->library ? adapter_path(adapter) : NULL;
+    const char *rival = adapter_rival(adapter);
+    if (rival)
+        buffer_printf(why, "%s belongs to another tool (%.256s); unset it to trace",
+                      adapter->variable, rival);
+    else if (path && strpbrk(path, adapter_separators(adapter)))
+        buffer_printf(why, "%s cannot hold '%s'; move gpureel to a path with no space or colon",
+                      adapter->variable, path);
+    return why->failed || (adapter->library && !path) ? -ENOMEM : 0;
+}
+
+int injection_describe(const struct invocation *invocation, struct injection_words *words)
+{
+    ARRAY_FOREACH(adapter, &adapters) {
+        struct buffer *why = &words->obstacles[tracer_find(adapter->name)];
+        if (word_is_listed(invocation, adapter->name) && why->size == 0 &&
+            adapter_explain_obstacle(adapter, why) < 0)
+            return -ENOMEM;
+    }
+    size_t count = 0;
+    for (enum tracer tracer = 0; tracer < TRACER_COUNT; tracer++)
+        if (word_is_listed(invocation, tracer_words[tracer]))
+            words->pairs[count++] =
+                (struct pair){tracer_words[tracer], buffer_text(&words->obstacles[tracer])};
+    words->list = (pair_list){words->pairs, count};
     return 0;
+}
+
+void injection_words_deinit(struct injection_words *words)
+{
+    for (size_t i = 0; i < COUNT_OF(words->obstacles); i++)
+        buffer_deinit(&words->obstacles[i]);
 }
 
 static int adapter_inject(const struct adapter *adapter)
 {
-    const char *rival = adapter_rival(adapter);
-    if (rival) {
-        note("%s is not traced: %s belongs to another tool (%s); unset it to trace", adapter->name,
-             adapter->variable, rival);
+    CLEANUP(buffer_deinit) struct buffer why = {0};
+    if (adapter_explain_obstacle(adapter, &why) < 0)
+        return -ENOMEM;
+    if (why.size > 0) {
+        note("%s is not traced: %s", adapter->name, buffer_text(&why));
         return 0;
     }
     if (adapter->setting.key && setenv(adapter->setting.key, adapter->setting.value, 1) < 0)
         return -ENOMEM;
-    return adapter->library ? adapter_inject_library(adapter) : 0;
+    if (!adapter->library)
+        return 0;
+    AUTO_FREE char *path = adapter_path(adapter);
+    return path ? variable_extend(adapter, path) : -ENOMEM;
 }
 
 /* For the Python package, which is installed apart from this tree. */

@@ -393,6 +393,7 @@ static void draining_write_cursor(struct draining *draining, int64_t never_to_co
         .rings = draining_finish(draining, &draining->scratch->rings),
         .shared = (int64_t)reader->shared.read,
         .unlisted = reader->names_unlisted,
+        .traced = reader->traced,
     };
     codec_encode(draining->drain->out, &cursor_schema, &record);
     column_clear(&draining->scratch->rings);

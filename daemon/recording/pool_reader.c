@@ -213,6 +213,9 @@ int pool_reader_capture(struct pool_reader *reader)
     if (reader->turns.count > 0 && reader->turns.items[reader->turns.count - 1].tick > now)
         reader->turns.count = 0; /* the counter has started again, as it may after a suspend */
 
+    int64_t traced = reader->traced | atomic_load(&pool->traced);
+    reader->cursor_stale |= traced != reader->traced;
+    reader->traced = traced;
     pool_reader_capture_drops(reader);
     return 0;
 }
@@ -251,6 +254,7 @@ int pool_reader_restore(struct pool_reader *reader, const struct cursor_record *
     reader->requests_read = reader->requests_framed = (uint64_t)cursor->requests;
     reader->names_unlisted = cursor->unlisted;
     reader->dropped = cursor->dropped;
+    reader->traced = cursor->traced;
     ARRAY_FOREACH(drop, &cursor->drops)
         if (drop_cause_find(drop->cause) < DROP_CAUSES)
             reader->drops[drop_cause_find(drop->cause)] = drop->count;

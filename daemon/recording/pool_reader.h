@@ -38,6 +38,7 @@ struct pool_reader {
     int64_t dropped;        /* in all; a pool of version 1 gives no causes */
     int64_t drops[DROP_CAUSES];
     int64_t in_flight; /* at the last capture */
+    int64_t traced;
     struct open_ranges open;
     open_range_array open_described;
     bool open_stale, cursor_stale;

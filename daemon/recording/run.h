@@ -37,6 +37,7 @@ struct run {
     int64_t quiet_member; /* the id of the one that was told to leave its events out, or 0 */
     bool edge_unread;     /* a pause or resume has yet to get its reading of every source */
     int64_t edge_read_at;
+    bool refusal_noted; /* the reel says that a process could not join */
 
     /* Ending. */
     enum run_phase phase;

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "daemon/service/omissions.h"
 #include "daemon/service/requests.h"
 #include "proto/base/text.h"
 
@@ -88,9 +89,10 @@ int peer_new(struct peer **made, struct deck *deck, int fd, uint64_t connection)
     int r = caller_identify(&peer->caller, deck, fd);
     if (r == 0 && peer->caller.account->connections > deck->config->connections) {
         r = -EDQUOT;
-        peer_close(peer, r,
-                   "too many connections to the daemon; close some, or have "
-                   "`connections` raised in gpureeld.conf");
+        const char *reason = "too many connections to the daemon; close some, or have "
+                             "`connections` raised in gpureeld.conf";
+        omissions_note_turned_away(deck, &peer->caller, reason);
+        peer_close(peer, r, reason);
     }
     if (r == 0)
         r = sd_event_add_io(deck->event, &peer->source, fd, EPOLLIN, peer_on_socket, peer);
@@ -164,8 +166,10 @@ static void peer_reply(struct peer *peer, int outcome)
         outcome = wire_queue(&peer->wire, &reply_schema, &call->reply);
     if (outcome == -ENOMEM || (outcome < 0 && call->why.size == 0))
         buffer_explain(&call->why, "the daemon could not answer: %s", strerror(-outcome));
-    if (outcome < 0)
+    if (outcome < 0) {
+        omissions_note_refusal(call);
         peer_send_error(peer, outcome, buffer_text(&call->why));
+    }
     peer_end_call(peer);
 }
 

@@ -3,6 +3,7 @@
 
 #include "daemon/hardware/gpu_choice.h"
 #include "daemon/service/counting.h"
+#include "daemon/service/omissions.h"
 #include "daemon/service/opening.h"
 #include "daemon/service/requests.h"
 #include "proto/base/text.h"
@@ -184,8 +185,10 @@ static int open_commit(struct call *call, struct run *run)
         r = opening_create_run(call);
     if (r == 0 && !text_equal(call->request.origin, ORIGIN_START))
         r = opening_enter(call);
-    if (r == 0)
+    if (r == 0) {
+        omissions_note_traces(call);
         call->frame = tape_flush(&call->run->tape);
+    }
     return r;
 }
 

@@ -18,7 +18,8 @@ def script_run(daemon, source, *args, under=(), python=sys.executable, **env):
     result = subprocess.run([*under, python, "-B", "-Werror", "-c", source, *args], cwd="/",
                             env=daemon.env(**env), capture_output=True, text=True,
                             timeout=PATIENCE_S)
-    assert result.returncode == 0 and (under or not result.stderr), result.stderr
+    said = [line for line in result.stderr.splitlines() if "is not being recorded" not in line]
+    assert result.returncode == 0 and (under or not said), result.stderr
     return result.stdout
 
 

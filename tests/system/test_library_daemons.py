@@ -31,7 +31,8 @@ def test_with_no_session_and_no_daemon_nothing_happens(make_daemon, folder):
     assert_every_call_is_harmless(app)
     wait_for(lambda: len(app.threads()) == 1, "the library's thread to end")
     app.finish()
-    assert (folder / "stderr").read_text() == ""
+    [line] = (folder / "stderr").read_text().splitlines()
+    assert "no daemon answers" in line
 
 
 @pytest.mark.threaded

@@ -36,10 +36,14 @@ PREAMBLES = {f"{verb} --help": "gpureel start train" for verb in ("pause", "resu
 PREAMBLES |= {"stop --help": "gpureel start night",
               "rm --help": "gpureel start night; gpureel stop night"}
 
-TRAIN = """#!/usr/bin/env python3
+TRAIN = f"""#!/usr/bin/env python3
+import ctypes, os
 import gpureel
 with gpureel.recording(), gpureel.range("step"):
     gpureel.count("tokens", 1)
+    if "CUDA_INJECTION64_PATH" in os.environ:
+        cuda = ctypes.CDLL("{BUILD}/tests/cuda_tracing/libcupti.so")
+        cuda.cuInit(0), cuda.cudaLaunchKernel(b"trial"), cuda.cuCtxSynchronize()
 """
 
 

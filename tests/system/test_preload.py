@@ -12,10 +12,11 @@ PRELOAD = ADAPTERS / "libgpureel-preload.so"
 THREADS = "ls /proc/self/task | wc -l"
 
 
-def preloaded(daemon, *command, status=0, **env):
+def preloaded(daemon, *command, status=0, says=None, **env):
     env = daemon.env(**hosting(PRELOAD) | {"GPUREEL_SESSION": "job"} | env)
     result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE_S)
-    assert (result.returncode, result.stderr) == (status, "")
+    assert result.returncode == status
+    assert [str(says) in line for line in result.stderr.splitlines()] == ([True] if says else [])
     return result.stdout.split()
 
 
@@ -52,9 +53,11 @@ def test_without_a_session_it_does_nothing(daemon):
     assert runs(daemon) == {}
 
 
-@pytest.mark.parametrize("env", [{"GPUREEL_SESSION": "no name"}, {"GPUREEL_SOCKET": "/absent"}])
-def test_a_bad_name_or_no_daemon_harms_nothing(daemon, env):
-    preloaded(daemon, program("annotated-nvtx"), "levels", **env)
+@pytest.mark.parametrize("env, says", [({"GPUREEL_SESSION": "no name"}, "GPUREEL_SESSION must be"),
+                                       ({"GPUREEL_SOCKET": "/absent"}, "no daemon answers")])
+def test_a_bad_name_or_no_daemon_is_told_and_harms_nothing(daemon, env, says):
+    preloaded(daemon, program("annotated-nvtx"), "levels", says=says, **env)
+    preloaded(daemon, "sh", "-c", "sleep 0; sleep 0; exit 7", status=7, says=says, **env)
     assert runs(daemon) == {}
 
 

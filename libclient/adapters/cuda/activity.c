@@ -71,7 +71,7 @@ static void activity_record(const struct cu_activity *activity, uint32_t correla
     struct launch launch;
     if (!launches_take(&cuda_launches, correlation, &launch)) {
         /* Nothing tells when it was launched, or by whom. */
-        if (gpureel_tracing_stamp(&launch))
+        if (tracer_stamp(&launch))
             gpureel_tracing_drop(&launch);
         return;
     }

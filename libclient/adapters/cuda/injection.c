@@ -53,7 +53,7 @@ static void launch_note(const struct cu_call *call, enum meaning meaning)
 {
     struct launch launch;
     activity_keep_flushing();
-    if (gpureel_tracing_stamp(&launch) && meaning == MEANS_KERNEL && captures == 0)
+    if (tracer_stamp(&launch) && meaning == MEANS_KERNEL && captures == 0)
         gpureel_tracing_await(&launch);
     launches_add(&cuda_launches, call->correlation, &launch);
 }

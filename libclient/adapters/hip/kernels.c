@@ -76,8 +76,7 @@ void dispatch_take(const struct rp_event *event)
     static const struct pool_device unknown;
     const struct rp_dispatch *dispatch = event->payload;
     struct launch launch;
-    if (event->operation == RP_ENQUEUE && event->phase == RP_PHASE_ENTER &&
-        gpureel_tracing_stamp(&launch)) {
+    if (event->operation == RP_ENQUEUE && event->phase == RP_PHASE_ENTER && tracer_stamp(&launch)) {
         gpureel_tracing_await(&launch);
         launches_add(&dispatches, (uint32_t)dispatch->dispatch, &launch);
     } else if (event->operation == RP_COMPLETE &&
@@ -105,7 +104,7 @@ void copy_take(const struct rp_event *event, void **scratch)
     const struct pool_device *device = gpu_find(copy->source) ?: gpu_find(copy->destination);
     if (event->phase == RP_PHASE_ENTER) {
         struct launch *launch = *scratch = device ? malloc(sizeof(*launch)) : NULL;
-        if (launch && gpureel_tracing_stamp(launch))
+        if (launch && tracer_stamp(launch))
             gpureel_tracing_await(launch);
     } else if (*scratch) {
         AUTO_FREE struct launch *launch = TAKE(*scratch);

@@ -5,6 +5,8 @@
 #include "libclient/adapters/ranges/lanes.h"
 #include "libclient/include/gpureel.h"
 
+const enum tracer range_tracer = TRACER_ROCTX;
+
 /* On exit, since only then has a started range its id. */
 void marker_take(const struct rp_event *event)
 {

@@ -13,6 +13,8 @@
 #include "proto/base/array.h"
 #include "proto/base/text.h"
 
+const enum tracer range_tracer = TRACER_ITT;
+
 /* Each has ids of its own within a domain. */
 enum kind {
     KIND_TASK,

@@ -10,10 +10,18 @@
 #include "libclient/stderr_line.h"
 #include "proto/base/text.h"
 
+static enum tracer started;
+
 bool tracer_start(enum tracer tracer)
 {
+    started = tracer;
     const char *session = secure_getenv("GPUREEL_SESSION");
     return session && *session && gpureel_tracing_claim(tracer) && gpureel_open(NULL, NULL) == 0;
+}
+
+bool tracer_stamp(struct launch *launch)
+{
+    return gpureel_tracing_stamp(launch, started);
 }
 
 bool tracer_wants_calls(void)
@@ -27,7 +35,7 @@ static _Thread_local unsigned call_depth;
 void tracer_call_enter(void)
 {
     if (call_depth++ == 0)
-        gpureel_tracing_stamp(&call_start);
+        gpureel_tracing_stamp(&call_start, TRACER_CALLS);
 }
 
 void tracer_call_exit(const char *name, int64_t result)

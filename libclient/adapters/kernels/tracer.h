@@ -19,6 +19,9 @@
  * or if another copy of the adapter is at work. */
 bool tracer_start(enum tracer tracer);
 
+/* gpureel_tracing_stamp, for a kernel or copy of the adapter that was started. */
+bool tracer_stamp(struct launch *launch);
+
 /* Whether --trace has the word "calls". */
 bool tracer_wants_calls(void);
 

@@ -8,7 +8,7 @@ bool flight_prepare(struct flight *flight)
 {
     const struct command *command = &flight->command;
     flight->launched = clock_now();
-    if (!gpureel_tracing_stamp(&flight->launch))
+    if (!tracer_stamp(&flight->launch))
         return false;
     if (command->event) {
         flights_end(command->event);

@@ -8,6 +8,8 @@
 #include "libclient/adapters/ranges/registry.h"
 #include "proto/base/array.h"
 
+const enum tracer range_tracer = TRACER_NVTX;
+
 /* A domain or a registered string. Neither is ever freed: another library may hold the same one. */
 struct handle {
     const char *text;

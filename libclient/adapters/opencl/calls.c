@@ -52,7 +52,7 @@ static cl_icd_dispatch inner;
     static cl_int call_##function(PARAMETERS(count, word))                                         \
     {                                                                                              \
         struct launch start;                                                                       \
-        gpureel_tracing_stamp(&start);                                                             \
+        gpureel_tracing_stamp(&start, TRACER_CALLS);                                               \
         cl_int code = FORWARD(cl_int, inner.function, count, word, last);                          \
         gpureel_tracing_call(&start, #function, code);                                             \
         return code;                                                                               \
@@ -62,7 +62,7 @@ static cl_icd_dispatch inner;
     static void *call_##function(PARAMETERS(count, cl_int *))                                      \
     {                                                                                              \
         struct launch start;                                                                       \
-        gpureel_tracing_stamp(&start);                                                             \
+        gpureel_tracing_stamp(&start, TRACER_CALLS);                                               \
         cl_int own = CL_SUCCESS, *code = last ?: &own;                                             \
         void *object = FORWARD(void *, inner.function, count, cl_int *, code);                     \
         gpureel_tracing_call(&start, #function, *code);                                            \

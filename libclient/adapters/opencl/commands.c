@@ -142,7 +142,7 @@ static bool enqueue_watch(struct enqueue *enqueue, cl_command_queue queue, cl_ke
 static void enqueue_begin(struct enqueue *enqueue, cl_event *event)
 {
     *enqueue = (struct enqueue){.event = event};
-    if (!gpureel_tracing_stamp(&enqueue->launch))
+    if (!tracer_stamp(&enqueue->launch))
         return;
     enqueue->event = event ?: &enqueue->own;
     enqueue->began = clock_now();

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "libclient/tracing.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
 
@@ -44,8 +45,12 @@ static void session_open(void)
 void gpureel_opening_begin(void)
 {
     const char *session = secure_getenv("GPUREEL_SESSION");
-    if (session && !parent_is_preloaded(session))
-        session_open();
+    if (!session || parent_is_preloaded(session))
+        return;
+    session_open();
+
+    /* Shells exit without destructors, and many tools close stderr before those run. */
+    gpureel_tracing_tell_absence();
 }
 
 int gpureel_opening_retry(int (*call)(int, int), int first, int second)

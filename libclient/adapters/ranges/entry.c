@@ -23,6 +23,7 @@ void entry_mark(const char *text)
     ENTRY(entered);
     if (!entered)
         return;
+    gpureel_tracing_notice(range_tracer);
     gpureel_mark(text);
 }
 
@@ -31,7 +32,7 @@ uint64_t entry_range_begin(const char *name)
     ENTRY(entered);
     if (!entered)
         return 0;
-    gpureel_tracing_poll();
+    gpureel_tracing_enter(range_tracer);
     return gpureel_begin(name);
 }
 

@@ -7,6 +7,9 @@
 #include "libclient/tracing.h"
 #include "proto/base/cleanup.h"
 
+/* Which adapter this is. Each defines it. */
+extern const enum tracer range_tracer;
+
 /* Declares a bool, and the caller must give up if it is false. */
 #define ENTRY(name) CLEANUP(entry_end) bool name = entry_begin()
 

@@ -6,6 +6,8 @@
 #include "libclient/adapters/ranges/lanes.h"
 #include "libclient/adapters/rocm/rocm.h"
 
+const enum tracer range_tracer = TRACER_ROCTX;
+
 /* libroctx64 tells one callback of each call. */
 
 #define DOMAIN_ROCTX 6

@@ -1,6 +1,7 @@
 """libgpureel through ctypes. Without the library, each function does nothing and gives 0."""
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import shutil
@@ -38,7 +39,15 @@ def _load() -> ctypes.CDLL | None:
     return None
 
 
+def _tell_absence() -> None:
+    with contextlib.suppress(OSError, ValueError, AttributeError):  # stderr may be gone, or None
+        sys.stderr.write(f"gpureel: process {os.getpid()} is not being recorded: {SONAME} cannot "
+                         "be loaded; install gpureel, or set GPUREEL_LIBRARY to that file\n")
+
+
 _waiting = _load()
+if not _waiting and os.environ.get("GPUREEL_SESSION"):
+    _tell_absence()
 
 # Keeps the interpreter's lock: a call that let go of it would wait milliseconds to get it back
 # whenever another thread is busy.

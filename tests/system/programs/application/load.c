@@ -105,7 +105,7 @@ COMMAND(do_kernels)
     static const struct pool_device device = {.name = "a device"};
     for (int64_t i = integer(arguments[1]); i > 0; i--) {
         struct launch launch;
-        REQUIRE(gpureel_tracing_stamp(&launch));
+        REQUIRE(gpureel_tracing_stamp(&launch, TRACER_CUDA));
         int64_t now = clock_now();
         gpureel_tracing_call(&launch, arguments[0], 0);
         gpureel_tracing_record(&launch, &(struct work){arguments[0], &device, 0, now, now, false});
