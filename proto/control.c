@@ -89,6 +89,7 @@ static const struct field reply_fields[] = {
     FIELD(reply, simulated_gpus),
     FIELD_NESTED(reply, session, run_status_schema),
     FIELD(reply, joined),
+    FIELD(reply, outlasted),
     FIELD(reply, notes),
     FIELD(reply, prove),
     FIELD_LIST(reply, gpus, gpu_schema),

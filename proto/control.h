@@ -102,6 +102,7 @@ struct reply {
 
     struct run_status session; /* of every request that names one */
     bool joined;
+    bool outlasted; /* "leave": the run did not end because of it, even if it has ended since */
     text_list notes;
     text_list prove; /* device files of which the peer is to send descriptors; also in an error */
 

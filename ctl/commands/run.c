@@ -117,7 +117,8 @@ static int ending_await_leave(const struct ending *ending)
     struct connection *connection = membership->connection;
     struct reply reply;
     int r = membership_await_leave(membership, &reply);
-    if (r == 0 && (membership->ended || text_equal(reply.session.state, STATE_STOPPED)))
+    if (r == 0 &&
+        (membership->ended || (!reply.outlasted && text_equal(reply.session.state, STATE_STOPPED))))
         return 1;
 
     exit_timer_set_line(NULL);

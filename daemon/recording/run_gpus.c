@@ -40,11 +40,23 @@ static void run_note_late_gpus(struct run *run)
     }
 }
 
-static bool hub_has_surveyed(const struct hub *hub, const struct gpu *gpu)
+/* A GPU that was chosen before it had answered is recorded under its own id once it has. */
+static void run_follow_identified_gpus(struct run *run)
+{
+    struct selection *selection = &run->selection;
+    ARRAY_FOREACH(gpu, &run->deck->hub->inventory.gpus) {
+        const char *id = (*gpu)->record->id;
+        if ((*gpu)->former_id && selection_has_gpu(selection, (*gpu)->former_id) &&
+            !selection_has_gpu(selection, id) && selection_add_gpu(selection, id) == 0)
+            run_note_options(run);
+    }
+}
+
+static bool hub_has_surveyed(const struct hub *hub, const struct gpu *gpu, int64_t since)
 {
     HUB_FOREACH(supervisor, hub)
         if (gpu_is_of(gpu, supervisor->origin.vendor))
-            return supervisor->ready || supervisor->surveyed;
+            return supervisor->ready || (supervisor->surveyed && supervisor->surveyed >= since);
     return false;
 }
 
@@ -52,16 +64,18 @@ void run_resolve_gpus(struct run *run)
 {
     struct hub *hub = run->deck->hub;
     struct selection *selection = &run->selection;
+    run_follow_identified_gpus(run);
     if (selection->deferred.size == 0)
         return;
 
     /* The vendors that have answered are recorded without waiting for the others. */
     CLEANUP(notes_clear) note_array problems = {0};
-    bool complete = hub_survey(hub, run->header->start - SURVEY_AGE_MAX_NS);
+    int64_t since = run->header->start - SURVEY_AGE_MAX_NS;
+    bool complete = hub_survey(hub, since);
     struct inventory known = {0};
     int r = 0;
     ARRAY_FOREACH(gpu, &hub->inventory.gpus)
-        if (r == 0 && (complete || hub_has_surveyed(hub, *gpu)))
+        if (r == 0 && (complete || hub_has_surveyed(hub, *gpu, since)))
             r = ARRAY_PUSH(&known.gpus, *gpu);
 
     size_t listed = selection->gpus.count;

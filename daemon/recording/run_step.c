@@ -112,22 +112,8 @@ static bool run_is_synced(const struct run *run)
            (!run->selection.counter_set || hub_counters_are_synced(run->deck->hub, run->sync));
 }
 
-/* A GPU that was chosen before it had answered is recorded under its own id once it has. */
-static void run_follow_identified_gpus(struct run *run)
-{
-    struct selection *selection = &run->selection;
-    ARRAY_FOREACH(gpu, &run->deck->hub->inventory.gpus) {
-        const char *id = (*gpu)->record->id;
-        if ((*gpu)->former_id && selection_has_gpu(selection, (*gpu)->former_id) &&
-            !selection_has_gpu(selection, id) && selection_add_gpu(selection, id) == 0)
-            run_note_options(run);
-    }
-}
-
 void run_step(struct run *run, struct alarm *alarm)
 {
-    if (run->phase == RUN_LIVE)
-        run_follow_identified_gpus(run);
     if (run->phase == RUN_LIVE)
         run_step_live(run, alarm);
     if (run->phase == RUN_SETTLING &&

@@ -260,6 +260,7 @@ int request_leave(struct call *call)
         if (member)
             run_leave(caller->run, member, true, call->request.exit_status);
         call->run = TAKE(caller->run);
+        call->reply.outlasted = run_goes_on(call->run);
         call->frame = tape_flush(&call->run->tape);
     }
 

@@ -240,3 +240,9 @@ def test_a_hung_stream_of_counters_does_not_hold_up_another(make_daemon, folder)
     daemon.ctl("start", "job", "--counters")
     await_samples(daemon, uuid(1), metric="compute.active")
     assert any("did not answer" in gap["reason"] for gap in gaps_of(daemon, uuid(0)))
+
+
+def test_a_job_that_names_the_uuid_of_a_gpu_that_never_answered_starts(daemon, nvml):
+    nvml.set(1, all="abort")
+    report = run(daemon, "--gpus", uuid(1))
+    assert [gpu["id"] for gpu in report["gpus"]] == ["nvidia-1"] and report["energy_j"] is None

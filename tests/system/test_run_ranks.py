@@ -51,8 +51,8 @@ def test_ranks_that_end_at_once_keep_their_statuses(daemon, folder, force):
                  for rank in range(8)]
         os.close(read_end)
         os.close(write_end)
-        for number, rank in enumerate(ranks):
-            finish(rank, number % 2)
+        said = [finish(rank, number % 2) for number, rank in enumerate(ranks)]
+        assert sum("outlasts this command" in each for each in said) == len(ranks) - 1
         assert path.read_bytes() == daemon.reel("job", run).read_bytes()
     assert len(os.listdir(folder)) == (2 if force else 3)
 
