@@ -21,10 +21,22 @@
 #define STANDBY_SPACING_NS (2 * NS_PER_S)
 #define STANDBY_NOTES_MAX (64 << 10)
 
+/* A paused run writes nothing, so its spool is touched this often. That tells a restarted daemon
+ * until when its predecessor ran. */
+#define TOUCH_SPACING_NS (900 * NS_PER_MS)
+
+/* How far the samples in a reel can be behind its frames, if there are any to be had. */
+#define SAMPLE_LAG_MAX_NS NS_PER_S
+
 #define OUTAGE_REASON "the daemon was not running"
 
 /* Set apart from the file system's own EDQUOT. */
 #define OVER_DISK_LIMIT (-EUSERS)
+
+int64_t frames_gap_start(int64_t sampled_until, int64_t written_until)
+{
+    return written_until - sampled_until > SAMPLE_LAG_MAX_NS ? written_until : sampled_until;
+}
 
 void frames_explain_loss(const struct run *run, int error, struct buffer *why)
 {
@@ -265,8 +277,12 @@ static void frame_submit(struct run *run, bool may_wait)
     job->vital = job->files.size == 0 || run->phase == RUN_CLOSING;
     if (run->over_limit)
         buffer_clear(&job->records);
-    if (job->files.fd >= 0 &&
-        (job->records.size > 0 || (job->files.spool_size > 0 && !job->may_wait))) {
+
+    int64_t now = clock_now();
+    bool writes = job->records.size > 0 || (job->files.spool_size > 0 && !job->may_wait);
+    job->touch = !writes && !run->over_limit && now - run->tape.submitted_at > TOUCH_SPACING_NS;
+    if (job->files.fd >= 0 && (writes || job->touch)) {
+        run->tape.submitted_at = now;
         writer_submit(run->deck->writer, job);
         return;
     }
@@ -301,7 +317,7 @@ static void frame_compose(struct run *run)
     }
 
     /* A paused run to which nothing happens does not grow. */
-    if (out->size > 0 || run->timeline.latest.recording || run->fresh) {
+    if (out->size > 0 || run->timeline.latest.recording || run->fresh || run->parted) {
         int64_t time = run->timeline.stop ? run->timeline.stop : now;
         codec_encode(out, &progress_schema, &(struct progress_record){time});
     }
@@ -350,7 +366,8 @@ static void run_commit(struct run *run)
     if (run->tape.job.grown > 0)
         run->fold_at = now + MIN(now - run->header->start, FOLD_SPACING_NS);
     run->loss_start = 0;
-    run->sampled_until = MAX(run->sampled_until, run->tracks.sampled_until);
+    run->sampled_until = frames_gap_start(MAX(run->sampled_until, run->tracks.sampled_until),
+                                          run->tracks.written_at);
     if (run->outage_framed)
         run->outage_start = 0;
     if (run->frame_complete)

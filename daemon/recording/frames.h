@@ -15,3 +15,7 @@ void frames_explain_trouble(const struct run *run, struct buffer *why);
 
 /* Why the run's frames are not being written, with the remedy. */
 void frames_explain_loss(const struct run *run, int error, struct buffer *why);
+
+/* Where a gap begins if nothing after `written_until` reaches the reel: at the last sample, unless
+ * the run had long been without any. */
+int64_t frames_gap_start(int64_t sampled_until, int64_t written_until);

@@ -5,6 +5,7 @@
 
 #include "daemon/log.h"
 #include "daemon/recording/claims.h"
+#include "daemon/recording/frames.h"
 #include "daemon/recording/run.h"
 #include "daemon/recording/standby.h"
 #include "proto/base/text.h"
@@ -23,6 +24,7 @@ struct replay {
     bool stopped;
     int64_t next_id, progress, sampled_until;
     int64_t intact_end;
+    int64_t touched_unix_ns; /* the spool's modification time */
     struct samples_reader samples;
 
     /* From the standby folder: what had happened, and was not yet in the reel. */
@@ -174,9 +176,11 @@ static int replay_spool(struct replay *replay, struct reel_files *files)
 {
     CLEANUP(reel_spool_deinit) struct reel_spool spool = {0};
     CLEANUP(parsed_deinit) struct parsed record = {0};
-    int r = reel_spool_read(&spool, files->spool_fd);
+    struct stat status;
+    int r = fstat(files->spool_fd, &status) < 0 ? -errno : reel_spool_read(&spool, files->spool_fd);
     if (r < 0)
         return r;
+    replay->touched_unix_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
     if (spool.offset != files->size)
         reel_spool_deinit(&spool);
     if (ftruncate(files->spool_fd, spool.size) < 0)
@@ -284,6 +288,14 @@ static void run_resume_closing(struct run *run, const struct replay *replay)
     claims_note_stop(&run->deck->store, &run->key);
 }
 
+/* The last time at which the run is known to have had a daemon. */
+static int64_t replay_last_seen(const struct replay *replay)
+{
+    int64_t touched = replay->touched_unix_ns - clock_unix_offset();
+    return replay->latest.recording || touched > clock_now() ? replay->progress
+                                                             : MAX(touched, replay->progress);
+}
+
 static int run_resume(struct deck *deck, const struct run_key *key, struct replay *replay,
                       struct reel_files *files, bool live)
 {
@@ -294,7 +306,8 @@ static int run_resume(struct deck *deck, const struct run_key *key, struct repla
 
     timeline_add(&run->timeline, replay->latest.time, replay->latest.recording);
     run->timeline.unknown_until = replay->latest.time;
-    run->sampled_until = MAX(replay->sampled_until, replay->latest.time);
+    run->sampled_until =
+        frames_gap_start(MAX(replay->sampled_until, replay->latest.time), replay_last_seen(replay));
     run->tracks.resumed_after = MAX(replay->sampled_until, run->header->start);
     if (replay->standby_fd >= 0) {
         run->placement.standby_fd = fd_take(&replay->standby_fd);

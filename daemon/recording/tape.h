@@ -18,6 +18,7 @@ struct tape {
     uint64_t begun, written, failed;
     int error;         /* of the last frame, as a negative errno */
     bool in_kept_room; /* the last frame found no room but what is kept free */
+    int64_t submitted_at;
 };
 
 /* Takes `files`. `done` is called for each frame, and calls tape_finish. */

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 
 #include "daemon/recording/fold.h"
 #include "daemon/recording/free_space.h"
@@ -184,6 +185,11 @@ void write_job_perform(struct write_job *job, struct write_scratch *scratch)
 
     job->grown = 0;
     job->in_kept_room = false;
+    if (job->touch) {
+        (void)futimens(job->files.spool_fd, NULL);
+        job->error = 0;
+        return;
+    }
     job->error = job_spool(job, scratch) ? 0 : job_write(job, scratch);
     if (job->error && ftruncate(job->files.fd, job->files.size + job->grown) < 0)
         job->error = -errno;

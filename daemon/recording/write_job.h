@@ -26,6 +26,7 @@ struct write_job {
     bool last;         /* they end the run, so the reel is synced to disk */
     int sync_folder;   /* if not -1, this folder is synced after the reel */
     int64_t keep_free; /* the setting */
+    bool touch;        /* there are no records; the spool only gets a new modification time */
     bool vital; /* they begin or end the run, and so may use some of the room that is kept free */
 
     /* If set, the job writes no records, but copies these files into those of `files` that are

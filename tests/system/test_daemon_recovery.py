@@ -16,6 +16,7 @@ from application import Application
 from fake_machine import FakeMachine
 from from_docs import Connection, Reel
 from harness import children_of, now_ns, wait_for
+from spooled import spool_of
 
 SECOND = 10 ** 9
 
@@ -55,6 +56,23 @@ def test_runs_continue_in_their_last_state(daemon, how):
     (_, pause), (resume, _) = reel.windows()
     assert paused.before - 10 ** 5 <= pause <= resume <= resumed.after + 10 ** 5
     assert Reel.of_live_run(daemon, "paused").of("header")[-1]["locked"]
+
+
+@pytest.mark.parametrize("how", ["kill", "stop"])
+def test_the_gap_of_a_run_without_samples_is_the_time_that_the_daemon_was_down(daemon, how):
+    daemon.ctl("start", "paused", "--start-paused")
+    daemon.ctl("start", "slow", "--interval", "1h", "--metrics", "busy")
+    begun, spool = time.time(), spool_of(daemon, "paused")
+    wait_for(lambda: spool.stat().st_mtime > begun + 1.5, "the paused run to be idle")
+    idle_at, begun, size = now_ns(), time.time(), daemon.reel("paused").stat().st_size
+    wait_for(lambda: spool.stat().st_mtime > begun + 1.5, "more idle time")
+    assert (daemon.reel("paused").stat().st_size, spool.stat().st_size) == (size, 0)
+    daemon.ctl("mark", "slow", "written")
+    restart(daemon, how)
+    for name in ("paused", "slow"):
+        daemon.ctl("stop", name)
+        gaps = [gap for gap in Reel(daemon.reel(name)).of("gap") if "not running" in gap["reason"]]
+        assert gaps and all(idle_at < gap["start"] < gap["end"] for gap in gaps), name
 
 
 def test_events_that_were_written_and_not_yet_released_are_not_doubled(make_daemon, folder):
