@@ -25,6 +25,7 @@ add_library(ctl STATIC
     analysis/name_folding.c
     analysis/noise.c
     analysis/occupancy.c
+    analysis/per.c
     analysis/range_order.c
     analysis/relay.c
     analysis/report.c

@@ -131,17 +131,16 @@ int report_finish(struct report *report)
     return r;
 }
 
-int report_set_per(struct report *report, const char *name)
+int report_find_per(struct report *report)
 {
+    const char *name = report->per;
     int place;
     if ((place = texts_find(&report->count_keys, name)) >= 0) {
         const struct report_number *count = &report->counts.items[place];
-        report->per = count->name;
         report->per_total = count->tally.sum;
         report->per_runs = &count->runs;
     } else if ((place = texts_find(&report->range_keys, name)) >= 0) {
         const struct report_range *range = &report->ranges.items[place];
-        report->per = range->name;
         report->per_total = (double)range->durations.count;
         report->per_runs = &range->runs;
     } else {
@@ -151,7 +150,7 @@ int report_set_per(struct report *report, const char *name)
     return 0;
 }
 
-double report_range_per(const struct report *report, const struct report_range *range)
+double report_range_units(const struct report *report, const struct report_range *range)
 {
     size_t at = 0;
     ARRAY_FOREACH(run, &range->runs) {
@@ -160,7 +159,7 @@ double report_range_per(const struct report *report, const struct report_range *
         if (!report->per || at == report->per_runs->count || report->per_runs->items[at] != *run)
             return NAN;
     }
-    return account_joules(&range->energy) / report->per_total;
+    return range->divisor.total;
 }
 
 static void report_metrics_free(report_metrics *metrics)

@@ -7,6 +7,7 @@
 #include "ctl/analysis/distribution.h"
 #include "ctl/analysis/energy/meter.h"
 #include "ctl/analysis/noise.h"
+#include "ctl/analysis/per.h"
 #include "ctl/analysis/tally.h"
 #include "proto/catalogue.h"
 
@@ -100,6 +101,7 @@ struct report_range {
     struct account energy;
     ARRAY_OF(struct tally) metrics;    /* by metric number, over all GPUs; may end early */
     ARRAY_OF(struct host_share) hosts; /* once finished, the slowest first */
+    struct divisor divisor; /* with `per` */
     run_set runs;
 
     /* Of the kernels that it launched. */
@@ -191,7 +193,8 @@ struct report {
     report_notes marks, events, gaps;
     ARRAY_OF(const char *) warnings;
 
-    /* From report_set_per. */
+    /* The name of the unit of work, or NULL: borrowed, and set before adding runs. The rest is from
+     * report_find_per. */
     const char *per;
     double per_total;
     const run_set *per_runs;
@@ -209,9 +212,8 @@ int report_add(struct report *report, struct run *run);
 int report_finish(struct report *report);
 void report_deinit(struct report *report);
 
-/* Makes a count, or else a range's instances, the unit of work of a finished report. Gives -ENOENT
- * if there is none of that name. */
-int report_set_per(struct report *report, const char *name);
+/* Looks up `per` in a finished report, as a count or else a range. Gives -ENOENT if it is neither. */
+int report_find_per(struct report *report);
 
 /* An empty tally if the metric has no value. */
 const struct tally *report_tally(const struct report *report, const report_metrics *metrics,
@@ -277,5 +279,10 @@ static inline bool report_range_is_idle(const struct report_range *range)
 /* NULL if there was none. */
 const char *energy_method_name(const struct metered *energy);
 
-/* Joules for each unit of `per`; NAN unless the two come from the same runs. */
-double report_range_per(const struct report *report, const struct report_range *range);
+/* What the range's joules are divided by; NAN unless each of its runs has the unit of `per`. */
+double report_range_units(const struct report *report, const struct report_range *range);
+
+static inline double report_range_per(const struct report *report, const struct report_range *range)
+{
+    return account_joules(&range->energy) / report_range_units(report, range);
+}

@@ -263,6 +263,7 @@ int report_add(struct report *report, struct run *run)
     int r = report_begin_run(report, run);
     r = r ?: report_add_work(report, run);
     r = r ?: report_add_ranges(report, run, addition.ranges);
+    r = r ?: report_add_divisors(report, run, addition.ranges);
     r = r ?: edges_from_ranges(&addition.edges, &run->ranges, run->names.all.count);
     r = r ?: report_add_wall_times(report, run, &addition.edges, addition.ranges);
     r = r ?: report_begin_noise(report, run);

@@ -97,7 +97,8 @@ static int stream_redescribe(struct stream *stream, struct parsed *parsed)
 static int stream_take(struct stream *stream, struct parsed *record)
 {
     int r = 0;
-    if (codec_is(record, &samples_schema))
+    const struct stream_visitor *visitor = stream->visitor;
+    if ((visitor->readings || visitor->leap || visitor->hole) && codec_is(record, &samples_schema))
         r = stream_take_samples(stream, record);
     else if (codec_is(record, &series_schema))
         r = stream_redescribe(stream, record);

@@ -8,9 +8,10 @@
 static const struct option_info option_per = {
     "--per", NULL, "COUNT", "give energy for each unit of this count, or instance of this range"};
 
-static int report_choose_per(struct report *report, const char *name)
+static int report_choose_per(struct report *report)
 {
-    if (!name || report_set_per(report, name) == 0)
+    const char *name = report->per;
+    if (!name || report_find_per(report) == 0)
         return 0;
 
     struct nearest nearest = {.word = name};
@@ -30,12 +31,12 @@ static int report_choose_per(struct report *report, const char *name)
 static int report_run(const struct invocation *invocation)
 {
     CLEANUP(opened_reels_deinit) opened_reels reels = {0};
-    CLEANUP(report_deinit) struct report report = {0};
+    CLEANUP(report_deinit) struct report report = {.per = invocation_value(invocation, &option_per)};
     struct cut cut;
     int r = cut_parse(invocation, &cut);
     r = r ?: operands_open(invocation, &reels);
     r = r ?: report_from_reels(&report, &reels, cut);
-    r = r ?: report_choose_per(&report, invocation_value(invocation, &option_per));
+    r = r ?: report_choose_per(&report);
     if (r < 0)
         return r;
     if (!invocation_has(invocation, &option_json))

@@ -128,6 +128,14 @@ static json_t *range_json(const struct report *report, size_t index)
     account_put(&object, &range->energy);
     json_put(&object, "energy_resolved", json_boolean(account_is_resolved(&range->energy)));
     json_put(&object, "energy_j_per", json_figure(report_range_per(report, range)));
+    const struct divisor *divisor = &range->divisor;
+    double units = report_range_units(report, range);
+    json_put(&object, "per_total", json_figure(units));
+    json_put(&object, "per_basis", json_text(isnan(units) ? NULL : per_basis_name(divisor->basis)));
+    json_put(&object, "per_around",
+             json_text(isnan(units) || divisor->around < 0
+                           ? NULL
+                           : report->ranges.items[divisor->around].name));
     json_put(&object, "gpu_s", json_figure(range->traced ? range->gpu_s : NAN));
     const struct account *energy = &range->gpu_energy;
     bool idle = report_range_is_idle(range);

@@ -2,6 +2,7 @@
 
 #include "ctl/cli/abridge.h"
 #include "ctl/report/text_parts.h"
+#include "proto/base/text.h"
 
 #define NAME_BYTES_MAX 48
 #define COLUMNS_ALWAYS 10
@@ -65,6 +66,28 @@ static void tree_add_kernels(struct tree *tree, const struct report_range *range
         table_add(&tree->table, text_energy(energy).text);
 }
 
+static void tree_add_per(struct tree *tree, const struct report_range *range)
+{
+    static const char *const places[] = {[PER_INSIDE] = "inside it",
+                                         [PER_AROUND] = "in the ranges around it",
+                                         [PER_RUN] = "in the whole run",
+                                         [PER_MIXED] = "by a rule that differs between runs"};
+    const struct report *report = tree->report;
+    const struct divisor *divisor = &range->divisor;
+    double units = report_range_units(report, range);
+    table_add(&tree->table, account_is_resolved(&range->energy)
+                                ? quantity(report_range_per(report, range), "J").text
+                                : NULL);
+    const char *around = divisor->around < 0 ? NULL : report->ranges.items[divisor->around].name;
+    if (isnan(units))
+        table_add(&tree->table, NULL);
+    else if (around)
+        table_addf(&tree->table, "%s in %.*s", quantity(units, "").text,
+                   (int)text_cut(around, strlen(around), NAME_BYTES_MAX), around);
+    else
+        table_addf(&tree->table, "%s %s", quantity(units, "").text, places[divisor->basis]);
+}
+
 static void tree_add_row(struct tree *tree, const struct report_range *range)
 {
     struct table *table = &tree->table;
@@ -78,9 +101,7 @@ static void tree_add_row(struct tree *tree, const struct report_range *range)
     if (tree->report->kernels.list.count > 0)
         tree_add_kernels(tree, range);
     if (tree->report->per)
-        table_add(table, account_is_resolved(&range->energy)
-                             ? quantity(report_range_per(tree->report, range), "J").text
-                             : NULL);
+        tree_add_per(tree, range);
     if (tree->report->many_hosts)
         table_add(table, text_straggler(report_range_straggler(tree->report, range)).text);
 }
@@ -113,8 +134,10 @@ static void tree_deinit(struct tree *tree)
 int text_print_ranges(const struct report *report, size_t rows_max, FILE *out)
 {
     bool traced = report->kernels.list.count > 0;
-    char alignment[] = "lrrrrrrrrrrrrr";
-    alignment[COLUMNS_ALWAYS + 2 * traced + !!report->per + report->many_hosts] = '\0';
+    char alignment[] = "lrrrrrrrrrrrrrr";
+    size_t columns = COLUMNS_ALWAYS + 2 * traced + 2 * !!report->per;
+    alignment[columns - 1] = report->per ? 'l' : 'r';
+    alignment[columns + report->many_hosts] = '\0';
     CLEANUP(tree_deinit) struct tree tree = {.report = report, .table.alignment = alignment};
     if (report->ranges.count == 0)
         return 0;
@@ -130,8 +153,10 @@ int text_print_ranges(const struct report *report, size_t rows_max, FILE *out)
               "POWER", "BUSY");
     if (traced)
         TABLE_ROW(&tree.table, "GPU TIME", "GPU ENERGY");
-    if (report->per)
+    if (report->per) {
         table_addf(&tree.table, "PER %s", report->per);
+        table_add(&tree.table, "DIVIDED BY");
+    }
     if (report->many_hosts)
         table_add(&tree.table, "SLOWEST HOST");
     ARRAY_FOREACH(range, &tree.ranges)

@@ -24,11 +24,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_CLOSE int fd = memfd_create("reel", MFD_CLOEXEC);
     input_write_reel(input, fd);
 
-    CLEANUP(report_deinit) struct report report = {0};
+    CLEANUP(report_deinit) struct report report = {.per = "tokens"};
     opened_reels reels = {.items = &(struct opened_reel){.fd = fd, .label = "input"}, .count = 1};
     if (report_from_reels(&report, &reels, cut) < 0)
         return 0;
-    (void)report_set_per(&report, "tokens");
+    (void)report_find_per(&report);
     REQUIRE(report_print_text(&report, nowhere) == 0);
     REQUIRE(report_print_json(&report, nowhere) == 0);
 
