@@ -7,6 +7,7 @@ add_library(ctl STATIC
     analysis/aliases.c
     analysis/batches.c
     analysis/belt.c
+    analysis/coverage.c
     analysis/directory.c
     analysis/distribution.c
     analysis/edges.c

@@ -4,6 +4,7 @@
  * is not known is NAN. All text belongs to the report. A zeroed report is empty. */
 #pragma once
 
+#include "ctl/analysis/coverage.h"
 #include "ctl/analysis/distribution.h"
 #include "ctl/analysis/energy/meter.h"
 #include "ctl/analysis/noise.h"
@@ -45,11 +46,19 @@ struct metric_name {
 struct report_metric {
     int metric;
     struct tally tally;
-    const char *reason; /* why it has no value, if it has none */
+    const char *reason; /* why it has no value, if it has none; see report_metric_absence */
     run_set runs;
 };
 
 typedef ARRAY_OF(struct report_metric) report_metrics;
+
+/* Why it has no mean, or NULL if it has one. */
+static inline const char *report_metric_absence(const struct report_metric *metric)
+{
+    return tally_lacks_mean(&metric->tally) ? COVERAGE_REASON
+           : metric->runs.count == 0        ? metric->reason
+                                            : NULL;
+}
 
 struct report_process {
     int64_t pid;

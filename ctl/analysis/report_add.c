@@ -92,7 +92,7 @@ static int metrics_add(struct report *report, report_metrics *metrics, int numbe
         return -ENOMEM;
 
     struct report_metric *metric = &metrics->items[at];
-    if (isnan(tally_mean(tally))) {
+    if (tally_is_empty(tally)) {
         metric->reason = reason;
         return texts_keep(&report->texts, &metric->reason);
     }
@@ -130,8 +130,11 @@ static int addition_add_channel(struct addition *addition, const struct channel 
     struct report_gpu *gpu = &report->gpus.items[addition->gpus[channel->gpu]];
     const struct tally *tally = &addition->survey.channels[channel->number];
     if (channel->pid != 0) {
-        if (isnan(tally_mean(tally)))
+        if (tally_is_empty(tally))
             return 0;
+        if (tally_lacks_mean(tally) &&
+            metrics_add(report, &gpu->metrics, metric, &(struct tally){0}, COVERAGE_REASON) < 0)
+            return -ENOMEM;
         report_metrics *metrics = addition_process_metrics(addition, gpu, channel);
         return metrics ? metrics_add(report, metrics, metric, tally, NULL) : -ENOMEM;
     }
@@ -194,7 +197,7 @@ static int addition_add_range(struct addition *addition, size_t name)
 
     for (size_t metric = 0; survey->by_name && metric < survey->metric_count; metric++) {
         struct tally tally = survey->by_name[name * survey->metric_count + metric];
-        if (isnan(tally_mean(&tally)))
+        if (tally_is_empty(&tally))
             continue;
 
         /* Fitted energy knows a short range's power better than the readings around it do. */

@@ -18,6 +18,9 @@ static int survey_tally(struct survey *survey, const struct readings *readings)
     bool by_name = channel->pid == 0 && channel->known != METRIC_ENERGY;
     shares_apply(shares, readings, &survey->channels[channel->number],
                  by_name ? &survey->by_name[channel->metric] : NULL, survey->metric_count);
+    coverage_add(&survey->coverage[channel->number], survey->run, readings);
+    if (by_name)
+        coverage_add(&survey->coverage[survey->channel_count + channel->metric], survey->run, readings);
     if (channel->pid == 0 && channel->known == METRIC_BUSY) {
         double flags[READINGS_MAX];
         struct readings idle = *readings;
@@ -108,7 +111,9 @@ static int survey_init(struct survey *survey)
     survey->meters = calloc(survey->gpu_count + 1, sizeof(*survey->meters));
     survey->accounts = calloc(survey->name_count + 1, sizeof(*survey->accounts));
     survey->by_name = calloc(names * survey->metric_count + 1, sizeof(*survey->by_name));
-    if (!survey->channels || !survey->idle || !survey->meters || !survey->accounts ||
+    survey->coverage =
+        calloc(survey->channel_count + survey->metric_count + 1, sizeof(*survey->coverage));
+    if (!survey->coverage || !survey->channels || !survey->idle || !survey->meters || !survey->accounts ||
         !survey->by_name)
         return -ENOMEM;
 
@@ -116,6 +121,15 @@ static int survey_init(struct survey *survey)
     for (size_t gpu = 0; r == 0 && gpu < survey->gpu_count; gpu++)
         r = meter_init(&survey->meters[gpu], run, (int)gpu, survey->edges, survey->accounts);
     return r;
+}
+
+static void survey_check_coverage(struct survey *survey)
+{
+    const struct coverage *by_metric = survey->coverage + survey->channel_count;
+    for (size_t channel = 0; channel < survey->channel_count; channel++)
+        coverage_check(&survey->coverage[channel], &survey->channels[channel]);
+    for (size_t i = 0; survey->by_name && i < survey->name_count * survey->metric_count; i++)
+        coverage_check(&by_metric[i % survey->metric_count], &survey->by_name[i]);
 }
 
 int survey_take(struct survey *survey, struct report *report, struct run *run,
@@ -144,6 +158,8 @@ int survey_take(struct survey *survey, struct report *report, struct run *run,
         r = run_warn(run, "too many ranges are open at once; ranges get no metrics but energy");
     if (survey->shares.gave_up || survey->edges->count == 0)
         free(TAKE(survey->by_name));
+    if (r == 0)
+        survey_check_coverage(survey);
     return r;
 }
 
@@ -155,6 +171,7 @@ void survey_deinit(struct survey *survey)
     shares_deinit(&survey->shares);
     occupancy_deinit(&survey->occupancy);
     free(survey->channels);
+    free(survey->coverage);
     free(survey->idle);
     free(survey->meters);
     free(survey->accounts);

@@ -2,6 +2,7 @@
  * range name, by the run's own numbers. */
 #pragma once
 
+#include "ctl/analysis/coverage.h"
 #include "ctl/analysis/occupancy.h"
 #include "ctl/analysis/relay.h"
 #include "ctl/analysis/report.h"
@@ -18,6 +19,7 @@ struct survey {
     struct meter *meters;     /* by GPU */
     struct account *accounts; /* by name */
     struct tally *by_name;    /* by name, then metric; NULL if that was too much work */
+    struct coverage *coverage; /* by channel, and then by metric for all GPUs */
     struct shares shares;
     struct occupancy occupancy;
     struct relay relay; /* to `meters`, `accounts` and `occupancy`, which are its until it ends */

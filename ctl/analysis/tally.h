@@ -2,6 +2,7 @@
 #pragma once
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/param.h>
 
@@ -10,6 +11,18 @@ struct tally {
     int64_t count;            /* of the readings that fall inside the time; the rest are theirs */
     double sum, min, max;
 };
+
+static inline bool tally_is_empty(const struct tally *tally)
+{
+    return tally->count == 0 && tally->seconds <= 0;
+}
+
+/* Its readings saw too little of the time (see coverage.h). A tally that takes it in has no mean
+ * either. */
+static inline bool tally_lacks_mean(const struct tally *tally)
+{
+    return isnan(tally->integral);
+}
 
 static inline void tally_merge(struct tally *tally, const struct tally *more)
 {

@@ -17,6 +17,14 @@ static json_t *tally_json(const struct tally *tally)
                      json_figure(tally_max(tally)));
 }
 
+static json_t *metric_json(const struct tally *tally)
+{
+    json_t *object = tally_json(tally);
+    if (tally_lacks_mean(tally))
+        json_put(&object, "reason", json_text(COVERAGE_REASON));
+    return object;
+}
+
 static void account_put(json_t **object, const struct account *account)
 {
     json_put(object, "energy_j", json_figure(account_joules(account)));
@@ -63,7 +71,7 @@ static json_t *metrics_json(const struct report *report, const report_metrics *m
         if (metric->runs.count == 0)
             continue;
         const struct metric_name *named = &report->metrics.items[metric->metric];
-        json_t *figures = tally_json(&metric->tally);
+        json_t *figures = metric_json(&metric->tally);
         json_put(&figures, "unit", json_text(named->unit));
         json_put(&figures, "covered_s", json_figure(metric->tally.seconds));
         json_put(&figures, "rate_hz", json_figure(tally_rate_hz(&metric->tally)));
@@ -79,8 +87,8 @@ static json_t *gpu_json(const struct report *report, size_t index)
     json_t *absent = json_object(), *throttled = json_object(), *processes = json_array();
     ARRAY_FOREACH(metric, &gpu->metrics) {
         const char *name = report->metrics.items[metric->metric].name;
-        if (metric->runs.count == 0)
-            json_put(&absent, name, json_text(metric->reason));
+        if (report_metric_absence(metric))
+            json_put(&absent, name, json_text(report_metric_absence(metric)));
         else if (throttle_reason(name))
             json_put(&throttled, throttle_reason(name),
                      json_figure(tally_integral(&metric->tally)));
@@ -113,9 +121,9 @@ static json_t *range_json(const struct report *report, size_t index)
     const struct report_range *range = &report->ranges.items[index];
     json_t *metrics = json_object();
     ARRAY_FOREACH(tally, &range->metrics)
-        if (!isnan(tally_mean(tally)))
+        if (!tally_is_empty(tally))
             json_put(&metrics, report->metrics.items[tally - range->metrics.items].name,
-                     tally_json(tally));
+                     metric_json(tally));
 
     double total_s = range->durations.sum / NS_PER_S;
     json_t *object = json_pack(

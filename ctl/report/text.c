@@ -49,8 +49,8 @@ static int metrics_print(const struct report *report, FILE *out)
         ARRAY_FOREACH(metric, &gpu->metrics) {
             struct pooled *pooled = &all[metric->metric];
             tally_merge(&pooled->tally, &metric->tally);
-            if (metric->runs.count == 0 && pooled->lacking++ == 0)
-                pooled->reason = metric->reason;
+            if (report_metric_absence(metric) && pooled->lacking++ == 0)
+                pooled->reason = report_metric_absence(metric);
         }
     }
 
@@ -62,7 +62,7 @@ static int metrics_print(const struct report *report, FILE *out)
         const struct metric_name *metric = &report->metrics.items[i];
         const struct tally *tally = &all[i].tally;
         /* The headline has the energy, and any throttling. */
-        if (!isnan(tally_mean(tally)) && !text_equal(metric->name, "energy") &&
+        if (!tally_is_empty(tally) && !text_equal(metric->name, "energy") &&
             !throttle_reason(metric->name))
             TABLE_ROW(&table, metric->name, quantity(tally_mean(tally), metric->unit).text,
                       quantity(tally_min(tally), metric->unit).text,

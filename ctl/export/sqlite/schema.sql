@@ -33,7 +33,7 @@ CREATE TABLE gpus (
     throttled_s TEXT -- JSON: seconds by reason
 );
 CREATE TABLE gpu_metrics (
-    -- Means are weighted by time. A metric without a value has only a reason.
+    -- Means are weighted by time. A metric without a mean has a reason.
     host TEXT, gpu TEXT, metric TEXT, unit TEXT, count INTEGER, mean REAL, min REAL, max REAL,
     covered_s REAL, rate_hz REAL, reason TEXT
 );
@@ -47,7 +47,7 @@ CREATE TABLE ranges (
 );
 CREATE TABLE range_metrics (
     -- Over a range's union and all GPUs. The mean is that of one GPU.
-    name TEXT, metric TEXT, count INTEGER, mean REAL, min REAL, max REAL
+    name TEXT, metric TEXT, count INTEGER, mean REAL, min REAL, max REAL, reason TEXT
 );
 CREATE TABLE kernels (
     name TEXT, count INTEGER, total_s REAL, mean_s REAL, median_s REAL, p95_s REAL

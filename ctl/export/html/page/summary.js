@@ -49,7 +49,8 @@ function headerPart({report}) {
 function overall(gpus, name) {
     const metrics = gpus.map(gpu => gpu.metrics[name]).filter(Boolean);
     const covered = total(metrics, metric => metric.covered_s);
-    return {covered, mean: total(metrics, metric => metric.mean * metric.covered_s) / covered,
+    return {covered,
+            mean: total(metrics, metric => (metric.mean ?? NaN) * metric.covered_s) / covered,
             max: metrics.reduce((most, metric) => Math.max(most, metric.max), -Infinity)};
 }
 

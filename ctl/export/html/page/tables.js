@@ -112,7 +112,8 @@ function metricsTable(model) {
         title: "Metrics",
         items: model.report.gpus.flatMap(gpu => [
             ...Object.entries(gpu.metrics).map(([name, figures]) => ({gpu, name, ...figures})),
-            ...Object.entries(gpu.absent).map(([name, reason]) => ({gpu, name, reason}))]),
+            ...Object.entries(gpu.absent).filter(([name]) => !gpu.metrics[name])
+                .map(([name, reason]) => ({gpu, name, reason}))]),
         columns: [column("Metric", "name"), gpuColumn(model, item => item.gpu),
                   figure("Mean", "mean"), figure("Min", "min"), figure("Max", "max"),
                   column("Readings", "count", ""), column("Rate", "rate_hz", "Hz"),
