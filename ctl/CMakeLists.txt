@@ -21,6 +21,7 @@ add_library(ctl STATIC
     analysis/energy/meter.c
     analysis/energy/pieces.c
     analysis/gaps.c
+    analysis/idle.c
     analysis/launches.c
     analysis/name_census.c
     analysis/name_folding.c

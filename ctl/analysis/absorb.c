@@ -105,6 +105,9 @@ static int absorb_gpu(struct intake *in)
     gpu->name = record->name;
     gpu->driver = record->driver;
     gpu->reason = record->reason;
+
+    /* AMD's one part is the whole card by another name. A container may see just one MIG slice. */
+    gpu->partitioned |= record->parts.count > (text_equal(record->vendor, "nvidia") ? 0 : 1);
     const char **texts[] = {&gpu->pci, &gpu->vendor, &gpu->name, &gpu->driver, &gpu->reason};
     int r = 0;
     for (size_t i = 0; i < COUNT_OF(texts); i++)

@@ -7,6 +7,7 @@
 #include "ctl/analysis/coverage.h"
 #include "ctl/analysis/distribution.h"
 #include "ctl/analysis/energy/meter.h"
+#include "ctl/analysis/idle.h"
 #include "ctl/analysis/noise.h"
 #include "ctl/analysis/per.h"
 #include "ctl/analysis/tally.h"
@@ -14,9 +15,6 @@
 
 #define NO_PARENT (-1)
 #define RESULTS_MAX 64
-
-/* A GPU is idle while `busy` is below this. */
-#define IDLE_BUSY 0.05
 
 /* The runs that a figure comes from, as places in the report's `runs`. */
 typedef ARRAY_OF(uint32_t) run_set;
@@ -77,7 +75,7 @@ struct report_gpu {
     const char *id, *host, *pci, *vendor, *name;
     enum sharing shared;
     struct metered energy;
-    struct tally idle; /* of 1 while idle and 0 while busy */
+    struct idle idle;
     report_metrics metrics;
     ARRAY_OF(struct report_process) processes;
     run_set runs;
@@ -90,7 +88,8 @@ struct report_host {
     size_t gpus;
     double recorded_s;
     struct account energy;
-    struct tally busy, idle; /* over its GPUs */
+    struct tally busy; /* over its GPUs */
+    struct idle idle;
     size_t slowest_in;       /* so many ranges */
 };
 

@@ -13,7 +13,7 @@ struct addition {
     edge_array edges;
     int *ranges, *metrics, *gpus; /* the report's number for each of the run's */
     bool *sees_processes;         /* by GPU */
-    bool *reads_idle;             /* by GPU: the least of its `busy` is below IDLE_BUSY */
+    struct tally *busy; /* by GPU */
     struct map processes;         /* from a GPU and a pid to one of `process_places` */
     size_t *process_places;
 };
@@ -146,7 +146,7 @@ static int addition_add_channel(struct addition *addition, const struct channel 
     }
     if (channel->known == METRIC_BUSY) {
         tally_merge(&report->runs.items[report_latest(report)].busy, tally);
-        addition->reads_idle[channel->gpu] = tally_min(tally) < IDLE_BUSY;
+        addition->busy[channel->gpu] = *tally;
     }
 
     /* As for a range, fitted energy knows the mean power better than the readings do. */
@@ -180,10 +180,10 @@ static int addition_add_gpu(struct addition *addition, size_t number)
     figures->energy.counter_joules += energy->counter_joules;
     figures->energy.power_joules += energy->power_joules;
 
-    /* A reading from outside the time weighs on its edge, but by itself makes no GPU idle. */
-    struct tally idle = addition->survey.idle[number];
-    idle.integral = addition->reads_idle[number] ? idle.integral : 0;
-    tally_merge(&figures->idle, &idle);
+    struct idle idle;
+    if (idle_measure(&idle, run, (int)number, &addition->survey.idle[number], &addition->busy[number]) < 0)
+        return -ENOMEM;
+    idle_merge(&figures->idle, &idle);
     return run_set_add(&figures->runs, report_latest(report));
 }
 
@@ -242,7 +242,7 @@ static void addition_deinit(struct addition *addition)
     free(addition->metrics);
     free(addition->gpus);
     free(addition->sees_processes);
-    free(addition->reads_idle);
+    free(addition->busy);
     free(addition->process_places);
 }
 
@@ -256,11 +256,11 @@ int report_add(struct report *report, struct run *run)
         .metrics = calloc(run->metrics.all.count + 1, sizeof(*addition.metrics)),
         .gpus = calloc(run->gpus.count + 1, sizeof(*addition.gpus)),
         .sees_processes = calloc(run->gpus.count + 1, sizeof(*addition.sees_processes)),
-        .reads_idle = calloc(run->gpus.count + 1, sizeof(*addition.reads_idle)),
+        .busy = calloc(run->gpus.count + 1, sizeof(*addition.busy)),
         .process_places = calloc(run->channels.count + 1, sizeof(*addition.process_places)),
     };
     if (!addition.ranges || !addition.metrics || !addition.gpus || !addition.sees_processes ||
-        !addition.reads_idle || !addition.process_places)
+        !addition.busy || !addition.process_places)
         return -ENOMEM;
 
     int r = report_begin_run(report, run);

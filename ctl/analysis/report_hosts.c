@@ -50,7 +50,7 @@ static void host_add_gpu(const struct report *report, struct report_host *host,
 {
     host->gpus++;
     tally_merge(&host->busy, report_tally(report, &gpu->metrics, "busy"));
-    tally_merge(&host->idle, &gpu->idle);
+    idle_merge(&host->idle, &gpu->idle);
 }
 
 static int share_compare_slowest_first(const void *left, const void *right)

@@ -30,6 +30,7 @@ struct gpu {
     const char *id, *pci, *vendor, *name, *driver;
     const char *reason;                 /* why it could not be read, when last described */
     int64_t shared_since, unsure_since; /* TIME_NEVER if never */
+    bool partitioned; /* as by MIG; its readings are still the whole card's */
 };
 
 /* One metric of one GPU, or of one process on it, under however many series ids. */

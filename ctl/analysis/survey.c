@@ -21,14 +21,13 @@ static int survey_tally(struct survey *survey, const struct readings *readings)
     coverage_add(&survey->coverage[channel->number], survey->run, readings);
     if (by_name)
         coverage_add(&survey->coverage[survey->channel_count + channel->metric], survey->run, readings);
-    if (channel->pid == 0 && channel->known == METRIC_BUSY) {
-        double flags[READINGS_MAX];
-        struct readings idle = *readings;
-        idle.values = flags;
-        for (size_t i = 0; i < readings->count; i++)
-            flags[i] = readings->values[i] < IDLE_BUSY;
-        shares_apply(shares, &idle, &survey->idle[channel->gpu], NULL, 0);
-    }
+
+    double flags[READINGS_MAX];
+    struct tally *idle = idle_flag_readings(&survey->idle[channel->gpu], survey->run, readings, flags);
+    struct readings flagged = *readings;
+    flagged.values = flags;
+    if (idle)
+        shares_apply(shares, &flagged, idle, NULL, 0);
     return 0;
 }
 

@@ -15,7 +15,7 @@ struct survey {
     size_t gpu_count, channel_count, name_count, metric_count;
 
     struct tally *channels;
-    struct tally *idle;       /* by GPU */
+    struct idle_readings *idle;       /* by GPU */
     struct meter *meters;     /* by GPU */
     struct account *accounts; /* by name */
     struct tally *by_name;    /* by name, then metric; NULL if that was too much work */

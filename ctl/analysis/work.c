@@ -240,6 +240,12 @@ static int call_compare_end(const void *left, const void *right)
 
 int work_settle(struct run *run)
 {
+    ARRAY_FOREACH(kernel, &run->work.kernels)
+        if (!windows_hold(&run->recording, kernel->launch) &&
+            windows_touch(&run->recording, kernel->start, kernel->end) &&
+            ARRAY_PUSH(&run->work.carried_over, *kernel) < 0)
+            return -ENOMEM;
+
     int r = work_cut(run) ?: launches_attribute(run);
     ARRAY_SORT(&run->work.kernels, kernel_compare_start);
     ARRAY_SORT(&run->work.calls, call_compare_end);
@@ -256,6 +262,7 @@ size_t work_bytes(const struct work *work)
 void work_deinit(struct work *work)
 {
     ARRAY_FREE(&work->kernels);
+    ARRAY_FREE(&work->carried_over);
     ARRAY_FREE(&work->calls);
     ARRAY_FREE(&work->devices);
     ARRAY_FREE(&work->scopes);

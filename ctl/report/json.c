@@ -32,6 +32,12 @@ static void account_put(json_t **object, const struct account *account)
     json_put(object, "energy_complete", json_boolean(account_is_complete(account)));
 }
 
+static void idle_put(json_t **object, const struct idle *idle)
+{
+    json_put(object, "idle_s", json_figure(tally_integral(&idle->time)));
+    json_put(object, "idle_source", json_text(idle_source_name(idle)));
+}
+
 static json_t *run_json(const struct report *report, size_t index)
 {
     const struct report_run *run = &report->runs.items[index];
@@ -59,7 +65,7 @@ static json_t *host_json(const struct report *report, size_t index)
                                (json_int_t)host->gpus, "recorded_s", json_figure(host->recorded_s));
     account_put(&object, &host->energy);
     json_put(&object, "busy", json_figure(tally_mean(&host->busy)));
-    json_put(&object, "idle_s", json_figure(tally_integral(&host->idle)));
+    idle_put(&object, &host->idle);
     json_put(&object, "runs", runs_json(report, &host->runs));
     return object;
 }
@@ -107,7 +113,7 @@ static json_t *gpu_json(const struct report *report, size_t index)
     json_put(&object, "energy_note", json_text(gpu->energy.fault));
     json_put(&object, "power_to_counter",
              json_figure(gpu->energy.power_joules / gpu->energy.counter_joules));
-    json_put(&object, "idle_s", json_figure(tally_integral(&gpu->idle)));
+    idle_put(&object, &gpu->idle);
     json_put(&object, "throttled_s", throttled);
     json_put(&object, "metrics", metrics_json(report, &gpu->metrics));
     json_put(&object, "absent", absent);

@@ -19,7 +19,7 @@ static int gpus_print(const struct report *report, FILE *out)
             energy_method_name(&gpu->energy),
             quantity(account_watts(&gpu->energy.account), "W").text,
             quantity(tally_mean(report_tally(report, &gpu->metrics, "busy")), "1").text,
-            quantity(tally_integral(&gpu->idle), "s").text,
+            text_idle(&gpu->idle, report_tally(report, &gpu->metrics, "busy")).text,
             quantity(tally_max(report_tally(report, &gpu->metrics, "memory.used")), "B").text,
             quantity(tally_max(report_tally(report, &gpu->metrics, "temperature")), "°C").text);
     }

@@ -99,26 +99,43 @@ static void per_describe(const struct report *report, struct buffer *line)
                       quantity(report->per_total, "").text, report->per);
 }
 
+static void idle_describe(const struct report *report, const struct idle *idle,
+                          const struct tally *busy, struct buffer *line)
+{
+    const struct tally *time = &idle->time;
+    const char *separator = line->size > 0 ? "; " : "";
+    if (time->integral > 0)
+        buffer_printf(line, "%sidle for %s%s (%s)", separator, quantity(time->integral, "s").text,
+                      report->gpus.count > 1 ? " of GPU time" : "",
+                      quantity(tally_mean(time), "1").text);
+    else if (idle->source != IDLE_BY_BUSY)
+        buffer_printf(line, "%sno idle time", separator);
+
+    if (idle->source != IDLE_BY_BUSY)
+        buffer_printf(line, ", by %s", idle->source == IDLE_BY_KERNELS ? "traced kernels and copies" : "hardware counters");
+    else if (idle_misses_waits(idle, busy))
+        buffer_printf(line, time->integral > 0 ? ", and in waits too short for `busy` to time" : "; its waits are too short for `busy` to time");
+    else if (tally_mean(busy) + tally_mean(time) > 1 + SHARE_GRAIN)
+        buffer_printf(line, ", as under %.0f%% busy is idle", 100 * IDLE_BUSY);
+}
+
 static void load_describe(const struct report *report, struct buffer *line)
 {
-    struct tally busy = {0}, idle = {0};
+    struct tally busy = {0};
+    struct idle idle = {0};
     ARRAY_FOREACH(gpu, &report->gpus) {
         tally_merge(&busy, report_tally(report, &gpu->metrics, "busy"));
-        tally_merge(&idle, &gpu->idle);
+        idle_merge(&idle, &gpu->idle);
     }
-    if (isnan(tally_mean(&busy)))
+    if (!isnan(tally_mean(&busy)))
+        buffer_printf(line, "%s busy", quantity(tally_mean(&busy), "1").text);
+    if (idle_source_name(&idle))
+        idle_describe(report, &idle, &busy, line);
+    if (line->size == 0)
         return;
-    buffer_printf(line, "%s busy", quantity(tally_mean(&busy), "1").text);
-    if (idle.integral > 0)
-        buffer_printf(line, "; idle for %s%s (%s)", quantity(idle.integral, "s").text,
-                      report->gpus.count > 1 ? " of GPU time" : "",
-                      quantity(tally_mean(&idle), "1").text);
-    else
-        buffer_printf(line, "; never idle");
-    if (tally_mean(&busy) + tally_mean(&idle) > 1 + SHARE_GRAIN)
-        buffer_printf(line, ", as under %.0f%% busy is idle", 100 * IDLE_BUSY);
 
-    double coverage = busy.seconds / (report->energy.covered_s + report->energy.missing_s);
+    double known_s = isnan(tally_mean(&busy)) ? idle.time.seconds : busy.seconds;
+    double coverage = known_s / (report->energy.covered_s + report->energy.missing_s);
     if (coverage < LOAD_COVERAGE)
         buffer_printf(line, "; known for only %s of %s", quantity(coverage, "1").text,
                       report->gpus.count > 1 ? "GPU time" : "the time");

@@ -69,7 +69,7 @@ int text_print_hosts(const struct report *report, FILE *out)
         TABLE_ROW(&table, quantity(host->recorded_s, "s").text, text_energy(&host->energy).text,
                   quantity(account_watts(&host->energy), "W").text,
                   quantity(tally_mean(&host->busy), "1").text,
-                  quantity(tally_integral(&host->idle), "s").text);
+                  text_idle(&host->idle, &host->busy).text);
         table_addf(&table, "%zu range%s", host->slowest_in, plural(host->slowest_in));
     }
     int r = text_print_table(&table, out);

@@ -11,6 +11,14 @@ struct quantity text_energy(const struct account *account)
     return text;
 }
 
+struct quantity text_idle(const struct idle *idle, const struct tally *busy)
+{
+    struct quantity text;
+    snprintf(text.text, sizeof(text.text), "%s%.40s", idle_misses_waits(idle, busy) ? "≥" : "",
+             quantity(tally_integral(&idle->time), "s").text);
+    return text;
+}
+
 struct quantity text_gpu(const struct report *report, const struct report_gpu *gpu)
 {
     struct quantity text;

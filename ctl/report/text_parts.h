@@ -36,6 +36,9 @@ struct quantity text_straggler(struct straggler slowest);
 /* Joules, marked as a lower bound if some time has no figure. */
 struct quantity text_energy(const struct account *account);
 
+/* Seconds, marked as a lower bound if `busy` shows that there were more. */
+struct quantity text_idle(const struct idle *idle, const struct tally *busy);
+
 /* Its label, after its host if hosts differ. */
 struct quantity text_gpu(const struct report *report, const struct report_gpu *gpu);
 

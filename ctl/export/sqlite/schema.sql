@@ -24,13 +24,14 @@ CREATE TABLE runs (
 );
 CREATE TABLE hosts (
     name TEXT, gpu_count INTEGER, recorded_s REAL, energy_j REAL, energy_error_j REAL,
-    energy_complete INTEGER, busy REAL, idle_s REAL
+    energy_complete INTEGER, busy REAL, idle_s REAL, idle_source TEXT
 );
 CREATE TABLE gpus (
     host TEXT, gpu TEXT, pci TEXT, vendor TEXT, name TEXT, shared INTEGER, energy_j REAL,
     energy_error_j REAL, energy_complete INTEGER, energy_method TEXT, energy_note TEXT,
     power_to_counter REAL, idle_s REAL,
-    throttled_s TEXT -- JSON: seconds by reason
+    throttled_s TEXT, -- JSON: seconds by reason
+    idle_source TEXT
 );
 CREATE TABLE gpu_metrics (
     -- Means are weighted by time. A metric without a mean has a reason.

@@ -63,11 +63,8 @@ function tilesPart({report, headlines, mean_power_w}) {
     const {gpus, counts} = report;
     const power = overall(gpus, "power");
     const busy = overall(gpus, "busy");
-    const idle = total(gpus, gpu => gpu.idle_s);
     const each = gpus.length > 1 ? " of one GPU" : "";
     const partial = report.energy_complete ? "" : " · incomplete";
-    const idling =
-        idle > 0 ? `idle ${quantity(idle / busy.covered, "1")} of the time` : "never idle";
     return element(
         "div.tiles",
         tile("Time", quantity(report.recorded_s, "s"), headlines.Time.replace(/^.*?(?=rec)/, "")),
@@ -75,7 +72,7 @@ function tilesPart({report, headlines, mean_power_w}) {
              `${errorText(report)} · ${quantity(report.energy_j / 3600, "Wh")}${partial}`),
         tile(`Mean power${each}`, quantity(mean_power_w, "W"),
              power.covered > 0 && `peak ${quantity(power.max, "W")}`),
-        tile("Busy", quantity(busy.mean, "1"), idling + (headlines.Load?.match(/; known.*/) ?? "")),
+        tile("Busy", quantity(busy.mean, "1"), headlines.Load?.replace(/^\S+ busy(; )?/, "")),
         counts.slice(0, 1).map(count => tile(
             count.name, `${quantity(count.per_s)}/s`,
             count.energy_j_per === null ? "" : `${quantity(count.energy_j_per, "J")} each`)));

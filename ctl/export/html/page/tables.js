@@ -27,6 +27,8 @@ const ENERGY_COLUMNS = [
      show: errorText},
 ];
 
+const IDLE_COLUMNS = [column("Idle", "idle_s", "s"), column("Idle by", "idle_source")];
+
 function namedChoice(view) {
     return {choose: item => view.choose(item.name), isChosen: item => item.name === view.chosen};
 }
@@ -95,7 +97,7 @@ function gpusTable(model) {
         columns: [gpuColumn(model, gpu => gpu), column("Name", "name"), ...ENERGY_COLUMNS,
                   {title: "Power", unit: "W",
                    value: gpu => model.gpu_power_w[model.report.gpus.indexOf(gpu)]},
-                  metricColumn("Busy", "busy", "mean", "1"), column("Idle", "idle_s", "s"),
+                  metricColumn("Busy", "busy", "mean", "1"), ...IDLE_COLUMNS,
                   metricColumn("Max memory", "memory.used", "max", "B"),
                   metricColumn("Max temp", "temperature", "max", "°C"),
                   {title: "Throttled", value: throttled},
@@ -173,7 +175,7 @@ function hostsTable({report, lengths, manyHosts}) {
         title: "Hosts", items: manyHosts ? report.hosts : [], length: lengths.hosts,
         columns: [column("Host", "name"), column("GPUs", "gpu_count", ""),
                   column("Recorded", "recorded_s", "s"), ...ENERGY_COLUMNS,
-                  column("Busy", "busy", "1"), column("Idle", "idle_s", "s")],
+                  column("Busy", "busy", "1"), ...IDLE_COLUMNS],
     };
 }
 
