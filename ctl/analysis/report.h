@@ -67,13 +67,15 @@ struct report_process {
 /* Several runs' answers merge to the highest. */
 enum sharing {
     SHARED_NO,
-    SHARED_UNKNOWN,
+    SHARED_UNKNOWN, /* processes were not recorded, or the card is partitioned */
+    SHARED_MAYBE,   /* it ran a process that could not be placed */
     SHARED_YES,
 };
 
 struct report_gpu {
     const char *id, *host, *pci, *vendor, *name;
     enum sharing shared;
+    bool partitioned;
     struct metered energy;
     struct idle idle;
     report_metrics metrics;
@@ -114,6 +116,7 @@ struct report_range {
 
     /* Of the kernels that it launched. */
     bool traced; /* one of its runs has kernels */
+    bool gpu_upper_bound; /* some ran on a GPU that had other tenants */
     double gpu_s;
     struct account gpu_energy;
     struct distribution launched; /* with `wants_noise`: each instance's kernel time */
@@ -132,6 +135,7 @@ struct report_activity {
     const char *name;
     struct distribution durations;
     double median_s, p95_s;
+    bool upper_bound; /* some ran on a GPU that had other tenants */
     ARRAY_OF(struct report_result) results; /* of calls; the first RESULTS_MAX codes */
     run_set runs;
 };

@@ -168,8 +168,11 @@ static int addition_add_gpu(struct addition *addition, size_t number)
     enum sharing shared = SHARED_NO;
     if (gpu->shared_since <= run->to)
         shared = SHARED_YES;
-    else if (gpu->unsure_since <= run->to || !addition->sees_processes[number])
+    else if (gpu->unsure_since <= run->to)
+        shared = SHARED_MAYBE;
+    else if (gpu->partitioned || !addition->sees_processes[number])
         shared = SHARED_UNKNOWN;
+    figures->partitioned |= gpu->partitioned;
     figures->shared = MAX(figures->shared, shared);
 
     const struct metered *energy = &addition->survey.meters[number].result;

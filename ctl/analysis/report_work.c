@@ -42,16 +42,25 @@ static int report_add_device(struct report *report, const struct run *run,
     return ARRAY_PUSH(&report->devices, added);
 }
 
+static bool device_has_tenants(const struct run *run, int device, int64_t time)
+{
+    int gpu = run->work.devices.items[device].gpu;
+    return gpu != NOT_SAMPLED && gpu_has_tenants(&run->gpus.items[gpu], time);
+}
+
 int report_add_work(struct report *report, const struct run *run)
 {
     uint32_t latest = report_latest(report);
     ARRAY_FOREACH(device, &run->work.devices)
         if (report_add_device(report, run, device) < 0)
             return -ENOMEM;
-    ARRAY_FOREACH(kernel, &run->work.kernels)
-        if (!activities_add(kernel->is_copy ? &report->copies : &report->kernels, latest,
-                            texts_get(&run->names, kernel->name), kernel->end - kernel->start))
+    ARRAY_FOREACH(kernel, &run->work.kernels) {
+        struct report_activity *activity = activities_add(kernel->is_copy ? &report->copies : &report->kernels, latest,
+                            texts_get(&run->names, kernel->name), kernel->end - kernel->start);
+        if (!activity)
             return -ENOMEM;
+        activity->upper_bound |= device_has_tenants(run, kernel->device, kernel->end);
+    }
     ARRAY_FOREACH(call, &run->work.calls) {
         struct report_activity *activity = activities_add(
             &report->calls, latest, texts_get(&run->names, call->name), call->end - call->start);
@@ -68,6 +77,7 @@ void report_add_occupancy(struct report *report, const struct occupancy *occupan
         struct report_range *range = &report->ranges.items[places[(*occupied)->name]];
         struct account energy = occupancy_energy(occupancy, *occupied);
         range->gpu_s += seconds((*occupied)->length);
+        range->gpu_upper_bound |= device_has_tenants(occupancy->run, (*occupied)->device, (*occupied)->until);
         account_add(&range->gpu_energy, &energy);
     }
 }

@@ -33,6 +33,12 @@ struct gpu {
     bool partitioned; /* as by MIG; its readings are still the whole card's */
 };
 
+/* Whether others' work may have run on it before that time, and so inside the session's kernels. */
+static inline bool gpu_has_tenants(const struct gpu *gpu, int64_t time)
+{
+    return gpu->partitioned || gpu->shared_since < time;
+}
+
 /* One metric of one GPU, or of one process on it, under however many series ids. */
 struct channel {
     size_t number;

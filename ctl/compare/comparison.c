@@ -143,6 +143,9 @@ static int comparison_warn_of(struct comparison *comparison, enum side side)
                                        run->label);
     }
     ARRAY_FOREACH(gpu, &report->gpus)
+        if (gpu->partitioned)
+            r = r ?: COMPARISON_WARN(comparison, "%s: a GPU is partitioned, and its joules are the whole card's", name);
+    ARRAY_FOREACH(gpu, &report->gpus)
         if (gpu->shared == SHARED_YES)
             r = r
                     ?: COMPARISON_WARN(comparison, "%s: work from outside the session shared a GPU",

@@ -48,6 +48,13 @@ static struct estimate summed(const struct report *report, struct estimate estim
     return intact(report, estimate);
 }
 
+static struct estimate bounded(struct estimate estimate, bool upper_bound)
+{
+    if (upper_bound && !estimate.flaw)
+        estimate.flaw = "it is only an upper bound, as the GPU was shared";
+    return estimate;
+}
+
 /* For a figure that grows with the durations, and so has their relative noise. */
 static struct estimate following(const struct distribution *durations, struct estimate estimate)
 {
@@ -112,9 +119,9 @@ static void range_read(struct report *report, size_t index, struct estimate *nex
 
     struct estimate gpu_energy =
         report_range_is_idle(range) ? (struct estimate){0} : energy_estimate(&range->gpu_energy);
-    *next++ =
-        summed(report, following(&range->launched, measured(range->traced ? range->gpu_s : NAN)));
-    *next++ = summed(report, following(&range->launched, gpu_energy));
+    struct estimate gpu_time = measured(range->traced ? range->gpu_s : NAN);
+    *next++ = summed(report, following(&range->launched, bounded(gpu_time, range->gpu_upper_bound)));
+    *next++ = summed(report, following(&range->launched, bounded(gpu_energy, range->gpu_upper_bound)));
 
     struct straggler slowest = report_range_straggler(report, range);
     *next = noisy(measured(slowest.mean_s), slowest.noise_s);
@@ -139,6 +146,13 @@ static const char *activity_name(const struct report_activities *activities, siz
     return index < activities->list.count ? activities->list.items[index].name : NULL;
 }
 
+static void launched_read(struct report *report, struct report_activity *activity, struct estimate *count)
+{
+    const struct estimate *end = durations_read(report, &activity->durations, count);
+    for (struct estimate *time = count + 1; time < end; time++)
+        *time = bounded(*time, activity->upper_bound);
+}
+
 static const char *kernel_name(const struct report *report, size_t index)
 {
     return activity_name(&report->kernels, index);
@@ -146,7 +160,7 @@ static const char *kernel_name(const struct report *report, size_t index)
 
 static void kernel_read(struct report *report, size_t index, struct estimate *next)
 {
-    durations_read(report, &report->kernels.list.items[index].durations, next);
+    launched_read(report, &report->kernels.list.items[index], next);
 }
 
 static const char *copy_name(const struct report *report, size_t index)
@@ -156,7 +170,7 @@ static const char *copy_name(const struct report *report, size_t index)
 
 static void copy_read(struct report *report, size_t index, struct estimate *next)
 {
-    durations_read(report, &report->copies.list.items[index].durations, next);
+    launched_read(report, &report->copies.list.items[index], next);
 }
 
 static const char *call_name(const struct report *report, size_t index)

@@ -107,7 +107,8 @@ static json_t *gpu_json(const struct report *report, size_t index)
     json_t *object = json_pack(
         "{ss ss ss? ss? ss? so}", "id", gpu->id, "host", gpu->host, "pci", gpu->pci, "vendor",
         gpu->vendor, "name", gpu->name, "shared",
-        gpu->shared == SHARED_UNKNOWN ? json_null() : json_boolean(gpu->shared == SHARED_YES));
+        gpu->shared == SHARED_YES ? json_true() : gpu->shared == SHARED_NO ? json_false() : json_null());
+    json_put(&object, "partitioned", json_boolean(gpu->partitioned));
     account_put(&object, &gpu->energy.account);
     json_put(&object, "energy_method", json_text(energy_method_name(&gpu->energy)));
     json_put(&object, "energy_note", json_text(gpu->energy.fault));
@@ -156,6 +157,7 @@ static json_t *range_json(const struct report *report, size_t index)
     json_put(&object, "gpu_energy_j", json_figure(idle ? 0 : account_joules(energy)));
     json_put(&object, "gpu_energy_error_j", json_figure(idle ? 0 : account_error(energy)));
     json_put(&object, "gpu_energy_complete", json_boolean(idle || account_is_complete(energy)));
+    json_put(&object, "gpu_upper_bound", json_boolean(range->gpu_upper_bound));
     struct straggler slowest = report_range_straggler(report, range);
     json_put(&object, "slowest_host", json_text(slowest.host));
     json_put(&object, "slowest_host_mean_s", json_figure(slowest.mean_s));
@@ -175,14 +177,21 @@ static json_t *activity_json(const struct report *report, const struct report_ac
                      runs_json(report, &activity->runs));
 }
 
+static json_t *launched_json(const struct report *report, const struct report_activity *activity)
+{
+    json_t *object = activity_json(report, activity);
+    json_put(&object, "upper_bound", json_boolean(activity->upper_bound));
+    return object;
+}
+
 static json_t *kernel_json(const struct report *report, size_t index)
 {
-    return activity_json(report, &report->kernels.list.items[index]);
+    return launched_json(report, &report->kernels.list.items[index]);
 }
 
 static json_t *copy_json(const struct report *report, size_t index)
 {
-    return activity_json(report, &report->copies.list.items[index]);
+    return launched_json(report, &report->copies.list.items[index]);
 }
 
 static json_t *call_json(const struct report *report, size_t index)

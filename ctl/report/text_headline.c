@@ -173,16 +173,41 @@ static void throttle_describe(const struct report *report, struct buffer *line)
         buffer_printf(line, " (summed over GPUs)");
 }
 
+/* Why a GPU's joules may not be the session's alone, as a place in shared_describe's list. */
+static int gpu_sharing(const struct report_gpu *gpu)
+{
+    return gpu->shared == SHARED_YES ? 0 : gpu->partitioned ? 1 : gpu->shared == SHARED_MAYBE ? 2 : -1;
+}
+
 static void shared_describe(const struct report *report, struct buffer *line)
 {
-    size_t shared = 0;
-    ARRAY_FOREACH(gpu, &report->gpus)
-        if (gpu->shared == SHARED_YES && shared++ < GPUS_NAMED_MAX)
-            buffer_printf(line, "%s%s", line->size ? ", " : "", text_gpu(report, gpu).text);
-    if (shared > GPUS_NAMED_MAX)
-        buffer_printf(line, " and %zu more", shared - GPUS_NAMED_MAX);
-    if (shared > 0)
-        buffer_printf(line, " also ran work from outside the session, which the figures include");
+    static const char *const sayings[] = {
+        "also ran work from outside the session, which the figures include",
+        "ran in partitions, such as MIG slices, which have no sensors of their own",
+        "ran a process that may not be the session's"};
+    for (int kind = 0; kind < (int)COUNT_OF(sayings); kind++) {
+        size_t count = 0;
+        ARRAY_FOREACH(gpu, &report->gpus)
+            if (gpu_sharing(gpu) == kind && count++ < GPUS_NAMED_MAX)
+                buffer_printf(line, "%s%s", count > 1 ? ", " : line->size ? "; " : "", text_gpu(report, gpu).text);
+        if (count > GPUS_NAMED_MAX)
+            buffer_printf(line, " and %zu more", count - GPUS_NAMED_MAX);
+        if (count > 0)
+            buffer_printf(line, " %s", sayings[kind]);
+    }
+    if (line->size > 0)
+        buffer_printf(line, ". The joules are the whole card's");
+}
+
+static void bounds_describe(const struct report *report, struct buffer *line)
+{
+    bool bounded = false;
+    ARRAY_FOREACH(kernel, &report->kernels.list)
+        bounded |= kernel->upper_bound;
+    ARRAY_FOREACH(copy, &report->copies.list)
+        bounded |= copy->upper_bound;
+    if (bounded)
+        buffer_printf(line, "GPU time, GPU energy and kernels' times with a ≤ are upper bounds: others' work can run within them");
 }
 
 static void gaps_describe(const struct report *report, struct buffer *line)
@@ -230,6 +255,7 @@ const struct headline headlines[] = {
     {"Imbalance", balance_describe},
     {"Throttled", throttle_describe},
     {"Shared", shared_describe},
+    {"Bounds", bounds_describe},
     {"Gaps", gaps_describe},
     {"Dropped", dropped_describe},
     {"Folded", folding_describe},

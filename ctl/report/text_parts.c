@@ -11,6 +11,13 @@ struct quantity text_energy(const struct account *account)
     return text;
 }
 
+struct quantity text_at_most(double time_s, bool upper_bound)
+{
+    struct quantity text;
+    snprintf(text.text, sizeof(text.text), "%s%.40s", upper_bound ? "≤" : "", quantity(time_s, "s").text);
+    return text;
+}
+
 struct quantity text_idle(const struct idle *idle, const struct tally *busy)
 {
     struct quantity text;

@@ -36,6 +36,9 @@ struct quantity text_straggler(struct straggler slowest);
 /* Joules, marked as a lower bound if some time has no figure. */
 struct quantity text_energy(const struct account *account);
 
+/* Seconds, with a mark if they are an upper bound. */
+struct quantity text_at_most(double time_s, bool upper_bound);
+
 /* Seconds, marked as a lower bound if `busy` shows that there were more. */
 struct quantity text_idle(const struct idle *idle, const struct tally *busy);
 

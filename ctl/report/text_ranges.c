@@ -54,11 +54,15 @@ static void tree_add_energy(struct tree *tree, const struct report_range *range)
 static void tree_add_kernels(struct tree *tree, const struct report_range *range)
 {
     const struct account *energy = &range->gpu_energy;
-    table_add(&tree->table, quantity(range->traced ? range->gpu_s : NAN, "s").text);
+    table_add(&tree->table, text_at_most(range->traced ? range->gpu_s : NAN, range->gpu_upper_bound).text);
     if (report_range_is_idle(range))
         table_add(&tree->table, quantity(0, "J").text);
     else if (energy->covered_s > 0 && energy->missing_s == 0 && !account_is_resolved(energy))
         table_addf(&tree->table, "<%s", quantity(energy->joules + energy->error, "J").text);
+    else if (range->gpu_upper_bound && account_is_complete(energy))
+        table_addf(&tree->table, "≤%s", quantity(energy->joules + energy->error, "J").text);
+    else if (range->gpu_upper_bound)
+        table_add(&tree->table, NULL); /* with time missing too, it is no bound either way */
     else if (energy->joules > 0)
         table_addf(&tree->table, "%s ±%s", text_energy(energy).text,
                    quantity(energy->error / energy->joules, "1").text);

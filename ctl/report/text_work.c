@@ -27,9 +27,9 @@ static void activity_add_row(const struct report_activity *activity, struct tabl
 {
     double total_s = activity->durations.sum / NS_PER_S;
     table_addf(table, "%" PRId64, activity->durations.count);
-    TABLE_ROW(table, quantity(total_s, "s").text,
-              quantity(total_s / (double)activity->durations.count, "s").text,
-              quantity(activity->p95_s, "s").text);
+    TABLE_ROW(table, text_at_most(total_s, activity->upper_bound).text,
+              text_at_most(total_s / (double)activity->durations.count, activity->upper_bound).text,
+              text_at_most(activity->p95_s, activity->upper_bound).text);
     if (activity->results.count > 0)
         activity_add_results(activity, table);
 }

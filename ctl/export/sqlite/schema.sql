@@ -31,7 +31,7 @@ CREATE TABLE gpus (
     energy_error_j REAL, energy_complete INTEGER, energy_method TEXT, energy_note TEXT,
     power_to_counter REAL, idle_s REAL,
     throttled_s TEXT, -- JSON: seconds by reason
-    idle_source TEXT
+    idle_source TEXT, partitioned INTEGER
 );
 CREATE TABLE gpu_metrics (
     -- Means are weighted by time. A metric without a mean has a reason.
@@ -44,17 +44,19 @@ CREATE TABLE ranges (
     mean_s REAL, median_s REAL, p95_s REAL, energy_j REAL, energy_error_j REAL,
     energy_complete INTEGER, energy_resolved INTEGER, slowest_host TEXT, slowest_host_mean_s REAL,
     other_hosts_mean_s REAL, gpu_s REAL, gpu_energy_j REAL, gpu_energy_error_j REAL,
-    gpu_energy_complete INTEGER
+    gpu_energy_complete INTEGER, gpu_upper_bound INTEGER
 );
 CREATE TABLE range_metrics (
     -- Over a range's union and all GPUs. The mean is that of one GPU.
     name TEXT, metric TEXT, count INTEGER, mean REAL, min REAL, max REAL, reason TEXT
 );
 CREATE TABLE kernels (
-    name TEXT, count INTEGER, total_s REAL, mean_s REAL, median_s REAL, p95_s REAL
+    name TEXT, count INTEGER, total_s REAL, mean_s REAL, median_s REAL, p95_s REAL,
+    upper_bound INTEGER
 );
 CREATE TABLE copies (
-    name TEXT, count INTEGER, total_s REAL, mean_s REAL, median_s REAL, p95_s REAL
+    name TEXT, count INTEGER, total_s REAL, mean_s REAL, median_s REAL, p95_s REAL,
+    upper_bound INTEGER
 );
 CREATE TABLE calls (
     name TEXT, count INTEGER, total_s REAL, mean_s REAL, median_s REAL, p95_s REAL,

@@ -33,7 +33,16 @@ function namedChoice(view) {
     return {choose: item => view.choose(item.name), isChosen: item => item.name === view.chosen};
 }
 
-function gpuEnergyText({gpu_energy_j: joules, gpu_energy_error_j: error, gpu_energy_complete}) {
+// Device time, which is an upper bound where the item's `flag` is set.
+function timeColumn(title, key, flag) {
+    return {...column(title, key, "s"),
+            show: item => (item[flag] ? "≤ " : "") + quantity(item[key], "s")};
+}
+
+function gpuEnergyText(range) {
+    const {gpu_energy_j: joules, gpu_energy_error_j: error, gpu_energy_complete} = range;
+    if (range.gpu_upper_bound)
+        return gpu_energy_complete ? `≤ ${quantity(joules + error, "J")}` : UNKNOWN;
     return energyText({energy_j: joules, energy_error_j: error,
                        energy_complete: gpu_energy_complete,
                        energy_resolved: !gpu_energy_complete || error <= joules / 2});
@@ -52,7 +61,8 @@ function rangesTable(model, view) {
             column("Mean", "mean_s", "s"), column("P95", "p95_s", "s"), ...ENERGY_COLUMNS,
             shareColumn("Share", ifResolved(range => range.energy_j / report.energy_j)),
             {title: "Power", unit: "W", value: ifResolved(range => range.metrics.power?.mean)},
-            metricColumn("Busy", "busy", "mean", "1"), column("GPU time", "gpu_s", "s"),
+            metricColumn("Busy", "busy", "mean", "1"),
+            timeColumn("GPU time", "gpu_s", "gpu_upper_bound"),
             {...column("GPU energy", "gpu_energy_j", "J"), show: gpuEnergyText},
             column("Slowest host", "slowest_host"), column("Its mean", "slowest_host_mean_s", "s")],
         note: "Time is that in which any instance was open, and energy is that of whole GPUs in " +
@@ -64,11 +74,12 @@ function workTable(title, key, ...columns) {
     return (model, view) => {
         const items = model.report[key];
         const all = total(items, item => item.total_s);
+        const time = (heading, figure) => timeColumn(heading, figure, "upper_bound");
         return {
             title, items, length: model.lengths[key], sortBy: "Time", ...namedChoice(view),
             columns: [nameColumn(model), column("Count", "count", ""),
-                      column("Time", "total_s", "s"), column("Mean", "mean_s", "s"),
-                      column("Median", "median_s", "s"), column("P95", "p95_s", "s"),
+                      time("Time", "total_s"), time("Mean", "mean_s"),
+                      time("Median", "median_s"), time("P95", "p95_s"),
                       shareColumn("Share", item => item.total_s / all), ...columns],
         };
     };
