@@ -92,7 +92,7 @@ struct report_host {
     struct account energy;
     struct tally busy; /* over its GPUs */
     struct idle idle;
-    size_t slowest_in;       /* so many ranges */
+    size_t slowest_in; /* so many ranges */
 };
 
 /* One host's instances of a range. */
@@ -111,11 +111,11 @@ struct report_range {
     struct account energy;
     ARRAY_OF(struct tally) metrics;    /* by metric number, over all GPUs; may end early */
     ARRAY_OF(struct host_share) hosts; /* once finished, the slowest first */
-    struct divisor divisor; /* with `per` */
+    struct divisor divisor;            /* with `per` */
     run_set runs;
 
     /* Of the kernels that it launched. */
-    bool traced; /* one of its runs has kernels */
+    bool traced;          /* one of its runs has kernels */
     bool gpu_upper_bound; /* some ran on a GPU that had other tenants */
     double gpu_s;
     struct account gpu_energy;
@@ -135,7 +135,7 @@ struct report_activity {
     const char *name;
     struct distribution durations;
     double median_s, p95_s;
-    bool upper_bound; /* some ran on a GPU that had other tenants */
+    bool upper_bound;                       /* some ran on a GPU that had other tenants */
     ARRAY_OF(struct report_result) results; /* of calls; the first RESULTS_MAX codes */
     run_set runs;
 };
@@ -224,7 +224,8 @@ int report_add(struct report *report, struct run *run);
 int report_finish(struct report *report);
 void report_deinit(struct report *report);
 
-/* Looks up `per` in a finished report, as a count or else a range. Gives -ENOENT if it is neither. */
+/* Looks up `per` in a finished report, as a count or else a range. Gives -ENOENT if it is neither.
+ */
 int report_find_per(struct report *report);
 
 /* An empty tally if the metric has no value. */

@@ -13,7 +13,7 @@ struct addition {
     edge_array edges;
     int *ranges, *metrics, *gpus; /* the report's number for each of the run's */
     bool *sees_processes;         /* by GPU */
-    struct tally *busy; /* by GPU */
+    struct tally *busy;           /* by GPU */
     struct map processes;         /* from a GPU and a pid to one of `process_places` */
     size_t *process_places;
 };
@@ -184,7 +184,8 @@ static int addition_add_gpu(struct addition *addition, size_t number)
     figures->energy.power_joules += energy->power_joules;
 
     struct idle idle;
-    if (idle_measure(&idle, run, (int)number, &addition->survey.idle[number], &addition->busy[number]) < 0)
+    if (idle_measure(&idle, run, (int)number, &addition->survey.idle[number],
+                     &addition->busy[number]) < 0)
         return -ENOMEM;
     idle_merge(&figures->idle, &idle);
     return run_set_add(&figures->runs, report_latest(report));

@@ -55,8 +55,9 @@ int report_add_work(struct report *report, const struct run *run)
         if (report_add_device(report, run, device) < 0)
             return -ENOMEM;
     ARRAY_FOREACH(kernel, &run->work.kernels) {
-        struct report_activity *activity = activities_add(kernel->is_copy ? &report->copies : &report->kernels, latest,
-                            texts_get(&run->names, kernel->name), kernel->end - kernel->start);
+        struct report_activity *activity =
+            activities_add(kernel->is_copy ? &report->copies : &report->kernels, latest,
+                           texts_get(&run->names, kernel->name), kernel->end - kernel->start);
         if (!activity)
             return -ENOMEM;
         activity->upper_bound |= device_has_tenants(run, kernel->device, kernel->end);
@@ -77,7 +78,8 @@ void report_add_occupancy(struct report *report, const struct occupancy *occupan
         struct report_range *range = &report->ranges.items[places[(*occupied)->name]];
         struct account energy = occupancy_energy(occupancy, *occupied);
         range->gpu_s += seconds((*occupied)->length);
-        range->gpu_upper_bound |= device_has_tenants(occupancy->run, (*occupied)->device, (*occupied)->until);
+        range->gpu_upper_bound |=
+            device_has_tenants(occupancy->run, (*occupied)->device, (*occupied)->until);
         account_add(&range->gpu_energy, &energy);
     }
 }

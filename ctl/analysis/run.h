@@ -30,7 +30,7 @@ struct gpu {
     const char *id, *pci, *vendor, *name, *driver;
     const char *reason;                 /* why it could not be read, when last described */
     int64_t shared_since, unsure_since; /* TIME_NEVER if never */
-    bool partitioned; /* as by MIG; its readings are still the whole card's */
+    bool partitioned;                   /* as by MIG; its readings are still the whole card's */
 };
 
 /* Whether others' work may have run on it before that time, and so inside the session's kernels. */

@@ -20,10 +20,12 @@ static int survey_tally(struct survey *survey, const struct readings *readings)
                  by_name ? &survey->by_name[channel->metric] : NULL, survey->metric_count);
     coverage_add(&survey->coverage[channel->number], survey->run, readings);
     if (by_name)
-        coverage_add(&survey->coverage[survey->channel_count + channel->metric], survey->run, readings);
+        coverage_add(&survey->coverage[survey->channel_count + channel->metric], survey->run,
+                     readings);
 
     double flags[READINGS_MAX];
-    struct tally *idle = idle_flag_readings(&survey->idle[channel->gpu], survey->run, readings, flags);
+    struct tally *idle =
+        idle_flag_readings(&survey->idle[channel->gpu], survey->run, readings, flags);
     struct readings flagged = *readings;
     flagged.values = flags;
     if (idle)
@@ -112,8 +114,8 @@ static int survey_init(struct survey *survey)
     survey->by_name = calloc(names * survey->metric_count + 1, sizeof(*survey->by_name));
     survey->coverage =
         calloc(survey->channel_count + survey->metric_count + 1, sizeof(*survey->coverage));
-    if (!survey->coverage || !survey->channels || !survey->idle || !survey->meters || !survey->accounts ||
-        !survey->by_name)
+    if (!survey->coverage || !survey->channels || !survey->idle || !survey->meters ||
+        !survey->accounts || !survey->by_name)
         return -ENOMEM;
 
     int r = shares_init(&survey->shares, run, survey->edges);

@@ -15,11 +15,11 @@ struct survey {
     size_t gpu_count, channel_count, name_count, metric_count;
 
     struct tally *channels;
-    struct idle_readings *idle;       /* by GPU */
-    struct meter *meters;     /* by GPU */
-    struct account *accounts; /* by name */
-    struct tally *by_name;    /* by name, then metric; NULL if that was too much work */
-    struct coverage *coverage; /* by channel, and then by metric for all GPUs */
+    struct idle_readings *idle; /* by GPU */
+    struct meter *meters;       /* by GPU */
+    struct account *accounts;   /* by name */
+    struct tally *by_name;      /* by name, then metric; NULL if that was too much work */
+    struct coverage *coverage;  /* by channel, and then by metric for all GPUs */
     struct shares shares;
     struct occupancy occupancy;
     struct relay relay; /* to `meters`, `accounts` and `occupancy`, which are its until it ends */

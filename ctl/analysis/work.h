@@ -43,7 +43,8 @@ struct api_call {
 /* As with ranges, names are numbers in the run's `aliases` until work_settle. */
 struct work {
     ARRAY_OF(struct kernel) kernels; /* once settled: those launched in recording time, by start */
-    ARRAY_OF(struct kernel) carried_over; /* launched outside recording time, and ran in it; unnamed */
+    ARRAY_OF(struct kernel)
+    carried_over;                    /* launched outside recording time, and ran in it; unnamed */
     ARRAY_OF(struct api_call) calls; /* once settled: those begun in recording time, by end */
     ARRAY_OF(struct device) devices;
     ARRAY_OF(struct scope *) scopes;

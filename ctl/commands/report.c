@@ -31,7 +31,8 @@ static int report_choose_per(struct report *report)
 static int report_run(const struct invocation *invocation)
 {
     CLEANUP(opened_reels_deinit) opened_reels reels = {0};
-    CLEANUP(report_deinit) struct report report = {.per = invocation_value(invocation, &option_per)};
+    CLEANUP(report_deinit)
+    struct report report = {.per = invocation_value(invocation, &option_per)};
     struct cut cut;
     int r = cut_parse(invocation, &cut);
     r = r ?: operands_open(invocation, &reels);

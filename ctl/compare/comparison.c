@@ -144,7 +144,10 @@ static int comparison_warn_of(struct comparison *comparison, enum side side)
     }
     ARRAY_FOREACH(gpu, &report->gpus)
         if (gpu->partitioned)
-            r = r ?: COMPARISON_WARN(comparison, "%s: a GPU is partitioned, and its joules are the whole card's", name);
+            r = r
+                    ?: COMPARISON_WARN(
+                           comparison,
+                           "%s: a GPU is partitioned, and its joules are the whole card's", name);
     ARRAY_FOREACH(gpu, &report->gpus)
         if (gpu->shared == SHARED_YES)
             r = r

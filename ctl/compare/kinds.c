@@ -120,8 +120,10 @@ static void range_read(struct report *report, size_t index, struct estimate *nex
     struct estimate gpu_energy =
         report_range_is_idle(range) ? (struct estimate){0} : energy_estimate(&range->gpu_energy);
     struct estimate gpu_time = measured(range->traced ? range->gpu_s : NAN);
-    *next++ = summed(report, following(&range->launched, bounded(gpu_time, range->gpu_upper_bound)));
-    *next++ = summed(report, following(&range->launched, bounded(gpu_energy, range->gpu_upper_bound)));
+    *next++ =
+        summed(report, following(&range->launched, bounded(gpu_time, range->gpu_upper_bound)));
+    *next++ =
+        summed(report, following(&range->launched, bounded(gpu_energy, range->gpu_upper_bound)));
 
     struct straggler slowest = report_range_straggler(report, range);
     *next = noisy(measured(slowest.mean_s), slowest.noise_s);
@@ -146,7 +148,8 @@ static const char *activity_name(const struct report_activities *activities, siz
     return index < activities->list.count ? activities->list.items[index].name : NULL;
 }
 
-static void launched_read(struct report *report, struct report_activity *activity, struct estimate *count)
+static void launched_read(struct report *report, struct report_activity *activity,
+                          struct estimate *count)
 {
     const struct estimate *end = durations_read(report, &activity->durations, count);
     for (struct estimate *time = count + 1; time < end; time++)

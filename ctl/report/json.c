@@ -104,10 +104,11 @@ static json_t *gpu_json(const struct report *report, size_t index)
                   json_pack("{sI ss? so}", "pid", (json_int_t)process->pid, "name", process->name,
                             "metrics", metrics_json(report, &process->metrics)));
 
-    json_t *object = json_pack(
-        "{ss ss ss? ss? ss? so}", "id", gpu->id, "host", gpu->host, "pci", gpu->pci, "vendor",
-        gpu->vendor, "name", gpu->name, "shared",
-        gpu->shared == SHARED_YES ? json_true() : gpu->shared == SHARED_NO ? json_false() : json_null());
+    json_t *object = json_pack("{ss ss ss? ss? ss? so}", "id", gpu->id, "host", gpu->host, "pci",
+                               gpu->pci, "vendor", gpu->vendor, "name", gpu->name, "shared",
+                               gpu->shared == SHARED_YES  ? json_true()
+                               : gpu->shared == SHARED_NO ? json_false()
+                                                          : json_null());
     json_put(&object, "partitioned", json_boolean(gpu->partitioned));
     account_put(&object, &gpu->energy.account);
     json_put(&object, "energy_method", json_text(energy_method_name(&gpu->energy)));

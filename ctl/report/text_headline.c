@@ -112,9 +112,12 @@ static void idle_describe(const struct report *report, const struct idle *idle,
         buffer_printf(line, "%sno idle time", separator);
 
     if (idle->source != IDLE_BY_BUSY)
-        buffer_printf(line, ", by %s", idle->source == IDLE_BY_KERNELS ? "traced kernels and copies" : "hardware counters");
+        buffer_printf(line, ", by %s",
+                      idle->source == IDLE_BY_KERNELS ? "traced kernels and copies"
+                                                      : "hardware counters");
     else if (idle_misses_waits(idle, busy))
-        buffer_printf(line, time->integral > 0 ? ", and in waits too short for `busy` to time" : "; its waits are too short for `busy` to time");
+        buffer_printf(line, time->integral > 0 ? ", and in waits too short for `busy` to time"
+                                               : "; its waits are too short for `busy` to time");
     else if (tally_mean(busy) + tally_mean(time) > 1 + SHARE_GRAIN)
         buffer_printf(line, ", as under %.0f%% busy is idle", 100 * IDLE_BUSY);
 }
@@ -176,7 +179,10 @@ static void throttle_describe(const struct report *report, struct buffer *line)
 /* Why a GPU's joules may not be the session's alone, as a place in shared_describe's list. */
 static int gpu_sharing(const struct report_gpu *gpu)
 {
-    return gpu->shared == SHARED_YES ? 0 : gpu->partitioned ? 1 : gpu->shared == SHARED_MAYBE ? 2 : -1;
+    return gpu->shared == SHARED_YES     ? 0
+           : gpu->partitioned            ? 1
+           : gpu->shared == SHARED_MAYBE ? 2
+                                         : -1;
 }
 
 static void shared_describe(const struct report *report, struct buffer *line)
@@ -189,7 +195,11 @@ static void shared_describe(const struct report *report, struct buffer *line)
         size_t count = 0;
         ARRAY_FOREACH(gpu, &report->gpus)
             if (gpu_sharing(gpu) == kind && count++ < GPUS_NAMED_MAX)
-                buffer_printf(line, "%s%s", count > 1 ? ", " : line->size ? "; " : "", text_gpu(report, gpu).text);
+                buffer_printf(line, "%s%s",
+                              count > 1    ? ", "
+                              : line->size ? "; "
+                                           : "",
+                              text_gpu(report, gpu).text);
         if (count > GPUS_NAMED_MAX)
             buffer_printf(line, " and %zu more", count - GPUS_NAMED_MAX);
         if (count > 0)
@@ -207,7 +217,8 @@ static void bounds_describe(const struct report *report, struct buffer *line)
     ARRAY_FOREACH(copy, &report->copies.list)
         bounded |= copy->upper_bound;
     if (bounded)
-        buffer_printf(line, "GPU time, GPU energy and kernels' times with a ≤ are upper bounds: others' work can run within them");
+        buffer_printf(line, "GPU time, GPU energy and kernels' times with a ≤ are upper bounds: "
+                            "others' work can run within them");
 }
 
 static void gaps_describe(const struct report *report, struct buffer *line)
@@ -247,20 +258,13 @@ static void events_describe(const struct report *report, struct buffer *line)
 }
 
 const struct headline headlines[] = {
-    {"Time", time_describe},
-    {"Hosts", text_describe_hosts},
-    {"Energy", energy_describe},
-    {"Cost", per_describe},
-    {"Load", load_describe},
-    {"Imbalance", balance_describe},
-    {"Throttled", throttle_describe},
-    {"Shared", shared_describe},
-    {"Bounds", bounds_describe},
-    {"Gaps", gaps_describe},
-    {"Dropped", dropped_describe},
-    {"Folded", folding_describe},
-    {"Driver", events_describe},
-    {0},
+    {"Time", time_describe},          {"Hosts", text_describe_hosts},
+    {"Energy", energy_describe},      {"Cost", per_describe},
+    {"Load", load_describe},          {"Imbalance", balance_describe},
+    {"Throttled", throttle_describe}, {"Shared", shared_describe},
+    {"Bounds", bounds_describe},      {"Gaps", gaps_describe},
+    {"Dropped", dropped_describe},    {"Folded", folding_describe},
+    {"Driver", events_describe},      {0},
 };
 
 int text_print_headline(const struct report *report, FILE *out)

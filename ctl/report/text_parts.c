@@ -14,7 +14,8 @@ struct quantity text_energy(const struct account *account)
 struct quantity text_at_most(double time_s, bool upper_bound)
 {
     struct quantity text;
-    snprintf(text.text, sizeof(text.text), "%s%.40s", upper_bound ? "≤" : "", quantity(time_s, "s").text);
+    snprintf(text.text, sizeof(text.text), "%s%.40s", upper_bound ? "≤" : "",
+             quantity(time_s, "s").text);
     return text;
 }
 

@@ -54,7 +54,8 @@ static void tree_add_energy(struct tree *tree, const struct report_range *range)
 static void tree_add_kernels(struct tree *tree, const struct report_range *range)
 {
     const struct account *energy = &range->gpu_energy;
-    table_add(&tree->table, text_at_most(range->traced ? range->gpu_s : NAN, range->gpu_upper_bound).text);
+    table_add(&tree->table,
+              text_at_most(range->traced ? range->gpu_s : NAN, range->gpu_upper_bound).text);
     if (report_range_is_idle(range))
         table_add(&tree->table, quantity(0, "J").text);
     else if (energy->covered_s > 0 && energy->missing_s == 0 && !account_is_resolved(energy))

@@ -165,7 +165,8 @@ def test_the_page_words_its_figures_as_the_text_report_does(show, pages):
 @in_browser
 def test_a_load_of_part_of_the_run_says_so(show):
     browser = show(MadeReel().signal("busy", ticks(0, 4), lambda _: 0.5).stop(10))
-    assert browser.texts(".tile span")[-1] == "never idle; known for only 40.0% of the time"
+    assert browser.texts(".tile span")[-1] == (
+        "its waits are too short for `busy` to time; known for only 40.0% of the time")
 
 
 @in_browser

@@ -64,7 +64,7 @@ def test_the_tables_give_the_figures_of_the_report(export, reels, window):
     assert query("SELECT DISTINCT metric, reason, mean FROM gpu_metrics WHERE reason > ''") == [
         {"metric": "temperature", "reason": "no such sensor", "mean": None}]
     assert_same(query("SELECT * FROM range_metrics"), [
-        {"name": item["name"], "metric": name, **metric}
+        {"name": item["name"], "metric": name, "reason": None, **metric}
         for item in figures["ranges"] for name, metric in item["metrics"].items()])
 
 

@@ -1,6 +1,7 @@
 """Today's programs keep every release's promise, as docs/compatibility.md states it."""
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -19,6 +20,12 @@ HERE = Path(__file__).parent
 RELEASES = sorted(path.parent for path in HERE.glob("released/*/names.json"))
 REPORTS = sorted(HERE.glob("released/*/*.report.json"))
 
+# Figures that a release had wrong, by report: a pattern for their paths, and the reason.
+CORRECTED = {
+    "0.1.0/traced.report.json": {
+        r".*\.idle_s": "it came from `busy`, which hides the waits between kernels"},
+}
+
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
@@ -33,6 +40,21 @@ def assert_none(found):
     assert len(found) == 0, "\n".join(found[:100])
 
 
+def uncorrected(found, corrections):
+    """The departures that no correction explains, and the corrections that explain none."""
+    paths = {departure: departure.split(" ")[0] for departure in found}
+    yield from (departure for departure, path in paths.items()
+                if not any(re.fullmatch(pattern, path) for pattern in corrections))
+    yield from (f"{pattern} has not changed" for pattern in corrections
+                if not any(re.fullmatch(pattern, path) for path in paths.values()))
+
+
+def test_a_correction_must_explain_a_departure():
+    found = [".a was 1, and is 2", ".b is missing"]
+    assert list(uncorrected(found, [r"\.a", r"\.c"])) == [".b is missing", r"\.c has not changed"]
+    assert set(CORRECTED) <= {f"{path.parent.name}/{path.name}" for path in REPORTS}
+
+
 def test_there_is_a_release_to_keep():
     assert RELEASES and {path.parent for path in REPORTS} == set(RELEASES)
 
@@ -42,9 +64,10 @@ def test_a_released_reel_keeps_its_report_and_exports(report, folder):
     name = report.name.removesuffix(".report.json")
     reel = report.with_name(f"{name}.reel")
     reel = reel if reel.exists() else HERE / "data" / reel.name
-    assert_none(departures(kept(report), report_of(reel)))
     exports = kept(report.with_name(f"{name}.exports.zst"))
-    assert_none(departures(exports, exports_of(reel, folder)))
+    found = [*departures(kept(report), report_of(reel)),
+             *departures(exports, exports_of(reel, folder))]
+    assert_none(uncorrected(found, CORRECTED.get(f"{report.parent.name}/{report.name}", {})))
 
 
 @each_release

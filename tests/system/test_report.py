@@ -263,11 +263,12 @@ def test_the_text_opens_with_what_matters(folder):
 
 
 @pytest.mark.parametrize("busy, until, gpus, load", [
-    (0.5, 10, 1, "50.0% busy; never idle"),
+    (1, 10, 1, "100.0% busy"),
+    (0.5, 10, 1, "50.0% busy; its waits are too short for `busy` to time"),
     (0, 10, 1, "0.0% busy; idle for 10.0 s (100.0%)"),
     (0.028, 10, 1, "2.8% busy; idle for 10.0 s (100.0%), as under 5% busy is idle"),
-    (0.5, 4, 1, "50.0% busy; never idle; known for only 40.0% of the time"),
-    (0.5, 10, 2, "50.0% busy; never idle; known for only 50.0% of GPU time")])
+    (1, 4, 1, "100.0% busy; known for only 40.0% of the time"),
+    (1, 10, 2, "100.0% busy; known for only 50.0% of GPU time")])
 def test_the_load_says_how_much_of_the_run_it_stands_for(folder, busy, until, gpus, load):
     reel = MadeReel().signal("busy", ticks(0, until), lambda _: busy)
     reel.signal("power", ticks(0, 10), ramp, gpu=f"gpu-{gpus - 1}")

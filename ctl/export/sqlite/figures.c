@@ -22,7 +22,8 @@ static void listed_add_metrics(const struct listed *listed, const char *key, con
     json_t *figures;
     json_object_foreach(json_object_get(listed->item, key), metric, figures) {
         /* A metric that lacks only its mean is under both keys, and its figures hold the reason. */
-        if (!json_is_object(figures) && json_object_get(json_object_get(listed->item, "metrics"), metric))
+        if (!json_is_object(figures) &&
+            json_object_get(json_object_get(listed->item, "metrics"), metric))
             continue;
         json_auto_t *row =
             json_is_object(figures) ? json_copy(figures) : json_pack("{sO}", "reason", figures);
