@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 
 #include "ctl/job/command.h"
 #include "proto/base/clock.h"
@@ -36,7 +37,10 @@ static void *timer_run(void *unused __attribute__((unused)))
     }
     if (timer.interrupted)
         command_pass_interrupt_up();
-    _exit(timer.status);
+
+    /* Under ThreadSanitizer, _exit flushes the streams. */
+    syscall(SYS_exit_group, timer.status);
+    return NULL;
 }
 
 void exit_timer_set_line(const char *line)
