@@ -39,3 +39,8 @@ def test_a_tracing_layer_that_is_switched_off_is_explained(launcher, daemon):
     result = daemon.ctl("run", "--trace", "level-zero", "--", "env", "ZE_ENABLE_TRACING_LAYER=0",
                         launcher.program, "trial=1", "finish", env=launcher.env)
     assert "Level Zero is not traced: its tracing layer is off" in result.stderr
+
+
+def test_a_kernel_keeps_its_name_after_more_names_than_a_pool_lists(launcher):
+    found = counts(launcher.run("distinct=66000 warm=1 finish"))
+    assert found["warm"] == 1 and "(unnamed)" not in found

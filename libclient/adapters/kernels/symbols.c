@@ -30,8 +30,7 @@ static void symbols_find_demangler(void)
 
 static const struct symbol *symbols_add(uint64_t hash, const char *mangled, size_t length)
 {
-    AUTO_FREE struct symbol *symbol =
-        symbols.by_hash.count < POOL_NAMES_MAX ? malloc(sizeof(*symbol) + length + 1) : NULL;
+    AUTO_FREE struct symbol *symbol = malloc(sizeof(*symbol) + length + 1);
     if (!symbol || map_put(&symbols.by_hash, hash, symbol) < 0)
         return NULL;
     memcpy(symbol->mangled, mangled, length + 1);

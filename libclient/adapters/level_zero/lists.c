@@ -56,7 +56,7 @@ const char *kernel_name(ze_kernel_handle_t kernel)
 
     uint64_t hash = text_hash(name, strlen(name));
     const char *known = map_get(&names, hash);
-    if (!known && names.count < POOL_NAMES_MAX && map_put(&names, hash, name) == 0)
+    if (!known && map_put(&names, hash, name) == 0)
         known = TAKE(name);
     return symbol_name(known);
 }

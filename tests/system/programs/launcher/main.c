@@ -10,6 +10,17 @@
 
 #define VARIABLE "PTI_ENABLE_COLLECTION"
 
+static void launch_distinct(int count)
+{
+    for (int i = 0; i < count; i++) {
+        char name[32];
+        snprintf(name, sizeof(name), "kernel %d", i);
+        runtime_launch(name);
+        if (i % 1000 == 0)
+            runtime_finish();
+    }
+}
+
 static void launch_many(const char *kernel, int count)
 {
     for (int i = 0; i < count; i++)
@@ -93,6 +104,8 @@ static bool act(const char *word, char *argument)
 
     if (strcmp(word, "warm") == 0 || strcmp(word, "trial") == 0 || strcmp(word, "slow") == 0)
         launch_many(word, atoi(argument));
+    else if (strcmp(word, "distinct") == 0)
+        launch_distinct(atoi(argument));
     else if (strcmp(word, "toggle") == 0)
         toggle(atoi(argument));
     else if (strcmp(word, "collect") == 0)
