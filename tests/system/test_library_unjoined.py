@@ -1,13 +1,14 @@
 """A process that was told to record and cannot join says so, once and without harm."""
 import os
 import resource
+import select
 import subprocess
 import sys
 
 import pytest
 
 from application import Application
-from harness import program
+from harness import program, wait_for
 from python_scripts import PACKAGE, script_run
 from users import ALICE, User, needs_root
 
@@ -41,6 +42,16 @@ def test_each_cause_is_told_once(daemon, env, options, cause):
     app.close()
     [line] = lines_of(app)
     assert line.startswith("gpureel: process") and cause in line
+
+
+@pytest.mark.parametrize("session", ["job", "job@1"])
+def test_a_process_that_never_exits_in_order_has_told_it(daemon, session):
+    app = started(daemon, ABSENT | {"GPUREEL_SESSION": session})
+    if "@" not in session:  # a daemon may still come, so the line waits
+        wait_for(lambda: select.select([app.process.stderr], [], [], 0)[0], "the line")
+    app.process.kill()
+    [line] = app.process.stderr.read().decode().splitlines()
+    assert "no daemon answers at /absent/socket" in line
 
 
 def test_forked_children_do_not_repeat_it(daemon):
