@@ -155,12 +155,10 @@ __attribute__((noinline)) static void writer_send_named(struct writer *writer,
     if (!name->listed || depth > POOL_DEPTH_MAX)
         message.head = (struct pool_event){.kind = POOL_PREFIX, .wide_depth = depth};
     if (!name->listed) {
-        uint32_t look =
-            event.kind << 16 | (uint8_t)name->text[0] << 8 | (uint8_t)name->text[name->length > 1];
         message.head.length = name->length;
         message.text = name->text;
-        message.eighths = look == writer->unlisted_look ? FLOOD_EIGHTHS : UNLISTED_EIGHTHS;
-        writer->unlisted_look = look;
+        message.eighths = flood_detector_count(&writer->flood, event.kind, name) ? FLOOD_EIGHTHS
+                                                                                 : UNLISTED_EIGHTHS;
     }
     writer_send(writer, &message);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libclient/collection.h"
+#include "libclient/flood_detector.h"
 #include "libclient/recorder.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), true)
@@ -26,9 +27,9 @@ struct writer {
     uint64_t dropped;   /* the innermost pushes of `excess` for which there was no room */
     uint64_t
         shared_until; /* where the latest event ends in the shared ring; 0 if it is not there */
-    uint32_t unlisted_look; /* the kind and first bytes of the latest unlisted name that was sent */
     struct name unlisted_name; /* the latest that was looked up */
     struct name_cache names;
+    struct flood_detector flood;
 
     /* For adapters. */
     bool role_known;

@@ -6,15 +6,20 @@
 #include "proto/base/text.h"
 #include "proto/column.h"
 
-#define FIRST_NAMES 8192 /* of each kind */
+/* A pattern with more names is folded. The limit halves for every NAMES_PER_HALVING names that the
+ * patterns hold besides their first, which bounds the memory. */
+#define PATTERN_NAMES_BITS 12
+#define NAMES_PER_HALVING 8192
 
-/* A later name is unlike the flood if it is among the first of its pattern, and that pattern among
- * the first of its shape. */
-#define NAMES_PER_PATTERN 32
+/* In a flood, a pattern with more names than this is folded too, unless they come back. */
+#define FEW_NAMES 512
+#define FEW_USES_PER_NAME 2
+
+/* Names without numbers make a flood of patterns. Past the first of each kind, a pattern is
+ * followed only if it is among the first of its shape, and among fewer once many are followed. */
+#define FIRST_PATTERNS 8192
 #define PATTERNS_PER_SHAPE 32
-
-/* Once so many names are kept, a pattern keeps one name, and a shape few patterns. */
-#define MANY_KEPT 32768
+#define MANY_PATTERNS 32768
 #define FEW_PATTERNS_PER_SHAPE 4
 
 #define CELLS 2048
@@ -36,12 +41,18 @@ struct described {
 
 typedef ARRAY_OF(struct described) described_array;
 
+struct pattern {
+    struct map names; /* by hash; empty once it is folded */
+    size_t uses;
+    bool folded;
+};
+
 struct candidate {
     uint64_t name;
     double uses, time;
 };
 
-/* The other names compete, by their hash, for the three places of a cell. */
+/* Names whose patterns are not followed compete, by their hash, for the three places of a cell. */
 struct cell {
     struct candidate most_used, longest, latest;
 };
@@ -52,8 +63,9 @@ struct census {
     struct allowance allowance;
     size_t bytes;
     struct map processes; /* each a described_array, by described_place() */
-    struct map patterns;  /* each a size_t: how many names were kept for it */
-    size_t first_names[KINDS];
+    struct map patterns;  /* each a struct pattern that is followed, by hash */
+    size_t further_names; /* in those, besides the first of each */
+    size_t first_patterns[KINDS];
     uint8_t shapes[SHAPES]; /* how many patterns each has */
     struct cell cells[KINDS][CELLS];
 };
@@ -91,23 +103,34 @@ static int census_describe(struct census *census, const struct names_record *rec
     return 0;
 }
 
-/* Gives 1 for a name that is unlike the flood, 0 or -ENOMEM. */
-static int census_judge_pattern(struct census *census, const struct described *name)
+/* Takes a place for a new pattern, if there is one. */
+static bool census_admit_pattern(struct census *census, enum kind kind, uint32_t shape)
 {
-    struct name_folding *folding = census->folding;
-    size_t *kept = map_get(&census->patterns, name->pattern);
-    bool many = folding->kept.count >= MANY_KEPT;
-    if (!kept) {
-        if (census->shapes[name->shape] >= (many ? FEW_PATTERNS_PER_SHAPE : PATTERNS_PER_SHAPE))
-            return 0;
-        census->shapes[name->shape]++;
-        if (!(kept = map_add_new(&census->patterns, name->pattern, sizeof(*kept))))
-            return -ENOMEM;
+    if (census->first_patterns[kind]++ < FIRST_PATTERNS)
+        return true;
+    bool many = census->patterns.count >= MANY_PATTERNS;
+    if (census->shapes[shape] >= (many ? FEW_PATTERNS_PER_SHAPE : PATTERNS_PER_SHAPE))
+        return false;
+    census->shapes[shape]++;
+    return true;
+}
+
+static int census_count_in_pattern(struct census *census, struct pattern *pattern, uint64_t name)
+{
+    pattern->uses++;
+    if (pattern->folded || map_get(&pattern->names, name))
+        return 0;
+
+    size_t count = pattern->names.count;
+    size_t halvings = MIN(census->further_names / NAMES_PER_HALVING, PATTERN_NAMES_BITS);
+    if (count < (size_t)1 << (PATTERN_NAMES_BITS - halvings)) {
+        census->further_names += count > 0;
+        return map_put(&pattern->names, name, pattern);
     }
-    if (*kept >= (many ? 1 : NAMES_PER_PATTERN))
-        return map_put(&folding->patterns, name->pattern, folding);
-    ++*kept;
-    return 1;
+    census->further_names -= count - 1;
+    map_deinit(&pattern->names);
+    pattern->folded = census->folding->folds = true;
+    return 0;
 }
 
 static void candidates_swap(struct candidate *a, struct candidate *b)
@@ -139,12 +162,16 @@ static int census_count(struct census *census, enum kind kind, const struct desc
     if ((kind == KIND_VALUE || kind == KIND_COUNT) &&
         map_put(&folding->numbers_names, name->record, folding) < 0)
         return -ENOMEM;
-    if (name->name == 0 || map_get(&folding->kept, name->name))
+    if (name->name == 0)
         return 0;
 
-    int r = census->first_names[kind]++ < FIRST_NAMES ? 1 : census_judge_pattern(census, name);
-    if (r != 0)
-        return r < 0 ? r : map_put(&folding->kept, name->name, folding);
+    struct pattern *pattern = map_get(&census->patterns, name->pattern);
+    if (!pattern && census_admit_pattern(census, kind, name->shape) &&
+        !(pattern = map_add_new(&census->patterns, name->pattern, sizeof(*pattern))))
+        return -ENOMEM;
+    if (pattern)
+        return census_count_in_pattern(census, pattern, name->name);
+
     folding->folds = true;
     folding->passed_over[name->shape] += folding->passed_over[name->shape] < UINT8_MAX;
     cell_count(&census->cells[kind][(name->name ^ name->name >> 32) % CELLS], name->name, duration);
@@ -227,6 +254,21 @@ static int census_read(struct census *census, const struct run *run)
     return r == -EFBIG ? 0 : MIN(r, 0); /* loading meets that limit too, and warns */
 }
 
+static int pattern_settle(const struct pattern *pattern, uint64_t hash,
+                          struct name_folding *folding)
+{
+    const struct map *names = &pattern->names;
+    if (pattern->folded || (folding->folds && names->count > FEW_NAMES &&
+                            pattern->uses <= FEW_USES_PER_NAME * names->count))
+        return map_put(&folding->patterns, hash, folding);
+
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < names->capacity; i++)
+        if (names->entries[i].value)
+            r = map_put(&folding->kept, names->entries[i].key, folding);
+    return r;
+}
+
 static int census_keep_winners(struct census *census)
 {
     struct name_folding *folding = census->folding;
@@ -257,6 +299,13 @@ int name_census_take(const struct run *run, int64_t from, int64_t to, struct nam
         if (census->processes.entries[i].value)
             array_cleanup(census->processes.entries[i].value);
     map_free_all(&census->processes);
+    for (size_t i = 0; i < census->patterns.capacity; i++) {
+        struct pattern *pattern = census->patterns.entries[i].value;
+        if (!pattern)
+            continue;
+        r = r ?: pattern_settle(pattern, census->patterns.entries[i].key, folding);
+        map_deinit(&pattern->names);
+    }
     map_free_all(&census->patterns);
     return r;
 }

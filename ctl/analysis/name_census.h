@@ -1,7 +1,9 @@
 /* Chooses the names that a flood must not hide, in one pass through a reel and in bounded memory.
  *
- * Of each kind (ranges, values and so on) it keeps the first names, those that look unlike the
- * flood, the most used, the longest and the latest. */
+ * A pattern that has many names is folded whole, and the names of the other patterns are kept. If
+ * the patterns are themselves a flood, it keeps the first of each kind (ranges, values and so on)
+ * and those that look unlike the flood, and of the other names the most used, the longest and the
+ * latest. */
 #pragma once
 
 #include "ctl/analysis/name_folding.h"

@@ -6,6 +6,8 @@
 #include "proto/base/text.h"
 
 #define FIRST_WORDS_MAX 256
+#define ID_LENGTH_MIN 8
+#define UUID_FORM "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
 static bool is_digit(char c)
 {
@@ -23,12 +25,36 @@ static bool is_letter(char c)
     return is_letter_until(c, 'z') || (unsigned char)c >= 0x80;
 }
 
+static bool is_hexadecimal(char c)
+{
+    return is_digit(c) || is_letter_until(c, 'f');
+}
+
 static size_t word_length(const char *text)
 {
     size_t length = 0;
     while (is_letter(text[length]) || is_digit(text[length]))
         length++;
     return length;
+}
+
+static bool uuid_is_at(const char *text)
+{
+    for (const char *form = UUID_FORM; *form; form++, text++)
+        if (*form == '-' ? *text != '-' : !is_hexadecimal(*text))
+            return false;
+    return word_length(text) == 0;
+}
+
+/* The length of the id that starts a word, or 0. Now and then, part of an id has no digit. */
+static size_t id_length(const char *word)
+{
+    size_t length = 0;
+    while (is_hexadecimal(word[length]))
+        length++;
+    if (length < ID_LENGTH_MIN || word_length(word + length) > 0)
+        return 0;
+    return uuid_is_at(word) ? strlen(UUID_FORM) : length;
 }
 
 /* A word with a digit keeps the letters before that digit, unless it is all hexadecimal. */
@@ -39,6 +65,12 @@ void name_pattern(struct buffer *pattern, const char *name)
     if (!out)
         return;
     for (const char *word = name; *name;) {
+        size_t id = name == word ? id_length(word) : 0;
+        if (id > 0) {
+            name += id;
+            *out++ = '*';
+            continue;
+        }
         if (!is_digit(*name)) {
             word = is_letter(*name) ? word : name + 1;
             *out++ = *name++;
@@ -46,7 +78,7 @@ void name_pattern(struct buffer *pattern, const char *name)
         }
         size_t stem = (size_t)(name - word);
         name += word_length(name);
-        while (word < name && (is_digit(*word) || is_letter_until(*word, 'f')))
+        while (word < name && is_hexadecimal(*word))
             word++;
         out -= word == name ? stem : 0;
         *out++ = '*';

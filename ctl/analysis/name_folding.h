@@ -19,10 +19,10 @@
 /* A zeroed one keeps no name. Its first three maps have as keys the text_hash() of texts. */
 struct name_folding {
     struct map kept;
-    struct map patterns;         /* that so many names have that the later ones were not kept */
+    struct map patterns;         /* whose names are all folded */
     struct map first_words;      /* that names have been folded to */
     bool folds;                  /* some name in the cut is not kept */
-    uint8_t passed_over[SHAPES]; /* uses of such names, up to UINT8_MAX */
+    uint8_t passed_over[SHAPES]; /* by shape, uses of names in a flood of patterns; saturates */
     struct buffer text;
 
     /* By names_record_key(), the records whose names some value or count uses. */

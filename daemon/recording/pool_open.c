@@ -4,7 +4,9 @@
 
 #include "proto/base/text.h"
 
-/* More than the pool has room for, unless its names are not UTF-8 and grow by being escaped. */
+/* Names that are not UTF-8 grow by being escaped. Once the texts take this much, such a name is cut
+ * to its size in the pool, so only a pool whose entries share their texts can pass the maximum. */
+#define TEXTS_GROWTH_BYTES (7 << 20)
 #define TEXTS_BYTES_MAX (24 << 20)
 
 int open_ranges_capture(struct open_ranges *open, const struct pool_open *entry, unsigned depth,
@@ -42,6 +44,10 @@ static int open_ranges_capture_entry(struct open_ranges *open,
         range.text = open->texts.size;
         text_append_valid(&open->texts, (const char *)name, length);
         range.length = (uint32_t)(open->texts.size - range.text);
+        if (range.text > TEXTS_GROWTH_BYTES && range.length > length) {
+            range.length = text_cut(open_range_text(open, &range), range.length, length);
+            open->texts.size = range.text + range.length;
+        }
     }
     if (open->texts.size > TEXTS_BYTES_MAX)
         return -EBADMSG;

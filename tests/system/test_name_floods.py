@@ -11,6 +11,7 @@ from annotated import hosting, record
 from application import Application
 from from_docs import Connection, rows
 from harness import BUILD, GPUREEL
+from python_scripts import script_run
 from recorded import Recorded
 
 BATCH = 40_000  # more than the pool lists at first sight, and fewer than its rings hold
@@ -133,8 +134,29 @@ def test_a_report_folds_the_flood_and_keeps_the_other_names(daemon, app, prefix,
     assert (counts.pop("tokens"), by_name(report["values"], "last")) == (5, {"loss": 1})
     for totals in (ranges, counts):
         assert sum(totals.values()) == 3 * BATCH and totals.pop(folded) > 2 * BATCH
-        assert set(totals.values()) == {1}
+        # The other two floods have no numbers, and so no pattern.
+        assert set(totals.values()) == (set() if "seq" in prefix else {1})
     assert (report["names_folded"], report["dropped_events"], report["warnings"]) == (True, 0, [])
+
+
+def test_a_folded_row_is_the_whole_of_its_pattern(daemon):
+    script_run(daemon, """
+        import random, uuid
+        def use(name):
+            with gpureel.range(name):
+                pass
+        with gpureel.session("job"):
+            for step in range(600):
+                for op in range(100):
+                    use(f"aten::linear, seq = {step}, op_id = {op}")
+                    use(f"request {uuid.UUID(int=random.getrandbits(128))}")
+                use(f"aten::sum, seq = {step}")
+                use(f"layer {step % 200}")
+            use("aten::linger, seq = 1, op_id = 2")
+        """)
+    assert by_name(daemon.wait_stopped("job@1")["ranges"], "count") == {
+        "aten::linear, seq = *, op_id = *": 60_000, "request *": 60_000, "aten::sum, seq = *": 600,
+        "aten::linger, seq = 1, op_id = 2": 1, **{f"layer {i}": 3 for i in range(200)}}
 
 
 def test_the_other_readers_of_a_flood(daemon, app, folder):
@@ -174,6 +196,35 @@ def test_a_flood_that_fills_the_rings_costs_only_itself(daemon, app):
     counts = reel.counts()
     assert (counts.pop("validate"), reel.numbers("counts")) == (10, [("tokens", 5)])
     assert len(counts) < 40_000 and reel.drops() == {"ring_full": 40_000 - len(counts)}
+
+
+def test_two_floods_in_turn_leave_room_for_a_new_name(daemon):
+    script_run(daemon, """
+        import os, signal
+        with gpureel.session("job"):
+            os.kill(int(sys.argv[1]), signal.SIGSTOP)
+            for i in range(60_000):
+                gpureel.count(f"{'request' if i % 2 else 'query'} {i:0400}", 1)
+            gpureel.count("retries" * 100, 5)
+            os.kill(int(sys.argv[1]), signal.SIGCONT)
+        """, str(daemon.process.pid))
+    report = daemon.wait_stopped("job@1")
+    assert report["dropped_events"] > 0
+    assert by_name(report["counts"], "total")["retries" * 100] == 5
+
+
+def test_many_open_ranges_whose_names_are_not_utf8(daemon):
+    script_run(daemon, """
+        import ctypes
+        library = ctypes.CDLL("libgpureel.so.1")
+        with gpureel.session("job"):
+            for i in range(5000):
+                library.gpureel_begin(b"%d " % i + b"\\xff" * 4000)
+            gpureel.count("tokens", 5)
+        """)
+    report = daemon.wait_stopped("job@1")
+    assert sum(by_name(report["ranges"], "count").values()) == 5000
+    assert by_name(report["counts"], "total") == {"tokens": 5}
 
 
 def test_an_adapter_with_many_named_ranges_open_at_once(daemon):
