@@ -167,7 +167,7 @@ void deck_drop_unwritten(struct deck *deck, const struct account *owner)
     ARRAY_FOREACH(slot, &deck->runs) {
         struct run *run = *slot;
         if (run->owner != owner || run->phase != RUN_CLOSING || run->tape.busy ||
-            !run->tape.error || run->tape.job.files.size > 0)
+            !run->tape.error || run->tape.job.files.size > 0 || run->header->locked)
             continue;
         log_line(LOG_WARNING, "gave up %s@%jd of %s, for which the disk never had room",
                  run->key.ref.name, (intmax_t)run->key.ref.run, owner->name);

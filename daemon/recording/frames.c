@@ -30,9 +30,6 @@
 
 #define OUTAGE_REASON "the daemon was not running"
 
-/* Set apart from the file system's own EDQUOT. */
-#define OVER_DISK_LIMIT (-EUSERS)
-
 int64_t frames_gap_start(int64_t sampled_until, int64_t written_until)
 {
     return written_until - sampled_until > SAMPLE_LAG_MAX_NS ? written_until : sampled_until;
@@ -270,8 +267,8 @@ static bool run_needs_checkpoint(const struct run *run, int64_t now)
 static void frame_submit(struct run *run, bool may_wait)
 {
     struct write_job *job = &run->tape.job;
-    run->over_limit = job->records.size > 0 && run->owner->disk >= run->deck->config->disk &&
-                      run->phase != RUN_CLOSING;
+    run->over_limit = job->records.size > 0 && run_owner_is_at_disk_limit(run) &&
+                      run->phase != RUN_CLOSING && !run->header->locked;
     job->may_wait = may_wait && !run->over_limit;
     job->keep_free = run->deck->config->keep_free;
     job->vital = job->files.size == 0 || run->phase == RUN_CLOSING;
@@ -291,8 +288,19 @@ static void frame_submit(struct run *run, bool may_wait)
     frames_on_written(job);
 }
 
+/* A locked run's readings pass the disk limit, or its owner could hide work by filling that. The
+ * events of the owner's processes do not. */
+static void run_limit_locked(struct run *run)
+{
+    if (run->header->locked && run->phase == RUN_LIVE && run_owner_is_at_disk_limit(run))
+        ARRAY_FOREACH(member, &run->members)
+            if ((*member)->reader.pool)
+                run_expel(run, *member, OVER_DISK_LIMIT);
+}
+
 static void frame_compose(struct run *run)
 {
+    run_limit_locked(run);
     run_capture(run);
 
     int64_t now = clock_now();

@@ -60,6 +60,11 @@ bool run_is_stalled(const struct run *run)
     return run->tape.error || run->placement.error;
 }
 
+bool run_owner_is_at_disk_limit(const struct run *run)
+{
+    return run->owner->disk >= run->deck->config->disk;
+}
+
 void run_finish(struct run *run)
 {
     placement_forget_state(run);
@@ -269,10 +274,12 @@ void run_leave(struct run *run, struct member *member, bool cleanly, struct mayb
 void run_expel(struct run *run, struct member *member, int error)
 {
     CLEANUP(buffer_deinit) struct buffer reason = {0};
-    buffer_printf(&reason, "the events of process %jd are lost from here on: %s",
-                  (intmax_t)member->record.pid,
-                  error == -EBADMSG ? "it overwrote the memory that it shares with gpureel"
-                                    : strerror(-error));
+    if (error == -EBADMSG)
+        buffer_explain(&reason, "it overwrote the memory that it shares with gpureel");
+    else
+        frames_explain_loss(run, error, &reason);
+    buffer_explain(&reason, "the events of process %jd are lost from here on: %s",
+                   (intmax_t)member->record.pid, buffer_text(&reason));
     account_complain(run->owner, buffer_text(&reason));
 
     int64_t now = clock_now();

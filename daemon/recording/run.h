@@ -15,6 +15,9 @@
 
 #define RUN_FORMER_PIDS 16
 
+/* The error for the setting `disk`, as opposed to the file system's own EDQUOT. */
+#define OVER_DISK_LIMIT (-EUSERS)
+
 enum run_phase {
     RUN_LIVE,
     RUN_SETTLING, /* stopped, and waiting for the samples that cover its end */
@@ -121,7 +124,7 @@ void run_leave(struct run *run, struct member *member, bool cleanly, struct mayb
  * written. */
 void run_part_with(struct run *run, struct member *member, int64_t time);
 
-/* Drops a member whose pool cannot be read, with a gap that says so. */
+/* Drops a member whose events cannot be read or kept, with a gap that says so. */
 void run_expel(struct run *run, struct member *member, int error);
 
 void run_ask_stop(struct run *run, const char *reason);
@@ -137,6 +140,8 @@ bool run_holds_counters(const struct run *run);
 
 /* Whether its frames cannot be written, or its files cannot be put in the state folder. */
 bool run_is_stalled(const struct run *run);
+
+bool run_owner_is_at_disk_limit(const struct run *run);
 
 /* Gives up on a stopped run whose last frame cannot be written. No frame is under way. */
 void run_finish(struct run *run);

@@ -1,4 +1,5 @@
 /* Steering a live run from outside. Each change is in the reel before it is acknowledged. */
+#include "daemon/recording/frames.h"
 #include "daemon/service/requests.h"
 
 static int request_toggle(struct call *call, bool recording)
@@ -38,6 +39,13 @@ int request_mark(struct call *call)
     int r = call_find_live_run(call);
     if (r < 0)
         return r;
+
+    /* A locked run's frames pass the limit, and its owner's marks must not go along. */
+    if (call->run->header->locked && run_owner_is_at_disk_limit(call->run) &&
+        !call_is_from_admin(call)) {
+        frames_explain_loss(call->run, OVER_DISK_LIMIT, &call->why);
+        return -EDQUOT;
+    }
     run_mark(call->run, text);
     call->frame = tape_flush(&call->run->tape);
     return -EINPROGRESS;

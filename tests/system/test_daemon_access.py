@@ -8,6 +8,7 @@ import pytest
 
 from application import Application
 from from_docs import Reel
+from harness import now_ns, wait_for
 from users import ADMINS, ALICE, BOB, User, needs_root
 
 pytestmark = needs_root
@@ -121,6 +122,25 @@ def test_an_owner_cannot_keep_a_locked_session_from_starting(daemon, alice, join
     assert "live" in daemon.ctl("start", "job", "--user", ALICE, "--locked", status=1).stderr
     displaced = json.loads(alice.ctl("report", "job@1", "--json").stdout)
     assert displaced["marks"][0]["text"] == "hers"
+
+
+def test_an_owner_at_their_disk_limit_cannot_cause_a_gap_in_a_locked_session(daemon, alice):
+    daemon.configure("[limits]\ndisk = 16K\n")
+    daemon.ctl("start", "job", "--user", ALICE, "--locked")
+    app = Application(alice).join("job")
+    while "disk limit" not in alice.ctl("mark", "job", os.urandom(2000).hex(), status=None).stderr:
+        pass
+    full = now_ns()
+    app.ranges("step", 1000)
+    app.close()
+    wait_for(lambda: any(time > full + 1e9 for time, _ in
+                         Reel(daemon.reel("job", uid=ALICE)).samples("power")), "later samples")
+
+    daemon.ctl("stop", "job", "--user", ALICE)
+    report = json.loads(alice.ctl("report", "job", "--json").stdout)
+    assert report["energy_complete"] and not report["ranges"]
+    (gap,) = report["gaps"]
+    assert "events of process" in gap["reason"] and "disk limit" in gap["reason"]
 
 
 def test_until_pid_does_not_make_another_user_s_process_the_session_s(daemon, faults, alice, bob):

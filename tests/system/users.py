@@ -33,7 +33,7 @@ class User:
                                 env=self.daemon.env(), cwd="/", stdin=subprocess.DEVNULL,
                                 capture_output=True, text=True, timeout=PATIENCE_S,
                                 **self.credentials)
-        assert result.returncode == status, result.stderr
+        assert status in (None, result.returncode), result.stderr
         return result
 
     def spawn(self, path, env=None, **options):
