@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "daemon/config_value.h"
+#include "daemon/log.h"
 #include "proto/base/array.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
@@ -61,6 +62,8 @@ static const struct setting {
 
 struct loading {
     struct config config;
+    const char *path;
+    bool starting;
     const char *rest; /* of the file */
     int line;
     int set_on[COUNT_OF(settings)];
@@ -127,6 +130,21 @@ static int setting_parse(const struct setting *setting, char *value, struct conf
     return -EINVAL;
 }
 
+static int loading_set(struct loading *loading, const struct setting *setting, char *value)
+{
+    struct buffer *why = &loading->cause;
+    struct config changed = loading->config;
+    int r = setting_parse(setting, value, &changed, why);
+    if (r == 0)
+        loading->config = changed;
+    else if (r == VALUE_UNCLEAR && loading->starting)
+        log_line(LOG_ERR, "%s:%d: %s keeps its default: %s", loading->path, loading->line,
+                 setting->key, buffer_text(why));
+    else
+        return FAIL(why, r, "%s: %s", setting->key, buffer_text(why));
+    return 0;
+}
+
 static int loading_take(struct loading *loading, const char *section, const char *key, char *value)
 {
     struct buffer *why = &loading->cause;
@@ -144,8 +162,7 @@ static int loading_take(struct loading *loading, const char *section, const char
             return FAIL(why, -EINVAL, "'%s' is set on line %d too; keep one", key,
                         loading->set_on[i]);
         loading->set_on[i] = loading->line;
-        int r = setting_parse(setting, value, &loading->config, why);
-        return r < 0 ? FAIL(why, r, "%s: %s", setting->key, buffer_text(why)) : 0;
+        return loading_set(loading, setting, value);
     }
     return FAIL(why, -EINVAL, "no setting '%s'; did you mean '%s'?", key, nearest.best);
 }
@@ -216,14 +233,16 @@ static int file_read(const char *path, struct buffer *text, struct buffer *why)
     return 0;
 }
 
-int config_load(struct config *config, const char *path, struct buffer *why)
+int config_load(struct config *config, const char *path, bool starting, struct buffer *why)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    int r = file_read(path ? path : CONFIG_DEFAULT_PATH, &text, why);
+    struct loading loading = {
+        .config = defaults, .path = path ?: CONFIG_DEFAULT_PATH, .starting = starting};
+    int r = file_read(loading.path, &text, why);
     if (r < 0 && (path || r != -ENOENT))
         return r;
 
-    struct loading loading = {.config = defaults, .rest = buffer_text(&text)};
+    loading.rest = buffer_text(&text);
     if (strncmp(loading.rest, "\xef\xbb\xbf", 3) == 0)
         loading.rest += 3;
     int line = ini_parse_stream(loading_next_line, &loading, loading_on_setting, &loading);
@@ -233,8 +252,8 @@ int config_load(struct config *config, const char *path, struct buffer *why)
     if (line == 0 && loading.failed_line == 0)
         *config = loading.config;
     else
-        buffer_explain(why, "%s:%d: %s", path ? path : CONFIG_DEFAULT_PATH,
-                       line ? line : loading.failed_line, buffer_text(&loading.cause));
+        buffer_explain(why, "%s:%d: %s", loading.path, line ? line : loading.failed_line,
+                       buffer_text(&loading.cause));
     buffer_deinit(&loading.cause);
     return line || loading.failed_line ? -EINVAL : 0;
 }

@@ -33,8 +33,11 @@ struct config {
 };
 
 /* Reads `path`, or with NULL the default file if that exists. On failure it leaves `config` as it
- * was, and `why` names the file, the line and the cause. */
-int config_load(struct config *config, const char *path, struct buffer *why);
+ * was, and `why` names the file, the line and the cause.
+ *
+ * Jobs fail without a daemon. So for one that is `starting`, a value with two readings is only
+ * logged, and its setting keeps the default, which deletes nothing. */
+int config_load(struct config *config, const char *path, bool starting, struct buffer *why);
 
 /* Prints the settings in force, in the form of the file. */
 void config_print(const struct config *config, FILE *out);

@@ -75,7 +75,7 @@ static int value_check_point(const char *text, struct buffer *why)
     if (point != text + whole || whole < 1 || whole > 3 || *text == '0' ||
         strspn(point + 1, DIGITS) != 3)
         return 0;
-    return FAIL(why, -EINVAL,
+    return FAIL(why, VALUE_UNCLEAR,
                 "the point in '%s' may mark thousands or decimals; leave it out, or use a smaller "
                 "unit",
                 text);
@@ -86,8 +86,8 @@ int config_disk_size_parse(const char *text, int64_t *bytes, struct buffer *why)
     int r = config_size_parse(text, bytes, why) ?: value_check_point(text, why);
     if (r < 0 || !text_is_number(text) || *bytes >= PLAIN_BYTES_MIN)
         return r;
-    return FAIL(why, -EINVAL, "'%s' needs a unit; write %sG, %sM, %sK or %sB", text, text, text,
-                text, text);
+    return FAIL(why, VALUE_UNCLEAR, "'%s' needs a unit; write %sG, %sM, %sK or %sB", text, text,
+                text, text, text);
 }
 
 /* Whether a compact duration has an "m" that no hours before it or seconds after it explain. */
@@ -107,16 +107,16 @@ int config_age_parse(const char *text, int64_t *ns, struct buffer *why)
 {
     struct compact compact = value_compact(text);
     if (!text[strspn(text, DIGITS ".")])
-        return FAIL(why, -EINVAL, "'%s' needs a unit; " AGE_SPELLINGS, text);
+        return FAIL(why, VALUE_UNCLEAR, "'%s' needs a unit; " AGE_SPELLINGS, text);
     if (duration_read(compact.text, ns, why) < 0)
         return FAIL(why, -EINVAL, "%s; " AGE_SPELLINGS, buffer_text(why));
     if (age_may_be_months(compact.text))
-        return FAIL(why, -EINVAL,
+        return FAIL(why, VALUE_UNCLEAR,
                     "'%s' may mean minutes or months; write minutes as in 6min, and months in "
                     "days, as in 180d",
                     text);
     if (*ns > 0 && *ns < NS_PER_S)
-        return FAIL(why, -EINVAL, "'%s' is under a second, so no run could be read; " AGE_SPELLINGS,
-                    text);
+        return FAIL(why, VALUE_UNCLEAR,
+                    "'%s' is under a second, so no run could be read; " AGE_SPELLINGS, text);
     return value_check_point(text, why);
 }

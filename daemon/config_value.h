@@ -2,10 +2,12 @@
  * or -EINVAL with the cause and a spelling that works in `why`.
  *
  * A value that decides what is deleted, or what is not recorded, is taken only in a spelling that
- * has one reading. */
+ * has one reading. Any other gives VALUE_UNCLEAR. */
 #pragma once
 
 #include "proto/base/buffer.h"
+
+#define VALUE_UNCLEAR (-EDOM)
 
 /* K, M, G and T are powers of 1000. */
 int config_count_parse(const char *text, int64_t *count, struct buffer *why);

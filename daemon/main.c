@@ -112,7 +112,7 @@ static int config_check(const char *path)
 {
     CLEANUP(buffer_deinit) struct buffer why = {0};
     struct config config;
-    if (config_load(&config, path, &why) < 0) {
+    if (config_load(&config, path, false, &why) < 0) {
         log_line(LOG_ERR, "%s", buffer_text(&why));
         return EXIT_FAILURE;
     }

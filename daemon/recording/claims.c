@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -10,6 +11,9 @@
 #include "proto/base/text.h"
 
 #define SHARED_SOCKET "control.sock"
+
+/* A daemon looks at its runs' files with each frame, twice a second. */
+#define PUT_BACK_WAIT_MS 1000
 
 static struct store_path daemon_path(const struct daemon_id *id, const char *extension)
 {
@@ -78,6 +82,25 @@ void claims_remove_dead_daemons(const struct store *store)
         if (lock >= 0)
             claims_remove_daemon(store, id);
     }
+}
+
+/* The folder's daemons share a lock on one byte of the root folder. That outlasts the removal of
+ * any file, and leaves nothing behind. */
+int claims_enter_folder(const char *path)
+{
+    CLEANUP(buffer_deinit) struct buffer live = {0};
+    buffer_printf(&live, "%s/" LIVE_FOLDER, path);
+    struct flock ours = {
+        .l_type = F_RDLCK, .l_start = (off_t)(text_hash(path, strlen(path)) >> 2), .l_len = 1};
+    struct flock theirs = ours;
+    theirs.l_type = F_WRLCK;
+
+    int fd = open("/", O_RDONLY | O_CLOEXEC);
+    if (fcntl(fd, F_OFD_GETLK, &theirs) == 0 && theirs.l_type != F_UNLCK &&
+        access(buffer_text(&live), F_OK) < 0)
+        poll(NULL, 0, PUT_BACK_WAIT_MS);
+    (void)fcntl(fd, F_OFD_SETLK, &ours);
+    return fd;
 }
 
 void claims_link_socket(const struct store *store)

@@ -148,13 +148,13 @@ static bool manager_pass_on_wants(struct manager *manager)
 
 /* The system's settings are for the service. The reels of a private daemon are in the user's own
  * folder, where only the file system limits them. */
-static int manager_load_config(struct manager *manager, struct buffer *why)
+static int manager_load_config(struct manager *manager, bool starting, struct buffer *why)
 {
     const struct settings *settings = manager->settings;
     if (settings->config || !*settings->private_id.text)
-        return config_load(&manager->config, settings->config, why);
+        return config_load(&manager->config, settings->config, starting, why);
 
-    int r = config_load(&manager->config, "/dev/null", why);
+    int r = config_load(&manager->config, "/dev/null", starting, why);
     manager->config.disk = manager->config.runs = INT64_MAX;
     manager->config.keep_free = 0;
     return r;
@@ -164,7 +164,7 @@ static void manager_reload(struct manager *manager)
 {
     CLEANUP(buffer_deinit) struct buffer why = {0};
     manager->reload_asked = false;
-    if (manager_load_config(manager, &why) < 0) {
+    if (manager_load_config(manager, false, &why) < 0) {
         log_line(LOG_ERR, "%s; the old settings stay", buffer_text(&why));
         return;
     }
@@ -302,7 +302,7 @@ static int manager_add_sources(struct manager *manager)
 static int manager_start(struct manager *manager, struct buffer *why)
 {
     const struct settings *settings = manager->settings;
-    int r = manager_load_config(manager, why);
+    int r = manager_load_config(manager, true, why);
     if (r < 0)
         return r;
     if ((r = manager_add_sources(manager)) < 0)
@@ -347,6 +347,8 @@ static void manager_deinit(struct manager *manager)
 int manager_run(const struct settings *settings)
 {
     CLEANUP(buffer_deinit) struct buffer why = {0};
+    AUTO_CLOSE int presence =
+        *settings->private_id.text ? claims_enter_folder(settings->state_dir) : -1;
     struct manager manager = {.settings = settings, .listener.fd = -1};
     manager.deck = (struct deck){
         .config = &manager.config,

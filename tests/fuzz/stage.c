@@ -15,7 +15,7 @@ void stage_init(struct stage *stage)
     snprintf(stage->folder, sizeof(stage->folder), "%s/gpureel-fuzz.XXXXXX",
              getenv("TMPDIR") ?: "/tmp");
     REQUIRE(mkdtemp(stage->folder));
-    REQUIRE(config_load(&stage->config, "/dev/null", &why) == 0);
+    REQUIRE(config_load(&stage->config, "/dev/null", true, &why) == 0);
     fuzz_set_clock(FUZZ_EPOCH);
 }
 

@@ -174,11 +174,13 @@ def test_a_verb_with_its_own_program_starts_the_daemon_too(user):
             endpoint.terminate()
 
 
-def test_a_private_daemon_is_reached_again_after_its_folder_was_removed(user):
+@pytest.mark.parametrize("part", [".", ".."])
+def test_a_private_daemon_is_reached_at_once_after_its_folder_was_removed(user, part):
     user.ctl("start", "job")
     user.ctl("mark", "job", "before")
-    user.state.rename(user.home / "old")
-    wait_for(lambda: "recording" in user.ctl("list")[0], "the run to be listed")
+    (user.state / part).resolve().rename(user.home / "old")
+    assert "is live" in user.ctl("start", "job", status=1)[1]
+    assert "recording" in user.ctl("list")[0]
     user.ctl("stop", "job")
     report = json.loads(user.ctl("report", "--json", "job")[0])
     assert ([mark["text"] for mark in report["marks"]], report["warnings"]) == (["before"], [])

@@ -95,17 +95,17 @@ def test_clear_spellings_of_retention_are_taken(folder, key, spellings):
         assert check(folder, printed).stdout == printed
 
 
-@pytest.mark.parametrize("line", ["max_age = 6M", "max_size = 100"])
-def test_an_unclear_value_deletes_nothing_on_reload_or_at_start(make_daemon, line):
+@pytest.mark.parametrize("line", ["[retention]\nmax_age = 6M", "[retention]\nmax_size = 100",
+                                  "[limits]\ndisk = 100"])
+def test_an_unclear_value_deletes_nothing_and_stops_no_job(make_daemon, line):
     daemon = make_daemon().configure("").start()
     make_runs(daemon, {"older": 2, "newer": 1})
-    daemon.configure(f"[retention]\n{line}\n")
+    daemon.configure(f"{line}\n[limits]\nruns = 3\n")
     assert len(daemon.states()) == 2
     daemon.stop()
-    refused = subprocess.run([GPUREELD, "--socket", daemon.socket, "--state-dir", daemon.state_dir,
-                              "--exit-when-idle", *daemon.args], capture_output=True, text=True)
-    assert refused.returncode == 1 and "gpureeld.conf:2: max_" in refused.stderr
-    assert daemon.reel("older").exists() and daemon.reel("newer").exists()
+    daemon.start().ctl("run", "--", "true")
+    assert f"gpureeld.conf:2: {line.split()[1]} keeps its default" in daemon.log()
+    assert len(daemon.states()) == 3 and "`runs`" in daemon.ctl("start", "more", status=1).stderr
 
 
 def test_a_named_file_must_exist(folder):
