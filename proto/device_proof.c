@@ -9,7 +9,8 @@ void device_proof_open(struct device_proof *proof, text_list paths)
     CLEANUP(globfree) glob_t found;
     gpu_devices_find(&found);
     for (size_t i = 0; i < found.gl_pathc && proof->count < PROOF_DEVICES_MAX; i++) {
-        if (!texts_have(paths, found.gl_pathv[i]))
+        AUTO_FREE char *path = gpu_device_host_path(found.gl_pathv[i]);
+        if (!texts_have(paths, path))
             continue;
         int fd = open(found.gl_pathv[i], O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         if (fd >= 0)

@@ -36,11 +36,12 @@ static struct id_parts id_to_parts(const char *text)
     return parts;
 }
 
-/* A container can give a device another name, but not another minor number. */
+/* A container can give a device another name, but not another minor number. Render nodes come with
+ * the host's names, which may stand for other devices here. */
 static unsigned long device_number(const char *path)
 {
     struct stat status;
-    if (stat(path, &status) == 0 && S_ISCHR(status.st_mode))
+    if (!text_after(path, "/dev/dri/") && stat(path, &status) == 0 && S_ISCHR(status.st_mode))
         return minor(status.st_rdev);
     return strtoul(path + strcspn(path, "0123456789"), NULL, 10);
 }

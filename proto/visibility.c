@@ -1,9 +1,31 @@
 #include "proto/visibility.h"
 
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "proto/base/text.h"
+
 void gpu_devices_find(glob_t *found)
 {
     *found = (glob_t){0};
     (void)glob("/dev/{nvidia[0-9]*,dri/renderD*}", GLOB_BRACE, NULL, found);
+}
+
+char *gpu_device_host_path(const char *path)
+{
+    struct stat status;
+    char link[64], target[PATH_MAX] = "", *host;
+    if (stat(path, &status) == 0 && S_ISCHR(status.st_mode)) {
+        snprintf(link, sizeof(link), "/sys/dev/char/%u:%u", major(status.st_rdev),
+                 minor(status.st_rdev));
+        (void)!readlink(link, target, sizeof(target) - 1);
+    }
+    const char *name = strrchr(target, '/');
+    if (!name || !text_after(name, "/renderD"))
+        return strdup(path);
+    return asprintf(&host, "/dev/dri%s", name) < 0 ? NULL : host;
 }
 
 /* access(2) also asks the device controller, through which Slurm and Docker hide GPUs. */
@@ -14,7 +36,7 @@ static int visibility_gather_devices(struct visibility *visibility)
     for (size_t i = 0; i < found.gl_pathc; i++) {
         if (access(found.gl_pathv[i], R_OK | W_OK) < 0)
             continue;
-        char *path = strdup(found.gl_pathv[i]);
+        char *path = gpu_device_host_path(found.gl_pathv[i]);
         if (!path || ARRAY_PUSH(&visibility->devices, path) < 0) {
             free(path);
             return -ENOMEM;

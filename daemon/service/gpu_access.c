@@ -15,9 +15,8 @@
 
 #define CANNOT_OPEN "this job cannot open their device files"
 #define LEFT_EARLY "the process left before it could show that it can open their device files"
-#define CANNOT_PROVE                                                                               \
-    "the client did not show that it can open their device files; use the libgpureel and gpureel " \
-    "of release " GPUREEL_RELEASE
+#define UPGRADE "upgrade its libgpureel or gpureel to the daemon's release"
+#define CANNOT_PROVE "the client did not show that it can open their device files; " UPGRADE
 
 static bool access_has(const struct gpu_access *access, const char *device)
 {
@@ -107,15 +106,14 @@ static int call_check_named(struct call *call, const struct selection *selection
                     gpu - hub->inventory.gpus.items, record->id, record->node ?: "its device file",
                     call->request.proves ? "this job cannot; choose its own GPUs, as with --gpus "
                                            "visible, or ask an administrator"
-                                         : "this client did not show that it can; use the "
-                                           "libgpureel and gpureel of release " GPUREEL_RELEASE);
+                                         : "this client did not show that it can; " UPGRADE);
     }
     return 0;
 }
 
 /* Drops the GPUs that the caller has not shown that it can open, and says so in `notes`. */
 static int selection_keep_proved(struct selection *selection, const struct hub *hub,
-                                 const struct gpu_access *access, const char *cause,
+                                 const struct gpu_access *access, const char *cause, bool monitor,
                                  note_array *notes)
 {
     size_t dropped = 0;
@@ -130,9 +128,12 @@ static int selection_keep_proved(struct selection *selection, const struct hub *
     }
     int r = gpu_choice_restrict(selection, &hub->inventory, notes_list(&access->devices));
 
-    /* It is no news to a job that it does not get the other jobs' GPUs. */
+    /* It is no news to a job that it does not get the other jobs' GPUs, but a monitor lists them.
+     */
     if (dropped > 0 && selection_is_empty(selection))
         notes_add(notes, "none of the host's GPUs is recorded: %s", cause);
+    else if (dropped > 0 && monitor)
+        notes_add(notes, "some of the host's GPUs have no readings: %s", cause);
     return r;
 }
 
@@ -172,7 +173,7 @@ int gpu_access_select(struct call *call, struct selection *selection, bool surve
 
     notes_clear(&call->warnings);
     r = selection_keep_proved(selection, hub, access, request->proves ? CANNOT_OPEN : CANNOT_PROVE,
-                              &call->warnings);
+                              text_equal(request->type, "monitor"), &call->warnings);
     ARRAY_FOREACH(warning, &call->warnings)
         notes_add(&call->notes, "%s", *warning);
     return r;
@@ -188,7 +189,7 @@ void gpu_access_conclude(struct caller *caller, bool answered)
     access->answered = answered;
     if (!run || run->phase != RUN_LIVE || selection_is_empty(&added) ||
         selection_keep_proved(&added, run->deck->hub, access, answered ? CANNOT_OPEN : LEFT_EARLY,
-                              &warnings) < 0 ||
+                              false, &warnings) < 0 ||
         run_add_gpus(run, &added) < 0)
         return;
     ARRAY_FOREACH(warning, &warnings)

@@ -5,6 +5,7 @@
 #include "daemon/service/requests.h"
 #include "daemon/service/sibling.h"
 #include "proto/base/text.h"
+#include "proto/visibility.h"
 
 /* How long a daemon may take to say hello. Reading goes on without it; steering cannot. */
 #define MONITOR_WAIT_NS (400 * NS_PER_MS)
@@ -242,13 +243,16 @@ static int relay_pass_on(struct call *call)
 /* A daemon that lacks a peer's GPUs would take its own for the ones that the peer means. */
 static int relay_check_devices(struct call *call)
 {
+    CLEANUP(visibility_deinit) struct visibility own = {0};
+    int r = visibility_gather(&own);
     ARRAY_FOREACH(path, &call->request.devices)
-        if (!call->request.run && access(*path, R_OK | W_OK) < 0)
+        if (r == 0 && !call->request.run &&
+            !texts_have((text_list){own.devices.items, own.devices.count}, *path))
             return FAIL(&call->why, -EPERM,
                         "this daemon belongs to another job and cannot open %.64s; leave out "
                         "--socket and GPUREEL_SOCKET",
                         *path);
-    return 0;
+    return r;
 }
 
 /* An "open" is never passed on, as it stands for the peer's own process. A peer that returns to a

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from application import Application
-from fake_host import write
+from fake_amd import AmdCard
+from fake_host import link, write
 from fake_nvml import SYSTEM, FakeNvml, uuid
 from from_docs import Reel
 from harness import BUILD, GPUREEL, PATIENCE_S, program, wait_for
@@ -127,6 +128,7 @@ def test_a_hidden_gpu_is_refused_by_any_name(job, name):
 def test_live_readings_are_only_of_the_job_s_gpu(job):
     reply = job.ask([(NODES[1], os.O_RDWR)], type="monitor", proves=True)
     assert {series["gpu"] for series in reply["metrics"]} == {uuid(1)}
+    assert "cannot open" in job.ctl("top").stderr
 
 
 def test_a_library_gets_its_own_gpu_from_the_start(job):
@@ -187,6 +189,21 @@ def test_a_container_s_own_node_for_the_device_is_proof(daemon, host):
                     f"mount --bind /dev/shm/host {NODES[0]}"], check=True)
     job = Job(daemon, f"mount --bind /dev/full {NODES[0]}")
     assert job.json("start", "job", "--gpus", "0")["gpus"] == [uuid(0)]
+
+
+def test_a_container_s_renamed_render_node_stands_for_its_own_gpu(make_daemon, host):
+    cards = [AmdCard(host, number, 0x83 + number) for number in range(2)]
+    for card, stand_in in zip(cards, ("/dev/zero", "/dev/full")):
+        device = os.stat(stand_in).st_rdev
+        host.bind(stand_in, f"/dev/dri/{card.node}")
+        link(host.sys / f"dev/char/{os.major(device)}:{os.minor(device)}",
+             card.folder / "drm" / card.node)
+    job = Job(make_daemon(simulate=0, wrapper=host.wrapper).start(),
+              "mount -t tmpfs none /dev/dri; touch /dev/dri/renderD128;"
+              "mount --bind /dev/full /dev/dri/renderD128")
+    job.ctl("run", "--session", "ran", "--", "true")
+    assert job.recorded("ran") == job.json("start", "named", "--gpus", "1")["gpus"] == [cards[1].id]
+    job.ctl("start", "other", "--gpus", "0", status=1)
 
 
 @pytest.mark.parametrize("group", [ADMINS, OBSERVERS])
