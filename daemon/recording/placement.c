@@ -209,18 +209,14 @@ void placement_forget_state(struct run *run)
     run->placement.saved_at = 0;
 }
 
-int64_t placement_size_at_risk(const struct run *run)
-{
-    const struct reel_files *files = &run->tape.job.files;
-    bool safe = !run->placement.error || run->phase == RUN_DONE ||
-                store_holds(&run->deck->store, store_reel_path(&run->key), files->fd);
-    return safe ? 0 : files->size;
-}
-
 void placement_rescue(const struct run *run)
 {
-    if (placement_size_at_risk(run) > 0 &&
-        standby_save_reel(&run->deck->store, &run->key, &run->tape.job.files) < 0)
+    const struct store *store = &run->deck->store;
+    const struct reel_files *files = &run->tape.job.files;
+    if (!run->placement.error || run->phase == RUN_DONE || files->size == 0 ||
+        store_holds(store, store_reel_path(&run->key), files->fd))
+        return;
+    if (standby_save_reel(store, &run->key, files) < 0)
         run_log(run, "is lost: its reel was removed, and there is no room for a copy");
 }
 

@@ -26,9 +26,6 @@ bool placement_begin(struct run *run);
 void placement_save_state(struct run *run, const struct buffer *records);
 void placement_forget_state(struct run *run);
 
-/* The bytes that placement_rescue would copy. */
-int64_t placement_size_at_risk(const struct run *run);
-
 /* For a daemon that is leaving: copies a reel that only its descriptor keeps to the standby
  * folder. */
 void placement_rescue(const struct run *run);
