@@ -20,6 +20,7 @@ A duration has the units s, min, h and d.
 A value that limits or removes reels must have only one reading. So *6m* and *6M*
 are errors, though *1h30m* is not: write *6min* or *180d*. A size needs a unit,
 which may be B, unless it is a billion bytes or more. *1.500G* is an error too.
+A daemon that is starting logs such a value, and keeps the setting's default.
 
 *gpureeld --check-config* checks the file. *systemctl reload gpureeld* applies it
 without disturbing a session; if it is bad, the old settings stay.
@@ -60,7 +61,7 @@ Each but *keep_free* holds for each user.
 
 *disk* = 100G
 	The size of all reels. Past it no run begins, and live ones have a gap until
-	there is room.
+	there is room. A locked session goes on recording its GPUs.
 
 *runs* = 100000
 	Stored runs, however small. Past it no run begins.
