@@ -214,7 +214,7 @@ void cells_apportion(const cell_array *cells, struct ledger *ledger, double limi
     block.ceiling_watts =
         limit_watts > 0 ? MAX(limit_watts, block.peak_watts) : CEILING_PEAKS * block.peak_watts;
     if (sharp)
-        levels_learn(&block.levels, cells, ledger->walk, block.peak_watts);
+        levels_learn(&block.levels, cells, ledger->walk, block.peak_watts, limit_watts > 0 ? limit_watts : INFINITY);
 
     struct pieces pieces;
     for (const struct cell *cell = cells->items; cell && cell < cells->items + cells->count;

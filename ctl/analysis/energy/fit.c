@@ -20,6 +20,9 @@
 /* How closely a load that changes within a stretch may follow a phase's share of the time. */
 #define CORRELATION_MAX 0.5
 
+/* A bias is taken to be up to this many times the part of it that shows. */
+#define SHOWN_BIAS_FACTOR 2
+
 /* The levels and the drift each depend on the other. */
 #define ROUNDS 3
 
@@ -29,12 +32,17 @@ struct misfit {
     double drift; /* the share of the variance between stretches that is not such noise */
 };
 
+static size_t fit_columns(const struct fit *fit)
+{
+    return fit->levels->count + MIN(fit->levels->count, LENGTHS_MAX);
+}
+
 static void equations_add(struct fit_equations *equations, size_t size, const struct fit_row *row,
                           double weight)
 {
     for (size_t i = 0; i < size; i++) {
         double share = weight * row->mix[i];
-        for (size_t j = 0; share > 0 && j < size; j++) {
+        for (size_t j = 0; share != 0 && j < size; j++) {
             equations->products[i][j] += share * row->mix[j];
             equations->tilts[i][j] += share * row->late[j];
         }
@@ -59,12 +67,12 @@ static double equations_squares_left(const struct fit_equations *equations,
 static void fit_end_stretch(struct fit *fit)
 {
     if (fit->stretch.rows > 0)
-        equations_add(&fit->stretches, fit->levels->count, &fit->stretch.sum,
+        equations_add(&fit->stretches, fit_columns(fit), &fit->stretch.sum,
                       1 / fit->stretch.weight);
     fit->stretch = (struct fit_stretch){0};
 }
 
-void fit_add(struct fit *fit, const struct fit_row *row, double whole_watts)
+void fit_add(struct fit *fit, struct fit_row *row, double whole_watts, const double *lengths)
 {
     size_t size = fit->levels->count;
     double share = 0;
@@ -73,13 +81,17 @@ void fit_add(struct fit *fit, const struct fit_row *row, double whole_watts)
     if (share == 0)
         return;
 
-    equations_add(&fit->cells, size, row, 1);
+    size_t columns = fit_columns(fit);
+    for (size_t j = size; j < columns; j++)
+        row->mix[j] = share * lengths[j - size];
+    equations_add(&fit->cells, columns, row, 1);
     fit->watts += whole_watts * share;
     fit->weight += share;
 
     struct fit_stretch *stretch = &fit->stretch;
-    for (size_t i = 0; i < size; i++) {
+    for (size_t i = 0; i < size; i++)
         fit->rows_with[i] += row->mix[i] > 0;
+    for (size_t i = 0; i < columns; i++) {
         stretch->sum.mix[i] += share * row->mix[i];
         stretch->sum.late[i] += share * row->late[i];
     }
@@ -132,28 +144,39 @@ static double fit_tilt(const struct fit *fit, const double *inverse, double drif
     return TILT * fabs(tilt);
 }
 
-/* Each level is expected at the mean, give or take the peak, and the cells move it from there. */
-static void fit_solve_with(struct fit *fit, struct misfit misfit, double peak_watts)
+/* Solves for the first `size` columns. Each level is expected at the mean, give or take the peak,
+ * and the cells move it from there. */
+static void fit_solve_columns(const struct fit *fit, size_t size, struct misfit misfit,
+                              double peak_watts, fit_matrix inverse, double *solution)
 {
-    size_t size = fit->levels->count;
     double pull = pow(misfit.noise / peak_watts, 2), mean = fit->watts / fit->weight;
-    double moments[LEVELS_MAX];
-    fit_matrix inverse;
+    double moments[COLUMNS_MAX];
     for (size_t i = 0; i < size; i++) {
         for (size_t j = 0; j < size; j++)
             inverse[i][j] =
                 fit->cells.products[i][j] - misfit.drift * fit->stretches.products[i][j];
         inverse[i][i] += pull;
-        moments[i] = fit->cells.moments[i] - misfit.drift * fit->stretches.moments[i] + pull * mean;
+        moments[i] = fit->cells.moments[i] - misfit.drift * fit->stretches.moments[i] +
+                     (i < fit->levels->count ? pull * mean : 0);
     }
     matrix_invert(inverse, size);
 
-    struct level *levels = fit->levels->items;
     for (size_t i = 0; i < size; i++) {
-        levels[i].watts = 0;
+        solution[i] = 0;
         for (size_t j = 0; j < size; j++)
-            levels[i].watts += inverse[i][j] * moments[j];
+            solution[i] += inverse[i][j] * moments[j];
     }
+}
+
+static void fit_solve_with(struct fit *fit, struct misfit misfit, double peak_watts)
+{
+    size_t size = fit->levels->count;
+    struct level *levels = fit->levels->items;
+    double solution[COLUMNS_MAX];
+    fit_matrix inverse;
+    fit_solve_columns(fit, size, misfit, peak_watts, inverse, solution);
+    for (size_t i = 0; i < size; i++)
+        levels[i].watts = solution[i];
     for (size_t i = 0; i < size; i++) {
         /* Errors of timing look like differences in the mix, and quick changes of load may go with
          * the mix. No number of cells removes either. */
@@ -167,7 +190,61 @@ static void fit_solve_with(struct fit *fit, struct misfit misfit, double peak_wa
     fit->levels->together = misfit.drift / (misfit.drift + STRETCH_ROWS * (1 - misfit.drift));
 }
 
-void fit_solve(struct fit *fit, double peak_watts)
+/* The mean of a column of lengths while one level's phase runs. Drift is no part of a level, so for
+ * that share the mean of all cells stands in. */
+static double fit_mean_length(const struct fit *fit, size_t level, size_t column, double drift)
+{
+    double own_weight = 0, all = 0, all_weight = 0;
+    for (size_t i = 0; i < fit->levels->count; i++) {
+        own_weight += fit->cells.products[level][i];
+        all += fit->cells.products[i][column];
+        for (size_t j = 0; j < fit->levels->count; j++)
+            all_weight += fit->cells.products[i][j];
+    }
+    double own =
+        fit->cells.products[level][column] - drift * fit->stretches.products[level][column];
+    return own / own_weight + drift * all / all_weight;
+}
+
+/* Moves each level to where it lies once power may follow the phases' lengths, if that is beyond its
+ * doubt. Either way the doubt grows with the distance. */
+static void fit_allow_for_lengths(struct fit *fit, struct misfit misfit, double peak_watts)
+{
+    size_t size = fit->levels->count, columns = fit_columns(fit);
+    double solution[COLUMNS_MAX];
+    fit_matrix inverse;
+    fit_solve_columns(fit, columns, misfit, peak_watts, inverse, solution);
+    for (size_t i = 0; i < size; i++) {
+        struct level *level = &fit->levels->items[i];
+        double watts = solution[i];
+        for (size_t j = size; j < columns; j++)
+            watts += solution[j] * fit_mean_length(fit, i, j, misfit.drift);
+        double distance = fabs(watts - level->watts);
+        if (distance > level->doubt_watts)
+            level->watts = watts;
+        level->doubt_watts = fmax(level->doubt_watts, SHOWN_BIAS_FACTOR * distance);
+    }
+}
+
+/* A level below 0 or above the limit shows a bias, which the levels beside it share. A card can pass
+ * its limit briefly, so the level itself stays. */
+static void fit_allow_for_limit(struct fit *fit, struct misfit misfit, double peak_watts,
+                                double limit_watts)
+{
+    size_t size = fit->levels->count;
+    struct level *levels = fit->levels->items;
+    double solution[COLUMNS_MAX];
+    fit_matrix inverse;
+    fit_solve_columns(fit, size, misfit, peak_watts, inverse, solution);
+    for (size_t j = 0; j < size; j++) {
+        double beyond = fmax(fmax(levels[j].watts - limit_watts, -levels[j].watts), 0);
+        for (size_t i = 0; i < size; i++)
+            levels[i].doubt_watts +=
+                SHOWN_BIAS_FACTOR * beyond * fabs(inverse[i][j]) / inverse[j][j];
+    }
+}
+
+void fit_solve(struct fit *fit, double peak_watts, double limit_watts)
 {
     fit_end_stretch(fit);
 
@@ -175,4 +252,8 @@ void fit_solve(struct fit *fit, double peak_watts)
     fit_solve_with(fit, (struct misfit){NOISE_SHARE_MIN * peak_watts, DRIFT_MAX}, peak_watts);
     for (int round = 0; round < ROUNDS; round++)
         fit_solve_with(fit, fit_misfit(fit, peak_watts), peak_watts);
+
+    struct misfit misfit = fit_misfit(fit, peak_watts);
+    fit_allow_for_lengths(fit, misfit, peak_watts);
+    fit_allow_for_limit(fit, misfit, peak_watts, limit_watts);
 }

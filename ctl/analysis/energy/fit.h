@@ -5,24 +5,31 @@
  * stays as wide as it was.
  *
  * A phase that is long only while the load is heavy must not get that load for its own. So the more
- * the load drifts, the more each cell is compared with its stretch of neighbours alone. */
+ * the load drifts, the more each cell is compared with its stretch of neighbours alone.
+ *
+ * A load that changes from step to step shows only in the phases' lengths. A second fit lets power
+ * follow those lengths too, and how far that moves a level is added to its doubt. */
 #pragma once
 
 #include "ctl/analysis/energy/levels.h"
 
-typedef double fit_matrix[LEVELS_MAX][LEVELS_MAX];
+/* Power may follow the lengths of so many phases, the most frequent. */
+#define LENGTHS_MAX 8
+#define COLUMNS_MAX (LEVELS_MAX + LENGTHS_MAX)
 
-/* One cell, less its anchored pieces. The arrays are by level. */
+typedef double fit_matrix[COLUMNS_MAX][COLUMNS_MAX];
+
+/* One cell, less its anchored pieces. The arrays are by level; fit_add fills the rest of `mix`. */
 struct fit_row {
     double watts;
-    double mix[LEVELS_MAX];  /* shares of the cell */
-    double late[LEVELS_MAX]; /* those, times how far past the cell's middle they lie */
+    double mix[COLUMNS_MAX];  /* shares of the cell */
+    double late[COLUMNS_MAX]; /* those, times how far past the cell's middle they lie */
 };
 
 struct fit_equations {
     fit_matrix products;
     fit_matrix tilts; /* of each level's mix with each level's lateness */
-    double moments[LEVELS_MAX], squares;
+    double moments[COLUMNS_MAX], squares;
     size_t rows;
 };
 
@@ -43,8 +50,9 @@ struct fit {
     double watts, weight;
 };
 
-/* Rows come in the order of time. `whole_watts` is the power of the whole cell. */
-void fit_add(struct fit *fit, const struct fit_row *row, double whole_watts);
+/* Rows come in the order of time. `whole_watts` is the power of the whole cell, and `lengths` tell
+ * by level how long its phase lasts there, as the logarithm of a ratio to its first length. */
+void fit_add(struct fit *fit, struct fit_row *row, double whole_watts, const double *lengths);
 
 /* Sets the figures of the levels. Needs more rows than levels, and a peak above 0. */
-void fit_solve(struct fit *fit, double peak_watts);
+void fit_solve(struct fit *fit, double peak_watts, double limit_watts);

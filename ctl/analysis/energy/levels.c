@@ -10,6 +10,10 @@
 /* A smaller part of a cell, such as the moment between two ranges, is lost in its noise. */
 #define UNANCHORED_SHARE_MIN 0.002
 
+/* Lengths beyond these say no more of the load. */
+#define LENGTH_MIN_S 1e-4
+#define LENGTH_MAX_S 0.2
+
 struct candidate {
     uint64_t phase;
     size_t repeats;
@@ -19,6 +23,7 @@ struct lesson {
     struct candidate candidates[CANDIDATES_MAX];
     size_t candidate_count;
     struct fit fit;
+    double first_s[LEVELS_MAX], lengths[LEVELS_MAX]; /* the latter as fit_add takes them */
 };
 
 const struct level *levels_find(const struct levels *levels, uint64_t phase)
@@ -57,12 +62,31 @@ static void lesson_count(struct lesson *lesson, const struct cell *cell,
             lesson_count_phase(lesson, piece->phase);
 }
 
+/* A phase that the cell lacks keeps its latest length. */
+static void lesson_measure(struct lesson *lesson, const struct pieces *pieces)
+{
+    const struct levels *levels = lesson->fit.levels;
+    double seen_s[LEVELS_MAX] = {0};
+    ARRAY_FOREACH(piece, pieces) {
+        const struct level *level = levels_find(levels, piece->phase);
+        if (!level)
+            continue;
+        size_t i = (size_t)(level - levels->items);
+        double whole_s = fmin(fmax(piece->whole_s, LENGTH_MIN_S), LENGTH_MAX_S);
+        lesson->first_s[i] = lesson->first_s[i] ?: whole_s;
+        seen_s[i] += piece->length_s;
+        lesson->lengths[i] +=
+            (log(whole_s / lesson->first_s[i]) - lesson->lengths[i]) * piece->length_s / seen_s[i];
+    }
+}
+
 static void lesson_add_row(struct lesson *lesson, const struct cell *cell,
                            const struct pieces *pieces)
 {
     const struct levels *levels = lesson->fit.levels;
     struct fit_row row = {.watts = cell->watts};
     double elapsed = 0;
+    lesson_measure(lesson, pieces);
     ARRAY_FOREACH(piece, pieces) {
         double share = piece->length_s / seconds(cell->end - cell->start);
         const struct level *level = levels_find(levels, piece->phase);
@@ -78,7 +102,7 @@ static void lesson_add_row(struct lesson *lesson, const struct cell *cell,
         else
             return;
     }
-    fit_add(&lesson->fit, &row, cell->watts);
+    fit_add(&lesson->fit, &row, cell->watts, lesson->lengths);
 }
 
 static void lesson_visit(struct lesson *lesson, const cell_array *cells, struct walk walk,
@@ -103,7 +127,7 @@ static int candidate_compare(const void *left, const void *right)
 }
 
 void levels_learn(struct levels *levels, const cell_array *cells, struct walk walk,
-                  double peak_watts)
+                  double peak_watts, double limit_watts)
 {
     struct lesson lesson = {.fit.levels = levels};
     levels->count = 0;
@@ -119,13 +143,12 @@ void levels_learn(struct levels *levels, const cell_array *cells, struct walk wa
         return;
     }
 
-    fit_solve(&lesson.fit, peak_watts);
+    fit_solve(&lesson.fit, peak_watts, limit_watts);
 
     /* A level that cannot be, or that says no more than the peak does, is not worth having. No cell
      * shows the whole power of a short phase, so its level may lie far above the peak. */
     for (size_t i = levels->count; i-- > 0;) {
         struct level *level = &levels->items[i];
-        level->doubt_watts += fmax(-level->watts, 0);
         level->watts = fmax(level->watts, 0);
         if (!(level->doubt_watts < fmax(peak_watts, level->watts) / 2))
             *level = levels->items[--levels->count];

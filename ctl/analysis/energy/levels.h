@@ -20,7 +20,7 @@ struct levels {
 
 /* `walk` has passed no edge inside the cells. `peak_watts` is the most that they show. */
 void levels_learn(struct levels *levels, const cell_array *cells, struct walk walk,
-                  double peak_watts);
+                  double peak_watts, double limit_watts);
 
 /* NULL for a phase that was not learnt. */
 const struct level *levels_find(const struct levels *levels, uint64_t phase);

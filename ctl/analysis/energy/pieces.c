@@ -37,7 +37,11 @@ bool pieces_cut(struct pieces *pieces, const cell_array *cells, size_t index, st
     for (pieces->count = 0; pieces->count < PIECES_MAX; walk_step(&walk)) {
         int64_t end = MIN(walk.next, cell->end);
         struct piece *piece = &pieces->items[pieces->count++];
-        *piece = (struct piece){.end = end, .length_s = seconds(end - start), .phase = walk.phase};
+        *piece = (struct piece){.end = end,
+                                .length_s = seconds(end - start),
+                                .whole_s = seconds(walk.next) -
+                                           seconds(pieces->count > 1 ? start : passed_at),
+                                .phase = walk.phase};
         if (end == cell->end) {
             piece_anchor(pieces->items, cells, cell, -1, passed_at, cell->start);
             piece_anchor(piece, cells, cell, 1, cell->end, walk.next);

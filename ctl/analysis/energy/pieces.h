@@ -10,6 +10,7 @@
 struct piece {
     int64_t end;
     double length_s;
+    double whole_s; /* from the edge before it to the edge after it, in any cell */
     uint64_t phase;
 
     /* The piece goes on into a neighbouring cell that has no edge, and so shows its power. */
