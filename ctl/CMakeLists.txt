@@ -14,12 +14,15 @@ add_library(ctl STATIC
     analysis/energy/apportion.c
     analysis/energy/audit.c
     analysis/energy/cell.c
+    analysis/energy/dispute.c
     analysis/energy/fit.c
     analysis/energy/ledger.c
     analysis/energy/levels.c
+    analysis/energy/limit.c
     analysis/energy/merge.c
     analysis/energy/meter.c
     analysis/energy/pieces.c
+    analysis/energy/queue.c
     analysis/gaps.c
     analysis/idle.c
     analysis/launches.c
@@ -29,6 +32,7 @@ add_library(ctl STATIC
     analysis/occupancy.c
     analysis/per.c
     analysis/range_order.c
+    analysis/range_sources.c
     analysis/relay.c
     analysis/report.c
     analysis/report_add.c

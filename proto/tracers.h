@@ -12,6 +12,10 @@ enum tracer {
     TRACER_ROCTX,
     TRACER_CALLS,
     TRACER_COUNT,
+
+    /* A bit beside theirs: an adapter gave a range with no colon in its name, which therefore looks
+     * like one from gpureel's own API. */
+    TRACED_PLAIN_RANGE = 16,
 };
 
 extern const char *const tracer_words[TRACER_COUNT];

@@ -187,6 +187,7 @@ static int absorb_cursor(struct intake *in)
         return r;
 
     in->run->traced |= record->traced;
+    process->traced |= record->traced;
     process->dropped = MAX(process->dropped, record->dropped);
     ARRAY_FOREACH(drop, &record->drops) {
         enum drop_cause cause = drop_cause_find(drop->cause);

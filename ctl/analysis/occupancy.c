@@ -141,6 +141,7 @@ struct account occupancy_energy(const struct occupancy *occupancy, const struct 
     double missing_s = length_s - share * whole->covered_s;
     return (struct account){.joules = share * whole->joules,
                             .error = whole->error,
+                            .disputed = whole->disputed,
                             .covered_s = share * whole->covered_s,
                             .missing_s = missing_s > ROUNDING * length_s ? missing_s : 0,
                             .sharp_s = share * whole->sharp_s};

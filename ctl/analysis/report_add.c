@@ -117,6 +117,12 @@ static report_metrics *addition_process_metrics(struct addition *addition, struc
     return &gpu->processes.items[*place].metrics;
 }
 
+/* Whether the energy rests on more than the readings of power as they are. */
+static bool account_knows_power(const struct account *energy)
+{
+    return energy->sharp_s > 0 || energy->disputed > 0;
+}
+
 static int addition_add_channel(struct addition *addition, const struct channel *channel)
 {
     struct report *report = addition->report;
@@ -151,10 +157,13 @@ static int addition_add_channel(struct addition *addition, const struct channel 
 
     /* As for a range, fitted energy knows the mean power better than the readings do. */
     struct tally figures = *tally;
-    const struct account *energy = &addition->survey.meters[channel->gpu].result.account;
-    if (channel->known == METRIC_POWER && energy->sharp_s > 0)
+    const struct meter *meter = &addition->survey.meters[channel->gpu];
+    const struct account *energy = &meter->result.account;
+    if (channel->known == METRIC_POWER && account_knows_power(energy))
         figures.integral = account_watts(energy) * figures.seconds;
     const char *reason = channel->reason ?: run->gpus.items[channel->gpu].reason;
+    if (channel->known == METRIC_POWER && meter->screened)
+        reason = reason ?: meter->result.fault;
     return metrics_add(report, &gpu->metrics, metric, &figures,
                        reason ?: "no sample in recording time");
 }
@@ -205,7 +214,7 @@ static int addition_add_range(struct addition *addition, size_t name)
             continue;
 
         /* Fitted energy knows a short range's power better than the readings around it do. */
-        if (energy->sharp_s > 0 &&
+        if (account_knows_power(energy) &&
             text_equal(texts_get(&addition->run->metrics, metric), catalogue[METRIC_POWER].name)) {
             tally.integral = energy->joules;
             tally.seconds = energy->covered_s;

@@ -10,6 +10,7 @@
 #include "ctl/analysis/directory.h"
 #include "ctl/analysis/name_census.h"
 #include "ctl/analysis/range_order.h"
+#include "ctl/analysis/range_sources.h"
 #include "ctl/analysis/scan.h"
 #include "proto/base/text.h"
 
@@ -309,7 +310,7 @@ int run_load(struct run *run, struct cut cut)
     if (r < 0 || (r = run_settle_times(run, cut)) < 0)
         return r;
     run_settle_notes(run);
-    return run_settle_ranges(run) ?: work_settle(run);
+    return run_settle_ranges(run) ?: work_settle(run) ?: range_sources_settle(run);
 }
 
 int64_t run_unix_ns(const struct run *run, int64_t time)
@@ -335,6 +336,7 @@ void run_deinit(struct run *run)
     codec_free(run->header);
     codec_free(run->options);
     codec_free(run->stop);
+    free(run->unsynchronised);
     ARRAY_FREE(&run->recording);
     ARRAY_FREE(&run->ranges);
     ARRAY_FREE(&run->marks);

@@ -97,6 +97,7 @@ struct process {
     uint32_t number;
     int64_t pid;
     const char *name;
+    int64_t traced; /* see proto/tracers.h */
     int64_t dropped;
     int64_t drops[DROP_CAUSES]; /* those of `dropped` whose cause is known */
     range_array open;           /* from its latest "open" record; run_load moves them to `ranges` */
@@ -184,6 +185,10 @@ struct run {
     ARRAY_OF(struct refusal_record) refusals;
     ARRAY_OF(const char *) warnings; /* what could not be read */
     ARRAY_OF(const char *) remarks;  /* the reel's own warnings, which are no sign of damage */
+
+    /* By the name of a range: its work may run after it, and no kernels tell when. NULL if there is
+     * no such name. */
+    bool *unsynchronised;
 
     /* The rest is the loader's own. */
     ARRAY_OF(struct clock_record) clocks;

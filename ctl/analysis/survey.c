@@ -4,7 +4,7 @@
 #include "proto/catalogue.h"
 
 /* Of a meter, for each name. */
-#define METER_NAME_BYTES 120
+#define METER_NAME_BYTES 200
 
 static const edge_array no_edges;
 
@@ -124,6 +124,51 @@ static int survey_init(struct survey *survey)
     return r;
 }
 
+static bool channel_is_power(const struct channel *channel)
+{
+    return channel->pid == 0 && channel->known == METRIC_POWER;
+}
+
+/* Tallies each stretch of power readings that the GPU's meter believed. */
+static int survey_tally_believed(void *context, const struct readings *readings)
+{
+    struct survey *survey = context;
+    const struct channel *channel = readings->series->channel;
+    if (!survey_expects(survey, channel) || !channel_is_power(channel))
+        return 0;
+
+    int r = 0;
+    for (size_t first = 0, end; r == 0 && first < readings->count; first = end + 1) {
+        for (end = first;
+             end < readings->count && meter_believes(&survey->meters[channel->gpu], readings, end);)
+            end++;
+        struct readings part = {
+            readings->series, readings->times + first,           readings->values + first,
+            end - first,      readings->continued && first == 0, readings->rates};
+        r = part.count > readings_first(&part) ? survey_tally(survey, &part) : 0;
+    }
+    return r;
+}
+
+/* Only the meters can tell which readings are false, so power is read again if they found any. */
+static int survey_retally_power(struct survey *survey)
+{
+    bool screened = false;
+    for (size_t gpu = 0; gpu < survey->gpu_count; gpu++)
+        screened |= survey->meters[gpu].screened;
+    if (!screened)
+        return 0;
+
+    for (size_t i = 0; i < survey->channel_count; i++)
+        if (channel_is_power(survey->run->channels.items[i]))
+            survey->channels[i] = (struct tally){0};
+    int power = texts_find(&survey->run->metrics, catalogue[METRIC_POWER].name);
+    for (size_t name = 0; survey->edges->count > 0 && name < survey->name_count; name++)
+        survey->by_name[name * survey->metric_count + (size_t)power] = (struct tally){0};
+    return run_stream(survey->run, &(struct stream_visitor){.readings = survey_tally_believed},
+                      survey);
+}
+
 static void survey_check_coverage(struct survey *survey)
 {
     const struct coverage *by_metric = survey->coverage + survey->channel_count;
@@ -154,6 +199,7 @@ int survey_take(struct survey *survey, struct report *report, struct run *run,
     r = r ?: occupancy_finish(&survey->occupancy);
     for (size_t gpu = 0; r == 0 && gpu < survey->gpu_count; gpu++)
         r = meter_finish(&survey->meters[gpu]);
+    r = r ?: survey_retally_power(survey);
 
     if (r == 0 && survey->shares.gave_up)
         r = run_warn(run, "too many ranges are open at once; ranges get no metrics but energy");

@@ -19,7 +19,7 @@ static struct estimate energy_estimate(const struct account *account)
     if (account->covered_s > 0 && !account_is_complete(account))
         energy.flaw = "some of its time has no energy figure";
     else if (account->covered_s > 0 && !account_is_resolved(account))
-        energy.flaw = "it is too short for the power sensor";
+        energy.flaw = account_note(account) ?: "it is too short for the power sensor";
     return energy;
 }
 

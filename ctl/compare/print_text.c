@@ -201,6 +201,7 @@ int comparison_print_text(struct comparison *comparison, FILE *out)
     if (legend.error)
         line_print(out, "error: the error of the energy figures can explain this change.");
     if (legend.unsure)
-        line_print(out, "unsure: too short for the sensor, or data is missing; --json says which.");
+        line_print(out,
+                   "unsure: the sensors cannot resolve it, or data is missing; --json says which.");
     return r;
 }

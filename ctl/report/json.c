@@ -143,6 +143,7 @@ static json_t *range_json(const struct report *report, size_t index)
         json_figure(range->median_s), "p95_s", json_figure(range->p95_s));
     account_put(&object, &range->energy);
     json_put(&object, "energy_resolved", json_boolean(account_is_resolved(&range->energy)));
+    json_put(&object, "energy_note", json_text(account_note(&range->energy)));
     json_put(&object, "energy_j_per", json_figure(report_range_per(report, range)));
     const struct divisor *divisor = &range->divisor;
     double units = report_range_units(report, range);

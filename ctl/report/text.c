@@ -27,8 +27,7 @@ static int gpus_print(const struct report *report, FILE *out)
     text_print_rest(out, report->gpus.count, TEXT_ROWS_MAX, "GPUs");
     for (size_t i = 0; i < MIN(report->gpus.count, TEXT_ROWS_MAX); i++)
         if (report->gpus.items[i].energy.fault)
-            line_print(out, "%s: %s, and was set aside.",
-                       text_gpu(report, &report->gpus.items[i]).text,
+            line_print(out, "%s: %s.", text_gpu(report, &report->gpus.items[i]).text,
                        report->gpus.items[i].energy.fault);
     return r;
 }

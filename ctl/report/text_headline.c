@@ -80,6 +80,8 @@ static void energy_describe(const struct report *report, struct buffer *line)
     }
 
     buffer_printf(line, "%s", text_energy(energy).text);
+    if (account_is_widened_by(energy, energy->disputed))
+        buffer_printf(line, " ± %s", quantity(energy->error, "J").text);
     if (energy->joules >= 3600)
         buffer_printf(line, " (%.3g %s)", energy->joules / (energy->joules < 3.6e6 ? 3600 : 3.6e6),
                       energy->joules < 3.6e6 ? "Wh" : "kWh");
@@ -89,6 +91,16 @@ static void energy_describe(const struct report *report, struct buffer *line)
         buffer_printf(line, "; %zu more without a figure", report->gpus.count - metered);
     else if (energy->missing_s > 0)
         buffer_printf(line, "; lacks %s of gaps", quantity(energy->missing_s, "s").text);
+}
+
+static void sensors_describe(const struct report *report, struct buffer *line)
+{
+    size_t faulty = 0;
+    ARRAY_FOREACH(gpu, &report->gpus)
+        if (gpu->energy.fault && faulty++ == 0)
+            buffer_printf(line, "%s: %s", text_gpu(report, gpu).text, gpu->energy.fault);
+    if (faulty > 1)
+        buffer_printf(line, "; %zu more GPU%s with a note", faulty - 1, plural(faulty - 1));
 }
 
 static void per_describe(const struct report *report, struct buffer *line)
@@ -258,13 +270,21 @@ static void events_describe(const struct report *report, struct buffer *line)
 }
 
 const struct headline headlines[] = {
-    {"Time", time_describe},          {"Hosts", text_describe_hosts},
-    {"Energy", energy_describe},      {"Cost", per_describe},
-    {"Load", load_describe},          {"Imbalance", balance_describe},
-    {"Throttled", throttle_describe}, {"Shared", shared_describe},
-    {"Bounds", bounds_describe},      {"Gaps", gaps_describe},
-    {"Dropped", dropped_describe},    {"Folded", folding_describe},
-    {"Driver", events_describe},      {0},
+    {"Time", time_describe},
+    {"Hosts", text_describe_hosts},
+    {"Energy", energy_describe},
+    {"Sensors", sensors_describe},
+    {"Cost", per_describe},
+    {"Load", load_describe},
+    {"Imbalance", balance_describe},
+    {"Throttled", throttle_describe},
+    {"Shared", shared_describe},
+    {"Bounds", bounds_describe},
+    {"Gaps", gaps_describe},
+    {"Dropped", dropped_describe},
+    {"Folded", folding_describe},
+    {"Driver", events_describe},
+    {0},
 };
 
 int text_print_headline(const struct report *report, FILE *out)

@@ -13,7 +13,7 @@ struct tree {
     ARRAY_OF(const struct report_range *) ranges; /* NULL once printed */
     const char *names[TEXT_ROWS_MAX];             /* theirs */
     struct table table;
-    bool unresolved, unfinished;
+    bool too_short, queued, unfinished;
 };
 
 static int range_compare_cost(const void *left, const void *right)
@@ -35,10 +35,11 @@ static void tree_add_energy(struct tree *tree, const struct report_range *range)
 {
     const struct account *energy = &range->energy;
     struct table *table = &tree->table;
+    tree->queued |= account_is_widened_by(energy, energy->queued);
     if (energy->covered_s > 0 && !account_is_resolved(energy)) {
-        tree->unresolved = true;
+        tree->too_short |= !account_note(energy);
         table_addf(table, "<%s", quantity(energy->joules + energy->error, "J").text);
-        TABLE_ROW(table, "too short", NULL, NULL);
+        TABLE_ROW(table, account_note(energy) ? "unresolved" : "too short", NULL, NULL);
         return;
     }
 
@@ -177,7 +178,9 @@ int text_print_ranges(const struct report *report, size_t rows_max, FILE *out)
     if (tree.unfinished)
         line_print(out,
                    "* Some had not ended, and count up to the end of their process or the run.");
-    if (tree.unresolved)
+    if (tree.queued)
+        line_print(out, "Some errors are wide because " QUEUED_NOTE ".");
+    if (tree.too_short)
         line_print(out,
                    "Too short: the power sensor cannot tell this range from what surrounds it.");
     return r;

@@ -1,5 +1,5 @@
 /* One GPU's energy as a count that never falls: the integral of its power, with the device's own
- * counter for whatever power did not cover. */
+ * counter for whatever power did not cover. The counter and the power limit also check power. */
 #pragma once
 
 #include <stdbool.h>
@@ -30,7 +30,20 @@ struct odometer {
     bool has_counter;
     double counter, joules_at_counter;
     bool missed; /* since the counter's last sample, power has had a hole */
+
+    double limit_watts;  /* the highest so far, or 0 */
+    double limit_factor; /* how far a true reading passes it, as the counter has shown; else 0 */
+    double error_joules; /* by how much power and the counter have disagreed */
+    struct odometer_span {
+        int64_t start;          /* 0 before the counter's first sample */
+        double counter, joules; /* at the start */
+        double peak_watts;      /* also of readings that were not believed */
+        bool missed;
+    } span; /* over which the two are next compared */
 };
+
+/* False for 0 W, and for more than the GPU can draw. Such a reading leaves a hole. */
+bool odometer_believes(const struct odometer *odometer, double watts);
 
 /* Gives 0 or -ENOMEM. */
 int odometer_add(struct odometer *odometer, struct odometer_sample sample);

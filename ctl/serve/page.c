@@ -85,6 +85,16 @@ static void page_add_energy(const struct page *page, int64_t interval_ns)
     struct family energy = {page->out, "gpureel_energy_joules_total", ENERGY_HELP, .counter = true};
     page_add_metric(page, &energy, METRIC_ENERGY, 1);
 
+    struct family error = {page->out, "gpureel_energy_error_joules_total",
+                           "By how much power and the GPU's energy counter have disagreed",
+                           .counter = true};
+    for (size_t i = 0; i < page->scene->gpus.count; i++) {
+        struct scene_gpu *gpu = &page->scene->gpus.items[i];
+        bool compared =
+            gpu->odometer.has_counter && !isnan(scene_gpu_value(gpu, METRIC_ENERGY, page->now));
+        family_add(&error, &page->labels[i], compared ? gpu->odometer.error_joules : NAN);
+    }
+
     struct family peak = {page->out, "gpureel_power_peak_watts",
                           .help = "The highest power sample of the last scrape interval"};
     for (size_t i = 0; i < page->scene->gpus.count; i++)

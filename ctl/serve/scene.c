@@ -47,7 +47,8 @@ static int scene_gpu_add_readings(struct scene_gpu *gpu, enum metric metric, int
         struct odometer_sample sample = {reading->time, reading->value, gauge->series->interval_ns,
                                          .of_counter = metric == METRIC_ENERGY};
         if (odometer_add(&gpu->odometer, sample) < 0 ||
-            (metric == METRIC_POWER && peaks_add(&gpu->peaks, now, reading->value) < 0))
+            (metric == METRIC_POWER && odometer_believes(&gpu->odometer, reading->value) &&
+             peaks_add(&gpu->peaks, now, reading->value) < 0))
             return -ENOMEM;
     }
     return 0;
@@ -68,6 +69,8 @@ static int scene_take_readings(struct scene *scene, const struct reply *reply)
             gpu->gauges[metric] = gauge;
     }
     ARRAY_FOREACH(gpu, &scene->gpus) {
+        gpu->odometer.limit_watts = fmax(gpu->odometer.limit_watts,
+                                         gauge_value(gpu->gauges[METRIC_POWER_LIMIT], reply->time));
         if ((r = scene_gpu_add_readings(gpu, METRIC_POWER, reply->time)) < 0 ||
             (r = scene_gpu_add_readings(gpu, METRIC_ENERGY, reply->time)) < 0)
             return r;
@@ -133,8 +136,10 @@ double scene_gpu_value(struct scene_gpu *gpu, enum metric metric, int64_t now)
     if (!scene_gpu_is_up(gpu))
         return NAN;
     double value = gauge_value(gpu->gauges[metric], now);
+    if (metric == METRIC_POWER && !odometer_believes(&gpu->odometer, value))
+        return NAN;
     if (metric != METRIC_ENERGY)
         return value;
-    bool counting = !isnan(value) || !isnan(gauge_value(gpu->gauges[METRIC_POWER], now));
+    bool counting = !isnan(value) || !isnan(scene_gpu_value(gpu, METRIC_POWER, now));
     return counting ? odometer_advance(&gpu->odometer, now) : NAN;
 }

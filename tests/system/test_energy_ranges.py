@@ -8,9 +8,10 @@ from pytest import approx
 
 import bursts
 import sim_signals
+import varied_loops
 from harness import now_ns, wait_for
 from made_load import IDLE_W, Load
-from made_reel import START, MadeReel, by_name, gpureel, report
+from made_reel import START, MadeReel, at, by_name, gpureel, report, ticks
 
 DATA = Path(__file__).with_name("data")
 
@@ -207,6 +208,33 @@ def test_the_error_allows_for_two_loads_that_look_like_two_levels(folder):
     light = [("wait", 200, 0.014), ("work", 200, 0.003)]
     for error, bound in phase_errors(folder, [heavy] * 300 + [light] * 300, 0.1).values():
         assert error <= bound
+
+
+def test_the_error_allows_for_lengths_that_follow_the_load(folder):
+    verdicts = [verdict for kind in varied_loops.LOADS | varied_loops.HELD_OUT_LOADS
+                for verdict in varied_loops.judge(kind, range(15), folder)]
+    assert varied_loops.outside(verdicts) <= 0.02 * len(verdicts)
+    assert varied_loops.resolved(verdicts) >= 0.5 * len(verdicts)
+
+
+def test_a_buffer_that_slows_down_later_costs_no_accuracy(folder):
+    load = mixed_load()
+    reel, end = load.reel(), load.times[-1]
+    reel.records.pop()
+    reel.signal("power", ticks(end + 0.5, end + 9.5, 1), lambda _: IDLE_W, buffered=True,
+                interval_ns=10**9, period_ns=10**9, **{"from": at(end)})
+    found = report(reel.stop(end + 9.5).write(folder / "a.reel"))
+    bursts.assert_accurate(bursts.judge(found))
+    assert found["energy_complete"] and not found["gaps"]
+
+
+def test_a_short_phase_above_the_limit_is_doubted_and_not_clamped(folder):
+    load = Load()
+    for _ in range(600):
+        load.draw(886, load.chance.uniform(0.0025, 0.0035), "peak")
+        load.draw(500, load.chance.uniform(0.01, 0.03), "rest")
+    error, bound = judged(load, folder, "peak")
+    assert error < 0.03 and 886 * (1 - bound) < 700
 
 
 @pytest.mark.parametrize("period", [0.02, 0.01, 0.004])

@@ -73,3 +73,16 @@ def test_a_short_rate_is_right_though_nvidias_counter_is_seldom_read(make_daemon
     start, before = watch.reading()
     end, after = watch.reading(of_after=start + 2.2 * SECOND)
     assert (after - before) / (end - start) * SECOND == pytest.approx(300.5, rel=0.01)
+
+
+def test_a_glitch_of_power_is_in_neither_the_count_nor_the_peak(make_daemon, serve, folder):
+    nvml = FakeNvml(folder, count=1)
+    nvml.set(0, ring_mw=12_000, energy_mw=12_000, limit_mw=35_000)
+    watch = Watch(serve(make_daemon(simulate=0, env=nvml.env).start()))
+    start, before = watch.reading()
+    nvml.set(0, ring_mw=590_000)
+    wait_for(lambda: watch.scrape().value("gpureel_power_watts") is None, "the glitch")
+    nvml.set(0, ring_mw=12_000)
+    end, after = watch.reading(of_after=now_ns())
+    assert after - before <= 12.5 * (end - start) / SECOND
+    assert watch.scrape().value("gpureel_power_peak_watts") == 12

@@ -4,8 +4,7 @@
 
 #include "ctl/analysis/energy/levels.h"
 
-/* Shares of a cell's energy that stay in doubt however long the range. */
-#define MEASURED_BIAS 0.01
+/* As MEASURED_BIAS, for power that is held beside the samples. */
 #define HELD_BIAS 0.5
 
 /* How far a range's edge may lie from the change of power, as a share of a sharp cell. */
@@ -58,7 +57,7 @@ static struct doubt block_doubt_near(const struct block *block, const struct cel
          i++) {
         const struct cell *near = &block->cells->items[i];
         low = MIN(low, near->watts - fabs(near->rise) / 2);
-        high = MAX(high, near->watts + fabs(near->rise) / 2);
+        high = MAX(high, cell_high_watts(near));
     }
     double misplaced_s =
         fmax(cell->blur_s / 2, fmin(cell->blur_s, seconds(cell->end - cell->start) / 2));
@@ -93,6 +92,7 @@ static void block_book_plainly(struct block *block, const struct cell *cell)
                               .slack = block_ignorance(block, watts) * length_s,
                               .bias = bias * watts * length_s,
                               .variance = cell->rise * length_s * cell->rise * length_s / 4,
+                              .disputed = cell->doubt_watts * length_s,
                               .covered = length,
                               .sharp = cell->kind == CELL_SHARP ? length : 0};
         ledger_book(ledger, end, &entry);
@@ -107,17 +107,19 @@ static const struct cell *block_book_quiet(const struct block *block, const stru
 {
     const struct cell *beyond = block->cells->items + block->cells->count;
     int64_t start = block->ledger->time, end = start, edge = block->ledger->walk.next;
-    double drawn = 0, unknown = 0;
+    double drawn = 0, unknown = 0, disputed = 0;
     for (; cell < beyond && cell->kind == CELL_SHARP && cell->start == end && cell->end < edge;
          end = cell++->end) {
         double watts = MAX(cell->watts, 0), length = (double)(cell->end - end);
         drawn += watts * length;
+        disputed += cell->doubt_watts * length;
         unknown += block_ignorance(block, watts) * length;
     }
     ledger_book(block->ledger, end,
                 &(struct entry){.joules = drawn * seconds(1),
                                 .slack = unknown * seconds(1),
                                 .bias = MEASURED_BIAS * drawn * seconds(1),
+                                .disputed = disputed * seconds(1),
                                 .covered = end - start,
                                 .sharp = end - start});
     return cell;
@@ -135,7 +137,7 @@ static void block_expect(const struct block *block, const struct cell *cell, str
         double spread = ANCHORED_SPREAD;
         if (!piece->anchored) {
             piece->watts = level ? level->watts : cell->watts;
-            piece->doubt_watts = level ? level->doubt_watts : INFINITY;
+            piece->doubt_watts = level ? level->doubt_watts + level->bias_watts : INFINITY;
             piece->tilt_watts = level ? level->tilt_watts : 0;
             spread = level ? LEARNT_SPREAD : 1;
         }
@@ -188,6 +190,7 @@ static void block_book_pieces(struct block *block, const struct cell *cell, stru
     for (size_t i = 0; i < pieces->count; i++) {
         const struct piece *piece = &pieces->items[i];
         struct entry entry = block_entry(block, piece, joules[i]);
+        entry.disputed = cell->doubt_watts * fmax(piece->length_s, joules[i] / cell->watts);
         entry.covered = entry.sharp = piece->end - block->ledger->time;
         ledger_book(block->ledger, piece->end, &entry);
         if (i + 1 == pieces->count)
@@ -208,13 +211,14 @@ void cells_apportion(const cell_array *cells, struct ledger *ledger, double limi
     struct block block = {.cells = cells, .ledger = ledger, .passed_at = -TIME_NEVER};
     bool sharp = false;
     ARRAY_FOREACH(cell, cells) {
-        block.peak_watts = MAX(block.peak_watts, cell->watts + fabs(cell->rise) / 2);
+        block.peak_watts = MAX(block.peak_watts, cell_high_watts(cell));
         sharp |= cell->kind == CELL_SHARP;
     }
     block.ceiling_watts =
         limit_watts > 0 ? MAX(limit_watts, block.peak_watts) : CEILING_PEAKS * block.peak_watts;
     if (sharp)
-        levels_learn(&block.levels, cells, ledger->walk, block.peak_watts, limit_watts > 0 ? limit_watts : INFINITY);
+        levels_learn(&block.levels, cells, ledger->walk, block.peak_watts,
+                     limit_watts > 0 ? limit_watts : INFINITY);
 
     struct pieces pieces;
     for (const struct cell *cell = cells->items; cell && cell < cells->items + cells->count;

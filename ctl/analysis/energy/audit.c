@@ -1,10 +1,5 @@
 #include "ctl/analysis/energy/audit.h"
 
-#include <math.h>
-
-/* A counter and a sensor that differ by more than this factor do not measure the same thing. */
-#define SCALE_FACTOR_MAX 1.5
-
 /* A counter has stuck once it has missed this many updates, and at least this much time. */
 #define FROZEN_PERIODS 3
 #define FROZEN_NS (300 * NS_PER_MS)
@@ -12,38 +7,8 @@
 /* What the counter's own resolution can hide. */
 #define FROZEN_JOULES 1.0
 
-/* What power says of a stretch of time. */
-struct cover {
-    double joules, peak_watts;
-    float blur_s;
-    int64_t length;
-};
-
-static inline void cover_add(struct cover *cover, const struct cell *cell, double watts,
-                             int64_t length)
-{
-    cover->joules += watts * seconds(length);
-    cover->peak_watts = MAX(cover->peak_watts, cell->watts);
-    cover->blur_s = MAX(cover->blur_s, cell->blur_s);
-    cover->length += length;
-}
-
-/* `*at` only moves forward, so stretches are asked for in order. */
-static struct cover power_cover(const cell_array *power, size_t *at, int64_t start, int64_t end)
-{
-    struct cover cover = {0};
-    size_t i = *at = cells_find(power, *at, start);
-    for (; i < power->count && power->items[i].start < end; i++) {
-        const struct cell *cell = &power->items[i];
-        int64_t low = MAX(start, cell->start), high = MIN(end, cell->end);
-        cover_add(&cover, cell, cell_watts(cell, low, high), high - low);
-
-        /* Those after it lie wholly inside, but for the last. */
-        for (cell++; i + 1 < power->count && cell->end < end; i++, cell++)
-            cover_add(&cover, cell, cell->watts, cell->end - cell->start);
-    }
-    return cover;
-}
+/* A counter that gives less than this, while power gives ten times more, has the wrong unit. */
+#define WATTS_MIN 1.0
 
 /* The cell after a frozen stretch goes too: it may hold all that the stretch missed. With no power
  * to ask, a counter that stands still is still no proof that a GPU draws nothing. */
@@ -60,7 +25,7 @@ static bool counter_drop_frozen(cell_array *counter, const cell_array *power, in
                       (until - start > MAX(FROZEN_PERIODS * period_ns, FROZEN_NS) ||
                        (end - i == count && until - start > period_ns));
         if (frozen) {
-            struct cover cover = power_cover(power, &at, start, until);
+            struct cover cover = cells_cover(power, &at, start, until);
             frozen = cover.length == 0 || cover.joules > FROZEN_JOULES;
         }
         if (frozen)
@@ -72,50 +37,96 @@ static bool counter_drop_frozen(cell_array *counter, const cell_array *power, in
     return kept < count;
 }
 
-struct audit audit_counter(cell_array *counter, const cell_array *power, int64_t period_ns)
+/* What the timing of the counter's reading at `time` can explain. `*at` only moves forward. */
+static double reading_slack(const cell_array *power, size_t *at, int64_t time, int64_t period_ns,
+                            float blur_s)
 {
-    struct audit audit = {0};
-    if (counter_drop_frozen(counter, power, period_ns))
-        audit.fault = "the energy counter stood still";
-
-    size_t at = 0, stretches = 0;
-    int64_t compared_until = -TIME_NEVER;
-    double peak_watts = 0, blur_s = 0;
-    ARRAY_FOREACH(cell, counter) {
-        struct cover cover = power_cover(power, &at, cell->start, cell->end);
-        int64_t length = cell->end - cell->start;
-        /* The first and last readings may lie a moment beyond the power samples. */
-        if (cover.length < length - length / 20) {
-            audit.gapped = true;
-            continue;
-        }
-        double uncovered_s = seconds(length - cover.length);
-        audit.counter_joules += cell_joules(cell, cell->start, cell->end);
-        audit.power_joules += cover.joules * (double)length / (double)cover.length;
-        audit.slack_joules += uncovered_s * cover.peak_watts;
-        peak_watts = MAX(peak_watts, cover.peak_watts);
-        blur_s = MAX(blur_s, cover.blur_s);
-        stretches += cell->start != compared_until;
-        compared_until = cell->end;
-    }
-    audit.slack_joules += sqrt((double)stretches) * peak_watts * (seconds(period_ns) + blur_s);
-
-    if (audit.power_joules > 0 &&
-        (audit.counter_joules > SCALE_FACTOR_MAX * (audit.power_joules + audit.slack_joules) ||
-         audit.counter_joules < (audit.power_joules - audit.slack_joules) / SCALE_FACTOR_MAX)) {
-        counter->count = 0;
-        return (struct audit){.fault = "the energy counter is far from what power adds up to"};
-    }
-    return audit;
+    int64_t reach = period_ns + (int64_t)((blur_s + READ_JITTER_S) * NS_PER_S);
+    struct cover near = cells_cover(power, at, time - reach, time + reach);
+    return near.length == 0 ? 0
+                            : near.high_watts * (seconds(period_ns) + READ_JITTER_S) +
+                                  (near.high_watts - near.low_watts) * blur_s;
 }
 
-double audit_gain(const struct audit *audit)
+/* Gathers the counter's cells that power covers into spans. */
+static int audit_compare(struct audit *audit, const cell_array *counter, const cell_array *power,
+                         int64_t period_ns)
 {
-    double difference = audit->counter_joules - audit->power_joules;
-    double unexplained = fabs(difference) - audit->slack_joules;
-    if (unexplained <= 0 || audit->power_joules <= 0)
-        return 1;
-    return 1 + copysign(unexplained, difference) / audit->power_joules;
+    size_t at = 0, stretches = 0;
+    struct comparison_span *span = NULL;
+    double peak_watts = 0;
+    float blur_s = 0;
+    ARRAY_FOREACH(cell, counter) {
+        struct cover cover = cells_cover(power, &at, cell->start, cell->end);
+        int64_t length = cell->end - cell->start;
+        if (!cover_is_whole(&cover, cell)) {
+            audit->gapped |= length > 0;
+            continue;
+        }
+        bool joined = span && span->end == cell->start;
+        if (!joined || span->end - span->start >= COMPARED_NS) {
+            if (ARRAY_PUSH(&audit->spans, (struct comparison_span){.start = cell->start}) < 0)
+                return -ENOMEM;
+            span = &audit->spans.items[audit->spans.count - 1];
+        }
+        double uncovered = seconds(length - cover.length) * cover.high_watts;
+        span->end = cell->end;
+        span->counter_joules += cell_joules(cell, cell->start, cell->end);
+        span->power_joules += cover.joules * (double)length / (double)cover.length;
+        span->slack_joules += uncovered;
+        span->variance += cover.variance;
+        audit->slack_joules += uncovered;
+        peak_watts = MAX(peak_watts, cover.high_watts);
+        blur_s = MAX(blur_s, cover.blur_s);
+        stretches += !joined;
+    }
+    audit->slack_joules += sqrt((double)stretches) * peak_watts * (seconds(period_ns) + blur_s);
+
+    at = 0;
+    ARRAY_FOREACH(each, &audit->spans) {
+        double first = reading_slack(power, &at, each->start, period_ns, blur_s);
+        double last = reading_slack(power, &at, each->end, period_ns, blur_s);
+        each->slack_joules += fmax(first, last) + 2 * sqrt(each->variance);
+    }
+    return 0;
+}
+
+/* Whether the counter gives what the GPU cannot have drawn, and power does not. */
+static bool span_has_false_counter(const struct comparison_span *span, double limit_watts)
+{
+    double length_s = seconds(span->end - span->start), most = LIMIT_HELD * limit_watts * length_s;
+    return span_conflicts(span) &&
+           ((span->counter_joules > most + span->slack_joules && span->power_joules <= most) ||
+            (span->counter_joules < WATTS_MIN * length_s &&
+             span->power_joules - span->slack_joules > 10 * WATTS_MIN * length_s));
+}
+
+int audit_counter(struct audit *audit, cell_array *counter, const cell_array *power,
+                  int64_t period_ns, double limit_watts)
+{
+    if (counter_drop_frozen(counter, power, period_ns))
+        audit->note = "the energy counter stood still, and was set aside";
+    if (audit_compare(audit, counter, power, period_ns) < 0)
+        return -ENOMEM;
+
+    ARRAY_FOREACH(span, &audit->spans) {
+        if (span_has_false_counter(span, limit_watts)) {
+            counter->count = 0;
+            audit_deinit(audit);
+            audit->note = "the energy counter is far from what the GPU can draw, and was set aside";
+            break;
+        }
+        audit->counter_joules += span->counter_joules;
+        audit->power_joules += span->power_joules;
+        audit->conflicts |= span_conflicts(span);
+    }
+    return 0;
+}
+
+void audit_deinit(struct audit *audit)
+{
+    ARRAY_FREE(&audit->spans);
+    *audit = (struct audit){0};
 }
 
 /* The recording time in the cell that the power cells from `at` on leave out. */
@@ -135,19 +146,25 @@ void counter_keep_gaps(cell_array *counter, const cell_array *power, int64_t per
 {
     size_t kept = 0, at = 0;
     ARRAY_FOREACH(cell, counter) {
-        struct cover cover = power_cover(power, &at, cell->start, cell->end);
+        struct cover cover = cells_cover(power, &at, cell->start, cell->end);
         int64_t length = cell->end - cell->start, gap = length - cover.length;
 
         /* A short gap would take up all that the two disagree by, and a paused one its energy. */
-        if (gap <= MAX(2 * period_ns, length / 20) ||
+        if ((cover.length > 0 && gap <= MAX(2 * period_ns, length / 20)) || gap == 0 ||
             gap_recorded(power, at, cell, recorded) < gap - gap / 50)
             continue;
+        if (cover.length == 0 && length <= 2 * period_ns) {
+            counter->items[kept++] = *cell;
+            continue;
+        }
         double joules = cell_joules(cell, cell->start, cell->end) - cover.joules;
+        double doubt = cover.high_watts * seconds(period_ns) + MAX(-joules, 0);
         counter->items[kept++] = (struct cell){.start = cell->start,
                                                .end = cell->end,
                                                .watts = MAX(joules, 0) / seconds(gap),
                                                .blur_s = (float)seconds(gap) / 2,
-                                               .kind = CELL_BLIND};
+                                               .kind = CELL_BLIND,
+                                               .doubt_watts = (float)(doubt / seconds(gap))};
     }
     counter->count = kept;
 }

@@ -1,22 +1,41 @@
 /* Checks a GPU's energy counter and its power sensor against each other. */
 #pragma once
 
+#include <math.h>
+
 #include "ctl/analysis/energy/cell.h"
+#include "ctl/analysis/energy/tolerances.h"
 
-struct audit {
-    const char *fault; /* why some or all of the counter cannot be believed, or NULL */
-    bool gapped;       /* power leaves out part of one of the counter's cells */
-
-    /* Over the time that both cover. */
+/* A stretch of time that both cover. */
+struct comparison_span {
+    int64_t start, end;
     double counter_joules, power_joules;
     double slack_joules; /* what their timing alone can explain */
+    double variance;     /* as in a cover */
 };
 
-/* Removes the cells of `counter` that cannot be believed. It is updated every `period_ns`. */
-struct audit audit_counter(cell_array *counter, const cell_array *power, int64_t period_ns);
+struct audit {
+    const char *note; /* why some or all of the counter cannot be believed, or NULL */
+    bool gapped;      /* power leaves out part of one of the counter's cells */
+    bool conflicts;   /* in one of the spans */
+    ARRAY_OF(struct comparison_span) spans;
 
-/* The factor that brings power as near to the counter as the counter can tell. */
-double audit_gain(const struct audit *audit);
+    /* Of all spans together. */
+    double counter_joules, power_joules, slack_joules;
+};
+
+/* Whether the two differ by more than sound sensors do. */
+static inline bool span_conflicts(const struct comparison_span *span)
+{
+    return fabs(span->counter_joules - span->power_joules) >
+           span->slack_joules + SENSORS_AGREE_SHARE * span->power_joules;
+}
+
+/* Fills a zeroed audit, and removes the cells of `counter` that cannot be believed. The counter is
+ * updated every `period_ns`. Gives 0 or -ENOMEM. */
+int audit_counter(struct audit *audit, cell_array *counter, const cell_array *power,
+                  int64_t period_ns, double limit_watts);
+void audit_deinit(struct audit *audit);
 
 /* Turns each cell of `counter` into one for the gaps that `power` has within it, or removes it. */
 void counter_keep_gaps(cell_array *counter, const cell_array *power, int64_t period_ns,

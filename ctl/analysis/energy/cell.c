@@ -18,6 +18,24 @@ size_t cells_find(const cell_array *cells, size_t from, int64_t time)
     return from;
 }
 
+struct cover cells_cover(const cell_array *cells, size_t *at, int64_t start, int64_t end)
+{
+    struct cover cover = {.low_watts = INFINITY};
+    *at = cells_find(cells, *at, start);
+    for (size_t i = *at; i < cells->count && cells->items[i].start < end; i++) {
+        const struct cell *cell = &cells->items[i];
+        int64_t low = MAX(start, cell->start), high = MIN(end, cell->end);
+        double unseen = cell->rise * seconds(high - low) / 2;
+        cover.joules += cell_joules(cell, low, high);
+        cover.variance += unseen * unseen;
+        cover.low_watts = MIN(cover.low_watts, cell->watts);
+        cover.high_watts = MAX(cover.high_watts, cell->watts);
+        cover.blur_s = MAX(cover.blur_s, cell->blur_s);
+        cover.length += high - low;
+    }
+    return cover;
+}
+
 /* Whether each sample is the mean since the one before, so that none of the time is unseen. */
 static bool series_is_sharp(const struct series *series)
 {
@@ -71,7 +89,8 @@ int cells_append_readings(cell_array *cells, const struct readings *readings)
     bool sharp = series_is_sharp(readings->series);
 
     /* A first reading takes no time, but tells the power to hold beside it. */
-    struct cell first = {times[0], times[0], MAX(values[0], 0), .kind = CELL_HELD};
+    struct cell first = {times[0], times[0], MAX(values[0], 0), .kind = CELL_HELD,
+                         .reads_zero = values[0] <= 0};
     if ((!readings->continued && !series.accumulates && cells_append(cells, first) < 0) ||
         ARRAY_RESERVE(cells, cells->count + count) < 0)
         return -ENOMEM;
@@ -81,9 +100,8 @@ int cells_append_readings(cell_array *cells, const struct readings *readings)
     for (size_t i = 1; i < count; i++) {
         double before = values[i - 1], after = values[i];
         int64_t start = times[i - 1], end = times[i];
-        cell->start = start;
-        cell->end = end;
-        cell->rise = 0;
+        *cell =
+            (struct cell){start, end, .reads_zero = !series.accumulates && MIN(before, after) <= 0};
         if (series.accumulates)
             cell_set_counted(cell, &series.record,
                              readings->rates ? after : (after - before) / seconds(end - start),
@@ -117,10 +135,9 @@ static inline int64_t cell_beat(const struct cell *cell, int64_t count, int64_t 
     return end;
 }
 
-void cells_keep_time(cell_array *cells, size_t count, const struct series *series)
+void cells_keep_time(cell_array *cells, size_t count, int64_t period)
 {
-    int64_t period = series->record.period_ns;
-    if (!series->record.buffered || period == 0 || count == 0)
+    if (period == 0 || count == 0)
         return;
 
     struct cell *joined = cells->items; /* those from `cell` up to here follow one another */

@@ -206,8 +206,8 @@ static double fit_mean_length(const struct fit *fit, size_t level, size_t column
     return own / own_weight + drift * all / all_weight;
 }
 
-/* Moves each level to where it lies once power may follow the phases' lengths, if that is beyond its
- * doubt. Either way the doubt grows with the distance. */
+/* Moves each level to where it lies once power may follow the phases' lengths, if that is beyond
+ * its doubt. Either way the doubt grows with the distance. */
 static void fit_allow_for_lengths(struct fit *fit, struct misfit misfit, double peak_watts)
 {
     size_t size = fit->levels->count, columns = fit_columns(fit);
@@ -226,8 +226,8 @@ static void fit_allow_for_lengths(struct fit *fit, struct misfit misfit, double 
     }
 }
 
-/* A level below 0 or above the limit shows a bias, which the levels beside it share. A card can pass
- * its limit briefly, so the level itself stays. */
+/* A level below 0 or above the limit shows a bias, which the levels beside it share. A card can
+ * pass its limit briefly, so the level itself stays. */
 static void fit_allow_for_limit(struct fit *fit, struct misfit misfit, double peak_watts,
                                 double limit_watts)
 {
@@ -239,7 +239,7 @@ static void fit_allow_for_limit(struct fit *fit, struct misfit misfit, double pe
     for (size_t j = 0; j < size; j++) {
         double beyond = fmax(fmax(levels[j].watts - limit_watts, -levels[j].watts), 0);
         for (size_t i = 0; i < size; i++)
-            levels[i].doubt_watts +=
+            levels[i].bias_watts +=
                 SHOWN_BIAS_FACTOR * beyond * fabs(inverse[i][j]) / inverse[j][j];
     }
 }

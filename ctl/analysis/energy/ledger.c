@@ -62,8 +62,10 @@ static struct account opening_close(struct opening *opening, const struct entry 
     if (seconds(now->covered - opening->chain.covered) >= opening->chain.blur_s + doubt.blur_s)
         error = MIN(error, chain_error(&opening->chain, now) + doubt.joules);
 
+    double disputed = now->disputed - then->disputed;
     struct account account = {.joules = now->joules - then->joules,
-                              .error = error - opening->error,
+                              .error = error - opening->error + disputed,
+                              .disputed = disputed,
                               .covered_s = seconds(now->covered - then->covered),
                               .missing_s = seconds(now->missing - then->missing),
                               .sharp_s = seconds(now->sharp - then->sharp)};

@@ -5,9 +5,13 @@
 
 #include "ctl/analysis/energy/walk.h"
 
+#define ERROR_NOTABLE_SHARE 0.05
+
 /* Energy over some time. Accounts of different GPUs and runs add up. A zeroed one is empty. */
 struct account {
     double joules, error;
+    double disputed;             /* the part of `error` that is there because sensors disagree */
+    double queued;               /* and the part that is there for work in the GPU's queue */
     double covered_s, missing_s; /* GPU time with and without a figure */
     double sharp_s;              /* covered by a characterised sensor */
 };
@@ -16,9 +20,33 @@ static inline void account_add(struct account *account, const struct account *mo
 {
     account->joules += more->joules;
     account->error += more->error;
+    account->disputed += more->disputed;
+    account->queued += more->queued;
     account->covered_s += more->covered_s;
     account->missing_s += more->missing_s;
     account->sharp_s += more->sharp_s;
+}
+
+/* Whether that part of the account's error is worth explaining: it is not small, and
+ * sampling alone is not what leaves the account unresolved. */
+static inline bool account_is_widened_by(const struct account *account, double part)
+{
+    return part > ERROR_NOTABLE_SHARE * account->joules &&
+           (part > account->error / 2 || account->error - part <= account->joules / 2);
+}
+
+#define QUEUED_NOTE                                                                                \
+    "work may run after the range that launched it; to resolve that, trace kernels, as with "      \
+    "--trace cuda"
+
+/* Why the error is wider than sampling makes it, or NULL; a literal. */
+static inline const char *account_note(const struct account *account)
+{
+    if (account_is_widened_by(account, account->disputed))
+        return "the GPU's sensors disagree";
+    if (account_is_widened_by(account, account->queued))
+        return QUEUED_NOTE;
+    return NULL;
 }
 
 /* A piece of time, or the sum of all so far. */
@@ -27,6 +55,7 @@ struct entry {
     double slack;    /* the most that `joules` can be off, if the piece is taken alone */
     double bias;     /* an error that remains however many pieces are taken together */
     double variance; /* of an error that is independent from piece to piece */
+    double disputed; /* an error on top of all those, from the cells' own doubt */
     int64_t covered, missing, sharp;
 };
 
@@ -59,6 +88,7 @@ static inline void ledger_book(struct ledger *ledger, int64_t end, const struct 
     ledger->sum.slack += entry->slack;
     ledger->sum.bias += entry->bias;
     ledger->sum.variance += entry->variance;
+    ledger->sum.disputed += entry->disputed;
     ledger->sum.covered += entry->covered;
     ledger->sum.missing += entry->missing;
     ledger->sum.sharp += entry->sharp;

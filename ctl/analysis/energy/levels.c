@@ -135,7 +135,7 @@ void levels_learn(struct levels *levels, const cell_array *cells, struct walk wa
     qsort(lesson.candidates, lesson.candidate_count, sizeof(*lesson.candidates), candidate_compare);
     for (size_t i = 0; i < MIN(lesson.candidate_count, LEVELS_MAX); i++)
         if (lesson.candidates[i].repeats >= REPEATS_MIN)
-            levels->items[levels->count++].phase = lesson.candidates[i].phase;
+            levels->items[levels->count++] = (struct level){.phase = lesson.candidates[i].phase};
     if (levels->count > 0)
         lesson_visit(&lesson, cells, walk, lesson_add_row);
     if (lesson.fit.cells.rows < levels->count + REPEATS_MIN || peak_watts <= 0) {
@@ -149,6 +149,7 @@ void levels_learn(struct levels *levels, const cell_array *cells, struct walk wa
      * shows the whole power of a short phase, so its level may lie far above the peak. */
     for (size_t i = levels->count; i-- > 0;) {
         struct level *level = &levels->items[i];
+        level->doubt_watts += fmax(-level->watts, 0);
         level->watts = fmax(level->watts, 0);
         if (!(level->doubt_watts < fmax(peak_watts, level->watts) / 2))
             *level = levels->items[--levels->count];

@@ -10,6 +10,7 @@ struct level {
     uint64_t phase;
     double watts, doubt_watts;
     double tilt_watts; /* the part of that doubt which is in the cells' own energy too */
+    double bias_watts; /* more doubt, because this level or one beside it is an unlikely one */
 };
 
 struct levels {

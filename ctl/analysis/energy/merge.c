@@ -34,7 +34,8 @@ int meter_hold(struct meter *meter, int64_t end, double next_watts)
         gaps_touch(&run->gaps, meter->gpu, series->channel->metric, start, end))
         return 0;
 
-    struct cell held = {start, middle, before, 0, (float)seconds(lacking), CELL_HELD};
+    struct cell held = {start, middle, before, .blur_s = (float)seconds(lacking),
+                        .kind = CELL_HELD};
     int r = meter_book(meter, &held, middle);
     held.start = middle;
     held.end = end;

@@ -3,7 +3,8 @@
 #include <math.h>
 
 #include "ctl/analysis/energy/apportion.h"
-#include "ctl/analysis/energy/audit.h"
+#include "ctl/analysis/energy/dispute.h"
+#include "ctl/analysis/energy/limit.h"
 #include "ctl/analysis/energy/merge.h"
 #include "proto/catalogue.h"
 
@@ -20,14 +21,23 @@
 #define FALLS_MIN 2
 #define STEPS_PER_FALL 5
 
+/* On these superchips NVML's counter takes in the CPU and its memory, and power does not. */
+static bool gpu_counts_module(const struct gpu *gpu)
+{
+    const char *name = gpu->name ?: "";
+    return strstr(name, "GH200") || strstr(name, "GB200") || strstr(name, "GB300");
+}
+
 int meter_init(struct meter *meter, const struct run *run, int gpu, const edge_array *edges,
                struct account *accounts)
 {
     *meter = (struct meter){.run = run,
                             .gpu = gpu,
+                            .counts_module = gpu_counts_module(&run->gpus.items[gpu]),
                             .from = TIME_LIMIT,
                             .until = -TIME_LIMIT,
                             .settled = -TIME_NEVER,
+                            .false_above = INFINITY,
                             .last_watts = NAN};
     ARRAY_FOREACH(channel, &run->channels) {
         if ((*channel)->gpu == gpu && channel_gives_energy(*channel)) {
@@ -42,7 +52,8 @@ int meter_init(struct meter *meter, const struct run *run, int gpu, const edge_a
     meter->from = meter->booked_until = MAX(meter->from, run->start);
     meter->until = MIN(meter->until, run->end);
 
-    int r = ledger_init(&meter->ledger, run, edges, accounts);
+    int r =
+        ledger_init(&meter->ledger, run, edges, accounts) ?: queue_init(&meter->queue, run, edges);
     if (r == 0)
         ledger_skip(&meter->ledger, meter->from, false);
     return r;
@@ -51,6 +62,8 @@ int meter_init(struct meter *meter, const struct run *run, int gpu, const edge_a
 void meter_deinit(struct meter *meter)
 {
     ledger_deinit(&meter->ledger);
+    queue_deinit(&meter->queue);
+    ARRAY_FREE(&meter->sound);
     ARRAY_FREE(&meter->power.cells);
     ARRAY_FREE(&meter->counter.cells);
     ARRAY_FREE(&meter->rises);
@@ -69,9 +82,8 @@ static bool meter_prefers_counter(const struct meter *meter)
     return counter->spacing <= 2 * power->spacing;
 }
 
-/* Copies the counter's cells that end by `end` and pass the audit to `believed`. */
-static int meter_audit(struct meter *meter, const cell_array *power, int64_t end,
-                       struct audit *audit)
+/* Copies the counter's cells that end by `end` to `believed`, unless it is of no use at all. */
+static int meter_gather_counter(struct meter *meter, int64_t end)
 {
     struct source *counter = &meter->counter;
     meter->believed.count = 0;
@@ -85,49 +97,75 @@ static int meter_audit(struct meter *meter, const cell_array *power, int64_t end
             return -ENOMEM;
     }
 
-    *audit = (struct audit){0};
-    if (falls >= FALLS_MIN && falls * STEPS_PER_FALL > steps) {
+    const char *fault = NULL;
+    if (counter->series && meter->counts_module)
+        fault = "the energy counter covers the whole module, and was set aside";
+    else if (falls >= FALLS_MIN && falls * STEPS_PER_FALL > steps)
+        fault = "the energy counter runs backward or jumps, and was set aside";
+    if (fault) {
         meter->believed.count = 0;
-        audit->fault = "the energy counter runs backward or jumps";
-    } else if (counter->series) {
-        *audit = audit_counter(&meter->believed, power, counter->series->record.period_ns);
+        meter->result.fault = fault;
     }
-    meter->result.fault = audit->fault ?: meter->result.fault;
-    meter->result.counter_joules += audit->counter_joules;
-    meter->result.power_joules += audit->power_joules;
     return 0;
 }
 
-static int meter_choose(struct meter *meter, const cell_array *power, int64_t end)
+/* Books the leading source, and the other where that leaves a gap. */
+static int meter_choose(struct meter *meter, const cell_array *power, const struct audit *audit,
+                        int64_t end)
 {
-    struct audit audit;
     cell_array *counter = &meter->believed;
-    if (meter_audit(meter, power, end, &audit) < 0)
-        return -ENOMEM;
-
     unsigned by_power = 0;
     if (meter->power.series && power->count > 0)
         by_power = meter->power.series->accumulates ? ENERGY_FROM_COUNTER : ENERGY_FROM_POWER;
-    if (counter->count > 0 && meter_prefers_counter(meter)) {
-        meter->result.method |= ENERGY_FROM_COUNTER | (audit.fault ? by_power : 0);
-        return meter_merge(meter, counter, power, end);
-    }
 
-    if (audit.gapped && meter->counter.series)
-        counter_keep_gaps(counter, power, meter->counter.series->record.period_ns,
-                          &meter->run->recording);
-    else
-        counter->count = 0;
-    bool counted = audit.counter_joules > 0 || counter->count > 0;
-    meter->result.method |= by_power | (counted ? ENERGY_FROM_COUNTER : 0);
-    int r = meter_merge(meter, power, counter, end);
-
-    double gain = audit_gain(&audit);
-    for (size_t i = 0; gain != 1 && i < meter->booked.count; i++) {
-        struct cell *cell = &meter->booked.items[i];
-        cell->watts *= cell->kind == CELL_BLIND ? 1 : gain;
-        cell->rise *= gain;
+    int r;
+    bool counter_leads = counter->count > 0 && meter_prefers_counter(meter);
+    if (counter_leads) {
+        meter->result.method |= ENERGY_FROM_COUNTER | (audit->note ? by_power : 0);
+        r = meter_merge(meter, counter, power, end);
+    } else {
+        if (audit->gapped && meter->counter.series)
+            counter_keep_gaps(counter, power, meter->counter.series->record.period_ns,
+                              &meter->run->recording);
+        else
+            counter->count = 0;
+        bool counted = audit->counter_joules > 0 || counter->count > 0;
+        meter->result.method |= by_power | (counted ? ENERGY_FROM_COUNTER : 0);
+        r = meter_merge(meter, power, counter, end);
     }
+    if (r == 0 && end == TIME_NEVER && meter->booked_until < meter->until)
+        r = meter_hold(meter, meter->until, NAN);
+    dispute_settle(&meter->booked, audit, counter_leads, &meter->unchecked_share);
+    return r;
+}
+
+/* Weighs power, the counter and the limit against each other, and books what stands. */
+static int meter_weigh(struct meter *meter, const cell_array *power, double limit_watts,
+                       int64_t end)
+{
+    if (meter_gather_counter(meter, end) < 0)
+        return -ENOMEM;
+
+    struct metered *result = &meter->result;
+    struct limit_check limit = limit_check(power, &meter->believed, limit_watts);
+    if (limit_screen(&limit, &power, &meter->sound, &result->fault) < 0)
+        return -ENOMEM;
+    meter->screened |= power == &meter->sound;
+    meter->false_above = fmin(meter->false_above, limit.false_above);
+
+    CLEANUP(audit_deinit) struct audit audit = {0};
+    int r = meter->counter.series
+                ? audit_counter(&audit, &meter->believed, power,
+                                meter->counter.series->record.period_ns, limit.watts)
+                : 0;
+    r = r ?: meter_choose(meter, power, &audit, end);
+    result->counter_joules += audit.counter_joules;
+    result->power_joules += audit.power_joules;
+    result->fault = audit.note ?: result->fault;
+    if (limit_doubt(&limit, &meter->booked))
+        result->fault = "power lies far above the power limit, and nothing tells which is false";
+    if (audit.conflicts)
+        result->fault = "power and the energy counter disagree, and the error covers both";
     return r;
 }
 
@@ -147,17 +185,16 @@ static int meter_settle(struct meter *meter, int64_t end)
     power.count = cells_find(&power, 0, end);
     while (power.count < meter->power.cells.count && power.items[power.count].start <= end)
         power.count++;
-    if (meter->power.series)
-        cells_keep_time(&meter->power.cells, power.count, meter->power.series);
+    cells_keep_time(&meter->power.cells, power.count, meter->power.beat_ns);
 
     meter->booked.count = 0;
-    int r = meter_choose(meter, &power, end);
-    if (r == 0 && end == TIME_NEVER && meter->booked_until < meter->until)
-        r = meter_hold(meter, meter->until, NAN);
+    double limit_watts = meter_limit(meter, end);
+    int r = meter_weigh(meter, &power, limit_watts, end)
+                ?: queue_take(&meter->queue, &meter->booked, limit_watts);
     if (r < 0)
         return r;
 
-    cells_apportion(&meter->booked, &meter->ledger, meter_limit(meter, end));
+    cells_apportion(&meter->booked, &meter->ledger, limit_watts);
     ARRAY_REMOVE(&meter->power.cells, 0, cells_find(&meter->power.cells, 0, end));
     ARRAY_REMOVE(&meter->counter.cells, 0, cells_find(&meter->counter.cells, 0, end));
     meter->settled = end;
@@ -211,6 +248,8 @@ static struct source *meter_source(struct meter *meter, const struct series *ser
     struct source *source =
         series->channel->known == METRIC_POWER ? &meter->power : &meter->counter;
     source->series = series;
+    if (series->record.buffered && series->record.characterised)
+        source->beat_ns = series->record.period_ns;
     return source;
 }
 
@@ -234,9 +273,8 @@ int meter_take_leap(struct meter *meter, const struct leap *leap)
 
     cell_array *cells = &meter_source(meter, leap->series)->cells;
     int64_t length = leap->end - leap->start;
-    struct cell cell = {
-        leap->start, leap->end, leap->increase / seconds(length), 0, (float)seconds(length) / 2,
-        CELL_BLIND};
+    struct cell cell = {leap->start, leap->end, leap->increase / seconds(length),
+                        .blur_s = (float)seconds(length) / 2, .kind = CELL_BLIND};
 
     /* What passed in a pause cannot be told from the rest. */
     if (isnan(leap->increase) ||
@@ -254,6 +292,7 @@ int meter_finish(struct meter *meter)
     int r = meter_settle(meter, TIME_NEVER);
     ledger_skip(&meter->ledger, meter->until, true);
     ledger_skip(&meter->ledger, 2 * TIME_LIMIT, false);
+    queue_finish(&meter->queue, meter->ledger.accounts);
     meter->result.account = ledger_total(&meter->ledger);
     return r;
 }

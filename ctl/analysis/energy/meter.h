@@ -5,6 +5,7 @@
 
 #include "ctl/analysis/energy/cell.h"
 #include "ctl/analysis/energy/ledger.h"
+#include "ctl/analysis/energy/queue.h"
 #include "ctl/analysis/stream.h"
 
 /* Where energy came from. The method of several runs is the union of theirs. */
@@ -16,13 +17,14 @@ enum {
 struct metered {
     struct account account;
     unsigned method;
-    const char *fault;                   /* of the counter, or NULL; a literal */
+    const char *fault;                   /* what is wrong with the sensors, or NULL; a literal */
     double counter_joules, power_joules; /* over the time that both cover */
 };
 
 struct source {
     cell_array cells;
     const struct series *series; /* the latest; NULL before any reading */
+    int64_t beat_ns; /* of its latest characterised buffer, whose pace may have changed since */
 };
 
 /* The power limit became higher than ever before. */
@@ -34,16 +36,21 @@ struct rise {
 struct meter {
     const struct run *run;
     int gpu;
+    bool counts_module; /* its energy counter covers more than the GPU */
     struct ledger ledger;
+    struct queue queue;
     struct metered result;
+    bool screened;      /* some readings of power were false */
+    double false_above; /* in watts; INFINITY if none was too high */
 
     int64_t from, until; /* when power or energy was wanted */
     struct source power, counter;
-    ARRAY_OF(struct rise) rises; /* the last before `settled`, and those since */
-    cell_array believed, booked; /* of the block at hand */
-    int64_t settled;             /* the end of the previous block */
+    ARRAY_OF(struct rise) rises;        /* the last before `settled`, and those since */
+    cell_array sound, believed, booked; /* of the block at hand */
+    int64_t settled;                    /* the end of the previous block */
     int64_t booked_until;
-    double last_watts; /* NAN before the first cell */
+    double unchecked_share; /* see dispute_settle */
+    double last_watts;      /* NAN before the first cell */
 };
 
 /* Range names' energy is added to `accounts`. These give 0 or -ENOMEM. */
@@ -57,3 +64,11 @@ int meter_take_leap(struct meter *meter, const struct leap *leap);
 /* Completes `result` and the accounts. */
 int meter_finish(struct meter *meter);
 void meter_deinit(struct meter *meter);
+
+/* Whether a finished meter took that one of its GPU's power readings to be true. */
+static inline bool meter_believes(const struct meter *meter, const struct readings *readings,
+                                  size_t i)
+{
+    double watts = readings->values[i];
+    return watts <= meter->false_above && (watts > 0 || readings->rates);
+}

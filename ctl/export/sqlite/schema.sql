@@ -44,7 +44,7 @@ CREATE TABLE ranges (
     mean_s REAL, median_s REAL, p95_s REAL, energy_j REAL, energy_error_j REAL,
     energy_complete INTEGER, energy_resolved INTEGER, slowest_host TEXT, slowest_host_mean_s REAL,
     other_hosts_mean_s REAL, gpu_s REAL, gpu_energy_j REAL, gpu_energy_error_j REAL,
-    gpu_energy_complete INTEGER, gpu_upper_bound INTEGER
+    gpu_energy_complete INTEGER, gpu_upper_bound INTEGER, energy_note TEXT
 );
 CREATE TABLE range_metrics (
     -- Over a range's union and all GPUs. The mean is that of one GPU.

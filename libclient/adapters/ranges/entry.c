@@ -1,6 +1,7 @@
 #include "libclient/adapters/ranges/entry.h"
 
 #include <gpureel.h>
+#include <string.h>
 
 #include "libclient/guard.h"
 
@@ -18,6 +19,13 @@ void entry_end(const bool *entered)
     inside = !*entered;
 }
 
+void entry_announce_range(const char *name)
+{
+    gpureel_tracing_enter(range_tracer);
+    if (!name || !strchr(name, ':'))
+        gpureel_tracing_notice(TRACED_PLAIN_RANGE);
+}
+
 void entry_mark(const char *text)
 {
     ENTRY(entered);
@@ -32,7 +40,7 @@ uint64_t entry_range_begin(const char *name)
     ENTRY(entered);
     if (!entered)
         return 0;
-    gpureel_tracing_enter(range_tracer);
+    entry_announce_range(name);
     return gpureel_begin(name);
 }
 

@@ -16,6 +16,9 @@ extern const enum tracer range_tracer;
 bool entry_begin(void);
 void entry_end(const bool *entered);
 
+/* Call before a range begins. */
+void entry_announce_range(const char *name);
+
 /* As gpureel_mark, gpureel_begin and gpureel_end. */
 void entry_mark(const char *text);
 uint64_t entry_range_begin(const char *name);

@@ -100,7 +100,7 @@ void keyed_begin(struct range_key key, const char *name)
     ENTRY(entered);
     if (!entered)
         return;
-    gpureel_tracing_enter(range_tracer);
+    entry_announce_range(name);
     table_lock();
     if (!table_find(&key))
         table_begin(key, name);

@@ -92,7 +92,7 @@ int lane_push(uint64_t domain, const char *name, bool may_nest)
     ENTRY(entered);
     if (!entered)
         return -1;
-    gpureel_tracing_enter(range_tracer);
+    entry_announce_range(name);
     lane_array *lanes = lanes_get();
     struct lane *lane =
         lanes ? lane_find(lanes, domain) ?: lane_open(lanes, domain, may_nest) : NULL;

@@ -51,6 +51,7 @@ function gpuEnergyText(range) {
 function rangesTable(model, view) {
     const {report, lengths} = model;
     const ifResolved = figure => range => range.energy_resolved ? figure(range) : null;
+    const notes = new Set(report.ranges.flatMap(range => range.energy_note ?? []));
     const overlap = report.ranges.some(range => range.total_s > 1.001 * range.wall_s);
     return {
         title: "Ranges", items: report.ranges, length: lengths.ranges, ...namedChoice(view),
@@ -66,7 +67,8 @@ function rangesTable(model, view) {
             {...column("GPU energy", "gpu_energy_j", "J"), show: gpuEnergyText},
             column("Slowest host", "slowest_host"), column("Its mean", "slowest_host_mean_s", "s")],
         note: "Time is that in which any instance was open, and energy is that of whole GPUs in " +
-            "that time. Click a row to find it in the timeline.",
+            "that time. Click a row to find it in the timeline." +
+            [...notes].map(note => ` Some errors are wide because ${note}.`).join(""),
     };
 }
 

@@ -64,20 +64,20 @@ function roundStep(least) {
 }
 
 // The sensor could not tell that time from its surroundings.
-function isTooShort(item) {
+function isUnresolved(item) {
     return item.energy_resolved === false && item.energy_j !== null;
 }
 
 function energyText(item) {
-    if (isTooShort(item))
+    if (isUnresolved(item))
         return `< ${quantity(item.energy_j + item.energy_error_j, "J")}`;
     const known = Number.isFinite(item.energy_j);
     return (known && !item.energy_complete ? "≥ " : "") + quantity(item.energy_j, "J");
 }
 
 function errorText(item) {
-    if (isTooShort(item))
-        return "too short";
+    if (isUnresolved(item))
+        return item.energy_note ? "unresolved" : "too short";
     return item.energy_j > 0 ? `±${quantity(item.energy_error_j / item.energy_j, "1")}` : UNKNOWN;
 }
 
