@@ -13,7 +13,7 @@ COUNTERS = pytest.mark.parametrize("counter_s", [None, 0.1, 30], ids=["no counte
 
 def made(folder, power, truth=lambda _: 12, counter_s=30, limit=35, length=30, ratio=1, sharp=False,
          name="Made GPU"):
-    """The counter adds up `truth`, times `ratio`. Each second is a range that is named by its start."""
+    """The counter adds up `truth`, times `ratio`. Each second is a range, named by its start."""
     interval = 0.02 if sharp else 0.1
     reel = MadeReel().signal("power", ticks(0, length, interval), power,
                              interval_ns=round(interval * 1e9), **SHARP if sharp else {})
@@ -51,14 +51,16 @@ def glitch(watts, seconds, usual=12):
 
 @COUNTERS
 @pytest.mark.parametrize("sharp", [False, True])
-@pytest.mark.parametrize("watts, seconds", [(590, 0.1), (590, 0.3), (590, 8), (4e6, 0.3), (0, 0.3), (0, 8)])
+@pytest.mark.parametrize("watts, seconds",
+                         [(590, 0.1), (590, 0.3), (590, 8), (4e6, 0.3), (0, 0.3), (0, 8)])
 def test_a_glitch_is_in_no_figure(folder, counter_s, sharp, watts, seconds):
     gpu = made(folder, glitch(watts, seconds), counter_s=counter_s, sharp=sharp)
     assert_covered(gpu, lambda _: 12)
     assert gpu["energy_error_j"] < 10 and "set aside" in gpu["energy_note"]
     assert gpu["energy_complete"] == (bool(counter_s) or seconds < 1)
     for metrics in gpu["metrics"], gpu["ranges"]["10"]["metrics"]:
-        assert [metrics["power"][key] for key in ("min", "mean", "max")] == approx([12] * 3, rel=0.02)
+        for key in "min", "mean", "max":
+            assert metrics["power"][key] == approx(12, rel=0.02)
 
 
 @COUNTERS

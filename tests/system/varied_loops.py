@@ -12,7 +12,7 @@ from typing import NamedTuple
 from made_load import IDLE_W, Load
 from made_reel import report
 
-# Each gives the load of a step, from 0 to 1, by the step's number and the share of the run before it.
+# Each gives the load of a step, from 0 to 1, by its number and the share of the run before it.
 LOADS = {
     "steady": lambda chance, step, done: 1,
     "any, each step": lambda chance, step, done: chance.random(),
