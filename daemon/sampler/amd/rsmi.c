@@ -7,9 +7,15 @@
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
 
-#define INIT_FLAG_THREAD_ONLY_MUTEX UINT64_C(0x400000000000000) /* known from ROCm 6.1 */
-#define MEMORY_TYPE_VRAM 0
-#define TEMPERATURE_CURRENT 0
+#define RSMI_INIT_FLAG_THREAD_ONLY_MUTEX UINT64_C(0x400000000000000) /* known from ROCm 6.1 */
+#define RSMI_MEM_TYPE_VRAM 0
+#define RSMI_TEMP_CURRENT 0
+
+enum {
+    RSMI_TEMP_TYPE_EDGE,
+    RSMI_TEMP_TYPE_JUNCTION,
+    RSMI_TEMP_TYPE_MEMORY,
+};
 
 struct rsmi_version {
     uint32_t major, minor, patch;
@@ -22,13 +28,13 @@ struct rsmi_functions {
     int (*count)(uint32_t *count);
     int (*pci_id)(uint32_t index, uint64_t *id);
     int (*name)(uint32_t index, char *name, size_t size);
-    int (*power_average)(uint32_t index, uint32_t sensor, int64_t *microwatts);
-    int (*power_now)(uint32_t index, int64_t *microwatts, int *type); /* from ROCm 6.0 */
-    int (*power_cap)(uint32_t index, uint32_t sensor, int64_t *microwatts);
+    int (*power_average)(uint32_t index, uint32_t sensor, uint64_t *microwatts);
+    int (*power_now)(uint32_t index, uint64_t *microwatts, int *type); /* from ROCm 6.0 */
+    int (*power_cap)(uint32_t index, uint32_t sensor, uint64_t *microwatts);
     int (*busy)(uint32_t index, uint32_t *percent);
     int (*memory_busy)(uint32_t index, uint32_t *percent);
-    int (*memory_used)(uint32_t index, int type, int64_t *bytes);
-    int (*memory_total)(uint32_t index, int type, int64_t *bytes);
+    int (*memory_used)(uint32_t index, int type, uint64_t *bytes);
+    int (*memory_total)(uint32_t index, int type, uint64_t *bytes);
     int (*temperature)(uint32_t index, uint32_t sensor, int metric, int64_t *millidegrees);
 };
 
@@ -99,13 +105,13 @@ static struct rsmi_device rsmi_describe(const struct rsmi *rsmi, uint32_t index,
     return device;
 }
 
-static bool rsmi_init(struct rsmi *rsmi, const amd_card_array *cards, struct buffer *text)
+static bool rsmi_prepare(struct rsmi *rsmi, const amd_card_array *cards, struct buffer *text)
 {
     if (rsmi_load(rsmi, text) < 0)
         return false;
 
     uint32_t count = 0;
-    int status = rsmi->call.init(INIT_FLAG_THREAD_ONLY_MUTEX);
+    int status = rsmi->call.init(RSMI_INIT_FLAG_THREAD_ONLY_MUTEX);
     if (status != 0 || (status = rsmi->call.count(&count)) != 0) {
         buffer_printf(text, " did not start (status %d)", status);
         return false;
@@ -138,7 +144,7 @@ struct rsmi *rsmi_start(const amd_card_array *cards, struct buffer *text)
         buffer_printf(text, "rocm-smi was not started: %s", obstacle);
         return NULL;
     }
-    bool started = rsmi_init(rsmi, cards, text);
+    bool started = rsmi_prepare(rsmi, cards, text);
     call_end();
     return started ? TAKE(rsmi) : NULL;
 }
@@ -178,22 +184,27 @@ static int percent_get(int (*get)(uint32_t, uint32_t *), int index, int64_t *val
 int rsmi_query(const struct rsmi *rsmi, int index, enum rsmi_query query, int64_t *value)
 {
     const struct rsmi_functions *call = &rsmi->call;
+    uint64_t *amount = (uint64_t *)value;
     switch (query) {
     case RSMI_POWER_AVERAGE:
-        return call->power_average(index, 0, value);
+        return call->power_average(index, 0, amount);
     case RSMI_POWER_NOW:
-        return call->power_now(index, value, &(int){0});
+        return call->power_now(index, amount, &(int){0});
     case RSMI_POWER_CAP:
-        return call->power_cap(index, 0, value);
+        return call->power_cap(index, 0, amount);
     case RSMI_BUSY:
         return percent_get(call->busy, index, value);
     case RSMI_MEMORY_BUSY:
         return percent_get(call->memory_busy, index, value);
     case RSMI_MEMORY_USED:
-        return call->memory_used(index, MEMORY_TYPE_VRAM, value);
+        return call->memory_used(index, RSMI_MEM_TYPE_VRAM, amount);
     case RSMI_MEMORY_TOTAL:
-        return call->memory_total(index, MEMORY_TYPE_VRAM, value);
-    default: /* the library numbers the sensors in the same order */
-        return call->temperature(index, query - RSMI_TEMPERATURE_EDGE, TEMPERATURE_CURRENT, value);
+        return call->memory_total(index, RSMI_MEM_TYPE_VRAM, amount);
+    case RSMI_TEMPERATURE_EDGE:
+        return call->temperature(index, RSMI_TEMP_TYPE_EDGE, RSMI_TEMP_CURRENT, value);
+    case RSMI_TEMPERATURE_JUNCTION:
+        return call->temperature(index, RSMI_TEMP_TYPE_JUNCTION, RSMI_TEMP_CURRENT, value);
+    default:
+        return call->temperature(index, RSMI_TEMP_TYPE_MEMORY, RSMI_TEMP_CURRENT, value);
     }
 }

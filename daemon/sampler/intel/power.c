@@ -4,14 +4,14 @@
 #include "daemon/sampler/intel/device.h"
 #include "proto/base/cleanup.h"
 
-#define POWER_DOMAIN_GPU 5 /* newer than our headers */
+#define ZE_POWER_DOMAIN_GPU 5 /* newer than our headers */
 #define LIMITS_MAX 8
 
 /* The widest first. A driver that does not tell kinds has one domain for the device or each
  * tile. */
 static const int domain_kinds[] = {ZES_POWER_DOMAIN_CARD, ZES_POWER_DOMAIN_PACKAGE,
                                    ZES_POWER_DOMAIN_UNKNOWN, ZES_POWER_DOMAIN_STACK,
-                                   POWER_DOMAIN_GPU};
+                                   ZE_POWER_DOMAIN_GPU};
 
 static ze_result_t domain_describe(const struct ze_functions *ze, struct part *domain)
 {

@@ -6,8 +6,8 @@
 #include "proto/base/lock.h"
 
 /* Newer than our headers; it gives timestamps too, and excludes the older flag. */
-#define POOL_FLAG_KERNEL_MAPPED_TIMESTAMP (1u << 3)
-#define POOL_FLAGS_TIMED (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | POOL_FLAG_KERNEL_MAPPED_TIMESTAMP)
+#define ZE_POOL_FLAG_MAPPED_TIMESTAMP (1u << 3)
+#define POOL_FLAGS_TIMED (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_POOL_FLAG_MAPPED_TIMESTAMP)
 
 typedef ARRAY_OF(struct flight) flight_array;
 

@@ -1,24 +1,16 @@
 #include "libclient/adapters/opencl/devices.h"
 
+#include <CL/cl_ext.h>
+
 #include "proto/base/array.h"
 #include "proto/base/lock.h"
 #include "proto/base/map.h"
 
-/* From cl_khr_device_uuid, cl_khr_pci_bus_info and two vendors' older extensions. */
+/* From cl_nv_device_attribute_query. Khronos's headers lack them. */
 enum {
-    DEVICE_UUID = 0x106a,
-    DEVICE_PCI_BUS_INFO = 0x410f,
-    DEVICE_PCI_BUS_NVIDIA = 0x4008,
-    DEVICE_PCI_SLOT_NVIDIA = 0x4009,
-    DEVICE_PCI_DOMAIN_NVIDIA = 0x400a,
-    DEVICE_TOPOLOGY_AMD = 0x4037,
-    TOPOLOGY_PCIE_AMD = 1,
-};
-
-struct topology_amd {
-    cl_uint type;
-    uint8_t unused[17];
-    uint8_t bus, slot, function;
+    CL_DEVICE_PCI_BUS_ID_NV = 0x4008,
+    CL_DEVICE_PCI_SLOT_ID_NV = 0x4009,
+    CL_DEVICE_PCI_DOMAIN_ID_NV = 0x400a,
 };
 
 static struct map devices;
@@ -28,17 +20,20 @@ static pthread_mutex_t devices_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void device_find_address(cl_device_id id, struct pool_device *device)
 {
-    struct {
-        cl_uint domain, bus, slot, function;
-    } pci = {0};
-    struct topology_amd amd = {0};
-    if (ASK(id, DEVICE_PCI_BUS_INFO, pci))
-        pci_address_format(device->pci, pci.domain, pci.bus, pci.slot, pci.function);
-    else if (ASK(id, DEVICE_PCI_DOMAIN_NVIDIA, pci.domain) &&
-             ASK(id, DEVICE_PCI_BUS_NVIDIA, pci.bus) && ASK(id, DEVICE_PCI_SLOT_NVIDIA, pci.slot))
-        pci_address_format(device->pci, pci.domain, pci.bus, pci.slot >> 3, pci.slot);
-    else if (ASK(id, DEVICE_TOPOLOGY_AMD, amd) && amd.type == TOPOLOGY_PCIE_AMD)
-        pci_address_format(device->pci, 0, amd.bus, amd.slot, amd.function);
+    cl_device_pci_bus_info_khr pci = {0};
+    cl_device_topology_amd amd = {0};
+    if (ASK(id, CL_DEVICE_PCI_BUS_INFO_KHR, pci))
+        pci_address_format(device->pci, pci.pci_domain, pci.pci_bus, pci.pci_device,
+                           pci.pci_function);
+    else if (ASK(id, CL_DEVICE_PCI_DOMAIN_ID_NV, pci.pci_domain) &&
+             ASK(id, CL_DEVICE_PCI_BUS_ID_NV, pci.pci_bus) &&
+             ASK(id, CL_DEVICE_PCI_SLOT_ID_NV, pci.pci_device))
+        pci_address_format(device->pci, pci.pci_domain, pci.pci_bus, pci.pci_device >> 3,
+                           pci.pci_device);
+    else if (ASK(id, CL_DEVICE_TOPOLOGY_AMD, amd) &&
+             amd.raw.type == CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD)
+        pci_address_format(device->pci, 0, (uint8_t)amd.pcie.bus, amd.pcie.device,
+                           amd.pcie.function);
 }
 
 static struct device *devices_add(cl_device_id id)
@@ -51,7 +46,7 @@ static struct device *devices_add(cl_device_id id)
     uint8_t uuid[16];
     if (ASK(id, CL_DEVICE_NAME, name))
         device_set_name(&device->description, name);
-    if (ASK(id, DEVICE_UUID, uuid))
+    if (ASK(id, CL_DEVICE_UUID_KHR, uuid))
         uuid_format(device->description.uuid, uuid);
     device_find_address(id, &device->description);
     return device;

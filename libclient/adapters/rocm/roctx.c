@@ -10,7 +10,7 @@ const enum tracer range_tracer = TRACER_ROCTX;
 
 /* libroctx64 tells one callback of each call. */
 
-#define DOMAIN_ROCTX 6
+#define ROCTX_DOMAIN 6
 
 enum operation {
     ROCTX_MARK,
@@ -20,7 +20,7 @@ enum operation {
     ROCTX_STOP
 };
 
-struct arguments {
+struct roctx_arguments {
     const char *message;
     uint64_t id;
 };
@@ -29,8 +29,8 @@ typedef int roctx_callback(int domain, uint32_t operation, void *arguments);
 
 static int call_trace(int domain, uint32_t operation, void *data)
 {
-    const struct arguments *arguments = data;
-    if (domain != DOMAIN_ROCTX)
+    const struct roctx_arguments *arguments = data;
+    if (domain != ROCTX_DOMAIN)
         return 0;
     if (operation == ROCTX_MARK)
         entry_mark(arguments->message);
@@ -54,7 +54,7 @@ void gpureel_rocm_attach(void *register_callback)
 
 #define GROUP_OF_TABLES 1 /* its ids are not libroctx64's */
 
-struct core_table {
+struct roctx_core_table {
     uint64_t size;
     void (*mark)(const char *message);
     int (*push)(const char *message);
@@ -63,15 +63,15 @@ struct core_table {
     void (*stop)(uint64_t id);
 };
 
-struct control_table {
+struct roctx_control_table {
     uint64_t size;
     int (*pause)(uint64_t thread);
     int (*resume)(uint64_t thread);
 };
 
 /* What the tables held: the library's own functions, or another tool's. */
-static struct core_table next_core;
-static struct control_table next_control;
+static struct roctx_core_table next_core;
+static struct roctx_control_table next_control;
 
 static void table_mark(const char *message)
 {
@@ -120,15 +120,15 @@ void gpureel_rocm_wrap(void **tables, uint64_t count)
 {
     if (count < 2)
         return;
-    struct core_table *core = tables[0];
-    struct control_table *control = tables[1];
+    struct roctx_core_table *core = tables[0];
+    struct roctx_control_table *control = tables[1];
     if (core->size < sizeof(*core) || control->size < sizeof(*control) ||
         !gpureel_tracing_claim(TRACER_ROCTX))
         return;
 
     next_core = *core;
     next_control = *control;
-    *core =
-        (struct core_table){core->size, table_mark, table_push, table_pop, table_start, table_stop};
-    *control = (struct control_table){control->size, table_pause, table_resume};
+    *core = (struct roctx_core_table){core->size, table_mark,  table_push,
+                                      table_pop,  table_start, table_stop};
+    *control = (struct roctx_control_table){control->size, table_pause, table_resume};
 }

@@ -2,6 +2,15 @@
 
 #include <stddef.h>
 
+enum {
+    ACTIVITY_DOMAIN_ROCTX = 6,
+    ROCTX_API_ID_roctxMarkA = 0,
+    ROCTX_API_ID_roctxRangePushA,
+    ROCTX_API_ID_roctxRangePop,
+    ROCTX_API_ID_roctxRangeStartA,
+    ROCTX_API_ID_roctxRangeStop,
+};
+
 static int (*_Atomic tracer)(int domain, uint32_t operation, void *data);
 static _Atomic uint64_t last_id;
 static _Thread_local int level;
@@ -13,7 +22,7 @@ static void tell(uint32_t operation, const char *message, uint64_t id)
         uint64_t id;
     } data = {message, id};
     if (tracer)
-        tracer(6, operation, &data);
+        tracer(ACTIVITY_DOMAIN_ROCTX, operation, &data);
 }
 
 void roctxRegisterTracerCallback(int (*callback)(int domain, uint32_t operation, void *data))
@@ -23,30 +32,30 @@ void roctxRegisterTracerCallback(int (*callback)(int domain, uint32_t operation,
 
 void roctxMarkA(const char *message)
 {
-    tell(0, message, 0);
+    tell(ROCTX_API_ID_roctxMarkA, message, 0);
 }
 
 int roctxRangePushA(const char *message)
 {
-    tell(1, message, 0);
+    tell(ROCTX_API_ID_roctxRangePushA, message, 0);
     return level++;
 }
 
 /* The tracer hears of a pop that has no push too. */
 int roctxRangePop(void)
 {
-    tell(2, NULL, 0);
+    tell(ROCTX_API_ID_roctxRangePop, NULL, 0);
     return level > 0 ? --level : -1;
 }
 
 uint64_t roctxRangeStartA(const char *message)
 {
     uint64_t id = ++last_id;
-    tell(3, message, id);
+    tell(ROCTX_API_ID_roctxRangeStartA, message, id);
     return id;
 }
 
 void roctxRangeStop(uint64_t id)
 {
-    tell(4, NULL, id);
+    tell(ROCTX_API_ID_roctxRangeStop, NULL, id);
 }

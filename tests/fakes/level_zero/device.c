@@ -5,7 +5,7 @@
 
 #include "tests/fakes/level_zero/hardware.h"
 
-#define SLOT_ZES_DEVICE_GET 29 /* our headers' table ends before it */
+#define ZES_SLOT_DEVICE_GET 29 /* our headers' table ends before it */
 
 /* The numbers of a "pcie" line, and of "process". */
 enum {
@@ -108,6 +108,6 @@ ze_result_t zesGetDeviceProcAddrTable(ze_api_version_t version, zes_device_ddita
     pDdiTable->pfnEnumTemperatureSensors = DeviceEnumTemperatureSensors;
     pDdiTable->pfnEnumMemoryModules = DeviceEnumMemoryModules;
     if (version >= FIRST_VERSION_WITH_ZES_INIT)
-        ((void **)pDdiTable)[SLOT_ZES_DEVICE_GET] = sysman_device_get;
+        ((void **)pDdiTable)[ZES_SLOT_DEVICE_GET] = sysman_device_get;
     return ZE_RESULT_SUCCESS;
 }

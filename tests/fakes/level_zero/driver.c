@@ -5,7 +5,9 @@
 
 #include "tests/fakes/level_zero/metrics.h"
 
-#define SLOT_ZES_DRIVER_GET 2 /* our headers' tables end before it */
+/* Debian's headers lack these slots. */
+#define ZES_SLOT_INIT 0
+#define ZES_SLOT_DRIVER_GET 2
 
 static struct {
     bool core, legacy_sysman, sysman, metrics;
@@ -152,19 +154,19 @@ ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t version, ze_device_dditabl
     return ZE_RESULT_SUCCESS;
 }
 
-EXPORT ze_result_t sysman_global_table(ze_api_version_t version, void **slots)
+EXPORT ze_result_t sysman_global_table(ze_api_version_t version, void *table)
     NAMED("zesGetGlobalProcAddrTable");
 
-ze_result_t sysman_global_table(ze_api_version_t version, void **slots)
+ze_result_t sysman_global_table(ze_api_version_t version, void *table)
 {
     (void)version;
-    slots[0] = sysman_init;
+    ((void **)table)[ZES_SLOT_INIT] = sysman_init;
     return ZE_RESULT_SUCCESS;
 }
 
 ze_result_t zesGetDriverProcAddrTable(ze_api_version_t version, zes_driver_dditable_t *pDdiTable)
 {
     if (version >= FIRST_VERSION_WITH_ZES_INIT)
-        ((void **)pDdiTable)[SLOT_ZES_DRIVER_GET] = sysman_driver_get;
+        ((void **)pDdiTable)[ZES_SLOT_DRIVER_GET] = sysman_driver_get;
     return ZE_RESULT_SUCCESS;
 }

@@ -2,12 +2,19 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/sampler/intel/loader.h"
 #include "proto/base/array.h"
 #include "proto/base/clock.h"
 #include "tests/fakes/level_zero/metrics.h"
 
 #define METRICS_MAX 8
+
+/* Newer than Debian's headers. */
+#define ZET_STRUCTURE_TYPE_METRIC_GLOBAL_TIMESTAMPS_RESOLUTION_EXP 9
+typedef struct {
+    zet_structure_type_t stype;
+    const void *pNext;
+    uint64_t timerResolution, timestampValidBits;
+} zet_metric_global_timestamps_resolution_exp_t;
 
 /* An amount's `value` is that of a second. The second tile has half of each. */
 struct metric {
@@ -80,14 +87,17 @@ static ze_result_t group_properties(zet_metric_group_handle_t handle,
                                     zet_metric_group_properties_t *out)
 {
     const struct group_kind *kind = ((const struct group *)handle)->kind;
-    struct ze_metric_resolution *resolution = out->pNext;
+    zet_metric_global_timestamps_resolution_exp_t *resolution = out->pNext;
     EXPECT_TYPE(out, ZET_STRUCTURE_TYPE_METRIC_GROUP_PROPERTIES);
     snprintf(out->name, sizeof(out->name), "%s", kind->name);
     snprintf(out->description, sizeof(out->description), "About %s", kind->name);
     out->samplingType = kind->sampling;
     out->metricCount = kind_size(kind);
-    if (resolution && resolution->stype == ZE_METRIC_RESOLUTION_TYPE)
-        *resolution = (struct ze_metric_resolution){resolution->stype, NULL, METRIC_HZ, 32};
+    if (resolution &&
+        resolution->stype == ZET_STRUCTURE_TYPE_METRIC_GLOBAL_TIMESTAMPS_RESOLUTION_EXP) {
+        resolution->timerResolution = METRIC_HZ;
+        resolution->timestampValidBits = 32;
+    }
     return ZE_RESULT_SUCCESS;
 }
 

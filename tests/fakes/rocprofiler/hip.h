@@ -1,21 +1,26 @@
 /* HIP and ROCTx over rocprofiler-sdk, with one GPU and one stream whose work runs when it is waited
- * for. Functions have AMD's names, and only the arguments that matter here. */
+ * for. A kernel's function is the address of its name. */
 #pragma once
 
-#include <stdint.h>
+#include <stddef.h>
 
-#define HIP_ERROR_INVALID_DEVICE_FUNCTION 98
+#include "tests/fakes/annotations/roctx.h"
+
+enum {
+    hipMemcpyHostToDevice = 1,
+    hipErrorInvalidDeviceFunction = 98,
+};
+
+typedef struct dim3 {
+    uint32_t x, y, z;
+} dim3;
 
 /* Loads the tools, and then the kernels "warm", "trial" and "slow". */
-int hipInit(void);
-int hipLaunchKernel(const char *name);
-int hipMemcpyAsync(void);
+int hipInit(unsigned flags);
+int hipLaunchKernel(const void *function, dim3 blocks, dim3 threads, void **arguments,
+                    size_t shared_bytes, void *stream);
+int hipMemcpyAsync(void *destination, const void *source, size_t bytes, int kind, void *stream);
 int hipDeviceSynchronize(void);
 
-void roctxMarkA(const char *message);
-void roctxRangePushA(const char *message);
-void roctxRangePop(void);
-uint64_t roctxRangeStartA(const char *message);
-void roctxRangeStop(uint64_t id);
-void roctxProfilerPause(void);
-void roctxProfilerResume(void);
+int roctxProfilerPause(uint64_t thread);
+int roctxProfilerResume(uint64_t thread);

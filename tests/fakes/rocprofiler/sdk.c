@@ -1,110 +1,143 @@
 /* It keeps the order, the phases and the threads of rocprofiler-sdk's callbacks, and configures
  * services only while a tool initialises. With FAKE_ROCM_6 set, records have the older layout. */
+#include "tests/fakes/rocprofiler/sdk.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "libclient/adapters/hip/rocprofiler.h"
 #include "tests/fakes/pretend_kernel.h"
 #include "tests/fakes/rocprofiler/hip.h"
 #include "tests/fakes/rocprofiler/register.h"
 
-#define OFFER(function) extern __typeof__ (*((struct rocprofiler *)0)->function)(function)
+#define KIND(name) ROCPROFILER_CALLBACK_TRACING_##name
+#define PHASE(name) ROCPROFILER_CALLBACK_PHASE_##name
+#define ERROR(name) ROCPROFILER_STATUS_ERROR_##name
 #define QUEUE_MAX 1024
 #define KERNELS 3
+#define CONTEXT 7
 #define HOST_AGENT 40
 #define GPU_AGENT 41
-#define CONFIGURATION_LOCKED 16
 
-OFFER(rocprofiler_create_context);
-OFFER(rocprofiler_start_context);
-OFFER(rocprofiler_configure_callback_tracing_service);
-OFFER(rocprofiler_query_available_agents);
-OFFER(rocprofiler_query_callback_tracing_kind_operation_name);
+typedef rocprofiler_callback_tracing_marker_api_data_t marker_data;
 
 static const char *const kernels[KERNELS] = {"warm", "trial", "slow"};
 
 static struct {
     bool configuring, started, older;
-    rp_callback *services[RP_MEMORY_COPY + 1];
+    struct {
+        rocprofiler_callback_tracing_cb_t callback;
+        void *data;
+    } services[KIND(LAST)];
     uint64_t dispatches, ranges;
     size_t queued;
     struct job {
-        struct rp_dispatch dispatch; /* `kernel` is 0 for a copy */
-        void *scratch;
+        rocprofiler_callback_tracing_kernel_dispatch_data_t dispatch; /* of kernel 0 for a copy */
+        rocprofiler_user_data_t user;
     } queue[QUEUE_MAX];
 } sdk;
 
-int rocprofiler_create_context(uint64_t *context)
+rocprofiler_status_t rocprofiler_create_context(rocprofiler_context_id_t *context)
 {
-    *context = 1;
-    return sdk.configuring ? 0 : CONFIGURATION_LOCKED;
+    if (!sdk.configuring)
+        return ERROR(CONFIGURATION_LOCKED);
+    context->handle = CONTEXT;
+    return ROCPROFILER_STATUS_SUCCESS;
 }
 
-int rocprofiler_start_context(uint64_t context)
+rocprofiler_status_t rocprofiler_start_context(rocprofiler_context_id_t context)
 {
-    sdk.started = context == 1;
-    return !sdk.started;
+    sdk.started = context.handle == CONTEXT;
+    return sdk.started ? ROCPROFILER_STATUS_SUCCESS : ERROR(CONTEXT_NOT_FOUND);
 }
 
-int rocprofiler_configure_callback_tracing_service(uint64_t context, uint32_t kind,
-                                                   const int32_t *operations, size_t count,
-                                                   rp_callback *callback, void *data)
+rocprofiler_status_t rocprofiler_configure_callback_tracing_service(
+    rocprofiler_context_id_t context, rocprofiler_callback_tracing_kind_t kind,
+    const int32_t *operations, size_t count, rocprofiler_callback_tracing_cb_t callback, void *data)
 {
-    if (!sdk.configuring || context != 1 || operations || count || data || sdk.services[kind])
-        return CONFIGURATION_LOCKED;
-    sdk.services[kind] = callback;
-    return 0;
+    if (!sdk.configuring)
+        return ERROR(CONFIGURATION_LOCKED);
+    if (context.handle != CONTEXT)
+        return ERROR(CONTEXT_NOT_FOUND);
+    if (operations || count)
+        return ERROR(NOT_IMPLEMENTED); /* by this fake */
+    if (sdk.services[kind].callback)
+        return ERROR(SERVICE_ALREADY_CONFIGURED);
+    sdk.services[kind].callback = callback;
+    sdk.services[kind].data = data;
+    return ROCPROFILER_STATUS_SUCCESS;
 }
 
-int rocprofiler_query_available_agents(int version, rp_agents_callback *callback, size_t agent_size,
-                                       void *data)
+rocprofiler_status_t
+rocprofiler_query_available_agents(int version, rocprofiler_query_available_agents_cb_t callback,
+                                   size_t agent_size, void *data)
 {
-    const struct rp_agent host = {.id = HOST_AGENT, .type = 1};
-    const struct rp_agent gpu = {.id = GPU_AGENT,
-                                 .type = RP_AGENT_GPU,
-                                 .location = PRETEND_BUS << 8,
-                                 .domain = PRETEND_DOMAIN,
-                                 .product = "Fake Instinct"};
-    return version != RP_AGENT_INFO_VERSION_0 || agent_size > sizeof(gpu) ||
-           callback(version, (const struct rp_agent *[]){&host, &gpu}, 2, data);
+    const rocprofiler_agent_v0_t host = {
+        .size = sizeof(host), .id = HOST_AGENT, .type = ROCPROFILER_AGENT_TYPE_CPU};
+    const rocprofiler_agent_v0_t gpu = {.size = sizeof(gpu),
+                                        .id = GPU_AGENT,
+                                        .type = ROCPROFILER_AGENT_TYPE_GPU,
+                                        .location_id = PRETEND_BUS << 8,
+                                        .domain = PRETEND_DOMAIN,
+                                        .name = "gfx942",
+                                        .vendor_name = "AMD",
+                                        .product_name = "Fake Instinct",
+                                        .model_name = "ip discovery"};
+    if (version != ROCPROFILER_AGENT_INFO_VERSION_0)
+        return ERROR(INVALID_ARGUMENT);
+    if (agent_size > sizeof(gpu))
+        return ERROR(INCOMPATIBLE_ABI);
+    return callback(version, (const void *[]){&host, &gpu}, 2, data);
 }
 
-int rocprofiler_query_callback_tracing_kind_operation_name(uint32_t kind, int32_t operation,
-                                                           const char **name, uint64_t *length)
+rocprofiler_status_t
+rocprofiler_query_callback_tracing_kind_operation_name(rocprofiler_callback_tracing_kind_t kind,
+                                                       int32_t operation, const char **name,
+                                                       uint64_t *length)
 {
+    if (kind != KIND(HIP_RUNTIME_API) ||
+        operation != ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchKernel)
+        return ERROR(OPERATION_NOT_FOUND);
     *name = "hipLaunchKernel";
     if (length)
         *length = strlen(*name);
-    return kind != RP_HIP_RUNTIME_API || operation != 0;
+    return ROCPROFILER_STATUS_SUCCESS;
 }
 
-static void tell(enum rp_kind kind, int operation, enum rp_phase phase, void *payload,
-                 void **scratch)
+/* ROCm 6 has no ancestor, so what follows lies a word earlier. */
+static void record_make_older(rocprofiler_callback_tracing_record_t *record)
 {
-    struct rp_event event = {kind, operation, phase, payload};
-    struct rp_record record = {.ancestor = kind, .newer = event};
+    size_t rest = offsetof(rocprofiler_callback_tracing_record_t, kind);
+    memmove((char *)record + rest - sizeof(uint64_t), (char *)record + rest,
+            sizeof(*record) - rest);
+}
+
+static void tell(rocprofiler_callback_tracing_kind_t kind, int operation,
+                 rocprofiler_callback_phase_t phase, void *payload, rocprofiler_user_data_t *user)
+{
+    rocprofiler_callback_tracing_record_t record = {.context_id = {CONTEXT},
+                                                    .correlation_id.ancestor = kind,
+                                                    .kind = kind,
+                                                    .operation = operation,
+                                                    .phase = phase,
+                                                    .payload = payload};
     if (sdk.older)
-        record.older = event;
-    if (sdk.started && sdk.services[kind])
-        sdk.services[kind](record, scratch ?: &(void *){NULL}, NULL);
+        record_make_older(&record);
+    if (sdk.started && sdk.services[kind].callback)
+        sdk.services[kind].callback(record, user ?: &(rocprofiler_user_data_t){0},
+                                    sdk.services[kind].data);
 }
 
-typedef struct rp_tool *configure_function(uint32_t, const char *, uint32_t, void *);
-
-static void tool_start(configure_function *configure)
+static void tool_start(rocprofiler_configure_func_t configure)
 {
-    struct {
-        size_t size;
-        const char *name;
-        uint32_t handle;
-    } client = {.size = sizeof(client)};
-    struct rp_tool *tool = configure(10000, "1.0.0", 0, &client);
+    rocprofiler_client_id_t client = {.size = sizeof(client)};
+    rocprofiler_tool_configure_result_t *tool = configure(10000, "1.0.0", 0, &client);
     if (client.size != sizeof(client))
         abort();
     sdk.configuring = true;
-    if (tool && tool->initialize(NULL, tool->data) != 0)
+    if (tool && tool->initialize(NULL, tool->tool_data) != 0)
         sdk.started = false;
     sdk.configuring = false;
 }
@@ -122,12 +155,12 @@ static void tools_load(void)
     snprintf(list, sizeof(list), "%s", getenv("ROCP_TOOL_LIBRARIES") ?: "");
     if (strchr(list, ':'))
         *strrchr(list, ':') = '\0';
-    configure_function *visible = dlsym(RTLD_DEFAULT, "rocprofiler_configure");
+    rocprofiler_configure_func_t visible = dlsym(RTLD_DEFAULT, "rocprofiler_configure");
     for (char *path; (path = strtok_r(rest, ":", &rest));) {
         void *library = dlopen(path, RTLD_LAZY);
         if (!library)
             abort();
-        configure_function *listed = dlsym(library, "rocprofiler_configure");
+        rocprofiler_configure_func_t listed = dlsym(library, "rocprofiler_configure");
         if (listed && listed != visible)
             tool_start(listed);
     }
@@ -143,68 +176,90 @@ int rocprofiler_set_api_table(const char *name, uint64_t version, uint64_t insta
     return 0;
 }
 
-int hipInit(void)
+int hipInit(unsigned flags)
 {
+    (void)flags;
     sdk.older = getenv("FAKE_ROCM_6") != NULL;
     tools_load();
+
+    /* A code object comes before its symbols, with a payload of another form. */
+    uint64_t code_object[4] = {sizeof(code_object), 1, GPU_AGENT, (uintptr_t) "memory://1"};
+    tell(KIND(CODE_OBJECT), ROCPROFILER_CODE_OBJECT_LOAD, PHASE(LOAD), code_object, NULL);
     for (uint64_t i = 0; i < KERNELS; i++) {
         char name[16];
+        rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t symbol = {
+            .size = sizeof(symbol), .kernel_id = i + 1, .code_object_id = 1, .kernel_name = name};
         snprintf(name, sizeof(name), "%s.kd", kernels[i]);
-        tell(RP_CODE_OBJECT, RP_KERNEL_SYMBOL_REGISTER, RP_PHASE_ENTER,
-             &(struct rp_symbol){.kernel = i + 1, .name = name}, NULL);
+        tell(KIND(CODE_OBJECT), ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER, PHASE(LOAD),
+             &symbol, NULL);
     }
     return 0;
 }
 
-int hipLaunchKernel(const char *name)
+static void dispatch_enqueue(uint64_t kernel)
 {
-    struct {
-        uint64_t size, arguments[9];
-        int result[RP_HIP_RESULT_SIZE / sizeof(int)];
-    } call = {.size = sizeof(call)};
-    tell(RP_HIP_RUNTIME_API, 0, RP_PHASE_ENTER, &call, NULL);
-    call.result[0] = HIP_ERROR_INVALID_DEVICE_FUNCTION;
-    for (uint64_t i = 0; name && i < KERNELS && sdk.queued < QUEUE_MAX; i++) {
-        if (strcmp(name, kernels[i]) != 0)
-            continue;
-        struct job *job = &sdk.queue[sdk.queued++];
-        job->dispatch =
-            (struct rp_dispatch){.agent = GPU_AGENT, .kernel = i + 1, .dispatch = ++sdk.dispatches};
-        tell(RP_KERNEL_DISPATCH, RP_ENQUEUE, RP_PHASE_ENTER, &job->dispatch, NULL);
-        tell(RP_KERNEL_DISPATCH, RP_ENQUEUE, RP_PHASE_EXIT, &job->dispatch, NULL);
-        call.result[0] = 0;
+    rocprofiler_callback_tracing_kernel_dispatch_data_t *dispatch =
+        &sdk.queue[sdk.queued++].dispatch;
+    *dispatch = (__typeof__(*dispatch)){.size = sizeof(*dispatch),
+                                        .dispatch_info = {.agent_id = GPU_AGENT,
+                                                          .kernel_id = kernel,
+                                                          .dispatch_id = ++sdk.dispatches}};
+    tell(KIND(KERNEL_DISPATCH), ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, PHASE(ENTER), dispatch, NULL);
+    tell(KIND(KERNEL_DISPATCH), ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, PHASE(EXIT), dispatch, NULL);
+}
+
+int hipLaunchKernel(const void *function, dim3 blocks, dim3 threads, void **arguments,
+                    size_t shared_bytes, void *stream)
+{
+    const int operation = ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchKernel;
+    struct call_payload call = {.size = sizeof(call)};
+    (void)blocks, (void)threads, (void)arguments, (void)shared_bytes, (void)stream;
+
+    tell(KIND(HIP_RUNTIME_API), operation, PHASE(ENTER), &call, NULL);
+    call.result.code = hipErrorInvalidDeviceFunction;
+    for (uint64_t i = 0; function && i < KERNELS && sdk.queued < QUEUE_MAX; i++) {
+        if (strcmp(function, kernels[i]) == 0) {
+            dispatch_enqueue(i + 1);
+            call.result.code = 0;
+        }
     }
-    tell(RP_HIP_RUNTIME_API, 0, RP_PHASE_EXIT, &call, NULL);
-    return call.result[0];
+    tell(KIND(HIP_RUNTIME_API), operation, PHASE(EXIT), &call, NULL);
+    return call.result.code;
 }
 
-static void copy_tell(struct job *job, enum rp_phase phase)
+static void copy_tell(struct job *job, rocprofiler_callback_phase_t phase)
 {
-    struct rp_copy copy = {sizeof(copy), job->dispatch.start, job->dispatch.end, GPU_AGENT,
-                           HOST_AGENT};
-    tell(RP_MEMORY_COPY, RP_HOST_TO_DEVICE, phase, &copy, &job->scratch);
+    rocprofiler_callback_tracing_memory_copy_data_t copy = {
+        .size = sizeof(copy),
+        .start_timestamp = job->dispatch.start_timestamp,
+        .end_timestamp = job->dispatch.end_timestamp,
+        .dst_agent_id = GPU_AGENT,
+        .src_agent_id = HOST_AGENT};
+    tell(KIND(MEMORY_COPY), ROCPROFILER_MEMORY_COPY_HOST_TO_DEVICE, phase, &copy, &job->user);
 }
 
-int hipMemcpyAsync(void)
+int hipMemcpyAsync(void *destination, const void *source, size_t bytes, int kind, void *stream)
 {
-    if (sdk.queued == QUEUE_MAX)
+    (void)destination, (void)source, (void)bytes, (void)stream;
+    if (kind != hipMemcpyHostToDevice || sdk.queued == QUEUE_MAX)
         return 1;
     sdk.queue[sdk.queued] = (struct job){0};
-    copy_tell(&sdk.queue[sdk.queued++], RP_PHASE_ENTER);
+    copy_tell(&sdk.queue[sdk.queued++], PHASE(ENTER));
     return 0;
 }
 
 static void *queue_run(void *unused)
 {
     for (struct job *job = sdk.queue; job < sdk.queue + sdk.queued; job++) {
-        uint64_t kernel = job->dispatch.kernel;
-        job->dispatch.start = clock_now();
+        uint64_t kernel = job->dispatch.dispatch_info.kernel_id;
+        job->dispatch.start_timestamp = clock_now();
         pretend_to_run(kernel ? kernels[kernel - 1] : NULL);
-        job->dispatch.end = clock_now();
+        job->dispatch.end_timestamp = clock_now();
         if (kernel)
-            tell(RP_KERNEL_DISPATCH, RP_COMPLETE, RP_PHASE_NONE, &job->dispatch, NULL);
+            tell(KIND(KERNEL_DISPATCH), ROCPROFILER_KERNEL_DISPATCH_COMPLETE, PHASE(NONE),
+                 &job->dispatch, NULL);
         else
-            copy_tell(job, RP_PHASE_EXIT);
+            copy_tell(job, PHASE(EXIT));
     }
     sdk.queued = 0;
     return unused;
@@ -216,47 +271,53 @@ int hipDeviceSynchronize(void)
     return pthread_create(&thread, NULL, queue_run, NULL) ?: pthread_join(thread, NULL);
 }
 
-static uint64_t marker_tell(enum rp_kind kind, int operation, struct rp_marker marker,
-                            uint64_t result)
+static uint64_t marker_tell(rocprofiler_callback_tracing_kind_t kind, int operation,
+                            marker_data marker, uint64_t result)
 {
-    tell(kind, operation, RP_PHASE_ENTER, &marker, NULL);
-    marker.result = result;
-    tell(kind, operation, RP_PHASE_EXIT, &marker, NULL);
+    marker.size = sizeof(marker);
+    tell(kind, operation, PHASE(ENTER), &marker, NULL);
+    marker.retval = result;
+    tell(kind, operation, PHASE(EXIT), &marker, NULL);
     return result;
 }
 
+#define MARKER_TELL(api, function, member, value, result)                                          \
+    marker_tell(KIND(MARKER_##api), ROCPROFILER_MARKER_##api##_ID_##function,                      \
+                (marker_data){.args.member = (value)}, result)
+
+static _Thread_local int level;
+
 void roctxMarkA(const char *message)
 {
-    marker_tell(RP_MARKER_CORE_API, RP_MARK, (struct rp_marker){.message = message}, 0);
+    MARKER_TELL(CORE_API, roctxMarkA, message, message, 0);
 }
 
-void roctxRangePushA(const char *message)
+int roctxRangePushA(const char *message)
 {
-    marker_tell(RP_MARKER_CORE_API, RP_PUSH, (struct rp_marker){.message = message}, 0);
+    return (int)MARKER_TELL(CORE_API, roctxRangePushA, message, message, level++);
 }
 
-void roctxRangePop(void)
+int roctxRangePop(void)
 {
-    marker_tell(RP_MARKER_CORE_API, RP_POP, (struct rp_marker){0}, 0);
+    return (int)MARKER_TELL(CORE_API, roctxRangePop, id, 0, level > 0 ? --level : -1);
 }
 
 uint64_t roctxRangeStartA(const char *message)
 {
-    return marker_tell(RP_MARKER_CORE_API, RP_START, (struct rp_marker){.message = message},
-                       ++sdk.ranges);
+    return MARKER_TELL(CORE_API, roctxRangeStartA, message, message, ++sdk.ranges);
 }
 
 void roctxRangeStop(uint64_t id)
 {
-    marker_tell(RP_MARKER_CORE_API, RP_STOP, (struct rp_marker){.id = id}, 0);
+    MARKER_TELL(CORE_API, roctxRangeStop, id, id, 0);
 }
 
-void roctxProfilerPause(void)
+int roctxProfilerPause(uint64_t thread)
 {
-    marker_tell(RP_MARKER_CONTROL_API, RP_PAUSE, (struct rp_marker){0}, 0);
+    return (int)MARKER_TELL(CONTROL_API, roctxProfilerPause, id, thread, 0);
 }
 
-void roctxProfilerResume(void)
+int roctxProfilerResume(uint64_t thread)
 {
-    marker_tell(RP_MARKER_CONTROL_API, RP_RESUME, (struct rp_marker){0}, 0);
+    return (int)MARKER_TELL(CONTROL_API, roctxProfilerResume, id, thread, 0);
 }

@@ -1,6 +1,5 @@
 /* The client side of NVTX 3, for hosts without NVIDIA's header. As there, each executable and
- * shared library has tables of its own, and its first call loads the injection library. It shares
- * no declaration with the adapter. */
+ * shared library has tables of its own, and its first call loads the injection library. */
 #pragma once
 
 #include <dlfcn.h>
@@ -18,12 +17,19 @@ enum {
     NVTX_MESSAGE_TYPE_REGISTERED
 };
 
+enum {
+    NVTX_ETID_CALLBACKS = 1,
+    NVTX_CB_MODULE_CORE = 1,
+    NVTX_CB_MODULE_CORE2 = 5,
+    NVTX_CBID_CORE_SIZE = 16, /* CORE2 has as many */
+};
+
 typedef uint64_t nvtxRangeId_t;
-typedef struct nvtx_domain *nvtxDomainHandle_t;
-typedef struct nvtx_string *nvtxStringHandle_t;
+typedef struct fake_domain *nvtxDomainHandle_t;
+typedef struct fake_string *nvtxStringHandle_t;
 typedef struct {
     uint16_t version, size;
-    uint32_t category_colour_and_payload[7];
+    uint32_t unused[7];
     int32_t messageType;
     union {
         const char *ascii;
@@ -32,33 +38,29 @@ typedef struct {
     } message;
 } nvtxEventAttributes_t;
 
-enum {
-    FAKE_CORE = 1,
-    FAKE_CORE2 = 5,
-    FAKE_SLOTS = 16
-};
+typedef struct {
+    size_t struct_size;
+    int (*GetModuleFunctionTable)(int module, void (****table)(void), unsigned *count);
+} NvtxExportTableCallbacks;
 
-static void (*fake_functions[FAKE_CORE2 + 1][FAKE_SLOTS])(void);
+static void (*fake_functions[NVTX_CB_MODULE_CORE2 + 1][NVTX_CBID_CORE_SIZE])(void);
 
 static int fake_module_table(int module, void (****table)(void), unsigned *count)
 {
-    static void (**addresses[FAKE_CORE2 + 1][FAKE_SLOTS + 1])(void);
-    if (module != FAKE_CORE && module != FAKE_CORE2)
+    static void (**addresses[NVTX_CB_MODULE_CORE2 + 1][NVTX_CBID_CORE_SIZE + 1])(void);
+    if (module != NVTX_CB_MODULE_CORE && module != NVTX_CB_MODULE_CORE2)
         return 0;
-    for (int id = 1; id < FAKE_SLOTS; id++)
+    for (int id = 1; id < NVTX_CBID_CORE_SIZE; id++)
         addresses[module][id] = &fake_functions[module][id];
     *table = addresses[module];
-    *count = FAKE_SLOTS;
+    *count = NVTX_CBID_CORE_SIZE;
     return 1;
 }
 
 static const void *fake_export_table(uint32_t id)
 {
-    static const struct {
-        size_t size;
-        __typeof__(fake_module_table) *get;
-    } callbacks = {sizeof(callbacks), fake_module_table};
-    return id == 1 ? &callbacks : NULL;
+    static const NvtxExportTableCallbacks callbacks = {sizeof(callbacks), fake_module_table};
+    return id == NVTX_ETID_CALLBACKS ? &callbacks : NULL;
 }
 
 static void fake_inject(void)
@@ -78,32 +80,41 @@ static inline void (*fake_function(int module, int id))(void)
     return fake_functions[module][id];
 }
 
-#define FAKE_CALL(module, id, otherwise, type, ...)                                                \
-    (fake_function(module, id) ? ((type)fake_function(module, id))(__VA_ARGS__) : (otherwise))
-#define FAKE_0(module, id, none) FAKE_CALL(module, id, none, __typeof__(none) (*)(void))
-#define FAKE_1(module, id, none, a)                                                                \
-    FAKE_CALL(module, id, none, __typeof__(none) (*)(__typeof__((a) + 0)), a)
-#define FAKE_2(module, id, none, a, b)                                                             \
-    FAKE_CALL(module, id, none, __typeof__(none) (*)(void *, __typeof__((b) + 0)), a, b)
+/* Defines a function and its callback id. It gives `otherwise` if the slot is empty. */
+#define FAKE(module, id, name, otherwise, parameters, ...)                                         \
+    enum {                                                                                         \
+        NVTX_CBID_##module##_##name = (id)                                                         \
+    };                                                                                             \
+    static inline __typeof__(otherwise) nvtx##name parameters                                      \
+    {                                                                                              \
+        __typeof__(nvtx##name) *injected = (void *)fake_function(NVTX_CB_MODULE_##module, id);     \
+        return injected ? injected(__VA_ARGS__) : (otherwise);                                     \
+    }
 
-#define nvtxMarkEx(e) FAKE_1(FAKE_CORE, 1, (void)0, e)
-#define nvtxMarkA(t) FAKE_1(FAKE_CORE, 2, (void)0, t)
-#define nvtxMarkW(t) FAKE_1(FAKE_CORE, 3, (void)0, t)
-#define nvtxRangeStartEx(e) FAKE_1(FAKE_CORE, 4, (nvtxRangeId_t)0, e)
-#define nvtxRangeStartA(t) FAKE_1(FAKE_CORE, 5, (nvtxRangeId_t)0, t)
-#define nvtxRangeStartW(t) FAKE_1(FAKE_CORE, 6, (nvtxRangeId_t)0, t)
-#define nvtxRangeEnd(r) FAKE_1(FAKE_CORE, 7, (void)0, r)
-#define nvtxRangePushEx(e) FAKE_1(FAKE_CORE, 8, NVTX_NO_PUSH_POP_TRACKING, e)
-#define nvtxRangePushA(t) FAKE_1(FAKE_CORE, 9, NVTX_NO_PUSH_POP_TRACKING, t)
-#define nvtxRangePushW(t) FAKE_1(FAKE_CORE, 10, NVTX_NO_PUSH_POP_TRACKING, t)
-#define nvtxRangePop() FAKE_0(FAKE_CORE, 11, NVTX_NO_PUSH_POP_TRACKING)
-#define nvtxDomainMarkEx(d, e) FAKE_2(FAKE_CORE2, 1, (void)0, d, e)
-#define nvtxDomainRangeStartEx(d, e) FAKE_2(FAKE_CORE2, 2, (nvtxRangeId_t)0, d, e)
-#define nvtxDomainRangeEnd(d, r) FAKE_2(FAKE_CORE2, 3, (void)0, d, r)
-#define nvtxDomainRangePushEx(d, e) FAKE_2(FAKE_CORE2, 4, NVTX_NO_PUSH_POP_TRACKING, d, e)
-#define nvtxDomainRangePop(d) FAKE_1(FAKE_CORE2, 5, NVTX_NO_PUSH_POP_TRACKING, (void *)(d))
-#define nvtxDomainRegisterStringA(d, t) FAKE_2(FAKE_CORE2, 10, (nvtxStringHandle_t)0, d, t)
-#define nvtxDomainRegisterStringW(d, t) FAKE_2(FAKE_CORE2, 11, (nvtxStringHandle_t)0, d, t)
-#define nvtxDomainCreateA(t) FAKE_1(FAKE_CORE2, 12, (nvtxDomainHandle_t)0, t)
-#define nvtxDomainCreateW(t) FAKE_1(FAKE_CORE2, 13, (nvtxDomainHandle_t)0, t)
-#define nvtxDomainDestroy(d) FAKE_1(FAKE_CORE2, 14, (void)0, (void *)(d))
+#define FAKE_EVENT const nvtxEventAttributes_t *event
+#define FAKE_DOMAIN nvtxDomainHandle_t domain
+
+FAKE(CORE, 1, MarkEx, (void)0, (FAKE_EVENT), event)
+FAKE(CORE, 2, MarkA, (void)0, (const char *text), text)
+FAKE(CORE, 3, MarkW, (void)0, (const wchar_t *text), text)
+FAKE(CORE, 4, RangeStartEx, (nvtxRangeId_t)0, (FAKE_EVENT), event)
+FAKE(CORE, 5, RangeStartA, (nvtxRangeId_t)0, (const char *text), text)
+FAKE(CORE, 6, RangeStartW, (nvtxRangeId_t)0, (const wchar_t *text), text)
+FAKE(CORE, 7, RangeEnd, (void)0, (nvtxRangeId_t range), range)
+FAKE(CORE, 8, RangePushEx, NVTX_NO_PUSH_POP_TRACKING, (FAKE_EVENT), event)
+FAKE(CORE, 9, RangePushA, NVTX_NO_PUSH_POP_TRACKING, (const char *text), text)
+FAKE(CORE, 10, RangePushW, NVTX_NO_PUSH_POP_TRACKING, (const wchar_t *text), text)
+FAKE(CORE, 11, RangePop, NVTX_NO_PUSH_POP_TRACKING, (void))
+FAKE(CORE2, 1, DomainMarkEx, (void)0, (FAKE_DOMAIN, FAKE_EVENT), domain, event)
+FAKE(CORE2, 2, DomainRangeStartEx, (nvtxRangeId_t)0, (FAKE_DOMAIN, FAKE_EVENT), domain, event)
+FAKE(CORE2, 3, DomainRangeEnd, (void)0, (FAKE_DOMAIN, nvtxRangeId_t range), domain, range)
+FAKE(CORE2, 4, DomainRangePushEx, NVTX_NO_PUSH_POP_TRACKING, (FAKE_DOMAIN, FAKE_EVENT), domain,
+     event)
+FAKE(CORE2, 5, DomainRangePop, NVTX_NO_PUSH_POP_TRACKING, (FAKE_DOMAIN), domain)
+FAKE(CORE2, 10, DomainRegisterStringA, (nvtxStringHandle_t)0, (FAKE_DOMAIN, const char *text),
+     domain, text)
+FAKE(CORE2, 11, DomainRegisterStringW, (nvtxStringHandle_t)0, (FAKE_DOMAIN, const wchar_t *text),
+     domain, text)
+FAKE(CORE2, 12, DomainCreateA, (nvtxDomainHandle_t)0, (const char *text), text)
+FAKE(CORE2, 13, DomainCreateW, (nvtxDomainHandle_t)0, (const wchar_t *text), text)
+FAKE(CORE2, 14, DomainDestroy, (void)0, (FAKE_DOMAIN), domain)

@@ -3,24 +3,29 @@
 #include "tests/fakes/rocprofiler/hip.h"
 #include "tests/system/programs/launcher/runtime.h"
 
+static int kernel_launch(const char *kernel)
+{
+    return hipLaunchKernel(kernel, (dim3){1, 1, 1}, (dim3){1, 1, 1}, NULL, 0, NULL);
+}
+
 void runtime_start(void)
 {
-    CHECK(hipInit());
+    CHECK(hipInit(0));
 }
 
 void runtime_launch(const char *kernel)
 {
-    CHECK(hipLaunchKernel(kernel));
+    CHECK(kernel_launch(kernel));
 }
 
 void runtime_copy(void)
 {
-    CHECK(hipMemcpyAsync());
+    CHECK(hipMemcpyAsync(NULL, NULL, 0, hipMemcpyHostToDevice, NULL));
 }
 
 void runtime_fail(void)
 {
-    CHECK(hipLaunchKernel(NULL) != HIP_ERROR_INVALID_DEVICE_FUNCTION);
+    CHECK(kernel_launch(NULL) != hipErrorInvalidDeviceFunction);
 }
 
 /* This GPU does nothing until it is waited for. */
@@ -37,7 +42,7 @@ bool runtime_extra(const char *word)
 {
     if (strcmp(word, "roctx") != 0)
         return false;
-    roctxProfilerResume();
+    roctxProfilerResume(0);
     uint64_t first = roctxRangeStartA("first"), second = roctxRangeStartA("second");
     roctxRangeStop(first);
     roctxRangePushA("pushed");
@@ -45,6 +50,6 @@ bool runtime_extra(const char *word)
     roctxRangePop();
     roctxRangeStop(second);
     roctxMarkA("done");
-    roctxProfilerPause();
+    roctxProfilerPause(0);
     return true;
 }
