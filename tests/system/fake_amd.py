@@ -6,6 +6,7 @@ from fake_host import write
 
 GIB = 1 << 30
 ENERGY_TICKS_PER_J = 1 << 16
+SECOND_POWER_LIMIT, MEMORY_HEAT, HOTSPOT_HEAT, REGULATOR_ALARM = 1 << 1, 1 << 34, 1 << 36, 1 << 44
 
 
 def table(version, size, *fields):
@@ -17,9 +18,10 @@ def table(version, size, *fields):
     return bytes(data)
 
 
-def table_1_3(joules=1000, throttle=0):
+def table_1_3(joules=1000, throttle=0, hotspot=60):
     """Of an MI200 or a Radeon."""
-    return table((1, 3), 120, (24, "Q", round(joules * ENERGY_TICKS_PER_J)), (112, "Q", throttle))
+    return table((1, 3), 120, (6, "H", hotspot), (24, "Q", round(joules * ENERGY_TICKS_PER_J)),
+                 (112, "Q", throttle))
 
 
 def table_1_5(joules):
@@ -36,8 +38,9 @@ FILES = {
     "product_name": "Instinct MI210", "vbios_version": "113-TEST",
     "gpu_busy_percent": 87, "mem_busy_percent": 41,
     "mem_info_vram_used": 8 * GIB, "mem_info_vram_total": 64 * GIB,
+    "mem_info_gtt_used": GIB, "mem_info_gtt_total": 256 * GIB,
     "pp_dpm_sclk": "0: 500Mhz \n1: 1700Mhz *", "pp_dpm_mclk": "0: 400Mhz \n1: 1600Mhz *",
-    "gpu_metrics": table_1_3(throttle=1 << 1 | 1 << 36),
+    "gpu_metrics": table_1_3(throttle=SECOND_POWER_LIMIT | MEMORY_HEAT),
 }
 HWMON = {
     "name": "amdgpu", "in0_label": "vddgfx",
@@ -50,7 +53,7 @@ LEVELS = {
     "power": 250, "power.limit": 300, "busy": 0.87, "memory.busy": 0.41,
     "memory.used": 8 * GIB, "memory.total": 64 * GIB, "temperature": 45, "memory.temperature": 52,
     "clock": 1.69e9, "memory.clock": 1.6e9, "throttle.power": 1, "throttle.thermal": 1,
-    "throttle.current": 0, "throttle.hardware": 0,
+    "throttle.current": 0,
 }
 
 
@@ -93,6 +96,12 @@ class AmdCard:
             "io_links/0/properties": lines(type=2, node_from=number, node_to=0, weight=20,
                                            min_bandwidth=0, max_bandwidth=32000, flags=1),
             "gpu_id": self.kfd_ids[-1]})
+
+    def set_kfd_memory(self, size, used=None):
+        """Of each partition. Only AMD's own module tells what is used."""
+        for node in self.kfd_nodes:
+            write(node / "mem_banks/0", {"used_memory": used,
+                                         "properties": f"heap_type 1\nsize_in_bytes {size}"})
 
     def set_compute_process(self, pid, memory, queue=True):
         """A ROCm process. KFD gives each a file for every GPU, whether it uses it or not."""

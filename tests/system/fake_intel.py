@@ -11,21 +11,25 @@ ALL_ENGINES, COMPUTE_ENGINE, COPY_ENGINE = 0, 4, 8
 GPU_CLOCK, MEMORY_CLOCK = 0, 1
 HOTTEST_SENSOR, GPU_SENSOR, MEMORY_SENSOR = 0, 1, 2
 SYSTEM_MEMORY, DEVICE_MEMORY = 0, 1
+BURST_POWER, CURRENT, HEAT, SET_RANGE = 1 << 1, 1 << 2, 1 << 3, 1 << 5
+ANY_VOLTAGE, ANY_HEAT, ANY_POWER = 1 << 7, 1 << 8, 1 << 9
 ABORT, HANG, LOST, DENIED, UNSUPPORTED = -1, -2, 0x70000001, 0x70010000, 0x78000003
 
 
-def power(kind, tile, watts, joules=5000, limit=0, wrap=0):
+def power(kind, tile, watts, joules=5000, limit=0, wrap=0, step=0, burst=0):
     """A domain whose counter stands at `joules` now."""
-    return kind, tile, joules, time.clock_gettime(time.CLOCK_BOOTTIME), watts, limit, wrap
+    now = time.clock_gettime(time.CLOCK_BOOTTIME)
+    return kind, tile, joules, now, watts, limit, wrap, step, burst
 
 
 def usual_parts():
     """Each part is its kind, its tile and the numbers that parts.c names."""
     return {
-        "power": [power(PACKAGE, WHOLE, 120, limit=150), power(CARD, WHOLE, 160, limit=190)],
+        "power": [power(PACKAGE, WHOLE, 120, limit=150),
+                  power(CARD, WHOLE, 160, limit=190, burst=230)],
         "engine": [(ALL_ENGINES, WHOLE, 0.35, 1e6), (COMPUTE_ENGINE, WHOLE, 0.6, 1e6),
                    (COPY_ENGINE, WHOLE, 0.1, 1e6)],
-        "clock": [(MEMORY_CLOCK, WHOLE, 2000, 0), (GPU_CLOCK, WHOLE, 2400, 1 << 1 | 1 << 4)],
+        "clock": [(MEMORY_CLOCK, WHOLE, 2000, 0), (GPU_CLOCK, WHOLE, 2400, BURST_POWER | CURRENT)],
         "temperature": [(HOTTEST_SENSOR, WHOLE, 80), (GPU_SENSOR, WHOLE, 67.5),
                         (MEMORY_SENSOR, WHOLE, 72)],
         "memory": [(DEVICE_MEMORY, WHOLE, 16 * GIB, 13 * GIB, 100e9, 400e9)],
@@ -38,8 +42,8 @@ LEVELS = {
     "power": 160, "power.limit": 190, "busy": 0.6, "memory.busy": 0.25, "memory.used": 3 * GIB,
     "memory.total": 16 * GIB, "temperature": 67.5, "memory.temperature": 72, "clock": 2.4e9,
     "memory.clock": 2e9, "throttle.power": 1, "throttle.thermal": 0, "throttle.current": 1,
-    "throttle.hardware": 0, "throttle.setting": 0,
 }
+NEVER_REPORTED = {"throttle.hardware", "throttle.setting"}
 
 
 class LevelZero:

@@ -11,6 +11,7 @@ import sys
 import pytest
 from pytest import approx
 
+import fake_amd
 from fake_amd import GIB, LEVELS, AmdCard, table, table_1_3, table_1_5
 from fake_host import write
 from sampler_driver import Sampler
@@ -63,7 +64,8 @@ def test_every_metric_is_in_catalogue_units_and_the_slow_call_is_never_made(host
         assert levels_of(sampler, card) == approx(LEVELS)
         assert sampler.latest("energy", card.id) == 1000
         assert read_by_library(sampler, card) == OF_LIBRARY
-        assert set(sampler.reasons(card.id)) == {"pcie.rx", "pcie.tx", "throttle.setting"}
+        assert set(sampler.reasons(card.id)) == {"pcie.rx", "pcie.tx", "throttle.setting",
+                                                 "throttle.hardware"}
         assert sampler.gpus()[card.id].items() >= {
             "pci": card.pci, "name": "Instinct MI210", "node": "/dev/dri/renderD128"}.items()
         assert LIBRARY in sampler.of("backend")[-1]["library"]
@@ -176,6 +178,65 @@ def test_residency_counters_become_throttle_flags(host):
         assert sampler.observe(card.id, "throttle.power") == {"throttle.power": 0}
         assert sum(value for _, value in sampler.samples("throttle.power", card.id)) == 1
         assert {value for _, value in sampler.samples("throttle.thermal", card.id)} == {0}
+
+
+def test_the_hotspots_flag_counts_only_near_its_limit(host):
+    hotspot, memory = fake_amd.HOTSPOT_HEAT, fake_amd.MEMORY_HEAT
+    cases = [(hotspot, 54, None, 0), (hotspot, 92, None, 1), (hotspot, 98, 110_000, 0),
+             (hotspot, 108, 110_000, 1), (0, 108, 110_000, 0), (hotspot | memory, 54, 110_000, 1)]
+    cards = [AmdCard(host, number, 3 + number, device=0x7480, hwmon={"temp2_crit": limit},
+                     files={"gpu_metrics": table_1_3(throttle=flags, hotspot=degrees)})
+             for number, (flags, degrees, limit, _) in enumerate(cases)]
+    with amd(host) as sampler:
+        sampler.want("throttle.thermal")
+        assert [sampler.observe(card.id, "throttle.thermal")["throttle.thermal"]
+                for card in cards] == [throttled for *_, throttled in cases]
+
+
+def test_the_hardwares_flag_is_0_only_where_the_kernel_can_set_it(host):
+    mi100, radeon = AmdCard(host, 0, 3, device=0x738c), AmdCard(host, 1, 4, device=0x744c)
+    with amd(host) as sampler:
+        sampler.want("throttle.hardware")
+        assert sampler.observe(mi100.id, "throttle.hardware") == {"throttle.hardware": 0}
+        assert "does not report" in sampler.reasons(radeon.id)["throttle.hardware"]
+        write(radeon.folder, {"gpu_metrics": table_1_3(throttle=fake_amd.REGULATOR_ALARM)})
+        assert sampler.observe(radeon.id, "throttle.hardware") == {"throttle.hardware": 1}
+
+
+@pytest.mark.parametrize("files, hwmon", [
+    ({"gpu_metrics": None}, {"in1_label": "vddnb"}), ({"gpu_metrics": table((3, 0), 264)}, {}),
+], ids=["known by its sensors", "known by its table"])
+def test_an_apus_memory_includes_gtt(host, files, hwmon):
+    apu = AmdCard(host, 0, 3, device=0x1586, hwmon=hwmon, files=files | {
+        "mem_info_vram_used": GIB // 4, "mem_info_vram_total": GIB // 2,
+        "mem_info_gtt_used": 63 * GIB, "mem_info_gtt_total": 124 * GIB})
+    card, pid = AmdCard(host, 1, 4), host.idle_process()
+    host.set_drm_files(pid, [(gpu.node, {
+        "drm-driver": "amdgpu", "drm-pdev": gpu.pci, "drm-client-id": 1,
+        "drm-memory-vram": "1024 KiB", "drm-memory-gtt": "4096 KiB", "drm-memory-cpu": "8 KiB",
+    }) for gpu in (apu, card)])
+    with amd(host) as sampler:
+        sampler.want()
+        assert sampler.observe(apu.id, "memory.used", "memory.total") == {
+            "memory.used": 63.25 * GIB, "memory.total": 124.5 * GIB}
+        assert [sampler.observe(gpu.id, "process.memory", pid=pid)["process.memory"]
+                for gpu in (apu, card)] == [5 << 20, 1 << 20]
+
+        write(apu.folder, {"mem_info_gtt_used": None})
+        sampler.until(lambda: "gtt_used" in sampler.reasons(apu.id).get("memory.used", ""))
+
+
+@pytest.mark.parametrize("vram, gtt_used, kfd_used", [(0, 70 * GIB, None), (None, 70 * GIB, 0),
+                                                      (None, None, 70 * GIB)])
+def test_an_mi300a_has_its_own_share_of_the_hosts_memory(host, vram, gtt_used, kfd_used):
+    card = AmdCard(host, 0, 3, device=0x74a0, partitions=3, files={
+        "mem_info_vram_used": vram, "mem_info_vram_total": vram,
+        "mem_info_gtt_used": gtt_used, "mem_info_gtt_total": 384 * GIB})
+    card.set_kfd_memory(32 * GIB, kfd_used)
+    with amd(host) as sampler:
+        sampler.want("memory.used", "memory.total")
+        assert sampler.observe(card.id, "memory.used", "memory.total") == {
+            "memory.used": 70 * GIB, "memory.total": 96 * GIB}
 
 
 @pytest.mark.parametrize("silent", [None, 0, 1])

@@ -45,7 +45,7 @@ def test_every_metric_is_in_catalogue_units(level_zero, loader, kernel, driver_l
             "pci": card.pci, "name": "Intel test GPU", "node": "/dev/dri/renderD128"}.items()
         sampler.want()
         assert sampler.observe(card.id, *LEVELS) == close_to(LEVELS)
-        assert not sampler.reasons(card.id)
+        assert set(sampler.reasons(card.id)) == ze.NEVER_REPORTED
 
         # A raw counter holds what the hardware had at some time between the request and its answer.
         _, _, joules, since, watts, *_ = card.lines["power"][1]
@@ -72,12 +72,67 @@ def test_nested_power_domains_count_once(level_zero, domains, watts, limit):
             {"power": watts, "power.limit": limit})
 
 
+@pytest.mark.parametrize("sustained, burst, limit", [(190, 230, 190), (0, 230, 230), (0, 0, None)])
+def test_the_limit_is_the_sustained_one_else_the_burst_one(level_zero, sustained, burst, limit):
+    card = IntelCard(level_zero, 0, 3, power=[power(CARD, WHOLE, 90, limit=sustained, burst=burst)])
+    with intel(level_zero) as sampler:
+        sampler.want("power.limit")
+        if limit:
+            assert sampler.observe(card.id, "power.limit") == {"power.limit": limit}
+        else:
+            assert "no sustained power limit" in sampler.reasons(card.id)["power.limit"]
+
+
+def test_newer_throttle_flags_count_and_one_that_was_never_set_is_unknown(level_zero):
+    card = IntelCard(level_zero, 0, 3, clock=[(ze.GPU_CLOCK, WHOLE, 2400, 0)])
+    metrics = ["throttle.power", "throttle.thermal", "throttle.current"]
+    with intel(level_zero) as sampler:
+        sampler.want()
+        for metric, flag in zip(metrics, [ze.ANY_POWER, ze.ANY_HEAT, ze.ANY_VOLTAGE]):
+            card.set(clock=[(ze.GPU_CLOCK, WHOLE, 2400, flag)])
+            assert sampler.observe(card.id, *metrics) == {name: name == metric for name in metrics}
+        assert not sampler.samples("throttle.setting", card.id)
+
+        for flag in ze.SET_RANGE, 0:
+            card.set(clock=[(ze.GPU_CLOCK, WHOLE, 2400, flag)])
+            assert sampler.observe(card.id, "throttle.setting") == {"throttle.setting": bool(flag)}
+        assert "does not report" in sampler.reasons(card.id)["throttle.hardware"]
+
+
+def test_a_counter_of_whole_joules_gives_power_over_a_longer_time(level_zero):
+    card = IntelCard(level_zero, 0, 3, power=[power(PACKAGE, WHOLE, 35, step=1)])
+    with intel(level_zero) as sampler:
+        sampler.want("power")
+        sampler.until(lambda: len(sampler.samples("power", card.id)) >= 2)
+        assert all(abs(watts - 35) <= 2.1 for _, watts in sampler.samples("power", card.id))
+
+
+def test_memory_that_is_all_called_free_is_unknown(level_zero):
+    card = IntelCard(level_zero, 0, 3, memory=[(ze.DEVICE_MEMORY, WHOLE, GIB, GIB, 0, 0)])
+    with intel(level_zero) as sampler:
+        sampler.want()
+        assert sampler.observe(card.id, "memory.total") == {"memory.total": GIB}
+        assert "CAP_PERFMON" in sampler.reasons(card.id)["memory.used"]
+        assert not sampler.samples("memory.used", card.id)
+
+
+def test_a_process_on_an_integrated_gpu_holds_the_hosts_memory(host, level_zero):
+    pid = host.idle_process()
+    card = IntelCard(level_zero, 0, 0, slot=2, kernel="xe", process=[(pid, 0)])
+    host.set_drm_files(pid, [(card.node, {
+        "drm-driver": "xe", "drm-pdev": card.pci, "drm-client-id": 9, "drm-total-gtt": "9 MiB",
+        "drm-resident-gtt": "7 MiB", "drm-resident-system": "1 MiB"})])
+    with intel(level_zero, zes_init=True) as sampler:
+        sampler.want("process.memory")
+        assert sampler.observe(card.id, "process.memory", pid=pid) == {"process.memory": 8 << 20}
+
+
 def test_tiles_make_one_gpu(level_zero):
     card = IntelCard(
         level_zero, 0, 3, tiles=2,
         engine=[(ze.ALL_ENGINES, WHOLE, 0.1, 19.2e6), (ze.COMPUTE_ENGINE, 0, 0.8, 19.2e6),
                 (ze.COPY_ENGINE, 0, 0.5, 19.2e6), (ze.COMPUTE_ENGINE, 1, 0.2, 19.2e6)],
-        clock=[(ze.GPU_CLOCK, 0, 1600, 0), (ze.GPU_CLOCK, 1, 1200, 1 << 3)],
+        clock=[(ze.GPU_CLOCK, 0, 1600, 0), (ze.GPU_CLOCK, 1, 1200, ze.HEAT)],
         temperature=[(ze.GPU_SENSOR, 0, 71), (ze.GPU_SENSOR, 1, 55)],
         memory=[(ze.DEVICE_MEMORY, 0, 64 * GIB, 60 * GIB, 300e9, 1000e9),
                 (ze.DEVICE_MEMORY, 1, 64 * GIB, 63 * GIB, 100e9, 1000e9),
@@ -93,7 +148,7 @@ def test_tiles_make_one_gpu(level_zero):
 @pytest.mark.parametrize("change", ["wrap", "reset"])
 def test_a_wrap_is_told_from_a_reset(level_zero, change):
     card = IntelCard(level_zero, 0, 3, power=[power(CARD, WHOLE, 0, joules={
-        "wrap": 262_140, "reset": 22e6}[change])])
+        "wrap": 262_140.5, "reset": 22e6 + 0.5}[change])])
     with intel(level_zero) as sampler:
         sampler.want("power", "energy")
         sampler.observe(card.id, "power")
@@ -198,7 +253,7 @@ def test_a_call_that_always_claims_a_loss_costs_only_its_metric(level_zero):
     with intel(level_zero) as sampler:
         sampler.want()
         assert sampler.observe(card.id, "power") == close_to({"power": 160})
-        assert list(sampler.reasons(card.id)) == ["memory.busy"]
+        assert set(sampler.reasons(card.id)) == {"memory.busy", *ze.NEVER_REPORTED}
         assert "reason" not in sampler.gpus()[card.id]
 
 

@@ -3,6 +3,7 @@ add_library(sampler_amd_table STATIC table.c)
 
 target_sources(gpureel-sampler PRIVATE
     amd.c
+    apu_memory.c
     card.c
     device.c
     gauges.c

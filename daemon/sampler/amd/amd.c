@@ -107,9 +107,13 @@ static int amd_scan(void *state, struct host *host)
 static int amd_attach(void *state, struct gpu *gpu, void *opaque)
 {
     static const enum metric of_package[] = {METRIC_POWER, METRIC_ENERGY, METRIC_POWER_LIMIT};
-    const struct amd_device *device = opaque;
+    struct amd_device *device = opaque;
     (void)state;
 
+    device->memory = amd_memory_find(&device->card);
+    device->usage.uses_host_memory = device->memory != AMD_MEMORY_VRAM;
+    if (device->usage.uses_host_memory)
+        amd_add_apu_memory(gpu, device);
     amd_add_gauges(gpu, device);
     amd_add_table(gpu, device);
     amd_add_processes(gpu);

@@ -65,6 +65,7 @@ static int cards_add_partitions(amd_card_array *cards)
         uint32_t index = card->partition_count++;
         if (index == 0)
             card->rank = node - nodes.items;
+        card->node_numbers[index] = node->number;
         card->gpu_ids[index] = node->gpu_id;
         card->render_minors[index] = node->render_minor;
         id_format(card->partition_ids[index], node->unique_id);

@@ -19,6 +19,7 @@ struct amd_card {
     /* One for each KFD node: none if ROCm cannot use the card, several if it is partitioned. */
     uint32_t partition_count;
     uint32_t rank; /* of the first */
+    uint32_t node_numbers[AMD_PARTITIONS_MAX];
     uint32_t gpu_ids[AMD_PARTITIONS_MAX], render_minors[AMD_PARTITIONS_MAX];
     char partition_ids[AMD_PARTITIONS_MAX][AMD_ID_SIZE];
 };

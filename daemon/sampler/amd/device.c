@@ -1,6 +1,9 @@
 #include "daemon/sampler/amd/device.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
 
 bool amd_device_awake(const struct amd_device *device, struct reading *reading)
 {
@@ -8,6 +11,13 @@ bool amd_device_awake(const struct amd_device *device, struct reading *reading)
     if (obstacle)
         reading_failed(reading, "%s", obstacle);
     return !obstacle;
+}
+
+bool amd_file_exists(const char *folder, const char *file)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s/%s", folder, file);
+    return folder[0] && access(path, F_OK) == 0;
 }
 
 static const char *failure_explain(int error)

@@ -6,12 +6,22 @@
 #include "daemon/sampler/backend.h"
 #include "daemon/sampler/drm/usage.h"
 
+/* Where a GPU's working memory lies. */
+enum amd_memory {
+    AMD_MEMORY_VRAM,
+    AMD_MEMORY_VRAM_AND_GTT, /* a Ryzen APU */
+    AMD_MEMORY_GTT,          /* an MI300A */
+};
+
 struct amd_device {
     struct amd_card card;
     const struct rsmi *rsmi; /* NULL if the library does not have this card */
     int rsmi_index;
     uint32_t readable; /* a bit for each of gauges.c's files that has read well */
+    enum amd_memory memory;
 
+    double hotspot_near_limit; /* °C */
+    bool hardware_flag_known;  /* the kernel passes on the chip's VRHOT or PROCHOT flag */
     struct pace table_pace;
     struct amd_table earlier_table;
 
@@ -20,8 +30,17 @@ struct amd_device {
 };
 
 void amd_add_gauges(struct gpu *gpu, const struct amd_device *device);
-void amd_add_table(struct gpu *gpu, const struct amd_device *device);
+void amd_add_apu_memory(struct gpu *gpu, const struct amd_device *device);
+void amd_add_table(struct gpu *gpu, struct amd_device *device);
 void amd_add_processes(struct gpu *gpu);
+
+enum amd_memory amd_memory_find(const struct amd_card *card);
+
+/* Reads gpu_metrics, which wakes the card. Gives 0, or a negative errno as amd_table_parse does. */
+int amd_table_load(const struct amd_card *card, struct amd_table *table);
+
+/* False too if `folder` is empty. */
+bool amd_file_exists(const char *folder, const char *file);
 
 /* Every read starts with this. If the card must be left alone, says so and gives false. */
 bool amd_device_awake(const struct amd_device *device, struct reading *reading);

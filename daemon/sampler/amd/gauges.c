@@ -1,9 +1,7 @@
 /* The values that have a file each. The library reads those that it safely can, and the file itself
  * is the source that follows. */
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "daemon/sampler/amd/device.h"
 #include "proto/base/sysfs.h"
@@ -126,21 +124,15 @@ static void gauge_add_source(const struct gauge *gauge, struct gpu *gpu, const c
                                          SENSORS({.metric = gauge->metric})});
 }
 
-static bool gauge_exists(const struct gauge *gauge, const struct amd_card *card)
-{
-    char path[PATH_MAX];
-    const char *folder = gauge_folder(gauge, card);
-    snprintf(path, sizeof(path), "%s/%s", folder, gauge->file);
-    return folder[0] && access(path, F_OK) == 0;
-}
-
 void amd_add_gauges(struct gpu *gpu, const struct amd_device *device)
 {
     const struct amd_card *card = &device->card;
     for (const struct gauge *gauge = gauges; gauge < gauges + COUNT_OF(gauges); gauge++) {
-        if (card->package_owner[0] && gauge_is_power(gauge))
+        bool of_vram = gauge->metric == METRIC_MEMORY_USED || gauge->metric == METRIC_MEMORY_TOTAL;
+        if ((card->package_owner[0] && gauge_is_power(gauge)) ||
+            (of_vram && device->memory != AMD_MEMORY_VRAM))
             continue;
-        if (!gauge_exists(gauge, card)) {
+        if (!amd_file_exists(gauge_folder(gauge, card), gauge->file)) {
             gpu_lacks(gpu, gauge->metric,
                       "amdgpu has no %s for this GPU: it lacks the sensor, or needs a newer kernel",
                       gauge->file);

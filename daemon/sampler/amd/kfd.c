@@ -41,6 +41,7 @@ int kfd_nodes_find(kfd_node_array *nodes)
             continue;
 
         struct kfd_node node = {
+            .number = strtoul(basename(folders.gl_pathv[i]), NULL, 10),
             .gpu_id = gpu_id,
             .unique_id = property_find(text, "unique_id"),
             .render_minor = property_find(text, "drm_render_minor"),
@@ -50,6 +51,18 @@ int kfd_nodes_find(kfd_node_array *nodes)
         result = ARRAY_PUSH(nodes, node);
     }
     return result;
+}
+
+/* A GPU's node has one bank. */
+struct kfd_memory kfd_memory_read(uint32_t node_number)
+{
+    char folder[80], text[512];
+    struct kfd_memory memory = {0};
+    snprintf(folder, sizeof(folder), KFD "/topology/nodes/%u/mem_banks/0", node_number);
+    if (sysfs_read_text(folder, "properties", text, sizeof(text)) == 0)
+        memory.size = (int64_t)property_find(text, "size_in_bytes");
+    sysfs_read_number(folder, "used_memory", &memory.used);
+    return memory;
 }
 
 static bool process_has_queue(const char *folder, const uint32_t *gpu_ids, size_t count)

@@ -8,6 +8,7 @@
 
 /* A GPU, or one partition of it, as ROCm sees it. */
 struct kfd_node {
+    uint32_t number; /* the name of its folder */
     uint64_t gpu_id, unique_id, render_minor;
     uint64_t domain, location; /* its PCI address; partitions put their number in the function */
 };
@@ -16,6 +17,14 @@ typedef ARRAY_OF(struct kfd_node) kfd_node_array;
 
 /* Appends those that we may see, in ROCm's order. Gives 0 or -ENOMEM. */
 int kfd_nodes_find(kfd_node_array *nodes);
+
+/* Bytes, or 0 where KFD does not tell. Only AMD's own module has `used`, which is the whole card's.
+ */
+struct kfd_memory {
+    int64_t size, used;
+};
+
+struct kfd_memory kfd_memory_read(uint32_t node_number);
 
 struct kfd_process {
     int pid;

@@ -12,7 +12,7 @@
 struct layout {
     unsigned format, first_content, last_content;
     size_t energy, energy_size;
-    size_t throttle_bits;
+    size_t throttle_bits, hotspot;
     size_t residencies; /* 32-bit counters in a row, with these meanings */
     const enum amd_throttle *meanings;
     size_t meaning_count;
@@ -36,7 +36,7 @@ static const enum amd_throttle apu_meanings[] = {
 static const struct layout layouts[] = {
     {1, 0, 0, .energy = 36, .energy_size = 4},
     {1, 1, 2, .energy = 24, .energy_size = 8},
-    {1, 3, 3, .energy = 24, .energy_size = 8, .throttle_bits = 112},
+    {1, 3, 3, .energy = 24, .energy_size = 8, .throttle_bits = 112, .hotspot = 6},
     {1, 4, 4, .energy = 24, .energy_size = 8},
     {1, 5, 5, .energy = 88, .energy_size = 8},
     {1, 6, 6, .energy = 16, .energy_size = 8, RESIDENCIES(36, instinct_meanings)},
@@ -46,10 +46,12 @@ static const struct layout layouts[] = {
     {3, 0, 0, RESIDENCIES(228, apu_meanings)},
 };
 
+#define HOTSPOT_FLAG (UINT64_C(1) << 36)
+
 static const uint64_t throttle_masks[AMD_THROTTLE_COUNT] = {
-    [AMD_THROTTLE_POWER] = UINT64_C(0xff),
+    [AMD_THROTTLE_POWER] = UINT64_C(0xff) | UINT64_C(1) << 56, /* and the platform's manager */
     [AMD_THROTTLE_CURRENT] = UINT64_C(0xff) << 16,
-    [AMD_THROTTLE_THERMAL] = UINT64_C(0xfff) << 32,
+    [AMD_THROTTLE_THERMAL] = (UINT64_C(0xfff) << 32) & ~HOTSPOT_FLAG,
     [AMD_THROTTLE_HARDWARE] = UINT64_C(0xf) << 44, /* the VRHOT and PROCHOT lines */
 };
 
@@ -81,6 +83,9 @@ static void table_parse_fixed(struct amd_table *table, struct bytes file,
         struct amd_field bits = field_read(file, layout->throttle_bits, 8);
         for (size_t i = 0; i < AMD_THROTTLE_COUNT; i++)
             table->throttles[i] = (struct amd_field){bits.present, bits.value & throttle_masks[i]};
+        table->hotspot_flag = bits.present && bits.value & HOTSPOT_FLAG;
+        if (layout->hotspot)
+            table->hotspot = field_read(file, layout->hotspot, 2);
     }
     for (size_t i = 0; i < layout->meaning_count; i++)
         table_add_residency(table, layout->meanings[i],

@@ -28,6 +28,10 @@ struct amd_table {
     /* With `residency`, counters that grow while a limit acts. Otherwise non-zero while it does. */
     bool residency;
     struct amd_field throttles[AMD_THROTTLE_COUNT];
+
+    /* The hotspot's flag is kept out of `throttles`, as it needs the temperature, in °C. */
+    bool hotspot_flag;
+    struct amd_field hotspot;
 };
 
 /* Gives 0; -EBADMSG if the file is cut short; -ENOTSUP, with the version set, for an unknown

@@ -7,6 +7,8 @@
 #define TABLE_FILE "gpu_metrics"
 #define TABLE_COST_NS (20 * NS_PER_US)
 #define WATTS_MAX 3000.0
+#define HOTSPOT_MARGIN 5.0        /* °C */
+#define HOTSPOT_LIMIT_LOWEST 95.0 /* for a card that does not tell its own */
 #define NARROW_WRAP_J (0x1p32 * AMD_JOULES_PER_TICK)
 
 static const enum metric throttle_metrics[AMD_THROTTLE_COUNT] = {
@@ -16,7 +18,7 @@ static const enum metric throttle_metrics[AMD_THROTTLE_COUNT] = {
     [AMD_THROTTLE_HARDWARE] = METRIC_THROTTLE_HARDWARE,
 };
 
-static int table_load(const struct amd_card *card, struct amd_table *table)
+int amd_table_load(const struct amd_card *card, struct amd_table *table)
 {
     uint8_t data[AMD_TABLE_SIZE_MAX];
     ssize_t size = sysfs_read(card->drm.folder, TABLE_FILE, data, sizeof(data));
@@ -42,14 +44,28 @@ static void report_energy(struct reading *reading, const struct amd_device *devi
         reading_value(reading, METRIC_ENERGY, (double)table->energy.value * AMD_JOULES_PER_TICK);
 }
 
-static void report_throttles(struct reading *reading, struct amd_device *device,
-                             const struct amd_table *table)
+/* From RDNA2 on, the kernel raises a flag for any throttling percentage above 0, and the firmware
+ * of RDNA3 and RDNA4 gives the hotspot one even when it is cold. */
+static bool hotspot_throttles(const struct amd_device *device, const struct amd_table *table)
 {
+    return table->hotspot_flag &&
+           (!table->hotspot.present || (double)table->hotspot.value >= device->hotspot_near_limit);
+}
+
+static void report_throttles(struct reading *reading, struct amd_device *device,
+                             struct amd_table *table)
+{
+    table->throttles[AMD_THROTTLE_THERMAL].value |= hotspot_throttles(device, table);
+    struct amd_field hardware = table->throttles[AMD_THROTTLE_HARDWARE];
+    device->hardware_flag_known |= hardware.present && hardware.value != 0;
+
     bool comparable = pace_step(&device->table_pace, clock_now()) > 0;
     for (size_t i = 0; i < AMD_THROTTLE_COUNT; i++) {
         struct amd_field now = table->throttles[i], before = device->earlier_table.throttles[i];
         if (!now.present)
             report_missing(reading, throttle_metrics[i], table);
+        else if (!table->residency && i == AMD_THROTTLE_HARDWARE && !device->hardware_flag_known)
+            reading_absent(reading, throttle_metrics[i], "amdgpu does not report it for this GPU");
         else if (!table->residency)
             reading_value(reading, throttle_metrics[i], now.value != 0);
         else if (comparable && before.present && now.value >= before.value)
@@ -65,7 +81,7 @@ static void read_table(struct reading *reading, void *opaque)
     if (!amd_device_awake(device, reading))
         return;
 
-    int result = table_load(&device->card, &table);
+    int result = amd_table_load(&device->card, &table);
     if (result == -ENOTSUP && table.format) {
         reading_failed(reading, "version %u.%u of " TABLE_FILE " is unknown; upgrade gpureel",
                        table.format, table.content);
@@ -85,13 +101,31 @@ static double energy_wrap(const struct amd_card *card)
 {
     struct amd_table table;
     bool mi200 = card->drm.model >= 0x7408 && card->drm.model <= 0x7410;
-    bool wide = mi200 || (!drm_device_obstacle(&card->drm) && table_load(card, &table) == 0 &&
+    bool wide = mi200 || (!drm_device_obstacle(&card->drm) && amd_table_load(card, &table) == 0 &&
                           (table.content > 3 || table.energy.value > UINT32_MAX));
     return wide ? 0 : NARROW_WRAP_J;
 }
 
-void amd_add_table(struct gpu *gpu, const struct amd_device *device)
+static double hotspot_limit(const struct amd_card *card)
 {
+    int64_t millidegrees = 0;
+    if (card->hwmon[0] && !drm_device_obstacle(&card->drm))
+        sysfs_read_number(card->hwmon, "temp2_crit", &millidegrees);
+    return millidegrees > 0 ? (double)millidegrees * 1e-3 : HOTSPOT_LIMIT_LOWEST;
+}
+
+/* The MI100, and the APUs from Renoir to Barcelo. The other chips' flags are left at 0. */
+static bool kernel_gives_hardware_flag(uint32_t model)
+{
+    return (model >= 0x7388 && model <= 0x7390) || model == 0x15e7 || model == 0x1636 ||
+           model == 0x1638 || model == 0x164c;
+}
+
+void amd_add_table(struct gpu *gpu, struct amd_device *device)
+{
+    device->hotspot_near_limit = hotspot_limit(&device->card) - HOTSPOT_MARGIN;
+    device->hardware_flag_known = kernel_gives_hardware_flag(device->card.drm.model);
+
     struct sensor sensors[AMD_THROTTLE_COUNT + 1] = {0};
     size_t count = 0;
     for (; count < AMD_THROTTLE_COUNT; count++)

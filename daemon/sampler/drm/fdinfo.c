@@ -8,11 +8,15 @@
 /* Ways to count memory, the best first. */
 static const char *const memory_prefixes[] = {"drm-resident-", "drm-memory-", "drm-total-"};
 
+struct memory_counts {
+    bool counted[COUNT_OF(memory_prefixes)];
+    double bytes[COUNT_OF(memory_prefixes)];
+};
+
 struct parse {
     struct drm_client *client;
     bool identified;
-    bool counted[COUNT_OF(memory_prefixes)];
-    double memory[COUNT_OF(memory_prefixes)];
+    struct memory_counts own, host;
 };
 
 struct drm_engine *drm_client_engine(struct drm_client *client, const char *name)
@@ -54,16 +58,32 @@ static bool parse_engine(struct drm_client *client, const char *key, uint64_t nu
     return false;
 }
 
+static struct memory_counts *counts_of_region(struct parse *parse, const char *region)
+{
+    if (text_after(region, "vram") || text_after(region, "local"))
+        return &parse->own;
+    return text_after(region, "gtt") || text_after(region, "system") ? &parse->host : NULL;
+}
+
 static void parse_memory(struct parse *parse, const char *key, uint64_t number, const char *unit)
 {
     double scale = strstr(unit, "MiB") ? 1 << 20 : strpbrk(unit, "Kk") ? 1 << 10 : 1;
     for (size_t i = 0; i < COUNT_OF(memory_prefixes); i++) {
         const char *region = text_after(key, memory_prefixes[i]);
-        if (region && (text_after(region, "vram") || text_after(region, "local"))) {
-            parse->counted[i] = true;
-            parse->memory[i] += (double)number * scale;
+        struct memory_counts *counts = region ? counts_of_region(parse, region) : NULL;
+        if (counts) {
+            counts->counted[i] = true;
+            counts->bytes[i] += (double)number * scale;
         }
     }
+}
+
+static double counts_best(const struct memory_counts *counts)
+{
+    for (size_t i = 0; i < COUNT_OF(memory_prefixes); i++)
+        if (counts->counted[i])
+            return counts->bytes[i];
+    return NAN;
 }
 
 static void parse_line(struct parse *parse, const char *key, const char *value)
@@ -82,22 +102,25 @@ static void parse_line(struct parse *parse, const char *key, const char *value)
     else if (text_equal(key, "drm-client-id") || (text_equal(key, "pasid") && !parse->identified)) {
         client->id = number;
         parse->identified = true;
-    } else if (!parse_engine(client, key, number))
-        parse_memory(parse, text_equal(key, "vram mem") ? "drm-memory-vram" : key, number, unit);
+    } else if (text_equal(key, "vram mem"))
+        parse_memory(parse, "drm-memory-vram", number, unit);
+    else if (text_equal(key, "gtt mem"))
+        parse_memory(parse, "drm-memory-gtt", number, unit);
+    else if (!parse_engine(client, key, number))
+        parse_memory(parse, key, number, unit);
 }
 
 bool drm_client_parse(struct drm_client *client, char *text)
 {
     struct parse parse = {.client = client};
-    *client = (struct drm_client){.memory = NAN};
+    *client = (struct drm_client){0};
 
     for (char *value; (value = strsep(&text, "\n"));) {
         const char *key = strsep(&value, ":");
         if (value)
             parse_line(&parse, key, value + strspn(value, " \t"));
     }
-    for (size_t i = 0; i < COUNT_OF(memory_prefixes) && isnan(client->memory); i++)
-        if (parse.counted[i])
-            client->memory = parse.memory[i];
+    client->memory = counts_best(&parse.own);
+    client->host_memory = counts_best(&parse.host);
     return parse.identified;
 }

@@ -19,6 +19,7 @@ struct drm_client {
     uint64_t id;
     char pci[PCI_ADDRESS_SIZE]; /* empty if not given */
     double memory;              /* bytes of the GPU's own memory; NAN if not given */
+    double host_memory;         /* bytes of the host's; NAN if not given */
     bool timed;                 /* its engines' time is counted; amdgpu leaves out unused ones */
     size_t engine_count;
     struct drm_engine engines[DRM_ENGINES_MAX];

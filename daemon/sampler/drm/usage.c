@@ -76,6 +76,8 @@ int drm_usage_add(struct drm_usage *usage, int pid, struct drm_client *client)
         process->worked |= client->engines[i].busy > 0;
     if (!isnan(client->memory))
         process->memory = fmax(process->memory, 0) + client->memory;
+    if (usage->uses_host_memory && !isnan(client->host_memory))
+        process->memory = fmax(process->memory, 0) + client->host_memory;
     return ARRAY_PUSH(&usage->clients, *client);
 }
 

@@ -20,6 +20,8 @@ struct drm_process {
 typedef ARRAY_OF(struct drm_client) drm_client_array;
 
 struct drm_usage {
+    bool uses_host_memory; /* an integrated GPU, whose processes' memory includes the host's */
+
     ARRAY_OF(struct drm_process) processes;
     const char *untimed; /* why none of them has a `busy`, if that will last */
 

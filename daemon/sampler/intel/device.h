@@ -35,6 +35,8 @@ struct intel_device {
         memories;
     struct pace power_pace, engine_pace, bandwidth_pace;
     uint64_t energy_uj; /* the meters' sum, with their wraps undone */
+    int64_t power_period_ns;
+    uint32_t throttles_known; /* the flags that the driver is known to set */
     struct drm_usage usage;
 
     /* A bit for each Sysman source, whose `argument` is its first metric. */
@@ -82,7 +84,7 @@ static inline bool ze_result_is_loss(ze_result_t result)
 }
 
 /* Whether the counters were last read so recently that a rate would be mostly noise. */
-static inline bool intel_too_soon(const struct pace *pace)
+static inline bool intel_too_soon(const struct pace *pace, int64_t period_ns)
 {
-    return pace->time && clock_now() - pace->time < INTEL_PERIOD_NS / 2;
+    return pace->time && clock_now() - pace->time < period_ns / 2;
 }

@@ -7,7 +7,7 @@
 
 #define PERF_REMEDY                                                                                \
     "it needs CAP_PERFMON, which the system's gpureel service has, or "                            \
-    "kernel.perf_event_paranoid=0"
+    "kernel.perf_event_paranoid=0; from version 26.22, Intel's driver also demands root"
 
 static ze_result_t engine_describe(const struct ze_functions *ze, struct part *engine)
 {
@@ -34,7 +34,8 @@ static double tiles_mean(const double busiest[1 + INTEL_TILES_MAX])
 static void read_engines(struct reading *reading, void *opaque)
 {
     struct intel_device *device = opaque;
-    if (!intel_device_awake(device, reading) || intel_too_soon(&device->engine_pace))
+    if (!intel_device_awake(device, reading) ||
+        intel_too_soon(&device->engine_pace, INTEL_PERIOD_NS))
         return;
 
     bool comparable = pace_step(&device->engine_pace, clock_now()) > 0, answered = false;

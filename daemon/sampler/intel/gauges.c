@@ -6,15 +6,22 @@
 
 #define PCIE_BYTES_PER_S_MAX 256e9
 
+/* Newer than our headers. Crescent Island sets these in place of the first four. */
+enum {
+    ZE_THROTTLE_VOLTAGE = 1 << 7,
+    ZE_THROTTLE_THERMAL = 1 << 8,
+    ZE_THROTTLE_POWER = 1 << 9,
+};
+
 #define THROTTLE(name) ZES_FREQ_THROTTLE_REASON_FLAG_##name
 
 static const struct {
     enum metric metric;
     uint32_t reasons;
 } throttles[] = {
-    {METRIC_THROTTLE_POWER, THROTTLE(AVE_PWR_CAP) | THROTTLE(BURST_PWR_CAP)},
-    {METRIC_THROTTLE_THERMAL, THROTTLE(THERMAL_LIMIT)},
-    {METRIC_THROTTLE_CURRENT, THROTTLE(CURRENT_LIMIT) | THROTTLE(PSU_ALERT)},
+    {METRIC_THROTTLE_POWER, THROTTLE(AVE_PWR_CAP) | THROTTLE(BURST_PWR_CAP) | ZE_THROTTLE_POWER},
+    {METRIC_THROTTLE_THERMAL, THROTTLE(THERMAL_LIMIT) | ZE_THROTTLE_THERMAL},
+    {METRIC_THROTTLE_CURRENT, THROTTLE(CURRENT_LIMIT) | THROTTLE(PSU_ALERT) | ZE_THROTTLE_VOLTAGE},
     {METRIC_THROTTLE_HARDWARE, THROTTLE(HW_RANGE)},
     {METRIC_THROTTLE_SETTING, THROTTLE(SW_RANGE)},
 };
@@ -26,6 +33,19 @@ static ze_result_t clock_describe(const struct ze_functions *ze, struct part *cl
     clock->kind = properties.type;
     clock->tile = PART_TILE(properties);
     return result;
+}
+
+/* Intel's Linux driver never sets the two flags of ranges, so their 0 means nothing until a driver
+ * has been seen to set them. */
+static void report_throttles(struct reading *reading, struct intel_device *device, uint32_t reasons)
+{
+    device->throttles_known |= reasons | ~(uint32_t)(THROTTLE(HW_RANGE) | THROTTLE(SW_RANGE));
+    for (size_t i = 0; i < COUNT_OF(throttles); i++) {
+        if (throttles[i].reasons & device->throttles_known)
+            reading_value(reading, throttles[i].metric, (reasons & throttles[i].reasons) != 0);
+        else
+            reading_absent(reading, throttles[i].metric, "Intel's driver does not report it");
+    }
 }
 
 /* The tiles' mean, throttled if any of them is. */
@@ -51,8 +71,8 @@ static void read_clock(struct reading *reading, void *opaque)
         reading_absent(reading, metric, "Intel's driver does not know this clock");
     else
         reading_value(reading, metric, megahertz * 1e6);
-    for (size_t i = 0; i < COUNT_OF(throttles) && metric == METRIC_CLOCK; i++)
-        reading_value(reading, throttles[i].metric, (reasons & throttles[i].reasons) != 0);
+    if (metric == METRIC_CLOCK)
+        report_throttles(reading, device, reasons);
 }
 
 static ze_result_t thermometer_describe(const struct ze_functions *ze, struct part *thermometer)
@@ -167,7 +187,6 @@ void intel_add_gauges(struct gpu *gpu, struct intel_device *device)
     add_clocks(gpu, device);
     add_temperatures(gpu, device);
 
-    /* Without counters the call succeeds, and gives zeros. */
     if (device->counts_pcie)
         gpu_add_source(gpu, &pcie_source);
     intel_lacks(gpu, METRIC_PCIE_RX, ZE_RESULT_SUCCESS, "PCIe counters");

@@ -33,14 +33,22 @@ static void read_state(struct reading *reading, void *opaque)
         return;
     }
     reading_value(reading, METRIC_MEMORY_TOTAL, (double)total);
-    reading_value(reading, METRIC_MEMORY_USED, (double)(total - unused));
+
+    /* The driver itself always holds some. i915, and xe at first, call all of it free instead. */
+    if (unused == total)
+        reading_absent(reading, METRIC_MEMORY_USED,
+                       "the kernel tells it only with CAP_PERFMON, which the system's gpureel "
+                       "service has");
+    else
+        reading_value(reading, METRIC_MEMORY_USED, (double)(total - unused));
 }
 
 static void read_bandwidth(struct reading *reading, void *opaque)
 {
     struct intel_device *device = opaque;
     double used = 0, most = 0; /* bytes a second */
-    if (!intel_device_awake(device, reading) || intel_too_soon(&device->bandwidth_pace))
+    if (!intel_device_awake(device, reading) ||
+        intel_too_soon(&device->bandwidth_pace, INTEL_PERIOD_NS))
         return;
 
     bool comparable = pace_step(&device->bandwidth_pace, clock_now()) > 0;

@@ -6,6 +6,7 @@
 
 #define ZE_POWER_DOMAIN_GPU 5 /* newer than our headers */
 #define LIMITS_MAX 8
+#define UJ_PER_J 1000000
 
 /* The widest first. A driver that does not tell kinds has one domain for the device or each
  * tile. */
@@ -40,24 +41,33 @@ static ze_result_t energy_get(const struct ze_functions *ze, const struct part *
     return result;
 }
 
-/* The sustained limit. It is 0 if none is in force. */
+static int32_t limit_of_level(const zes_power_limit_ext_desc_t *limits, uint32_t count,
+                              zes_power_level_t level)
+{
+    for (const zes_power_limit_ext_desc_t *limit = limits; limit < limits + count; limit++)
+        if (limit->level == level && limit->enabled && limit->limitUnit != ZES_LIMIT_UNIT_CURRENT)
+            return MAX(limit->limit, 0);
+    return 0;
+}
+
+/* The sustained limit; without one, the burst limit; without either, 0. Intel's driver leaves
+ * `enabled` as it finds it, and gives 0 W for a limit that is off. */
 static ze_result_t limit_get(const struct ze_functions *ze, const struct part *domain,
                              int32_t *milliwatts)
 {
     zes_power_limit_ext_desc_t limits[LIMITS_MAX];
     uint32_t count = 0;
     for (size_t i = 0; i < LIMITS_MAX; i++)
-        limits[i] = (zes_power_limit_ext_desc_t){.stype = ZES_STRUCTURE_TYPE_POWER_LIMIT_EXT_DESC};
+        limits[i] = (zes_power_limit_ext_desc_t){.stype = ZES_STRUCTURE_TYPE_POWER_LIMIT_EXT_DESC,
+                                                 .enabled = true};
 
     *milliwatts = 0;
     if (ze->zesPowerGetLimitsExt &&
         ze->zesPowerGetLimitsExt(domain->handle, &count, NULL) == ZE_RESULT_SUCCESS && count > 0) {
         count = MIN(count, LIMITS_MAX);
         ze_result_t result = ze->zesPowerGetLimitsExt(domain->handle, &count, limits);
-        for (const zes_power_limit_ext_desc_t *limit = limits; limit < limits + count; limit++)
-            if (limit->level == ZES_POWER_LEVEL_SUSTAINED && limit->enabled &&
-                limit->limitUnit != ZES_LIMIT_UNIT_CURRENT)
-                *milliwatts = MAX(limit->limit, 0);
+        *milliwatts = limit_of_level(limits, count, ZES_POWER_LEVEL_SUSTAINED)
+                          ?: limit_of_level(limits, count, ZES_POWER_LEVEL_BURST);
         return result;
     }
 
@@ -137,7 +147,7 @@ static void read_energy(struct reading *reading, void *opaque)
     }
     uint64_t energy_uj = step.continuous ? device->energy_uj + step.gain_uj : step.sum_uj;
     reading_value(reading, METRIC_ENERGY, (double)energy_uj * 1e-6);
-    if (step.continuous && intel_too_soon(&device->power_pace))
+    if (step.continuous && intel_too_soon(&device->power_pace, device->power_period_ns))
         return;
 
     if (pace_step(&device->power_pace, clock_now()) > 0 && step.continuous && !isnan(step.watts))
@@ -166,15 +176,14 @@ static void read_limit(struct reading *reading, void *opaque)
         reading_value(reading, METRIC_POWER_LIMIT, watts);
 }
 
-static const struct source energy_source = {
-    .name = "zesPowerGetEnergyCounter",
-    .read = read_energy,
-    .argument = METRIC_ENERGY,
-    .period_ns = INTEL_PERIOD_NS,
-    .longest_ns = INTEL_ENERGY_LONGEST_S * NS_PER_S,
-    SENSORS({METRIC_ENERGY, .accumulator = true, .rate_max = INTEL_WATTS_MAX},
-            {METRIC_POWER, .window_ns = INTEL_PERIOD_NS}),
-};
+/* The Arc A-series counts whole joules, which over 100 ms would move power in steps of 10 W. */
+static int64_t meters_period(const struct intel_device *device)
+{
+    struct intel_counter now = {0};
+    if (device->meters.count > 0)
+        energy_get(device->ze, &device->meters.items[0], &now);
+    return now.value > 0 && now.value % UJ_PER_J == 0 ? NS_PER_S : INTEL_PERIOD_NS;
+}
 
 static const struct source limit_source = {
     .name = "zesPowerGetLimits",
@@ -192,6 +201,16 @@ void intel_add_power(struct gpu *gpu, struct intel_device *device)
     domains_choose(device, &domains, domain_has_energy, &device->meters);
     domains_choose(device, &domains, domain_has_limit, &device->limits);
 
+    device->power_period_ns = meters_period(device);
+    const struct source energy_source = {
+        .name = "zesPowerGetEnergyCounter",
+        .read = read_energy,
+        .argument = METRIC_ENERGY,
+        .period_ns = device->power_period_ns,
+        .longest_ns = INTEL_ENERGY_LONGEST_S * NS_PER_S,
+        SENSORS({METRIC_ENERGY, .accumulator = true, .rate_max = INTEL_WATTS_MAX},
+                {METRIC_POWER, .window_ns = device->power_period_ns}),
+    };
     intel_offer(gpu, &energy_source, &device->meters, result, "energy counter");
     intel_offer(gpu, &limit_source, &device->limits, result, "sustained power limit");
 }

@@ -3,7 +3,9 @@
 
 #include "daemon/sampler/intel/device.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/text.h"
 
+#define INTEGRATED_ADDRESS "0000:00:02.0"
 #define SPARE_ROOM 16 /* for processes that start between the count and the list */
 
 static void read_sysman(struct reading *reading, void *opaque)
@@ -54,9 +56,14 @@ static const struct source sysman_source = {
 
 void intel_add_processes(struct gpu *gpu, struct intel_device *device)
 {
-    gpu_add_source(gpu, &sysman_source);
-    if (device->drm.card[0])
+    /* Sysman counts only a GPU's own memory, and so gives 0 for an integrated one. */
+    device->usage.uses_host_memory = text_equal(device->drm.pci, INTEGRATED_ADDRESS);
+    if (!device->usage.uses_host_memory)
+        gpu_add_source(gpu, &sysman_source);
+    if (device->drm.card[0]) {
         drm_usage_add_source(gpu, "DRM fdinfo", read_fdinfo);
-    else
+    } else {
+        gpu_lacks(gpu, METRIC_PROCESS_MEMORY, "/sys/class/drm does not show this GPU");
         gpu_lacks(gpu, METRIC_PROCESS_BUSY, "/sys/class/drm does not show this GPU");
+    }
 }

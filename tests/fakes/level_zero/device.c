@@ -57,11 +57,11 @@ static ze_result_t DevicePciGetStats(zes_device_handle_t device, zes_pci_stats_t
 {
     ENTER(device, FAMILY_DEVICE);
     double now = hardware_time();
-    *out = (zes_pci_stats_t){.timestamp = (uint64_t)(now * 1e6)};
-    if (device_line(device, FAMILY_PCIE, 0, fields)) {
-        out->rxCounter = (uint64_t)(fields[RX_PER_S] * now);
-        out->txCounter = (uint64_t)(fields[TX_PER_S] * now);
-    }
+    if (!device_line(device, FAMILY_PCIE, 0, fields))
+        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    *out = (zes_pci_stats_t){.timestamp = (uint64_t)(now * 1e6),
+                             .rxCounter = (uint64_t)(fields[RX_PER_S] * now),
+                             .txCounter = (uint64_t)(fields[TX_PER_S] * now)};
     return ZE_RESULT_SUCCESS;
 }
 
@@ -77,7 +77,8 @@ static ze_result_t DeviceProcessesGetState(zes_device_handle_t device, uint32_t 
             return ZE_RESULT_ERROR_INVALID_SIZE;
         EXPECT_TYPE(&out[found], ZES_STRUCTURE_TYPE_PROCESS_STATE);
         out[found].processId = fields[PID] ? (uint32_t)fields[PID] : (uint32_t)getpid();
-        out[found].memSize = (uint64_t)fields[BYTES];
+        out[found].memSize = (uint64_t)fields[BYTES]; /* of the GPU's own memory alone */
+        out[found].engines = ZES_ENGINE_TYPE_FLAG_COMPUTE;
     }
     *count = found;
     return ZE_RESULT_SUCCESS;

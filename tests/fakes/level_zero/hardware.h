@@ -18,7 +18,7 @@
 
 #define DEVICES_MAX 8
 #define PARTS_MAX 16
-#define FIELDS_MAX 8
+#define FIELDS_MAX 9
 
 enum family {
     FAMILY_DEVICE,

@@ -1,6 +1,7 @@
 /* Sysman's calls on the parts of a device, named as in device.c. */
 #include <math.h>
 
+#include "proto/base/array.h"
 #include "tests/fakes/level_zero/hardware.h"
 
 /* The numbers of each family's line, after its kind and tile. */
@@ -10,6 +11,8 @@ enum {
     WATTS,
     LIMIT_WATTS,
     WRAP_JOULES,
+    STEP_JOULES, /* 1 on the Arc A-series */
+    BURST_WATTS,
 };
 enum {
     SHARE = FIRST_VALUE,
@@ -39,7 +42,8 @@ static ze_result_t PowerGetProperties(zes_pwr_handle_t power, zes_power_properti
     if (more) {
         EXPECT_TYPE(more, ZES_STRUCTURE_TYPE_POWER_EXT_PROPERTIES);
         more->domain = (zes_power_domain_t)fields[KIND];
-        more->defaultLimit->limit = (int32_t)(fields[LIMIT_WATTS] * 1e3);
+        if (more->defaultLimit)
+            more->defaultLimit->limit = -1;
     }
     return ZE_RESULT_SUCCESS;
 }
@@ -50,6 +54,8 @@ static ze_result_t PowerGetEnergyCounter(zes_pwr_handle_t power, zes_power_energ
     ENTER(power, FAMILY_POWER);
     double now = hardware_time();
     double joules = fields[JOULES] + fields[WATTS] * (now - fields[SINCE]);
+    if (fields[STEP_JOULES])
+        joules -= fmod(joules, fields[STEP_JOULES]);
     out->energy =
         (uint64_t)(1e6 * (fields[WRAP_JOULES] ? fmod(joules, fields[WRAP_JOULES]) : joules));
     out->timestamp = (uint64_t)((now + 12345) * 1e6);
@@ -61,23 +67,35 @@ static ze_result_t PowerGetLimits(zes_pwr_handle_t power, zes_power_sustained_li
 {
     (void)burst, (void)peak;
     ENTER(power, FAMILY_POWER);
-    sustained->enabled = fields[LIMIT_WATTS] > 0;
+    sustained->enabled = true; /* a limit that is off reads 0 */
     sustained->power = (int32_t)(fields[LIMIT_WATTS] * 1e3);
     return ZE_RESULT_SUCCESS;
 }
 
+/* As Intel's driver does, this refuses a tile, and never writes `enabled`. */
 static ze_result_t PowerGetLimitsExt(zes_pwr_handle_t power, uint32_t *count,
                                      zes_power_limit_ext_desc_t *out)
 {
-    static const zes_power_level_t levels[] = {ZES_POWER_LEVEL_SUSTAINED, ZES_POWER_LEVEL_PEAK};
     ENTER(power, FAMILY_POWER);
-    *count = *count == 1 ? 1 : 2;
-    for (uint32_t i = 0; out && i < *count; i++) {
+    const struct {
+        zes_power_level_t level;
+        double watts;
+    } limits[] = {{ZES_POWER_LEVEL_SUSTAINED, fields[LIMIT_WATTS]},
+                  {ZES_POWER_LEVEL_BURST, fields[BURST_WATTS]},
+                  {ZES_POWER_LEVEL_PEAK, 900}};
+    uint32_t room = *count;
+    if (fields[TILE] >= 0) {
+        *count = 0;
+        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    }
+
+    *count = room ? MIN(room, COUNT_OF(limits)) : COUNT_OF(limits);
+    for (uint32_t i = 0; room && i < *count; i++) {
         EXPECT_TYPE(&out[i], ZES_STRUCTURE_TYPE_POWER_LIMIT_EXT_DESC);
-        out[i].level = levels[i];
+        out[i].level = limits[i].level;
         out[i].limitUnit = ZES_LIMIT_UNIT_POWER;
-        out[i].enabled = fields[LIMIT_WATTS] > 0;
-        out[i].limit = (int32_t)(fields[LIMIT_WATTS] * 1e3 * (i + 1));
+        out[i].limit = (int32_t)(limits[i].watts * 1e3);
+        out[i].enabledStateLocked = true;
     }
     return ZE_RESULT_SUCCESS;
 }
@@ -111,6 +129,7 @@ static ze_result_t FrequencyGetState(zes_freq_handle_t clock, zes_freq_state_t *
 {
     ENTER(clock, FAMILY_CLOCK);
     EXPECT_TYPE(out, ZES_STRUCTURE_TYPE_FREQ_STATE);
+    out->request = out->tdp = out->efficient = out->currentVoltage = -1;
     out->actual = fields[MEGAHERTZ];
     out->throttleReasons = (uint32_t)fields[THROTTLE_REASONS];
     return ZE_RESULT_SUCCESS;
