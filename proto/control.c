@@ -34,6 +34,7 @@ static const struct field request_fields[] = {
     FIELD_NESTED(request, pool, pool_offer_schema),
     FIELD(request, text),
     FIELD(request, exit_status),
+    FIELD(request, ranks),
     FIELD(request, size),
 };
 const struct schema request_schema = SCHEMA(NULL, request, request_fields);

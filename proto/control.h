@@ -55,6 +55,7 @@ struct request {
 
     const char *text;             /* "mark" */
     struct maybe_int exit_status; /* "leave" */
+    int64_t ranks;                /* "leave" */
     int64_t size;                 /* "watch" */
 };
 

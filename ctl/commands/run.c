@@ -6,6 +6,7 @@
 #include "ctl/commands/verbs.h"
 #include "ctl/job/exit_timer.h"
 #include "ctl/job/injection.h"
+#include "ctl/job/launcher.h"
 #include "ctl/job/membership.h"
 #include "ctl/job/program_check.h"
 #include "ctl/job/reel_copy.h"
@@ -155,6 +156,9 @@ static int run_conclude(const struct invocation *invocation, struct membership *
                             .json = !quiet && invocation_has(invocation, &option_json)};
     int status = command->status;
 
+    /* A rank that started after the run had ended would begin another, in another file. */
+    if (copies && copy->joins)
+        membership->ranks = launcher_ranks_on_host();
     membership_send_leave(membership, status, command->ended_at + EXIT_PATIENCE_NS);
     if (!copies && !ending_limit(&ending, command->ended_at, status, DAEMON_LATE))
         return status;

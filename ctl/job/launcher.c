@@ -1,16 +1,37 @@
 #include "ctl/job/launcher.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "ctl/job/process.h"
 #include "proto/base/array.h"
 #include "proto/base/clock.h"
 
-/* How Open MPI, torchrun, MPICH and srun tell a rank the number of ranks. srun comes last, because
- * it may have started one of the others. */
-static const char *const size_variables[] = {"OMPI_COMM_WORLD_SIZE", "LOCAL_WORLD_SIZE", "PMI_SIZE",
-                                             "SLURM_STEP_NUM_TASKS"};
+/* The variables in which a launcher tells a rank the number of ranks. */
+struct launcher {
+    const char *ranks, *ranks_on_host;
+    const char *host; /* this host's number, if `ranks_on_host` lists all hosts */
+};
+
+/* Open MPI, torchrun, MPICH and srun. srun comes last, because it may have started another. */
+static const struct launcher launchers[] = {
+    {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", NULL},
+    {"LOCAL_WORLD_SIZE", "LOCAL_WORLD_SIZE", NULL},
+    {"PMI_SIZE", "MPI_LOCALNRANKS", NULL},
+    {"SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE", "SLURM_NODEID"},
+};
+
+static long variable_number(const char *name)
+{
+    return strtol(getenv(name) ?: "", NULL, 10);
+}
+
+static bool launcher_started_us(const struct launcher *launcher)
+{
+    /* In the shell of `srun --pty`, each command is a job of its own. */
+    return variable_number(launcher->ranks) > 1 && !isatty(STDIN_FILENO);
+}
 
 /* The rank's first process is our oldest ancestor that has the variable. */
 static int64_t rank_started(const char *variable)
@@ -23,11 +44,33 @@ static int64_t rank_started(const char *variable)
 
 int64_t launcher_rank_started(void)
 {
-    /* In the shell of `srun --pty`, each command is a job of its own. */
-    if (isatty(STDIN_FILENO))
-        return TIME_NEVER;
-    for (size_t i = 0; i < COUNT_OF(size_variables); i++)
-        if (strtol(getenv(size_variables[i]) ?: "", NULL, 10) > 1)
-            return rank_started(size_variables[i]);
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (launcher_started_us(&launchers[i]))
+            return rank_started(launchers[i].ranks);
     return TIME_NEVER;
+}
+
+/* A list such as "4(x2),3" gives four ranks to hosts 0 and 1, and three to host 2. */
+static long list_ranks(char *list, long host)
+{
+    for (;; list++) {
+        long ranks = strtol(list, &list, 10);
+        long hosts = strncmp(list, "(x", 2) == 0 ? strtol(list + 2, &list, 10) : 1;
+        if (host < hosts || hosts < 0)
+            return ranks;
+        host -= hosts;
+        if (!(list = strchr(list, ',')))
+            return 0;
+    }
+}
+
+/* srun may set PMI_SIZE too, so a launcher without its other variable is passed over. */
+int64_t launcher_ranks_on_host(void)
+{
+    for (const struct launcher *each = launchers; each < launchers + COUNT_OF(launchers); each++) {
+        char *list = getenv(each->ranks_on_host);
+        if (list && launcher_started_us(each))
+            return list_ranks(list, each->host ? variable_number(each->host) : 0);
+    }
+    return 0;
 }

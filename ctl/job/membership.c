@@ -134,7 +134,8 @@ void membership_attend(struct membership *membership, struct command *command)
 
 void membership_send_leave(struct membership *membership, int exit_status, int64_t deadline)
 {
-    struct request leave = {.type = "leave", .exit_status = {true, exit_status}};
+    struct request leave = {
+        .type = "leave", .exit_status = {true, exit_status}, .ranks = membership->ranks};
     membership->exit_status = exit_status;
     if (membership->ended ||
         (connection_is_open(membership->connection) && membership_send(membership, leave) == 0))

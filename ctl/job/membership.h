@@ -15,6 +15,7 @@ struct membership {
     int unanswered;                    /* of the hello and the open with which we came back */
     bool ended;                        /* the run stopped while we were away */
     int exit_status;
+    int64_t ranks; /* set by the caller: commands that the run should wait for, or 0 */
 };
 
 /* Takes over from the reply to "open", and points the environment at that run. */

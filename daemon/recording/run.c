@@ -234,8 +234,10 @@ struct member *run_join(struct run *run, const struct process_record *record, ui
     ARRAY_FOREACH(known, &run->members)
         if (member_is(*known, record))
             member = *known;
-    if (!member && (member = members_add(&run->members, record)))
+    if (!member && (member = members_add(&run->members, record))) {
         member->record.id = run->header->next_id++;
+        run->commands_joined += member_is_command(member);
+    }
     if (!member)
         return NULL;
 

@@ -48,10 +48,12 @@ struct run {
     const char *stop_reason; /* once it is to stop */
     bool left_cleanly;       /* the last process that counts did, as opposed to vanishing */
     struct maybe_int exit_status;
+    int64_t commands_joined;
+    int64_t ranks_awaited_until; /* it does not stop by itself before then; or 0 */
     uint64_t sweep;
     int64_t sync, sync_deadline;
 
-    /* After a restart of the daemon. */
+    /* After a restart of the daemon. run_await_ranks sets `abandoned_at` too. */
     int64_t awaited_until; /* for the processes that have not returned */
     int64_t abandoned_at;  /* where it ends if nobody ever shows an interest again, or 0 */
     int64_t outage_start;  /* of the gap, until that is in the reel; else 0 */
@@ -126,6 +128,10 @@ void run_part_with(struct run *run, struct member *member, int64_t time);
 
 /* Drops a member whose events cannot be read or kept, with a gap that says so. */
 void run_expel(struct run *run, struct member *member, int error);
+
+/* Call it when a command has left. If that ends a run that fewer than `ranks` commands have joined,
+ * the run waits briefly for another. If none comes, it ends where this command left. */
+void run_await_ranks(struct run *run, int64_t ranks);
 
 void run_ask_stop(struct run *run, const char *reason);
 

@@ -8,6 +8,9 @@
 #define SETTLING_MAX_NS (1500 * NS_PER_MS)
 #define SUSPENDED_WAIT_NS (30 * NS_PER_S)
 
+/* How much later than the first a launcher may start a rank. */
+#define RANK_LAG_NS (5 * NS_PER_S)
+
 void run_ask_stop(struct run *run, const char *reason)
 {
     if (!run->stop_reason)
@@ -30,6 +33,18 @@ static const char *run_find_stop_reason(const struct run *run)
 bool run_goes_on(const struct run *run)
 {
     return run->phase == RUN_LIVE && !run_find_stop_reason(run);
+}
+
+void run_await_ranks(struct run *run, int64_t ranks)
+{
+    int64_t now = clock_now(), until = run->header->start + RANK_LAG_NS;
+    bool awaits =
+        run->phase == RUN_LIVE && !run_goes_on(run) && run->commands_joined < ranks && now < until;
+    run->ranks_awaited_until = awaits ? until : 0;
+    if (awaits) {
+        run->abandoned_at = now;
+        run->edge_unread = true;
+    }
 }
 
 bool run_holds_counters(const struct run *run)
@@ -97,6 +112,9 @@ static void run_step_live(struct run *run, struct alarm *alarm)
         run_give_up_on_absentees(run, alarm);
 
     const char *reason = run_find_stop_reason(run);
+    if (reason && !run->stop_reason && run->ranks_awaited_until &&
+        !alarm_due(alarm, run->ranks_awaited_until))
+        return;
     if (reason && !run->sweep) {
         run->sweep = deck->sweeps + 1;
         deck->sweep_asked = true;

@@ -259,11 +259,13 @@ int request_leave(struct call *call)
         gpu_access_conclude(caller, false);
         if (member)
             run_leave(caller->run, member, true, call->request.exit_status);
+        if (member && !caller->application)
+            run_await_ranks(caller->run, call->request.ranks);
         call->run = TAKE(caller->run);
-        call->reply.outlasted = run_goes_on(call->run);
         call->frame = tape_flush(&call->run->tape);
     }
 
+    call->reply.outlasted |= run_goes_on(call->run);
     if (!run_goes_on(call->run))
         return call_await_end(call);
     if (!members_find(&call->run->members, caller->member) || call->run->tape.failed >= call->frame)

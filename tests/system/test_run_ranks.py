@@ -83,6 +83,31 @@ def test_a_launchers_rank_may_start_after_the_others_have_ended(daemon, folder, 
     assert reels_in(folder) == reels_of(daemon) and len(reels_in(folder)) == 2
 
 
+@pytest.mark.parametrize("env", [
+    {"OMPI_COMM_WORLD_SIZE": 9, "OMPI_COMM_WORLD_LOCAL_SIZE": 2},
+    {"PMI_SIZE": 16, "SLURM_STEP_NUM_TASKS": 16, "SLURM_STEP_TASKS_PER_NODE": "1(x2),2,4(x3)",
+     "SLURM_NODEID": 2}])
+def test_a_short_run_waits_for_a_rank_that_has_yet_to_start(daemon, folder, env):
+    path = folder / "job.reel"
+    first = start_rank(daemon, path, status=3, env=env)
+    print(file=first.stdin, flush=True)
+    wait_for(lambda: any(each.get("left") for each in Reel(daemon.reel("job")).of("process")),
+             "the first rank to leave")
+    late = start_rank(daemon, path, env=env)
+    assert "outlasts" in finish(first, 3)
+    finish(late)
+    assert reels_in(folder) == reels_of(daemon) and daemon.states() == {"job@1": "stopped"}
+
+
+def test_the_wait_for_a_rank_that_never_comes_is_not_recorded(daemon, folder):
+    path = folder / "job.reel"
+    finish(start_rank(daemon, path, env={"LOCAL_WORLD_SIZE": 2}))
+    reel = Reel(path)
+    stop, left = reel.of("state")[-1], reel.of("process")[-1]["left"]
+    assert stop["reason"] == "finished" and stop["time"] == pytest.approx(left, abs=1e9)
+    assert daemon.report(path)["warnings"] == []
+
+
 @pytest.mark.parametrize("env", [{}, {"OMPI_COMM_WORLD_SIZE": 2}])
 def test_an_earlier_jobs_file_is_replaced_only_by_force(daemon, folder, env):
     path = folder / "job.reel"
