@@ -107,6 +107,13 @@ def test_the_error_reaches_both_of_two_sensors_that_disagree(folder, counter_s, 
     assert "disagree" in gpu["energy_note"]
 
 
+def test_stuck_power_leaves_the_total_between_the_two_sensors(folder):
+    reel = MadeReel().signal("power", ticks(-0.05, 5.05), lambda _: 65)
+    reel.signal("energy", [-0.01, 5.01], [0, 37 * 5.02], interval_ns=30 * 10**9)
+    found = report(reel.stop(5).write(folder / "a.reel"))
+    assert covers(found, 5 * 37) and covers(found, 5 * 65) and found["energy_error_j"] < 150
+
+
 def test_time_that_the_counter_did_not_see_shares_the_doubt(folder):
     reel = MadeReel().signal("power", ticks(0, 58), lambda time: 200 + time / 10)
     reel.signal("energy", [0, 30], [0, 3000], interval_ns=30 * 10**9)

@@ -44,7 +44,8 @@ static double cells_level_for(const cell_array *cells, double difference)
     return high;
 }
 
-/* Readings that stand still say nothing of how the energy was spread. */
+/* Readings that stand still say nothing of how the energy was spread. An edge among them is known
+ * as well as it is near to their first or last. */
 static void cells_blind_stuck(cell_array *cells)
 {
     for (struct cell *first = cells->items, *end; first < cells->items + cells->count;
@@ -55,7 +56,8 @@ static void cells_blind_stuck(cell_array *cells)
         for (struct cell *cell = first; length >= STUCK_NS && end - first > 2 && cell < end;
              cell++) {
             cell->kind = CELL_BLIND;
-            cell->blur_s = (float)seconds(length) / 2;
+            int64_t depth = MIN(cell->start - first->start, end[-1].end - cell->end);
+            cell->blur_s = (float)seconds(MIN(2 * depth, length / 2));
         }
     }
 }
