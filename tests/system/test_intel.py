@@ -104,7 +104,7 @@ def test_a_counter_of_whole_joules_gives_power_over_a_longer_time(level_zero):
     with intel(level_zero) as sampler:
         sampler.want("power")
         sampler.until(lambda: len(sampler.samples("power", card.id)) >= 2)
-        assert all(abs(watts - 35) <= 2.1 for _, watts in sampler.samples("power", card.id))
+        assert all(abs(watts - 35) <= 2.5 for _, watts in sampler.samples("power", card.id))
 
 
 def test_memory_that_is_all_called_free_is_unknown(level_zero):

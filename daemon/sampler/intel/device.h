@@ -35,7 +35,7 @@ struct intel_device {
         memories;
     struct pace power_pace, engine_pace, bandwidth_pace;
     uint64_t energy_uj; /* the meters' sum, with their wraps undone */
-    int64_t power_period_ns;
+    int64_t power_window_ns;
     uint32_t throttles_known; /* the flags that the driver is known to set */
     struct drm_usage usage;
 
@@ -84,7 +84,7 @@ static inline bool ze_result_is_loss(ze_result_t result)
 }
 
 /* Whether the counters were last read so recently that a rate would be mostly noise. */
-static inline bool intel_too_soon(const struct pace *pace, int64_t period_ns)
+static inline bool intel_too_soon(const struct pace *pace, int64_t window_ns)
 {
-    return pace->time && clock_now() - pace->time < period_ns / 2;
+    return pace->time && clock_now() - pace->time < window_ns - INTEL_PERIOD_NS / 2;
 }

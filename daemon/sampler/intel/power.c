@@ -7,6 +7,7 @@
 #define ZE_POWER_DOMAIN_GPU 5 /* newer than our headers */
 #define LIMITS_MAX 8
 #define UJ_PER_J 1000000
+#define WHOLE_JOULES_WINDOW_NS (500 * NS_PER_MS)
 
 /* The widest first. A driver that does not tell kinds has one domain for the device or each
  * tile. */
@@ -147,7 +148,7 @@ static void read_energy(struct reading *reading, void *opaque)
     }
     uint64_t energy_uj = step.continuous ? device->energy_uj + step.gain_uj : step.sum_uj;
     reading_value(reading, METRIC_ENERGY, (double)energy_uj * 1e-6);
-    if (step.continuous && intel_too_soon(&device->power_pace, device->power_period_ns))
+    if (step.continuous && intel_too_soon(&device->power_pace, device->power_window_ns))
         return;
 
     if (pace_step(&device->power_pace, clock_now()) > 0 && step.continuous && !isnan(step.watts))
@@ -177,12 +178,12 @@ static void read_limit(struct reading *reading, void *opaque)
 }
 
 /* The Arc A-series counts whole joules, which over 100 ms would move power in steps of 10 W. */
-static int64_t meters_period(const struct intel_device *device)
+static int64_t power_window(const struct intel_device *device)
 {
     struct intel_counter now = {0};
     if (device->meters.count > 0)
         energy_get(device->ze, &device->meters.items[0], &now);
-    return now.value > 0 && now.value % UJ_PER_J == 0 ? NS_PER_S : INTEL_PERIOD_NS;
+    return now.value > 0 && now.value % UJ_PER_J == 0 ? WHOLE_JOULES_WINDOW_NS : INTEL_PERIOD_NS;
 }
 
 static const struct source limit_source = {
@@ -201,15 +202,15 @@ void intel_add_power(struct gpu *gpu, struct intel_device *device)
     domains_choose(device, &domains, domain_has_energy, &device->meters);
     domains_choose(device, &domains, domain_has_limit, &device->limits);
 
-    device->power_period_ns = meters_period(device);
+    device->power_window_ns = power_window(device);
     const struct source energy_source = {
         .name = "zesPowerGetEnergyCounter",
         .read = read_energy,
         .argument = METRIC_ENERGY,
-        .period_ns = device->power_period_ns,
+        .period_ns = INTEL_PERIOD_NS,
         .longest_ns = INTEL_ENERGY_LONGEST_S * NS_PER_S,
         SENSORS({METRIC_ENERGY, .accumulator = true, .rate_max = INTEL_WATTS_MAX},
-                {METRIC_POWER, .window_ns = device->power_period_ns}),
+                {METRIC_POWER, .window_ns = device->power_window_ns}),
     };
     intel_offer(gpu, &energy_source, &device->meters, result, "energy counter");
     intel_offer(gpu, &limit_source, &device->limits, result, "sustained power limit");

@@ -137,8 +137,8 @@ static void tool_start(rocprofiler_configure_func_t configure)
     if (client.size != sizeof(client))
         abort();
     sdk.configuring = true;
-    if (tool && tool->initialize(NULL, tool->tool_data) != 0)
-        sdk.started = false;
+    if (tool && tool->initialize)
+        tool->initialize(NULL, tool->tool_data);
     sdk.configuring = false;
 }
 
