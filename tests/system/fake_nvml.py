@@ -8,8 +8,11 @@ A GPU's settings are those of `h200`; one that is None is unsupported. Besides:
     compute, graphics, mps    [pid, bytes, pid, bytes, ...]
     load                      [pid, percent, ...]
     mig, mig0 to mig6         1 if MIG is on, and the MIG devices' UUIDs
+    duty                      [ms, period in ms]: load and PCIe traffic fill only so much of each period
+    module_mw                 the power of the module that the GPU is part of, as on a GH200
+    ring_period_us            may go on with pairs of a Unix time and the period from then on
     ring_age_us               how long ago the power buffer was last filled
-    gpm, gpm_period_ms        what every GPM metric is, in percent, and how often it is updated
+    gpm, gpm_period_ms        what GPM's metrics but PCIe are, in percent, and how often they are updated
     cuda                      of SYSTEM: the CUDA driver's version
     lock                      of SYSTEM: 1 if a process makes one call at a time
     open_ms                   how long a process's first call takes; of SYSTEM, nvmlInit
@@ -19,6 +22,7 @@ A GPU's settings are those of `h200`; one that is None is unsupported. Besides:
                               function may also "wait" until its setting is removed
 """
 import collections
+import fcntl
 import itertools
 
 from harness import BUILD
@@ -53,6 +57,8 @@ class FakeNvml:
         if cupti:
             self.env["LD_LIBRARY_PATH"] = f"{self.library_dir}:{self.library_dir.parent}/cupti"
         self.settings = {SYSTEM: {}} | {gpu: h200(gpu) for gpu in range(count)}
+        for gpu in range(count):
+            self.path.with_suffix(f".{gpu}").touch()
         self.serials = itertools.count(1)
         self.set(SYSTEM, count=count, driver="580.1", cuda=13000)
 
@@ -68,6 +74,17 @@ class FakeNvml:
 
     def raise_xid(self, gpu, code):
         self.set(SYSTEM, xid=[next(self.serials), gpu, code])
+
+    def open_gpus(self):
+        """The GPUs that a process holds open, so that they could not be reset."""
+        def is_open(gpu):
+            with self.path.with_suffix(f".{gpu}").open() as node:
+                try:
+                    fcntl.flock(node, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    return True
+            return False
+        return [gpu for gpu in self.settings if gpu != SYSTEM and is_open(gpu)]
 
     def calls(self, gpu):
         """How often each function has been called."""

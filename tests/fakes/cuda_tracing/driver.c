@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,12 +8,9 @@
 #include "tests/fakes/pretend_kernel.h"
 
 #define GRAPH_NODES_MAX 8
+#define CUDA_SUCCESS 0
 #define CUDA_ERROR_INVALID_DEVICE 101
 
-OFFER(cuDeviceGet);
-OFFER(cuDeviceGetName);
-OFFER(cuDeviceGetUuid);
-OFFER(cuDeviceGetPCIBusId);
 
 /* It soon wraps. */
 static _Atomic uint32_t correlations = UINT32_MAX - 3;
@@ -34,26 +32,26 @@ int cuInit(unsigned flags)
 int cuDeviceGet(int *device, int ordinal)
 {
     *device = ordinal;
-    return ordinal == 0 ? CU_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    return ordinal == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 int cuDeviceGetName(char *name, int size, int device)
 {
     snprintf(name, size, "Fake GPU %d", device);
-    return CU_SUCCESS;
+    return CUDA_SUCCESS;
 }
 
 int cuDeviceGetUuid(uint8_t uuid[16], int device)
 {
     for (int i = 0; i < 16; i++)
         uuid[i] = (uint8_t)(device + 0xa0 + i);
-    return CU_SUCCESS;
+    return CUDA_SUCCESS;
 }
 
 int cuDeviceGetPCIBusId(char *address, int size, int device)
 {
     snprintf(address, size, "%04X:%02X:00.0", PRETEND_DOMAIN, PRETEND_BUS + device);
-    return CU_SUCCESS;
+    return CUDA_SUCCESS;
 }
 
 static void work_add(const char *symbol, uint32_t correlation)
@@ -66,8 +64,8 @@ static void work_add(const char *symbol, uint32_t correlation)
 
 static int driver_call(enum function function, const char *symbol, uint32_t correlation)
 {
-    int result = function == LAUNCH_KERNEL && !symbol ? CUDA_ERROR_INVALID_HANDLE : CU_SUCCESS;
-    cupti_call_back(CU_CB_DOMAIN_DRIVER_API, function, CU_API_ENTER, correlation, 0);
+    int result = function == LAUNCH_KERNEL && !symbol ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
+    cupti_call_back(CUPTI_CB_DOMAIN_DRIVER_API, function, CUPTI_API_ENTER, correlation, 0);
     if (symbol || function == MEMCPY_TO_DEVICE)
         work_add(symbol, correlation);
     for (size_t i = 0; function == GRAPH_LAUNCH && i < graph.count; i++)
@@ -76,16 +74,16 @@ static int driver_call(enum function function, const char *symbol, uint32_t corr
         cupti_run_queue();
     if (function == BEGIN_CAPTURE || function == END_CAPTURE)
         graph.capturing = function == BEGIN_CAPTURE;
-    cupti_call_back(CU_CB_DOMAIN_DRIVER_API, function, CU_API_EXIT, correlation, result);
+    cupti_call_back(CUPTI_CB_DOMAIN_DRIVER_API, function, CUPTI_API_EXIT, correlation, result);
     return result;
 }
 
 int cudaLaunchKernel(const char *symbol)
 {
     uint32_t correlation = correlations++;
-    cupti_call_back(CU_CB_DOMAIN_RUNTIME_API, RUNTIME_LAUNCH_KERNEL, CU_API_ENTER, correlation, 0);
+    cupti_call_back(CUPTI_CB_DOMAIN_RUNTIME_API, RUNTIME_LAUNCH_KERNEL, CUPTI_API_ENTER, correlation, 0);
     int result = driver_call(LAUNCH_KERNEL, symbol, correlation);
-    cupti_call_back(CU_CB_DOMAIN_RUNTIME_API, RUNTIME_LAUNCH_KERNEL, CU_API_EXIT, correlation,
+    cupti_call_back(CUPTI_CB_DOMAIN_RUNTIME_API, RUNTIME_LAUNCH_KERNEL, CUPTI_API_EXIT, correlation,
                     result);
     return result;
 }

@@ -1,22 +1,18 @@
-/* Between the fake driver and the fake CUPTI. The layouts are the adapter's own, which tests/gpu
- * checks against NVIDIA's headers. */
+/* Between the fake driver and the fake CUPTI. */
 #pragma once
 
-#include "libclient/adapters/cuda/cupti.h"
-
-/* Declares a function with the type that the adapter expects, for the adapter to look up. */
-#define OFFER(function) extern __typeof__ (*cupti.function)(function)
+#include "tests/fakes/cuda_tracing/cupti_abi.h"
 
 enum function {
-    LAUNCH_KERNEL = 307,
-    PROFILER_START,
-    PROFILER_STOP,
-    MEMCPY_TO_DEVICE = 277,
-    SYNCHRONIZE = 17,
-    BEGIN_CAPTURE = 539,
-    END_CAPTURE = 495,
-    GRAPH_LAUNCH = 514,
-    RUNTIME_LAUNCH_KERNEL = 211,
+    LAUNCH_KERNEL = CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+    PROFILER_START = CUPTI_DRIVER_TRACE_CBID_cuProfilerStart,
+    PROFILER_STOP = CUPTI_DRIVER_TRACE_CBID_cuProfilerStop,
+    MEMCPY_TO_DEVICE = CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoDAsync_v2,
+    SYNCHRONIZE = CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize,
+    BEGIN_CAPTURE = CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2,
+    END_CAPTURE = CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture,
+    GRAPH_LAUNCH = CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch,
+    RUNTIME_LAUNCH_KERNEL = CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
 };
 
 void cupti_call_back(uint32_t domain, enum function function, uint32_t site, uint32_t correlation,

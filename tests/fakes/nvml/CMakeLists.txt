@@ -1,6 +1,6 @@
 # A libnvidia-ml.so.1 for each generation of driver, in tests/fakes/nvml/GENERATION.
 function(add_fake_nvml generation)
-    add_library(fake_nvml_${generation} SHARED state.c ${ARGN})
+    add_library(fake_nvml_${generation} SHARED state.c library.c ${ARGN})
     target_link_libraries(fake_nvml_${generation} PRIVATE Threads::Threads)
     target_compile_options(fake_nvml_${generation} PRIVATE -Wno-missing-prototypes)
     set_target_properties(fake_nvml_${generation} PROPERTIES

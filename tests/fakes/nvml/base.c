@@ -1,38 +1,39 @@
 /* The least with which a GPU can be found. */
 #include <stdio.h>
 
-#include "tests/fakes/nvml/state.h"
+#include "tests/fakes/nvml/library.h"
 
-enum nv_status nvmlInit_v2(void)
+nvmlReturn_t nvmlInit_v2(void)
 {
-    return fake_enter(FAKE_SYSTEM, __func__);
+    return fake_start(true);
 }
 
-const char *nvmlErrorString(enum nv_status status)
+const char *nvmlErrorString(nvmlReturn_t status)
 {
-    return status == NV_SUCCESS ? "Success" : "Unknown Error";
+    return status == NVML_SUCCESS ? "Success" : "Unknown Error";
 }
 
-enum nv_status nvmlDeviceGetCount_v2(unsigned *count)
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count)
 {
     FAKE_ENTER(FAKE_SYSTEM);
     uint64_t gpus = 0;
     fake_numbers(FAKE_SYSTEM, "count", &gpus, 1);
     *count = gpus;
-    return NV_SUCCESS;
+    return NVML_SUCCESS;
 }
 
-enum nv_status nvmlDeviceGetHandleByIndex_v2(unsigned index, nv_device *device)
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
 {
-    FAKE_ENTER(index);
-    *device = fake_handle(index, 0);
-    return NV_SUCCESS;
+    uint64_t gpus = 0;
+    fake_numbers(FAKE_SYSTEM, "count", &gpus, 1);
+    return index < gpus ? fake_open((int)index, __func__, device) : NVML_ERROR_INVALID_ARGUMENT;
 }
 
-enum nv_status nvmlDeviceGetPciInfo_v2(nv_device device, struct nv_pci *pci)
+nvmlReturn_t nvmlDeviceGetPciInfo_v2(nvmlDevice_t device, nvmlPciInfo_t *pci)
 {
-    enum nv_status status = fake_get_narrow(device, __func__, "bus", &pci->bus);
+    nvmlReturn_t status = fake_get_narrow(device, __func__, "bus", &pci->bus);
     pci->domain = pci->device = 0;
-    snprintf(pci->bus_id_legacy, sizeof(pci->bus_id_legacy), "0000:%02X:00.0", pci->bus & 0xff);
+    snprintf(pci->busIdLegacy, sizeof(pci->busIdLegacy), "0000:%02X:00.0", pci->bus & 0xff);
+    snprintf(pci->busId, sizeof(pci->busId), "0000%s", pci->busIdLegacy);
     return status;
 }

@@ -4,6 +4,7 @@
 #include "tests/fakes/nvml/cupti.h"
 
 #define CUDA_ERROR_NO_DEVICE 100
+#define CUDA_ERROR_INVALID_DEVICE 101
 
 int cuDriverGetVersion(int *version)
 {
@@ -22,6 +23,8 @@ int cuInit(unsigned flags)
 
 int cuDeviceGetByPCIBusId(int *device, const char *pci)
 {
+    if (fake_gpu_at(pci) < 0)
+        return CUDA_ERROR_INVALID_DEVICE;
     *device = fake_other_order(fake_gpu_at(pci));
     return 0;
 }

@@ -1,7 +1,7 @@
 /* What the parts of the fake CUPTI and CUDA driver share. */
 #pragma once
 
-#include "daemon/sampler/nvidia/cupti.h"
+#include "tests/fakes/nvml/cupti_abi.h"
 #include "tests/fakes/nvml/state.h"
 
 /* Turns NVML's number for a GPU into CUDA's, and back. */
@@ -20,6 +20,7 @@ struct fake_image {
     } samples[];
 };
 
-#define CHECK_SIZE(parameters)                                                                     \
-    if ((parameters)->size != offsetof(__typeof__(*(parameters)), end) || (parameters)->reserved)  \
-    return PM_ERROR_INVALID_PARAMETER
+/* A caller's structure may end at `last`, as it did in an earlier release, or go on from there. */
+#define CHECK_SIZE(parameters, last) \
+    if ((parameters)->structSize < offsetof(__typeof__(*(parameters)), last) + sizeof(__typeof__((parameters)->last)) || (parameters)->structSize > sizeof(*(parameters)) || (parameters)->pPriv) \
+    return CUPTI_ERROR_INVALID_PARAMETER

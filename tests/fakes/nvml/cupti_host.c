@@ -26,7 +26,7 @@ static const struct counter {
     {"pcie__write_bytes.sum", "byte", 4e9, 1},
 };
 
-struct host {
+struct CUpti_Profiler_Host_Object {
     bool spoiled; /* by an unknown name, as the real one is */
     uint8_t passes;
 };
@@ -39,76 +39,76 @@ static const struct counter *counter_named(const char *name)
     return NULL;
 }
 
-enum pm_result cuptiProfilerHostInitialize(struct pm_host_open *open)
+CUptiResult cuptiProfilerHostInitialize(CUpti_Profiler_Host_Initialize_Params *open)
 {
-    CHECK_SIZE(open);
-    if (open->profiler_type != PM_PROFILER_TYPE_PM_SAMPLING || !open->availability[0])
-        return PM_ERROR_INVALID_PARAMETER;
-    open->host = calloc(1, sizeof(struct host));
-    return open->host ? PM_SUCCESS : PM_ERROR_OUT_OF_MEMORY;
+    CHECK_SIZE(open, pHostObject);
+    if (open->profilerType != CUPTI_PROFILER_TYPE_PM_SAMPLING || !open->pCounterAvailabilityImage[0])
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    open->pHostObject = calloc(1, sizeof(CUpti_Profiler_Host_Object));
+    return open->pHostObject ? CUPTI_SUCCESS : CUPTI_ERROR_OUT_OF_MEMORY;
 }
 
-enum pm_result cuptiProfilerHostDeinitialize(struct pm_host_close *close)
+CUptiResult cuptiProfilerHostDeinitialize(CUpti_Profiler_Host_Deinitialize_Params *close)
 {
-    CHECK_SIZE(close);
-    free(close->host);
-    return PM_SUCCESS;
+    CHECK_SIZE(close, pHostObject);
+    free(close->pHostObject);
+    return CUPTI_SUCCESS;
 }
 
-enum pm_result cuptiProfilerHostGetMetricProperties(struct pm_properties *properties)
+CUptiResult cuptiProfilerHostGetMetricProperties(CUpti_Profiler_Host_GetMetricProperties_Params *properties)
 {
-    CHECK_SIZE(properties);
-    const struct counter *counter = counter_named(properties->name);
-    ((struct host *)properties->host)->spoiled |= !counter;
+    CHECK_SIZE(properties, metricType);
+    const struct counter *counter = counter_named(properties->pMetricName);
+    properties->pHostObject->spoiled |= !counter;
     if (!counter)
-        return PM_ERROR_INVALID_METRIC_NAME;
-    properties->unit = counter->unit;
-    properties->type = PM_METRIC_TYPE_COUNTER;
-    return PM_SUCCESS;
+        return CUPTI_ERROR_INVALID_METRIC_NAME;
+    properties->pDimUnit = counter->unit;
+    properties->metricType = CUPTI_METRIC_TYPE_COUNTER;
+    return CUPTI_SUCCESS;
 }
 
-enum pm_result cuptiProfilerHostConfigAddMetrics(struct pm_add_metrics *add)
+CUptiResult cuptiProfilerHostConfigAddMetrics(CUpti_Profiler_Host_ConfigAddMetrics_Params *add)
 {
-    CHECK_SIZE(add);
-    struct host *host = add->host;
-    for (size_t i = 0; i < add->count; i++) {
-        const struct counter *counter = counter_named(add->names[i]);
+    CHECK_SIZE(add, numMetrics);
+    CUpti_Profiler_Host_Object *host = add->pHostObject;
+    for (size_t i = 0; i < add->numMetrics; i++) {
+        const struct counter *counter = counter_named(add->ppMetricNames[i]);
         host->spoiled |= !counter;
         host->passes = MAX(host->passes, counter ? counter->passes : 0);
     }
-    return host->spoiled ? PM_ERROR_INVALID_PARAMETER : PM_SUCCESS;
+    return host->spoiled ? CUPTI_ERROR_INVALID_PARAMETER : CUPTI_SUCCESS;
 }
 
-enum pm_result cuptiProfilerHostGetConfigImageSize(struct pm_config_size *query)
+CUptiResult cuptiProfilerHostGetConfigImageSize(CUpti_Profiler_Host_GetConfigImageSize_Params *query)
 {
-    CHECK_SIZE(query);
-    query->config_size = 1;
-    return PM_SUCCESS;
+    CHECK_SIZE(query, configImageSize);
+    query->configImageSize = 1;
+    return CUPTI_SUCCESS;
 }
 
-enum pm_result cuptiProfilerHostGetConfigImage(struct pm_config *query)
+CUptiResult cuptiProfilerHostGetConfigImage(CUpti_Profiler_Host_GetConfigImage_Params *query)
 {
-    CHECK_SIZE(query);
-    query->config[0] = ((const struct host *)query->host)->passes;
-    return PM_SUCCESS;
+    CHECK_SIZE(query, pConfigImage);
+    query->pConfigImage[0] = query->pHostObject->passes;
+    return CUPTI_SUCCESS;
 }
 
-enum pm_result cuptiProfilerHostGetNumOfPasses(struct pm_passes *query)
+CUptiResult cuptiProfilerHostGetNumOfPasses(CUpti_Profiler_Host_GetNumOfPasses_Params *query)
 {
-    CHECK_SIZE(query);
-    query->passes = query->config[0];
-    return PM_SUCCESS;
+    CHECK_SIZE(query, numOfPasses);
+    query->numOfPasses = query->pConfigImage[0];
+    return CUPTI_SUCCESS;
 }
 
-enum pm_result cuptiProfilerHostEvaluateToGpuValues(struct pm_evaluate *query)
+CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Params *query)
 {
-    CHECK_SIZE(query);
-    __auto_type sample = &((const struct fake_image *)query->image)->samples[query->index];
-    for (size_t i = 0; i < query->count; i++) {
-        const struct counter *counter = counter_named(query->names[i]);
-        query->values[i] = counter->value * (1 + 0.01 * sample->gpu);
+    CHECK_SIZE(query, pMetricValues);
+    __auto_type sample = &((const struct fake_image *)query->pCounterDataImage)->samples[query->rangeIndex];
+    for (size_t i = 0; i < query->numMetrics; i++) {
+        const struct counter *counter = counter_named(query->ppMetricNames[i]);
+        query->pMetricValues[i] = counter->value * (1 + 0.01 * sample->gpu);
         if (strcmp(counter->unit, "byte") == 0)
-            query->values[i] *= (double)(sample->end - sample->start) / 1e9;
+            query->pMetricValues[i] *= (double)(sample->end - sample->start) / 1e9;
     }
-    return PM_SUCCESS;
+    return CUPTI_SUCCESS;
 }

@@ -2,63 +2,78 @@
 #include <stdlib.h>
 
 #include "proto/base/clock.h"
-#include "tests/fakes/nvml/state.h"
+#include "tests/fakes/nvml/library.h"
 
-struct nv_opaque_gpm_sample {
+struct nvmlGpmSample_st {
     int gpu;
-    int64_t update; /* the number of the latest before it was taken */
+    int64_t update; /* the time of the latest before it was taken; 0 until then */
 };
 
-enum nv_status nvmlDeviceGetHandleByPciBusId_v2(const char *pci, nv_device *device)
+nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *pci, nvmlDevice_t *device)
 {
-    if (fake_gpu_at(pci) < 0)
-        return NV_ERROR_NOT_FOUND;
-    *device = fake_handle(fake_gpu_at(pci), 0);
-    return NV_SUCCESS;
+    int gpu = fake_gpu_at(pci);
+    return gpu < 0 ? NVML_ERROR_NOT_FOUND : fake_open(gpu, __func__, device);
 }
 
-enum nv_status nvmlGpmQueryDeviceSupport(nv_device device, struct nv_gpm_support *support)
+nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t *support)
 {
-    if (support->version != NV_GPM_SUPPORT_VERSION)
-        return NV_ERROR_ARGUMENT_VERSION_MISMATCH;
-    support->is_supported_device = fake_numbers(fake_gpu(device), "gpm", &(uint64_t){0}, 1);
-    return NV_SUCCESS;
+    FAKE_ENTER(fake_gpu(device));
+    if (support->version != NVML_GPM_SUPPORT_VERSION)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    support->isSupportedDevice = fake_numbers(fake_gpu(device), "gpm", &(uint64_t){0}, 1);
+    return NVML_SUCCESS;
 }
 
-enum nv_status nvmlGpmSampleAlloc(nv_gpm_sample *sample)
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *sample)
 {
     *sample = calloc(1, sizeof(**sample));
-    return *sample ? NV_SUCCESS : NV_ERROR_MEMORY;
+    return *sample ? NVML_SUCCESS : NVML_ERROR_MEMORY;
 }
 
-enum nv_status nvmlGpmSampleFree(nv_gpm_sample sample)
+nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample)
 {
     free(sample);
-    return NV_SUCCESS;
+    return NVML_SUCCESS;
 }
 
-enum nv_status nvmlGpmSampleGet(nv_device device, nv_gpm_sample sample)
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t sample)
 {
     FAKE_ENTER(fake_gpu(device));
     uint64_t period_ms = 100;
+    if (!fake_numbers(fake_gpu(device), "gpm", &(uint64_t){0}, 1))
+        return NVML_ERROR_NOT_SUPPORTED;
     fake_numbers(fake_gpu(device), "gpm_period_ms", &period_ms, 1);
     sample->gpu = fake_gpu(device);
-    sample->update = clock_now() / NS_PER_MS / (int64_t)period_ms;
-    return NV_SUCCESS;
+    sample->update = clock_now() / NS_PER_MS / (int64_t)period_ms * (int64_t)period_ms * NS_PER_MS;
+    return NVML_SUCCESS;
+}
+
+/* PCIe traffic is in MiB a second, and the rest in percent. */
+static double metric_value(int gpu, unsigned id)
+{
+    uint64_t number = 0;
+    bool rx = id == NVML_GPM_METRIC_PCIE_RX_PER_SEC, tx = id == NVML_GPM_METRIC_PCIE_TX_PER_SEC;
+    fake_numbers(gpu, rx ? "rx_kib" : tx ? "tx_kib" : "gpm", &number, 1);
+    return (double)number / (rx || tx ? 1024 : 1);
 }
 
 /* As the real one, it gives success and zeros if no update fell between the samples. */
-enum nv_status nvmlGpmMetricsGet(struct nv_gpm_query *query)
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *query)
 {
-    if (query->version != NV_GPM_METRICS_GET_VERSION ||
-        query->sample1->update > query->sample2->update)
-        return NV_ERROR_INVALID_ARGUMENT;
-    uint64_t percent = 0;
-    if (query->sample1->update < query->sample2->update)
-        fake_numbers(query->sample2->gpu, "gpm", &percent, 1);
-    for (unsigned i = 0; i < query->num_metrics; i++) {
-        query->metrics[i].nvml_return = NV_SUCCESS;
-        query->metrics[i].value = (double)percent;
+    if (query->version != NVML_GPM_METRICS_GET_VERSION)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    int gpu = query->sample2->gpu;
+    int64_t start = query->sample1->update, end = query->sample2->update;
+    if (start == 0 || start > end || query->sample1->gpu != gpu ||
+        query->numMetrics > NVML_GPM_METRIC_MAX)
+        return NVML_ERROR_INVALID_ARGUMENT;
+
+    double share = start < end ? fake_duty(gpu, start, end) : 0;
+    for (nvmlGpmMetric_t *metric = query->metrics; metric < query->metrics + query->numMetrics;
+         metric++) {
+        bool known = metric->metricId > 0 && metric->metricId < NVML_GPM_METRIC_MAX;
+        metric->nvmlReturn = known ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
+        metric->value = share * metric_value(gpu, metric->metricId);
     }
-    return NV_SUCCESS;
+    return NVML_SUCCESS;
 }

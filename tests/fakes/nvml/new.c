@@ -2,118 +2,138 @@
 #include <stdio.h>
 
 #include "proto/base/clock.h"
-#include "tests/fakes/nvml/state.h"
+#include "tests/fakes/nvml/library.h"
 
 #define MIG_DEVICES_MAX 7
 
-enum nv_status nvmlInit_v2(void);
-
-enum nv_status nvmlInitWithFlags(unsigned flags)
+nvmlReturn_t nvmlInitWithFlags(unsigned flags)
 {
-    return flags & ~NV_INIT_FLAG_NO_ATTACH ? NV_ERROR_INVALID_ARGUMENT : nvmlInit_v2();
+    if (flags & ~(NVML_INIT_FLAG_NO_GPUS | NVML_INIT_FLAG_NO_ATTACH))
+        return NVML_ERROR_INVALID_ARGUMENT;
+    return fake_start(!(flags & NVML_INIT_FLAG_NO_ATTACH));
 }
 
-enum nv_status nvmlShutdown(void)
+nvmlReturn_t nvmlShutdown(void)
 {
-    return fake_enter(FAKE_SYSTEM, __func__);
+    FAKE_ENTER(FAKE_SYSTEM);
+    fake_shut_down();
+    return NVML_SUCCESS;
 }
 
-enum nv_status nvmlDeviceGetMigMode(nv_device device, unsigned *current, unsigned *pending)
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *current, unsigned *pending)
 {
-    enum nv_status status = fake_get_narrow(device, __func__, "mig", current);
+    nvmlReturn_t status = fake_get_narrow(device, __func__, "mig", current);
     *pending = *current;
     return status;
 }
 
-enum nv_status nvmlDeviceGetMaxMigDeviceCount(nv_device device, unsigned *count)
+nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned *count)
 {
     *count = MIG_DEVICES_MAX;
-    return fake_enter(fake_gpu(device), __func__);
+    return fake_call(fake_gpu(device), __func__);
 }
 
-enum nv_status nvmlDeviceGetMigDeviceHandleByIndex(nv_device device, unsigned index,
-                                                   nv_device *part)
+nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned index,
+                                                   nvmlDevice_t *part)
 {
     FAKE_ENTER(fake_gpu(device));
-    char key[16], uuid[NV_DEVICE_UUID_V2_BUFFER_SIZE];
+    char key[16], uuid[FAKE_TEXT_MAX];
+    if (index >= MIG_DEVICES_MAX)
+        return NVML_ERROR_INVALID_ARGUMENT;
     snprintf(key, sizeof(key), "mig%u", index);
     if (!fake_text(fake_gpu(device), key, uuid, sizeof(uuid)))
-        return NV_ERROR_NOT_FOUND;
+        return NVML_ERROR_NOT_FOUND;
     *part = fake_handle(fake_gpu(device), index + 1);
-    return NV_SUCCESS;
+    return NVML_SUCCESS;
 }
 
-static const char *field_key(unsigned id)
+/* The setting that holds a field, or NULL for a field or scope that the driver does not know. */
+static const char *field_key(const nvmlFieldValue_t *field)
 {
-    switch (id) {
-    case NV_FI_DEV_MEMORY_TEMP:
+    bool gpu = field->scopeId == NVML_POWER_SCOPE_GPU;
+    bool module = field->scopeId == NVML_POWER_SCOPE_MODULE;
+    switch (field->fieldId) {
+    case NVML_FI_DEV_MEMORY_TEMP:
         return "memory_temperature";
-    case NV_FI_DEV_POWER_INSTANT:
-        return "instant_mw";
-    case NV_FI_DEV_POWER_CURRENT_LIMIT:
-        return "limit_mw";
-    case NV_FI_DEV_PCIE_COUNT_RX_BYTES:
+    case NVML_FI_DEV_POWER_AVERAGE:
+        return gpu ? "average_mw" : module ? "module_mw" : NULL;
+    case NVML_FI_DEV_POWER_INSTANT:
+        return gpu ? "instant_mw" : module ? "module_mw" : NULL;
+    case NVML_FI_DEV_POWER_CURRENT_LIMIT:
+        return gpu ? "limit_mw" : module ? "module_limit_mw" : NULL;
+    case NVML_FI_DEV_PCIE_COUNT_RX_BYTES:
         return "rx_kib";
-    case NV_FI_DEV_PCIE_COUNT_TX_BYTES:
+    case NVML_FI_DEV_PCIE_COUNT_TX_BYTES:
         return "tx_kib";
     default:
-        return "unknown";
+        return NULL;
     }
 }
 
-enum nv_status nvmlDeviceGetFieldValues(nv_device device, int count, struct nv_field *fields)
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *fields)
 {
-    FAKE_ENTER(fake_gpu(device));
-    for (struct nv_field *field = fields; field < fields + count; field++) {
+    int gpu = fake_gpu(device);
+    FAKE_ENTER(gpu);
+    for (nvmlFieldValue_t *field = fields; field < fields + count; field++) {
         uint64_t value = 0;
-        bool known = fake_numbers(fake_gpu(device), field_key(field->field_id), &value, 1);
-        if (field->field_id >= NV_FI_DEV_PCIE_COUNT_TX_BYTES)
-            value = (uint64_t)((double)clock_now() / NS_PER_S * 1024 * (double)value);
-        field->nvml_return = known ? NV_SUCCESS : NV_ERROR_NOT_SUPPORTED;
-        field->value_type = NV_VALUE_TYPE_UNSIGNED_INT;
-        field->value.ull_val = UINT64_MAX; /* nothing clears the rest of the union */
-        field->value.ui_val = value;
+        const char *key = field_key(field);
+        field->nvmlReturn = !key                                ? NVML_ERROR_INVALID_ARGUMENT
+                            : fake_numbers(gpu, key, &value, 1) ? NVML_SUCCESS
+                                                                : NVML_ERROR_NOT_SUPPORTED;
+        int64_t now = clock_now();
+        if (field->fieldId >= NVML_FI_DEV_PCIE_COUNT_TX_BYTES)
+            value = (uint64_t)((double)now / NS_PER_S * fake_duty(gpu, 0, now) * 1024 *
+                               (double)value);
+        field->timestamp = clock_read(CLOCK_REALTIME) / NS_PER_US;
+        field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+        field->value.ullVal = UINT64_MAX; /* nothing clears the rest of the union */
+        field->value.uiVal = value;
     }
-    return NV_SUCCESS;
+    return NVML_SUCCESS;
 }
 
-enum nv_status nvmlDeviceGetMemoryInfo_v2(nv_device device, struct nv_memory_v2 *memory)
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)
 {
-    if (memory->version != NV_VERSION(struct nv_memory_v2, 2))
-        return NV_ERROR_ARGUMENT_VERSION_MISMATCH;
-    enum nv_status status = fake_get(device, __func__, "total", &memory->total);
-    fake_numbers(fake_gpu(device), "used", &memory->used, 1);
-    fake_numbers(fake_gpu(device), "reserved", &memory->reserved, 1);
-    memory->free = memory->total - memory->used - memory->reserved;
+    if (memory->version != nvmlMemory_v2)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    uint64_t used = 0, reserved = 0;
+    nvmlReturn_t status = fake_get(device, __func__, "total", &memory->total);
+    fake_numbers(fake_gpu(device), "used", &used, 1);
+    fake_numbers(fake_gpu(device), "reserved", &reserved, 1);
+    memory->used = used;
+    memory->reserved = reserved;
+    memory->free = memory->total - used - reserved;
     return status;
 }
 
-enum nv_status nvmlDeviceGetTemperatureV(nv_device device, struct nv_temperature *query)
+nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_v1_t *query)
 {
-    if (query->version != NV_VERSION(struct nv_temperature, 1))
-        return NV_ERROR_ARGUMENT_VERSION_MISMATCH;
+    if (query->version != nvmlTemperature_v1)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    if (query->sensorType != NVML_TEMPERATURE_GPU)
+        return NVML_ERROR_INVALID_ARGUMENT;
     return fake_get_narrow(device, __func__, "temperature", (unsigned *)&query->temperature);
 }
 
-enum nv_status nvmlDeviceGetCurrentClocksEventReasons(nv_device device, uint64_t *reasons)
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device, unsigned long long *reasons)
 {
     return fake_get(device, __func__, "reasons", reasons);
 }
 
-enum nv_status nvmlDeviceGetComputeRunningProcesses_v3(nv_device device, unsigned *count,
-                                                       struct nv_process *processes)
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
+                                                       nvmlProcessInfo_t *processes)
 {
     return fake_processes(device, __func__, "compute", count, processes);
 }
 
-enum nv_status nvmlDeviceGetGraphicsRunningProcesses_v3(nv_device device, unsigned *count,
-                                                        struct nv_process *processes)
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
+                                                        nvmlProcessInfo_t *processes)
 {
     return fake_processes(device, __func__, "graphics", count, processes);
 }
 
-enum nv_status nvmlDeviceGetMPSComputeRunningProcesses_v3(nv_device device, unsigned *count,
-                                                          struct nv_process *processes)
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
+                                                          nvmlProcessInfo_t *processes)
 {
     return fake_processes(device, __func__, "mps", count, processes);
 }

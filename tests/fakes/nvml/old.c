@@ -2,107 +2,136 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "proto/base/clock.h"
-#include "tests/fakes/nvml/state.h"
+#include "tests/fakes/nvml/library.h"
 
 #define RING_SAMPLES 119
+#define RING_CHANGES_MAX 16
 #define LOADS_MAX 16
+
+/* The driver measures the load this often, and keeps so many of those samples. */
+#define LOAD_PERIOD_NS (200 * NS_PER_MS)
+#define LOAD_SAMPLES 72
 #define EVENT_POLL_MS 50
 
-struct nv_opaque_event_set {
+struct nvmlEventSet_st {
     atomic_uint registered; /* a bit for each GPU */
     uint64_t delivered;
 };
 
-enum nv_status nvmlSystemGetDriverVersion(char *version, unsigned size)
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned size)
 {
-    FAKE_ENTER(FAKE_SYSTEM);
-    fake_text(FAKE_SYSTEM, "driver", version, size);
-    return NV_SUCCESS;
+    return fake_get_text(FAKE_SYSTEM, __func__, "driver", version, size);
 }
 
-enum nv_status nvmlDeviceGetUUID(nv_device device, char *uuid, unsigned size)
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned size)
 {
     char key[16] = "uuid";
     if (fake_part(device))
         snprintf(key, sizeof(key), "mig%u", fake_part(device) - 1);
-    return fake_get_text(device, __func__, key, uuid, size);
+    return fake_get_text(fake_gpu(device), __func__, key, uuid, size);
 }
 
-enum nv_status nvmlDeviceGetName(nv_device device, char *name, unsigned size)
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned size)
 {
-    return fake_get_text(device, __func__, "name", name, size);
+    return fake_get_text(fake_gpu(device), __func__, "name", name, size);
 }
 
-enum nv_status nvmlDeviceGetMinorNumber(nv_device device, unsigned *minor)
+nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned *minor)
 {
     return fake_get_narrow(device, __func__, "minor", minor);
 }
 
-enum nv_status nvmlDeviceGetCudaComputeCapability(nv_device device, int *major, int *minor)
+nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor)
 {
     unsigned both;
-    enum nv_status status = fake_get_narrow(device, __func__, "capability", &both);
+    nvmlReturn_t status = fake_get_narrow(device, __func__, "capability", &both);
     *major = both / 10;
     *minor = both % 10;
     return status;
 }
 
-/* Like the real ring, it stamps a sample a microsecond differently from one read to the next. */
-enum nv_status nvmlDeviceGetSamples(nv_device device, unsigned kind, uint64_t since, unsigned *type,
-                                    unsigned *count, struct nv_sample *samples)
+/* The time of the ring's last sample before `time`. `paces` has the first period, and then pairs of
+ * a time and the period from then on, all in microseconds. */
+static uint64_t ring_sample_before(const uint64_t *paces, size_t count, uint64_t time)
 {
-    static _Thread_local unsigned reads;
-    uint64_t milliwatts = 0, period = 0, age = 0;
-    enum nv_status status = fake_get(device, __func__, "ring_mw", &milliwatts);
-    if (status != NV_SUCCESS || kind != NV_TOTAL_POWER_SAMPLES ||
-        !fake_numbers(fake_gpu(device), "ring_period_us", &period, 1))
-        return status ?: NV_ERROR_INVALID_ARGUMENT;
-
-    fake_numbers(fake_gpu(device), "ring_age_us", &age, 1);
-    uint64_t newest =
-        (clock_read(CLOCK_REALTIME) / NS_PER_US - age) / period * period - reads++ % 2;
-    unsigned filled = 0;
-    for (uint64_t back = RING_SAMPLES; back-- > 0 && filled < *count;)
-        if (newest - back * period > since)
-            samples[filled++] = (struct nv_sample){newest - back * period, {.ui_val = milliwatts}};
-    *type = NV_VALUE_TYPE_UNSIGNED_INT;
-    *count = filled;
-    return filled > 0 ? NV_SUCCESS : NV_ERROR_NOT_FOUND;
+    size_t at = (count - 1) / 2 * 2;
+    while (at > 0 && (time - 1) / paces[at] * paces[at] < paces[at - 1]) {
+        time = MIN(time, paces[at - 1]);
+        at -= 2;
+    }
+    return (time - 1) / paces[at] * paces[at];
 }
 
-enum nv_status nvmlDeviceGetPowerUsage(nv_device device, unsigned *milliwatts)
+/* Like the real ring, it stamps a sample a microsecond differently from one read to the next. */
+nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t kind,
+                                  unsigned long long since, nvmlValueType_t *type, unsigned *count,
+                                  nvmlSample_t *samples)
+{
+    static _Thread_local unsigned reads;
+    unsigned milliwatts = 0;
+    uint64_t paces[1 + 2 * RING_CHANGES_MAX], age = 0, times[RING_SAMPLES];
+    size_t pace_count =
+        fake_numbers(fake_gpu(device), "ring_period_us", paces, 1 + 2 * RING_CHANGES_MAX);
+    nvmlReturn_t status = fake_get_narrow(device, __func__, "ring_mw", &milliwatts);
+    if (status != NVML_SUCCESS || kind != NVML_TOTAL_POWER_SAMPLES || pace_count == 0)
+        return status ?: NVML_ERROR_NOT_SUPPORTED;
+    if (!count || (samples && *count == 0))
+        return NVML_ERROR_INVALID_ARGUMENT;
+    *type = NVML_VALUE_TYPE_UNSIGNED_INT;
+    if (!samples) {
+        *count = RING_SAMPLES;
+        return NVML_SUCCESS;
+    }
+
+    fake_numbers(fake_gpu(device), "ring_age_us", &age, 1);
+    uint64_t time = clock_read(CLOCK_REALTIME) / NS_PER_US - age;
+    for (size_t i = RING_SAMPLES; i-- > 0;)
+        times[i] = time = ring_sample_before(paces, pace_count, time);
+    unsigned filled = 0, jitter = reads++ % 2;
+    for (size_t i = 0; i < RING_SAMPLES && filled < *count; i++)
+        if (times[i] - jitter > since)
+            samples[filled++] = (nvmlSample_t){times[i] - jitter, {.uiVal = milliwatts}};
+    *count = filled;
+    return filled > 0 ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts)
 {
     return fake_get_narrow(device, __func__, "average_mw", milliwatts);
 }
 
-enum nv_status nvmlDeviceGetEnforcedPowerLimit(nv_device device, unsigned *milliwatts)
+nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned *milliwatts)
 {
     return fake_get_narrow(device, __func__, "limit_mw", milliwatts);
 }
 
-enum nv_status nvmlDeviceGetTotalEnergyConsumption(nv_device device, uint64_t *millijoules)
+nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *millijoules)
 {
-    uint64_t milliwatts = 0;
-    enum nv_status status = fake_get(device, __func__, "energy_mw", &milliwatts);
+    unsigned long long milliwatts = 0;
+    nvmlReturn_t status = fake_get(device, __func__, "energy_mw", &milliwatts);
     *millijoules = (uint64_t)((double)clock_now() / NS_PER_S * (double)milliwatts);
     return status;
 }
 
-enum nv_status nvmlDeviceGetUtilizationRates(nv_device device, struct nv_utilization *rates)
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *rates)
 {
     uint64_t memory = 0;
     fake_numbers(fake_gpu(device), "memory_busy", &memory, 1);
     rates->memory = memory;
-    return fake_get_narrow(device, __func__, "busy", &rates->gpu);
+    int64_t end = clock_now() / LOAD_PERIOD_NS * LOAD_PERIOD_NS;
+    nvmlReturn_t status = fake_get_narrow(device, __func__, "busy", &rates->gpu);
+    rates->gpu = (unsigned)(rates->gpu * fake_duty(fake_gpu(device), end - LOAD_PERIOD_NS, end));
+    return status;
 }
 
-enum nv_status nvmlDeviceGetMemoryInfo(nv_device device, struct nv_memory *memory)
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 {
     uint64_t used = 0, reserved = 0;
-    enum nv_status status = fake_get(device, __func__, "total", &memory->total);
+    nvmlReturn_t status = fake_get(device, __func__, "total", &memory->total);
     fake_numbers(fake_gpu(device), "used", &used, 1);
     fake_numbers(fake_gpu(device), "reserved", &reserved, 1);
     memory->used = used + reserved;
@@ -110,79 +139,93 @@ enum nv_status nvmlDeviceGetMemoryInfo(nv_device device, struct nv_memory *memor
     return status;
 }
 
-enum nv_status nvmlDeviceGetTemperature(nv_device device, unsigned sensor, unsigned *degrees)
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor, unsigned *degrees)
 {
-    if (sensor != NV_TEMPERATURE_GPU)
-        return NV_ERROR_INVALID_ARGUMENT;
+    if (sensor != NVML_TEMPERATURE_GPU)
+        return NVML_ERROR_INVALID_ARGUMENT;
     return fake_get_narrow(device, __func__, "temperature", degrees);
 }
 
-enum nv_status nvmlDeviceGetClockInfo(nv_device device, unsigned domain, unsigned *megahertz)
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t domain, unsigned *megahertz)
 {
-    if (domain != NV_CLOCK_SM && domain != NV_CLOCK_MEM)
-        return NV_ERROR_INVALID_ARGUMENT;
-    return fake_get_narrow(device, __func__, domain == NV_CLOCK_SM ? "sm_mhz" : "memory_mhz",
+    if (domain != NVML_CLOCK_SM && domain != NVML_CLOCK_MEM)
+        return NVML_ERROR_INVALID_ARGUMENT;
+    return fake_get_narrow(device, __func__, domain == NVML_CLOCK_SM ? "sm_mhz" : "memory_mhz",
                            megahertz);
 }
 
-enum nv_status nvmlDeviceGetCurrentClocksThrottleReasons(nv_device device, uint64_t *reasons)
+nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long *reasons)
 {
     return fake_get(device, __func__, "reasons", reasons);
 }
 
-enum nv_status nvmlDeviceGetPcieThroughput(nv_device device, unsigned counter, unsigned *kilobytes)
+nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounter_t counter, unsigned *kilobytes)
 {
-    return fake_get_narrow(device, __func__, counter == NV_PCIE_UTIL_RX_BYTES ? "rx_kib" : "tx_kib",
+    if (counter != NVML_PCIE_UTIL_RX_BYTES && counter != NVML_PCIE_UTIL_TX_BYTES)
+        return NVML_ERROR_INVALID_ARGUMENT;
+    return fake_get_narrow(device, __func__, counter == NVML_PCIE_UTIL_RX_BYTES ? "rx_kib" : "tx_kib",
                            kilobytes);
 }
 
-enum nv_status nvmlDeviceGetComputeRunningProcesses(nv_device device, unsigned *count,
-                                                    struct nv_process_v1 *processes)
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned *count,
+                                                    nvmlProcessInfo_v1_t *processes)
 {
-    struct nv_process *wide = calloc(*count + 1, sizeof(*wide));
+    nvmlProcessInfo_t *wide = calloc(*count + 1, sizeof(*wide));
     if (!wide)
-        return NV_ERROR_MEMORY;
-    enum nv_status status = fake_processes(device, __func__, "compute", count, wide);
-    for (unsigned i = 0; status == NV_SUCCESS && i < *count; i++)
-        processes[i] = (struct nv_process_v1){wide[i].pid, wide[i].used_gpu_memory};
+        return NVML_ERROR_MEMORY;
+    nvmlReturn_t status = fake_processes(device, __func__, "compute", count, wide);
+    for (unsigned i = 0; status == NVML_SUCCESS && i < *count; i++)
+        processes[i] = (nvmlProcessInfo_v1_t){wide[i].pid, wide[i].usedGpuMemory};
     free(wide);
     return status;
 }
 
-enum nv_status nvmlDeviceGetProcessUtilization(nv_device device, struct nv_process_load *loads,
-                                               unsigned *count, uint64_t since)
+/* Gives each process that worked once, with its mean over the driver's samples after `since`. */
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
+                                             nvmlProcessUtilizationSample_t *loads, unsigned *count,
+                                             unsigned long long since)
 {
-    FAKE_ENTER(fake_gpu(device));
-    uint64_t pairs[2 * LOADS_MAX], now = clock_read(CLOCK_REALTIME) / NS_PER_US;
-    unsigned room = *count;
-    *count = fake_numbers(fake_gpu(device), "load", pairs, 2 * LOADS_MAX) / 2;
+    int gpu = fake_gpu(device);
+    FAKE_ENTER(gpu);
+    uint64_t mig = 0, pairs[2 * LOADS_MAX];
+    if (fake_numbers(gpu, "mig", &mig, 1) && mig)
+        return NVML_ERROR_NOT_SUPPORTED;
+    if (!loads || *count < LOAD_SAMPLES) {
+        *count = LOAD_SAMPLES;
+        return NVML_ERROR_INSUFFICIENT_SIZE;
+    }
 
-    /* The driver takes a sample every 200 ms. */
-    if (*count == 0 || now / 200000 == since / 200000)
-        return NV_ERROR_NOT_FOUND;
-    if (*count > room)
-        return NV_ERROR_INSUFFICIENT_SIZE;
-    for (size_t i = 0; i < *count; i++)
-        loads[i] = (struct nv_process_load){pairs[2 * i], now, pairs[2 * i + 1], 0, 0, 0};
-    return NV_SUCCESS;
+    int64_t offset = clock_read(CLOCK_REALTIME) - clock_now();
+    int64_t end = clock_now() / LOAD_PERIOD_NS * LOAD_PERIOD_NS;
+    int64_t start = MAX(((int64_t)since * NS_PER_US - offset) / LOAD_PERIOD_NS * LOAD_PERIOD_NS,
+                        end - LOAD_SAMPLES * LOAD_PERIOD_NS);
+    size_t listed = start < end ? fake_numbers(gpu, "load", pairs, 2 * LOADS_MAX) / 2 : 0;
+    *count = 0;
+    for (size_t i = 0; i < listed; i++) {
+        unsigned percent = (unsigned)((double)pairs[2 * i + 1] * fake_duty(gpu, start, end));
+        if (percent > 0)
+            loads[(*count)++] = (nvmlProcessUtilizationSample_t){
+                pairs[2 * i], (end + offset) / NS_PER_US, .smUtil = percent};
+    }
+    return *count > 0 ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
 }
 
-enum nv_status nvmlEventSetCreate(nv_event_set *set)
+nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set)
 {
-    static struct nv_opaque_event_set only;
+    static struct nvmlEventSet_st only;
     *set = &only;
-    return fake_enter(FAKE_SYSTEM, __func__);
+    return fake_call(FAKE_SYSTEM, __func__);
 }
 
-enum nv_status nvmlDeviceRegisterEvents(nv_device device, uint64_t types, nv_event_set set)
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long types, nvmlEventSet_t set)
 {
     FAKE_ENTER(fake_gpu(device));
-    if (types & NV_EVENT_XID)
+    if (types & nvmlEventTypeXidCriticalError)
         set->registered |= 1u << fake_gpu(device);
-    return NV_SUCCESS;
+    return NVML_SUCCESS;
 }
 
-enum nv_status nvmlEventSetWait(nv_event_set set, struct nv_event *event, unsigned timeout_ms)
+nvmlReturn_t nvmlEventSetWait(nvmlEventSet_t set, nvmlEventData_t *event, unsigned timeout_ms)
 {
     FAKE_ENTER(FAKE_SYSTEM);
     for (unsigned waited = 0; waited <= timeout_ms; waited += EVENT_POLL_MS) {
@@ -191,11 +234,11 @@ enum nv_status nvmlEventSetWait(nv_event_set set, struct nv_event *event, unsign
             (set->registered & 1u << xid[1])) {
             set->delivered = xid[0];
             event->device = fake_handle(xid[1], 0);
-            event->event_type = NV_EVENT_XID;
-            event->event_data = xid[2];
-            return NV_SUCCESS;
+            event->eventType = nvmlEventTypeXidCriticalError;
+            event->eventData = xid[2];
+            return NVML_SUCCESS;
         }
         usleep(EVENT_POLL_MS * 1000);
     }
-    return NV_ERROR_TIMEOUT;
+    return NVML_ERROR_TIMEOUT;
 }

@@ -8,31 +8,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define GPUS_MAX 16
-#define PARTS_MAX 8
-#define PROCESSES_MAX 256
-
-struct nv_opaque_device {
-    char unused;
-};
-
-static struct nv_opaque_device devices[GPUS_MAX * PARTS_MAX];
-
-nv_device fake_handle(int gpu, unsigned part)
-{
-    return &devices[gpu * PARTS_MAX + part];
-}
-
-int fake_gpu(nv_device device)
-{
-    return (device - devices) / PARTS_MAX;
-}
-
-unsigned fake_part(nv_device device)
-{
-    return (device - devices) % PARTS_MAX;
-}
-
 bool fake_text(int gpu, const char *key, char *text, size_t size)
 {
     const char *path = getenv("FAKE_NVML_SETTINGS");
@@ -63,7 +38,7 @@ size_t fake_numbers(int gpu, const char *key, uint64_t *numbers, size_t room)
 
 int fake_gpu_at(const char *pci)
 {
-    for (int gpu = 0; gpu < GPUS_MAX; gpu++) {
+    for (int gpu = 0; gpu < FAKE_GPUS_MAX; gpu++) {
         uint64_t bus = 0;
         if (fake_numbers(gpu, "bus", &bus, 1) && bus == strtoul(pci + strlen("0000:"), NULL, 16))
             return gpu;
@@ -81,9 +56,9 @@ static void call_log(int gpu, const char *function)
     }
 }
 
-static enum nv_status call_act(int gpu, const char *function)
+static int call_act(int gpu, const char *function)
 {
-    static _Atomic bool opened[1 + GPUS_MAX];
+    static _Atomic bool opened[1 + FAKE_GPUS_MAX];
     uint64_t open_ms = 0;
     if (!opened[1 + gpu] && fake_numbers(gpu, "open_ms", &open_ms, 1))
         usleep(open_ms * 1000);
@@ -91,7 +66,7 @@ static enum nv_status call_act(int gpu, const char *function)
 
     char fate[32];
     if (!fake_text(gpu, function, fate, sizeof(fate)) && !fake_text(gpu, "all", fate, sizeof(fate)))
-        return NV_SUCCESS;
+        return 0;
 
     if (strcmp(fate, "abort") == 0) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0});
@@ -101,10 +76,10 @@ static enum nv_status call_act(int gpu, const char *function)
         pause();
     while (strcmp(fate, "wait") == 0 && fake_text(gpu, function, fate, sizeof(fate)))
         usleep(10000);
-    return strtol(fate, NULL, 10);
+    return (int)strtol(fate, NULL, 10);
 }
 
-enum nv_status fake_enter(int gpu, const char *function)
+int fake_enter(int gpu, const char *function)
 {
     static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
     static _Atomic int locks = -1;
@@ -114,51 +89,8 @@ enum nv_status fake_enter(int gpu, const char *function)
     call_log(gpu, function);
     if (locks)
         pthread_mutex_lock(&library_lock);
-    enum nv_status status = call_act(gpu, function);
+    int status = call_act(gpu, function);
     if (locks)
         pthread_mutex_unlock(&library_lock);
     return status;
-}
-
-enum nv_status fake_get(nv_device device, const char *function, const char *key, uint64_t *value)
-{
-    enum nv_status status = fake_enter(fake_gpu(device), function);
-    if (status == NV_SUCCESS && fake_numbers(fake_gpu(device), key, value, 1) == 0)
-        return NV_ERROR_NOT_SUPPORTED;
-    return status;
-}
-
-enum nv_status fake_get_narrow(nv_device device, const char *function, const char *key,
-                               unsigned *value)
-{
-    uint64_t wide = 0;
-    enum nv_status status = fake_get(device, function, key, &wide);
-    *value = wide;
-    return status;
-}
-
-enum nv_status fake_get_text(nv_device device, const char *function, const char *key, char *text,
-                             unsigned size)
-{
-    enum nv_status status = fake_enter(fake_gpu(device), function);
-    if (status == NV_SUCCESS && !fake_text(fake_gpu(device), key, text, size))
-        return NV_ERROR_NOT_SUPPORTED;
-    return status;
-}
-
-enum nv_status fake_processes(nv_device device, const char *function, const char *key,
-                              unsigned *count, struct nv_process *processes)
-{
-    enum nv_status status = fake_enter(fake_gpu(device), function);
-    if (status != NV_SUCCESS)
-        return status;
-
-    uint64_t pairs[2 * PROCESSES_MAX];
-    unsigned room = *count;
-    *count = fake_numbers(fake_gpu(device), key, pairs, 2 * PROCESSES_MAX) / 2;
-    if (*count > room)
-        return NV_ERROR_INSUFFICIENT_SIZE;
-    for (size_t i = 0; i < *count; i++)
-        processes[i] = (struct nv_process){pairs[2 * i], pairs[2 * i + 1], ~0u, ~0u};
-    return NV_SUCCESS;
 }
