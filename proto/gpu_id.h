@@ -8,6 +8,9 @@
 #define UUID_TEXT_SIZE 37
 #define PCI_ADDRESS_SIZE 20
 
+/* NVIDIA GPUs that have the same UUID get ids of the form UUID@ADDRESS. */
+#define GPU_ID_TWIN_MARK '@'
+
 /* A UUID of zeros stands for none: it gives false, and leaves `text` alone. */
 bool uuid_format(char text[static UUID_TEXT_SIZE], const uint8_t uuid[static 16]);
 

@@ -1,5 +1,8 @@
 #include "daemon/hardware/view.h"
 
+#include <ctype.h>
+#include <stdio.h>
+
 #include "daemon/hardware/roster.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
@@ -56,43 +59,94 @@ int view_split(struct view *view)
     return 0;
 }
 
-static const struct seat *view_find(const struct view *view, char *item)
+/* Copies the next item, which may be empty. Only HIP minds white space around it. */
+static bool list_next(const char **list, enum runtime runtime, char item[static VIEW_ITEM_MAX])
 {
-    if (text_is_number(item)) {
-        size_t index = strtoul(item, NULL, 10);
-        return index < view->seats.count ? &view->seats.items[index] : NULL;
-    }
+    if (!*list)
+        return false;
+    const char *start = *list, *end = strchrnul(start, ',');
+    *list = *end ? end + 1 : NULL;
+    while (runtime != RUNTIME_HIP && start < end && isspace((unsigned char)*start))
+        start++;
+    while (runtime != RUNTIME_HIP && start < end && isspace((unsigned char)end[-1]))
+        end--;
+    snprintf(item, VIEW_ITEM_MAX, "%.*s", (int)MIN(end - start, VIEW_ITEM_MAX), start);
+    return true;
+}
 
+/* The number that an item stands for, or a negative one. CUDA ignores what follows the digits, ROCr
+ * reads a literal of C, and HIP takes only the plainest spelling. */
+static long item_number(const char *item, enum runtime runtime)
+{
+    char *end;
+    long number = strtol(item, &end, runtime == RUNTIME_ROCR ? 0 : 10);
+    bool plain = text_is_number(item) && (item[0] != '0' || !item[1]);
+    bool valid = runtime == RUNTIME_CUDA || (runtime == RUNTIME_ROCR ? !*end : plain);
+    return end > item && valid ? number : -1;
+}
+
+static bool item_is_id(const char *item)
+{
+    return strncasecmp(item, "GPU-", 4) == 0 || strncasecmp(item, "MIG-", 4) == 0;
+}
+
+static bool ids_have_same_uuid(const char *a, const char *b)
+{
+    size_t length = strchrnul(a, GPU_ID_TWIN_MARK) - a;
+    return strncmp(a, b, length) == 0 && (b[length] == GPU_ID_TWIN_MARK || !b[length]);
+}
+
+/* Gives how many GPUs the id may mean, and the first. A prefix that begins different UUIDs means
+ * none, except to HIP. */
+static size_t view_find_id(const struct view *view, char *item, enum runtime runtime,
+                           const struct seat **found)
+{
     /* Older drivers name a MIG device MIG-GPU-UUID/INSTANCE/INSTANCE. */
     if (strncmp(item, "MIG-GPU-", 8) == 0) {
         item += strlen("MIG-");
         item[strcspn(item, "/")] = '\0';
     }
-    const struct seat *found = NULL;
+    const struct seat *first = NULL;
+    size_t count = 0;
     ARRAY_FOREACH(seat, &view->seats) {
-        if (!(seat->id ? id_has_prefix(seat->id, item) : gpu_has_id_prefix(seat->gpu, item)))
+        if (!(seat->id ? id_has_prefix(seat->id, item) : gpu_has_id_prefix(seat->gpu, item)) ||
+            (first && (first->gpu == seat->gpu || runtime == RUNTIME_HIP)))
             continue;
-        if (found && found->gpu != seat->gpu)
-            return NULL;
-        found = found ? found : seat;
+        if (first && !ids_have_same_uuid(first->gpu->id, seat->gpu->id))
+            return 0;
+        first = first ?: seat;
+        count++;
     }
-    return found;
+    *found = first;
+    return count;
 }
 
 /* A UUID that no GPU is known to have may be that of one that has not answered. Gives how many have
  * not, and one of them. */
-static size_t view_find_unidentified(const struct view *view, const char *item,
-                                     const struct seat **found)
+static size_t view_find_unidentified(const struct view *view, const struct seat **found)
 {
     size_t count = 0;
     ARRAY_FOREACH(seat, &view->seats) {
-        if (gpu_is_unidentified(seat->gpu) &&
-            (text_after(item, "GPU-") || text_after(item, "MIG-"))) {
+        if (gpu_is_unidentified(seat->gpu)) {
             *found = seat;
             count++;
         }
     }
     return count;
+}
+
+/* Gives how many GPUs an item may mean, and one of them. */
+static size_t view_find(const struct view *view, char *item, enum runtime runtime,
+                        const struct seat **found)
+{
+    if (item_is_id(item))
+        return view_find_id(view, item, runtime, found) ?: view_find_unidentified(view, found);
+
+    long number = item_number(item, runtime);
+    if (number < 0 || (size_t)number >= view->seats.count)
+        return 0;
+    *found = &view->seats.items[number];
+    return view->ordered ? 1 : SIZE_MAX;
 }
 
 static bool seats_have(const seat_array *seats, const struct seat *wanted)
@@ -104,7 +158,7 @@ static bool seats_have(const seat_array *seats, const struct seat *wanted)
 }
 
 int view_narrow(struct view *view, pair_list environment, const char *variable,
-                enum on_repeat on_repeat)
+                enum runtime runtime)
 {
     const char *list = pair_list_get(environment, variable);
     if (!list || view->unsure)
@@ -112,21 +166,29 @@ int view_narrow(struct view *view, pair_list environment, const char *variable,
 
     CLEANUP(array_cleanup) seat_array named = {0};
     char item[VIEW_ITEM_MAX];
-    while (text_list_next(&list, item, sizeof(item))) {
-        const struct seat *seat = view_find(view, item);
-        size_t candidates = seat ? 1 : view_find_unidentified(view, item, &seat);
-        if (!seat)
+    while (list_next(&list, runtime, item)) {
+        const struct seat *seat = NULL;
+        size_t candidates = view_find(view, item, runtime, &seat);
+        if (candidates == 0)
             break;
-        if (candidates > 1 || (text_is_number(item) && !view->ordered)) {
+        if (candidates > 1) {
             view->unsure = variable;
             return 0;
         }
         if (!seats_have(&named, seat)) {
             if (ARRAY_PUSH(&named, *seat) < 0)
                 return -ENOMEM;
-        } else if (on_repeat == REPEAT_ENDS_LIST) {
-            break;
+            continue;
         }
+
+        /* A repeat makes CUDA refuse the list, and ends it for ROCr. Different MIG devices of one
+         * GPU are no repeat, but have one seat. */
+        if (runtime == RUNTIME_CUDA && strncasecmp(item, "MIG-", 4) == 0)
+            continue;
+        if (runtime == RUNTIME_CUDA)
+            named.count = 0;
+        if (runtime != RUNTIME_HIP)
+            break;
     }
     ARRAY_FREE(&view->seats);
     view->seats = named;

@@ -18,7 +18,7 @@ typedef ARRAY_OF(struct seat) seat_array;
 struct view {
     seat_array seats;   /* at first in PCI order */
     bool ordered;       /* false if the runtime's order cannot be told */
-    const char *unsure; /* the variable that needed that order */
+    const char *unsure; /* a variable whose GPUs cannot be told */
 };
 
 /* Sorts into the runtime's own order, or finds that it cannot be told. */
@@ -27,15 +27,17 @@ void view_rank(struct view *view);
 /* Gives each tile or partition a seat. Gives 0 or -ENOMEM, like the next. */
 int view_split(struct view *view);
 
-enum on_repeat {
-    REPEAT_IS_SKIPPED,
-    REPEAT_ENDS_LIST,
+/* Each runtime reads its list in a way of its own. */
+enum runtime {
+    RUNTIME_CUDA,
+    RUNTIME_ROCR,
+    RUNTIME_HIP,
 };
 
 /* Applies `variable`, if it is set: a list of numbers and ids, which ends at the first item that
  * names no device. What it names is numbered anew, in its order. */
 int view_narrow(struct view *view, pair_list environment, const char *variable,
-                enum on_repeat on_repeat);
+                enum runtime runtime);
 
 /* Whether `prefix` begins the id of the GPU or of one of its parts, with or without a leading tag
  * such as "GPU-". */

@@ -3,8 +3,12 @@
 #include "daemon/hardware/view.h"
 #include "proto/base/text.h"
 
+#define CUDA_VARIABLE "CUDA_VISIBLE_DEVICES"
+#define INTEL_INTEGRATED_ADDRESS "0000:00:02.0"
+
 struct rule {
     const char *vendor;
+    const char *variables[2]; /* those that are the vendor's own */
     int (*narrow)(struct view *view, pair_list environment);
 };
 
@@ -12,7 +16,7 @@ static int cuda_narrow(struct view *view, pair_list environment)
 {
     if (!text_equal(pair_list_get(environment, "CUDA_DEVICE_ORDER"), "PCI_BUS_ID"))
         view_rank(view);
-    return view_narrow(view, environment, "CUDA_VISIBLE_DEVICES", REPEAT_IS_SKIPPED);
+    return view_narrow(view, environment, CUDA_VARIABLE, RUNTIME_CUDA);
 }
 
 /* Where ROCm can use some of the GPUs, those without a rank are the ones that it cannot. */
@@ -37,9 +41,8 @@ static bool variable_has_text(pair_list environment, const char *variable)
 static int rocm_narrow(struct view *view, pair_list environment)
 {
     const char *hip = variable_has_text(environment, "HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES"
-                      : variable_has_text(environment, "CUDA_VISIBLE_DEVICES")
-                          ? "CUDA_VISIBLE_DEVICES"
-                          : NULL;
+                      : variable_has_text(environment, CUDA_VARIABLE)       ? CUDA_VARIABLE
+                                                                            : NULL;
     if (!hip && !pair_list_get(environment, "ROCR_VISIBLE_DEVICES"))
         return 0;
 
@@ -47,9 +50,9 @@ static int rocm_narrow(struct view *view, pair_list environment)
     view_rank(view);
     int r = view_split(view);
     if (r == 0)
-        r = view_narrow(view, environment, "ROCR_VISIBLE_DEVICES", REPEAT_ENDS_LIST);
+        r = view_narrow(view, environment, "ROCR_VISIBLE_DEVICES", RUNTIME_ROCR);
     if (r == 0 && hip)
-        r = view_narrow(view, environment, hip, REPEAT_IS_SKIPPED);
+        r = view_narrow(view, environment, hip, RUNTIME_HIP);
     return r;
 }
 
@@ -103,9 +106,9 @@ static int level_zero_narrow(struct view *view, pair_list environment)
 /* Simulated GPUs answer to no variable: one that was set for the host's real GPUs must not hide
  * them. */
 static const struct rule rules[] = {
-    {"nvidia", cuda_narrow},
-    {"amd", rocm_narrow},
-    {"intel", level_zero_narrow},
+    {"nvidia", {CUDA_VARIABLE}, cuda_narrow},
+    {"amd", {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}, rocm_narrow},
+    {"intel", {"ZE_AFFINITY_MASK"}, level_zero_narrow},
 };
 
 /* A container or job that was given some of the device files numbers only those GPUs. With none of
@@ -127,16 +130,52 @@ static int view_fill(struct view *view, const char *vendor, text_list devices,
     return 0;
 }
 
-static int rule_select(const struct rule *rule, struct selection *selection, pair_list environment,
-                       text_list devices, const struct inventory *inventory, note_array *notes)
+/* Whether the process can open any GPU of the view, as far as its list of devices tells. */
+static bool view_is_reachable(const struct view *view, text_list devices)
 {
+    ARRAY_FOREACH(seat, &view->seats)
+        if (devices.count == 0 || texts_have(devices, seat->gpu->node))
+            return true;
+    return false;
+}
+
+/* For a job that has named GPUs of another vendor, and none of this one. HIP would obey CUDA's
+ * variable too, but it was meant for CUDA; and the job does not mean the CPU's own graphics. */
+static void view_drop_unmeant(struct view *view, const struct rule *rule, note_array *notes)
+{
+    size_t kept = 0;
+    bool usable = false;
+    ARRAY_FOREACH(seat, &view->seats) {
+        if (rule->narrow == rocm_narrow)
+            usable |= seat->gpu->rank.set;
+        else if (!text_equal(seat->gpu->pci, INTEL_INTEGRATED_ADDRESS))
+            view->seats.items[kept++] = *seat;
+    }
+    if (usable)
+        notes_add(notes,
+                  CUDA_VARIABLE " is taken to mean NVIDIA's GPUs, so AMD's are not recorded; "
+                                "for a ROCm job, set HIP_VISIBLE_DEVICES or use --gpus");
+    view->seats.count = kept;
+    view->unsure = kept > 0 ? view->unsure : NULL;
+}
+
+/* `named` says whether an earlier vendor's own variable has named a GPU, and is kept up to date. */
+static int rule_select(const struct rule *rule, struct selection *selection, pair_list environment,
+                       text_list devices, const struct inventory *inventory, bool *named,
+                       note_array *notes)
+{
+    bool has_variable = variable_has_text(environment, rule->variables[0]) ||
+                        (rule->variables[1] && variable_has_text(environment, rule->variables[1]));
     struct view view = {.ordered = true};
     int r = view_fill(&view, rule->vendor, devices, inventory);
     if (r == 0 && view.seats.count > 0)
         r = rule->narrow(&view, environment);
+    if (*named && !has_variable)
+        view_drop_unmeant(&view, rule, notes);
+    *named |= has_variable && view_is_reachable(&view, devices);
     if (view.unsure)
         notes_add(notes,
-                  "cannot tell which GPUs the numbers in %s mean, so all %s GPUs are recorded; "
+                  "cannot tell which GPUs the items of %s mean, so all %s GPUs are recorded; "
                   "choose with --gpus",
                   view.unsure, rule->vendor);
     ARRAY_FOREACH(seat, &view.seats)
@@ -158,8 +197,9 @@ int visibility_select(struct selection *selection, pair_list environment, text_l
                       const struct inventory *inventory, note_array *notes)
 {
     int r = 0;
+    bool named = false;
     for (size_t i = 0; r == 0 && i < COUNT_OF(rules); i++)
-        r = rule_select(&rules[i], selection, environment, devices, inventory, notes);
+        r = rule_select(&rules[i], selection, environment, devices, inventory, &named, notes);
     ARRAY_FOREACH(gpu, &inventory->gpus)
         if (r == 0 && !gpu_has_rule(*gpu))
             r = selection_add_gpu(selection, (*gpu)->record->id);

@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from fake_amd import AmdCard
+from fake_host import write
 from fake_intel import IntelCard
+from fake_nvml import FakeNvml
 from from_docs import Connection
 
 ROCR, HIP, CUDA = "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"
@@ -47,7 +49,12 @@ def test_rocm_counts_in_kfds_order_and_hip_counts_what_is_left(ask, host):
         ({ROCR: "GPU-AA22,3"}, "bc"),
         ({ROCR: "GPU-aa"}, ""),
         ({ROCR: ""}, ""),
+        ({ROCR: " 0x3 ,00"}, "ac"),
+        ({ROCR: "0-3"}, ""),
         ({HIP: "3,3,0"}, "ac"),
+        ({HIP: "3, 0"}, "c"),
+        ({HIP: "03"}, ""),
+        ({HIP: "GPU-aa"}, "a"),
         ({HIP: "-1"}, ""),
         ({ROCR: "3,1,0", HIP: "0,2"}, "ac"),
         ({ROCR: "1,2,3", HIP: "2"}, "c"),
@@ -62,6 +69,25 @@ def test_rocm_counts_in_kfds_order_and_hip_counts_what_is_left(ask, host):
 
     ask.daemon.ctl("run", "--session", "job", "--", "true", env={ROCR: "3,0", HIP: "1"})
     assert [gpu["id"] for gpu in ask.daemon.report("job")["gpus"]] == [cards["a"].id]
+
+
+def test_naming_nvidia_gpus_adds_no_other_vendors(make_daemon, host, folder, level_zero):
+    def vendors(**variables):
+        said = daemon.ctl("run", "--session", "job", "--", "true", env=variables).stderr
+        return sorted(gpu["vendor"] for gpu in daemon.report("job")["gpus"]), HIP in said
+
+    AmdCard(host, 0, 0xc6)
+    IntelCard(level_zero, 1, 0, slot=2)
+    nvml = FakeNvml(folder)
+    write(host.dev, {"nvidia0": "", "nvidia1": ""})
+    env = level_zero.env() | nvml.env
+    env["LD_LIBRARY_PATH"] = f"{nvml.library_dir}:{level_zero.env()['LD_LIBRARY_PATH']}"
+    daemon = make_daemon(simulate=0, env=env, wrapper=host.wrapper).start()
+    assert vendors(CUDA_VISIBLE_DEVICES="0") == (["nvidia"], True)
+    assert vendors(CUDA_VISIBLE_DEVICES="1") == (["nvidia"], False)
+    assert vendors(CUDA_VISIBLE_DEVICES="0", HIP_VISIBLE_DEVICES="0", ZE_AFFINITY_MASK="0") == (
+        ["amd", "intel", "nvidia"], False)
+    assert vendors() == (["amd", "intel", "nvidia", "nvidia"], False)
 
 
 def test_an_unknown_order_selects_all_with_a_note(ask, host):
