@@ -10,6 +10,7 @@ add_library(daemon STATIC
     lineage.c
     log.c
     notes.c
+    hardware/closing.c
     hardware/counters.c
     hardware/gpu_choice.c
     hardware/hub.c

@@ -13,6 +13,7 @@ static const struct field setup_fields[] = {
     FIELD_LIST(setup_message, set_aside, set_aside_schema),
     FIELD(setup_message, only),
     FIELD(setup_message, elsewhere),
+    FIELD_LIST(setup_message, known, gpu_schema),
 };
 const struct schema setup_schema = SCHEMA("setup", setup_message, setup_fields);
 
@@ -70,6 +71,7 @@ const struct schema want_schema = SCHEMA("want", want_message, want_fields);
 static const struct field sync_fields[] = {
     FIELD(sync_message, id),
     FIELD(sync_message, settle),
+    FIELD(sync_message, scan),
 };
 const struct schema sync_schema = SCHEMA("sync", sync_message, sync_fields);
 const struct schema synced_schema = SCHEMA("synced", sync_message, sync_fields);

@@ -28,7 +28,8 @@
  * roster.
  *
  * A vendor has one shared sampler. A GPU that keeps it waiting or crashes it is isolated: it gets a
- * sampler of its own, which is given `only`, and the shared one is told that it is `elsewhere`.
+ * sampler of its own, which is given `only`, and the shared one is told that it is `elsewhere`. So
+ * does a wanted GPU when the shared sampler must leave, to close those that are not wanted.
  *
  * `gpureel-sampler VENDOR-counters` finds no GPUs: it sends "backend" and "ready", and serves the
  * `streams` of each "want". Besides "series", "samples", "batched", "gap" and "synced", it sends:
@@ -56,6 +57,13 @@ static inline int64_t sampling_longest_interval(double wrap, double rate_max)
     return longest < INTERVAL_MAX_NS ? (int64_t)longest : INTERVAL_MAX_NS;
 }
 
+/* A driver's buffer gives a sample again with a time that may be off by less than this. The bound
+ * keeps the samples of a slow buffer that has just become fast. */
+static inline int64_t sampling_repeat_tolerance(int64_t period_ns)
+{
+    return period_ns < 20 * NS_PER_MS ? period_ns / 4 : 5 * NS_PER_MS;
+}
+
 /* A source that the sampler must not call, with the keys from its note on the board. */
 struct set_aside {
     const char *gpu;
@@ -71,6 +79,9 @@ struct setup_message {
     set_aside_list set_aside;
     const char *only; /* the one GPU to serve, by its key or, without a roster, its id; or NULL */
     text_list elsewhere; /* the keys and ids of GPUs that must be neither called nor waited for */
+
+    /* The `id`, `pci` and `node` of each GPU of the last roster, as far as they are known. */
+    LIST_OF(struct gpu_record) known;
 };
 
 /* `addresses` and `nodes` are what the kernel shows of the same GPUs, in its own order. They say
@@ -128,6 +139,7 @@ struct want_message {
 struct sync_message {
     int64_t id;
     bool settle;
+    bool scan; /* look for changed GPUs and partitions first */
 };
 
 /* One sampler thread's note of the vendor call that it is in. The thread writes the rest, then

@@ -6,6 +6,7 @@
 #include "ctl/analysis/launches.h"
 #include "proto/base/text.h"
 #include "proto/column.h"
+#include "proto/gpu_id.h"
 
 #define DEVICES_MAX 4096
 #define DEVICE_UNKNOWN "(unknown device)"
@@ -17,9 +18,19 @@ static bool id_has_uuid(const char *id, const char *uuid)
     return length >= wanted && strcasecmp(id + length - wanted, uuid) == 0;
 }
 
+/* Of GPUs with one UUID, the first to have been found may have it as its id. */
+static bool gpu_is_twin_at(const struct gpu *gpu, const struct device_record *record)
+{
+    return record->pci && text_equal(gpu->pci, record->pci) && strchr(gpu->id, GPU_ID_TWIN_MARK);
+}
+
 /* A tile or a partition has a UUID of its own, and its card's address. */
 static int run_match_gpu(const struct run *run, const struct device_record *record)
 {
+    ARRAY_FOREACH(gpu, &run->gpus)
+        if (gpu_is_twin_at(gpu, record))
+            return (int)(gpu - run->gpus.items);
+
     int by_address = NOT_SAMPLED;
     for (size_t i = 0; i < run->gpus.count; i++) {
         const struct gpu *gpu = &run->gpus.items[i];

@@ -143,6 +143,26 @@ int gpu_choice_apply(struct selection *selection, const struct request *request,
     return r;
 }
 
+static bool list_names_unknown_part(const char *list, const struct inventory *inventory)
+{
+    char item[ITEM_MAX];
+    while (list && text_list_next(&list, item, sizeof(item))) {
+        bool known = strncasecmp(item, "MIG-", 4) != 0 || text_after(item, "MIG-GPU-");
+        ARRAY_FOREACH(gpu, &inventory->gpus)
+            known = known || gpu_has_id_prefix((*gpu)->record, item);
+        if (!known)
+            return true;
+    }
+    return false;
+}
+
+bool gpu_choice_names_unknown_part(const struct request *request, const struct inventory *inventory)
+{
+    return list_names_unknown_part(request->options.gpus, inventory) ||
+           list_names_unknown_part(pair_list_get(request->environment, "CUDA_VISIBLE_DEVICES"),
+                                   inventory);
+}
+
 int gpu_choice_defer(struct selection *selection, const struct request *request, struct buffer *why)
 {
     struct gpu_choice choice = choice_of(request);

@@ -12,6 +12,10 @@ int gpu_choice_apply(struct selection *selection, const struct request *request,
 int gpu_choice_defer(struct selection *selection, const struct request *request,
                      struct buffer *why);
 
+/* Whether the request names a MIG device that the inventory lacks, and that may be new. */
+bool gpu_choice_names_unknown_part(const struct request *request,
+                                   const struct inventory *inventory);
+
 /* Adds the GPUs of the deferred lists. Unless the inventory is `complete`, it holds only the
  * vendors that have answered, so numbers mean nothing yet and the lists are kept. Appends to
  * `problems` why an item could not be used. */

@@ -1,6 +1,7 @@
 #include "daemon/hardware/hub.h"
 
 #include "daemon/hardware/counters.h"
+#include "daemon/hardware/gpu_choice.h"
 
 /* How long a batch is waited for. */
 #define BATCH_PATIENCE_NS (SAMPLING_GRACE_NS + 20 * NS_PER_MS)
@@ -10,13 +11,14 @@
 struct vendor {
     const char *name;
     const char *counters; /* the name of its sampler of counters, if it has one */
+    bool holds_gpus_open; /* as in struct supervisor */
 };
 
-static const struct vendor simulator[] = {{"sim", "sim-counters"}};
+static const struct vendor simulator[] = {{"sim", "sim-counters", false}};
 static const struct vendor vendors[HUB_VENDORS_MAX] = {
-    {"nvidia", "nvidia-counters"},
-    {"amd", NULL},
-    {"intel", "intel-counters"},
+    {"nvidia", "nvidia-counters", true},
+    {"amd", NULL, false},
+    {"intel", "intel-counters", false},
 };
 
 void hub_init(struct hub *hub, sd_event *event, int simulate, const char *socket_dir)
@@ -27,6 +29,7 @@ void hub_init(struct hub *hub, sd_event *event, int simulate, const char *socket
         struct launcher launcher = {vendor->name, .socket_dir = simulate ? NULL : socket_dir};
         supervisor_init(&hub->supervisors[i], event, &hub->inventory,
                         (struct origin){vendor->name, .counters = false}, launcher, simulate);
+        hub->supervisors[i].holds_gpus_open = vendor->holds_gpus_open;
         launcher.name = vendor->counters;
         supervisor_init(&hub->counters[i], event, &hub->inventory,
                         (struct origin){vendor->name, .counters = true}, launcher, simulate);
@@ -56,6 +59,29 @@ bool hub_survey(struct hub *hub, int64_t since)
         surveyed = false;
     }
     return surveyed;
+}
+
+bool hub_is_scanning(const struct hub *hub)
+{
+    HUB_FOREACH(supervisor, hub)
+        if (supervisor->holds_gpus_open && supervisor_is_running(supervisor) &&
+            supervisor->synced < hub->scan_id && !supervisor->shared.failures_unready)
+            return true;
+    return false;
+}
+
+bool hub_survey_for(struct hub *hub, const struct request *request, int64_t since, int64_t began)
+{
+    if (!gpu_choice_names_unknown_part(request, &hub->inventory))
+        return hub_survey(hub, since);
+
+    if (hub->scan_asked < began) {
+        hub->scan_asked = clock_now();
+        hub->scan_id = hub_sync(hub, false);
+        HUB_FOREACH(supervisor, hub)
+            supervisor->sync_asked.scan |= supervisor->holds_gpus_open;
+    }
+    return hub_survey(hub, began) && !hub_is_scanning(hub);
 }
 
 static void gpu_gather_wants(const struct gpu *gpu, const struct selection *const *selections,

@@ -15,7 +15,8 @@ struct hub {
     struct supervisor counters[HUB_VENDORS_MAX]; /* each vendor's second sampler */
     size_t count;
     int64_t sync_id;
-    int64_t sync_passed_on; /* until then, it is not known which samplers must answer */
+    int64_t scan_id, scan_asked; /* the latest sync that asked for a scan, and when */
+    int64_t sync_passed_on;      /* until then, it is not known which samplers must answer */
 };
 
 #define HUB_FOREACH(supervisor, hub)                                                               \
@@ -28,6 +29,14 @@ void hub_deinit(struct hub *hub);
 
 /* Whether the inventory matched the hardware at `since` or later. If not, it soon will. */
 bool hub_survey(struct hub *hub, int64_t since);
+
+/* The same for the GPUs that a request chooses. A sampler that is running takes seconds to notice a
+ * new partition, so if the request names one that is not known, the answer is from `began` or
+ * later. */
+bool hub_survey_for(struct hub *hub, const struct request *request, int64_t since, int64_t began);
+
+/* Whether such a search for partitions is under way. */
+bool hub_is_scanning(const struct hub *hub);
 
 /* Sets what is sampled: the union of these. */
 void hub_want(struct hub *hub, const struct selection *const *selections, size_t count);

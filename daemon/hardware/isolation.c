@@ -61,6 +61,8 @@ void isolation_set_trouble(struct sampler *sampler, const char *trouble)
     char *copy = trouble ? strdup(trouble) : NULL;
     free(sampler->trouble);
     sampler->trouble = copy;
+    sampler->supervisor->shared.want_changed |= sampler->standing_by;
+    sampler->standing_by = false;
 
     struct gpu *gpu = isolation_find_gpu(sampler);
     if (gpu)
@@ -76,16 +78,14 @@ static const char *call_key(const struct board_slot *call, const struct supervis
     return entry ? entry->key : NULL;
 }
 
-void isolation_begin(struct supervisor *supervisor, const char *key, const char *trouble)
+struct sampler *isolation_prepare(struct supervisor *supervisor, const char *key)
 {
-    if (isolation_find(supervisor, key))
-        return;
     struct sampler *sampler = malloc(sizeof(*sampler));
     char *copy = strdup(key);
     if (!sampler || !copy || ARRAY_PUSH(&supervisor->isolated, sampler) < 0) {
         free(sampler);
         free(copy);
-        return;
+        return NULL;
     }
 
     struct origin origin = supervisor->origin;
@@ -94,9 +94,19 @@ void isolation_begin(struct supervisor *supervisor, const char *key, const char 
     sampler_init(sampler, supervisor, origin,
                  (struct launcher){shared->name, .socket_dir = shared->socket_dir});
     sampler->key = copy;
+    sampler->standing_by = true;
+    return sampler;
+}
+
+void isolation_begin(struct supervisor *supervisor, const char *key, const char *trouble)
+{
+    struct sampler *sampler =
+        isolation_find(supervisor, key) ? NULL : isolation_prepare(supervisor, key);
+    if (!sampler)
+        return;
     supervisor->progressed = clock_now();
     supervisor->want_changed = true;
-    log_line(LOG_INFO, "%s: %s gets a sampler of its own", shared->name, key);
+    log_line(LOG_INFO, "%s: %s gets a sampler of its own", sampler->launcher.name, key);
     isolation_set_trouble(sampler, trouble);
 }
 
@@ -120,7 +130,7 @@ bool isolation_was_needless(const struct sampler *sampler, int64_t now)
 {
     const struct supervisor *supervisor = sampler->supervisor;
     const struct roster_entry *entry = roster_find(&supervisor->roster, sampler->key);
-    return sampler->ready && !sampler->trouble &&
+    return (sampler->ready || sampler->closed || sampler->standing_by) && !sampler->trouble &&
            !strikes_name(&supervisor->strikes, sampler->key, now) &&
            !(entry && strikes_name(&supervisor->strikes, entry->id, now));
 }

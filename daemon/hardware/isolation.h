@@ -16,6 +16,10 @@ struct sampler *isolation_find(const struct supervisor *supervisor, const char *
 bool isolation_check(struct sampler *sampler, bool ended, struct alarm *alarm,
                      struct buffer *reason);
 
+/* Adds a sampler for the GPU with this key, which stays the shared sampler's until
+ * isolation_set_trouble. Gives it, or NULL for lack of memory. */
+struct sampler *isolation_prepare(struct supervisor *supervisor, const char *key);
+
 /* Isolates the GPU with this key, unless that has been done. */
 void isolation_begin(struct supervisor *supervisor, const char *key, const char *trouble);
 

@@ -151,6 +151,20 @@ static const char *roster_deal(const struct roster *roster, const struct roster_
     return spare == unknown ? dealt : NULL;
 }
 
+struct gpu_record roster_describe(const struct roster *roster, const struct roster_entry *entry)
+{
+    const struct gpu_record *record = entry->record;
+    if (record)
+        return (struct gpu_record){.id = record->id, .pci = record->pci, .node = record->node};
+
+    size_t unknown = 0;
+    ARRAY_FOREACH(other, &roster->entries)
+        unknown += !other->record;
+    return (struct gpu_record){.node = unknown == 1 && roster->message
+                                           ? roster_deal(roster, entry, roster->message->nodes)
+                                           : NULL};
+}
+
 struct gpu *roster_list_gpu(const struct roster *roster, struct inventory *inventory,
                             const char *vendor, const char *key)
 {

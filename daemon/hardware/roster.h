@@ -43,6 +43,9 @@ struct gpu *roster_find_gpu(const struct roster *roster, struct inventory *inven
 struct gpu *roster_list_gpu(const struct roster *roster, struct inventory *inventory,
                             const char *vendor, const char *key);
 
+/* The `id`, `pci` and `node` of a GPU, as far as they are certain. The strings are borrowed. */
+struct gpu_record roster_describe(const struct roster *roster, const struct roster_entry *entry);
+
 /* A sampler that has not identified all of its vendor's GPUs gives no ranks. This fills them in if
  * the known GPUs are of one model, which runtimes number by address. */
 void roster_infer_ranks(const struct roster *roster, struct inventory *inventory,

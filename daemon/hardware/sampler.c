@@ -66,6 +66,7 @@ int sampler_receive(struct sampler *sampler)
     }
     if (codec_is(message, &ready_schema)) {
         sampler->ready = sampler->want_changed = true;
+        sampler->reopening = false;
         sampler->failures_unready = 0;
         sampler->sync_sent = sampler->synced;
     }
@@ -84,7 +85,7 @@ void sampler_flush(struct sampler *sampler)
         sampler->synced >= sampler->sync_sent && sampler_can_take(sampler) &&
         wire_queue(&sampler->wire, &sync_schema, &sampler->sync_asked) == 0) {
         sampler->sync_sent = sampler->sync_asked.id;
-        sampler->sync_asked.settle = false;
+        sampler->sync_asked.settle = sampler->sync_asked.scan = false;
     }
     bool unsent = wire_flush(&sampler->wire) == -EAGAIN;
     sd_event_source_set_io_events(sampler->source, EPOLLIN | (unsent ? EPOLLOUT : 0));
@@ -118,6 +119,7 @@ void sampler_close(struct sampler *sampler, struct inventory *inventory, const c
     if (sampler->board)
         munmap(TAKE(sampler->board), sizeof(struct board));
     sampler->ready = sampler->sampling = sampler->found = sampler->broken = false;
+    sampler->handover_at = 0;
 
     if (sampler->origin.counters)
         counters_sampler_down(inventory, sampler->origin, reason);

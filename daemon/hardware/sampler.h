@@ -38,6 +38,14 @@ struct sampler {
     char *trouble; /* why it gives nothing just now, or NULL */
     bool found;    /* the present process has described the GPU */
     bool broken;   /* the present process could not open the GPU */
+
+    /* See closing.h. */
+    int64_t needed_until;
+    bool closed;      /* it does not run, because none of its GPUs is wanted */
+    bool reopening;   /* it was closed, and has not been ready since */
+    bool standing_by; /* its GPU is still the shared sampler's */
+    int64_t
+        handover_at; /* if not 0, its messages wait for the shared sampler's batch of this time */
 };
 
 void sampler_init(struct sampler *sampler, struct supervisor *supervisor, struct origin origin,

@@ -42,6 +42,14 @@ static bool series_continues(const struct series_record *old, const struct serie
            old->lag_ns == new->lag_ns && old->smoothing == new->smoothing;
 }
 
+/* Readers place a sample in the middle of its window, and there it must follow the one before. */
+static int64_t series_followed_after(const struct series *old, const struct series_record *new)
+{
+    int64_t shift =
+        new->lag_ns - old->record->lag_ns + (new->window_ns - old->record->window_ns) / 2;
+    return MAX(series_sampled_until(old), old->follows) + MAX(shift, 0);
+}
+
 struct series *series_find(struct gpu *gpu, const struct series_record *record)
 {
     ARRAY_FOREACH(series, &gpu->series)
@@ -95,12 +103,16 @@ int series_put(struct inventory *inventory, struct gpu *gpu, const struct series
         return 0;
 
     /* A series that fails keeps its description, whatever the sampler now knows of its source. */
-    if (series && !record->reason && !series_continues(series->record, record))
+    int64_t follows = 0;
+    if (series && !record->reason && !series_continues(series->record, record)) {
+        follows = series_followed_after(series, record);
         series_end(inventory, TAKE(series), clock_now());
+    }
     if (!series) {
         series = gpu_add_series(gpu, record);
         if (!series)
             return -ENOMEM;
+        series->follows = follows;
         series->serial = (int64_t)++inventory->generation;
     }
     series->sampler_id = record->id;
@@ -111,10 +123,11 @@ int series_put(struct inventory *inventory, struct gpu *gpu, const struct series
 int series_append(struct inventory *inventory, struct series *series, const sample_array *samples)
 {
     /* A new sampler delivers a driver's backlog again, with times a little off. */
-    int64_t repeated = series->record->buffered ? series->record->period_ns / 4 : 0;
+    int64_t repeated =
+        series->record->buffered ? sampling_repeat_tolerance(series->record->period_ns) : 0;
 
     ARRAY_FOREACH(sample, samples) {
-        if (sample->time <= series_sampled_until(series) + repeated)
+        if (sample->time <= MAX(series_sampled_until(series), series->follows) + repeated)
             continue;
         if (ARRAY_PUSH(&series->history, *sample) < 0)
             return -ENOMEM;

@@ -16,6 +16,7 @@ struct series {
     int64_t sampler_id;   /* 0 while no sampler has it */
     bool available;       /* false while the record's `reason` holds */
     int64_t began, ended; /* `ended` is 0 while it lasts */
+    int64_t follows;      /* samples up to this time belong to the series that it replaced */
     sample_array history;
     struct lineage *lineage; /* of a by-process series */
 };

@@ -1,12 +1,12 @@
 #include "daemon/hardware/supervisor.h"
 
+#include "daemon/hardware/closing.h"
 #include "daemon/hardware/counters.h"
 #include "daemon/hardware/isolation.h"
 #include "daemon/log.h"
 
 #define SILENCE_MAX_NS (3 * NS_PER_S)
 #define START_MAX_NS (120 * NS_PER_S) /* a last resort: the board has closer deadlines */
-#define LINGER_NS (2 * NS_PER_S)      /* one command often follows another */
 #define LOST_RETRY_NS (15 * NS_PER_S)
 #define MESSAGES_PER_TURN 256
 
@@ -92,6 +92,8 @@ static int supervisor_take_identity(struct sampler *sampler,
         sampler->broken = true;
         isolation_set_trouble(sampler, identity->reason);
     }
+
+    closing_note_identity(sampler);
 
     /* The shared sampler must hear of an isolated GPU's id. */
     supervisor->shared.want_changed |= supervisor->isolated.count > 0;
@@ -183,21 +185,24 @@ static int supervisor_take_message(struct sampler *sampler, struct parsed *messa
 static void supervisor_sum_up(struct supervisor *supervisor, struct alarm *alarm)
 {
     const struct sampler *shared = &supervisor->shared;
-    int64_t batched = shared->ready && !shared->sampling ? TIME_NEVER : shared->batched;
-    supervisor->synced = shared->synced;
+    bool idle = shared->closed || (shared->ready && !shared->sampling), closed = false;
+    int64_t batched = idle ? TIME_NEVER : shared->batched;
+    supervisor->synced = shared->closed ? supervisor->sync_asked.id : shared->synced;
     ARRAY_FOREACH(sampler, &supervisor->isolated) {
-        if ((*sampler)->ready)
+        closed |= (*sampler)->closed;
+        if ((*sampler)->ready || ((*sampler)->reopening && !(*sampler)->trouble))
             supervisor->synced = MIN(supervisor->synced, (*sampler)->synced);
         if ((*sampler)->sampling)
             batched = MIN(batched, (*sampler)->batched);
     }
     supervisor->batched = batched == TIME_NEVER ? shared->batched : batched;
 
-    if (shared->ready && isolation_settle(supervisor, alarm) && !supervisor->ready) {
+    if (shared->ready && !closed && isolation_settle(supervisor, alarm) && !supervisor->ready) {
         supervisor->ready = true;
         supervisor->surveyed = clock_now();
         supervisor->survey_asked = false;
         supervisor->needed_until = supervisor->surveyed + LINGER_NS;
+        closing_postpone(supervisor, supervisor->needed_until);
         alarm_again(alarm); /* for those who wait on it */
     }
 }
@@ -205,7 +210,9 @@ static void supervisor_sum_up(struct supervisor *supervisor, struct alarm *alarm
 static void supervisor_listen(struct sampler *sampler, struct alarm *alarm)
 {
     int r = 0;
-    for (int i = 0; r == 0 && (i < MESSAGES_PER_TURN || wire_has_message(&sampler->wire)); i++)
+    for (int i = 0; r == 0 && !sampler->handover_at &&
+                    (i < MESSAGES_PER_TURN || wire_has_message(&sampler->wire));
+         i++)
         if ((r = sampler_receive(sampler)) > 0)
             r = supervisor_take_message(sampler, &sampler->wire.message);
     if (r == 0 || r == -EAGAIN)
@@ -236,6 +243,8 @@ static int supervisor_list_isolated(const struct supervisor *supervisor, text_ar
 {
     int r = 0;
     ARRAY_FOREACH(sampler, &supervisor->isolated) {
+        if ((*sampler)->standing_by)
+            continue;
         const struct roster_entry *entry = roster_find(&supervisor->roster, (*sampler)->key);
         r = r ?: ARRAY_PUSH(gpus, (*sampler)->key);
         if (entry && entry->id)
@@ -249,7 +258,11 @@ static void supervisor_start(struct sampler *sampler)
     struct supervisor *supervisor = sampler->supervisor;
     CLEANUP(buffer_deinit) struct buffer why = {0};
     CLEANUP(array_cleanup) text_array elsewhere = {0};
+    CLEANUP(array_cleanup) ARRAY_OF(struct gpu_record) known = {0};
     int r = 0;
+    ARRAY_FOREACH(entry, &supervisor->roster.entries)
+        if (ARRAY_PUSH(&known, roster_describe(&supervisor->roster, entry)) < 0)
+            r = FAIL(&why, -ENOMEM, "the daemon is out of memory");
     if (!sampler->key &&
         launcher_count_left(&sampler->launcher) >= SHARED_LEFT_MAX + supervisor->isolated.count)
         r = FAIL(&why, -EBUSY, STUCK);
@@ -262,6 +275,7 @@ static void supervisor_start(struct sampler *sampler)
         .set_aside = strikes_list(&supervisor->strikes),
         .only = sampler->key,
         .elsewhere = {elsewhere.items, elsewhere.count},
+        .known = {known.items, known.count},
     };
     r = r ?: sampler_start(sampler, supervisor->event, &setup, supervisor_on_socket, &why);
     if (r < 0) {
@@ -307,6 +321,7 @@ static void supervisor_instruct(struct sampler *sampler)
     sampler->want_changed |= supervisor->want_changed;
     sampler->sync_asked.id = supervisor->sync_asked.id;
     sampler->sync_asked.settle |= supervisor->sync_asked.settle;
+    sampler->sync_asked.scan |= supervisor->sync_asked.scan;
     if (!sampler_is_running(sampler))
         return;
 
@@ -367,7 +382,7 @@ static void supervisor_assign_counters(struct supervisor *supervisor)
 
 static void supervisor_keep_running(struct sampler *sampler, struct alarm *alarm)
 {
-    if (sampler_is_running(sampler) || !alarm_due(alarm, sampler->restart_at))
+    if (sampler_is_running(sampler) || sampler->closed || !alarm_due(alarm, sampler->restart_at))
         return;
     if (sampler->key && sampler->origin.counters) {
         const struct gpu *gpu = inventory_find_gpu(sampler->supervisor->inventory, sampler->key);
@@ -395,8 +410,11 @@ static void supervisor_dismiss(struct supervisor *supervisor, int64_t now)
     }
 
     /* The next survey tries every GPU afresh. */
-    ARRAY_FOREACH(sampler, &supervisor->isolated)
+    supervisor->shared.closed = false;
+    ARRAY_FOREACH(sampler, &supervisor->isolated) {
         (*sampler)->restart_at = 0;
+        (*sampler)->closed = (*sampler)->standing_by = false;
+    }
 }
 
 void supervisor_step(struct supervisor *supervisor, struct alarm *alarm)
@@ -413,6 +431,11 @@ void supervisor_step(struct supervisor *supervisor, struct alarm *alarm)
         supervisor_dismiss(supervisor, alarm->now);
     if (supervisor->origin.counters)
         supervisor_assign_counters(supervisor);
+    if (needed && supervisor->holds_gpus_open)
+        closing_step(supervisor, alarm);
+    ARRAY_FOREACH(sampler, &supervisor->isolated)
+        if (closing_hand_over(*sampler, alarm))
+            supervisor_listen(*sampler, alarm);
 
     if (needed && !supervisor_is_running(supervisor)) {
         supervisor->progressed = alarm->now;
@@ -424,7 +447,7 @@ void supervisor_step(struct supervisor *supervisor, struct alarm *alarm)
             supervisor_keep_running(sampler, alarm);
         supervisor_instruct(sampler);
     }
-    supervisor->want_changed = supervisor->sync_asked.settle = false;
+    supervisor->want_changed = supervisor->sync_asked.settle = supervisor->sync_asked.scan = false;
     supervisor_sum_up(supervisor, alarm);
 }
 

@@ -6,6 +6,9 @@
 #include "daemon/hardware/sampler.h"
 #include "daemon/hardware/strikes.h"
 
+/* How long a sampler outlasts its use: one command often follows another. */
+#define LINGER_NS (2 * NS_PER_S)
+
 struct supervisor {
     sd_event *event;
     struct inventory *inventory;
@@ -13,6 +16,7 @@ struct supervisor {
     struct strikes strikes;
     struct roster roster;
     int64_t simulate;
+    bool holds_gpus_open; /* its samplers block the reset of their GPUs: see closing.h */
 
     struct sampler shared;
     ARRAY_OF(struct sampler *) isolated; /* see isolation.h */

@@ -71,7 +71,7 @@ void run_resolve_gpus(struct run *run)
     /* The vendors that have answered are recorded without waiting for the others. */
     CLEANUP(notes_clear) note_array problems = {0};
     int64_t since = run->header->start - SURVEY_AGE_MAX_NS;
-    bool complete = hub_survey(hub, since);
+    bool complete = hub_survey(hub, since) && !hub_is_scanning(hub);
     struct inventory known = {0};
     int r = 0;
     ARRAY_FOREACH(gpu, &hub->inventory.gpus)

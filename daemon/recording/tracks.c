@@ -132,7 +132,9 @@ static bool track_wants(const struct track *track, const struct track_frame *fra
         return timeline_overlaps(frame->timeline, time - COUNTER_MARGIN_WINDOWS * record->window_ns,
                                  time + COUNTER_MARGIN_WINDOWS * record->window_ns);
 
-    int64_t before = history->items[index > 0 ? index - 1 : 0].time;
+    /* A buffer's series may be new because its pace has changed, with a sample before this one. */
+    int64_t before = index > 0 ? history->items[index - 1].time
+                               : time - (record->buffered ? record->interval_ns : 0);
     int64_t after = newest ? MAX(frame->now, time) : history->items[index + 1].time;
     int64_t margin =
         record->lag_ns + record->window_ns + (record->smoothing > 0 ? 2 * record->period_ns : 0);

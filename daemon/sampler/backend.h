@@ -66,6 +66,13 @@ struct backend {
 /* The N of --simulate. */
 int64_t host_simulated(const struct host *host);
 
+/* What earlier samplers have learnt of the GPU with this index in the roster: as in setup_message's
+ * `known`. NULL past the last. */
+const struct gpu_record *host_known_gpu(const struct host *host, size_t index);
+
+/* Whether the daemon waits for this scan, which must then not rely on what earlier ones found. */
+bool host_scan_is_asked(const struct host *host);
+
 /* What was loaded, with its version. */
 void host_set_library(struct host *host, const char *format, ...) PRINTF_LIKE(2);
 
@@ -92,6 +99,9 @@ struct roster {
 /* Runs `identify` on a thread for each GPU, and waits for them. It skips a GPU that is set aside or
  * has another sampler, and stops waiting for one that gets another. Gives 0 or a negative errno. */
 int host_identify(struct host *host, const struct roster *roster);
+
+/* Whether the daemon has given the GPU with this index in the roster to another sampler. */
+bool host_leaves_out(struct host *host, const char *noun, size_t index);
 
 /* As host_add_gpu, for a GPU of the roster. */
 int host_add_identified(struct host *host, size_t index, const struct gpu_record *record,
@@ -175,6 +185,10 @@ void reading_raw(struct reading *reading, enum metric metric, uint64_t raw, int 
 /* The values that follow were taken at `time`, on our clock. A buffered source reports all that
  * the driver holds, oldest first; the core drops what it has had, and notices what was missed. */
 void reading_at(struct reading *reading, int64_t time);
+
+/* For a source whose pace has changed. What this read reports is recorded as before. Then `source`,
+ * which must last until then, replaces the description, and it is read again at once. */
+void reading_change_source(struct reading *reading, const struct source *source);
 
 /* A read lists every process on the GPU: one that it leaves out has ended. Values for the same pid
  * add up. NAN lists a process that has no value this time. */

@@ -155,7 +155,7 @@ static void channel_record_device(struct channel *channel, const struct reading 
     /* A buffer gives the same sample again with a slightly different time, and after a step of the
      * wall clock may give some from the future. */
     const struct source *source = &reading->feed->source;
-    int64_t tolerance = source->buffer_ns ? source->period_ns / 4 : 0;
+    int64_t tolerance = source->buffer_ns ? sampling_repeat_tolerance(source->period_ns) : 0;
     int64_t latest = source->buffer_ns ? clock_now() + source->period_ns : TIME_NEVER;
     bool check = unbroken && source->buffer_ns;
 

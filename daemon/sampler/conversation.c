@@ -60,7 +60,10 @@ static int conversation_sync(struct conversation *talk, struct parsed *message)
 
     talk->waiting.id = sync.id;
     talk->waiting.settle |= sync.settle;
+    talk->waiting.scan |= sync.scan;
     talk->waiting_since = clock_now();
+    if (sync.scan)
+        host_rescan(&talk->host);
     return 0;
 }
 
@@ -97,6 +100,9 @@ static int64_t conversation_advance_sync(struct conversation *talk, int64_t now)
         return TIME_NEVER;
     if (now < talk->round_start + SYNC_SPACING_NS)
         return talk->round_start + SYNC_SPACING_NS;
+    if (talk->waiting.scan && now < talk->waiting_since + SYNC_PATIENCE_NS &&
+        !host_has_rescanned(host))
+        return talk->waiting_since + SYNC_PATIENCE_NS;
 
     host_sync(host, talk->waiting_since, talk->waiting.settle);
     talk->running_id = talk->waiting.id;

@@ -19,13 +19,9 @@ const char *gpu_id(const struct gpu *gpu)
     return gpu->id;
 }
 
-void gpu_add_source(struct gpu *gpu, const struct source *source)
+static void feed_set_source(struct feed *feed, const struct source *source)
 {
-    if (ARRAY_PUSH(&gpu->feeds, (struct feed){.source = *source, .probe = true}) < 0) {
-        gpu_lost(gpu, REASON_NO_MEMORY);
-        return;
-    }
-    struct feed *feed = &gpu->feeds.items[gpu->feeds.count - 1];
+    feed->source = *source;
     snprintf(feed->name, sizeof(feed->name), "%s", source->name);
     for (size_t i = 0; i < source->sensor_count; i++) {
         const struct sensor *sensor = &source->sensors[i];
@@ -36,6 +32,16 @@ void gpu_add_source(struct gpu *gpu, const struct source *source)
     }
     feed->source.name = NULL;
     feed->source.sensors = NULL;
+}
+
+void gpu_add_source(struct gpu *gpu, const struct source *source)
+{
+    if (ARRAY_PUSH(&gpu->feeds, (struct feed){.probe = true}) < 0) {
+        gpu_lost(gpu, REASON_NO_MEMORY);
+        return;
+    }
+    struct feed *feed = &gpu->feeds.items[gpu->feeds.count - 1];
+    feed_set_source(feed, source);
     reason_set(&feed->aside, board_aside_reason(gpu->id, feed->name));
 }
 
@@ -166,6 +172,18 @@ static void gpu_sample(struct gpu *gpu, struct feed *feed, int64_t *shared)
             channel_record(&gpu->channels[metric], &gpu->reading, unbroken & METRIC_BIT(metric));
 }
 
+/* Says whether the last read has changed its source's description. */
+static bool gpu_change_source(struct gpu *gpu, struct feed *feed)
+{
+    if (!gpu->reading.changed || reason_get(&gpu->lost))
+        return false;
+    feed_set_source(feed, gpu->reading.changed);
+    METRIC_FOREACH(metric, feed->offered)
+        channel_choose(&gpu->channels[metric], &gpu->feeds, gpu->wanted_ns[metric]);
+    gpu_plan(gpu);
+    return true;
+}
+
 int64_t gpu_read_due(struct gpu *gpu)
 {
     int64_t now = clock_now(), shared = 0, next = TIME_NEVER;
@@ -179,7 +197,9 @@ int64_t gpu_read_due(struct gpu *gpu)
 
         /* Stamps that are their deadlines have even steps, which take no room in a reel. */
         shared = MAX(shared, MAX(due, MIN(feed->sync_due, now)));
-        gpu_sample(gpu, feed, &shared);
+        do
+            gpu_sample(gpu, feed, &shared);
+        while (gpu_change_source(gpu, feed));
     }
     ARRAY_FOREACH(feed, &gpu->feeds)
         next = MIN(next, feed_due(feed));
@@ -197,6 +217,8 @@ void gpu_probe(struct gpu *gpu)
     int64_t shared = 0;
     ARRAY_FOREACH(feed, &gpu->feeds) {
         gpu_read(gpu, feed, gpu_duties(gpu, feed, METRICS_ALL), &shared);
+        if (gpu->reading.changed)
+            feed_set_source(feed, gpu->reading.changed);
         if (reason_get(&gpu->lost))
             return;
     }

@@ -16,7 +16,17 @@
 
 int64_t host_simulated(const struct host *host)
 {
-    return host->simulated;
+    return host->setup->simulate;
+}
+
+const struct gpu_record *host_known_gpu(const struct host *host, size_t index)
+{
+    return index < host->setup->known.count ? &host->setup->known.items[index] : NULL;
+}
+
+bool host_scan_is_asked(const struct host *host)
+{
+    return host->scan_is_asked;
 }
 
 void host_set_library(struct host *host, const char *format, ...)
@@ -46,7 +56,8 @@ bool host_has_given_up(const struct host *host, const char *gpu)
 
 bool host_serves(const struct host *host, const char *key)
 {
-    return host->only ? text_equal(host->only, key) : !host_has_given_up(host, key);
+    const char *only = host->setup->only;
+    return only ? text_equal(only, key) : !host_has_given_up(host, key);
 }
 
 static struct worker *host_find(const struct host *host, const char *id)
@@ -170,10 +181,26 @@ static void host_listen(void *argument)
     }
 }
 
+/* Notes that a scan has answered the requests up to `answered`, and waits until the next is due.
+ * Gives the requests that the next will answer. */
+static int64_t host_await_scan(struct host *host, int64_t answered)
+{
+    int64_t due = clock_now() + SCAN_INTERVAL_S * NS_PER_S;
+    LOCKED(&host->lock);
+    if (host->scans_answered != answered)
+        outbox_wake(&host->outbox);
+    host->scans_answered = answered;
+    while (host->scans_asked == answered && clock_now() < due)
+        lock_wait(&host->changed, &host->lock, due);
+    host->scan_is_asked = host->scans_asked != answered;
+    return host->scans_asked;
+}
+
 /* Scans for as long as the process lives, and gives the error that must end it. */
 static int host_watch(struct host *host)
 {
     const struct reason standing = host->reason;
+    int64_t asked = 0;
     for (bool first = true;; first = false) {
         struct reason before = host->reason;
         host->reason = standing;
@@ -188,7 +215,7 @@ static int host_watch(struct host *host)
             r = board_start_thread(SLOT_LISTEN, host_listen, host);
         if (r < 0)
             return r;
-        sleep(SCAN_INTERVAL_S);
+        asked = host_await_scan(host, asked);
     }
 }
 
@@ -211,16 +238,15 @@ static void host_run(void *argument)
     }
     if (opened >= 0)
         outbox_fail(&host->outbox, host->backend->counters ? crew_serve(host) : host_watch(host));
-    else if (opened == -ECANCELED || host->only)
+    else if (opened == -ECANCELED || host->setup->only)
         outbox_fail(&host->outbox, host_await_retry());
 }
 
 int host_start(struct host *host, const struct setup_message *setup)
 {
-    host->simulated = setup->simulate;
-    host->only = setup->only ? strdup(setup->only) : NULL;
+    host->setup = codec_clone(&setup_schema, setup);
     host->want = codec_clone(&want_schema, &(struct want_message){.elsewhere = setup->elsewhere});
-    if (!host->want || (setup->only && !host->only))
+    if (!host->want || !host->setup)
         return -ENOMEM;
     return board_start_thread(SLOT_SCAN, host_run, host);
 }
@@ -255,6 +281,19 @@ void host_sync(struct host *host, int64_t time, bool settle)
     host->round = (struct sync_round){host->round.number + 1, time, settle};
     host->streams_unsynced = host->streams;
     host_signal_workers(host);
+}
+
+void host_rescan(struct host *host)
+{
+    LOCKED(&host->lock);
+    host->scans_asked++;
+    pthread_cond_broadcast(&host->changed);
+}
+
+bool host_has_rescanned(struct host *host)
+{
+    LOCKED(&host->lock);
+    return host->scans_answered == host->scans_asked;
 }
 
 void host_offer_batch(struct host *host)

@@ -20,8 +20,7 @@ struct sync_round {
 struct host {
     /* Constant once a thread runs. */
     const struct backend *backend;
-    int64_t simulated;
-    char *only; /* as in setup_message */
+    struct setup_message *setup; /* a clone */
     void *state;
     struct outbox outbox;
 
@@ -29,10 +28,12 @@ struct host {
     struct reason library, reason;
     struct identification *identifications; /* NULL if the back end has no roster */
     size_t roster_count;
+    bool scan_is_asked;
 
     pthread_mutex_t lock; /* for the rest, and for the workers' shared members */
     ARRAY_OF(struct worker *) workers;
     bool scanned;
+    int64_t scans_asked, scans_answered;
     struct want_message *want; /* a clone */
     int64_t want_number;
     struct sync_round round;
@@ -55,6 +56,10 @@ bool host_serves(const struct host *host, const char *key);
 /* These two pass a request on to every GPU's thread. The first gives 0 or -ENOMEM. */
 int host_want(struct host *host, const struct want_message *want);
 void host_sync(struct host *host, int64_t time, bool settle);
+
+/* Has a scan begin soon. The outbox is woken when host_has_rescanned may have become true. */
+void host_rescan(struct host *host);
+bool host_has_rescanned(struct host *host);
 
 /* Sends a batch that is due: the first if no GPU has reads left for it, with the lock held; the
  * second when the batcher's timer has run out. */

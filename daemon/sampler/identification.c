@@ -23,6 +23,19 @@ static void identification_run(void *argument)
     pthread_cond_broadcast(&host->changed);
 }
 
+static void key_format(char key[static BOARD_KEY_MAX], const char *noun, size_t index)
+{
+    snprintf(key, BOARD_KEY_MAX, "%s %zu", noun, index);
+}
+
+bool host_leaves_out(struct host *host, const char *noun, size_t index)
+{
+    char key[BOARD_KEY_MAX];
+    key_format(key, noun, index);
+    LOCKED(&host->lock);
+    return !host_serves(host, key);
+}
+
 static int host_set_roster(struct host *host, const struct roster *roster, size_t count)
 {
     if (host->identifications && count == host->roster_count)
@@ -37,7 +50,7 @@ static int host_set_roster(struct host *host, const struct roster *roster, size_
         struct identification *each = &host->identifications[i];
         if (!each->host) {
             *each = (struct identification){host, i, .identify = roster->identify};
-            snprintf(each->key, sizeof(each->key), "%s %zu", roster->noun, i);
+            key_format(each->key, roster->noun, i);
         }
         keys[i] = each->key;
     }

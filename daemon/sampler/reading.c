@@ -46,6 +46,7 @@ void reading_start(struct reading *reading, struct gpu *gpu, struct feed *feed, 
     reading->asked = asked;
     reading->valued = reading->absent = 0;
     reading->time = 0;
+    reading->changed = NULL;
     reading->observations.count = 0;
 }
 
@@ -67,6 +68,11 @@ bool reading_wants(const struct reading *reading, enum metric metric)
 void reading_at(struct reading *reading, int64_t time)
 {
     reading->time = MAX(time, 1);
+}
+
+void reading_change_source(struct reading *reading, const struct source *source)
+{
+    reading->changed = source;
 }
 
 /* A metric that has a value stays present: one bad sample in a buffer does not spoil the rest. */

@@ -16,6 +16,7 @@ struct reading {
     struct feed *feed;
     metric_set asked, valued, absent; /* the last two have no bit in common */
     int64_t time;                     /* from reading_at */
+    const struct source *changed;     /* from reading_change_source */
     ARRAY_OF(struct observation) observations;
 };
 

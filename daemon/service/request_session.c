@@ -129,7 +129,8 @@ static int open_select_gpus(struct call *call, const struct run *run, bool surve
 static int open_select(struct call *call, const struct run *run)
 {
     struct deck *deck = call->deck;
-    bool surveyed = hub_survey(deck->hub, run ? 0 : call->began - SURVEY_AGE_MAX_NS);
+    int64_t since = run ? 0 : call->began - SURVEY_AGE_MAX_NS;
+    bool surveyed = hub_survey_for(deck->hub, &call->request, since, call->began);
     if (!surveyed && !run && !alarm_due(call->alarm, open_survey_deadline(call)))
         return -EINPROGRESS;
 

@@ -47,7 +47,8 @@ static int set_commit(struct call *call)
 
 static int set_select(struct call *call)
 {
-    if (call->request.options.gpus && !hub_survey(call->deck->hub, 0))
+    if (call->request.options.gpus &&
+        !hub_survey_for(call->deck->hub, &call->request, 0, call->began))
         return -EINPROGRESS;
 
     selection_deinit(&call->selection);

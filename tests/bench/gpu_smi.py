@@ -62,8 +62,8 @@ def other_queries(gpu):
     """What --query-gpu lacks, at our own rates: process.memory, PCIe and process.busy."""
     return [["nvidia-smi", "-i", gpu, "--format=csv,noheader,nounits", "-lms", "500",
              "--query-compute-apps=pid,used_memory"],
-            ["nvidia-smi", "dmon", "-i", gpu, "-s", "t", "-d", "3"],
-            ["nvidia-smi", "pmon", "-i", gpu, "-s", "u", "-d", "7"]]
+            ["nvidia-smi", "dmon", "-i", gpu, "-s", "t", "-d", "1"],
+            ["nvidia-smi", "pmon", "-i", gpu, "-s", "u", "-d", "1"]]
 
 
 def lines_between(output, start, end):

@@ -63,8 +63,6 @@ def record_phases(daemon, job, gpu, seen):
 
 
 def record_upload(daemon, job, gpu, seen):
-    # The first PCIe sample after the pause is still the other session's last.
-    time.sleep(4)
     enter(job, "upload")
     time.sleep(1)
     daemon.ctl("start", "upload", "--gpus", gpu)

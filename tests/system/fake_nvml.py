@@ -8,14 +8,15 @@ A GPU's settings are those of `h200`; one that is None is unsupported. Besides:
     compute, graphics, mps    [pid, bytes, pid, bytes, ...]
     load                      [pid, percent, ...]
     mig, mig0 to mig6         1 if MIG is on, and the MIG devices' UUIDs
-    duty                      [ms, period in ms]: load and PCIe traffic fill only so much of each period
+    duty                      [ms, period in ms]: load and PCIe traffic fill so much of each period
     module_mw                 the power of the module that the GPU is part of, as on a GH200
     ring_period_us            may go on with pairs of a Unix time and the period from then on
     ring_age_us               how long ago the power buffer was last filled
-    gpm, gpm_period_ms        what GPM's metrics but PCIe are, in percent, and how often they are updated
+    gpm, gpm_period_ms        GPM's metrics but PCIe, in percent, and how often GPM is updated
     cuda                      of SYSTEM: the CUDA driver's version
     lock                      of SYSTEM: 1 if a process makes one call at a time
     open_ms                   how long a process's first call takes; of SYSTEM, nvmlInit
+    node_waits                1 if opening /dev/nvidiaN blocks, as it does when that is a FIFO
     chip                      CUPTI's name for it
     overflow                  1 if CUPTI's hardware buffer overflows
     a function's name, `all`  the status with which that fails, or "abort" or "hang"; a

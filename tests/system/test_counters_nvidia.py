@@ -53,7 +53,8 @@ def test_values_arrive_on_our_clock_and_the_gpu_is_given_back(daemon, nvml, chip
 
 def test_a_bad_name_spoils_no_other(daemon):
     late = "sm__warps_active.avg.pct_of_peak_sustained_elapsed"
-    _, gpu = record(daemon, "--counter-set", f"a_typo.sum,pcie,matrix.active,{late}")
+    _, gpu = record(daemon, "--metrics", "power", "--counter-set",
+                    f"a_typo.sum,pcie,matrix.active,{late}")
     assert set(gpu["absent"]) == {"a_typo.sum", late} and "one pass" in gpu["absent"][late]
     assert means(gpu)["pcie__read_bytes.sum"] == approx(5e9)
     assert means(gpu)["matrix.active"] == approx(0.7)
@@ -75,13 +76,13 @@ def test_metrics_starts_neither_cuda_nor_cupti(daemon, nvml):
     ("cuptiPmSamplingStart", BUSY, "for now: another profiler holds the GPU's counters")])
 def test_another_profiler_is_waited_for_without_gpm(daemon, nvml, call, error, words):
     nvml.set(0, gpm=50, **{call: error})
-    assert words in daemon.ctl("start", "job", "--counters").stderr
+    assert words in daemon.ctl("start", "job", "--counters", "--metrics", "power").stderr
     nvml.set(0, **{call: None})
     await_samples(daemon, "job", "memory.read", uuid(0))
     assert {gap["gpu"] for gap in gaps(daemon.report("job"), "another profiler")} == {uuid(0)}
     calls = nvml.calls(0)
     assert calls["cuptiPmSamplingEnable"] == calls["cuptiPmSamplingDisable"] + 1
-    assert not calls["nvmlGpmSampleGet"]
+    assert calls["nvmlGpmSampleGet"] == 1, "only the trial of GPM as a source of PCIe traffic"
 
 
 @pytest.mark.parametrize("interval, lost", [("1ms", False), ("50us", True)])

@@ -1,13 +1,15 @@
 """The NVIDIA back end by itself, over a fake libnvidia-ml."""
 import contextlib
+import os
 import signal
+import time
 
 import pytest
 
 import fake_nvml
 from fake_host import FakeHost
 from fake_nvml import SYSTEM, FakeNvml, uuid
-from harness import PATIENCE_S, now_ns
+from harness import PATIENCE_S, now_ns, wait_for
 from sampler_driver import MS, Sampler
 
 GPU = uuid(0)
@@ -43,8 +45,8 @@ def test_every_metric_arrives_in_catalogue_units(nvml):
             "type": "gpu", "id": uuid(1), "pci": "0000:2a:00.0", "vendor": "nvidia", "rank": 1,
             "name": "NVIDIA H200", "driver": "580.1", "node": "/dev/nvidia1"}
         assert values(sampler, LEVELS) == LEVELS and not sampler.reasons(GPU)
-        time, joules = sampler.samples("energy", GPU)[-1]
-        assert joules / 300.5 == pytest.approx(time / 1e9, abs=1)
+        read_at, joules = sampler.samples("energy", GPU)[-1]
+        assert joules / 300.5 == pytest.approx(read_at / 1e9, abs=1)
 
 
 def test_pcie_rates_hold_while_the_counters_wrap(nvml):
@@ -54,6 +56,29 @@ def test_pcie_rates_hold_while_the_counters_wrap(nvml):
         for metric, kib in ("pcie.rx", 50_000_000), ("pcie.tx", 2000):
             rates = [rate for _, rate in sampler.samples(metric, GPU)]
             assert rates and rates == pytest.approx([kib * 1024] * len(rates), rel=0.26)
+
+
+@pytest.mark.parametrize("update_ms", [100, 400])
+def test_gpm_counts_all_pcie_traffic_however_often_it_is_asked(nvml, update_ms):
+    nvml.set(0, gpm=50, gpm_period_ms=update_ms)
+    with start(nvml, "pcie.rx", "pcie.tx") as sampler:
+        while len(sampler.samples("pcie.rx", GPU)) < 12:
+            sampler.sync()
+        for metric, kib in ("pcie.rx", 50_000_000), ("pcie.tx", 2000):
+            assert sampler.series(GPU)[metric]["kind"] == "accumulator"
+            (first, before), *rest = sampler.samples(metric, GPU)
+            moved = [(at, total) for (at, total), (_, last) in zip(rest, [(0, before), *rest])
+                     if total > last]
+            assert len(moved) >= 3
+            for at, total in moved:
+                assert total - before == pytest.approx(kib * 1024 * (at - first) / 1e9, rel=0.001)
+
+
+def test_pcie_falls_back_to_a_glimpse_that_states_its_window(nvml):
+    nvml.set(0, gpm=50, nvmlGpmSampleGet=fake_nvml.NO_PERMISSION)
+    with start(nvml, "pcie.rx") as sampler:
+        series = sampler.series(GPU)["pcie.rx"]
+        assert (series["kind"], series["window_ns"]) == ("level", 10 * MS)
 
 
 @pytest.mark.parametrize("bits, reason", [(0x1, None), (0x2, "setting"), (0x8, "hardware"),
@@ -69,7 +94,7 @@ def test_the_power_buffer_is_on_our_clock_without_repeats(nvml):
     with start(nvml, "power") as sampler:
         for _ in range(4):
             asked = sampler.sync(settle=True)
-        times = [time for time, _ in sampler.samples("power", GPU)]
+        times = [at for at, _ in sampler.samples("power", GPU)]
         assert len(times) > 119 and asked <= times[-1] <= now_ns()
         assert all(abs(b - a - 20 * MS) < MS for a, b in zip(times, times[1:]))
         series = sampler.series(GPU)["power"]
@@ -84,6 +109,31 @@ def test_an_unmeasured_chip_has_its_own_period_and_claims_no_more(nvml):
         assert series["period_ns"] == 50 * MS and not {"characterised", "smoothing"} & set(series)
 
 
+@pytest.mark.parametrize("settings, counted", [
+    ({"name": "NVIDIA GH200 480GB"}, False), ({"module_mw": 450_000}, False),
+    ({"module_mw": 450_000, "instant_mw": None, "average_mw": None}, False),
+    ({"module_mw": 0}, True)])
+def test_a_counter_that_covers_a_whole_module_is_not_the_gpus(nvml, settings, counted):
+    nvml.set(0, **settings)
+    with start(nvml, "power", "energy") as sampler:
+        assert sampler.latest("power", GPU) == 300.5
+        assert bool(sampler.samples("energy", GPU)) == counted
+        assert ("whole module" in sampler.reasons(GPU).get("energy", "")) != counted
+
+
+def test_a_gb10_shows_the_memory_that_it_shares_with_the_host(nvml, folder):
+    nvml.set(0, name="NVIDIA GB10", capability=121, total=None, compute=[41, 1000])
+    nvml.set(1, total=None)
+    (folder / "meminfo").write_text("MemTotal: 9000 kB\nMemFree: 1000 kB\nMemAvailable: 2000 kB\n")
+    with contextlib.closing(FakeHost(folder / "host")) as host:
+        host.bind(folder / "meminfo", "/proc/meminfo")
+        with Sampler("nvidia", nvml.env, wrapper=host.wrapper) as sampler:
+            sampler.want("memory.used", "memory.total")
+            assert sampler.observe(GPU, "memory.used", "memory.total") == {
+                "memory.used": 7000 << 10, "memory.total": 9000 << 10}
+            assert "memory.used" in sampler.reasons(uuid(1))
+
+
 def test_power_falls_back_source_by_source_and_returns(nvml):
     with start(nvml, "power") as sampler:
         nvml.set(0, ring_age_us=5_000_000)
@@ -95,7 +145,7 @@ def test_power_falls_back_source_by_source_and_returns(nvml):
         nvml.set(0, ring_age_us=None)
         sampler.sync(settle=True)
         sampler.until(lambda: sampler.latest("power", GPU) == 300.5)
-        times = [time for time, _ in sampler.samples("power", GPU)]
+        times = [at for at, _ in sampler.samples("power", GPU)]
         assert times == sorted(set(times))
 
 
@@ -104,7 +154,7 @@ def test_costly_and_slow_calls_are_rare_and_unwanted_ones_absent(nvml):
     with start(nvml, interval_ms=10) as sampler:
         sampler.until(lambda: len(sampler.samples("memory.used", GPU)) > 20)
     seconds, calls = (now_ns() - began) / 1e9, nvml.calls(0)
-    for name, per_second in (("TotalEnergyConsumption", 0.2), ("ProcessUtilization", 0.3),
+    for name, per_second in (("TotalEnergyConsumption", 0.2), ("ProcessUtilization", 0),
                              ("Samples", 1), ("UtilizationRates", 10), ("TemperatureV", 20),
                              ("CurrentClocksEventReasons", 20), ("MemoryInfo_v2", 20)):
         assert 1 <= calls[f"nvmlDeviceGet{name}"] <= 5 + per_second * seconds, name
@@ -113,7 +163,7 @@ def test_costly_and_slow_calls_are_rare_and_unwanted_ones_absent(nvml):
 
 def test_levels_that_are_read_on_time_all_bear_their_deadline(nvml):
     def deadlines(metric):
-        return {time for time, _ in sampler.samples(metric, GPU) if time % (10 * MS) == 0}
+        return {at for at, _ in sampler.samples(metric, GPU) if at % (10 * MS) == 0}
 
     with start(nvml, "clock", "throttle.power", interval_ms=10) as sampler:
         sampler.until(lambda: len(deadlines("clock") & deadlines("throttle.power")) > 3)
@@ -178,6 +228,34 @@ def test_processes_count_once_and_an_idle_one_has_no_load(nvml):
         assert set(loads) == {0, 0.6} and loads.count(0) == 102 * loads.count(0.6)
 
 
+@pytest.mark.parametrize("settings, share, asks", [
+    ({"compute": [41, 5 << 30], "busy": 100, "load": [41, 100]}, 0.4, False),
+    ({"compute": [41, 1 << 30], "busy": 100, "load": [41, 50]}, 0.2, True),
+    ({"compute": [41, 4 << 30, 42, 1 << 30], "busy": 100, "load": [41, 75, 42, 25]}, 0.3, True),
+    ({"compute": [41, 4 << 30, 42, 1 << 30], "busy": 0}, 0, False)],
+    ids=["alone", "beside-a-hidden-process", "shared", "idle"])
+def test_a_process_load_is_each_seconds_mean_and_costs_only_on_a_shared_gpu(nvml, settings, share,
+                                                                            asks):
+    def calls_for_next_load():
+        seen, calls = len(loads()), nvml.calls(0)["nvmlDeviceGetProcessUtilization"]
+        sampler.until(lambda: len(loads()) > seen)
+        return nvml.calls(0)["nvmlDeviceGetProcessUtilization"] - calls
+
+    def loads():
+        return [value for _, value in sampler.samples("process.busy", GPU, 41)]
+
+    nvml.set(0, duty=[400, 1000], **settings)
+    with start(nvml, "busy", "memory.used", "process.busy") as sampler:
+        sampler.until(lambda: len(loads()) >= 2)
+        # A sampler that was held up has missed ticks of the load, and asks the driver for them.
+        deadline = time.monotonic() + PATIENCE_S
+        while (calls_for_next_load() > 0) != asks:
+            assert time.monotonic() < deadline
+        assert sorted(loads())[len(loads()) // 2] == pytest.approx(share, abs=0.015)
+        series = sampler.series(GPU, 41)["process.busy"]
+        assert series["interval_ns"] == series["window_ns"] == 1000 * MS
+
+
 def test_processes_are_listed_again_when_the_devices_memory_has_moved(nvml):
     nvml.set(0, compute=[41, 1000])
     with start(nvml, "memory.used", "process.memory") as sampler:
@@ -240,6 +318,27 @@ def test_a_gpu_that_nvml_cannot_know_of_makes_way_for_a_fresh_sampler(nvml, fold
         with Sampler("nvidia", nvml.env, wrapper=host.wrapper) as sampler:
             (listed / "0000:2a:00.0").mkdir()
             assert sampler.process.wait(PATIENCE_S) == 0
+
+
+def test_a_gpu_that_hangs_nvmls_start_is_blamed_and_then_left_out(folder):
+    nvml = FakeNvml(folder, count=3)
+    nvml.set(1, node_waits=1)
+    with contextlib.closing(FakeHost(folder / "host")) as host:
+        os.mkfifo(host.dev / "nvidia1")
+        with Sampler("nvidia", nvml.env, wrapper=host.wrapper, ready=False) as sampler:
+            (note,) = wait_for(lambda: [note for note in sampler.notes()
+                                        if note.gpu == "/dev/nvidia1"])
+        aside = [{"gpu": note.gpu, "source": note.source, "reason": "it hung"}]
+        with Sampler("nvidia", nvml.env, wrapper=host.wrapper, set_aside=aside) as sampler:
+            assert list(sampler.gpus()) == [uuid(0), uuid(2)]
+            assert [each["reason"] for each in sampler.of("identity") if "id" not in each] == [
+                "it hung"]
+
+        # Once it has been identified, it keeps its place.
+        known = [{"id": uuid(gpu), "node": f"/dev/nvidia{gpu}"} for gpu in range(3)]
+        with Sampler("nvidia", nvml.env, wrapper=host.wrapper, set_aside=aside,
+                     known=known) as sampler:
+            assert [each.get("id") for each in sampler.of("identity")] == [uuid(0), None, uuid(2)]
 
 
 @pytest.mark.parametrize("gpu, function", [

@@ -28,6 +28,18 @@ def test_overlapping_kernels_count_once_on_each_gpu(reel, folder):
     assert step["gpu_energy_j"] == pytest.approx(3 * 100 + 300)
 
 
+@pytest.mark.parametrize("first", ["GPU-aa", "GPU-aa@0000:03:00.0"])
+def test_kernels_find_their_gpu_by_address_where_two_have_one_uuid(folder, first):
+    reel = MadeReel().ranges([("step", 0, 1)])
+    for gpu, bus, watts in (first, 3, 100), ("GPU-aa@0000:04:00.0", 4, 300):
+        reel.gpus.add(gpu)
+        reel.add("gpu", id=gpu, name="Made GPU", vendor="nvidia", pci=f"0000:0{bus}:00.0")
+        reel.signal("power", ticks(0, 10), lambda time, watts=watts: watts, gpu=gpu)
+    reel.kernels([("a", 0.5, 2, 3)], device="aa")
+    next(each for each in reel.records if each["type"] == "device")["pci"] = "0000:04:00.0"
+    assert figures(reel, folder)["ranges"][0]["gpu_energy_j"] == pytest.approx(300)
+
+
 def test_short_rests_between_kernels_cost_nothing(reel, folder):
     reel.ranges([("step", 0, 1)])
     reel.kernels([("a", 0.5, 2 + i * 40e-6, 2 + i * 40e-6 + 10e-6) for i in range(1000)])

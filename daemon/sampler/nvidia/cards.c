@@ -1,11 +1,14 @@
 #include "daemon/sampler/nvidia/cards.h"
 
 #include <glob.h>
+#include <limits.h>
 #include <stdio.h>
 
 #include "daemon/sampler/drm/device.h"
+#include "daemon/sampler/nvidia/nodes.h"
 #include "proto/base/lock.h"
 #include "proto/base/sysfs.h"
+#include "proto/base/text.h"
 #include "proto/gpu_id.h"
 
 #define CARD_NOUN "NVIDIA GPU"
@@ -19,6 +22,32 @@ size_t driver_count_gpus(void)
     CLEANUP(globfree) glob_t found = {0};
     glob(DRIVER_GPUS "*", 0, NULL, &found);
     return found.gl_pathc;
+}
+
+enum nv_status cards_start(struct cards *cards, struct host *host)
+{
+    const struct gpu_record *known;
+    for (size_t i = 0; (known = host_known_gpu(host, i)); i++) {
+        if (host_leaves_out(host, CARD_NOUN, i)) {
+            node_hide(known->node);
+            cards->has_siblings = true;
+        }
+    }
+    enum nv_status status = nodes_start_nvml(&cards->nvml, &cards->aside);
+    for (size_t i = 0; i < BOARD_GPUS_MAX && (known = host_known_gpu(host, i)); i++)
+        cards->hidden[i] = node_was_refused(known->node);
+    return status;
+}
+
+/* NVML's index for a place in the roster: an invalid one for a GPU that it does not list. */
+static unsigned cards_library_index(const struct cards *cards, size_t place)
+{
+    if (cards->hidden[place])
+        return UINT_MAX;
+    unsigned index = 0;
+    for (size_t i = 0; i < place; i++)
+        index += !cards->hidden[i];
+    return index;
 }
 
 bool cards_find(struct cards *cards, nv_device handle, struct card *card)
@@ -42,10 +71,10 @@ static enum nv_status card_identify(const struct nvml *nvml, struct card *card)
         snprintf(card->pci, sizeof(card->pci), "%04x:%02x:%02x.%c", pci.domain, pci.bus, pci.device,
                  function && function[1] ? function[1] : '0');
     }
-    if (NV_CALL(nvml, uuid, card->handle, card->id, sizeof(card->id)) != NV_SUCCESS) {
+    if (NV_CALL(nvml, uuid, card->handle, card->uuid, sizeof(card->uuid)) != NV_SUCCESS) {
         if (status != NV_SUCCESS)
             return status;
-        memcpy(card->id, card->pci, sizeof(card->pci));
+        memcpy(card->uuid, card->pci, sizeof(card->pci));
     }
 
     unsigned minor = 0;
@@ -118,9 +147,45 @@ static void cards_identify(void *state, size_t index)
 
     if (card.folder[0] && pci_device_obstacle(card.folder))
         return;
-    card.status = card_update(cards, index, &card);
+    card.status = card_update(cards, cards_library_index(cards, index), &card);
     LOCKED(&cards->lock);
     cards->known.items[index] = card;
+}
+
+static const char *text_or_null(const char *text)
+{
+    return text[0] ? text : NULL;
+}
+
+static bool id_has_uuid(const char *id, const char *uuid)
+{
+    const char *rest = id ? text_after(id, uuid) : NULL;
+    return rest && (rest[0] == '\0' || rest[0] == GPU_ID_TWIN_MARK);
+}
+
+/* Some virtual machines give several GPUs one UUID. A GPU that another sampler has named keeps that
+ * id, since sessions may know it by that. */
+static void card_choose_id(struct card *card, const struct cards *cards, const struct host *host)
+{
+    bool twin = false;
+    ARRAY_FOREACH(other, &cards->known)
+        twin |= other != card && other->handle && text_equal(other->uuid, card->uuid);
+
+    const char *given = NULL;
+    const struct gpu_record *known;
+    for (size_t i = 0; cards->has_siblings && (known = host_known_gpu(host, i)); i++) {
+        if (!id_has_uuid(known->id, card->uuid))
+            continue;
+        twin = true;
+        given = text_equal(known->pci, text_or_null(card->pci)) ? known->id : given;
+    }
+
+    if (given)
+        snprintf(card->id, sizeof(card->id), "%s", given);
+    else if (twin && card->pci[0])
+        snprintf(card->id, sizeof(card->id), "%.60s%c%s", card->uuid, GPU_ID_TWIN_MARK, card->pci);
+    else
+        snprintf(card->id, sizeof(card->id), "%s", card->uuid);
 }
 
 /* CUDA numbers the fastest GPU first, and equals in PCI order. Which is fastest cannot be told, nor
@@ -144,17 +209,14 @@ static int64_t cards_rank(const card_array *all, const struct card *card)
     return rank;
 }
 
-static const char *text_or_null(const char *text)
-{
-    return text[0] ? text : NULL;
-}
-
 /* A card that is not ours to open is left out, as CUDA leaves it out. */
 static int cards_report(const struct cards *cards, struct host *host, const card_array *all,
                         size_t index)
 {
     const struct card *card = &all->items[index];
     const char *why = card->status == NV_SUCCESS ? NULL : nvml_explain(&cards->nvml, card->status);
+    if (!card->handle && card->status == NV_ERROR_INVALID_ARGUMENT)
+        why = reason_get(&cards->aside) ?: "NVML does not list it; look for the cause in dmesg";
     if (!card->handle && why)
         host_set_reason(host, CARD_NOUN " %zu cannot be opened: %s", index, why);
     if (!card->handle && why && card->status != NV_ERROR_NO_PERMISSION)
@@ -195,6 +257,9 @@ static int cards_identify_all(struct cards *cards, struct host *host, size_t cou
     pthread_mutex_lock(&cards->lock);
     bool grown = count > cards->known.count;
     int r = ARRAY_EXTEND(&cards->known, count);
+    ARRAY_FOREACH(card, &cards->known)
+        if (host_scan_is_asked(host))
+            card->whole_until = 0;
     pthread_mutex_unlock(&cards->lock);
 
     if (grown) {
@@ -221,12 +286,16 @@ int cards_scan(struct cards *cards, struct host *host)
         host_set_reason(host, "NVML cannot list the GPUs: %s", nvml_explain(&cards->nvml, status));
         return -EIO;
     }
+    count += nodes_count_refused();
     if (count == 0)
         host_set_reason(host, "the NVIDIA driver lists no GPU; in a container, pass one in");
 
     CLEANUP(array_cleanup) card_array all = {0};
     int r = cards_identify_all(cards, host, count);
     pthread_mutex_lock(&cards->lock);
+    ARRAY_FOREACH(card, &cards->known)
+        if (card->handle && !card->id[0])
+            card_choose_id(card, cards, host);
     for (size_t i = 0; r == 0 && i < count; i++)
         r = ARRAY_PUSH(&all, cards->known.items[i]);
     pthread_mutex_unlock(&cards->lock);

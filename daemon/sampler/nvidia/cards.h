@@ -3,14 +3,18 @@
 
 #include <pthread.h>
 
+#include "daemon/sampler/board.h"
 #include "daemon/sampler/nvidia/device.h"
+#include "daemon/sampler/reason.h"
+#include "proto/sampling.h"
 
 #define CARD_PARTS_MAX 8 /* a GPU has at most seven MIG devices */
 
 struct card {
     /* What does not change is asked once. */
-    nv_device handle; /* NULL until it is identified */
-    char id[NV_DEVICE_UUID_V2_BUFFER_SIZE];
+    nv_device handle;                         /* NULL until it is identified */
+    char uuid[NV_DEVICE_UUID_V2_BUFFER_SIZE]; /* its address, if the driver gives none */
+    char id[BOARD_KEY_MAX]; /* empty until the scan that identified it has ended */
     char name[NV_DEVICE_NAME_V2_BUFFER_SIZE];
     char pci[32], node[32];
     char folder[PCI_FOLDER_SIZE]; /* as in struct device */
@@ -30,12 +34,21 @@ struct cards {
     nv_event_set events; /* NULL if there are none to be had */
     size_t driver_gpus;  /* how many the kernel driver listed at the last scan */
 
+    /* GPUs that are hidden from NVML keep their places in the roster: see nodes.h. Those whose
+     * files have hung before they were ever identified come last. */
+    bool hidden[BOARD_GPUS_MAX];
+    bool has_siblings;   /* other samplers serve some of the GPUs */
+    struct reason aside; /* why such a file was not opened */
+
     pthread_mutex_t lock;
-    card_array known; /* by NVML's index */
+    card_array known; /* by their places in the roster */
 };
 
 /* How many GPUs the kernel driver lists. */
 size_t driver_count_gpus(void);
+
+/* Starts NVML, without the GPUs that have other samplers. */
+enum nv_status cards_start(struct cards *cards, struct host *host);
 
 /* As a back end's `scan`. */
 int cards_scan(struct cards *cards, struct host *host);

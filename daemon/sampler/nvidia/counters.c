@@ -38,7 +38,7 @@ static int nvidia_counters_open(struct host *host, void **state)
     *nvidia = (struct nvidia_counters){.starting = PTHREAD_MUTEX_INITIALIZER};
 
     int r = nvml_load(&nvidia->nvml, &why);
-    enum nv_status status = r < 0 ? NV_SUCCESS : nvml_start(&nvidia->nvml);
+    enum nv_status status = r < 0 ? NV_SUCCESS : nvidia->nvml.init();
     if (r < 0 || status != NV_SUCCESS) {
         host_set_reason(host, "NVML cannot start: %s",
                         r < 0 ? buffer_text(&why) : nvml_explain(&nvidia->nvml, status));

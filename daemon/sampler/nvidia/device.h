@@ -12,6 +12,33 @@ struct memory_use {
     int64_t time;
 };
 
+/* The driver measures the load over ticks of 200 ms. A process's load is the mean of five. */
+#define LOAD_TICK_NS (200 * NS_PER_MS)
+#define LOAD_TICKS 5
+
+/* The whole device's load, as first read in the tick with this number. */
+struct load_tick {
+    int64_t number;
+    unsigned percent;
+};
+
+/* See power_buffer.c. */
+struct power_buffer {
+    struct source source; /* for its present pace */
+    struct sensor sensor;
+    bool hopper;
+    int64_t paced_since;
+    ARRAY_OF(struct nv_sample) samples;
+};
+
+/* See pcie.c. */
+struct traffic {
+    struct nv_gpm_query *query; /* its `sample1` was taken at `since` */
+    int64_t since, counted_until;
+    int reads;
+    double bytes[2];
+};
+
 struct device {
     /* From the scan. */
     const struct nvml *nvml;
@@ -21,10 +48,14 @@ struct device {
     char folder[PCI_FOLDER_SIZE]; /* in /sys, if the kernel may suspend the GPU; else empty */
 
     /* The thread's own. */
-    int64_t power_period_ns;
+    struct power_buffer power;
+    struct traffic traffic;
+    struct load_tick ticks[LOAD_TICKS]; /* by their number, modulo the count */
     int64_t load_read_at;
+    bool load_works;
+    unsigned lone_pid; /* the GPU's only process since `lone_since`, or 0 */
+    int64_t lone_since;
     struct memory_use memory, memory_listed; /* the latest, and as it was for `processes` */
-    ARRAY_OF(struct nv_sample) samples;
     ARRAY_OF(struct nv_process) processes;
     ARRAY_OF(struct nv_process_load) loads;
 };
@@ -49,7 +80,10 @@ void device_report_field(const struct device *device, struct reading *reading, e
                          unsigned field_id, double scale);
 
 /* Each adds its sources. Their costs and periods were measured on an H200 with driver 580. */
-void nvidia_attach_status(struct gpu *gpu);
+void nvidia_attach_status(struct gpu *gpu, const struct device *device);
 void nvidia_attach_power(struct gpu *gpu, struct device *device);
+void nvidia_attach_power_buffer(struct gpu *gpu, struct device *device, bool hopper);
 void nvidia_attach_processes(struct gpu *gpu);
-void nvidia_attach_pcie(struct gpu *gpu);
+void nvidia_attach_pcie(struct gpu *gpu, struct device *device);
+
+void nvidia_detach_pcie(struct device *device);

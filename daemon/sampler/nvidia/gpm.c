@@ -4,12 +4,6 @@
 
 #include "proto/base/text.h"
 
-#define PERIOD_NS (100 * NS_PER_MS)
-
-/* The driver answers with success and zeros if it has not updated between two samples. Zeros are
- * believed only over a time that surely holds an update. */
-#define SURE_NS (PERIOD_NS * 7 / 4)
-
 #define NEEDS_CUPTI "NVML's GPM stands in for CUPTI here, and "
 
 static const struct {
@@ -64,11 +58,9 @@ static int gpm_admit(void *context, struct input *input, struct buffer *why)
 int gpm_plan(const struct nvml *nvml, nv_device handle, const struct stream_order *order,
              struct plan *plan, struct buffer *why)
 {
-    struct nv_gpm_support support = {.version = NV_GPM_SUPPORT_VERSION};
-    if (!nvml->gpm_alloc || !nvml->gpm_free || !nvml->gpm_sample || !nvml->gpm_metrics ||
-        NV_CALL(nvml, gpm_support, handle, &support) != NV_SUCCESS || !support.is_supported_device)
+    if (!nvml_has_gpm(nvml, handle))
         return -EOPNOTSUPP;
-    plan->interval_ns = PERIOD_NS;
+    plan->interval_ns = GPM_PERIOD_NS;
     return plan_fill(plan, order->set, &(struct vocabulary){recipes, gpm_admit, NULL}, why);
 }
 
@@ -103,7 +95,7 @@ int gpm_read(struct gpm *gpm, struct rows *rows, struct buffer *why)
 {
     struct nv_gpm_query *query = &gpm->query;
     int64_t now = clock_now(), elapsed = now - gpm->since;
-    if (elapsed < PERIOD_NS * 9 / 10)
+    if (elapsed < GPM_PERIOD_NS * 9 / 10)
         return 0;
     enum nv_status status =
         gpm->nvml->gpm_sample(gpm->handle, query->sample2) ?: gpm->nvml->gpm_metrics(query);
@@ -116,11 +108,11 @@ int gpm_read(struct gpm *gpm, struct rows *rows, struct buffer *why)
         values[i] = query->metrics[i].nvml_return == NV_SUCCESS ? query->metrics[i].value : NAN;
         moved |= values[i] > 0;
     }
-    if (!moved && elapsed < SURE_NS)
+    if (!moved && elapsed < GPM_SURE_NS)
         return 0;
 
     /* Readers take each sample for one period's, so a mean over two is given for both. */
-    int64_t middle = elapsed < SURE_NS || elapsed > 3 * PERIOD_NS ? now : now - elapsed / 2;
+    int64_t middle = elapsed < GPM_SURE_NS || elapsed > 3 * GPM_PERIOD_NS ? now : now - elapsed / 2;
     rows_add(rows, gpm->since, middle, values);
     if (middle < now)
         rows_add(rows, middle, now, values);

@@ -4,6 +4,12 @@
 #include "daemon/sampler/counters/counters.h"
 #include "daemon/sampler/nvidia/nvml.h"
 
+#define GPM_PERIOD_NS (100 * NS_PER_MS)
+
+/* The driver answers with success and zeros if it has not updated between two samples. Zeros are
+ * believed only over a time that surely holds an update. */
+#define GPM_SURE_NS (GPM_PERIOD_NS * 7 / 4)
+
 struct gpm;
 
 /* These are as `survey`, `start`, `read` and `stop` in struct counter_operations. gpm_plan gives

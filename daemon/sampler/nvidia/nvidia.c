@@ -35,7 +35,7 @@ static int nvidia_start(struct cards *cards, struct host *host)
     }
 
     host_set_library(host, "NVML");
-    enum nv_status status = nvml_start(nvml);
+    enum nv_status status = cards_start(cards, host);
     if (status != NV_SUCCESS) {
         host_set_reason(host, "NVML cannot start: %s", nvml_explain(nvml, status));
         return -EIO;
@@ -79,10 +79,10 @@ static int nvidia_attach(void *state, struct gpu *gpu, void *device)
     (void)state;
 
     /* From the quickest to the one that blocks, so that most values share their time. */
-    nvidia_attach_status(gpu);
+    nvidia_attach_status(gpu, device);
     nvidia_attach_power(gpu, device);
     nvidia_attach_processes(gpu);
-    nvidia_attach_pcie(gpu);
+    nvidia_attach_pcie(gpu, device);
     return 0;
 }
 
@@ -96,7 +96,8 @@ static const char *nvidia_obstacle(const void *handle)
 static void nvidia_detach(void *handle)
 {
     struct device *device = handle;
-    ARRAY_FREE(&device->samples);
+    nvidia_detach_pcie(device);
+    ARRAY_FREE(&device->power.samples);
     ARRAY_FREE(&device->processes);
     ARRAY_FREE(&device->loads);
 }

@@ -12,8 +12,6 @@ static const char *const files[] = {
 
 static const struct symbol symbols[] = {
     SYMBOL_REQUIRED(nvml, init, "nvmlInit_v2"),
-    SYMBOL_OPTIONAL(nvml, init_with_flags, "nvmlInitWithFlags"),
-    SYMBOL_OPTIONAL(nvml, shutdown, "nvmlShutdown"),
     SYMBOL_REQUIRED(nvml, error_string, "nvmlErrorString"),
     SYMBOL_OPTIONAL(nvml, driver_version, "nvmlSystemGetDriverVersion"),
     SYMBOL_REQUIRED(nvml, count, "nvmlDeviceGetCount_v2"),
@@ -73,16 +71,12 @@ int nvml_load(struct nvml *nvml, struct buffer *why)
     return library_load(&(struct library){files, symbols, COUNT_OF(symbols)}, nvml, why);
 }
 
-/* A plain start attaches every GPU, so one that has hung would hang each new sampler. */
-enum nv_status nvml_start(const struct nvml *nvml)
+bool nvml_has_gpm(const struct nvml *nvml, nv_device handle)
 {
-    if (nvml->shutdown && NV_CALL(nvml, init_with_flags, NV_INIT_FLAG_NO_ATTACH) == NV_SUCCESS) {
-        unsigned count = 0;
-        if (nvml->count(&count) == NV_SUCCESS && count > 0)
-            return NV_SUCCESS;
-        nvml->shutdown();
-    }
-    return nvml->init();
+    struct nv_gpm_support support = {.version = NV_GPM_SUPPORT_VERSION};
+    return nvml->gpm_alloc && nvml->gpm_free && nvml->gpm_sample && nvml->gpm_metrics &&
+           NV_CALL(nvml, gpm_support, handle, &support) == NV_SUCCESS &&
+           support.is_supported_device;
 }
 
 const char *nvml_explain(const struct nvml *nvml, enum nv_status status)

@@ -1,6 +1,7 @@
 /* The part of NVML's binary interface that we use. tests/gpu checks it against NVIDIA's header. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum nv_status {
@@ -21,7 +22,6 @@ enum nv_status {
 };
 
 enum {
-    NV_INIT_FLAG_NO_ATTACH = 2,
     NV_TEMPERATURE_GPU = 0,
     NV_CLOCK_SM = 1,
     NV_CLOCK_MEM = 2,
@@ -34,10 +34,12 @@ enum {
     NV_SYSTEM_DRIVER_VERSION_BUFFER_SIZE = 80,
 
     NV_FI_DEV_MEMORY_TEMP = 82,
+    NV_FI_DEV_POWER_AVERAGE = 185,
     NV_FI_DEV_POWER_INSTANT = 186,
     NV_FI_DEV_POWER_CURRENT_LIMIT = 190,
     NV_FI_DEV_PCIE_COUNT_TX_BYTES = 197,
     NV_FI_DEV_PCIE_COUNT_RX_BYTES = 198,
+    NV_POWER_SCOPE_MODULE = 1,
 
     NV_VALUE_TYPE_DOUBLE = 0,
     NV_VALUE_TYPE_UNSIGNED_INT = 1,
@@ -54,6 +56,8 @@ enum {
     NV_GPM_METRIC_FP64_UTIL = 11,
     NV_GPM_METRIC_FP32_UTIL = 12,
     NV_GPM_METRIC_FP16_UTIL = 13,
+    NV_GPM_METRIC_PCIE_TX_PER_SEC = 20,
+    NV_GPM_METRIC_PCIE_RX_PER_SEC = 21,
     NV_GPM_METRICS_GET_VERSION = 1,
     NV_GPM_SUPPORT_VERSION = 1,
 
@@ -171,8 +175,6 @@ enum {
 /* nvml.c has each one's name. Those that it does not require may be NULL. */
 struct nvml {
     enum nv_status (*init)(void);
-    enum nv_status (*init_with_flags)(unsigned);
-    enum nv_status (*shutdown)(void);
     const char *(*error_string)(enum nv_status);
     enum nv_status (*driver_version)(char *, unsigned);
     enum nv_status (*count)(unsigned *);
@@ -227,8 +229,8 @@ struct buffer;
 /* As library_load. */
 int nvml_load(struct nvml *nvml, struct buffer *why);
 
-/* Starts the library, if possible without opening any GPU. Getting a GPU's handle then opens it. */
-enum nv_status nvml_start(const struct nvml *nvml);
+/* Whether the library and the GPU have GPM, as from Hopper on. */
+bool nvml_has_gpm(const struct nvml *nvml, nv_device handle);
 
 /* What went wrong, with the remedy where there is one. */
 const char *nvml_explain(const struct nvml *nvml, enum nv_status status);

@@ -1,7 +1,18 @@
-/* PCIe traffic. The driver's byte counters have 32 bits, which a busy link fills in under 0.1 s:
- * polling fast enough to count every wrap would cost a hundredth of a core. So traffic is a level,
- * measured over a window too short for a second wrap. */
+/* PCIe traffic. From Hopper on, GPM gives the mean between any two samples, which is added up here
+ * to a counter that sees all of the time.
+ *
+ * The driver's other byte counters have 32 bits, which a busy link fills in under 0.1 s: polling
+ * fast enough to count every wrap would cost a hundredth of a core. So without GPM traffic is a
+ * level, measured over a window too short for a second wrap. */
+#include <math.h>
+
 #include "daemon/sampler/nvidia/device.h"
+#include "daemon/sampler/nvidia/gpm.h"
+
+#define GPM_NAME "nvmlGpmMetricsGet"
+
+/* The core's first read only tries a source, so the count starts at the second. */
+#define READS_BEFORE_COUNTING 2
 
 #define WINDOW_NS (10 * NS_PER_MS)
 #define THROUGHPUT_WINDOW_NS (20 * NS_PER_MS)
@@ -11,6 +22,53 @@
 #define ATTEMPTS 3
 
 static const enum metric metrics[] = {METRIC_PCIE_RX, METRIC_PCIE_TX};
+
+static enum nv_status traffic_count(const struct device *device, struct traffic *traffic,
+                                    int64_t now)
+{
+    struct nv_gpm_query *query = traffic->query;
+    bool counting = traffic->reads == READS_BEFORE_COUNTING;
+    enum nv_status status = DEVICE_CALL(device, gpm_sample, query->sample2);
+    if (status == NV_SUCCESS && traffic->reads > 0)
+        status = device->nvml->gpm_metrics(query) ?: query->metrics[0].nvml_return ?: query->metrics[1].nvml_return;
+    if (status != NV_SUCCESS)
+        return status;
+
+    bool moved = false;
+    for (size_t i = 0; counting && i < COUNT_OF(metrics); i++) {
+        double mebibytes_per_s = query->metrics[i].value;
+        if (!(mebibytes_per_s >= 0 && mebibytes_per_s < 1 << 20))
+            return NV_ERROR_NOT_SUPPORTED;
+        traffic->bytes[i] +=
+            mebibytes_per_s * (1 << 20) * (double)(now - traffic->since) / NS_PER_S;
+        moved |= mebibytes_per_s > 0;
+    }
+
+    /* After zeros the older sample is kept, so nothing is lost if they only mean "no update". */
+    if (moved || !counting) {
+        nv_gpm_sample older = query->sample1;
+        query->sample1 = query->sample2;
+        query->sample2 = older;
+        traffic->since = now;
+    }
+    traffic->reads += !counting;
+    traffic->counted_until = now;
+    return NV_SUCCESS;
+}
+
+static void traffic_read(struct reading *reading, void *handle)
+{
+    struct device *device = handle;
+    struct traffic *traffic = &device->traffic;
+    int64_t now = clock_now();
+    bool due =
+        traffic->reads < READS_BEFORE_COUNTING || now - traffic->counted_until >= GPM_SURE_NS;
+    if (due && !device_succeeded(device, reading, traffic_count(device, traffic, now)))
+        return;
+    reading_at(reading, traffic->counted_until);
+    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+        reading_value(reading, metrics[i], round(traffic->bytes[i]));
+}
 
 struct tally {
     struct nv_field fields[COUNT_OF(metrics)];
@@ -69,6 +127,16 @@ static void throughput_read(struct reading *reading, void *handle)
     }
 }
 
+static const struct source gpm_source = {
+    .name = GPM_NAME,
+    .read = traffic_read,
+    .cost_ns = 400 * NS_PER_US,
+    .period_ns = GPM_PERIOD_NS,
+    .hurried_ns = 2 * GPM_PERIOD_NS,
+    SENSORS({.metric = METRIC_PCIE_RX, .accumulator = true},
+            {.metric = METRIC_PCIE_TX, .accumulator = true}),
+};
+
 static const struct source sources[] = {
     {.name = "NVML_FI_DEV_PCIE_COUNT",
      .read = counters_read,
@@ -82,8 +150,38 @@ static const struct source sources[] = {
              {.metric = METRIC_PCIE_TX, .window_ns = THROUGHPUT_WINDOW_NS})},
 };
 
-void nvidia_attach_pcie(struct gpu *gpu)
+static bool traffic_prepare(struct device *device)
 {
+    const struct nvml *nvml = device->nvml;
+    struct nv_gpm_query *query =
+        nvml_has_gpm(nvml, device->handle) ? calloc(1, sizeof(*query)) : NULL;
+    if (!query)
+        return false;
+    device->traffic.query = query;
+    query->version = NV_GPM_METRICS_GET_VERSION;
+    query->num_metrics = COUNT_OF(metrics);
+    query->metrics[0].metric_id = NV_GPM_METRIC_PCIE_RX_PER_SEC;
+    query->metrics[1].metric_id = NV_GPM_METRIC_PCIE_TX_PER_SEC;
+    return nvml->gpm_alloc(&query->sample1) == NV_SUCCESS &&
+           nvml->gpm_alloc(&query->sample2) == NV_SUCCESS;
+}
+
+void nvidia_detach_pcie(struct device *device)
+{
+    AUTO_FREE struct nv_gpm_query *query = TAKE(device->traffic.query);
+    if (query && query->sample1)
+        device->nvml->gpm_free(query->sample1);
+    if (query && query->sample2)
+        device->nvml->gpm_free(query->sample2);
+}
+
+void nvidia_attach_pcie(struct gpu *gpu, struct device *device)
+{
+    if (!call_begin(gpu_id(gpu), GPM_NAME, CALL_TIMEOUT_NS)) {
+        if (traffic_prepare(device))
+            gpu_add_source(gpu, &gpm_source);
+        call_end();
+    }
     for (size_t i = 0; i < COUNT_OF(sources); i++)
         gpu_add_source(gpu, &sources[i]);
 }

@@ -6,8 +6,11 @@
 #define ROOM_AT_FIRST 64
 #define ATTEMPTS 4
 
-/* Over less than a few of the driver's updates, no sample does not mean no load. */
-#define LOAD_SPAN_MIN_NS (500 * NS_PER_MS)
+#define LOAD_WINDOW_NS (LOAD_TICKS * LOAD_TICK_NS)
+
+/* Less memory than any context takes. If no more is unaccounted for, the driver hides no process,
+ * as it may from a container. */
+#define UNLISTED_BYTES_MAX (64 << 20)
 
 /* How old the device's memory may be to stand for now, and how long a list is trusted. */
 #define MEMORY_FRESH_NS (20 * NS_PER_MS)
@@ -90,11 +93,10 @@ static void memory_read(struct reading *reading, void *handle)
                         (double)process->used_gpu_memory);
 }
 
-/* Fills `device->loads` with the samples since the last time. */
-static enum nv_status loads_fetch(struct device *device)
+/* Fills `device->loads`. The driver gives each process's mean over its ticks since a given time. */
+static enum nv_status loads_fetch(struct device *device, int64_t now)
 {
-    int64_t now = clock_now();
-    int64_t since = (device->load_read_at ?: now - NS_PER_S) + clock_unix_offset();
+    int64_t since = now - LOAD_WINDOW_NS + clock_unix_offset();
     enum nv_status status = NV_ERROR_INSUFFICIENT_SIZE;
     unsigned count = device->loads.capacity, room = 0;
     for (int attempt = 0; attempt < ATTEMPTS && status == NV_ERROR_INSUFFICIENT_SIZE; attempt++) {
@@ -104,10 +106,8 @@ static enum nv_status loads_fetch(struct device *device)
         status = DEVICE_CALL(device, process_load, device->loads.items, &count, since / NS_PER_US);
     }
     device->loads.count = status == NV_SUCCESS ? MIN(count, room) : 0;
-    if (status != NV_SUCCESS && status != NV_ERROR_NOT_FOUND)
-        return status;
-    device->load_read_at = now;
-    return NV_SUCCESS;
+    device->load_works = status == NV_SUCCESS || status == NV_ERROR_NOT_FOUND;
+    return device->load_works ? NV_SUCCESS : status;
 }
 
 /* The driver leaves out a process that ran nothing. */
@@ -124,23 +124,54 @@ static double loads_mean(const struct device *device, unsigned pid)
     return count > 0 ? sum / count / 100 : 0;
 }
 
+/* The whole device's load in the last window, or NAN if it was not read in every tick. */
+static double device_load(const struct device *device, int64_t now)
+{
+    double sum = 0;
+    for (size_t i = 0; i < LOAD_TICKS; i++) {
+        if (device->ticks[i].number <= now / LOAD_TICK_NS - LOAD_TICKS)
+            return NAN;
+        sum += device->ticks[i].percent;
+    }
+    return sum / LOAD_TICKS / 100;
+}
+
+/* Whether one process has had the GPU to itself for the whole window. */
+static bool device_has_lone_process(struct device *device, int64_t now)
+{
+    const struct nv_process *first = device->processes.items;
+    bool lone = device->processes.count == 1 && now - device->memory.time < LOAD_WINDOW_NS &&
+                first->used_gpu_memory != UINT64_MAX &&
+                device->memory.bytes <= first->used_gpu_memory + UNLISTED_BYTES_MAX;
+    unsigned pid = lone ? first->pid : 0;
+    if (pid != device->lone_pid)
+        device->lone_since = now;
+    device->lone_pid = pid;
+    return lone && now - device->lone_since >= LOAD_WINDOW_NS;
+}
+
+/* Asking the driver takes up to 2.8 ms. Once that is known to work, it is done only where the
+ * device's own load does not give the answer: on a busy GPU that processes share. */
 static void load_read(struct reading *reading, void *handle)
 {
     struct device *device = handle;
-    if (!processes_list(device, reading))
+    if (!processes_list(device, reading) || (device->processes.count == 0 && device->load_works))
         return;
 
-    /* Once the costly call is known to work, an empty GPU is spared it. */
-    if (device->processes.count == 0 && device->load_read_at) {
-        device->load_read_at = clock_now();
+    int64_t now = clock_now();
+    double whole = device_load(device, now);
+    bool lone = device_has_lone_process(device, now);
+    bool due = !device->load_works || now - device->load_read_at >= LOAD_TICK_NS;
+    bool known = device->load_works && (whole == 0 || (lone && !isnan(whole)));
+    if (due && !known && !device_succeeded(device, reading, loads_fetch(device, now)))
         return;
-    }
-    bool due = clock_now() - device->load_read_at >= LOAD_SPAN_MIN_NS;
-    if (due && !device_succeeded(device, reading, loads_fetch(device)))
-        return;
+    if (due)
+        device->load_read_at = now;
     ARRAY_FOREACH(process, &device->processes)
         reading_process(reading, METRIC_PROCESS_BUSY, process->pid,
-                        due ? loads_mean(device, process->pid) : NAN);
+                        !due    ? NAN
+                        : known ? whole
+                                : loads_mean(device, process->pid));
 }
 
 static const struct source sources[] = {
@@ -151,8 +182,9 @@ static const struct source sources[] = {
      SENSORS({.metric = METRIC_PROCESS_MEMORY})},
     {.name = "nvmlDeviceGetProcessUtilization",
      .read = load_read,
-     .cost_ns = 2800 * NS_PER_US,
-     SENSORS({.metric = METRIC_PROCESS_BUSY})},
+     .period_ns = LOAD_TICK_NS,
+     .rest_ns = LOAD_WINDOW_NS,
+     SENSORS({.metric = METRIC_PROCESS_BUSY, .window_ns = LOAD_WINDOW_NS})},
 };
 
 void nvidia_attach_processes(struct gpu *gpu)

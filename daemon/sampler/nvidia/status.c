@@ -1,9 +1,9 @@
 /* Load, memory, temperatures and clocks: the levels that one quick call gives. */
 #include "daemon/sampler/nvidia/device.h"
+#include "proto/base/sysfs.h"
 
 /* But for memory, NVML copies these from a page that the GPU's firmware renews this often. */
 #define STATUS_PERIOD_NS (100 * NS_PER_MS)
-#define UTILIZATION_PERIOD_NS (200 * NS_PER_MS)
 
 /* Memory takes a call into the kernel, which costs more than all the rest here together. This is
  * also the pace of the lists of processes, which go by it. */
@@ -23,10 +23,15 @@ static const struct {
 
 static void utilization_read(struct reading *reading, void *handle)
 {
-    const struct device *device = handle;
+    struct device *device = handle;
     struct nv_utilization rates = {0};
     if (!device_succeeded(device, reading, DEVICE_CALL(device, utilization, &rates)))
         return;
+
+    int64_t number = clock_now() / LOAD_TICK_NS;
+    struct load_tick *tick = &device->ticks[number % LOAD_TICKS];
+    if (tick->number != number && rates.gpu <= 100)
+        *tick = (struct load_tick){number, rates.gpu};
     reading_raw(reading, METRIC_BUSY, rates.gpu, 32, 0.01);
     reading_raw(reading, METRIC_MEMORY_BUSY, rates.memory, 32, 0.01);
 }
@@ -54,6 +59,30 @@ static void memory_read_v1(struct reading *reading, void *handle)
     struct nv_memory memory = {0};
     if (device_succeeded(device, reading, DEVICE_CALL(device, memory, &memory)))
         memory_report(device, reading, memory.used, memory.total);
+}
+
+/* The value of a line of /proc/meminfo in bytes, or -1. */
+static double meminfo_find(const char *meminfo, const char *key)
+{
+    const char *line = strstr(meminfo, key);
+    return line ? 1024 * strtod(line + strlen(key), NULL) : -1;
+}
+
+/* A GPU without memory of its own uses the host's, and can have all that is available of it. */
+static void host_memory_read(struct reading *reading, void *handle)
+{
+    (void)handle;
+    char meminfo[256] = "";
+    sysfs_read_text("/proc", "meminfo", meminfo, sizeof(meminfo));
+    double total = meminfo_find(meminfo, "MemTotal:");
+    double available = meminfo_find(meminfo, "MemAvailable:");
+    if (total < 0 || available < 0) {
+        reading_failed(reading,
+                       "this GPU uses the host's memory, and /proc/meminfo cannot be read");
+        return;
+    }
+    reading_value(reading, METRIC_MEMORY_USED, total - available);
+    reading_value(reading, METRIC_MEMORY_TOTAL, total);
 }
 
 static void temperature_read(struct reading *reading, void *handle)
@@ -104,10 +133,10 @@ static const struct source sources[] = {
     {.name = "nvmlDeviceGetUtilizationRates",
      .read = utilization_read,
      .cost_ns = 15 * NS_PER_US,
-     .period_ns = UTILIZATION_PERIOD_NS,
+     .period_ns = LOAD_TICK_NS,
      .unsteady = true,
-     SENSORS({.metric = METRIC_BUSY, .window_ns = UTILIZATION_PERIOD_NS},
-             {.metric = METRIC_MEMORY_BUSY, .window_ns = UTILIZATION_PERIOD_NS})},
+     SENSORS({.metric = METRIC_BUSY, .window_ns = LOAD_TICK_NS},
+             {.metric = METRIC_MEMORY_BUSY, .window_ns = LOAD_TICK_NS})},
     {.name = "nvmlDeviceGetMemoryInfo_v2",
      .read = memory_read,
      .cost_ns = 110 * NS_PER_US,
@@ -148,8 +177,26 @@ static const struct source sources[] = {
              {.metric = METRIC_THROTTLE_SETTING})},
 };
 
-void nvidia_attach_status(struct gpu *gpu)
+static const struct source host_memory_source = {
+    .name = "/proc/meminfo (shared with the host)",
+    .read = host_memory_read,
+    .cost_ns = 30 * NS_PER_US,
+    .rest_ns = MEMORY_REST_NS,
+    .hurried_ns = STATUS_PERIOD_NS / 2,
+    SENSORS({.metric = METRIC_MEMORY_USED}, {.metric = METRIC_MEMORY_TOTAL}),
+};
+
+static bool device_is_integrated(const struct device *device)
 {
+    const char *chip = strstr(device->name, "GB10");
+    return (chip && (chip[4] == '\0' || chip[4] == ' ')) || strstr(device->name, "Thor") ||
+           strstr(device->name, "Orin");
+}
+
+void nvidia_attach_status(struct gpu *gpu, const struct device *device)
+{
+    if (device_is_integrated(device))
+        gpu_add_source(gpu, &host_memory_source);
     for (size_t i = 0; i < COUNT_OF(sources); i++)
         gpu_add_source(gpu, &sources[i]);
 }

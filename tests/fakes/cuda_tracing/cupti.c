@@ -12,7 +12,6 @@
 #define RECORDS_MAX 16384
 #define IDS 600
 
-
 union record {
     CUpti_Activity activity;
     CUpti_ActivityKernel9 kernel;
@@ -21,13 +20,13 @@ union record {
 
 static const char *const names[][IDS] = {
     [CUPTI_CB_DOMAIN_DRIVER_API] = {[LAUNCH_KERNEL] = "cuLaunchKernel",
-                                 [PROFILER_START] = "cuProfilerStart",
-                                 [PROFILER_STOP] = "cuProfilerStop",
-                                 [MEMCPY_TO_DEVICE] = "cuMemcpyHtoDAsync_v2",
-                                 [SYNCHRONIZE] = "cuCtxSynchronize",
-                                 [BEGIN_CAPTURE] = "cuStreamBeginCapture_v2",
-                                 [END_CAPTURE] = "cuStreamEndCapture",
-                                 [GRAPH_LAUNCH] = "cuGraphLaunch"},
+                                    [PROFILER_START] = "cuProfilerStart",
+                                    [PROFILER_STOP] = "cuProfilerStop",
+                                    [MEMCPY_TO_DEVICE] = "cuMemcpyHtoDAsync_v2",
+                                    [SYNCHRONIZE] = "cuCtxSynchronize",
+                                    [BEGIN_CAPTURE] = "cuStreamBeginCapture_v2",
+                                    [END_CAPTURE] = "cuStreamEndCapture",
+                                    [GRAPH_LAUNCH] = "cuGraphLaunch"},
     [CUPTI_CB_DOMAIN_RUNTIME_API] = {[RUNTIME_LAUNCH_KERNEL] = "cudaLaunchKernel"},
 };
 
@@ -92,7 +91,8 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc n
     return now ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
-CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc wanted, CUpti_BuffersCallbackCompleteFunc filled)
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc wanted,
+                                           CUpti_BuffersCallbackCompleteFunc filled)
 {
     if (!wanted || !filled)
         return CUPTI_ERROR_INVALID_PARAMETER;

@@ -14,8 +14,14 @@ typedef enum {
     CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED = 39,
 } CUptiResult;
 
-typedef enum { CUPTI_CB_DOMAIN_DRIVER_API = 1, CUPTI_CB_DOMAIN_RUNTIME_API = 2 } CUpti_CallbackDomain;
-typedef enum { CUPTI_API_ENTER = 0, CUPTI_API_EXIT = 1 } CUpti_ApiCallbackSite;
+typedef enum {
+    CUPTI_CB_DOMAIN_DRIVER_API = 1,
+    CUPTI_CB_DOMAIN_RUNTIME_API = 2
+} CUpti_CallbackDomain;
+typedef enum {
+    CUPTI_API_ENTER = 0,
+    CUPTI_API_EXIT = 1
+} CUpti_ApiCallbackSite;
 
 typedef enum {
     CUPTI_ACTIVITY_KIND_MEMCPY = 1,
@@ -92,7 +98,10 @@ typedef struct {
     uint64_t copyCount;
 } CUpti_ActivityMemcpy6;
 
-typedef void (*CUpti_CallbackFunc)(void *user, CUpti_CallbackDomain domain, uint32_t id, const void *data);
+typedef void (*CUpti_CallbackFunc)(void *user, CUpti_CallbackDomain domain, uint32_t id,
+                                   const void *data);
 typedef uint64_t (*CUpti_TimestampCallbackFunc)(void);
-typedef void (*CUpti_BuffersCallbackRequestFunc)(uint8_t **buffer, size_t *size, size_t *records_max);
-typedef void (*CUpti_BuffersCallbackCompleteFunc)(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t used);
+typedef void (*CUpti_BuffersCallbackRequestFunc)(uint8_t **buffer, size_t *size,
+                                                 size_t *records_max);
+typedef void (*CUpti_BuffersCallbackCompleteFunc)(void *context, uint32_t stream, uint8_t *buffer,
+                                                  size_t size, size_t used);

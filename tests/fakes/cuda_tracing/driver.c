@@ -11,7 +11,6 @@
 #define CUDA_SUCCESS 0
 #define CUDA_ERROR_INVALID_DEVICE 101
 
-
 /* It soon wraps. */
 static _Atomic uint32_t correlations = UINT32_MAX - 3;
 
@@ -81,7 +80,8 @@ static int driver_call(enum function function, const char *symbol, uint32_t corr
 int cudaLaunchKernel(const char *symbol)
 {
     uint32_t correlation = correlations++;
-    cupti_call_back(CUPTI_CB_DOMAIN_RUNTIME_API, RUNTIME_LAUNCH_KERNEL, CUPTI_API_ENTER, correlation, 0);
+    cupti_call_back(CUPTI_CB_DOMAIN_RUNTIME_API, RUNTIME_LAUNCH_KERNEL, CUPTI_API_ENTER,
+                    correlation, 0);
     int result = driver_call(LAUNCH_KERNEL, symbol, correlation);
     cupti_call_back(CUPTI_CB_DOMAIN_RUNTIME_API, RUNTIME_LAUNCH_KERNEL, CUPTI_API_EXIT, correlation,
                     result);

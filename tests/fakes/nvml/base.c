@@ -16,17 +16,15 @@ const char *nvmlErrorString(nvmlReturn_t status)
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count)
 {
     FAKE_ENTER(FAKE_SYSTEM);
-    uint64_t gpus = 0;
-    fake_numbers(FAKE_SYSTEM, "count", &gpus, 1);
-    *count = gpus;
+    for (*count = 0; fake_gpu_listed(*count) >= 0;)
+        ++*count;
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
 {
-    uint64_t gpus = 0;
-    fake_numbers(FAKE_SYSTEM, "count", &gpus, 1);
-    return index < gpus ? fake_open((int)index, __func__, device) : NVML_ERROR_INVALID_ARGUMENT;
+    int gpu = fake_gpu_listed(index);
+    return gpu < 0 ? NVML_ERROR_INVALID_ARGUMENT : fake_open(gpu, __func__, device);
 }
 
 nvmlReturn_t nvmlDeviceGetPciInfo_v2(nvmlDevice_t device, nvmlPciInfo_t *pci)

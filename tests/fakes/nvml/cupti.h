@@ -21,6 +21,8 @@ struct fake_image {
 };
 
 /* A caller's structure may end at `last`, as it did in an earlier release, or go on from there. */
-#define CHECK_SIZE(parameters, last) \
-    if ((parameters)->structSize < offsetof(__typeof__(*(parameters)), last) + sizeof(__typeof__((parameters)->last)) || (parameters)->structSize > sizeof(*(parameters)) || (parameters)->pPriv) \
+#define CHECK_SIZE(parameters, last)                                                               \
+    if ((parameters)->structSize <                                                                 \
+            offsetof(__typeof__(*(parameters)), last) + sizeof(__typeof__((parameters)->last)) ||  \
+        (parameters)->structSize > sizeof(*(parameters)) || (parameters)->pPriv)                   \
     return CUPTI_ERROR_INVALID_PARAMETER

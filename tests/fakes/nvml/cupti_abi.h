@@ -29,108 +29,108 @@ typedef struct CUpti_PmSampling_Object CUpti_PmSampling_Object;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
+    void *pPriv;
     int profilerType;
-    const char* pChipName;
-    const uint8_t* pCounterAvailabilityImage;
-    CUpti_Profiler_Host_Object* pHostObject;
-    const char* pSinglePassMetricSetName;
+    const char *pChipName;
+    const uint8_t *pCounterAvailabilityImage;
+    CUpti_Profiler_Host_Object *pHostObject;
+    const char *pSinglePassMetricSetName;
 } CUpti_Profiler_Host_Initialize_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_Profiler_Host_Object* pHostObject;
+    void *pPriv;
+    CUpti_Profiler_Host_Object *pHostObject;
 } CUpti_Profiler_Host_Deinitialize_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_Profiler_Host_Object* pHostObject;
-    const char* pMetricName;
-    const char* pDescription;
-    const char* pHwUnit;
-    const char* pDimUnit;
+    void *pPriv;
+    CUpti_Profiler_Host_Object *pHostObject;
+    const char *pMetricName;
+    const char *pDescription;
+    const char *pHwUnit;
+    const char *pDimUnit;
     int metricType;
     int metricCollectionScope;
 } CUpti_Profiler_Host_GetMetricProperties_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_Profiler_Host_Object* pHostObject;
-    const char** ppMetricNames;
+    void *pPriv;
+    CUpti_Profiler_Host_Object *pHostObject;
+    const char **ppMetricNames;
     size_t numMetrics;
 } CUpti_Profiler_Host_ConfigAddMetrics_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_Profiler_Host_Object* pHostObject;
+    void *pPriv;
+    CUpti_Profiler_Host_Object *pHostObject;
     size_t configImageSize;
 } CUpti_Profiler_Host_GetConfigImageSize_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_Profiler_Host_Object* pHostObject;
+    void *pPriv;
+    CUpti_Profiler_Host_Object *pHostObject;
     size_t configImageSize;
-    uint8_t* pConfigImage;
+    uint8_t *pConfigImage;
 } CUpti_Profiler_Host_GetConfigImage_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
+    void *pPriv;
     size_t configImageSize;
-    uint8_t* pConfigImage;
+    uint8_t *pConfigImage;
     size_t numOfPasses;
 } CUpti_Profiler_Host_GetNumOfPasses_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_Profiler_Host_Object* pHostObject;
-    const uint8_t* pCounterDataImage;
+    void *pPriv;
+    CUpti_Profiler_Host_Object *pHostObject;
+    const uint8_t *pCounterDataImage;
     size_t counterDataImageSize;
     size_t rangeIndex;
-    const char** ppMetricNames;
+    const char **ppMetricNames;
     size_t numMetrics;
-    double* pMetricValues;
+    double *pMetricValues;
 } CUpti_Profiler_Host_EvaluateToGpuValues_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
+    void *pPriv;
 } CUpti_Profiler_Initialize_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
+    void *pPriv;
     size_t deviceIndex;
-    const char* pChipName;
+    const char *pChipName;
 } CUpti_Device_GetChipName_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
+    void *pPriv;
     size_t deviceIndex;
     size_t counterAvailabilityImageSize;
-    uint8_t* pCounterAvailabilityImage;
+    uint8_t *pCounterAvailabilityImage;
 } CUpti_PmSampling_GetCounterAvailability_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
+    void *pPriv;
     size_t deviceIndex;
-    CUpti_PmSampling_Object* pPmSamplingObject;
+    CUpti_PmSampling_Object *pPmSamplingObject;
 } CUpti_PmSampling_Enable_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_PmSampling_Object* pPmSamplingObject;
+    void *pPriv;
+    CUpti_PmSampling_Object *pPmSamplingObject;
     size_t configSize;
-    const uint8_t* pConfig;
+    const uint8_t *pConfig;
     size_t hardwareBufferSize;
     uint64_t samplingInterval;
     int triggerMode;
@@ -139,27 +139,27 @@ typedef struct {
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_PmSampling_Object* pPmSamplingObject;
+    void *pPriv;
+    CUpti_PmSampling_Object *pPmSamplingObject;
 } CUpti_PmSampling_Start_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_PmSampling_Object* pPmSamplingObject;
+    void *pPriv;
+    CUpti_PmSampling_Object *pPmSamplingObject;
 } CUpti_PmSampling_Stop_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_PmSampling_Object* pPmSamplingObject;
+    void *pPriv;
+    CUpti_PmSampling_Object *pPmSamplingObject;
 } CUpti_PmSampling_Disable_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_PmSampling_Object* pPmSamplingObject;
-    const char** pMetricNames;
+    void *pPriv;
+    CUpti_PmSampling_Object *pPmSamplingObject;
+    const char **pMetricNames;
     size_t numMetrics;
     uint32_t maxSamples;
     size_t counterDataSize;
@@ -167,17 +167,17 @@ typedef struct {
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_PmSampling_Object* pPmSamplingObject;
+    void *pPriv;
+    CUpti_PmSampling_Object *pPmSamplingObject;
     size_t counterDataSize;
-    uint8_t* pCounterData;
+    uint8_t *pCounterData;
 } CUpti_PmSampling_CounterDataImage_Initialize_Params;
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_PmSampling_Object* pPmSamplingObject;
-    uint8_t* pCounterDataImage;
+    void *pPriv;
+    CUpti_PmSampling_Object *pPmSamplingObject;
+    uint8_t *pCounterDataImage;
     size_t counterDataImageSize;
     int decodeStopReason;
     uint8_t overflow;
@@ -185,8 +185,8 @@ typedef struct {
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    const uint8_t* pCounterDataImage;
+    void *pPriv;
+    const uint8_t *pCounterDataImage;
     size_t counterDataImageSize;
     size_t numTotalSamples;
     size_t numPopulatedSamples;
@@ -195,9 +195,9 @@ typedef struct {
 
 typedef struct {
     size_t structSize;
-    void* pPriv;
-    CUpti_PmSampling_Object* pPmSamplingObject;
-    const uint8_t* pCounterDataImage;
+    void *pPriv;
+    CUpti_PmSampling_Object *pPmSamplingObject;
+    const uint8_t *pCounterDataImage;
     size_t counterDataImageSize;
     size_t sampleIndex;
     uint64_t startTimestamp;

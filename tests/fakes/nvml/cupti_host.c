@@ -42,7 +42,8 @@ static const struct counter *counter_named(const char *name)
 CUptiResult cuptiProfilerHostInitialize(CUpti_Profiler_Host_Initialize_Params *open)
 {
     CHECK_SIZE(open, pHostObject);
-    if (open->profilerType != CUPTI_PROFILER_TYPE_PM_SAMPLING || !open->pCounterAvailabilityImage[0])
+    if (open->profilerType != CUPTI_PROFILER_TYPE_PM_SAMPLING ||
+        !open->pCounterAvailabilityImage[0])
         return CUPTI_ERROR_INVALID_PARAMETER;
     open->pHostObject = calloc(1, sizeof(CUpti_Profiler_Host_Object));
     return open->pHostObject ? CUPTI_SUCCESS : CUPTI_ERROR_OUT_OF_MEMORY;
@@ -55,7 +56,8 @@ CUptiResult cuptiProfilerHostDeinitialize(CUpti_Profiler_Host_Deinitialize_Param
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiProfilerHostGetMetricProperties(CUpti_Profiler_Host_GetMetricProperties_Params *properties)
+CUptiResult
+cuptiProfilerHostGetMetricProperties(CUpti_Profiler_Host_GetMetricProperties_Params *properties)
 {
     CHECK_SIZE(properties, metricType);
     const struct counter *counter = counter_named(properties->pMetricName);
@@ -79,7 +81,8 @@ CUptiResult cuptiProfilerHostConfigAddMetrics(CUpti_Profiler_Host_ConfigAddMetri
     return host->spoiled ? CUPTI_ERROR_INVALID_PARAMETER : CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiProfilerHostGetConfigImageSize(CUpti_Profiler_Host_GetConfigImageSize_Params *query)
+CUptiResult
+cuptiProfilerHostGetConfigImageSize(CUpti_Profiler_Host_GetConfigImageSize_Params *query)
 {
     CHECK_SIZE(query, configImageSize);
     query->configImageSize = 1;
@@ -100,10 +103,12 @@ CUptiResult cuptiProfilerHostGetNumOfPasses(CUpti_Profiler_Host_GetNumOfPasses_P
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Params *query)
+CUptiResult
+cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Params *query)
 {
     CHECK_SIZE(query, pMetricValues);
-    __auto_type sample = &((const struct fake_image *)query->pCounterDataImage)->samples[query->rangeIndex];
+    __auto_type sample =
+        &((const struct fake_image *)query->pCounterDataImage)->samples[query->rangeIndex];
     for (size_t i = 0; i < query->numMetrics; i++) {
         const struct counter *counter = counter_named(query->ppMetricNames[i]);
         query->pMetricValues[i] = counter->value * (1 + 0.01 * sample->gpu);

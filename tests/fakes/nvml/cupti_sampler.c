@@ -8,10 +8,10 @@
 
 #define FIRST_SAMPLE_NS (2 * NS_PER_MS) /* how far it reaches back to before the start */
 
-#define ENTER(parameters, last, gpu)                                                                     \
-    CHECK_SIZE(parameters, last);                                                                        \
-    CUptiResult entered = (CUptiResult)fake_enter(gpu, __func__);                            \
-    if (entered != CUPTI_SUCCESS)                                                                     \
+#define ENTER(parameters, last, gpu)                                                               \
+    CHECK_SIZE(parameters, last);                                                                  \
+    CUptiResult entered = (CUptiResult)fake_enter(gpu, __func__);                                  \
+    if (entered != CUPTI_SUCCESS)                                                                  \
     return entered
 
 struct CUpti_PmSampling_Object {
@@ -49,7 +49,8 @@ CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *query)
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiPmSamplingGetCounterAvailability(CUpti_PmSampling_GetCounterAvailability_Params *query)
+CUptiResult
+cuptiPmSamplingGetCounterAvailability(CUpti_PmSampling_GetCounterAvailability_Params *query)
 {
     ENTER(query, pCounterAvailabilityImage, fake_other_order(query->deviceIndex));
     if (query->pCounterAvailabilityImage && query->counterAvailabilityImageSize < 1)
@@ -122,7 +123,8 @@ CUptiResult cuptiPmSamplingGetCounterDataSize(CUpti_PmSampling_GetCounterDataSiz
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiPmSamplingCounterDataImageInitialize(CUpti_PmSampling_CounterDataImage_Initialize_Params *clear)
+CUptiResult cuptiPmSamplingCounterDataImageInitialize(
+    CUpti_PmSampling_CounterDataImage_Initialize_Params *clear)
 {
     CHECK_SIZE(clear, pCounterData);
     memset(clear->pCounterData, 0, clear->counterDataSize);
@@ -158,7 +160,8 @@ CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInf
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleInfo_Params *info)
+CUptiResult
+cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleInfo_Params *info)
 {
     CHECK_SIZE(info, endTimestamp);
     const struct fake_image *image = (const struct fake_image *)info->pCounterDataImage;

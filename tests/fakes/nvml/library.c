@@ -1,5 +1,6 @@
 #include "tests/fakes/nvml/library.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -20,6 +21,7 @@ struct nvmlDevice_st {
 
 static struct nvmlDevice_st devices[FAKE_GPUS_MAX * PARTS_MAX];
 static atomic_int starts;
+static bool left_out[FAKE_GPUS_MAX];
 
 nvmlDevice_t fake_handle(int gpu, unsigned part)
 {
@@ -36,25 +38,50 @@ unsigned fake_part(nvmlDevice_t device)
     return (device - devices) % PARTS_MAX;
 }
 
-/* A shared lock on the file SETTINGS.GPU stands for an open /dev/nvidiaN. */
-static void node_open(int gpu)
+/* Opens /dev/nvidiaN if it is there, and says whether that was not refused. A shared lock on the
+ * file SETTINGS.GPU then stands for the open device file. */
+static bool node_open(int gpu)
 {
     char path[FAKE_TEXT_MAX];
-    nvmlDevice_t device = fake_handle(gpu, 0);
-    snprintf(path, sizeof(path), "%s.%d", getenv("FAKE_NVML_SETTINGS") ?: "", gpu);
-    int fd = device->node ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0 && (flock(fd, LOCK_SH) < 0 ||
-                    !atomic_compare_exchange_strong(&device->node, &(int){0}, fd)))
+    uint64_t minor = gpu;
+    fake_numbers(gpu, "minor", &minor, 1);
+    snprintf(path, sizeof(path), "/dev/nvidia%u", (unsigned)minor);
+    bool waits = fake_numbers(gpu, "node_waits", &(uint64_t){0}, 1);
+    int fd = open64(path, O_RDONLY | O_CLOEXEC | (waits ? 0 : O_NONBLOCK));
+    if (fd >= 0)
         close(fd);
+    else if (errno == EPERM)
+        return false;
+
+    snprintf(path, sizeof(path), "%s.%d", getenv("FAKE_NVML_SETTINGS") ?: "", gpu);
+    fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        flock(fd, LOCK_SH);
+    fake_handle(gpu, 0)->node = MAX(fd, 0);
+    return true;
 }
 
 nvmlReturn_t fake_start(bool attach)
 {
     nvmlReturn_t status = fake_enter(FAKE_SYSTEM, "nvmlInit_v2");
-    starts += status == NVML_SUCCESS;
-    for (int gpu = 0; status == NVML_SUCCESS && attach && gpu < FAKE_GPUS_MAX; gpu++)
-        node_open(gpu);
-    return status;
+    if (status != NVML_SUCCESS || starts++ > 0)
+        return status;
+
+    uint64_t count = 0;
+    fake_numbers(FAKE_SYSTEM, "count", &count, 1);
+    for (int gpu = 0; gpu < FAKE_GPUS_MAX; gpu++)
+        left_out[gpu] = !attach || (gpu < (int)count && !node_open(gpu));
+    return NVML_SUCCESS;
+}
+
+int fake_gpu_listed(unsigned index)
+{
+    uint64_t count = 0;
+    fake_numbers(FAKE_SYSTEM, "count", &count, 1);
+    for (int gpu = 0; gpu < (int)MIN(count, FAKE_GPUS_MAX); gpu++)
+        if (!left_out[gpu] && index-- == 0)
+            return gpu;
+    return -1;
 }
 
 void fake_shut_down(void)
@@ -75,11 +102,9 @@ nvmlReturn_t fake_call(int gpu, const char *function)
 
 nvmlReturn_t fake_open(int gpu, const char *function, nvmlDevice_t *device)
 {
-    nvmlReturn_t status = fake_call(gpu, function);
-    if (status == NVML_SUCCESS) {
-        node_open(gpu);
+    nvmlReturn_t status = left_out[gpu] ? NVML_ERROR_NOT_FOUND : fake_call(gpu, function);
+    if (status == NVML_SUCCESS)
         *device = fake_handle(gpu, 0);
-    }
     return status;
 }
 

@@ -4,11 +4,15 @@
 #include "tests/fakes/nvml/nvml_abi.h"
 #include "tests/fakes/nvml/state.h"
 
-/* Counts a start or a shutdown. The last shutdown closes every GPU. */
+/* Counts a start or a shutdown. As measured with driver 580, the first start opens every GPU and
+ * lists those that it may open, or without `attach` none. The last shutdown closes them. */
 nvmlReturn_t fake_start(bool attach);
 void fake_shut_down(void);
 
-/* Opens a GPU, as getting its handle does. */
+/* The GPU that has this index in NVML, or -1. */
+int fake_gpu_listed(unsigned index);
+
+/* Gives a GPU's handle. */
 nvmlReturn_t fake_open(int gpu, const char *function, nvmlDevice_t *device);
 
 /* Handles stand for a GPU's index, and for a MIG device's index plus one. */

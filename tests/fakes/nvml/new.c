@@ -34,7 +34,7 @@ nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned *count
 }
 
 nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned index,
-                                                   nvmlDevice_t *part)
+                                                 nvmlDevice_t *part)
 {
     FAKE_ENTER(fake_gpu(device));
     char key[16], uuid[FAKE_TEXT_MAX];
@@ -82,8 +82,8 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldV
                                                                 : NVML_ERROR_NOT_SUPPORTED;
         int64_t now = clock_now();
         if (field->fieldId >= NVML_FI_DEV_PCIE_COUNT_TX_BYTES)
-            value = (uint64_t)((double)now / NS_PER_S * fake_duty(gpu, 0, now) * 1024 *
-                               (double)value);
+            value =
+                (uint64_t)((double)now / NS_PER_S * fake_duty(gpu, 0, now) * 1024 * (double)value);
         field->timestamp = clock_read(CLOCK_REALTIME) / NS_PER_US;
         field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
         field->value.ullVal = UINT64_MAX; /* nothing clears the rest of the union */
@@ -115,25 +115,26 @@ nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_v1_t
     return fake_get_narrow(device, __func__, "temperature", (unsigned *)&query->temperature);
 }
 
-nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device, unsigned long long *reasons)
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device,
+                                                    unsigned long long *reasons)
 {
     return fake_get(device, __func__, "reasons", reasons);
 }
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
-                                                       nvmlProcessInfo_t *processes)
+                                                     nvmlProcessInfo_t *processes)
 {
     return fake_processes(device, __func__, "compute", count, processes);
 }
 
 nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
-                                                        nvmlProcessInfo_t *processes)
+                                                      nvmlProcessInfo_t *processes)
 {
     return fake_processes(device, __func__, "graphics", count, processes);
 }
 
 nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
-                                                          nvmlProcessInfo_t *processes)
+                                                        nvmlProcessInfo_t *processes)
 {
     return fake_processes(device, __func__, "mps", count, processes);
 }

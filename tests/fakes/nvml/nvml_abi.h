@@ -14,11 +14,23 @@ typedef enum {
     NVML_ERROR_ARGUMENT_VERSION_MISMATCH = 25,
 } nvmlReturn_t;
 
-typedef enum { NVML_VALUE_TYPE_UNSIGNED_INT = 1 } nvmlValueType_t;
-typedef enum { NVML_TEMPERATURE_GPU = 0 } nvmlTemperatureSensors_t;
-typedef enum { NVML_CLOCK_SM = 1, NVML_CLOCK_MEM = 2 } nvmlClockType_t;
-typedef enum { NVML_TOTAL_POWER_SAMPLES = 0 } nvmlSamplingType_t;
-typedef enum { NVML_PCIE_UTIL_TX_BYTES = 0, NVML_PCIE_UTIL_RX_BYTES = 1 } nvmlPcieUtilCounter_t;
+typedef enum {
+    NVML_VALUE_TYPE_UNSIGNED_INT = 1
+} nvmlValueType_t;
+typedef enum {
+    NVML_TEMPERATURE_GPU = 0
+} nvmlTemperatureSensors_t;
+typedef enum {
+    NVML_CLOCK_SM = 1,
+    NVML_CLOCK_MEM = 2
+} nvmlClockType_t;
+typedef enum {
+    NVML_TOTAL_POWER_SAMPLES = 0
+} nvmlSamplingType_t;
+typedef enum {
+    NVML_PCIE_UTIL_TX_BYTES = 0,
+    NVML_PCIE_UTIL_RX_BYTES = 1
+} nvmlPcieUtilCounter_t;
 
 enum {
     NVML_INIT_FLAG_NO_GPUS = 1,

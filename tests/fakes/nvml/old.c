@@ -109,7 +109,8 @@ nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned *mill
     return fake_get_narrow(device, __func__, "limit_mw", milliwatts);
 }
 
-nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *millijoules)
+nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device,
+                                                 unsigned long long *millijoules)
 {
     unsigned long long milliwatts = 0;
     nvmlReturn_t status = fake_get(device, __func__, "energy_mw", &milliwatts);
@@ -139,14 +140,16 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
     return status;
 }
 
-nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor, unsigned *degrees)
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor,
+                                      unsigned *degrees)
 {
     if (sensor != NVML_TEMPERATURE_GPU)
         return NVML_ERROR_INVALID_ARGUMENT;
     return fake_get_narrow(device, __func__, "temperature", degrees);
 }
 
-nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t domain, unsigned *megahertz)
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t domain,
+                                    unsigned *megahertz)
 {
     if (domain != NVML_CLOCK_SM && domain != NVML_CLOCK_MEM)
         return NVML_ERROR_INVALID_ARGUMENT;
@@ -154,21 +157,23 @@ nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t domain,
                            megahertz);
 }
 
-nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long *reasons)
+nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
+                                                       unsigned long long *reasons)
 {
     return fake_get(device, __func__, "reasons", reasons);
 }
 
-nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounter_t counter, unsigned *kilobytes)
+nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounter_t counter,
+                                         unsigned *kilobytes)
 {
     if (counter != NVML_PCIE_UTIL_RX_BYTES && counter != NVML_PCIE_UTIL_TX_BYTES)
         return NVML_ERROR_INVALID_ARGUMENT;
-    return fake_get_narrow(device, __func__, counter == NVML_PCIE_UTIL_RX_BYTES ? "rx_kib" : "tx_kib",
-                           kilobytes);
+    return fake_get_narrow(device, __func__,
+                           counter == NVML_PCIE_UTIL_RX_BYTES ? "rx_kib" : "tx_kib", kilobytes);
 }
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned *count,
-                                                    nvmlProcessInfo_v1_t *processes)
+                                                  nvmlProcessInfo_v1_t *processes)
 {
     nvmlProcessInfo_t *wide = calloc(*count + 1, sizeof(*wide));
     if (!wide)
@@ -217,7 +222,8 @@ nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set)
     return fake_call(FAKE_SYSTEM, __func__);
 }
 
-nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long types, nvmlEventSet_t set)
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long types,
+                                      nvmlEventSet_t set)
 {
     FAKE_ENTER(fake_gpu(device));
     if (types & nvmlEventTypeXidCriticalError)
