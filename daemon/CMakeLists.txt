@@ -46,6 +46,7 @@ add_library(daemon STATIC
     recording/run_gpus.c
     recording/run_step.c
     recording/standby.c
+    recording/standing.c
     recording/store.c
     recording/tape.c
     recording/ticks.c

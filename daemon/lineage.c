@@ -6,6 +6,7 @@
 
 #include "proto/base/cleanup.h"
 #include "proto/base/sysfs.h"
+#include "proto/base/text.h"
 
 #define STAT_PARENT_FIELD 4
 #define STAT_FLAGS_FIELD 9
@@ -45,6 +46,32 @@ static void lineage_read_status(struct lineage *lineage, pid_t pid)
     }
 }
 
+/* Slurm's cgroups have a level job_N, unless it does without cgroups or names them otherwise. */
+static int64_t job_of_cgroups(pid_t pid)
+{
+    char cgroups[8192];
+    const char *slurm =
+        proc_read(pid, "cgroup", cgroups, sizeof(cgroups)) ? strstr(cgroups, "slurm") : NULL;
+    const char *level = slurm ? strstr(slurm, "/job_") : NULL;
+    return level ? strtoll(level + strlen("/job_"), NULL, 10) : 0;
+}
+
+/* The parent of a job's tasks has the title "slurmstepd: [JOB.STEP]". Only root's is read, since
+ * reading a title waits for the process's memory, which a user could hold up. */
+static int64_t job_of_step_daemon(pid_t pid, const char *stat)
+{
+    char title[64];
+    struct lineage daemon = {0};
+    if (!strstr(stat, "(slurmstepd)"))
+        return 0;
+    lineage_read_status(&daemon, pid);
+    const char *job =
+        daemon.known && daemon.uid == 0 && proc_read(pid, "cmdline", title, sizeof(title))
+            ? text_after(title, "slurmstepd: [")
+            : NULL;
+    return job ? strtoll(job, NULL, 10) : 0;
+}
+
 void lineage_read(struct lineage *lineage, pid_t pid)
 {
     char stat[1024];
@@ -60,6 +87,7 @@ void lineage_read(struct lineage *lineage, pid_t pid)
     lineage->started = stat_field(stat, STAT_STARTED_FIELD);
     lineage->exiting = stat_field(stat, STAT_FLAGS_FIELD) & PF_EXITING;
     lineage_read_status(lineage, pid);
+    lineage->job = job_of_cgroups(pid);
 
     while (lineage->depth < LINEAGE_DEPTH_MAX) {
         pid_t parent = (pid_t)stat_field(stat, STAT_PARENT_FIELD);
@@ -68,6 +96,7 @@ void lineage_read(struct lineage *lineage, pid_t pid)
         lineage->pids[lineage->depth++] = parent;
         if (!proc_read(parent, "stat", stat, sizeof(stat)))
             break;
+        lineage->job = lineage->job ?: job_of_step_daemon(parent, stat);
     }
 }
 

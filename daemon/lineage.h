@@ -14,6 +14,7 @@ struct lineage {
     bool nested; /* it numbers processes differently from us */
     bool exiting;
     int64_t started; /* in the kernel's ticks since boot */
+    int64_t job;     /* the Slurm job that it runs in, or 0 */
     size_t depth;
     pid_t pids[LINEAGE_DEPTH_MAX]; /* itself, its parent and so on; itself even if not `known` */
 };

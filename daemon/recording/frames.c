@@ -62,30 +62,6 @@ void frames_explain_trouble(const struct run *run, struct buffer *why)
                        buffer_text(why));
 }
 
-static enum standing run_place(const void *context, const struct lineage *process)
-{
-    const struct run *run = context;
-    const struct header_record *header = run->header;
-    bool owners = process->known && process->uid == run->key.uid;
-
-    /* A session that was started from outside has nothing to go by but its owner. */
-    bool inside = !header->until_pid && owners && text_equal(header->origin, ORIGIN_START);
-
-    /* Naming another user's process, or init, does not make that user's work the session's. */
-    if (owners || !header->until_pid_foreign)
-        inside |= lineage_includes(process, (pid_t)header->until_pid);
-    ARRAY_FOREACH(member, &run->members)
-        inside |= lineage_includes(process, (pid_t)(*member)->record.pid);
-
-    /* The pid of a process that has left may by now be another user's. */
-    for (size_t i = 0; (owners || !process->known) && i < MIN(run->formers, RUN_FORMER_PIDS); i++)
-        inside |= lineage_includes(process, run->former_pids[i]);
-
-    if (inside)
-        return owners || !process->known ? STANDING_INSIDE : STANDING_UNNAMED;
-    return process->known ? STANDING_OUTSIDE : STANDING_UNKNOWN;
-}
-
 static void frame_put_options(struct run *run, struct buffer *out, int64_t now)
 {
     CLEANUP(buffer_deinit) struct buffer ids = {0};

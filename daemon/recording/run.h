@@ -34,6 +34,7 @@ struct run {
     struct options_record *labelled; /* only its labels count */
     struct selection selection;
     struct timeline timeline;
+    struct lineage starter; /* the process that asked for the run; zeroed after a restart */
     member_array members;
     pid_t former_pids[RUN_FORMER_PIDS]; /* a GPU's driver can name a process after it has left */
     size_t formers;

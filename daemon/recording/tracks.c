@@ -73,25 +73,6 @@ static void tracks_adopt(struct tracks *tracks, const struct track_frame *frame)
         }
 }
 
-static void track_place(struct track *track, const struct track_frame *frame)
-{
-    const struct series *series = track->series;
-    enum standing standing = frame->place(frame->context, series->lineage);
-    if (standing == STANDING_INSIDE || standing == STANDING_UNNAMED) {
-        track->role = standing == STANDING_INSIDE ? TRACK_RECORDED : TRACK_IGNORED;
-        return;
-    }
-
-    int64_t end = series->ended ? series->ended : frame->now;
-    bool waited = series->ended || frame->fresh || frame->now - series->began > JOINING_GRACE_NS;
-    if (!waited || !timeline_overlaps(frame->timeline, series->began, end))
-        return;
-    struct shared_record shared = {MAX(series->began, frame->run_start), series->gpu->record->id,
-                                   standing == STANDING_UNKNOWN};
-    codec_encode(frame->out, &shared_schema, &shared);
-    track->role = TRACK_IGNORED;
-}
-
 static void track_describe(struct track *track, const struct track_frame *frame, int64_t until)
 {
     struct series_record record = *track->series->record;
@@ -243,6 +224,35 @@ static void track_end(struct track *track, const struct track_frame *frame)
     track->id = 0;
 }
 
+static void track_place(struct track *track, const struct track_frame *frame)
+{
+    const struct series *series = track->series;
+    enum standing standing = frame->place(frame->context, series->lineage, series->gpu->record->id);
+    track->presumed = standing == STANDING_PRESUMED || standing == STANDING_CONTESTED;
+    if (standing == STANDING_INSIDE || track->presumed) {
+        track->role = TRACK_RECORDED;
+    } else {
+        track->role = standing == STANDING_UNNAMED ? TRACK_IGNORED : TRACK_UNPLACED;
+        if (track->id)
+            track_describe(track, frame, frame->now);
+        track->id = 0;
+    }
+    if (track->role != TRACK_UNPLACED && (standing != STANDING_CONTESTED || track->contested))
+        return;
+
+    int64_t end = series->ended ? series->ended : frame->now;
+    bool waited = series->ended || frame->fresh || frame->now - series->began > JOINING_GRACE_NS;
+    if (!waited || !timeline_overlaps(frame->timeline, series->began, end))
+        return;
+    struct shared_record shared = {MAX(series->began, frame->run_start), series->gpu->record->id,
+                                   standing != STANDING_OUTSIDE};
+    codec_encode(frame->out, &shared_schema, &shared);
+    if (standing == STANDING_CONTESTED)
+        track->contested = true;
+    else
+        track->role = TRACK_IGNORED;
+}
+
 /* Ends tracks that are over. One whose interval has changed goes on under a new id. */
 static void tracks_retire(struct tracks *tracks, const struct track_frame *frame)
 {
@@ -276,7 +286,7 @@ void tracks_write(struct tracks *tracks, const struct track_frame *frame)
         tracks_adopt(tracks, frame);
 
     ARRAY_FOREACH(track, &tracks->all) {
-        if (track->role == TRACK_UNPLACED)
+        if (track->role == TRACK_UNPLACED || track->presumed)
             track_place(track, frame);
         if (track->role != TRACK_RECORDED)
             continue;

@@ -2,14 +2,8 @@
 #pragma once
 
 #include "daemon/hardware/selection.h"
+#include "daemon/recording/standing.h"
 #include "daemon/recording/timeline.h"
-
-enum standing {
-    STANDING_INSIDE,  /* a process of the session */
-    STANDING_UNNAMED, /* one too, but another user's */
-    STANDING_OUTSIDE,
-    STANDING_UNKNOWN, /* it cannot be looked up */
-};
 
 enum track_role {
     TRACK_RECORDED,
@@ -24,6 +18,8 @@ struct track {
     int64_t interval_ns;
     int64_t from;
     int64_t written_until;
+    bool presumed;  /* it is recorded, but its process may turn out to be another session's */
+    bool contested; /* the reel says that it is unsure of the process */
     bool sampled;
     bool explained; /* its last description had a reason */
 };
@@ -50,7 +46,7 @@ struct track_frame {
     int64_t *next_id;
     bool checkpoint;
     bool fresh; /* take each newest sample, and judge each process, whether it is due or not */
-    enum standing (*place)(const void *context, const struct lineage *process);
+    enum standing (*place)(const void *context, const struct lineage *process, const char *gpu);
     const void *context;
 };
 

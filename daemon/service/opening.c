@@ -161,6 +161,7 @@ int opening_create_run(struct call *call)
     }
 
     run->owner->runs++;
+    lineage_read(&run->starter, call->caller->pid);
     call->run = run_ref(run);
     run_select(run, &call->selection);
     run_toggle(run, !call->request.paused, header.start);
