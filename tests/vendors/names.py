@@ -16,6 +16,9 @@ INTERFACES = [
     "libclient/adapters/hip/rocprofiler.h",
     "libclient/adapters/itt/itt.h",
     "libclient/adapters/nvtx/nvtx.h",
+    "tests/fakes/cuda_tracing/cupti_abi.h",
+    "tests/fakes/nvml/cupti_abi.h",
+    "tests/fakes/nvml/nvml_abi.h",
     "tests/fakes/rocprofiler/sdk.h",
     "tests/system/fake_amd.py",
     "tests/system/fake_intel.py",
@@ -36,8 +39,7 @@ FUNCTIONS = either(r"""
 OWN = either(r"""
     GIB WHOLE ABORT HANG SYSTEM ENERGY_TICKS_PER_J call_payload
     PROCESSES_\w+ PROCESS_LISTS PM_HEAD PM_END CUPTI_DENIED CUDA_MAJOR_FIRST pm_setup pm_stream
-    nv_opaque_\w+ nvml\w+_st CUpti_\w+_Object nvt_function itt_pointer CL_TARGET_OPENCL_VERSION
-    cudaLaunchKernel cuMemcpyHtoDAsync_v2 cuStream(BeginCapture_v2|EndCapture) cuGraphLaunch
+    nvml\w+_st CUpti_\w+_Object nvt_function itt_pointer CL_TARGET_OPENCL_VERSION
     ZE_\w+_MAX ZE_METRICS_REMEDY ze_devices ze_handles ze_lister
     rsmi_(describe|device|find|load|name|offers|prepare|query|start)
     RSMI_(NO_QUERY|BUSY|POWER_\w+|MEMORY_\w+|TEMPERATURE_\w+)""")

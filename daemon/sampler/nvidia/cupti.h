@@ -1,4 +1,4 @@
-/* The part of CUPTI's and the CUDA driver's binary interfaces that PM sampling takes. tests/gpu
+/* The part of CUPTI's and the CUDA driver's binary interfaces that PM sampling takes. ./dev vendors
  * checks it against NVIDIA's headers. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The part of NVML's binary interface that we use. tests/gpu checks it against NVIDIA's header. */
+/* The part of NVML's binary interface that we use. ./dev vendors checks it against NVIDIA's. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* The little of CUPTI and of the CUDA driver that the adapter needs, from CUDA 11.6 on. It is
- * declared here so that one build serves every host; tests/gpu checks it against NVIDIA's headers.
- * Newer versions of a record only add to its end. */
+ * declared here so that one build serves every host; ./dev vendors checks it against NVIDIA's
+ * headers. Newer versions of a record only add to its end. */
 #pragma once
 
 #include <stdbool.h>

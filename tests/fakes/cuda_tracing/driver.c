@@ -77,27 +77,58 @@ static int driver_call(enum function function, const char *symbol, uint32_t corr
     return result;
 }
 
-int cudaLaunchKernel(const char *symbol)
+int cudaLaunchKernel(const void *function, dim3 blocks, dim3 threads, void **arguments,
+                     size_t shared_bytes, void *stream)
 {
+    (void)blocks, (void)threads, (void)arguments, (void)shared_bytes, (void)stream;
     uint32_t correlation = correlations++;
     cupti_call_back(CUPTI_CB_DOMAIN_RUNTIME_API, RUNTIME_LAUNCH_KERNEL, CUPTI_API_ENTER,
                     correlation, 0);
-    int result = driver_call(LAUNCH_KERNEL, symbol, correlation);
+    int result = driver_call(LAUNCH_KERNEL, function, correlation);
     cupti_call_back(CUPTI_CB_DOMAIN_RUNTIME_API, RUNTIME_LAUNCH_KERNEL, CUPTI_API_EXIT, correlation,
                     result);
     return result;
 }
 
-#define DEFINE(name, function)                                                                     \
-    int name(void)                                                                                 \
-    {                                                                                              \
-        return driver_call(function, NULL, correlations++);                                        \
-    }
+int cuMemcpyHtoDAsync_v2(unsigned long long destination, const void *source, size_t bytes,
+                         void *stream)
+{
+    (void)destination, (void)source, (void)bytes, (void)stream;
+    return driver_call(MEMCPY_TO_DEVICE, NULL, correlations++);
+}
 
-DEFINE(cuMemcpyHtoDAsync_v2, MEMCPY_TO_DEVICE)
-DEFINE(cuStreamBeginCapture_v2, BEGIN_CAPTURE)
-DEFINE(cuStreamEndCapture, END_CAPTURE)
-DEFINE(cuGraphLaunch, GRAPH_LAUNCH)
-DEFINE(cuCtxSynchronize, SYNCHRONIZE)
-DEFINE(cuProfilerStart, PROFILER_START)
-DEFINE(cuProfilerStop, PROFILER_STOP)
+int cuStreamBeginCapture_v2(void *stream, int mode)
+{
+    (void)stream, (void)mode;
+    return driver_call(BEGIN_CAPTURE, NULL, correlations++);
+}
+
+int cuStreamEndCapture(void *stream, void **captured)
+{
+    (void)stream;
+    *captured = &graph;
+    return driver_call(END_CAPTURE, NULL, correlations++);
+}
+
+int cuGraphLaunch(void *captured, void *stream)
+{
+    (void)stream;
+    if (captured != &graph)
+        return CUDA_ERROR_INVALID_HANDLE;
+    return driver_call(GRAPH_LAUNCH, NULL, correlations++);
+}
+
+int cuCtxSynchronize(void)
+{
+    return driver_call(SYNCHRONIZE, NULL, correlations++);
+}
+
+int cuProfilerStart(void)
+{
+    return driver_call(PROFILER_START, NULL, correlations++);
+}
+
+int cuProfilerStop(void)
+{
+    return driver_call(PROFILER_STOP, NULL, correlations++);
+}

@@ -3,6 +3,13 @@
 #include "tests/fakes/cuda_tracing/cuda.h"
 #include "tests/system/programs/launcher/runtime.h"
 
+static void *graph;
+
+static int kernel_launch(const char *kernel)
+{
+    return cudaLaunchKernel(kernel, (dim3){1, 1, 1}, (dim3){1, 1, 1}, NULL, 0, NULL);
+}
+
 void runtime_start(void)
 {
     CHECK(cuInit(0));
@@ -10,17 +17,17 @@ void runtime_start(void)
 
 void runtime_launch(const char *kernel)
 {
-    CHECK(cudaLaunchKernel(kernel));
+    CHECK(kernel_launch(kernel));
 }
 
 void runtime_copy(void)
 {
-    CHECK(cuMemcpyHtoDAsync_v2());
+    CHECK(cuMemcpyHtoDAsync_v2(0, NULL, 0, NULL));
 }
 
 void runtime_fail(void)
 {
-    CHECK(cudaLaunchKernel(NULL) != CUDA_ERROR_INVALID_HANDLE);
+    CHECK(kernel_launch(NULL) != CUDA_ERROR_INVALID_HANDLE);
 }
 
 /* This GPU does nothing until it is waited for. */
@@ -35,11 +42,11 @@ void runtime_finish(void)
 
 static void graph_capture(void)
 {
-    CHECK(cuStreamBeginCapture_v2());
+    CHECK(cuStreamBeginCapture_v2(NULL, 0));
     runtime_launch("trial");
     runtime_launch("trial");
     runtime_copy();
-    CHECK(cuStreamEndCapture());
+    CHECK(cuStreamEndCapture(NULL, &graph));
 }
 
 bool runtime_extra(const char *word)
@@ -47,7 +54,7 @@ bool runtime_extra(const char *word)
     if (strcmp(word, "capture") == 0)
         graph_capture();
     else if (strcmp(word, "replay") == 0)
-        CHECK(cuGraphLaunch());
+        CHECK(cuGraphLaunch(graph, NULL));
     else if (strcmp(word, "profiler-start") == 0)
         CHECK(cuProfilerStart());
     else if (strcmp(word, "profiler-stop") == 0)
