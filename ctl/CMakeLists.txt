@@ -30,6 +30,7 @@ add_library(ctl STATIC
     analysis/name_folding.c
     analysis/noise.c
     analysis/occupancy.c
+    analysis/overlap.c
     analysis/per.c
     analysis/range_order.c
     analysis/range_sources.c
@@ -70,6 +71,7 @@ add_library(ctl STATIC
     client/refs.c
     client/session_status.c
     client/spool.c
+    client/unread_reels.c
     commands/analysed.c
     commands/compare.c
     commands/doctor.c
@@ -131,6 +133,7 @@ add_library(ctl STATIC
     job/reel_copy.c
     job/terminal.c
     report/drops.c
+    report/excerpts.c
     report/json.c
     report/runs.c
     report/text.c

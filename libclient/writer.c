@@ -1,7 +1,5 @@
 #include "libclient/writer.h"
 
-#include <math.h>
-
 #include "libclient/guard.h"
 #include "libclient/session.h"
 #include "proto/base/text.h"
@@ -318,10 +316,6 @@ void writer_number(struct writer *writer, enum pool_event_kind kind, const char 
     uint64_t tick = pool_tick(writer->cycles);
     if (pool_is_quiet(writer->pool, tick))
         return;
-    if (!isfinite(number)) {
-        recorder_count_drop(writer->recorder, DROP_NOT_FINITE);
-        return;
-    }
     const struct name *known = writer_name(writer, name);
     struct pool_event spare, *slot = writer_take_slot(writer, known);
     *(slot ?: &spare) = (struct pool_event){.kind = kind,

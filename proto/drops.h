@@ -8,7 +8,6 @@ enum drop_cause {
     DROP_RING_FULL,
     DROP_TOO_MANY_OPEN,
     DROP_TOO_DEEP,
-    DROP_NOT_FINITE,
     DROP_IN_FLIGHT,
     DROP_UNTIMED,
     DROP_TOO_MANY_DEVICES,
@@ -19,13 +18,9 @@ enum drop_cause {
 static inline const char *drop_cause_name(enum drop_cause cause)
 {
     static const char *const names[DROP_CAUSES] = {
-        [DROP_RING_FULL] = "ring_full",
-        [DROP_TOO_MANY_OPEN] = "too_many_open",
-        [DROP_TOO_DEEP] = "too_deep",
-        [DROP_NOT_FINITE] = "not_finite",
-        [DROP_IN_FLIGHT] = "in_flight",
-        [DROP_UNTIMED] = "untimed",
-        [DROP_TOO_MANY_DEVICES] = "too_many_devices",
+        [DROP_RING_FULL] = "ring_full", [DROP_TOO_MANY_OPEN] = "too_many_open",
+        [DROP_TOO_DEEP] = "too_deep",   [DROP_IN_FLIGHT] = "in_flight",
+        [DROP_UNTIMED] = "untimed",     [DROP_TOO_MANY_DEVICES] = "too_many_devices",
         [DROP_REENTERED] = "reentered",
     };
     return names[cause];

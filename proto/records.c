@@ -43,6 +43,7 @@ const struct schema options_record_schema =
 static const struct field warning_fields[] = {
     FIELD(warning_record, time),
     FIELD(warning_record, text),
+    FIELD(warning_record, lacks),
 };
 const struct schema warning_schema = SCHEMA("warning", warning_record, warning_fields);
 
@@ -66,10 +67,10 @@ static const struct field spool_fields[] = {
 const struct schema spool_schema = SCHEMA("spool", spool_record, spool_fields);
 
 static const struct field gpu_fields[] = {
-    FIELD(gpu_record, id),     FIELD(gpu_record, pci),    FIELD(gpu_record, vendor),
-    FIELD(gpu_record, name),   FIELD(gpu_record, driver), FIELD(gpu_record, node),
-    FIELD(gpu_record, parts),  FIELD(gpu_record, rank),   FIELD(gpu_record, tiles),
-    FIELD(gpu_record, reason),
+    FIELD(gpu_record, id),     FIELD(gpu_record, pci),       FIELD(gpu_record, vendor),
+    FIELD(gpu_record, name),   FIELD(gpu_record, driver),    FIELD(gpu_record, node),
+    FIELD(gpu_record, parts),  FIELD(gpu_record, rank),      FIELD(gpu_record, tiles),
+    FIELD(gpu_record, reason), FIELD(gpu_record, former_id),
 };
 const struct schema gpu_schema = SCHEMA("gpu", gpu_record, gpu_fields);
 

@@ -84,7 +84,11 @@ struct options_record {
 struct warning_record {
     int64_t time;
     const char *text;
+    const char *lacks; /* LACKS_GPUS or LACKS_DATA if the run's totals are not complete */
 };
+
+#define LACKS_GPUS "gpus"
+#define LACKS_DATA "data"
 
 struct state_record {
     int64_t time;
@@ -114,7 +118,8 @@ struct gpu_record {
     text_list parts;       /* the ids of its partitions, such as MIG devices */
     struct maybe_int rank; /* its place in the vendor runtime's own order, if that is known */
     int64_t tiles;
-    const char *reason; /* why it cannot be read just now */
+    const char *reason;    /* why it cannot be read just now */
+    const char *former_id; /* under which it was listed before it could be identified */
 };
 
 /* One metric of one GPU, or of one process on it. */

@@ -38,7 +38,7 @@ struct intake {
 
 bool run_is_full(const struct run *run, struct allowance *allowance)
 {
-    size_t notes = run->marks.count + run->remarks.count + run->events.count + run->gaps.count +
+    size_t notes = run->marks.count + run->warnings.count + run->events.count + run->gaps.count +
                    run->changes.count + run->clocks.count + run->traces.count + run->refusals.count;
     size_t ranges = run->ranges.count + run->open_ranges;
     size_t bytes = directory_bytes(run) + work_bytes(&run->work) + notes * sizeof(struct gap) +
@@ -95,7 +95,8 @@ static int absorb_progress(struct intake *in)
 static int absorb_gpu(struct intake *in)
 {
     struct gpu_record *record = &in->record.gpu;
-    int number = directory_gpu(in->run, record->id);
+    int number = directory_rename_gpu(in->run, record->former_id, record->id)
+                     ?: directory_gpu(in->run, record->id);
     if (number < 0)
         return number;
 
@@ -135,8 +136,10 @@ static int absorb_gap(struct intake *in)
 
 static int absorb_warning(struct intake *in)
 {
-    const char *text = in->record.warning.text;
-    return text ? texts_keep(&in->run->texts, &text) ?: ARRAY_PUSH(&in->run->remarks, text)
+    const char *text = in->record.warning.text, *lacks = in->record.warning.lacks;
+    if (lacks)
+        in->run->losses |= text_equal(lacks, LACKS_GPUS) ? LOSS_GPUS : LOSS_DAMAGE;
+    return text ? texts_keep(&in->run->texts, &text) ?: ARRAY_PUSH(&in->run->warnings, text)
                 : -EBADMSG;
 }
 

@@ -13,9 +13,30 @@
 #define DEPTH_MAX 300000   /* deeper than the library nests */
 #define CHANNEL_BYTES 5120 /* with the readings that a stream gathers for it */
 
+static int directory_find_gpu(const struct run *run, const char *id)
+{
+    int number = texts_find(&run->gpu_ids, id);
+    for (size_t i = 0; number < 0 && i < run->gpus.count; i++)
+        if (run->gpus.items[i].renamed && text_equal(run->gpus.items[i].id, id))
+            number = (int)i;
+    return number;
+}
+
+int directory_rename_gpu(struct run *run, const char *former_id, const char *id)
+{
+    int number = former_id && id ? texts_find(&run->gpu_ids, former_id) : -ENOENT;
+    if (number < 0 || run->gpus.items[number].renamed || directory_find_gpu(run, id) >= 0)
+        return 0;
+    if (texts_keep(&run->texts, &id) < 0)
+        return -ENOMEM;
+    run->gpus.items[number].id = id;
+    run->gpus.items[number].renamed = true;
+    return 0;
+}
+
 int directory_gpu(struct run *run, const char *id)
 {
-    int number = id ? texts_find(&run->gpu_ids, id) : -EBADMSG;
+    int number = id ? directory_find_gpu(run, id) : -EBADMSG;
     if (number != -ENOENT)
         return number;
     if (run->gpus.count == RUN_GPUS_MAX)

@@ -21,4 +21,8 @@ int directory_describe_series(struct run *run, const struct series_record *recor
 
 /* The memory that the run's tables hold, roughly. */
 size_t directory_bytes(const struct run *run);
+/* Gives its own id to a GPU that was listed before it could be identified; both ids then find it.
+ * `former_id` may be NULL. Gives 0 or -ENOMEM. */
+int directory_rename_gpu(struct run *run, const char *former_id, const char *id);
+
 void directory_deinit(struct run *run);

@@ -128,3 +128,15 @@ void distribution_deinit(struct distribution *distribution)
     ARRAY_FREE(&distribution->exact);
     free(TAKE(distribution->buckets));
 }
+
+void distribution_lengthen(struct distribution *distribution, int64_t ns, int64_t more)
+{
+    distribution->sum += (double)more;
+    distribution->max = MAX(distribution->max, ns + more);
+    distribution->sorted = false;
+    ARRAY_FOREACH(duration, &distribution->exact)
+        if (*duration == ns) {
+            *duration += more;
+            return;
+        }
+}

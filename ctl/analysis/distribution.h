@@ -22,6 +22,9 @@ struct distribution {
 /* `ns` is not negative. Gives 0 or -ENOMEM. */
 int distribution_add(struct distribution *distribution, int64_t ns);
 
+/* Makes one duration of `ns` longer by `more`. */
+void distribution_lengthen(struct distribution *distribution, int64_t ns, int64_t more);
+
 /* Those added since the last call may run in step with other such parts, as the hosts of a job do.
  * The parts' noises then add up, where those of independent ones would partly cancel. */
 void distribution_end_part(struct distribution *distribution);

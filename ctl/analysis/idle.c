@@ -75,7 +75,8 @@ static int traced_gather(struct traced *traced, const struct run *run, int gpu)
         /* Work that was launched in a pause is not traced, but the next kernel queues behind it. */
         struct window window = {kernel->start, kernel->end, 0};
         size_t stretch = windows_find(&run->recording, kernel->launch);
-        if (stretch != previous && run->recording.items[stretch].start > run->from) {
+        if (stretch != previous && stretch < run->recording.count &&
+            run->recording.items[stretch].start > run->from) {
             window.start = MIN(window.start, kernel->launch);
             ordered = false;
         }
@@ -102,7 +103,8 @@ static bool traced_may_lack_work(const struct traced *traced, const struct run *
 {
     const struct gpu *card = &run->gpus.items[gpu];
     bool may = MIN(card->shared_since, card->unsure_since) <= run->to || card->partitioned ||
-               (!run->stop && run->to == run->end) || run->warnings.count > 0;
+               (!run->stop && run->to == run->end) || run->overlapped ||
+               (run->losses & LOSS_OF_DATA) || run->refusals.count > 0;
     ARRAY_FOREACH(process, &run->processes)
         may |= (*process)->dropped > 0;
     ARRAY_FOREACH(gap, &run->gaps)

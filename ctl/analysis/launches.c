@@ -174,7 +174,8 @@ int launches_attribute(struct run *run)
         if (sweep_attribute(&sweep, kernel) < 0)
             return -ENOMEM;
         if (!allowance_hold(&sweep.allowance, run->work.scopes.count * DIRECTORY_ITEM_BYTES))
-            return run_warn(run, "too many ranges are open to tie the later kernels to them");
+            return run_warn_of(run, LOSS_DETAIL,
+                               "too many ranges are open to tie the later kernels to them");
     }
     return 0;
 }

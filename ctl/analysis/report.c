@@ -69,8 +69,14 @@ double report_recorded_s(const struct report *report, const run_set *runs)
 struct account report_energy(const struct report *report, const run_set *runs)
 {
     struct account energy = {0};
-    ARRAY_FOREACH(run, runs)
-        account_add(&energy, &report->runs.items[*run].energy);
+    unsigned losses = report->losses & LOSS_REEL;
+    for (size_t i = 0; i < runs->count; i++) {
+        struct account added = overlap_energy(report, runs->items, i);
+        account_add(&energy, &added);
+        losses |= report->runs.items[runs->items[i]].losses;
+    }
+    if (losses & (LOSS_OF_DATA | LOSS_GPUS))
+        account_mark_incomplete(&energy);
     return energy;
 }
 
@@ -103,7 +109,25 @@ static int report_finish_gpu(struct report *report, const struct report_gpu *gpu
     if (apart_s - together_s < 1e-3)
         return 0;
     return report_warn(report, "some of these runs recorded the same GPU at the same time, and "
-                               "that energy counts once for each");
+                               "the totals count that time once");
+}
+
+/* What a reel lacks may have been in any of its GPUs, and in any range. */
+static void report_mark_losses(struct report *report)
+{
+    ARRAY_FOREACH(run, &report->runs)
+        if (run->losses & (LOSS_OF_DATA | LOSS_GPUS))
+            account_mark_incomplete(&run->energy);
+    ARRAY_FOREACH(gpu, &report->gpus)
+        ARRAY_FOREACH(run, &gpu->runs)
+            if ((report->runs.items[*run].losses & LOSS_OF_DATA) || (report->losses & LOSS_REEL))
+                account_mark_incomplete(&gpu->energy.account);
+    ARRAY_FOREACH(range, &report->ranges) {
+        if (report->losses & (LOSS_OF_DATA | LOSS_GPUS))
+            account_mark_incomplete(&range->energy);
+        if (report->losses & (LOSS_OF_DATA | LOSS_DETAIL))
+            account_mark_incomplete(&range->gpu_energy);
+    }
 }
 
 static int note_compare(const void *left, const void *right)
@@ -114,6 +138,7 @@ static int note_compare(const void *left, const void *right)
 
 int report_finish(struct report *report)
 {
+    report_mark_losses(report);
     int r = report_finish_runs(report) ?: report_finish_hosts(report);
     ARRAY_FOREACH(gpu, &report->gpus)
         r = r ?: report_finish_gpu(report, gpu);
@@ -201,6 +226,7 @@ void report_deinit(struct report *report)
         ARRAY_FREE(&range->runs);
     }
     report_deinit_work(report);
+    overlaps_deinit(&report->overlaps);
     report_numbers_free(&report->values);
     report_numbers_free(&report->counts);
     ARRAY_FOREACH(host, &report->hosts)

@@ -9,6 +9,7 @@
 #include "ctl/analysis/energy/meter.h"
 #include "ctl/analysis/idle.h"
 #include "ctl/analysis/noise.h"
+#include "ctl/analysis/overlap.h"
 #include "ctl/analysis/per.h"
 #include "ctl/analysis/tally.h"
 #include "proto/catalogue.h"
@@ -27,6 +28,9 @@ struct report_run {
     uint32_t host;                  /* a place in the report's `hosts` */
     enum run_state state;
     bool ever_recorded;
+    bool lacks_end, overlapped;
+    unsigned losses;
+    int64_t tracers;     /* that --trace asked for; see proto/tracers.h */
     double duration_s;   /* of the whole run */
     double lead_s;       /* from its job's start to its own */
     double from_s, to_s; /* the cut, within the run */
@@ -74,6 +78,7 @@ enum sharing {
 
 struct report_gpu {
     const char *id, *host, *pci, *vendor, *name;
+    const char *machine; /* of its latest run; see run_machine */
     enum sharing shared;
     bool partitioned;
     struct metered energy;
@@ -88,6 +93,7 @@ struct report_host {
     const char *name;
     run_set runs;
     size_t gpus;
+    const struct report_gpu *last_gpu; /* that was added to its figures */
     double recorded_s;
     struct account energy;
     struct tally busy; /* over its GPUs */
@@ -158,6 +164,15 @@ struct report_number {
     bool flood_sample; /* see name_folding_is_sample */
     double last;
     int64_t last_unix_ns;
+
+    /* The instances that are NaN or infinite, which the tally leaves out, and the first of them. */
+    int64_t not_finite;
+    struct {
+        uint32_t run;
+        int64_t unix_ns;
+        double time_s, value;
+    } turned;
+
     run_set runs;
     double recorded_s; /* of those runs, once finished */
     struct account energy;
@@ -186,7 +201,9 @@ struct report {
 
     bool simulated;
     bool many_hosts;
-    bool damaged; /* some part of a reel could not be read */
+    bool in_step; /* its runs are of several hosts or ranks, so they are not independent */
+    struct overlaps overlaps;
+    unsigned losses; /* of all runs; see enum loss */
     run_set all_runs;
     double recorded_s;
     struct account energy;
@@ -270,6 +287,14 @@ static inline double account_error(const struct account *account)
 static inline double account_watts(const struct account *account)
 {
     return account_joules(account) / account->covered_s;
+}
+
+/* A loss of unknown length counts as this much missing time. */
+#define MISSING_UNKNOWN_S 1e-9
+
+static inline void account_mark_incomplete(struct account *account)
+{
+    account->missing_s = fmax(account->missing_s, MISSING_UNKNOWN_S);
 }
 
 static inline bool account_is_complete(const struct account *account)

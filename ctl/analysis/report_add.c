@@ -10,10 +10,11 @@ struct addition {
     struct report *report;
     struct run *run;
     struct survey survey;
+    struct overlap_split split;
+    size_t name_count; /* of `ranges`; streaming may add names of counts */
     edge_array edges;
     int *ranges, *metrics, *gpus; /* the report's number for each of the run's */
     bool *sees_processes;         /* by GPU */
-    struct tally *busy;           /* by GPU */
     struct map processes;         /* from a GPU and a pid to one of `process_places` */
     size_t *process_places;
 };
@@ -33,6 +34,7 @@ static int report_begin_run(struct report *report, const struct run *run)
         .label = buffer_text(&label),
         .state = run->state,
         .ever_recorded = run->ever_recorded,
+        .overlapped = run->overlapped,
         .duration_s = seconds(run->end - run->start),
         .lead_s = seconds(run->lead),
         .from_s = seconds(MIN(run->from, run->to) - run->start),
@@ -53,6 +55,7 @@ static int report_begin_run(struct report *report, const struct run *run)
     }
     report->folding_note = report->folding_note ?: run_folding_note(run);
     report->simulated |= run->header->simulated;
+    report->in_step |= run->overlapped;
     return report_add_host(report, added);
 }
 
@@ -65,17 +68,29 @@ static int report_place_metric(struct report *report, const char *name, const ch
     return texts_keep(&report->texts, &added.unit) ?: ARRAY_PUSH(&report->metrics, added) ?: place;
 }
 
-static int report_place_gpu(struct report *report, const char *host, const struct gpu *gpu)
+/* Ranks in containers may know one GPU under several host names. */
+static int report_place_gpu(struct report *report, const struct run *run, const struct gpu *gpu)
 {
+    const char *host = run->header->host, *machine = run_machine(run), *id = gpu->id;
+    if (texts_keep(&report->texts, &machine) < 0 || texts_keep(&report->texts, &id) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; run->overlapped && i < report->gpus.count; i++)
+        if (report->gpus.items[i].machine == machine && report->gpus.items[i].id == id)
+            return (int)i;
+
     CLEANUP(buffer_deinit) struct buffer key = {0};
     buffer_printf(&key, "%zu %s%s", strlen(host), host, gpu->id);
     int place = key.failed ? -ENOMEM : texts_add(&report->gpu_keys, buffer_text(&key));
     if (place < 0 || (size_t)place < report->gpus.count)
         return place;
 
-    struct report_gpu added = {
-        .id = gpu->id, .host = host, .pci = gpu->pci, .vendor = gpu->vendor, .name = gpu->name};
-    const char **texts[] = {&added.id, &added.host, &added.pci, &added.vendor, &added.name};
+    struct report_gpu added = {.id = id,
+                               .machine = machine,
+                               .host = host,
+                               .pci = gpu->pci,
+                               .vendor = gpu->vendor,
+                               .name = gpu->name};
+    const char **texts[] = {&added.host, &added.pci, &added.vendor, &added.name};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         if (texts_keep(&report->texts, texts[i]) < 0)
             return -ENOMEM;
@@ -123,6 +138,12 @@ static bool account_knows_power(const struct account *energy)
     return energy->sharp_s > 0 || energy->disputed > 0;
 }
 
+/* Such a series has no samples of its own; it tells that processes can be seen. */
+static bool channel_tells_of_processes(const struct channel *channel)
+{
+    return channel->known >= 0 && catalogue[channel->known].by_process && !channel->reason;
+}
+
 static int addition_add_channel(struct addition *addition, const struct channel *channel)
 {
     struct report *report = addition->report;
@@ -145,19 +166,32 @@ static int addition_add_channel(struct addition *addition, const struct channel 
         return metrics ? metrics_add(report, metrics, metric, tally, NULL) : -ENOMEM;
     }
 
-    /* Such a series has no samples of its own; it tells whether processes can be seen. */
-    if (channel->known >= 0 && catalogue[channel->known].by_process && !channel->reason) {
-        addition->sees_processes[channel->gpu] = true;
-        return 0;
-    }
-    if (channel->known == METRIC_BUSY) {
+    addition->sees_processes[channel->gpu] |= channel_tells_of_processes(channel);
+    if (channel->known == METRIC_BUSY)
         tally_merge(&report->runs.items[report_latest(report)].busy, tally);
-        addition->busy[channel->gpu] = *tally;
-    }
+    return 0;
+}
+
+/* A part of the time has a mean if the whole has. */
+static struct tally tally_of_part(struct tally part, const struct tally *whole)
+{
+    if (tally_lacks_mean(whole) && !tally_is_empty(&part))
+        part.integral = part.sum = NAN;
+    return part;
+}
+
+static int addition_add_metric(struct addition *addition, const struct survey *survey,
+                               const struct channel *channel)
+{
+    struct report *report = addition->report;
+    const struct run *run = addition->run;
+    struct report_gpu *gpu = &report->gpus.items[addition->gpus[channel->gpu]];
+    int metric = addition->metrics[channel->metric];
+    struct tally figures = tally_of_part(survey->channels[channel->number],
+                                         &addition->survey.channels[channel->number]);
 
     /* As for a range, fitted energy knows the mean power better than the readings do. */
-    struct tally figures = *tally;
-    const struct meter *meter = &addition->survey.meters[channel->gpu];
+    const struct meter *meter = &survey->meters[channel->gpu];
     const struct account *energy = &meter->result.account;
     if (channel->known == METRIC_POWER && account_knows_power(energy))
         figures.integral = account_watts(energy) * figures.seconds;
@@ -184,32 +218,73 @@ static int addition_add_gpu(struct addition *addition, size_t number)
     figures->partitioned |= gpu->partitioned;
     figures->shared = MAX(figures->shared, shared);
 
-    const struct metered *energy = &addition->survey.meters[number].result;
+    account_add(&report->runs.items[report_latest(report)].energy,
+                &addition->survey.meters[number].result.account);
+    return run_set_add(&figures->runs, report_latest(report));
+}
+
+static void gpu_add_energy(struct report_gpu *figures, const struct metered *energy)
+{
     account_add(&figures->energy.account, &energy->account);
-    account_add(&report->runs.items[report_latest(report)].energy, &energy->account);
     figures->energy.method |= energy->method;
     figures->energy.fault = energy->fault ?: figures->energy.fault;
     figures->energy.counter_joules += energy->counter_joules;
     figures->energy.power_joules += energy->power_joules;
-
-    struct idle idle;
-    if (idle_measure(&idle, run, (int)number, &addition->survey.idle[number],
-                     &addition->busy[number]) < 0)
-        return -ENOMEM;
-    idle_merge(&figures->idle, &idle);
-    return run_set_add(&figures->runs, report_latest(report));
 }
 
-static int addition_add_range(struct addition *addition, size_t name)
+/* Idle time goes with the GPU's `busy`, or with its energy if it has none. */
+static int addition_add_idle(struct addition *addition, const struct survey *survey, size_t gpu)
 {
-    const struct survey *survey = &addition->survey;
+    const struct run *run = addition->run;
+    struct tally busy = {0};
+    bool surveyed = survey_meters_gpu(survey, gpu);
+    for (size_t i = 0; i < survey->channel_count; i++) {
+        const struct channel *channel = run->channels.items[i];
+        if (channel->gpu == (int)gpu && channel->known == METRIC_BUSY && channel->pid == 0) {
+            surveyed = survey_has_channel(survey, channel);
+            busy = tally_of_part(survey->channels[i], &addition->survey.channels[i]);
+        }
+    }
+
+    struct idle idle = {0};
+    if (surveyed && idle_measure(&idle, run, (int)gpu, &survey->idle[gpu], &busy) < 0)
+        return -ENOMEM;
+    idle_merge(&addition->report->gpus.items[addition->gpus[gpu]].idle, &idle);
+    return 0;
+}
+
+/* Adds what the survey has of the GPUs as a whole. */
+static int addition_add_time(struct addition *addition, const struct survey *survey)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < survey->channel_count; i++) {
+        const struct channel *channel = addition->run->channels.items[i];
+        if (channel->pid == 0 && !channel_tells_of_processes(channel) &&
+            survey_has_channel(survey, channel))
+            r = addition_add_metric(addition, survey, channel);
+    }
+    for (size_t gpu = 0; r == 0 && gpu < survey->gpu_count; gpu++) {
+        const struct metered *energy = &survey->meters[gpu].result;
+        gpu_add_energy(&addition->report->gpus.items[addition->gpus[gpu]], energy);
+        if (survey->filter)
+            overlap_add_new_energy(&addition->split, &energy->account);
+        r = addition_add_idle(addition, survey, gpu);
+    }
+    return r;
+}
+
+static int addition_add_range(struct addition *addition, const struct survey *survey, size_t name)
+{
+    const struct survey *whole = &addition->survey;
     struct report_range *range = &addition->report->ranges.items[addition->ranges[name]];
     const struct account *energy = &survey->accounts[name];
     account_add(&range->energy, energy);
-    range->traced |= survey->occupancy.traced;
+    range->traced |= whole->occupancy.traced;
 
-    for (size_t metric = 0; survey->by_name && metric < survey->metric_count; metric++) {
-        struct tally tally = survey->by_name[name * survey->metric_count + metric];
+    for (size_t metric = 0; survey->by_name && whole->by_name && metric < whole->metric_count;
+         metric++) {
+        struct tally tally = tally_of_part(survey->by_name[name * survey->metric_count + metric],
+                                           &whole->by_name[name * whole->metric_count + metric]);
         if (tally_is_empty(&tally))
             continue;
 
@@ -227,23 +302,68 @@ static int addition_add_range(struct addition *addition, size_t name)
     return 0;
 }
 
+static int addition_add_ranges(struct addition *addition, const struct survey *survey)
+{
+    int r = 0;
+    for (size_t name = 0; r == 0 && name < addition->name_count; name++)
+        r = addition->ranges[name] < 0 ? 0 : addition_add_range(addition, survey, name);
+    return r;
+}
+
+/* Adds what earlier runs lack of one part; see overlap.h. */
+static int addition_add_part(struct addition *addition)
+{
+    struct run *run = addition->run;
+    CLEANUP(array_cleanup) edge_array edges = {0}, no_edges = {0};
+    CLEANUP(array_cleanup) windows new_time = {0};
+    CLEANUP(survey_deinit) struct survey of_ranges = {0}, of_time = {0};
+    int r = overlap_survey_ranges(&addition->split, &of_ranges, &edges);
+    r = r ?: addition_add_ranges(addition, &of_ranges);
+    r = r ?: overlap_find_new_time(&addition->split, &new_time);
+    if (r < 0 || new_time.count == 0)
+        return r;
+
+    windows recording = run->recording;
+    run->recording = new_time;
+    r = survey_take(&of_time, addition->report, run, &no_edges, &addition->split.filter)
+            ?: addition_add_time(addition, &of_time);
+    run->recording = recording;
+    return r;
+}
+
+static int addition_add_samples(struct addition *addition)
+{
+    struct overlap_split *split = &addition->split;
+    *split = (struct overlap_split){.report = addition->report,
+                                    .run = addition->run,
+                                    .whole = &addition->survey,
+                                    .places = addition->ranges,
+                                    .name_count = addition->name_count};
+    int r = overlap_split(split);
+    if (r == 0 && split->part_count == 0)
+        return addition_add_time(addition, split->whole)
+                   ?: addition_add_ranges(addition, split->whole);
+    for (; r == 0 && split->filter.part < split->part_count; split->filter.part++)
+        r = addition_add_part(addition);
+    return r;
+}
+
 static int addition_merge(struct addition *addition)
 {
     const struct survey *survey = &addition->survey;
     const struct run *run = addition->run;
     int r = 0;
     for (size_t gpu = 0; r >= 0 && gpu < survey->gpu_count; gpu++)
-        r = addition->gpus[gpu] =
-            report_place_gpu(addition->report, run->header->host, &run->gpus.items[gpu]);
+        r = addition->gpus[gpu] = report_place_gpu(addition->report, run, &run->gpus.items[gpu]);
     for (size_t channel = 0; r >= 0 && channel < survey->channel_count; channel++)
         r = addition_add_channel(addition, run->channels.items[channel]);
     for (size_t gpu = 0; r >= 0 && gpu < survey->gpu_count; gpu++)
         r = addition_add_gpu(addition, gpu);
-    for (size_t name = 0; r >= 0 && name < survey->name_count; name++)
-        r = addition->ranges[name] < 0 ? 0 : addition_add_range(addition, name);
+    r = MIN(r, 0) ?: addition_add_samples(addition);
     report_end_noise(addition->report, run, survey->gpu_count);
-    report_add_occupancy(addition->report, &survey->occupancy, addition->ranges);
-    return MIN(r, 0);
+    report_add_occupancy(addition->report, &survey->occupancy, addition->ranges,
+                         addition->split.part_count > 0);
+    return r;
 }
 
 static void addition_deinit(struct addition *addition)
@@ -255,7 +375,7 @@ static void addition_deinit(struct addition *addition)
     free(addition->metrics);
     free(addition->gpus);
     free(addition->sees_processes);
-    free(addition->busy);
+    overlap_split_deinit(&addition->split);
     free(addition->process_places);
 }
 
@@ -265,15 +385,15 @@ int report_add(struct report *report, struct run *run)
     struct addition addition = {
         .report = report,
         .run = run,
+        .name_count = run->names.all.count,
         .ranges = calloc(run->names.all.count + 1, sizeof(*addition.ranges)),
         .metrics = calloc(run->metrics.all.count + 1, sizeof(*addition.metrics)),
         .gpus = calloc(run->gpus.count + 1, sizeof(*addition.gpus)),
         .sees_processes = calloc(run->gpus.count + 1, sizeof(*addition.sees_processes)),
-        .busy = calloc(run->gpus.count + 1, sizeof(*addition.busy)),
         .process_places = calloc(run->channels.count + 1, sizeof(*addition.process_places)),
     };
     if (!addition.ranges || !addition.metrics || !addition.gpus || !addition.sees_processes ||
-        !addition.busy || !addition.process_places)
+        !addition.process_places)
         return -ENOMEM;
 
     int r = report_begin_run(report, run);
@@ -283,7 +403,7 @@ int report_add(struct report *report, struct run *run)
     r = r ?: edges_from_ranges(&addition.edges, &run->ranges, run->names.all.count);
     r = r ?: report_add_wall_times(report, run, &addition.edges, addition.ranges);
     r = r ?: report_begin_noise(report, run);
-    r = r ?: survey_take(&addition.survey, report, run, &addition.edges);
+    r = r ?: survey_take(&addition.survey, report, run, &addition.edges, NULL);
     r = r ?: addition_merge(&addition);
     return r ?: report_add_notes(report, run);
 }

@@ -1,10 +1,10 @@
 #include "ctl/analysis/report_parts.h"
 
-/* Once there are several hosts, each run's durations may be in step with the others'. */
+/* Once there are several hosts or ranks, each run's durations may be in step with the others'. */
 static void report_end_parts(struct report *report)
 {
     struct report_activities *kinds[] = {&report->kernels, &report->copies, &report->calls};
-    if (report->hosts.count < 2)
+    if (!report->in_step)
         return;
     ARRAY_FOREACH(range, &report->ranges) {
         const struct batches *part = &range->durations.part;
@@ -28,6 +28,7 @@ int report_add_host(struct report *report, struct report_run *run)
     if ((size_t)place == report->hosts.count && ARRAY_PUSH(&report->hosts, added) < 0)
         return -ENOMEM;
     run->host = (uint32_t)place;
+    report->in_step |= place > 0;
     report_end_parts(report);
     return run_set_add(&report->hosts.items[place].runs, report_latest(report));
 }
@@ -48,6 +49,9 @@ int report_begin_share(struct report *report, struct report_range *range)
 static void host_add_gpu(const struct report *report, struct report_host *host,
                          const struct report_gpu *gpu)
 {
+    if (host->last_gpu == gpu)
+        return;
+    host->last_gpu = gpu;
     host->gpus++;
     tally_merge(&host->busy, report_tally(report, &gpu->metrics, "busy"));
     idle_merge(&host->idle, &gpu->idle);
@@ -68,7 +72,8 @@ int report_finish_hosts(struct report *report)
             return -ENOMEM;
     }
     ARRAY_FOREACH(gpu, &report->gpus)
-        host_add_gpu(report, &report->hosts.items[texts_find(&report->host_keys, gpu->host)], gpu);
+        ARRAY_FOREACH(run, &gpu->runs)
+            host_add_gpu(report, &report->hosts.items[report->runs.items[*run].host], gpu);
     ARRAY_FOREACH(range, &report->ranges) {
         ARRAY_SORT(&range->hosts, share_compare_slowest_first);
         struct straggler slowest = report_range_straggler(report, range);

@@ -225,14 +225,17 @@ struct run_noises report_run_noises(const struct report *report, const run_set *
         const struct report_run *run = &report->runs.items[*place];
         double recorded_s = seconds(windows_length(&run->recording));
         bool metered = run->energy.covered_s > 0;
-        in_step |= run->host != report->runs.items[runs->items[0]].host;
+        in_step |= run->overlapped || run->host != report->runs.items[runs->items[0]].host;
         noise_add_run(&time, recorded_s, 1, NAN);
         noise_add_run(&energy, run->energy.joules, metered, run->energy_noise);
         noise_add_run(&power, run->energy.joules, metered ? recorded_s : 0, run->energy_noise);
         noise_add_run(&busy, run->busy.integral, run->busy.seconds, run->busy_noise);
     }
+
+    /* Energy that several runs recorded counts once, and so does its noise. */
+    double counted = energy.runs.sum > 0 ? report_energy(report, runs).joules / energy.runs.sum : 1;
     return (struct run_noises){.recorded_s = noise_of_sum(&time, in_step),
-                               .energy_j = noise_of_sum(&energy, in_step),
+                               .energy_j = counted * noise_of_sum(&energy, in_step),
                                .power_share = noise_of_sum(&power, in_step) / power.runs.sum,
                                .busy = noise_of_sum(&busy, in_step) / busy.runs.weight};
 }

@@ -1,5 +1,6 @@
 #include "ctl/analysis/name_folding.h"
 #include "ctl/analysis/report_parts.h"
+#include "proto/tracers.h"
 
 int report_add_number(struct report *report, const struct run *run, const struct number *number)
 {
@@ -19,7 +20,6 @@ int report_add_number(struct report *report, const struct run *run, const struct
             return -ENOMEM;
     }
 
-    /* A loss that has become NaN shows in `last`, and leaves the other figures as they were. */
     struct report_number *figures = &numbers->items[place];
     double value = number->value;
     if (isfinite(value))
@@ -28,6 +28,12 @@ int report_add_number(struct report *report, const struct run *run, const struct
     if (isfinite(value) && report->wants_noise && report_batch_number(figures, run, number) < 0)
         return -ENOMEM;
     int64_t unix_ns = run->header->start_unix_ns + (number->time - run->start);
+    if (!isfinite(value) && (figures->not_finite++ == 0 || unix_ns < figures->turned.unix_ns)) {
+        figures->turned.run = report_latest(report);
+        figures->turned.unix_ns = unix_ns;
+        figures->turned.time_s = seconds(number->time - run->start);
+        figures->turned.value = value;
+    }
     if (unix_ns >= figures->last_unix_ns) {
         figures->last = value;
         figures->last_unix_ns = unix_ns;
@@ -66,16 +72,10 @@ static int report_warn_of_run(struct report *report, const struct run *run)
     const struct report_run *added = &report->runs.items[report_latest(report)];
     const char *name = run->header->name;
     int r = 0;
-    report->damaged |= run->warnings.count > 0;
+    ARRAY_FOREACH(warning, &run->unread)
+        r = r ?: report_warn(report, "%s", *warning);
     ARRAY_FOREACH(warning, &run->warnings)
         r = r ?: report_warn(report, "%s: %s", added->label, *warning);
-    ARRAY_FOREACH(remark, &run->remarks)
-        r = r ?: report_warn(report, "%s: %s", added->label, *remark);
-    if (r == 0 && run->options && run->options->deferred.size > 0)
-        r = report_warn(report,
-                        "%s: a GPU driver was still starting, so its GPUs are not recorded; on "
-                        "NVIDIA, nvidia-persistenced keeps the driver ready",
-                        added->label);
     r = r ?: report_warn_of_omissions(report, run, added->label);
     if (r < 0 || run->recording.count > 0)
         return r;
@@ -94,6 +94,13 @@ static int report_warn_of_run(struct report *report, const struct run *run)
 
 int report_add_notes(struct report *report, const struct run *run)
 {
+    struct report_run *added = &report->runs.items[report_latest(report)];
+    added->lacks_end = run->lacks_end;
+    added->losses = run->losses;
+    report->losses |= run->losses | (run->unread.count > 0 ? LOSS_REEL : 0);
+    ARRAY_FOREACH(trace, &run->traces)
+        added->tracers |= trace->reason ? 0 : INT64_C(1) << tracer_find(trace->word);
+
     int r = report_warn_of_run(report, run);
     ARRAY_FOREACH(mark, &run->marks) {
         struct report_note note = {.start_s = seconds(MAX(mark->time - run->start, 0)),

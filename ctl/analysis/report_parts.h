@@ -33,8 +33,10 @@ int report_add_wall_times(struct report *report, const struct run *run, const ed
 
 /* Kernels, copies, calls and devices. */
 int report_add_work(struct report *report, const struct run *run);
+
+/* With `repeats`, an earlier run's kernels may have had the same time on a GPU. */
 void report_add_occupancy(struct report *report, const struct occupancy *occupancy,
-                          const int *places);
+                          const int *places, bool repeats);
 void report_finish_work(struct report *report);
 void report_deinit_work(struct report *report);
 

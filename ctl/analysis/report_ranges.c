@@ -60,8 +60,14 @@ int report_add_ranges(struct report *report, const struct run *run, int *places)
         struct report_range *figures = &report->ranges.items[*place];
         struct host_share *share = &figures->hosts.items[figures->hosts.count - 1];
         int64_t duration = windows_overlap(&run->recording, range->start, range->end);
-        share->count++;
+        int64_t counted =
+            run->counted ? windows_overlap(run->counted, range->start, range->end) : 0;
         share->total_ns += (double)duration;
+        if (counted > 0 && share->count > 0) {
+            distribution_lengthen(&figures->durations, counted, duration);
+            continue;
+        }
+        share->count++;
         figures->unfinished += run->tracks.items[range->track]->unfinished;
         if (distribution_add(&figures->durations, duration) < 0)
             return -ENOMEM;

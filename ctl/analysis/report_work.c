@@ -72,11 +72,12 @@ int report_add_work(struct report *report, const struct run *run)
 }
 
 void report_add_occupancy(struct report *report, const struct occupancy *occupancy,
-                          const int *places)
+                          const int *places, bool repeats)
 {
     ARRAY_FOREACH(occupied, &occupancy->all) {
         struct report_range *range = &report->ranges.items[places[(*occupied)->name]];
         struct account energy = occupancy_energy(occupancy, *occupied);
+        range->gpu_upper_bound |= repeats && range->runs.count > 1;
         range->gpu_s += seconds((*occupied)->length);
         range->gpu_upper_bound |=
             device_has_tenants(occupancy->run, (*occupied)->device, (*occupied)->until);

@@ -26,7 +26,7 @@ const char *run_state_name(enum run_state state)
     return names[state];
 }
 
-int run_warn(struct run *run, const char *format, ...)
+int run_warn_of(struct run *run, unsigned losses, const char *format, ...)
 {
     char text[512];
     va_list arguments;
@@ -35,6 +35,7 @@ int run_warn(struct run *run, const char *format, ...)
     va_end(arguments);
 
     const char *warning = text;
+    run->losses |= losses;
     if (texts_keep(&run->texts, &warning) < 0)
         return -ENOMEM;
     ARRAY_FOREACH(earlier, &run->warnings)
@@ -104,16 +105,20 @@ static int run_warn_of_damage(struct run *run, const struct reel_reader *reader,
 {
     int r = 0;
     if (reader->damaged_bytes > 0)
-        r = run_warn(run, "skipped %" PRId64 " damaged bytes of the reel", reader->damaged_bytes);
+        r = run_warn_of(run, LOSS_DAMAGE,
+                        "skipped %" PRId64 " damaged bytes of the reel; if they held a pause or a "
+                        "resume, the recorded time is off too",
+                        reader->damaged_bytes);
     if (r == 0 && cut_short)
-        r = run_warn(run, "the reel is cut short: skipped its last %" PRId64 " bytes",
-                     run->size - reader->intact_end);
+        r = run_warn_of(run, LOSS_END, "the reel is cut short: skipped its last %" PRId64 " bytes",
+                        run->size - reader->intact_end);
     if (r == 0 && reader->oversized_frames > 0)
-        r = run_warn(run, "refused %" PRId64 " frames that would expand past the limit of %d MiB",
-                     reader->oversized_frames, REEL_FRAME_MAX >> 20);
+        r = run_warn_of(run, LOSS_DAMAGE,
+                        "refused %" PRId64 " frames that would expand past the limit of %d MiB",
+                        reader->oversized_frames, REEL_FRAME_MAX >> 20);
     if (r == 0 && reader->bad_frames + run->bad_records > 0)
-        r = run_warn(run, "skipped %" PRId64 " malformed records",
-                     reader->bad_frames + run->bad_records);
+        r = run_warn_of(run, LOSS_DAMAGE, "skipped %" PRId64 " malformed records",
+                        reader->bad_frames + run->bad_records);
     return r;
 }
 
@@ -144,9 +149,9 @@ static int run_read(struct run *run)
 
     bool whole = r == 0;
     if (r == -EFBIG)
-        r = run_warn(run, ALLOWANCE_WARNING);
+        r = run_warn_of(run, LOSS_END, ALLOWANCE_WARNING);
     else if (r == -EXDEV)
-        r = run_warn(run, "the file goes on with another run, which is left out");
+        r = run_warn_of(run, LOSS_END, "the file goes on with another run, which is left out");
     if (r == 0)
         r = run_warn_of_damage(run, reader, whole && reader->intact_end < run->size);
     run->size = whole ? reader->intact_end : reader->frame_offset;
@@ -167,6 +172,7 @@ static int run_read_again_folded(struct run *run, struct cut cut)
                          .start = run->start,
                          .end = run->start,
                          .lead = run->lead,
+                         .counted = run->counted,
                          .folding = calloc(1, sizeof(*run->folding))};
     run_deinit(run);
     *run = opened;
@@ -218,7 +224,8 @@ static int run_settle_times(struct run *run, struct cut cut)
         run->end = MAX(run->stop->time, run->start);
     run->from = run_cut_time(run, cut.from);
     run->to = MIN(run_cut_time(run, cut.to), run->end);
-    return run_settle_states(run);
+    int r = run_settle_states(run);
+    return r == 0 && run->counted ? windows_keep(&run->recording, run->counted, false) : r;
 }
 
 static int range_compare_inner_first(const void *left, const void *right, void *context)
@@ -233,7 +240,7 @@ static int run_settle_ranges(struct run *run)
     ARRAY_FOREACH(process, &run->processes) {
         range_array *open = &(*process)->open;
         if ((*process)->open_partial &&
-            run_warn(run, "the reel ends with more ranges open than it lists") < 0)
+            run_warn_of(run, LOSS_DETAIL, "the reel ends with more ranges open than it lists") < 0)
             return -ENOMEM;
         if (open->count > 1)
             qsort_r(open->items, open->count, sizeof(*open->items), range_compare_inner_first,
@@ -309,6 +316,11 @@ int run_load(struct run *run, struct cut cut)
         r = run_read_again_folded(run, cut);
     if (r < 0 || (r = run_settle_times(run, cut)) < 0)
         return r;
+    if (run->options && run->options->deferred.size > 0 &&
+        run_warn_of(run, LOSS_GPUS,
+                    "a GPU driver was still starting, so its GPUs are not recorded; on NVIDIA, "
+                    "nvidia-persistenced keeps the driver ready") < 0)
+        return -ENOMEM;
     run_settle_notes(run);
     return run_settle_ranges(run) ?: work_settle(run) ?: range_sources_settle(run);
 }
@@ -345,7 +357,6 @@ void run_deinit(struct run *run)
     ARRAY_FREE(&run->traces);
     ARRAY_FREE(&run->refusals);
     ARRAY_FREE(&run->warnings);
-    ARRAY_FREE(&run->remarks);
     ARRAY_FREE(&run->changes);
     ARRAY_FREE(&run->clocks);
     *run = (struct run){.fd = -1};

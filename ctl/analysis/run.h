@@ -29,6 +29,7 @@ struct cut {
 struct gpu {
     const char *id, *pci, *vendor, *name, *driver;
     const char *reason;                 /* why it could not be read, when last described */
+    bool renamed;                       /* `gpu_ids` has its former id */
     int64_t shared_since, unsure_since; /* TIME_NEVER if never */
     bool partitioned;                   /* as by MIG; its readings are still the whole card's */
 };
@@ -141,6 +142,17 @@ struct change {
     enum run_state state;
 };
 
+/* What keeps figures from being complete, besides gaps. These are bits. */
+enum loss {
+    LOSS_DETAIL = 1, /* some ranges or kernels lie past a limit; energy in all is whole */
+    LOSS_GPUS = 2,   /* a driver failed or was still starting */
+    LOSS_END = 4,    /* the reel's end is missing, or was not read */
+    LOSS_DAMAGE = 8, /* a part of the reel is unreadable, and may have held a pause or a resume */
+    LOSS_REEL = 16,  /* a file that may be one more reel was not read */
+};
+
+#define LOSS_OF_DATA (LOSS_END | LOSS_DAMAGE | LOSS_REEL)
+
 /* Hears how far each pass through a reel has come. */
 struct watcher {
     void (*reached)(void *context, int64_t offset);
@@ -160,7 +172,10 @@ struct run {
     int64_t start, end; /* `end` is the stop, or the latest progress */
     int64_t lead;       /* from its job's start to its own, if other hosts began earlier; set before
                            loading */
-    int64_t from, to;   /* the cut, as times */
+    const windows *counted; /* borrowed, or NULL: time that another excerpt of this run has given,
+                               which is left out of `recording`; set before loading */
+    bool overlapped;        /* another of the runs that are read went on at once on its machine */
+    int64_t from, to;       /* the cut, as times */
     enum run_state state;
     bool ever_recorded; /* also outside the cut */
     windows recording;  /* within the cut */
@@ -183,8 +198,10 @@ struct run {
     ARRAY_OF(struct trace_record) traces; /* of the whole run, as are the next two */
     int64_t traced;                       /* by any process; see proto/tracers.h */
     ARRAY_OF(struct refusal_record) refusals;
-    ARRAY_OF(const char *) warnings; /* what could not be read */
-    ARRAY_OF(const char *) remarks;  /* the reel's own warnings, which are no sign of damage */
+    ARRAY_OF(const char *) warnings;
+    unsigned losses;
+    text_list
+        unread; /* borrowed warnings of files that were left out; only the first run has them */
 
     /* By the name of a range: its work may run after it, and no kernels tell when. NULL if there is
      * no such name. */
@@ -217,8 +234,19 @@ const char *run_folding_note(const struct run *run);
 
 int64_t run_unix_ns(const struct run *run, int64_t time);
 
-/* Adds to `warnings`, unless the same is there. Gives 0 or -ENOMEM. */
-int run_warn(struct run *run, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Adds to `losses`, and to `warnings` unless the same is there. Gives 0 or -ENOMEM. */
+int run_warn_of(struct run *run, unsigned losses, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* For what leaves every sum whole. */
+#define run_warn(run, ...) run_warn_of(run, 0, __VA_ARGS__)
+
+/* The same text for all runs that can have seen the same GPUs. Containers share their kernel's boot
+ * id, whatever their host names. */
+static inline const char *run_machine(const struct run *run)
+{
+    return run->header->boot && !run->header->simulated ? run->header->boot : run->header->host;
+}
 
 /* Whether the time is in the cut, recorded or paused. A mark may come just before the start. */
 static inline bool run_holds(const struct run *run, int64_t time)

@@ -125,11 +125,13 @@ static int stream_finish(struct stream *stream)
     ARRAY_FOREACH(trail, &stream->trails)
         r = r ?: trail_finish(trail, stream);
     if (r == 0 && stream->bad_records > 0)
-        r = run_warn(run, "skipped %" PRId64 " malformed records of samples, values or counts",
-                     stream->bad_records);
+        r = run_warn_of(run, LOSS_DAMAGE,
+                        "skipped %" PRId64 " malformed records of samples, values or counts",
+                        stream->bad_records);
     if (r == 0 && stream->stray_samples > 0)
-        r = run_warn(run, "skipped %" PRId64 " samples that are out of order or of no known series",
-                     stream->stray_samples);
+        r = run_warn_of(run, LOSS_DAMAGE,
+                        "skipped %" PRId64 " samples that are out of order or of no known series",
+                        stream->stray_samples);
     return r;
 }
 
@@ -155,5 +157,5 @@ int run_stream(struct run *run, const struct stream_visitor *visitor, void *cont
         .run = run, .visitor = visitor, .context = context, .allowance = allowance_for(run->size)};
     int r = stream_read(&stream, 0, run->size);
     r = r ?: stream_finish(&stream);
-    return r < 0 && stream.allowance.steps < 0 ? run_warn(run, ALLOWANCE_WARNING) : r;
+    return r < 0 && stream.allowance.steps < 0 ? run_warn_of(run, LOSS_END, ALLOWANCE_WARNING) : r;
 }

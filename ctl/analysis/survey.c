@@ -33,34 +33,30 @@ static int survey_tally(struct survey *survey, const struct readings *readings)
     return 0;
 }
 
-/* A live reel may have been rewritten since it was loaded, and then describes more than it did. */
-static bool survey_expects(const struct survey *survey, const struct channel *channel)
-{
-    return channel->number < survey->channel_count;
-}
-
 /* This and survey_meter_leap may run on a second thread; see relay.h. */
 static int survey_meter_readings(void *context, const struct readings *readings)
 {
     struct survey *survey = context;
     return meter_take_readings(&survey->meters[readings->series->channel->gpu], readings)
-               ?: occupancy_take_readings(&survey->occupancy, readings);
+               ?: survey->filter ? 0
+                                 : occupancy_take_readings(&survey->occupancy, readings);
 }
 
 static int survey_meter_leap(void *context, const struct leap *leap)
 {
     struct survey *survey = context;
     return meter_take_leap(&survey->meters[leap->series->channel->gpu], leap)
-               ?: occupancy_take_leap(&survey->occupancy, leap);
+               ?: survey->filter ? 0
+                                 : occupancy_take_leap(&survey->occupancy, leap);
 }
 
 static int survey_readings(void *context, const struct readings *readings)
 {
     struct survey *survey = context;
     const struct channel *channel = readings->series->channel;
-    if (!survey_expects(survey, channel))
+    if (!survey_has_channel(survey, channel))
         return 0;
-    if (survey->report->wants_noise)
+    if (survey->report->wants_noise && !survey->filter)
         report_slice_readings(survey->report, survey->run, readings);
 
     int r = channel_is_metered(channel) ? relay_readings(&survey->relay, readings) : 0;
@@ -71,8 +67,12 @@ static int survey_leap(void *context, const struct leap *leap)
 {
     struct survey *survey = context;
     const struct channel *channel = leap->series->channel;
-    bool wanted = survey_expects(survey, channel) && channel_is_metered(channel);
-    return wanted ? relay_leap(&survey->relay, leap) : 0;
+    bool wanted = survey_has_channel(survey, channel) && channel_is_metered(channel);
+
+    /* The silence that a counter bridges may be a pause whose record is damaged. */
+    struct leap believed = *leap;
+    believed.increase = survey->run->losses & LOSS_DAMAGE ? NAN : leap->increase;
+    return wanted ? relay_leap(&survey->relay, &believed) : 0;
 }
 
 static int survey_number(void *context, const struct number *number)
@@ -120,7 +120,8 @@ static int survey_init(struct survey *survey)
 
     int r = shares_init(&survey->shares, run, survey->edges);
     for (size_t gpu = 0; r == 0 && gpu < survey->gpu_count; gpu++)
-        r = meter_init(&survey->meters[gpu], run, (int)gpu, survey->edges, survey->accounts);
+        if (survey_meters_gpu(survey, gpu))
+            r = meter_init(&survey->meters[gpu], run, (int)gpu, survey->edges, survey->accounts);
     return r;
 }
 
@@ -134,7 +135,7 @@ static int survey_tally_believed(void *context, const struct readings *readings)
 {
     struct survey *survey = context;
     const struct channel *channel = readings->series->channel;
-    if (!survey_expects(survey, channel) || !channel_is_power(channel))
+    if (!survey_has_channel(survey, channel) || !channel_is_power(channel))
         return 0;
 
     int r = 0;
@@ -179,33 +180,35 @@ static void survey_check_coverage(struct survey *survey)
 }
 
 int survey_take(struct survey *survey, struct report *report, struct run *run,
-                const edge_array *edges)
+                const edge_array *edges, const struct overlap_filter *filter)
 {
     static const struct stream_visitor visitor = {survey_readings, survey_leap, survey_number,
                                                   survey_hole, .gathers = true};
+    static const struct stream_visitor sampling = {survey_readings, survey_leap, .gathers = true};
     static const struct stream_visitor metering = {.readings = survey_meter_readings,
                                                    .leap = survey_meter_leap};
     *survey = (struct survey){.report = report,
                               .run = run,
                               .edges = edges,
-                              .gpu_count = run->gpus.count,
-                              .channel_count = run->channels.count,
+                              .filter = filter,
+                              .gpu_count = filter ? filter->gpu_count : run->gpus.count,
+                              .channel_count = filter ? filter->channel_count : run->channels.count,
                               .name_count = run->names.all.count,
                               .metric_count = run->metrics.all.count};
-    int r = survey_init(survey) ?: occupancy_init(&survey->occupancy, run);
+    int r = survey_init(survey) ?: filter ? 0 : occupancy_init(&survey->occupancy, run);
     r = r ?: relay_init(&survey->relay, run, &metering, survey);
-    r = r ?: run_stream(run, &visitor, survey);
+    r = r ?: run_stream(run, filter ? &sampling : &visitor, survey);
     r = relay_finish(&survey->relay) ?: r;
     r = r ?: occupancy_finish(&survey->occupancy);
     for (size_t gpu = 0; r == 0 && gpu < survey->gpu_count; gpu++)
-        r = meter_finish(&survey->meters[gpu]);
+        r = survey_meters_gpu(survey, gpu) ? meter_finish(&survey->meters[gpu]) : 0;
     r = r ?: survey_retally_power(survey);
 
     if (r == 0 && survey->shares.gave_up)
         r = run_warn(run, "too many ranges are open at once; ranges get no metrics but energy");
     if (survey->shares.gave_up || survey->edges->count == 0)
         free(TAKE(survey->by_name));
-    if (r == 0)
+    if (r == 0 && !filter)
         survey_check_coverage(survey);
     return r;
 }

@@ -12,6 +12,7 @@ struct survey {
     struct report *report; /* takes the values, counts and holes */
     struct run *run;
     const edge_array *edges;
+    const struct overlap_filter *filter; /* NULL for all; else only that part's samples are taken */
     size_t gpu_count, channel_count, name_count, metric_count;
 
     struct tally *channels;
@@ -25,7 +26,22 @@ struct survey {
     struct relay relay; /* to `meters`, `accounts` and `occupancy`, which are its until it ends */
 };
 
-/* `edges` outlives the survey. Gives 0 or a negative errno; call survey_deinit either way. */
+static inline bool survey_has_channel(const struct survey *survey, const struct channel *channel)
+{
+    /* A live reel may have been rewritten since it was loaded, and then describes more than it did.
+     */
+    return channel->number < survey->channel_count &&
+           (!survey->filter || survey->filter->channels[channel->number] == survey->filter->part);
+}
+
+static inline bool survey_meters_gpu(const struct survey *survey, size_t gpu)
+{
+    return gpu < survey->gpu_count &&
+           (!survey->filter || survey->filter->gpus[gpu] == survey->filter->part);
+}
+
+/* `edges` and `filter` outlive the survey. Gives 0 or a negative errno; call survey_deinit either
+ * way. */
 int survey_take(struct survey *survey, struct report *report, struct run *run,
-                const edge_array *edges);
+                const edge_array *edges, const struct overlap_filter *filter);
 void survey_deinit(struct survey *survey);

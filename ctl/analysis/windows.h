@@ -16,6 +16,12 @@ typedef ARRAY_OF(struct window) windows;
 /* Adds a stretch that starts no earlier than any before it. Gives 0 or -ENOMEM. */
 int windows_add(windows *set, int64_t start, int64_t end);
 
+/* Keeps the time that is in `other` too, or else the time that is not. Gives 0 or -ENOMEM. */
+int windows_keep(windows *set, const windows *other, bool inside);
+
+/* Adds all of `other`, moved by `shift`. Gives 0 or -ENOMEM. */
+int windows_unite(windows *set, const windows *other, int64_t shift);
+
 /* The index of the first window that ends after `time`, or the count. */
 size_t windows_find(const windows *set, int64_t time);
 

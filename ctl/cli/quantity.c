@@ -82,3 +82,8 @@ struct quantity quantity_date(int64_t unix_ns)
         strftime(date.text, sizeof(date.text), "%F %T", &parts);
     return date;
 }
+
+const char *not_finite_word(double value)
+{
+    return isnan(value) ? "NaN" : "infinite";
+}

@@ -20,3 +20,6 @@ static inline const char *plural(size_t count)
 
 /* Local date and time, to the second; "-" for 0. */
 struct quantity quantity_date(int64_t unix_ns);
+
+/* For a number that is not finite: "NaN" or "infinite". */
+const char *not_finite_word(double value);

@@ -9,6 +9,7 @@
 
 #include "ctl/cli/message.h"
 #include "ctl/client/spool.h"
+#include "ctl/client/unread_reels.h"
 #include "proto/base/text.h"
 
 #define BAD_NAME "bad session name '%s': " SESSION_NAME_RULE
@@ -160,6 +161,29 @@ static int ref_open(struct connection *connection, const char *text, opened_reel
     return r;
 }
 
+/* A file that a REF names is read, wherever it lies. */
+static bool reels_have_file(const opened_reels *reels, const char *path)
+{
+    struct stat file, other;
+    if (stat(path, &file) < 0)
+        return false;
+    ARRAY_FOREACH(reel, reels)
+        if (stat(reel->label, &other) == 0 && other.st_dev == file.st_dev &&
+            other.st_ino == file.st_ino)
+            return true;
+    return false;
+}
+
+static int reels_add_unread(void *reels, const char *path, const char *remedy)
+{
+    CLEANUP(buffer_deinit) struct buffer warning = {0};
+    buffer_printf(&warning,
+                  "'%s' may hold a reel of this job, and was not read; %s, or move it away", path,
+                  remedy);
+    return reels_have_file(reels, path) ? 0
+                                        : opened_reels_add(reels, &(int){-1}, path, 0, &warning);
+}
+
 int refs_open(struct connection *connection, const char *const *refs, size_t count,
               opened_reels *reels)
 {
@@ -171,6 +195,8 @@ int refs_open(struct connection *connection, const char *const *refs, size_t cou
     int r = 0;
     for (size_t i = 0; r == 0 && i < count; i++)
         r = ref_open(connection, refs[i], reels);
+    for (size_t i = 0; r == 0 && i < count; i++)
+        r = ref_is_path(refs[i]) ? unread_reels_find(refs[i], reels_add_unread, reels) : 0;
     return r;
 }
 
@@ -179,7 +205,7 @@ void opened_reels_deinit(opened_reels *reels)
     ARRAY_FOREACH(reel, reels) {
         free(reel->label);
         free(reel->shortfall);
-        close(reel->fd);
+        fd_close(&reel->fd);
     }
     ARRAY_FREE(reels);
 }

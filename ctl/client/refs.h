@@ -6,9 +6,10 @@
 
 struct opened_reel {
     char *label;     /* for messages: NAME@RUN, or the path */
-    int fd;          /* read-only, of a regular file */
+    int fd;          /* read-only, of a regular file; -1 for a folder's file that is not read */
     int64_t copied;  /* its bytes, if the file is a copy in memory */
-    char *shortfall; /* if the reel has no stop: why it lacks its latest part, or NULL */
+    char *shortfall; /* if the reel has no stop: why it lacks its latest part, or NULL. For a file
+                        that is not read: the warning. */
 };
 
 /* A zeroed one is empty. */
@@ -36,7 +37,8 @@ int reel_open(struct connection *connection, const char *name, int64_t run, open
 int reel_open_path(const char *path, opened_reels *reels);
 
 /* Appends the reels of all the REFs, in order. A path leaves the connection unused, and if it is
- * a folder stands for the reels in it. */
+ * a folder stands for the .reel files in it. Its other files that may be reels come last, unread.
+ */
 int refs_open(struct connection *connection, const char *const *refs, size_t count,
               opened_reels *reels);
 void opened_reels_deinit(opened_reels *reels);

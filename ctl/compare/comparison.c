@@ -1,6 +1,7 @@
 #include "ctl/compare/comparison.h"
 
 #include "proto/base/text.h"
+#include "proto/tracers.h"
 
 /* Sums taken in another order differ by about this share. */
 #define ROUNDING 1e-12
@@ -127,6 +128,67 @@ static const char *report_gpu_unlike(const struct report *report, const struct r
     return NULL;
 }
 
+bool run_has_failed(const struct report_run *run)
+{
+    return run->stop &&
+           (text_equal(run->stop->reason, STOP_INTERRUPTED) || run->stop->exit_status.value != 0);
+}
+
+static int64_t report_tracers(const struct report *report)
+{
+    int64_t tracers = 0;
+    ARRAY_FOREACH(run, &report->runs)
+        tracers |= run->tracers;
+    return tracers;
+}
+
+static bool report_has_kernels(const struct report *report)
+{
+    return report->kernels.list.count + report->copies.list.count > 0;
+}
+
+static bool report_has_counters(const struct report *report, const struct options *like)
+{
+    ARRAY_FOREACH(run, &report->runs)
+        if (run->options && text_equal(run->options->options.counter_set, like->counter_set) &&
+            run->options->options.counter_interval_ns == like->counter_interval_ns)
+            return true;
+    return false;
+}
+
+#define COSTS_TIME ", which can slow a program; record both sides alike"
+
+/* A reel of release 0.1.0 does not say what --trace asked for, so its kernels and calls tell. */
+static int comparison_warn_of_tracing(struct comparison *comparison, enum side side)
+{
+    const struct report *report = &comparison->reports[side], *other = &comparison->reports[!side];
+    const char *name = side_name(side);
+    bool other_is_silent =
+        !report_tracers(other) && (report_has_kernels(other) || other->calls.list.count > 0);
+    int64_t own = other_is_silent ? 0 : report_tracers(report) & ~report_tracers(other);
+    int r = 0;
+    for (int tracer = 0; r == 0 && tracer < TRACER_COUNT; tracer++)
+        if (own & INT64_C(1) << tracer)
+            r = COMPARISON_WARN(comparison,
+                                "%s: only this side has tracing by --trace %s" COSTS_TIME, name,
+                                tracer_words[tracer]);
+    if (r == 0 && !own && report_has_kernels(report) && !report_has_kernels(other))
+        r = COMPARISON_WARN(comparison, "%s: only this side has tracing of kernels" COSTS_TIME,
+                            name);
+    if (r == 0 && !own && report->calls.list.count > 0 && other->calls.list.count == 0)
+        r = COMPARISON_WARN(comparison, "%s: only this side has tracing of API calls" COSTS_TIME,
+                            name);
+    ARRAY_FOREACH(run, &report->runs) {
+        const struct options *options = run->options ? &run->options->options : NULL;
+        if (r == 0 && options && options->counter_set && !report_has_counters(other, options))
+            r = COMPARISON_WARN(
+                comparison,
+                "%s: only this side has the hardware counters '%s' every %g ms" COSTS_TIME, name,
+                options->counter_set, (double)options->counter_interval_ns / NS_PER_MS);
+    }
+    return r;
+}
+
 /* Of what makes a side a poor match for the other. */
 static int comparison_warn_of(struct comparison *comparison, enum side side)
 {
@@ -136,8 +198,7 @@ static int comparison_warn_of(struct comparison *comparison, enum side side)
     ARRAY_FOREACH(warning, &report->warnings)
         r = r ?: COMPARISON_WARN(comparison, "%s: %s", name, *warning);
     ARRAY_FOREACH(run, &report->runs) {
-        const struct state_record *stop = run->stop;
-        if (!stop || text_equal(stop->reason, STOP_INTERRUPTED) || stop->exit_status.value != 0)
+        if (!run->stop || run_has_failed(run))
             r = r
                     ?: COMPARISON_WARN(comparison, "%s: %s did not end well, or not yet", name,
                                        run->label);
@@ -161,7 +222,7 @@ static int comparison_warn_of(struct comparison *comparison, enum side side)
     if (r == 0 && report->runs.count > other->runs.count)
         r = COMPARISON_WARN(comparison, "%s: totals are of %zu runs, against %zu", name,
                             report->runs.count, other->runs.count);
-    return r;
+    return r ?: comparison_warn_of_tracing(comparison, side);
 }
 
 int comparison_match(struct comparison *comparison)

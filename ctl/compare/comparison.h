@@ -56,5 +56,8 @@ void comparison_read(struct comparison *comparison, const struct kind *kind,
 struct straggler comparison_straggler(const struct comparison *comparison,
                                       const struct match *match, enum side side);
 
+/* Whether the run crashed, was killed or exited with an error. */
+bool run_has_failed(const struct report_run *run);
+
 const char *side_name(enum side side);
 const char *verdict_name(enum verdict verdict);

@@ -185,8 +185,31 @@ static enum outcome condition_decide(struct condition *condition, struct compari
                 "neither side has such a %s; the nearest is '%s'", kind->name, nearest.best);
 }
 
+/* A job that stopped early did other work than the one that it is compared with, so not even its
+ * means can be trusted. Appends the reason if that is so, or may be. */
+static bool side_is_unfinished(const struct comparison *comparison, enum side side,
+                               struct buffer *reason)
+{
+    const struct report *report = &comparison->reports[side];
+    const char *name = side_name(side);
+    ARRAY_FOREACH(run, &report->runs) {
+        if (run_has_failed(run) && run->stop->exit_status.value != 0)
+            return FAIL(reason, true, "%s, %s failed with status %lld", name, run->label,
+                        (long long)run->stop->exit_status.value);
+        if (run_has_failed(run))
+            return FAIL(reason, true, "%s, %s was interrupted", name, run->label);
+        if (run->lacks_end)
+            return FAIL(reason, true, "%s, the reel of %s lacks its end", name, run->label);
+    }
+    if (report->losses & LOSS_REEL)
+        return FAIL(reason, true, "%s, a file that may be a reel was not read", name);
+    return false;
+}
+
 int condition_judge(struct condition *condition, struct comparison *comparison)
 {
-    condition->outcome = condition_decide(condition, comparison);
+    bool unfinished = side_is_unfinished(comparison, BEFORE, &condition->reason) ||
+                      side_is_unfinished(comparison, AFTER, &condition->reason);
+    condition->outcome = unfinished ? OUTCOME_UNJUDGED : condition_decide(condition, comparison);
     return condition->name.failed || condition->reason.failed ? -ENOMEM : 0;
 }

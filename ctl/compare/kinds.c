@@ -17,7 +17,7 @@ static struct estimate energy_estimate(const struct account *account)
 {
     struct estimate energy = {account_joules(account), NAN, account_error(account), NULL};
     if (account->covered_s > 0 && !account_is_complete(account))
-        energy.flaw = "some of its time has no energy figure";
+        energy.flaw = "some of its time, or some GPU, has no energy figure";
     else if (account->covered_s > 0 && !account_is_resolved(account))
         energy.flaw = account_note(account) ?: "it is too short for the power sensor";
     return energy;
@@ -33,8 +33,8 @@ static struct estimate divided(struct estimate estimate, double divisor)
 
 static struct estimate intact(const struct report *report, struct estimate estimate)
 {
-    if (report->damaged && !estimate.flaw)
-        estimate.flaw = "a part of a reel could not be read";
+    if (report->losses & LOSS_OF_DATA && !estimate.flaw)
+        estimate.flaw = "a reel, or a part of one, could not be read";
     if (report->recorded_s == 0 && !estimate.flaw)
         estimate.flaw = "nothing was recorded";
     return estimate;
@@ -45,6 +45,8 @@ static struct estimate summed(const struct report *report, struct estimate estim
 {
     if (report->dropped_events > 0 && !estimate.flaw)
         estimate.flaw = "the application dropped events";
+    if (report->losses & LOSS_DETAIL && !estimate.flaw)
+        estimate.flaw = "some ranges or kernels lie past a limit";
     return intact(report, estimate);
 }
 
@@ -186,6 +188,13 @@ static void call_read(struct report *report, size_t index, struct estimate *next
     durations_read(report, &report->calls.list.items[index].durations, next);
 }
 
+/* Flaws a number's estimates if they leave some of its instances out. */
+static void number_check(const struct report_number *number, struct estimate *estimates)
+{
+    for (size_t i = 0; number->not_finite > 0 && i < FIGURES_MAX; i++)
+        estimates[i].flaw = "it turned NaN or infinite";
+}
+
 static const char *count_name(const struct report *report, size_t index)
 {
     return index < report->counts.count ? report->counts.items[index].name : NULL;
@@ -194,7 +203,8 @@ static const char *count_name(const struct report *report, size_t index)
 static void count_read(struct report *report, size_t index, struct estimate *next)
 {
     const struct report_number *count = &report->counts.items[index];
-    double total = count->tally.sum, noise = noise_of_sum(&count->noise, report->many_hosts);
+    struct estimate *first = next;
+    double total = count->tally.sum, noise = noise_of_sum(&count->noise, report->in_step);
     *next++ = summed(report, measured(total));
     *next++ = summed(report, divided(noisy(measured(total), noise), count->recorded_s));
 
@@ -202,6 +212,7 @@ static void count_read(struct report *report, size_t index, struct estimate *nex
     energy.noise =
         energy.value * hypot(noise / total, report_run_noises(report, &count->runs).power_share);
     *next = summed(report, divided(energy, total));
+    number_check(count, first);
 }
 
 static const char *value_name(const struct report *report, size_t index)
@@ -212,11 +223,13 @@ static const char *value_name(const struct report *report, size_t index)
 static void value_read(struct report *report, size_t index, struct estimate *next)
 {
     const struct report_number *value = &report->values.items[index];
+    struct estimate *first = next;
     *next++ = noisy(measured(tally_mean(&value->tally)),
-                    noise_of_sum(&value->noise, report->many_hosts) / (double)value->tally.count);
+                    noise_of_sum(&value->noise, report->in_step) / (double)value->tally.count);
     *next++ = noisy(measured(tally_min(&value->tally)), value->min_noise);
     *next++ = noisy(measured(tally_max(&value->tally)), value->max_noise);
     *next = noisy(measured(value->last), value->last_noise);
+    number_check(value, first);
 }
 
 /* clang-format off */

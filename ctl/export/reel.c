@@ -62,6 +62,9 @@ static int excerpt_begin(struct excerpt *excerpt)
         return -ENOMEM;
 
     int r = excerpt_add(excerpt, &header_schema, &header);
+    struct warning_record damage = {run->start, "it is an excerpt of a damaged reel", LACKS_DATA};
+    if (r == 0 && run->losses & LOSS_DAMAGE)
+        r = excerpt_add(excerpt, &warning_schema, &damage);
     r = r ?: excerpt_add_state(excerpt, run->start, STATE_PAUSED);
     ARRAY_FOREACH(window, &run->recording) {
         r = r ?: excerpt_add_state(excerpt, window->start, STATE_RECORDING);

@@ -16,6 +16,8 @@ struct gpu_latest {
 
 /* What happened under one name since the last lull. */
 struct name_latest {
+    int64_t not_finite, turned_at; /* values and counts, and the first of them */
+    double turned_to;
     int64_t time;
     int64_t ranges, values, counts;
     double range_s, value, total;
@@ -54,10 +56,14 @@ static void printer_gather(struct news_printer *printer, const struct news *news
         struct name_latest *latest = &printer->names.items[news->number->name];
         latest->time = news->number->time;
         ++*(news->number->is_count ? &latest->counts : &latest->values);
-        if (news->number->is_count)
-            latest->total += news->number->value;
-        else
+        if (!isfinite(news->number->value) && latest->not_finite++ == 0) {
+            latest->turned_at = news->number->time;
+            latest->turned_to = news->number->value;
+        }
+        if (!news->number->is_count)
             latest->value = news->number->value;
+        else if (isfinite(news->number->value))
+            latest->total += news->number->value;
     } else if (news->sample.channel->known >= 0) {
         struct gpu_latest *latest = &printer->gpus.items[news->sample.channel->gpu];
         latest->time = MAX(latest->time, news->sample.time);
@@ -92,7 +98,10 @@ static void printer_say_name(struct news_printer *printer, const struct run *run
         SAY(printer, run, latest->time, "%s %s: %" PRId64 " × %s", latest->activity, name,
             latest->activities,
             quantity(latest->activity_s / (double)latest->activities, "s").text);
-    if (latest->values > 0)
+    if (latest->not_finite > 0)
+        SAY(printer, run, latest->turned_at, "not finite %s: %" PRId64 " × %s", name,
+            latest->not_finite, not_finite_word(latest->turned_to));
+    if (latest->values > 0 && isfinite(latest->value))
         SAY(printer, run, latest->time, "value %s: %s", name, quantity(latest->value, "").text);
     if (latest->counts > 0)
         SAY(printer, run, latest->time, "count %s: +%s", name, quantity(latest->total, "").text);

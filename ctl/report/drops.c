@@ -9,8 +9,6 @@ static const struct {
     [DROP_TOO_MANY_OPEN] = {"too many ranges were open at once",
                             "end every range that is begun, and give open ranges shorter names"},
     [DROP_TOO_DEEP] = {"ranges were nested too deeply", "match every push with a pop"},
-    [DROP_NOT_FINITE] = {"a value or a count was NaN or infinite",
-                         "find where the program's number goes wrong"},
     [DROP_IN_FLIGHT] = {"kernels or copies were in flight when their process or the run ended",
                         "synchronise the GPU before the end"},
     [DROP_UNTIMED] = {"the GPU's runtime gave no usable times for kernels or copies",

@@ -216,6 +216,16 @@ static json_t *device_json(const struct report *report, size_t index)
                      "sampled", device->sampled);
 }
 
+static void not_finite_put(json_t **object, const struct report *report,
+                           const struct report_number *number)
+{
+    bool any = number->not_finite > 0;
+    json_put(object, "not_finite", json_integer(number->not_finite));
+    json_put(object, "first_not_finite_s", json_figure(any ? number->turned.time_s : NAN));
+    json_put(object, "first_not_finite_run",
+             json_text(any ? report->runs.items[number->turned.run].label : NULL));
+}
+
 static json_t *value_json(const struct report *report, size_t index)
 {
     const struct report_number *value = &report->values.items[index];
@@ -223,6 +233,7 @@ static json_t *value_json(const struct report *report, size_t index)
     if (json_object_update_new(object, tally_json(&value->tally)) < 0)
         json_decref(TAKE(object));
     json_put(&object, "last", json_figure(value->last));
+    not_finite_put(&object, report, value);
     json_put(&object, "runs", runs_json(report, &value->runs));
     return object;
 }
@@ -231,10 +242,12 @@ static json_t *count_json(const struct report *report, size_t index)
 {
     const struct report_number *count = &report->counts.items[index];
     double total = count->tally.sum;
-    return json_pack("{ss so so so so}", "name", count->name, "total", json_figure(total), "per_s",
-                     json_figure(total / count->recorded_s), "energy_j_per",
-                     json_figure(account_joules(&count->energy) / total), "runs",
-                     runs_json(report, &count->runs));
+    json_t *object = json_pack("{ss so so so so}", "name", count->name, "total", json_figure(total),
+                               "per_s", json_figure(total / count->recorded_s), "energy_j_per",
+                               json_figure(account_joules(&count->energy) / total), "runs",
+                               runs_json(report, &count->runs));
+    not_finite_put(&object, report, count);
+    return object;
 }
 
 static json_t *mark_json(const struct report *report, size_t index)

@@ -2,14 +2,17 @@
 
 #include "ctl/cli/message.h"
 #include "ctl/cli/progress.h"
+#include "ctl/report/excerpts.h"
 #include "proto/base/text.h"
 
 struct labelled_run {
     struct run run;
     const char *label, *shortfall;
+    bool overlapped;
 };
 
 typedef ARRAY_OF(struct labelled_run) labelled_runs;
+typedef ARRAY_OF(const char *) text_array;
 
 static void labelled_runs_deinit(labelled_runs *runs)
 {
@@ -22,14 +25,18 @@ static int labelled_run_compare(const void *left, const void *right)
 {
     const struct run *a = left, *b = right;
     return ORDER(a->header->start_unix_ns, b->header->start_unix_ns)
-               ?: strcmp(a->header->host, b->header->host) ?: ORDER(b->size, a->size);
+               ?: strcmp(a->header->host, b->header->host) ?: strcmp(a->header->name, b->header->name) ?: excerpts_order(a, b);
 }
 
-static int runs_open(const opened_reels *reels, labelled_runs *runs)
+static int runs_open(const opened_reels *reels, labelled_runs *runs, text_array *unread)
 {
-    if (ARRAY_RESERVE(runs, reels->count) < 0)
+    if (ARRAY_RESERVE(runs, reels->count) < 0 || ARRAY_RESERVE(unread, reels->count) < 0)
         return -ENOMEM;
     ARRAY_FOREACH(reel, reels) {
+        if (reel->fd < 0) {
+            unread->items[unread->count++] = reel->shortfall;
+            continue;
+        }
         CLEANUP(buffer_deinit) struct buffer problem = {0};
         struct labelled_run *opened = &runs->items[runs->count++];
         opened->label = reel->label;
@@ -67,8 +74,36 @@ static int run_check_end(struct run *run, int64_t file_size, const char *shortfa
     bool cut_short = run->size < file_size;
     run->lacks_end =
         !run->stop && run->to == run->end && (cut_short || (shortfall && !run->snapshot));
-    return run->lacks_end && !cut_short ? run_warn(run, "the reel lacks its end: %s", shortfall)
-                                        : 0;
+    return run->lacks_end && !cut_short
+               ? run_warn_of(run, LOSS_END, "the reel lacks its end: %s", shortfall)
+               : 0;
+}
+
+/* Marks a loaded run, and those that began on its machine before it ended. */
+static void runs_mark_overlaps(labelled_runs *runs, struct labelled_run *loaded)
+{
+    struct run *run = &loaded->run;
+    int64_t end = run->header->start_unix_ns + (run->end - run->start);
+    for (struct labelled_run *later = loaded + 1;
+         later < runs->items + runs->count && later->run.header->start_unix_ns < end; later++)
+        if (text_equal(run_machine(&later->run), run_machine(run)) &&
+            !excerpts_are_of_one_run(&later->run, run))
+            loaded->overlapped = later->overlapped = true;
+    run->overlapped = loaded->overlapped;
+}
+
+/* Gives 1, or 0 if the reel has nothing that an earlier one had not. */
+static int runs_load(labelled_runs *runs, size_t index, struct job *job, struct excerpts *excerpts,
+                     struct cut cut)
+{
+    struct labelled_run *labelled = &runs->items[index];
+    struct run *run = &labelled->run;
+    int64_t file_size = run->size;
+    int r = excerpts_admit(excerpts, run);
+    if (r <= 0 || (r = job_load(job, run, cut)) < 0)
+        return r;
+    runs_mark_overlaps(runs, labelled);
+    return run_check_end(run, file_size, labelled->shortfall) ?: excerpts_trim(excerpts, run);
 }
 
 /* Where the reading of all the runs has got to. */
@@ -95,24 +130,23 @@ int runs_visit(const opened_reels *reels, struct cut cut, const struct output_fi
                int (*visit)(void *context, struct run *run), void *context)
 {
     CLEANUP(labelled_runs_deinit) labelled_runs runs = {0};
-    CLEANUP(texts_deinit) struct texts seen = {0};
+    CLEANUP(excerpts_deinit) struct excerpts excerpts = {0};
     struct errand errand = {.progress = progress_start(), .runs = &runs};
     struct watcher watcher = {errand_reached, &errand};
-    int r = runs_open(reels, &runs);
+    CLEANUP(array_cleanup) text_array unread = {0};
+    int r = runs_open(reels, &runs, &unread);
     struct job job = {0};
     for (size_t i = 1; r == 0 && i < runs.count; i++)
         job.many_hosts |=
             !text_equal(runs.items[i].run.header->host, runs.items[0].run.header->host);
     for (size_t i = 0; r == 0 && i < runs.count; i++) {
         struct run *run = &runs.items[i].run;
-        const char *id = run->header->id;
-        if (id && texts_find(&seen, id) >= 0)
-            continue;
         errand = (struct errand){errand.progress, &runs, i, 0, INT64_MAX};
         run->watcher = &watcher;
-        int64_t file_size = run->size;
-        r = texts_keep(&seen, &id) ?: job_load(&job, run, cut);
-        r = r ?: run_check_end(run, file_size, runs.items[i].shortfall) ?: visit(context, run);
+        r = runs_load(&runs, i, &job, &excerpts, cut);
+        run->unread = (text_list){unread.items, i == 0 ? unread.count : 0};
+        if (r > 0)
+            r = visit(context, run) ?: excerpts_count(&excerpts, run);
         if (r < 0 && output && ferror(output->stream))
             return output_file_fail(output, r);
         if (r < 0 && r != -ENOMEM)
@@ -135,6 +169,8 @@ int report_from_reels(struct report *report, const opened_reels *reels, struct c
 
 void run_note_warnings(const struct run *run)
 {
+    ARRAY_FOREACH(warning, &run->unread)
+        note("%s", *warning);
     ARRAY_FOREACH(warning, &run->warnings)
         note("%s@%lld: %s", run->header->name, (long long)run->header->run, *warning);
 }

@@ -5,9 +5,10 @@
 #include "ctl/cli/output_file.h"
 #include "ctl/client/refs.h"
 
-/* Loads each run in turn, oldest first. Of several copies of one run, only the longest is used.
- * `visit` gives a negative errno to stop, which is printed unless it is -ENOMEM: as a failure of
- * `output`, if `visit` writes to one and could not, and otherwise as the reel's. */
+/* Loads each run in turn, oldest first. Of several copies of one run, only the longest is used, and
+ * of an excerpt only what is new. `visit` gives a negative errno to stop, which is printed unless
+ * it is -ENOMEM: as a failure of `output`, if `visit` writes to one and could not, and otherwise as
+ * the reel's. */
 int runs_visit(const opened_reels *reels, struct cut cut, const struct output_file *output,
                int (*visit)(void *context, struct run *run), void *context);
 

@@ -116,9 +116,10 @@ static void value_add_row(const struct report *report, size_t index, struct tabl
     const struct report_number *value = &report->values.items[index];
     table_add(table, value->name);
     table_addf(table, "%" PRId64, value->tally.count);
-    TABLE_ROW(table, quantity(tally_mean(&value->tally), "").text,
-              quantity(tally_min(&value->tally), "").text,
-              quantity(tally_max(&value->tally), "").text, quantity(value->last, "").text);
+    TABLE_ROW(
+        table, quantity(tally_mean(&value->tally), "").text,
+        quantity(tally_min(&value->tally), "").text, quantity(tally_max(&value->tally), "").text,
+        isfinite(value->last) ? quantity(value->last, "").text : not_finite_word(value->last));
 }
 
 static void note_add_time(const struct report *report, const struct report_note *note,

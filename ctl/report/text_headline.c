@@ -7,6 +7,7 @@
 
 #define RUNS_SHOWN_MAX 8
 #define GPUS_NAMED_MAX 8
+#define NUMBERS_NAMED_MAX 4
 
 /* GPUs whose mean load differs by more than this are out of balance. */
 #define IMBALANCE_BUSY 0.05
@@ -89,8 +90,10 @@ static void energy_describe(const struct report *report, struct buffer *line)
                   quantity(account_watts(energy), "W").text, metered > 1 ? " each" : "");
     if (metered < report->gpus.count)
         buffer_printf(line, "; %zu more without a figure", report->gpus.count - metered);
-    else if (energy->missing_s > 0)
+    else if (energy->missing_s > (double)report->runs.count * 2 * MISSING_UNKNOWN_S)
         buffer_printf(line, "; lacks %s of gaps", quantity(energy->missing_s, "s").text);
+    if (report->losses & (LOSS_OF_DATA | LOSS_GPUS))
+        buffer_printf(line, "; not complete, as the warning says");
 }
 
 static void sensors_describe(const struct report *report, struct buffer *line)
@@ -254,6 +257,29 @@ static void dropped_describe(const struct report *report, struct buffer *line)
         buffer_printf(line, ". For %.0f, %s: %s", drop->count, drop->reason, drop->remedy);
 }
 
+static void not_finite_describe(const struct report *report, struct buffer *line)
+{
+    const report_numbers *kinds[] = {&report->values, &report->counts};
+    size_t names = 0;
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+        ARRAY_FOREACH(number, kinds[kind]) {
+            if (number->not_finite == 0 || names++ >= NUMBERS_NAMED_MAX)
+                continue;
+            const struct report_run *run = &report->runs.items[number->turned.run];
+            bool several = report->runs.count > 1;
+            buffer_printf(line, "%s%s turned %s at %s%s%s (%" PRId64 " of %" PRId64 ")",
+                          line->size ? ", " : "", number->name,
+                          not_finite_word(number->turned.value),
+                          quantity(run->lead_s + number->turned.time_s, "s").text,
+                          several ? " in " : "", several ? run->label : "", number->not_finite,
+                          number->not_finite + number->tally.count);
+        }
+    if (names > NUMBERS_NAMED_MAX)
+        buffer_printf(line, " and %zu more", names - NUMBERS_NAMED_MAX);
+    if (names > 0)
+        buffer_printf(line, "; means and totals leave those out");
+}
+
 static void folding_describe(const struct report *report, struct buffer *line)
 {
     if (report->folding_note)
@@ -282,6 +308,7 @@ const struct headline headlines[] = {
     {"Bounds", bounds_describe},
     {"Gaps", gaps_describe},
     {"Dropped", dropped_describe},
+    {"Not finite", not_finite_describe},
     {"Folded", folding_describe},
     {"Driver", events_describe},
     {0},

@@ -25,7 +25,7 @@ int run_add_gpus(struct run *run, const struct selection *added)
 void run_warn(struct run *run, const char *text)
 {
     if (tape_has_room(&run->tape))
-        tape_note(&run->tape, &warning_schema, &(struct warning_record){clock_now(), text});
+        tape_note(&run->tape, &warning_schema, &(struct warning_record){clock_now(), text, NULL});
 }
 
 static void run_note_late_gpus(struct run *run)

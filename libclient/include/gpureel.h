@@ -92,11 +92,12 @@ void gpureel_end(uint64_t range);
 /* Notes an instant, also while paused. NULL is an empty text. */
 void gpureel_mark(const char *text);
 
-/* Records a level, such as a loss or a learning rate. A NaN or an infinity is dropped. */
+/* Records a level, such as a loss or a learning rate. The report tells when it turns NaN or
+ * infinite. */
 void gpureel_value(const char *name, double level);
 
 /* Adds to a total, such as of tokens or images, that is summed over the session's processes. A NaN
- * or an infinity is dropped. */
+ * or an infinity is reported, and left out of the total. */
 void gpureel_count(const char *name, double delta);
 
 /* The rest is not for use by name. With no session, it spares the events their call into the

@@ -65,13 +65,16 @@ def test_odd_names_and_texts(app, recorded):
     assert reel.marks() == [name.replace("(unnamed)", "") for name in kept]
 
 
-def test_numbers_that_are_not_finite_are_dropped(app, recorded):
+def test_numbers_that_are_not_finite_are_recorded(daemon, app, recorded):
     for number in ("nan", "inf", "-inf", -1e308):
         app.value("loss", number)
         app.count("tokens", number)
     reel = recorded()
-    assert reel.numbers("values") + reel.numbers("counts") == [("loss", -1e308), ("tokens", -1e308)]
-    assert reel.drops() == {"not_finite": 6}
+    for kind in ("values", "counts"):
+        assert " ".join(str(number) for _, number in reel.numbers(kind)) == "nan inf -inf -1e+308"
+    report = daemon.report("job")
+    (loss,), (tokens,) = report["values"], report["counts"]
+    assert (loss["not_finite"], tokens["total"], report["dropped_events"]) == (3, -1e308, 0)
 
 
 def test_deep_nesting(daemon, app, recorded):

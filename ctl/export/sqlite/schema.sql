@@ -63,8 +63,14 @@ CREATE TABLE calls (
     results TEXT -- JSON: the count of each result code
 );
 CREATE TABLE devices (host TEXT, gpu TEXT, name TEXT, sampled INTEGER);
-CREATE TABLE app_values (name TEXT, count INTEGER, mean REAL, min REAL, max REAL, last REAL);
-CREATE TABLE app_counts (name TEXT, total REAL, per_s REAL, energy_j_per REAL);
+CREATE TABLE app_values (
+    name TEXT, count INTEGER, mean REAL, min REAL, max REAL, last REAL, not_finite INTEGER,
+    first_not_finite_s REAL, first_not_finite_run TEXT
+);
+CREATE TABLE app_counts (
+    name TEXT, total REAL, per_s REAL, energy_j_per REAL, not_finite INTEGER,
+    first_not_finite_s REAL, first_not_finite_run TEXT
+);
 CREATE TABLE marks (run_id INTEGER REFERENCES runs, time_s REAL, text TEXT);
 CREATE TABLE events (
     -- From the driver.
@@ -117,6 +123,7 @@ CREATE TABLE call_instances (
     duration_s REAL, result INTEGER
 );
 CREATE TABLE app_numbers (
-    -- Each call of gpureel_value or gpureel_count: kind is 'value' or 'count'.
+    -- Each call of gpureel_value or gpureel_count: kind is 'value' or 'count'. The value is NULL
+    -- if it was not finite.
     run_id INTEGER REFERENCES runs, kind TEXT, name TEXT, pid INTEGER, time_s REAL, value REAL
 );

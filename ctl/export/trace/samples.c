@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "ctl/analysis/stream.h"
+#include "ctl/cli/quantity.h"
 #include "ctl/export/trace/layout.h"
 
 static bool run_recorded_throughout(const struct run *run, int64_t start, int64_t end)
@@ -44,6 +45,21 @@ static int layout_readings(void *context, const struct readings *readings)
     return 0;
 }
 
+/* A counter cannot show such a number, so each process's first one under a name is an instant. */
+static int layout_not_finite(struct layout *layout, struct subject subject,
+                             const struct number *number)
+{
+    struct layout_lane *lane;
+    subject.kind = LANE_MARKS;
+    subject.unit = NULL;
+    int r = layout_lane(layout, &subject, &lane);
+    if (r < 0 || lane->total++ > 0)
+        return r;
+    return layout_slice(
+        layout, &subject,
+        (struct slice){number->time, number->time, .name = not_finite_word(number->value)});
+}
+
 static int layout_number(void *context, const struct number *number)
 {
     struct layout *layout = context;
@@ -54,7 +70,7 @@ static int layout_number(void *context, const struct number *number)
                               .name = texts_get(&layout->run->names, number->name),
                               .unit = number->is_count ? "total" : NULL};
     if (!isfinite(number->value))
-        return 0;
+        return layout_not_finite(layout, subject, number);
     int r = layout_lane(layout, &subject, &lane);
     if (r < 0)
         return r;

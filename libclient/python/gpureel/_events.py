@@ -132,7 +132,7 @@ def mark(text: str) -> None:
 
 
 def value(name: str, level: SupportsFloat) -> None:
-    """Records a level, such as a loss. A NaN or an infinity is dropped."""
+    """Records a level, such as a loss. The report tells when it turns NaN or infinite."""
     _library.value(encode(name), float(level))
 
 

@@ -14,11 +14,12 @@ NEWS = {"run", "gpu", "metric", "process", "name", "state", "sample", "open", "r
 LAUNCHES = "push=batch trial=3 copy fail worker=load autograd= finish pop warm=2 finish"
 
 
-def launch(daemon, session, *options):
+def launch(daemon, session, *options, then=""):
     """Names the program without its folder, which a reel would keep."""
     path = f"{program('launcher-cuda').parent}:{os.environ['PATH']}"
     daemon.ctl("run", "--session", session, "--trace", "cuda,calls", *options, "--",
-               "launcher-cuda", *LAUNCHES.split(), env=ENVIRONMENTS["cuda"] | {"PATH": path})
+               "launcher-cuda", *LAUNCHES.split(), *then.split(),
+               env=ENVIRONMENTS["cuda"] | {"PATH": path})
 
 
 def annotate(app, between=lambda: None):
@@ -61,7 +62,7 @@ def eventful(daemon, faults):
     usage = [f"process 0 {app.process.pid} 1e9 0.5", "process 1 1 2e9 0.25"]
     faults.set(*usage, f"event 0 {now_ns()} 79")
     annotate(app, lambda: await_samples(daemon, "eventful", "busy"))
-    launch(daemon, "eventful", "--join")
+    launch(daemon, "eventful", "--join", then="hold trial=1")  # that kernel is dropped
     printed["top"] = wait_for(lambda: (top := daemon.json("top"))["processes"] and top)
     printed["list"] = daemon.json("list")
     wait_for(lambda: Reel.of_live_run(daemon, "eventful").of("shared"), "a shared GPU")
