@@ -107,7 +107,7 @@ static int run_warn_of_damage(struct run *run, const struct reel_reader *reader,
     if (reader->damaged_bytes > 0)
         r = run_warn_of(run, LOSS_DAMAGE,
                         "skipped %" PRId64 " damaged bytes of the reel; if they held a pause or a "
-                        "resume, the recorded time is off too",
+                        "resume, the recorded time may be off too",
                         reader->damaged_bytes);
     if (r == 0 && cut_short)
         r = run_warn_of(run, LOSS_END, "the reel is cut short: skipped its last %" PRId64 " bytes",
@@ -128,6 +128,36 @@ static bool run_has_name_flood(const struct run *run)
            (run->names.all.count > EXACT_NAMES_MAX || run->names.bytes > EXACT_NAME_BYTES_MAX);
 }
 
+/* The latest damage, for as long as it may have held a pause that still lasts. */
+struct damage {
+    int64_t bytes;      /* skipped so far */
+    int64_t time;       /* that the run had reached before it, or TIME_NEVER */
+    int64_t next_frame; /* the offset of the frame after it */
+    size_t changes;     /* how many came before it */
+};
+
+/* Call this before each record is absorbed. A paused run has samples only just after its pause, so
+ * if none come between damage and a resume, a pause was lost. */
+static int run_restore_lost_pause(struct run *run, struct reel_reader *reader,
+                                  struct damage *damage)
+{
+    int r = 0;
+    if (damage->time != TIME_NEVER && run->changes.count > damage->changes) {
+        struct change next = run->changes.items[damage->changes];
+        if (next.state == RUN_RECORDING && next.time > damage->time && damage->changes > 0)
+            r = ARRAY_PUSH(&run->changes,
+                           (struct change){damage->time, run->changes.count, RUN_PAUSED});
+        damage->time = TIME_NEVER;
+    }
+    if (reader->damaged_bytes > damage->bytes)
+        *damage = (struct damage){reader->damaged_bytes, run->end, reader->frame_offset,
+                                  run->changes.count};
+    else if (damage->time != TIME_NEVER && reader->frame_offset > damage->next_frame &&
+             codec_is(&reader->record, &samples_schema))
+        damage->time = TIME_NEVER;
+    return r;
+}
+
 /* Gives -E2BIG for a flood of names. */
 static int run_read(struct run *run)
 {
@@ -135,11 +165,13 @@ static int run_read(struct run *run)
     scan_init(&scan, run, 0);
     struct reel_reader *reader = &scan.reader;
     struct allowance allowance = allowance_for(run->size);
+    struct damage damage = {.time = TIME_NEVER};
 
     int r;
     while ((r = scan_next(&scan)) > 0) {
         r = allowance_spend(&allowance, STEPS_PER_RECORD)
-                ? run_absorb(run, &reader->record, &allowance)
+                ? run_restore_lost_pause(run, reader, &damage)
+                      ?: run_absorb(run, &reader->record, &allowance)
                 : -EFBIG;
         if (r < 0)
             break;

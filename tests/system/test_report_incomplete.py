@@ -25,16 +25,19 @@ def judge(before, after, condition="range:step.mean_s>+5%", status=4):
     return gpureel("compare", before, after, "--fail-if", condition, status=status).stderr
 
 
-def test_a_damaged_pause_adds_no_joules_and_an_excerpt_stays_incomplete(folder):
+@pytest.mark.parametrize("state, recorded_s", [("recording", 2), ("paused", 7)])
+def test_a_damaged_pause_adds_no_joules_and_an_excerpt_stays_incomplete(folder, state, recorded_s):
     reel = MadeReel().ranges([("step", 0, 1)])
     counter = reel.series("energy")
     reel.samples(counter, ticks(0, 1), lambda time: 100 * time).end_frame(1)
     reel.state(1, "paused").end_frame(1)
-    reel.state(6, "recording").samples(counter, ticks(6, 7), lambda time: 100 * time).stop(7)
+    reel.state(6, state).state(6, "recording")
+    reel.samples(counter, ticks(6, 7), lambda time: 100 * time).stop(7)
     reel.frames[1] = reel.frames[1][:-1] + bytes([reel.frames[1][-1] ^ 1])
     path = reel.write(folder / "a.reel")
     gpureel("export", path, "--to", "500ms", "-o", folder / "part.reel")
     assert report(path)["energy_j"] == approx(200) and "≥200 J" in gpureel("report", path).stdout
+    assert report(path)["recorded_s"] == approx(recorded_s)
     assert completeness(report(path)) == completeness(report(folder / "part.reel")) == {False}
 
 
