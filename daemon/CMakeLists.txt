@@ -17,6 +17,7 @@ add_library(daemon STATIC
     hardware/inventory.c
     hardware/isolation.c
     hardware/launcher.c
+    hardware/lease.c
     hardware/notices.c
     hardware/roster.c
     hardware/sampler.c

@@ -7,13 +7,13 @@
 
 #include "daemon/lineage.h"
 #include "proto/base/array.h"
-#include "proto/base/buffer.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
 #define SYSTEMD_TIMEOUT_US 250000
 #define READ_WRITE 06
+#define CGROUPS "/sys/fs/cgroup"
 
 DEFINE_CLEANUP(FILE *, fclose)
 
@@ -39,6 +39,45 @@ static char *cgroup_read(pid_t pid, const char *controller)
             return strndup(path, strcspn(path, "\n"));
     }
     return file && size > 0 && !ferror(file) ? strdup("/") : NULL;
+}
+
+/* A job is "INODE FOLDER", since a later job's cgroup may get the same name. */
+bool process_job(pid_t pid, struct buffer *job)
+{
+    AUTO_FREE char *devices = cgroup_read(pid, "devices"), *unified = cgroup_read(pid, "");
+    struct lineage process;
+    lineage_read(&process, pid);
+    if (!devices || !unified || !process.known || process.exiting) {
+        buffer_explain(job, "0 " CGROUPS);
+        return pid > 0;
+    }
+
+    bool legacy = !text_equal(devices, "/");
+    const char *mount = legacy                                  ? CGROUPS "/devices"
+                        : access(CGROUPS "/unified", F_OK) == 0 ? CGROUPS "/unified"
+                                                                : CGROUPS;
+    char *cgroup = legacy ? devices : unified;
+
+    /* Slurm gives each step of a job a cgroup below the job's. */
+    char *step = strstr(cgroup, "/step_");
+    if (step)
+        *step = '\0';
+
+    CLEANUP(buffer_deinit) struct buffer folder = {0};
+    struct stat status;
+    buffer_printf(&folder, "%s%s", mount, cgroup);
+    if (stat(buffer_text(&folder), &status) < 0)
+        return false;
+    buffer_explain(job, "%ju %s", (uintmax_t)status.st_ino, buffer_text(&folder));
+    return true;
+}
+
+bool job_exists(const char *job)
+{
+    char *folder;
+    struct stat status;
+    unsigned long long inode = strtoull(job, &folder, 10);
+    return *folder == ' ' && stat(folder + 1, &status) == 0 && status.st_ino == inode;
 }
 
 static sd_bus_message *unit_property(sd_bus *bus, const char *unit, const char *name,

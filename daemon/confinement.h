@@ -1,8 +1,15 @@
-/* Whether a process could open a device file, as far as that can be told from outside it. */
+/* How a process is confined, as far as that can be told from outside it. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
+
+#include "proto/base/buffer.h"
+
+/* Names the job that a process belongs to, by its cgroup. Gives false if our view of the system
+ * does not show that. A process that has exited belongs to a job that has ended. */
+bool process_job(pid_t pid, struct buffer *job);
+bool job_exists(const char *job);
 
 /* True only if the process is that user's, and none of its cgroups can have rules for devices. */
 bool process_has_plain_cgroups(pid_t pid, uid_t uid);

@@ -78,6 +78,7 @@ struct options_record {
     struct options options; /* `gpus` holds whole ids, or is NULL for all */
     bool chosen;            /* someone listed the GPUs, as opposed to taking what is visible */
     struct bytes deferred;  /* lists of GPUs that still wait for a driver; only daemons read them */
+    text_list leases;       /* which jobs the GPUs last for; only daemons read them */
 };
 
 /* Something that every report on the run should say. */

@@ -6,6 +6,7 @@
 
 #define ITEM_MAX 160
 #define LIST_MAX 16384
+#define LEASES_MAX 1024
 #define DEFERRED_MAX (256 << 10)
 
 static bool selection_lists_gpu(const struct selection *selection, const char *id)
@@ -51,8 +52,37 @@ int selection_add_gpu(struct selection *selection, const char *id)
     return -ENOMEM;
 }
 
+bool selection_remove_gpu(struct selection *selection, const char *id)
+{
+    ARRAY_FOREACH(listed, &selection->gpus) {
+        if (strcmp(*listed, id) == 0) {
+            free(*listed);
+            *listed = selection->gpus.items[--selection->gpus.count];
+            return true;
+        }
+    }
+    return false;
+}
+
+int selection_add_lease(struct selection *selection, const char *lease)
+{
+    size_t count = selection->leases.count;
+    if (texts_have(notes_list(&selection->leases), lease))
+        return 0;
+    if (count >= LEASES_MAX)
+        return -EDQUOT;
+    notes_add(&selection->leases, "%s", lease);
+    return selection->leases.count > count ? 0 : -ENOMEM;
+}
+
 int selection_add_gpus(struct selection *to, const struct selection *from)
 {
+    ARRAY_FOREACH(lease, &from->leases) {
+        int r = selection_add_lease(to, *lease);
+        if (r < 0)
+            return r;
+    }
+
     const struct buffer *deferred = &from->deferred;
     bool known = to->deferred.size > 0 && deferred->size > 0 &&
                  memmem(to->deferred.data, to->deferred.size, deferred->data, deferred->size);
@@ -100,6 +130,7 @@ void selection_clear_gpus(struct selection *selection)
         free(*id);
     ARRAY_FREE(&selection->gpus);
     buffer_deinit(&selection->deferred);
+    notes_clear(&selection->leases);
     selection->all = selection->chosen = false;
 }
 
@@ -180,6 +211,7 @@ void selection_to_record(const struct selection *selection, struct options_recor
     if (selection->counter_set)
         record->options.counter_interval_ns = selection->counter_interval_ns;
     record->chosen = selection->chosen;
+    record->leases = notes_list(&selection->leases);
     record->deferred = buffer_bytes(&selection->deferred);
 }
 
@@ -193,6 +225,9 @@ int selection_from_record(struct selection *selection, const struct options_reco
     selection->chosen = record->chosen;
     selection->interval_ns = MAX(record->options.interval_ns, INTERVAL_MIN_NS);
     buffer_append(&selection->deferred, record->deferred.data, record->deferred.size);
+    ARRAY_FOREACH(lease, &record->leases)
+        if (selection_add_lease(selection, *lease) == -ENOMEM)
+            return -ENOMEM;
     while (list && text_list_next(&list, id, sizeof(id)))
         if (selection_add_gpu(selection, id) < 0)
             return -ENOMEM;

@@ -11,6 +11,7 @@ struct selection {
     bool chosen;            /* someone listed the GPUs, as opposed to taking what is visible */
     ARRAY_OF(char *) gpus;  /* ids */
     struct buffer deferred; /* lists of GPUs that wait for a driver; see gpu_choice.h */
+    note_array leases;      /* see lease.h */
     char *metrics;          /* a --metrics list, or NULL for all */
     int64_t interval_ns;
     char *counter_set; /* as counter_set_normalise gives it, or NULL for no counters */
@@ -23,9 +24,13 @@ int selection_apply(struct selection *selection, const struct options *options, 
 
 void selection_clear_gpus(struct selection *selection);
 
-/* These give 0, -ENOMEM, or -EDQUOT if too many lists are deferred. selection_copy fills a zeroed
- * `to`. */
+/* Says whether the GPU was listed. */
+bool selection_remove_gpu(struct selection *selection, const char *id);
+
+/* These give 0, -ENOMEM, or -EDQUOT with too many leases or deferred lists. selection_copy fills a
+ * zeroed `to`. */
 int selection_add_gpu(struct selection *selection, const char *id);
+int selection_add_lease(struct selection *selection, const char *lease);
 int selection_add_gpus(struct selection *to, const struct selection *from);
 int selection_copy(struct selection *to, const struct selection *from);
 int selection_set_counters(struct selection *selection, const char *set, int64_t interval_ns);

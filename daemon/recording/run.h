@@ -41,6 +41,7 @@ struct run {
     int64_t quiet_member; /* the id of the one that was told to leave its events out, or 0 */
     bool edge_unread;     /* a pause or resume has yet to get its reading of every source */
     int64_t edge_read_at;
+    int64_t leases_checked_at;
     bool refusal_noted; /* the reel says that a process could not join */
 
     /* Ending. */
@@ -102,7 +103,8 @@ void run_note_options(struct run *run);
 /* Adds GPUs as if the run had had them from its start, as far as their readings are still kept. */
 int run_add_gpus(struct run *run, const struct selection *added);
 
-/* Resolves the lists of GPUs that were deferred, as far as the drivers have started. */
+/* Resolves the lists of GPUs that were deferred, as far as the drivers have started, and drops
+ * the GPUs whose leases have expired. */
 void run_resolve_gpus(struct run *run);
 
 /* Keeps a text for every report on the run. */

@@ -1,5 +1,6 @@
 /* The part of run.h that gives a run the GPUs that it could not have when it began. */
 #include "daemon/hardware/gpu_choice.h"
+#include "daemon/hardware/lease.h"
 #include "daemon/recording/run.h"
 
 /* A reader bridges a shorter wait for the first reading by itself. */
@@ -60,13 +61,38 @@ static bool hub_has_surveyed(const struct hub *hub, const struct gpu *gpu, int64
     return false;
 }
 
+/* A lease names a device file, so it can expire only once the inventory says whose that is. */
+static void run_expire_leases(struct run *run)
+{
+    CLEANUP(notes_clear) note_array dropped = {0};
+    CLEANUP(buffer_deinit) struct buffer warning = {0};
+    struct hub *hub = run->deck->hub;
+    int64_t now = clock_now();
+    if (run->selection.leases.count == 0 || now - run->leases_checked_at < SAMPLING_BATCH_NS ||
+        !hub_survey(hub, 0))
+        return;
+
+    run->leases_checked_at = now;
+    leases_expire(&run->selection, &hub->inventory, &dropped);
+    ARRAY_FOREACH(id, &dropped) {
+        buffer_explain(&warning,
+                       "GPU %s was no longer recorded from %.0f s on, since the job that could "
+                       "open it had ended",
+                       *id, (double)(now - run->header->start) / NS_PER_S);
+        run_warn(run, buffer_text(&warning));
+        run_note_options(run);
+    }
+}
+
 void run_resolve_gpus(struct run *run)
 {
     struct hub *hub = run->deck->hub;
     struct selection *selection = &run->selection;
     run_follow_identified_gpus(run);
-    if (selection->deferred.size == 0)
+    if (selection->deferred.size == 0) {
+        run_expire_leases(run);
         return;
+    }
 
     /* The vendors that have answered are recorded without waiting for the others. */
     CLEANUP(notes_clear) note_array problems = {0};

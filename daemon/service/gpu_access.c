@@ -6,6 +6,7 @@
 
 #include "daemon/confinement.h"
 #include "daemon/hardware/gpu_choice.h"
+#include "daemon/hardware/lease.h"
 #include "daemon/service/call.h"
 #include "proto/base/text.h"
 #include "proto/visibility.h"
@@ -71,7 +72,9 @@ static void call_list_unproved(const struct call *call, const struct selection *
             const char *id = (*gpu)->record->id;
             if (text_equal((*gpu)->record->node, device))
                 wanted = (wanted || selection_has_gpu(selection, id)) &&
-                         !(joined && selection_has_gpu(joined, id)) && !hub_gpu_trouble(hub, *gpu);
+                         !(joined && selection_has_gpu(joined, id) &&
+                           lease_covers(joined, device, buffer_text(&call->caller->access.job))) &&
+                         !hub_gpu_trouble(hub, *gpu);
         }
         if (wanted && !access_has(&call->caller->access, device))
             notes_add(unproved, "%s", device);
@@ -111,11 +114,28 @@ static int call_check_named(struct call *call, const struct selection *selection
     return 0;
 }
 
-/* Drops the GPUs that the caller has not shown that it can open, and says so in `notes`. */
+/* Drops the GPUs that the caller has not shown that it can open, and leases the rest to its job.
+ * Those of a caller that is not confined stay, as after a log-out. */
+static int selection_restrict(struct selection *selection, const struct hub *hub,
+                              const struct caller *caller)
+{
+    const note_array *devices = &caller->access.devices;
+    int r = gpu_choice_restrict(selection, &hub->inventory, notes_list(devices));
+    bool lasting =
+        devices->count == 0 || process_has_plain_cgroups(caller->pid, caller->account->uid);
+    ARRAY_FOREACH(device, devices)
+        r = r
+                ?: lease_add(selection, *device,
+                             lasting ? LEASE_LASTING : buffer_text(&caller->access.job));
+    return r;
+}
+
+/* The same, and says in `notes` what was dropped. */
 static int selection_keep_proved(struct selection *selection, const struct hub *hub,
-                                 const struct gpu_access *access, const char *cause, bool monitor,
+                                 const struct caller *caller, const char *cause, bool monitor,
                                  note_array *notes)
 {
+    const struct gpu_access *access = &caller->access;
     size_t dropped = 0;
     ARRAY_FOREACH(gpu, &hub->inventory.gpus) {
         const struct gpu_record *record = (*gpu)->record;
@@ -126,7 +146,7 @@ static int selection_keep_proved(struct selection *selection, const struct hub *
             notes_add(notes, "GPU %s is not recorded: %s", record->id, trouble);
         dropped += !trouble;
     }
-    int r = gpu_choice_restrict(selection, &hub->inventory, notes_list(&access->devices));
+    int r = selection_restrict(selection, hub, caller);
 
     /* It is no news to a job that it does not get the other jobs' GPUs, but a monitor lists them.
      */
@@ -149,6 +169,8 @@ int gpu_access_select(struct call *call, struct selection *selection, bool surve
     if (r < 0 || call_sees_every_gpu(call))
         return r;
 
+    if (access->job.size == 0 && !process_job(call->caller->pid, &access->job))
+        buffer_explain(&access->job, LEASE_LASTING);
     notes_clear(&call->unproved);
     selection_deinit(&access->withheld);
     if (!access->answered)
@@ -169,10 +191,11 @@ int gpu_access_select(struct call *call, struct selection *selection, bool surve
     if (awaited)
         r = selection_copy(&access->withheld, selection);
     if (awaited || joined)
-        return r ?: gpu_choice_restrict(selection, &hub->inventory, notes_list(&access->devices));
+        return r ?: selection_restrict(selection, hub, call->caller);
 
     notes_clear(&call->warnings);
-    r = selection_keep_proved(selection, hub, access, request->proves ? CANNOT_OPEN : CANNOT_PROVE,
+    r = selection_keep_proved(selection, hub, call->caller,
+                              request->proves ? CANNOT_OPEN : CANNOT_PROVE,
                               text_equal(request->type, "monitor"), &call->warnings);
     ARRAY_FOREACH(warning, &call->warnings)
         notes_add(&call->notes, "%s", *warning);
@@ -188,7 +211,7 @@ void gpu_access_conclude(struct caller *caller, bool answered)
     access->withheld = (struct selection){0};
     access->answered = answered;
     if (!run || run->phase != RUN_LIVE || selection_is_empty(&added) ||
-        selection_keep_proved(&added, run->deck->hub, access, answered ? CANNOT_OPEN : LEFT_EARLY,
+        selection_keep_proved(&added, run->deck->hub, caller, answered ? CANNOT_OPEN : LEFT_EARLY,
                               false, &warnings) < 0 ||
         run_add_gpus(run, &added) < 0)
         return;
@@ -200,5 +223,6 @@ void gpu_access_conclude(struct caller *caller, bool answered)
 void gpu_access_deinit(struct gpu_access *access)
 {
     notes_clear(&access->devices);
+    buffer_deinit(&access->job);
     selection_deinit(&access->withheld);
 }

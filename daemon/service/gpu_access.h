@@ -9,6 +9,7 @@ struct caller;
 /* What one connection has shown so far. A zeroed one has shown nothing. */
 struct gpu_access {
     note_array devices; /* the device files that it is known to be able to open */
+    struct buffer job;  /* that they are leased to; empty until it first chooses GPUs */
     bool asked;         /* for descriptors, which it may send from then on */
     bool answered;      /* it has sent all that it could since it was last asked */
 

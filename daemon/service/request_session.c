@@ -163,7 +163,7 @@ static int open_select(struct call *call, const struct run *run)
 
 static int open_join(struct call *call, struct run *run)
 {
-    size_t listed = run->selection.gpus.count;
+    size_t listed = run->selection.gpus.count, leased = run->selection.leases.count;
     call->run = run_ref(run);
     if (!open_adds_gpus(call, run)) {
         selection_deinit(&call->caller->access.withheld);
@@ -171,7 +171,8 @@ static int open_join(struct call *call, struct run *run)
     }
 
     int r = selection_add_gpus(&run->selection, &call->selection);
-    if (run->selection.gpus.count != listed || run->selection.all)
+    if (run->selection.gpus.count != listed || run->selection.leases.count != leased ||
+        run->selection.all)
         run_note_options(run);
     return r;
 }

@@ -262,3 +262,30 @@ def test_a_client_that_sends_no_descriptors_is_believed_only_if_it_is_not_confin
     (host.dev / "nvidia1").chmod(0o660)
     assert given(Job(daemon)) == [uuid(0)]
     assert given(Job(daemon, groups=[44])) == [uuid(0), uuid(1)]
+
+
+def test_a_session_keeps_a_gpu_only_while_a_job_that_proved_it_lasts(daemon, host, folder):
+    def gpus():
+        return {run["name"]: run["gpus"] for run in daemon.json("list", "--user", ALICE)}
+
+    (host.sys / "fs/cgroup").mkdir(parents=True)
+    for mount in Path("/proc/mounts").read_text().splitlines():
+        _, point, kind, options, *_ = mount.split()
+        if kind == "cgroup2" or kind == "cgroup" and "devices" in options.split(","):
+            (host.sys / Path(point).relative_to("/sys")).mkdir(exist_ok=True)
+            subprocess.run([*host.wrapper, "mount", "-t", kind, "-o", options, "none", point],
+                           check=True)
+
+    Job(daemon).ctl("start", "login", "--gpus", "0")
+    with new_cgroup(f"{folder.name}-a") as first:
+        with new_cgroup(f"{folder.name}-b") as second:
+            Job(daemon, second).ctl("start", "spy")
+            Job(daemon, second).ctl("start", "login", "--join")
+            Job(daemon, first).ctl("start", "spy", "--join", "--gpus", "1")
+            assert gpus() == {"login": [uuid(0), uuid(1)], "spy": [uuid(0), uuid(1)]}
+        wait_for(lambda: gpus() == {"login": [uuid(0)], "spy": [uuid(1)]}, "the first job's end")
+        daemon.kill()
+    daemon.start()
+    wait_for(lambda: gpus() == {"login": [uuid(0)], "spy": []}, "the second job's end")
+    warnings = daemon.report("spy", "--user", ALICE)["warnings"]
+    assert [uuid(gpu) in text for gpu, text in enumerate(warnings)] == [True, True]
