@@ -7,9 +7,6 @@ add_library(daemon STATIC
     config_value.c
     confinement.c
     disposal.c
-    lineage.c
-    log.c
-    notes.c
     hardware/closing.c
     hardware/counters.c
     hardware/gpu_choice.c
@@ -27,36 +24,18 @@ add_library(daemon STATIC
     hardware/supervisor.c
     hardware/view.c
     hardware/visibility.c
-    recording/claims.c
-    recording/deck.c
-    recording/fold.c
-    recording/frames.c
-    recording/free_space.c
-    recording/member.c
-    recording/placement.c
-    recording/pool_drain.c
-    recording/pool_names.c
-    recording/pool_numbers.c
-    recording/pool_open.c
-    recording/pool_ranges.c
-    recording/pool_reader.c
-    recording/pool_work.c
-    recording/recovery.c
-    recording/retention.c
-    recording/run.c
-    recording/run_gpus.c
-    recording/run_step.c
-    recording/standby.c
-    recording/standing.c
-    recording/store.c
-    recording/tape.c
-    recording/ticks.c
-    recording/timeline.c
-    recording/track_notices.c
-    recording/tracks.c
-    recording/turns.c
-    recording/write_job.c
-    recording/writer.c
+    lineage.c
+    log.c
+    notes.c
+    pools/pool_drain.c
+    pools/pool_names.c
+    pools/pool_numbers.c
+    pools/pool_open.c
+    pools/pool_ranges.c
+    pools/pool_reader.c
+    pools/pool_work.c
+    pools/ticks.c
+    pools/turns.c
     service/call.c
     service/call_find.c
     service/counting.c
@@ -76,7 +55,28 @@ add_library(daemon STATIC
     service/request_steer.c
     service/requests.c
     service/sibling.c
-    service/watchdog.c)
+    service/watchdog.c
+    sessions/deck.c
+    sessions/frames.c
+    sessions/member.c
+    sessions/placement.c
+    sessions/recovery.c
+    sessions/retention.c
+    sessions/run.c
+    sessions/run_gpus.c
+    sessions/run_step.c
+    sessions/standing.c
+    sessions/tape.c
+    sessions/timeline.c
+    sessions/track_notices.c
+    sessions/tracks.c
+    storage/claims.c
+    storage/fold.c
+    storage/free_space.c
+    storage/standby.c
+    storage/store.c
+    storage/write_job.c
+    storage/writer.c)
 target_compile_definitions(daemon PRIVATE GPUREEL_SAMPLER="${GPUREEL_HELPER_DIR}/gpureel-sampler")
 target_link_libraries(daemon PUBLIC proto_reel PkgConfig::SYSTEMD PkgConfig::INIH Threads::Threads)
 

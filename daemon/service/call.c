@@ -1,7 +1,7 @@
 #include "daemon/service/call.h"
 
-#include "daemon/recording/frames.h"
 #include "daemon/service/relay.h"
+#include "daemon/sessions/frames.h"
 
 /* A sampler that hangs in its first readings delays a run by this much, and then leaves a gap. */
 #define FIRST_SAMPLES_WAIT_NS (5 * NS_PER_S)

@@ -5,8 +5,8 @@
  * peer is read meanwhile. */
 #pragma once
 
-#include "daemon/recording/run.h"
 #include "daemon/service/gpu_access.h"
+#include "daemon/sessions/run.h"
 
 struct monitor_cursor {
     int64_t serial; /* of a series */

@@ -1,7 +1,7 @@
 /* The part of call.h that tells who is asking, and about which run. */
 #include "daemon/service/call.h"
 
-#include "daemon/recording/frames.h"
+#include "daemon/sessions/frames.h"
 #include "proto/base/text.h"
 
 bool call_is_from_group(const struct call *call, gid_t wanted)

@@ -6,10 +6,10 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/log.h"
-#include "daemon/recording/claims.h"
 #include "daemon/service/listener.h"
 #include "daemon/service/peer.h"
 #include "daemon/service/watchdog.h"
+#include "daemon/storage/claims.h"
 
 #define ACCEPTS_PER_TURN 64
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)

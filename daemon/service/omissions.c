@@ -36,7 +36,8 @@ void omissions_note_refusal(const struct call *call)
 {
     const struct request *request = &call->request;
     if (!text_equal(request->type, "open") || !(request->join || request->run) ||
-        call->unproved.count > 0 || call->caller->run || call->key.uid != call->caller->account->uid)
+        call->unproved.count > 0 || call->caller->run ||
+        call->key.uid != call->caller->account->uid)
         return;
     struct run *run = deck_find(call->deck, &call->key);
     if (!run || run->refusal_noted)

@@ -1,9 +1,9 @@
 #include "daemon/service/relay.h"
 
-#include "daemon/recording/claims.h"
-#include "daemon/recording/recovery.h"
 #include "daemon/service/requests.h"
 #include "daemon/service/sibling.h"
+#include "daemon/sessions/recovery.h"
+#include "daemon/storage/claims.h"
 #include "proto/base/text.h"
 #include "proto/visibility.h"
 

@@ -1,6 +1,6 @@
 /* Steering a live run from outside. Each change is in the reel before it is acknowledged. */
-#include "daemon/recording/frames.h"
 #include "daemon/service/requests.h"
+#include "daemon/sessions/frames.h"
 
 static int request_toggle(struct call *call, bool recording)
 {

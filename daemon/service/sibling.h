@@ -2,7 +2,7 @@
  * that daemon has answered a hello, so a suspended daemon does not carry it out hours later. */
 #pragma once
 
-#include "daemon/recording/deck.h"
+#include "daemon/sessions/deck.h"
 #include "proto/wire.h"
 
 struct sibling {

@@ -10,7 +10,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "daemon/recording/fold.h"
+#include "daemon/storage/fold.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 #include "proto/catalogue.h"

@@ -4,7 +4,7 @@
  * records. */
 #include <sys/mman.h>
 
-#include "daemon/recording/pool_reader.h"
+#include "daemon/pools/pool_reader.h"
 #include "tests/fuzz/fuzz.h"
 
 #define STEPS_MAX 256

@@ -1,4 +1,4 @@
-#include "daemon/recording/fold.h"
+#include "daemon/storage/fold.h"
 #include "proto/samples.h"
 #include "tests/unit/unit.h"
 

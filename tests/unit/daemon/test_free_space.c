@@ -1,7 +1,7 @@
 #include <sys/statvfs.h>
 
 #include "daemon/config.h"
-#include "daemon/recording/free_space.h"
+#include "daemon/storage/free_space.h"
 #include "tests/unit/unit.h"
 
 #define GIB (INT64_C(1) << 30)

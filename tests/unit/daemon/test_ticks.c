@@ -1,4 +1,4 @@
-#include "daemon/recording/ticks.h"
+#include "daemon/pools/ticks.h"
 #include "proto/base/clock.h"
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/recording/timeline.h"
+#include "daemon/sessions/timeline.h"
 #include "proto/base/cleanup.h"
 #include "tests/unit/unit.h"
 

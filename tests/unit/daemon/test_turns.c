@@ -1,4 +1,4 @@
-#include "daemon/recording/turns.h"
+#include "daemon/pools/turns.h"
 #include "proto/base/cleanup.h"
 #include "proto/pool.h"
 #include "tests/unit/unit.h"

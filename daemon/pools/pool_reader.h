@@ -1,0 +1,114 @@
+/* Reads one client's pool (proto/pool.h) into reel records. The client can change any byte at any
+ * time, so each value is loaded once and checked; -EBADMSG means that it broke the rules.
+ *
+ * Ring space is given back only when the frame that holds its events is on disk. Until then the
+ * reading can be taken back, and a daemon that is killed leaves the events for the next one. */
+#pragma once
+
+#include "daemon/pools/pool_names.h"
+#include "daemon/pools/pool_numbers.h"
+#include "daemon/pools/pool_open.h"
+#include "daemon/pools/pool_ranges.h"
+#include "daemon/pools/pool_work.h"
+#include "daemon/pools/ticks.h"
+#include "daemon/pools/turns.h"
+#include "daemon/sessions/timeline.h"
+#include "proto/column.h"
+#include "proto/pool.h"
+
+struct ring_cursor {
+    uint64_t committed; /* in the reel */
+    uint64_t read;      /* in the frame under way */
+    uint64_t captured;  /* written by the client at the last capture */
+};
+
+/* A zeroed one has no pool, but can hold a cursor until its pool returns. */
+struct pool_reader {
+    struct pool *pool;
+    struct pool_extension *extension; /* NULL for a pool of version 1 */
+    struct ticks ticks;
+    turn_array turns;
+    ARRAY_OF(struct ring_cursor) rings;
+    struct ring_cursor shared;
+    size_t first_ring; /* moves on, so that a short budget starves no thread */
+    uint64_t requests_read, requests_framed;
+    uint32_t names_captured, names_described;
+    uint32_t devices_captured, devices_described;
+    int64_t names_unlisted; /* numbers given to names that are not listed */
+    int64_t dropped;        /* in all; a pool of version 1 gives no causes */
+    int64_t drops[DROP_CAUSES];
+    int64_t in_flight; /* at the last capture */
+    int64_t traced;
+    struct open_ranges open;
+    open_range_array open_described;
+    bool open_stale, cursor_stale;
+};
+
+/* Columns under construction; a zeroed one is ready, and keeps its memory between uses. */
+struct pool_scratch {
+    struct range_columns ranges;
+    struct number_columns values, counts;
+    struct work_columns work;
+    struct name_batch names;
+    struct column_writer rings;
+};
+
+/* One frame's worth of reading, over any number of pools. */
+struct pool_drain {
+    struct buffer *out;
+    struct pool_scratch *scratch;
+    const struct timeline *timeline;
+    int64_t run_start;
+    int64_t budget; /* in ring slots; names are charged by their size */
+    bool awaited;   /* someone waits to read the frame, so it lists every open range */
+};
+
+/* Checks that `fd` is a pool that can never fault, and maps it. On failure it explains `why`. */
+int pool_map(int fd, const struct pool_offer *offer, struct pool **pool, struct buffer *why);
+void pool_unmap(struct pool *pool);
+
+/* Takes `pool`, in place of any earlier mapping of it. `offset` is as in struct ticks. */
+void pool_reader_attach(struct pool_reader *reader, struct pool *pool,
+                        const struct pool_offer *offer, int64_t offset);
+void pool_reader_deinit(struct pool_reader *reader);
+
+/* The cursor of a ring, which may be POOL_SHARED_RING; NULL for one that is not known to be used.
+ */
+struct ring_cursor *pool_reader_cursor(struct pool_reader *reader, unsigned ring);
+
+/* Gives 1 and the client's next pause or resume, 0 if there is none, or -EBADMSG. */
+int pool_reader_next_request(struct pool_reader *reader, int64_t *time, bool *recording);
+
+/* Whether the client is in the middle of one. */
+bool pool_reader_has_request_under_way(const struct pool_reader *reader);
+
+/* Tells the client the state, and that its requests so far count. With `quiet`, events that begin
+ * from now on are not wanted. */
+void pool_reader_publish(struct pool_reader *reader, enum pool_state state, bool locked,
+                         bool quiet);
+
+/* Whether it should be drained before the next regular frame. */
+bool pool_reader_is_filling(const struct pool_reader *reader);
+
+/* Notes how far the client has got, and which ranges are open. Draining goes no further. */
+int pool_reader_capture(struct pool_reader *reader);
+
+/* Writes names, events, open ranges and the cursor. Gives 1 if it reached the capture, 0 if the
+ * budget ran out, or a negative errno. With `left` not 0, the open ranges end at that time. */
+int pool_reader_drain(struct pool_reader *reader, struct pool_drain *drain, int64_t process,
+                      int64_t left);
+
+/* Appends the name of the range that was opened last of those open at the capture, if any was. */
+void pool_reader_name_innermost(const struct pool_reader *reader, struct buffer *name);
+
+/* The frame was written, or it was lost. */
+void pool_reader_commit(struct pool_reader *reader);
+void pool_reader_rewind(struct pool_reader *reader);
+
+/* The next drain describes everything again. */
+void pool_reader_checkpoint(struct pool_reader *reader);
+
+/* Takes up a cursor from the reel. Gives 0 or -ENOMEM. */
+int pool_reader_restore(struct pool_reader *reader, const struct cursor_record *cursor);
+
+void pool_scratch_deinit(struct pool_scratch *scratch);

@@ -1,0 +1,54 @@
+#include "daemon/sessions/member.h"
+
+#include <stdio.h>
+
+struct member *members_add(member_array *members, const struct process_record *record)
+{
+    struct member *member = calloc(1, sizeof(*member));
+    if (!member || ARRAY_PUSH(members, member) < 0) {
+        free(member);
+        return NULL;
+    }
+    snprintf(member->name, sizeof(member->name), "%s", record->name ? record->name : "");
+    member->record = *record;
+    member->record.name = member->name[0] ? member->name : NULL;
+    return member;
+}
+
+struct member *members_find(const member_array *members, int64_t id)
+{
+    ARRAY_FOREACH(member, members)
+        if ((*member)->record.id == id)
+            return *member;
+    return NULL;
+}
+
+void members_free(member_array *members)
+{
+    ARRAY_FOREACH(member, members)
+        member_free(*member);
+    ARRAY_FREE(members);
+}
+
+void member_attach(struct member *member, struct pool *pool, const struct pool_offer *offer,
+                   int64_t clock_offset, struct account *payer)
+{
+    if (!member->payer) {
+        member->payer = payer;
+        payer->mapped += (int64_t)POOL_BYTES;
+    }
+    pool_reader_attach(&member->reader, pool, offer, clock_offset);
+}
+
+void member_detach(struct member *member)
+{
+    if (member->payer)
+        TAKE(member->payer)->mapped -= (int64_t)POOL_BYTES;
+    pool_reader_deinit(&member->reader);
+}
+
+void member_free(struct member *member)
+{
+    member_detach(member);
+    free(member);
+}

@@ -1,0 +1,41 @@
+/* A process in a run: an application with a pool, or a command that `gpureel run` stands for. */
+#pragma once
+
+#include "daemon/account.h"
+#include "daemon/pools/pool_reader.h"
+
+struct member {
+    struct process_record record; /* a command has no `token`; `left` is 0 while it is here */
+    char name[64];
+    uint64_t connection;   /* the peer that speaks for it; 0 while it is awaited after a restart */
+    struct account *payer; /* for the mapping */
+    struct pool_reader reader;
+    int64_t dropped_counted;
+    bool described;
+    bool hushed;  /* it has left, and no request that it makes counts any more */
+    bool drained; /* it has left, and the frame under way holds the last of it */
+};
+
+typedef ARRAY_OF(struct member *) member_array;
+
+/* Appends a member; NULL without memory. */
+struct member *members_add(member_array *members, const struct process_record *record);
+struct member *members_find(const member_array *members, int64_t id);
+void members_free(member_array *members);
+
+/* Takes `pool`, and charges it to `payer`. */
+void member_attach(struct member *member, struct pool *pool, const struct pool_offer *offer,
+                   int64_t clock_offset, struct account *payer);
+void member_detach(struct member *member);
+void member_free(struct member *member);
+
+static inline bool member_is_command(const struct member *member)
+{
+    return member->record.token == 0;
+}
+
+/* Whether its process may still be writing to a pool that we hold. */
+static inline bool member_is_active(const struct member *member)
+{
+    return member->reader.pool && !member->record.left;
+}

@@ -1,0 +1,301 @@
+#include "daemon/sessions/run.h"
+
+#include "daemon/sessions/frames.h"
+#include "proto/base/text.h"
+
+struct run *run_new(struct deck *deck, const struct run_key *key,
+                    const struct header_record *header, struct reel_files *files)
+{
+    struct run *run = malloc(sizeof(*run));
+    if (!run)
+        return NULL;
+
+    *run = (struct run){.references = 1, .deck = deck, .key = *key, .checkpoint_due = true};
+    tape_init(&run->tape, files, frames_on_written);
+    placement_init(&run->placement);
+    store_note_number(&deck->store, key);
+    run->owner = deck_account(deck, key->uid);
+    run->header = codec_clone(&header_schema, header);
+    if (!run->owner || !run->header || run_label(run, (pair_list){0}) < 0 ||
+        ARRAY_PUSH(&deck->runs, run) < 0) {
+        run_unref(run);
+        return NULL;
+    }
+    run->owner->sessions++;
+    run->sampled_until = header->start;
+    deck->wants_changed = true;
+    tape_flush(&run->tape);
+    return run;
+}
+
+struct run *run_ref(struct run *run)
+{
+    run->references++;
+    return run;
+}
+
+static void run_release(struct run *run)
+{
+    run->until_source = sd_event_source_disable_unref(run->until_source);
+    members_free(&run->members);
+    tracks_deinit(&run->tracks);
+    tape_deinit(&run->tape);
+    placement_deinit(&run->placement);
+}
+
+void run_unref(struct run *run)
+{
+    if (!run || --run->references > 0)
+        return;
+    run_release(run);
+    timeline_deinit(&run->timeline);
+    selection_deinit(&run->selection);
+    codec_free(run->labelled);
+    codec_free(run->header);
+    free(run);
+}
+
+bool run_is_stalled(const struct run *run)
+{
+    return run->tape.error || run->placement.error;
+}
+
+bool run_owner_is_at_disk_limit(const struct run *run)
+{
+    return run->owner->disk >= run->deck->config->disk;
+}
+
+void run_finish(struct run *run)
+{
+    placement_forget_state(run);
+    store_retire(&run->deck->store, &run->key);
+    run->phase = RUN_DONE;
+    run->owner->sessions--;
+    run->deck->wants_changed = true;
+    run_release(run);
+}
+
+static int run_on_process_exit(sd_event_source *source, int fd __attribute__((unused)),
+                               uint32_t events __attribute__((unused)), void *run)
+{
+    run_ask_stop(run, STOP_FINISHED);
+    return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+}
+
+int run_watch_process(struct run *run, int pidfd)
+{
+    int r = sd_event_add_io(run->deck->event, &run->until_source, pidfd, EPOLLIN,
+                            run_on_process_exit, run);
+    if (r < 0) {
+        close(pidfd);
+        return r;
+    }
+    return sd_event_source_set_io_fd_own(run->until_source, true);
+}
+
+void run_select(struct run *run, struct selection *selection)
+{
+    selection_deinit(&run->selection);
+    run->selection = *selection;
+    *selection = (struct selection){0};
+    run_note_options(run);
+}
+
+int run_label(struct run *run, pair_list labels)
+{
+    struct options_record *copy =
+        codec_clone(&options_record_schema, &(struct options_record){.options.labels = labels});
+    if (!copy)
+        return -ENOMEM;
+    codec_free(run->labelled);
+    run->labelled = copy;
+    return 0;
+}
+
+void run_note_options(struct run *run)
+{
+    run->options_changed = run->tracks.selection_changed = run->deck->wants_changed = true;
+    tape_flush(&run->tape);
+}
+
+const char *run_state(const struct run *run)
+{
+    if (run->phase != RUN_LIVE)
+        return STATE_STOPPED;
+    return run->timeline.latest.recording ? STATE_RECORDING : STATE_PAUSED;
+}
+
+/* A paused process may leave its events out only while it is alone: another's resume would reach it
+ * too late. In company it writes on, and the daemon discards. */
+static void run_publish_quiet(struct run *run, bool allowed)
+{
+    enum pool_state state = run->timeline.latest.recording ? POOL_RECORDING : POOL_PAUSED;
+    size_t applications = 0;
+    ARRAY_FOREACH(member, &run->members)
+        applications += !member_is_command(*member) && !(*member)->record.left;
+
+    bool quiet = allowed && state == POOL_PAUSED && applications == 1;
+    run->quiet_member = 0;
+    ARRAY_FOREACH(member, &run->members)
+        if (member_is_active(*member)) {
+            atomic_store(&(*member)->reader.pool->started_paused, run->header->started_paused);
+            pool_reader_publish(&(*member)->reader, state, run->header->locked, quiet);
+            run->quiet_member = quiet ? (*member)->record.id : 0;
+        }
+}
+
+void run_publish(struct run *run)
+{
+    run_publish_quiet(run, true);
+}
+
+static void run_note_state(struct run *run, bool recording, int64_t time)
+{
+    struct state_record state = {.time = MAX(time, run->header->start),
+                                 .state = recording ? STATE_RECORDING : STATE_PAUSED};
+    run->edge_unread |= recording != run->timeline.latest.recording &&
+                        state.time > run->header->start &&
+                        run->selection.interval_ns > RUN_EDGE_SPACING_NS;
+    timeline_add(&run->timeline, state.time, recording);
+    tape_note(&run->tape, &state_schema, &state);
+}
+
+/* A newcomer can resume before we hear of it, while one that was alone leaves its events out. */
+static void run_note_unheard_resume(struct run *run, const struct member *member, int64_t time)
+{
+    if (!run->quiet_member || run->quiet_member == member->record.id)
+        return;
+    struct gap_record gap = {.start = MAX(time, run->header->start),
+                             .end = clock_now(),
+                             .metric = GAP_OF_EVENTS,
+                             .reason = "a process resumed the session before it had joined, so "
+                                       "another's events may be missing; call gpureel_open first"};
+    tape_note(&run->tape, &gap_schema, &gap);
+    run->quiet_member = 0;
+}
+
+/* Says whether it had any. */
+static bool run_collect_from(struct run *run, struct member *member)
+{
+    int64_t time;
+    bool recording, collected = false;
+    int r = 0;
+    for (size_t i = 0; i < POOL_REQUESTS && tape_has_room(&run->tape) &&
+                       (r = pool_reader_next_request(&member->reader, &time, &recording)) > 0;
+         i++) {
+        if (!run->header->locked && recording)
+            run_note_unheard_resume(run, member, time);
+        if (!run->header->locked)
+            run_note_state(run, recording, time);
+        collected = true;
+    }
+    if (r < 0)
+        run_expel(run, member, r);
+    return collected;
+}
+
+void run_collect(struct run *run)
+{
+    bool collected = false;
+    ARRAY_FOREACH(member, &run->members)
+        if ((*member)->reader.pool && !(*member)->hushed) {
+            collected |= run_collect_from(run, *member);
+            (*member)->hushed = (*member)->record.left && tape_has_room(&run->tape);
+        }
+    if (collected)
+        run_publish(run);
+}
+
+void run_toggle(struct run *run, bool recording, int64_t time)
+{
+    run_collect(run);
+    run_publish_quiet(run, false);
+    run_note_state(run, recording, time ? time : clock_now());
+    run_publish(run);
+    run->abandoned_at = 0;
+}
+
+void run_mark(struct run *run, const char *text)
+{
+    tape_note(&run->tape, &mark_schema, &(struct mark_record){.time = clock_now(), .text = text});
+    run->abandoned_at = 0;
+}
+
+static bool member_is(const struct member *member, const struct process_record *record)
+{
+    if (member->record.left || member->record.token != record->token)
+        return false;
+    return record->token || (!member->connection && member->record.pid == record->pid);
+}
+
+struct member *run_join(struct run *run, const struct process_record *record, uint64_t connection)
+{
+    struct member *member = NULL;
+    ARRAY_FOREACH(known, &run->members)
+        if (member_is(*known, record))
+            member = *known;
+    if (!member && (member = members_add(&run->members, record))) {
+        member->record.id = run->header->next_id++;
+        run->commands_joined += member_is_command(member);
+    }
+    if (!member)
+        return NULL;
+
+    member->connection = connection;
+    run->abandoned_at = 0;
+    run->sweep = 0;
+    return member;
+}
+
+void run_part_with(struct run *run, struct member *member, int64_t time)
+{
+    if (member_is_active(member) && pool_reader_capture(&member->reader) < 0) {
+        run_expel(run, member, -EBADMSG);
+        return;
+    }
+    member->record.left = time ? time : clock_now();
+    member->described = false;
+    run->former_pids[run->formers++ % RUN_FORMER_PIDS] = (pid_t)member->record.pid;
+    tape_flush(&run->tape);
+}
+
+void run_leave(struct run *run, struct member *member, bool cleanly, struct maybe_int exit_status)
+{
+    if (member->record.left)
+        return;
+    run_part_with(run, member, member->connection ? 0 : run->abandoned_at);
+    run_collect(run); /* or its last resume would find the one that stays already quiet */
+    run_publish(run);
+
+    if (member_is_command(member) || !text_equal(run->header->origin, ORIGIN_RUN))
+        run->left_cleanly = cleanly;
+    if (exit_status.set && run->exit_status.value == 0)
+        run->exit_status = exit_status;
+}
+
+void run_expel(struct run *run, struct member *member, int error)
+{
+    CLEANUP(buffer_deinit) struct buffer reason = {0};
+    if (error == -EBADMSG)
+        buffer_explain(&reason, "it overwrote the memory that it shares with gpureel");
+    else
+        frames_explain_loss(run, error, &reason);
+    buffer_explain(&reason, "the events of process %jd are lost from here on: %s",
+                   (intmax_t)member->record.pid, buffer_text(&reason));
+    account_complain(run->owner, buffer_text(&reason));
+
+    int64_t now = clock_now();
+    struct gap_record gap = {.start = MAX(run->tracks.written_at, member->record.joined),
+                             .end = now,
+                             .metric = GAP_OF_EVENTS,
+                             .reason = buffer_text(&reason)};
+    tape_note(&run->tape, &gap_schema, &gap);
+
+    /* The process stays in the session, so that its GPUs are recorded to its end. */
+    if (member->reader.pool)
+        pool_reader_publish(&member->reader, POOL_STOPPED, false, true);
+    member_detach(member);
+    if (run->timeline.stop && !member->record.left)
+        run_part_with(run, member, run->timeline.stop);
+    tape_flush(&run->tape);
+}

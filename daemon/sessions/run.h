@@ -1,0 +1,158 @@
+/* One run of a session: its state, its processes, and when it ends. frames.h writes it down. */
+#pragma once
+
+#include "daemon/sessions/deck.h"
+#include "daemon/sessions/member.h"
+#include "daemon/sessions/placement.h"
+#include "daemon/sessions/tape.h"
+#include "daemon/sessions/tracks.h"
+
+/* How late a process's pause or resume may reach us, and still find the samples that it needs. */
+#define RUN_HINDSIGHT_NS (5 * NS_PER_S)
+
+/* A run with a longer interval gets a reading at a pause or resume, but no more often than this. */
+#define RUN_EDGE_SPACING_NS (500 * NS_PER_MS)
+
+#define RUN_FORMER_PIDS 16
+
+/* The error for the setting `disk`, as opposed to the file system's own EDQUOT. */
+#define OVER_DISK_LIMIT (-EUSERS)
+
+enum run_phase {
+    RUN_LIVE,
+    RUN_SETTLING, /* stopped, and waiting for the samples that cover its end */
+    RUN_CLOSING,  /* the last frames are being written */
+    RUN_DONE,     /* complete and synced; only references keep it */
+};
+
+struct run {
+    unsigned references;
+    struct deck *deck;
+    struct account *owner;
+    struct run_key key;
+    struct header_record *header;
+    struct options_record *labelled; /* only its labels count */
+    struct selection selection;
+    struct timeline timeline;
+    struct lineage starter; /* the process that asked for the run; zeroed after a restart */
+    member_array members;
+    pid_t former_pids[RUN_FORMER_PIDS]; /* a GPU's driver can name a process after it has left */
+    size_t formers;
+    int64_t quiet_member; /* the id of the one that was told to leave its events out, or 0 */
+    bool edge_unread;     /* a pause or resume has yet to get its reading of every source */
+    int64_t edge_read_at;
+    int64_t leases_checked_at;
+    bool refusal_noted; /* the reel says that a process could not join */
+
+    /* Ending. */
+    enum run_phase phase;
+    sd_event_source *until_source;
+    const char *stop_reason; /* once it is to stop */
+    bool left_cleanly;       /* the last process that counts did, as opposed to vanishing */
+    struct maybe_int exit_status;
+    int64_t commands_joined;
+    int64_t ranks_awaited_until; /* it does not stop by itself before then; or 0 */
+    uint64_t sweep;
+    int64_t sync, sync_deadline;
+
+    /* After a restart of the daemon. run_await_ranks sets `abandoned_at` too. */
+    int64_t awaited_until; /* for the processes that have not returned */
+    int64_t abandoned_at;  /* where it ends if nobody ever shows an interest again, or 0 */
+    int64_t outage_start;  /* of the gap, until that is in the reel; else 0 */
+    int64_t outage_sync, outage_end;
+    bool outage_framed;
+
+    /* Writing. */
+    struct tape tape;
+    struct placement placement;
+    struct tracks tracks;
+    size_t first_member; /* moves on, so that a short budget starves no process */
+    int64_t frame_at;    /* the batch that brings the next regular frame */
+    int64_t fold_at;     /* regular frames wait in the spool until then */
+    bool over_limit;     /* the frame under way was refused; only the spool is being written */
+    bool fresh;          /* the next frame is for a reader who waits */
+    bool frame_complete; /* the frame under way has all that the processes had written */
+    bool rationed;       /* it has not, because the owner is past the event rate */
+    uint64_t complete;   /* the last written frame of which that was true */
+    bool checkpoint_due, options_changed;
+    int64_t checkpoint_at, checkpoint_size, since_checkpoint;
+    int64_t sampled_until; /* in the reel */
+    int64_t loss_start;    /* while frames cannot be written, or 0 */
+    int loss_error;
+    bool frame_asked; /* someone asked for the frame under way */
+    bool ended;       /* its last frame is written; it is done once its files are in place */
+    bool parted;      /* its last frame from a daemon that is leaving has been begun */
+};
+
+/* Adds a run to the deck, which holds the one reference. It takes `files` and copies
+ * the header. The caller gives it a selection, labels and a first state. NULL without memory. */
+struct run *run_new(struct deck *deck, const struct run_key *key,
+                    const struct header_record *header, struct reel_files *files);
+
+struct run *run_ref(struct run *run);
+void run_unref(struct run *run);
+
+/* Stops the run when the process of this pidfd exits. Takes the descriptor, also on failure. */
+int run_watch_process(struct run *run, int pidfd);
+
+/* Replaces the selection, by moving from `selection`, and notes the options in the reel. */
+void run_select(struct run *run, struct selection *selection);
+int run_label(struct run *run, pair_list labels);
+void run_note_options(struct run *run);
+
+/* Adds GPUs as if the run had had them from its start, as far as their readings are still kept. */
+int run_add_gpus(struct run *run, const struct selection *added);
+
+/* Resolves the lists of GPUs that were deferred, as far as the drivers have started, and drops
+ * the GPUs whose leases have expired. */
+void run_resolve_gpus(struct run *run);
+
+/* Keeps a text for every report on the run. */
+void run_warn(struct run *run, const char *text);
+
+/* Applies the pauses and resumes that its processes have made. */
+void run_collect(struct run *run);
+
+/* A pause or resume, at `time` or, if that is 0, now. */
+void run_toggle(struct run *run, bool recording, int64_t time);
+void run_mark(struct run *run, const char *text);
+const char *run_state(const struct run *run);
+
+/* Tells every process the state. Call it after attaching a pool. */
+void run_publish(struct run *run);
+
+/* The member that is `record`'s process from before a broken connection, else a new one. */
+struct member *run_join(struct run *run, const struct process_record *record, uint64_t connection);
+void run_leave(struct run *run, struct member *member, bool cleanly, struct maybe_int exit_status);
+
+/* Ends a member's recording at `time` or, if that is 0, now. Its events so far are still
+ * written. */
+void run_part_with(struct run *run, struct member *member, int64_t time);
+
+/* Drops a member whose events cannot be read or kept, with a gap that says so. */
+void run_expel(struct run *run, struct member *member, int error);
+
+/* Call it when a command has left. If that ends a run that fewer than `ranks` commands have joined,
+ * the run waits briefly for another. If none comes, it ends where this command left. */
+void run_await_ranks(struct run *run, int64_t ranks);
+
+void run_ask_stop(struct run *run, const char *reason);
+
+/* Stops a live run at once, without a look for processes that are just joining. */
+void run_stop(struct run *run, const char *reason);
+
+/* Whether it is live and has no reason to stop. */
+bool run_goes_on(const struct run *run);
+
+/* Whether it needs its hardware counters: no longer than until its last samples have come. */
+bool run_holds_counters(const struct run *run);
+
+/* Whether its frames cannot be written, or its files cannot be put in the state folder. */
+bool run_is_stalled(const struct run *run);
+
+bool run_owner_is_at_disk_limit(const struct run *run);
+
+/* Gives up on a stopped run whose last frame cannot be written. No frame is under way. */
+void run_finish(struct run *run);
+
+void run_step(struct run *run, struct alarm *alarm);

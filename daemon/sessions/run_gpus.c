@@ -1,0 +1,119 @@
+/* The part of run.h that gives a run the GPUs that it could not have when it began. */
+#include "daemon/hardware/gpu_choice.h"
+#include "daemon/hardware/lease.h"
+#include "daemon/sessions/run.h"
+
+/* A reader bridges a shorter wait for the first reading by itself. */
+#define BRIDGED_NS (2 * NS_PER_S)
+
+#define DRIVER_STARTING "the GPU's driver was still starting"
+
+/* Unlike a change by `set`, this gives the run the readings from before now. */
+static void run_note_added_gpus(struct run *run)
+{
+    run->options_changed = run->deck->wants_changed = true;
+    run->tracks.generation = 0;
+    tape_flush(&run->tape);
+}
+
+int run_add_gpus(struct run *run, const struct selection *added)
+{
+    int r = selection_add_gpus(&run->selection, added);
+    run_note_added_gpus(run);
+    return r;
+}
+
+void run_warn(struct run *run, const char *text)
+{
+    if (tape_has_room(&run->tape))
+        tape_note(&run->tape, &warning_schema, &(struct warning_record){clock_now(), text, NULL});
+}
+
+static void run_note_late_gpus(struct run *run)
+{
+    int64_t now = clock_now();
+    int64_t start = run->header->start;
+    ARRAY_FOREACH(gpu, &run->deck->hub->inventory.gpus) {
+        struct gap_record gap = {start, now, (*gpu)->record->id, .reason = DRIVER_STARTING};
+        if (now - start > BRIDGED_NS && (*gpu)->sampled_until < start &&
+            selection_has_gpu(&run->selection, gap.gpu))
+            tape_note(&run->tape, &gap_schema, &gap);
+    }
+}
+
+/* A GPU that was chosen before it had answered is recorded under its own id once it has. */
+static void run_follow_identified_gpus(struct run *run)
+{
+    struct selection *selection = &run->selection;
+    ARRAY_FOREACH(gpu, &run->deck->hub->inventory.gpus) {
+        const char *id = (*gpu)->record->id;
+        if ((*gpu)->former_id && selection_has_gpu(selection, (*gpu)->former_id) &&
+            !selection_has_gpu(selection, id) && selection_add_gpu(selection, id) == 0)
+            run_note_options(run);
+    }
+}
+
+static bool hub_has_surveyed(const struct hub *hub, const struct gpu *gpu, int64_t since)
+{
+    HUB_FOREACH(supervisor, hub)
+        if (gpu_is_of(gpu, supervisor->origin.vendor))
+            return supervisor->ready || (supervisor->surveyed && supervisor->surveyed >= since);
+    return false;
+}
+
+/* A lease names a device file, so it can expire only once the inventory says whose that is. */
+static void run_expire_leases(struct run *run)
+{
+    CLEANUP(notes_clear) note_array dropped = {0};
+    CLEANUP(buffer_deinit) struct buffer warning = {0};
+    struct hub *hub = run->deck->hub;
+    int64_t now = clock_now();
+    if (run->selection.leases.count == 0 || now - run->leases_checked_at < SAMPLING_BATCH_NS ||
+        !hub_survey(hub, 0))
+        return;
+
+    run->leases_checked_at = now;
+    leases_expire(&run->selection, &hub->inventory, &dropped);
+    ARRAY_FOREACH(id, &dropped) {
+        buffer_explain(&warning,
+                       "GPU %s was no longer recorded from %.0f s on, since the job that could "
+                       "open it had ended",
+                       *id, (double)(now - run->header->start) / NS_PER_S);
+        run_warn(run, buffer_text(&warning));
+        run_note_options(run);
+    }
+}
+
+void run_resolve_gpus(struct run *run)
+{
+    struct hub *hub = run->deck->hub;
+    struct selection *selection = &run->selection;
+    run_follow_identified_gpus(run);
+    if (selection->deferred.size == 0) {
+        run_expire_leases(run);
+        return;
+    }
+
+    /* The vendors that have answered are recorded without waiting for the others. */
+    CLEANUP(notes_clear) note_array problems = {0};
+    int64_t since = run->header->start - SURVEY_AGE_MAX_NS;
+    bool complete = hub_survey(hub, since) && !hub_is_scanning(hub);
+    struct inventory known = {0};
+    int r = 0;
+    ARRAY_FOREACH(gpu, &hub->inventory.gpus)
+        if (r == 0 && (complete || hub_has_surveyed(hub, *gpu, since)))
+            r = ARRAY_PUSH(&known.gpus, *gpu);
+
+    size_t listed = selection->gpus.count;
+    bool all = selection->all;
+    r = r ?: gpu_choice_resolve(selection, &known, complete, &problems);
+    ARRAY_FREE(&known.gpus);
+    if (complete || listed != selection->gpus.count || all != selection->all)
+        run_note_added_gpus(run);
+    if (r < 0 || !complete)
+        return;
+
+    run_note_late_gpus(run);
+    ARRAY_FOREACH(problem, &problems)
+        run_warn(run, *problem);
+}

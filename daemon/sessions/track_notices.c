@@ -1,0 +1,61 @@
+#include "daemon/sessions/track_notices.h"
+
+#include "daemon/hardware/notices.h"
+#include "proto/base/text.h"
+
+#define CONTESTED "another session records a different set of counters on this GPU"
+
+/* A metric that this run never had is absent from it, which is not a gap. Counters that it asked
+ * for may yet come. */
+static bool tracks_suffer(const struct tracks *tracks, const struct selection *selection,
+                          const struct notice *notice)
+{
+    const struct counters *counters = &notice->gpu->counters;
+    if (!notice->gap->metric)
+        return true;
+    if (text_equal(notice->gap->metric, GAP_OF_COUNTERS))
+        return selection->counter_set &&
+               (!counters->set || text_equal(counters->set, selection->counter_set));
+
+    ARRAY_FOREACH(track, &tracks->all)
+        if (track->series->gpu == notice->gpu && track->sampled &&
+            text_equal(track->series->record->metric, notice->gap->metric))
+            return true;
+    return false;
+}
+
+/* Such a conflict is refused, unless a joiner brought the GPU or it appeared later. */
+static void tracks_write_contests(const struct tracks *tracks, const struct track_frame *frame)
+{
+    const struct selection *selection = frame->selection;
+    ARRAY_FOREACH(gpu, &frame->inventory->gpus) {
+        struct gap_record gap = {MAX(tracks->written_at, frame->run_start), frame->now,
+                                 (*gpu)->record->id, GAP_OF_COUNTERS, CONTESTED};
+        if (selection->counter_set && (*gpu)->counters.contested &&
+            !text_equal((*gpu)->counters.set, selection->counter_set) &&
+            selection_has_gpu(selection, gap.gpu))
+            codec_encode(frame->out, &gap_schema, &gap);
+    }
+}
+
+void tracks_write_notices(const struct tracks *tracks, const struct track_frame *frame)
+{
+    tracks_write_contests(tracks, frame);
+    ARRAY_FOREACH(notice, &frame->inventory->notices) {
+        if ((!notice_goes_on(notice) && notice->changed <= tracks->written_at) ||
+            !selection_has_gpu(frame->selection, notice->gpu->record->id))
+            continue;
+        if (notice->event) {
+            if (notice->event->time >= frame->run_start)
+                codec_encode(frame->out, &event_schema, notice->event);
+            continue;
+        }
+
+        struct gap_record gap = *notice->gap;
+        gap.start = MAX(gap.start, frame->run_start);
+        gap.end = gap.end ? gap.end : frame->now;
+        if (gap.end > gap.start && timeline_overlaps(frame->timeline, gap.start, gap.end) &&
+            tracks_suffer(tracks, frame->selection, notice))
+            codec_encode(frame->out, &gap_schema, &gap);
+    }
+}
