@@ -10,21 +10,20 @@ add_library(daemon STATIC
     hardware/closing.c
     hardware/counters.c
     hardware/gpu_choice.c
-    hardware/hub.c
+    hardware/hardware.c
     hardware/inventory.c
     hardware/isolation.c
     hardware/launcher.c
     hardware/lease.c
     hardware/notices.c
+    hardware/quarantine.c
     hardware/roster.c
     hardware/sampler.c
     hardware/selection.c
     hardware/series.c
-    hardware/strikes.c
     hardware/supervisor.c
     hardware/view.c
     hardware/visibility.c
-    lineage.c
     log.c
     notes.c
     pools/pool_drain.c
@@ -34,8 +33,9 @@ add_library(daemon STATIC
     pools/pool_ranges.c
     pools/pool_reader.c
     pools/pool_work.c
+    pools/state_times.c
     pools/ticks.c
-    pools/turns.c
+    process_info.c
     service/call.c
     service/call_find.c
     service/counting.c
@@ -55,23 +55,23 @@ add_library(daemon STATIC
     service/request_steer.c
     service/requests.c
     service/sibling.c
-    service/watchdog.c
-    sessions/deck.c
+    service/systemd_watchdog.c
     sessions/frames.c
     sessions/member.c
     sessions/placement.c
+    sessions/recorded_notices.c
+    sessions/recorded_series.c
     sessions/recovery.c
+    sessions/reel_output.c
     sessions/retention.c
     sessions/run.c
     sessions/run_gpus.c
     sessions/run_step.c
+    sessions/run_table.c
     sessions/standing.c
-    sessions/tape.c
     sessions/timeline.c
-    sessions/track_notices.c
-    sessions/tracks.c
     storage/claims.c
-    storage/fold.c
+    storage/compact.c
     storage/free_space.c
     storage/standby.c
     storage/store.c

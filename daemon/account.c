@@ -56,7 +56,7 @@ int user_parse(const char *text, uid_t *uid)
 }
 
 /* Credit builds up for a second at most. */
-int64_t account_event_allowance(struct account *account, int64_t rate, int64_t now)
+int64_t account_event_budget(struct account *account, int64_t rate, int64_t now)
 {
     double seconds = (double)MIN(now - account->credited_at, NS_PER_S) / NS_PER_S;
     int64_t earned = (int64_t)(seconds * (double)rate);

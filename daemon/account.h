@@ -13,7 +13,7 @@ struct account {
     int64_t sessions;
     int64_t mapped;   /* bytes of pools */
     int64_t buffered; /* bytes of unfinished requests and unread replies */
-    int64_t disk;     /* bytes of reels; see deck_account */
+    int64_t disk;     /* bytes of reels; see run_table_account */
     int64_t runs;
     bool disk_counted;
     int64_t event_credit, credited_at;
@@ -33,7 +33,7 @@ void accounts_free(account_array *accounts);
 int user_parse(const char *text, uid_t *uid);
 
 /* How many ring slots may be read for the user now; take what was read off `event_credit`. */
-int64_t account_event_allowance(struct account *account, int64_t rate, int64_t now);
+int64_t account_event_budget(struct account *account, int64_t rate, int64_t now);
 
 /* Notes that the event loop has worked for the user since `began`. They may have half of its
  * time. */

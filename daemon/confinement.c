@@ -5,7 +5,7 @@
 #include <sys/xattr.h>
 #include <systemd/sd-bus.h>
 
-#include "daemon/lineage.h"
+#include "daemon/process_info.h"
 #include "proto/base/array.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
@@ -45,8 +45,8 @@ static char *cgroup_read(pid_t pid, const char *controller)
 bool process_job(pid_t pid, struct buffer *job)
 {
     AUTO_FREE char *devices = cgroup_read(pid, "devices"), *unified = cgroup_read(pid, "");
-    struct lineage process;
-    lineage_read(&process, pid);
+    struct process_info process;
+    process_info_read(&process, pid);
     if (!devices || !unified || !process.known || process.exiting) {
         buffer_explain(job, "0 " CGROUPS);
         return pid > 0;
@@ -153,8 +153,8 @@ bool process_has_plain_cgroups(pid_t pid, uid_t uid)
     }
 
     /* Under version 1, a process that is exiting shows as being in the root cgroup. */
-    struct lineage process;
-    lineage_read(&process, pid);
+    struct process_info process;
+    process_info_read(&process, pid);
     return plain && process.known && process.uid == uid && !process.exiting;
 }
 

@@ -9,38 +9,38 @@
 
 #include "proto/base/clock.h"
 
-#define NUDGE_SIGNAL SIGURG
-#define NUDGE_SPACING_NS NS_PER_MS
+#define INTERRUPTER_SIGNAL SIGURG
+#define INTERRUPTER_SPACING_NS NS_PER_MS
 
-static void nudge_on_signal(int signal __attribute__((unused)))
+static void interrupter_on_signal(int signal __attribute__((unused)))
 {
 }
 
-int nudge_init(struct nudge *nudge)
+int interrupter_init(struct interrupter *interrupter)
 {
-    struct sigaction action = {.sa_handler = nudge_on_signal, .sa_flags = SA_RESTART};
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = NUDGE_SIGNAL};
+    struct sigaction action = {.sa_handler = interrupter_on_signal, .sa_flags = SA_RESTART};
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = INTERRUPTER_SIGNAL};
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, NUDGE_SIGNAL);
-    nudge->made = sigaction(NUDGE_SIGNAL, &action, NULL) == 0 &&
-                  sigprocmask(SIG_UNBLOCK, &signals, NULL) == 0 &&
-                  timer_create(CLOCK_MONOTONIC, &event, &nudge->timer) == 0;
-    return nudge->made ? 0 : -errno;
+    sigaddset(&signals, INTERRUPTER_SIGNAL);
+    interrupter->made = sigaction(INTERRUPTER_SIGNAL, &action, NULL) == 0 &&
+                        sigprocmask(SIG_UNBLOCK, &signals, NULL) == 0 &&
+                        timer_create(CLOCK_MONOTONIC, &event, &interrupter->timer) == 0;
+    return interrupter->made ? 0 : -errno;
 }
 
-void nudge_deinit(struct nudge *nudge)
+void interrupter_deinit(struct interrupter *interrupter)
 {
-    if (nudge->made)
-        timer_delete(nudge->timer);
-    nudge->made = false;
+    if (interrupter->made)
+        timer_delete(interrupter->timer);
+    interrupter->made = false;
 }
 
-void nudge_set(const struct nudge *nudge, bool on)
+void interrupter_set(const struct interrupter *interrupter, bool on)
 {
-    struct timespec spacing = {.tv_nsec = on ? NUDGE_SPACING_NS : 0};
-    if (nudge->made)
-        timer_settime(nudge->timer, 0, &(struct itimerspec){spacing, spacing}, NULL);
+    struct timespec spacing = {.tv_nsec = on ? INTERRUPTER_SPACING_NS : 0};
+    if (interrupter->made)
+        timer_settime(interrupter->timer, 0, &(struct itimerspec){spacing, spacing}, NULL);
 }
 
 bool disposal_is_busy(struct disposal *disposal)

@@ -8,16 +8,16 @@
 #include <time.h>
 
 /* A signal to ourselves, which ends a socket's lingering. A zeroed one does nothing. */
-struct nudge {
+struct interrupter {
     timer_t timer;
     bool made;
 };
 
-int nudge_init(struct nudge *nudge);
-void nudge_deinit(struct nudge *nudge);
+int interrupter_init(struct interrupter *interrupter);
+void interrupter_deinit(struct interrupter *interrupter);
 
 /* Turn it on around a read from a peer's connection, and around closing one. */
-void nudge_set(const struct nudge *nudge, bool on);
+void interrupter_set(const struct interrupter *interrupter, bool on);
 
 /* Enough for the ranks of a job that all prove their GPUs at once. */
 #define DISPOSALS_MAX 64

@@ -11,7 +11,7 @@ add_library(client OBJECT
     gpureel.c
     guard.c
     join_failure.c
-    keeper.c
+    listener.c
     membership.c
     names.c
     open_ranges.c

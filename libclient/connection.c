@@ -7,7 +7,7 @@
 
 #define LIBRARY_REPLY_MAX (1 << 20)
 
-static int connection_introduce(struct connection *connection, const struct target *target,
+static int connection_introduce(struct daemon_connection *connection, const struct target *target,
                                 struct recorder *recorder, int64_t start_by)
 {
     recorder_offer(recorder);
@@ -37,7 +37,7 @@ static int connection_introduce(struct connection *connection, const struct targ
     return wire_flush(wire);
 }
 
-int connection_open(struct connection *connection, const struct target *target,
+int connection_open(struct daemon_connection *connection, const struct target *target,
                     struct recorder *recorder, int64_t start_by)
 {
     connection->path = target_socket(target);
@@ -57,7 +57,7 @@ int connection_open(struct connection *connection, const struct target *target,
     return r;
 }
 
-static bool connection_take_reply(struct connection *connection, struct target *target)
+static bool connection_take_reply(struct daemon_connection *connection, struct target *target)
 {
     /* Once joined, the only reply left is the one to "leave". */
     struct reply reply;
@@ -77,7 +77,7 @@ static bool connection_take_reply(struct connection *connection, struct target *
     return true;
 }
 
-bool connection_receive(struct connection *connection, struct target *target)
+bool connection_receive(struct daemon_connection *connection, struct target *target)
 {
     if (!descriptor_is_ours(&connection->socket))
         return false;
@@ -90,7 +90,7 @@ bool connection_receive(struct connection *connection, struct target *target)
     return r == -EAGAIN;
 }
 
-bool connection_send(struct connection *connection, const char *type)
+bool connection_send(struct daemon_connection *connection, const char *type)
 {
     /* Nothing is queued behind what is stuck, so a stopped daemon costs no memory. */
     struct wire *wire = &connection->wire;
@@ -100,14 +100,14 @@ bool connection_send(struct connection *connection, const char *type)
            wire_flush(wire) == 0;
 }
 
-bool connection_hang_up(struct connection *connection)
+bool connection_hang_up(struct daemon_connection *connection)
 {
     return connection->phase == CONNECTION_DOWN ||
            (descriptor_is_ours(&connection->socket) &&
             shutdown(connection->socket.fd, SHUT_RDWR) == 0);
 }
 
-void connection_close(struct connection *connection)
+void connection_close(struct daemon_connection *connection)
 {
     if (connection->phase == CONNECTION_DOWN)
         return;

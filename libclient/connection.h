@@ -14,30 +14,31 @@ enum connection_phase {
 };
 
 /* A zeroed one is down. */
-struct connection {
+struct daemon_connection {
     enum connection_phase phase;
     int refusal; /* the daemon's answer to the last hello or open, as a negative errno, or 0 */
     const char *path;
     struct reply
         *unproved; /* a clone of the reply that asks for descriptors, until they have gone */
-    struct descriptor socket; /* blocking, for keeper_listen; `wire` borrows it and never blocks */
+    struct descriptor
+        socket; /* blocking, for listener_listen; `wire` borrows it and never blocks */
     struct wire wire;
 };
 
 /* Connects and sends the pool, in one piece: the daemon needs no more from this process. */
-int connection_open(struct connection *connection, const struct target *target,
+int connection_open(struct daemon_connection *connection, const struct target *target,
                     struct recorder *recorder, int64_t start_by);
 
 /* Takes in the replies that have come, and ties `target` to the run that was joined. False when the
  * conversation is over, for any reason; the caller then closes it. */
-bool connection_receive(struct connection *connection, struct target *target);
+bool connection_receive(struct daemon_connection *connection, struct target *target);
 
 /* Sends a request that has only a type; false if it has not gone. */
-bool connection_send(struct connection *connection, const char *type);
+bool connection_send(struct daemon_connection *connection, const char *type);
 
 /* Ends the conversation, which wakes a listener, but keeps the descriptor. False if the application
  * has taken it away. */
-bool connection_hang_up(struct connection *connection);
+bool connection_hang_up(struct daemon_connection *connection);
 
 /* Lets go without hanging up, so a forked child can use it on its parent's connection. */
-void connection_close(struct connection *connection);
+void connection_close(struct daemon_connection *connection);

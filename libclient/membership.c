@@ -6,7 +6,7 @@
 #define RETRY_REFUSED_NS (2 * NS_PER_S)
 
 /* How long a daemon that is started along with the program may take. */
-#define ABSENCE_PATIENCE_NS (5 * NS_PER_S)
+#define ABSENCE_TIMEOUT_NS (5 * NS_PER_S)
 
 static void membership_connect(struct membership *membership, int64_t start_by)
 {
@@ -26,7 +26,7 @@ static void membership_connect(struct membership *membership, int64_t start_by)
 
 int membership_start(struct membership *membership, int64_t start_by)
 {
-    membership->tell_at = clock_now() + ABSENCE_PATIENCE_NS;
+    membership->tell_at = clock_now() + ABSENCE_TIMEOUT_NS;
     int r = recorder_create(&membership->recorder, membership->target->paused);
     if (r == 0)
         membership_connect(membership, start_by);
@@ -60,7 +60,7 @@ static bool refusal_is_final(int refusal)
 /* That someone stopped the run, or removed it once it had stopped, is no failure. */
 static void membership_tell_refusal(const struct membership *membership)
 {
-    const struct connection *connection = &membership->connection;
+    const struct daemon_connection *connection = &membership->connection;
     const struct target *target = membership->target;
     int refusal = connection->refusal;
     if (refusal != 0 && refusal != -ESHUTDOWN && !(refusal == -ENOENT && target->joined_socket))
@@ -69,7 +69,7 @@ static void membership_tell_refusal(const struct membership *membership)
 
 void membership_tell_absence(const struct membership *membership)
 {
-    const struct connection *connection = &membership->connection;
+    const struct daemon_connection *connection = &membership->connection;
     const struct target *target = membership->target;
     if (!membership->recorder || membership->joined || membership->ended ||
         connection->phase != CONNECTION_DOWN)
@@ -80,7 +80,7 @@ void membership_tell_absence(const struct membership *membership)
 
 void membership_receive(struct membership *membership)
 {
-    struct connection *connection = &membership->connection;
+    struct daemon_connection *connection = &membership->connection;
     bool goes_on = connection_receive(connection, membership->target);
     membership->recorder->attached = goes_on && connection->phase == CONNECTION_JOINED;
     membership->joined |= connection->phase == CONNECTION_JOINED;
@@ -124,7 +124,7 @@ void membership_deinit(struct membership *membership)
 void membership_inherit(struct membership *membership, bool intact)
 {
     /* Buffers that were being changed cannot be freed. */
-    struct connection *connection = &membership->connection;
+    struct daemon_connection *connection = &membership->connection;
     if (!intact)
         wire_init(&connection->wire, -1, 0);
     connection_close(connection);

@@ -8,7 +8,7 @@
 struct membership {
     struct target *target;
     struct recorder *recorder; /* NULL until it starts */
-    struct connection connection;
+    struct daemon_connection connection;
     int64_t retry_at;
     int64_t tell_at; /* from when a failed attempt to connect is told to the user */
     int unreachable; /* why the last attempt to connect failed, or 0 */

@@ -2,13 +2,13 @@
 
 #include "libclient/guard.h"
 #include "libclient/join_failure.h"
-#include "libclient/keeper.h"
+#include "libclient/listener.h"
 #include "libclient/membership.h"
 
 #define START_WITHIN_NS (2 * NS_PER_S)
-#define PATIENCE_NS (3 * NS_PER_S)
-#define EXIT_PATIENCE_NS (200 * NS_PER_MS) /* for the answer to a first attempt to join */
-#define POLL_NS (10 * NS_PER_MS)           /* for replies, when no keeper could be started */
+#define TIMEOUT_NS (3 * NS_PER_S)
+#define EXIT_TIMEOUT_NS (200 * NS_PER_MS) /* for the answer to a first attempt to join */
+#define POLL_NS (10 * NS_PER_MS)          /* for replies, when no listener could be started */
 
 /* No lock is taken for a fork: it could deadlock with the application's own fork handlers. */
 static struct {
@@ -19,7 +19,7 @@ static struct {
     size_t opens;
     int64_t answer_by; /* no open waits beyond this */
     size_t threads;
-    pthread_t keeper;
+    pthread_t listener;
     bool kept;
     bool proving; /* some thread is opening devices for the daemon */
     _Atomic bool ended;
@@ -53,18 +53,18 @@ static void session_sleep(int64_t duration)
                            &(struct timespec){end / NS_PER_S, end % NS_PER_S});
 }
 
-static bool session_keeper_is_self(void)
+static bool session_listener_is_self(void)
 {
-    return session.kept && pthread_equal(session.keeper, pthread_self());
+    return session.kept && pthread_equal(session.listener, pthread_self());
 }
 
 /* Opening a device can take seconds, so the lock is let go meanwhile. */
 static void session_prove(void)
 {
-    struct connection *connection = &session.membership.connection;
+    struct daemon_connection *connection = &session.membership.connection;
     CLEANUP(codec_freep) struct reply *asked = TAKE(connection->unproved);
     CLEANUP(device_proof_close) struct device_proof proof = {0};
-    bool on_keeper = session.kept;
+    bool on_listener = session.kept;
     if (!asked)
         return;
 
@@ -72,7 +72,7 @@ static void session_prove(void)
     pthread_mutex_unlock(&session.lock);
     device_proof_open(&proof, asked->prove);
     pthread_mutex_lock(&session.lock);
-    if (on_keeper && !session_keeper_is_self())
+    if (on_listener && !session_listener_is_self())
         return;
     session.proving = false;
     if (connection->phase == CONNECTION_JOINED && descriptor_is_ours(&connection->socket))
@@ -94,10 +94,10 @@ static void session_listen(void)
     if (descriptor_is_ours(socket)) {
         int fd = socket->fd;
         pthread_mutex_unlock(&session.lock);
-        keeper_listen(fd);
+        listener_listen(fd);
         pthread_mutex_lock(&session.lock);
     }
-    if (session_keeper_is_self())
+    if (session_listener_is_self())
         session_receive();
 }
 
@@ -119,7 +119,7 @@ static void *session_keep(void *unused)
     guard_enter();
     pthread_setname_np(pthread_self(), "gpureel");
     pthread_mutex_lock(&session.lock);
-    while (session_keeper_is_self()) {
+    while (session_listener_is_self()) {
         if (session.membership.connection.phase != CONNECTION_DOWN)
             session_listen();
         else if (session_is_live())
@@ -131,34 +131,34 @@ static void *session_keep(void *unused)
     return unused;
 }
 
-static void session_start_keeper(void)
+static void session_start_listener(void)
 {
     if (!session.kept && session.threads > 0 && session_is_live())
-        session.kept = keeper_start(&session.keeper, session_keep);
+        session.kept = listener_start(&session.listener, session_keep);
 }
 
 /* Lets go of the lock for a moment. */
-static void session_stop_keeper(bool interrupt)
+static void session_stop_listener(bool interrupt)
 {
     if (!session.kept)
         return;
-    pthread_t keeper = session.keeper;
+    pthread_t listener = session.listener;
     session.kept = false;
     if (session.proving) {
         session.proving = false;
-        pthread_detach(keeper);
+        pthread_detach(listener);
         return;
     }
     pthread_cond_broadcast(&session.changed);
     pthread_mutex_unlock(&session.lock);
-    keeper_join(keeper, interrupt);
+    listener_join(listener, interrupt);
     pthread_mutex_lock(&session.lock);
 }
 
 /* Waits for the connection to go down, or with `until_joined` for the daemon to accept it. */
 static void session_await(bool until_joined, int64_t deadline)
 {
-    const struct connection *connection = &session.membership.connection;
+    const struct daemon_connection *connection = &session.membership.connection;
     while (connection->phase != CONNECTION_DOWN &&
            !(until_joined && connection->phase == CONNECTION_JOINED && !session.proving)) {
         int64_t left = deadline - clock_now();
@@ -175,9 +175,9 @@ static int session_start(int64_t start_within)
     int64_t now = clock_now();
     int r =
         session.membership.ended ? 0 : membership_start(&session.membership, now + start_within);
-    session.answer_by = now + PATIENCE_NS;
+    session.answer_by = now + TIMEOUT_NS;
     session_publish();
-    session_start_keeper();
+    session_start_listener();
     return r;
 }
 
@@ -188,9 +188,9 @@ static void session_finish(void)
     bool reply_due = membership_leave(membership);
     session_publish();
     if (reply_due)
-        session_await(false, clock_now() + PATIENCE_NS);
+        session_await(false, clock_now() + TIMEOUT_NS);
 
-    session_stop_keeper(!connection_hang_up(&membership->connection));
+    session_stop_listener(!connection_hang_up(&membership->connection));
     membership_deinit(membership);
 }
 
@@ -306,12 +306,12 @@ void session_tell_absence(void)
 __attribute__((destructor)) static void session_exit(void)
 {
     GUARD(guard);
-    int64_t end = clock_read(CLOCK_REALTIME) + EXIT_PATIENCE_NS;
+    int64_t end = clock_read(CLOCK_REALTIME) + EXIT_TIMEOUT_NS;
     if (!guard.entered ||
         pthread_mutex_timedlock(&session.lock, &(struct timespec){end / NS_PER_S, end % NS_PER_S}))
         return;
     if (session_is_live() && !session.membership.joined) {
-        session_await(true, clock_now() + EXIT_PATIENCE_NS);
+        session_await(true, clock_now() + EXIT_TIMEOUT_NS);
         membership_tell_absence(&session.membership);
     }
     pthread_mutex_unlock(&session.lock);
@@ -329,7 +329,7 @@ void session_add_thread(void)
 {
     pthread_mutex_lock(&session.lock);
     session.threads++;
-    session_start_keeper();
+    session_start_listener();
     pthread_mutex_unlock(&session.lock);
 }
 
@@ -338,7 +338,7 @@ void session_remove_thread(void)
     /* The connection stays: threads that never called the library may still be at work. */
     pthread_mutex_lock(&session.lock);
     if (--session.threads == 0)
-        session_stop_keeper(session.membership.connection.phase != CONNECTION_DOWN);
+        session_stop_listener(session.membership.connection.phase != CONNECTION_DOWN);
     pthread_mutex_unlock(&session.lock);
 }
 

@@ -1,5 +1,5 @@
-/* The process's one session: its opens and closes, its lock and its keeper thread. Call everything
- * here inside a guard. */
+/* The process's one session: its opens and closes, its lock and its listener thread. Call
+ * everything here inside a guard. */
 #pragma once
 
 #include "libclient/include/gpureel.h"
@@ -25,7 +25,7 @@ void session_tell_absence(void);
 /* Asks the daemon to read the pool now. */
 void session_wake(void);
 
-/* These count the application's threads that are known to be alive. The keeper runs only while
+/* These count the application's threads that are known to be alive. The listener runs only while
  * there is one, or it would keep a process alive whose main thread left by pthread_exit. */
 void session_add_thread(void);
 void session_remove_thread(void);

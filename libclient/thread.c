@@ -69,7 +69,7 @@ int thread_enlist(void)
     return 0;
 }
 
-/* So that the keeper outlives a short thread that opens the session. */
+/* So that the listener outlives a short thread that opens the session. */
 __attribute__((constructor)) static void thread_enlist_loader(void)
 {
     GUARD(guard);

@@ -40,7 +40,7 @@ static const struct schema wanted_schema = SCHEMA(NULL, wanted, wanted_fields);
 
 static const struct field stream_order_fields[] = {
     FIELD(stream_order, gpu), FIELD(stream_order, pci),         FIELD(stream_order, number),
-    FIELD(stream_order, set), FIELD(stream_order, interval_ns), FIELD(stream_order, survey),
+    FIELD(stream_order, set), FIELD(stream_order, interval_ns), FIELD(stream_order, discovery),
 };
 const struct schema stream_order_schema = SCHEMA(NULL, stream_order, stream_order_fields);
 

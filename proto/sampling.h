@@ -2,8 +2,8 @@
  * build, so this is no public interface; `release` catches an upgrade in between.
  *
  * A sampler is run as `gpureel-sampler VENDOR`, with the socket as its standard input.
- * The daemon sends "setup" once, with the board's memfd, then "want" and "sync" at any time. A
- * sampler that meets the end of the stream exits at once.
+ * The daemon sends "setup" once, with the watchdog table's memfd, then "want" and "sync" at any
+ * time. A sampler that meets the end of the stream exits at once.
  *
  * The sampler finds its GPUs, reads each source once, and sends a "backend" (backend_status), a
  * "gpu" for each GPU and a "series" for each telemetry metric of the catalogue on each GPU, with a
@@ -35,7 +35,7 @@
  * `streams` of each "want". Besides "series", "samples", "batched", "gap" and "synced", it sends:
  *
  *   "stream"   when a stream's first sample has been taken, and when it is blocked or broken.
- *   "offer"    to answer an order's `survey`. */
+ *   "offer"    to answer an order's `discovery`. */
 #pragma once
 
 #include <stdatomic.h>
@@ -47,8 +47,8 @@
 #define SAMPLING_GRACE_NS (20 * NS_PER_MS)
 #define SAMPLING_MESSAGE_MAX (16 << 20)
 
-#define BOARD_SLOTS 256
-#define BOARD_KEY_MAX 96
+#define WATCHDOG_SLOTS 256
+#define WATCHDOG_KEY_MAX 96
 
 /* The longest interval at which no wrap of an accumulator is missed, with room for a late read. */
 static inline int64_t sampling_longest_interval(double wrap, double rate_max)
@@ -64,7 +64,7 @@ static inline int64_t sampling_repeat_tolerance(int64_t period_ns)
     return period_ns < 20 * NS_PER_MS ? period_ns / 4 : 5 * NS_PER_MS;
 }
 
-/* A source that the sampler must not call, with the keys from its note on the board. */
+/* A source that the sampler must not call, with the keys from its note on the watchdog table. */
 struct set_aside {
     const char *gpu;
     const char *source;
@@ -107,7 +107,7 @@ struct stream_order {
     int64_t number;  /* a new one starts the stream anew; 0 for no stream */
     const char *set; /* as counter_set_normalise gives it */
     int64_t interval_ns;
-    int64_t survey; /* a new one, if not 0, asks for an "offer" */
+    int64_t discovery; /* a new one, if not 0, asks for an "offer" */
 };
 
 struct stream_status {
@@ -144,16 +144,16 @@ struct sync_message {
 
 /* One sampler thread's note of the vendor call that it is in. The thread writes the rest, then
  * `deadline`, and clears `deadline` when the call returns. */
-struct board_slot {
+struct watchdog_slot {
     _Alignas(64) _Atomic int64_t deadline;
     _Atomic uint32_t crashed;   /* set by the signal handler of the thread that crashed */
-    char gpu[BOARD_KEY_MAX];    /* its id where that is known; empty for the library as a whole */
-    char source[BOARD_KEY_MAX]; /* also shown to people */
+    char gpu[WATCHDOG_KEY_MAX]; /* its id where that is known; empty for the library as a whole */
+    char source[WATCHDOG_KEY_MAX]; /* also shown to people */
     _Atomic int64_t began;
 };
 
-struct board {
-    struct board_slot slots[BOARD_SLOTS];
+struct watchdog_table {
+    struct watchdog_slot slots[WATCHDOG_SLOTS];
 };
 
 extern const struct schema setup_schema, want_schema, sync_schema, synced_schema, ready_schema,

@@ -7,7 +7,7 @@
 
 /* The slower sources are read at whole seconds, so a move at one leaves no time unseen. */
 #define HANDOVER_GRID_NS NS_PER_S
-#define HANDOVER_PATIENCE_NS NS_PER_S
+#define HANDOVER_TIMEOUT_NS NS_PER_S
 
 static bool gpu_is_wanted(const struct gpu *gpu)
 {
@@ -40,7 +40,7 @@ static void sampler_leave(struct sampler *sampler, int64_t now)
     sampler->closed = true;
     sampler->reopening = false;
     if (supervisor->ready)
-        supervisor->surveyed = now;
+        supervisor->discovered = now;
     supervisor->ready = false;
 }
 
@@ -59,7 +59,7 @@ static void closing_step_shared(struct supervisor *supervisor, struct alarm *ala
     ARRAY_FOREACH(gpu, &supervisor->inventory->gpus)
         if (shared_entry(supervisor, *gpu))
             *(gpu_is_wanted(*gpu) ? &wanted : &unwanted) = true;
-    if (supervisor->survey_asked || !unwanted || (wanted && !shared->ready))
+    if (supervisor->discovery_asked || !unwanted || (wanted && !shared->ready))
         sampler_keep(shared, alarm->now);
     if (!sampler_is_due_to_leave(shared, alarm))
         return;
@@ -79,7 +79,7 @@ void closing_step(struct supervisor *supervisor, struct alarm *alarm)
 {
     ARRAY_FOREACH(slot, &supervisor->isolated) {
         struct sampler *sampler = *slot;
-        if (supervisor->survey_asked ||
+        if (supervisor->discovery_asked ||
             gpu_is_wanted(
                 roster_find_gpu(&supervisor->roster, supervisor->inventory, sampler->key)))
             sampler_keep(sampler, alarm->now);
@@ -112,7 +112,7 @@ bool closing_hand_over(struct sampler *sampler, struct alarm *alarm)
 {
     if (!sampler->handover_at ||
         (sampler->standing_by && sampler->supervisor->shared.batched < sampler->handover_at &&
-         !alarm_due(alarm, sampler->handover_at + HANDOVER_PATIENCE_NS)))
+         !alarm_due(alarm, sampler->handover_at + HANDOVER_TIMEOUT_NS)))
         return false;
     sampler->handover_at = 0;
     sd_event_source_set_enabled(sampler->source, SD_EVENT_ON);

@@ -4,7 +4,7 @@
  * Only the end of a sampler closes its GPUs. So while some of the shared sampler's GPUs are wanted
  * and some are not, the wanted ones move to samplers of their own (see isolation.h), and the shared
  * one leaves. Each of those leaves in turn when its GPU is no longer wanted, which disturbs no
- * other. A survey brings all of them back for a moment. */
+ * other. A discovery brings all of them back for a moment. */
 #pragma once
 
 #include "daemon/hardware/supervisor.h"

@@ -70,13 +70,13 @@ void counters_want(struct inventory *inventory, struct gpu *gpu,
     free(TAKE(counters->trouble));
 }
 
-bool counters_survey(struct gpu *gpu, int64_t since)
+bool counters_discover(struct gpu *gpu, int64_t since)
 {
     struct counters *counters = &gpu->counters;
     if (counters->offered >= since)
         return true;
-    if (!counters->survey) {
-        counters->survey = clock_now();
+    if (!counters->discovery) {
+        counters->discovery = clock_now();
         counters->changed = true;
     }
     return false;
@@ -91,9 +91,9 @@ bool counters_order(const struct gpu *gpu, struct stream_order *order)
         .number = counters->set ? counters->number : 0,
         .set = counters->set,
         .interval_ns = counters->interval_ns,
-        .survey = counters->survey,
+        .discovery = counters->discovery,
     };
-    return (order->set || order->survey) && !gpu_is_unidentified(gpu->record);
+    return (order->set || order->discovery) && !gpu_is_unidentified(gpu->record);
 }
 
 static void counters_take_offer(struct counters *counters, const struct offer_message *offer)
@@ -101,7 +101,7 @@ static void counters_take_offer(struct counters *counters, const struct offer_me
     codec_free(counters->offer);
     counters->offer = codec_clone(&offer_schema, offer);
     counters->offered = clock_now();
-    counters->survey = 0;
+    counters->discovery = 0;
     counters->changed = true;
 }
 
@@ -145,10 +145,10 @@ static bool counters_break(struct inventory *inventory, struct gpu *gpu, const c
 
 bool counters_fail(struct inventory *inventory, struct gpu *gpu, const char *reason)
 {
-    bool surveying = gpu->counters.survey;
-    if (surveying)
+    bool discovering = gpu->counters.discovery;
+    if (discovering)
         counters_take_offer(&gpu->counters, &(struct offer_message){.reason = reason});
-    return counters_break(inventory, gpu, reason) || surveying;
+    return counters_break(inventory, gpu, reason) || discovering;
 }
 
 static void counters_take_status(struct inventory *inventory, struct gpu *gpu,

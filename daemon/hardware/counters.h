@@ -8,7 +8,7 @@ void counters_want(struct inventory *inventory, struct gpu *gpu,
                    const struct selection *const *selections, size_t count);
 
 /* Whether there is an `offer` from `since` or later. If not, one is asked for. */
-bool counters_survey(struct gpu *gpu, int64_t since);
+bool counters_discover(struct gpu *gpu, int64_t since);
 
 /* What to tell the sampler; false if nothing is wanted of it. */
 bool counters_order(const struct gpu *gpu, struct stream_order *order);

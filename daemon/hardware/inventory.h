@@ -15,7 +15,7 @@ struct counters {
     bool live;
     char *trouble; /* why it is not, once that is known */
 
-    int64_t survey; /* when an offer was asked for; 0 once it has come */
+    int64_t discovery; /* when an offer was asked for; 0 once it has come */
     int64_t offered;
     struct offer_message *offer; /* a clone, or NULL */
 

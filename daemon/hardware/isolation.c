@@ -6,24 +6,24 @@
 
 /* How long a GPU that is being opened may keep the shared sampler waiting. Its call may have a much
  * later deadline, which then holds in its own sampler. */
-#define OPENING_PATIENCE_NS (2 * NS_PER_S)
-#define COUNTERS_PATIENCE_NS (4 * NS_PER_S)
+#define OPENING_TIMEOUT_NS (2 * NS_PER_S)
+#define COUNTERS_TIMEOUT_NS (4 * NS_PER_S)
 
 /* When one call is late, those that have lasted this long may be its cause or be waiting for it. */
 #define SUSPECT_NS NS_PER_S
 
-/* How long the survey then waits for isolated GPUs: if another GPU works, and if none does. */
-#define SURVEY_PATIENCE_NS (1500 * NS_PER_MS)
-#define LONE_SURVEY_PATIENCE_NS (7 * NS_PER_S)
+/* How long the discovery then waits for isolated GPUs: if another GPU works, and if none does. */
+#define DISCOVERY_TIMEOUT_NS (1500 * NS_PER_MS)
+#define LONE_DISCOVERY_TIMEOUT_NS (7 * NS_PER_S)
 
 /* A GPU that is lost may be back at once, and the driver's event that says why comes later. */
-#define LOST_PATIENCE_NS (5 * NS_PER_S)
+#define LOST_TIMEOUT_NS (5 * NS_PER_S)
 
 #define UNANSWERED "the driver has not answered for this GPU, which is slow or has hung; see dmesg"
 
-/* Copies of a board's notes. */
+/* Copies of a watchdog table's notes. */
 struct calls {
-    struct board_slot items[BOARD_SLOTS];
+    struct watchdog_slot items[WATCHDOG_SLOTS];
     size_t count;
     bool abandoned; /* it also has a call for a GPU that is now isolated */
 };
@@ -70,7 +70,7 @@ void isolation_set_trouble(struct sampler *sampler, const char *trouble)
 }
 
 /* The key of the GPU that a call is for, or NULL if it is for the library as a whole. */
-static const char *call_key(const struct board_slot *call, const struct supervisor *supervisor)
+static const char *call_key(const struct watchdog_slot *call, const struct supervisor *supervisor)
 {
     if (supervisor->origin.counters)
         return call->gpu[0] ? call->gpu : NULL;
@@ -131,24 +131,24 @@ bool isolation_was_needless(const struct sampler *sampler, int64_t now)
     const struct supervisor *supervisor = sampler->supervisor;
     const struct roster_entry *entry = roster_find(&supervisor->roster, sampler->key);
     return (sampler->ready || sampler->closed || sampler->standing_by) && !sampler->trouble &&
-           !strikes_name(&supervisor->strikes, sampler->key, now) &&
-           !(entry && strikes_name(&supervisor->strikes, entry->id, now));
+           !quarantine_name(&supervisor->quarantine, sampler->key, now) &&
+           !(entry && quarantine_name(&supervisor->quarantine, entry->id, now));
 }
 
 static void calls_read(struct calls *calls, const struct sampler *sampler)
 {
     calls->count = 0;
     calls->abandoned = false;
-    for (const struct board_slot *slot = sampler->board->slots;
-         slot < sampler->board->slots + BOARD_SLOTS; slot++) {
+    for (const struct watchdog_slot *slot = sampler->watchdog->slots;
+         slot < sampler->watchdog->slots + WATCHDOG_SLOTS; slot++) {
         int64_t deadline = atomic_load(&slot->deadline);
         if (deadline == 0)
             continue;
 
-        struct board_slot *call = &calls->items[calls->count];
-        *call = (struct board_slot){deadline, slot->crashed, .began = slot->began};
-        memcpy(call->gpu, slot->gpu, BOARD_KEY_MAX - 1);
-        memcpy(call->source, slot->source, BOARD_KEY_MAX - 1);
+        struct watchdog_slot *call = &calls->items[calls->count];
+        *call = (struct watchdog_slot){deadline, slot->crashed, .began = slot->began};
+        memcpy(call->gpu, slot->gpu, WATCHDOG_KEY_MAX - 1);
+        memcpy(call->source, slot->source, WATCHDOG_KEY_MAX - 1);
         if (!sampler->key && !call->crashed && isolation_find(sampler->supervisor, call->gpu))
             calls->abandoned = true;
         else
@@ -156,22 +156,23 @@ static void calls_read(struct calls *calls, const struct sampler *sampler)
     }
 }
 
-static void call_explain(const struct board_slot *call, struct buffer *reason)
+static void call_explain(const struct watchdog_slot *call, struct buffer *reason)
 {
     buffer_explain(reason, "the sampler %s in %s%s%s", call->crashed ? "crashed" : "hung",
                    call->source, call->gpu[0] ? " on " : "", call->gpu);
 }
 
-static void call_strike(const struct board_slot *call, struct supervisor *supervisor, int64_t now)
+static void call_quarantine_entry(const struct watchdog_slot *call, struct supervisor *supervisor,
+                                  int64_t now)
 {
-    strikes_add(&supervisor->strikes, call, call->crashed ? "crashed" : "hung", now);
+    quarantine_add(&supervisor->quarantine, call, call->crashed ? "crashed" : "hung", now);
 }
 
 /* How long a call for one GPU may last in the shared sampler, if that is less than its deadline. */
-static int64_t isolation_patience(const struct supervisor *supervisor, const struct calls *calls)
+static int64_t isolation_timeout(const struct supervisor *supervisor, const struct calls *calls)
 {
     if (supervisor->origin.counters)
-        return COUNTERS_PATIENCE_NS;
+        return COUNTERS_TIMEOUT_NS;
     if (supervisor->shared.ready)
         return TIME_NEVER / 2;
 
@@ -180,7 +181,7 @@ static int64_t isolation_patience(const struct supervisor *supervisor, const str
     ARRAY_FOREACH(call, calls)
         waiting += call_key(call, supervisor) != NULL;
     bool all = waiting >= supervisor->roster.entries.count;
-    return MAX(OPENING_PATIENCE_NS, all ? supervisor->library_took : 0);
+    return MAX(OPENING_TIMEOUT_NS, all ? supervisor->library_took : 0);
 }
 
 /* If one of the shared sampler's calls for a GPU is late, isolates every GPU that may be its cause.
@@ -188,13 +189,13 @@ static int64_t isolation_patience(const struct supervisor *supervisor, const str
 static bool isolation_check_gpus(struct supervisor *supervisor, const struct calls *calls,
                                  struct alarm *alarm)
 {
-    int64_t patience = isolation_patience(supervisor, calls);
+    int64_t timeout = isolation_timeout(supervisor, calls);
     size_t suspects = 0;
     bool late = false;
     ARRAY_FOREACH(call, calls) {
         if (!call_key(call, supervisor))
             continue;
-        late |= alarm_due(alarm, MIN(call->deadline, call->began + patience));
+        late |= alarm_due(alarm, MIN(call->deadline, call->began + timeout));
         suspects += call->began + SUSPECT_NS <= alarm->now;
     }
 
@@ -208,7 +209,7 @@ static bool isolation_check_gpus(struct supervisor *supervisor, const struct cal
             if (suspects > 1 || calls->abandoned)
                 buffer_printf(&trouble, ", or waited there for another GPU");
             else
-                call_strike(call, supervisor, alarm->now);
+                call_quarantine_entry(call, supervisor, alarm->now);
             log_line(LOG_WARNING, "%s: %s", supervisor->shared.launcher.name,
                      buffer_text(&trouble));
             supervisor->restarts += !supervisor->origin.counters;
@@ -239,7 +240,7 @@ bool isolation_check(struct sampler *sampler, bool ended, struct alarm *alarm,
             continue;
         call_explain(call, reason);
         if (call->crashed || !calls.abandoned)
-            call_strike(call, supervisor, alarm->now);
+            call_quarantine_entry(call, supervisor, alarm->now);
         if (key && !isolation_find(supervisor, key)) {
             isolation_begin(supervisor, key, buffer_text(reason));
             sampler->failures = sampler->failures_unready = 0;
@@ -258,7 +259,7 @@ bool isolation_must_let_go(struct sampler *sampler, int64_t now)
     ARRAY_FOREACH(gpu, &supervisor->inventory->gpus) {
         const struct roster_entry *entry = roster_find(&supervisor->roster, (*gpu)->record->id);
         if (!entry || !gpu_is_from(*gpu, sampler->origin) || !(*gpu)->lost_since ||
-            now - (*gpu)->lost_since < LOST_PATIENCE_NS)
+            now - (*gpu)->lost_since < LOST_TIMEOUT_NS)
             continue;
         isolation_begin(supervisor, entry->key, (*gpu)->record->reason);
         lost = true;
@@ -283,10 +284,10 @@ bool isolation_settle(struct supervisor *supervisor, struct alarm *alarm)
 
     ARRAY_FOREACH(sampler, &supervisor->isolated)
         starting |= !(*sampler)->ready && (*sampler)->restart_at < alarm->now + NS_PER_S;
-    int64_t patience = inventory_has_working_gpu(inventory)
-                           ? SURVEY_PATIENCE_NS + supervisor->isolated_took
-                           : MAX(LONE_SURVEY_PATIENCE_NS, 2 * supervisor->library_took);
-    if (starting && !supervisor->ready && !alarm_due(alarm, supervisor->progressed + patience))
+    int64_t timeout = inventory_has_working_gpu(inventory)
+                          ? DISCOVERY_TIMEOUT_NS + supervisor->isolated_took
+                          : MAX(LONE_DISCOVERY_TIMEOUT_NS, 2 * supervisor->library_took);
+    if (starting && !supervisor->ready && !alarm_due(alarm, supervisor->progressed + timeout))
         return false;
 
     ARRAY_FOREACH(slot, &supervisor->isolated) {

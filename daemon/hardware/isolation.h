@@ -11,8 +11,8 @@
 /* The sampler of its own that the GPU with this key or id has, or NULL. */
 struct sampler *isolation_find(const struct supervisor *supervisor, const char *gpu);
 
-/* Reads the board of a sampler, which has `ended` or may have a late call. Counts strikes, and
- * isolates GPUs. Says whether the process must be replaced, with the `reason`. */
+/* Reads the watchdog table of a sampler, which has `ended` or may have a late call. Counts
+ * quarantine, and isolates GPUs. Says whether the process must be replaced, with the `reason`. */
 bool isolation_check(struct sampler *sampler, bool ended, struct alarm *alarm,
                      struct buffer *reason);
 
@@ -30,12 +30,12 @@ bool isolation_must_let_go(struct sampler *sampler, int64_t now);
 /* Sets or clears an isolated sampler's `trouble`, and its GPU's. */
 void isolation_set_trouble(struct sampler *sampler, const char *trouble);
 
-/* Whether the survey need wait no longer for isolated GPUs. Those that have not answered are then
- * in the inventory, with their trouble. */
+/* Whether the discovery need wait no longer for isolated GPUs. Those that have not answered are
+ * then in the inventory, with their trouble. */
 bool isolation_settle(struct supervisor *supervisor, struct alarm *alarm);
 
 /* Gives a GPU back to the shared sampler, which must not be running, and frees its own. */
 void isolation_end(struct supervisor *supervisor, size_t index);
 
-/* Whether the isolated sampler's GPU works, and has no strike against it. */
+/* Whether the isolated sampler's GPU works, and has no failure against it. */
 bool isolation_was_needless(const struct sampler *sampler, int64_t now);

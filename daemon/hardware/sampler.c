@@ -21,12 +21,12 @@ void sampler_init(struct sampler *sampler, struct supervisor *supervisor, struct
 static int sampler_set_up(struct sampler *sampler, const struct setup_message *setup)
 {
     AUTO_CLOSE int fd = memfd_create("gpureel-board", MFD_CLOEXEC);
-    if (fd < 0 || ftruncate(fd, sizeof(struct board)) < 0)
+    if (fd < 0 || ftruncate(fd, sizeof(struct watchdog_table)) < 0)
         return -errno;
-    void *board = mmap(NULL, sizeof(struct board), PROT_READ, MAP_SHARED, fd, 0);
-    if (board == MAP_FAILED)
+    void *watchdog = mmap(NULL, sizeof(struct watchdog_table), PROT_READ, MAP_SHARED, fd, 0);
+    if (watchdog == MAP_FAILED)
         return -errno;
-    sampler->board = board;
+    sampler->watchdog = watchdog;
     return wire_queue(&sampler->wire, &setup_schema, setup) ?: wire_attach(&sampler->wire, fd);
 }
 
@@ -116,8 +116,8 @@ void sampler_close(struct sampler *sampler, struct inventory *inventory, const c
         launcher_dismiss(&sampler->launcher, sampler->wire.fd);
     sampler->source = sd_event_source_disable_unref(sampler->source);
     wire_deinit(&sampler->wire);
-    if (sampler->board)
-        munmap(TAKE(sampler->board), sizeof(struct board));
+    if (sampler->watchdog)
+        munmap(TAKE(sampler->watchdog), sizeof(struct watchdog_table));
     sampler->ready = sampler->sampling = sampler->found = sampler->broken = false;
     sampler->handover_at = 0;
 

@@ -8,8 +8,8 @@
 #include "daemon/hardware/launcher.h"
 #include "proto/wire.h"
 
-/* After this many failures to get ready, a sampler's failure is the answer to a survey. */
-#define SURVEY_FAILURES_MAX 6
+/* After this many failures to get ready, a sampler's failure is the answer to a discovery. */
+#define DISCOVERY_FAILURES_MAX 6
 
 struct sampler {
     struct supervisor *supervisor;
@@ -19,7 +19,7 @@ struct sampler {
     /* The present process, if `wire.fd` is open. */
     struct wire wire;
     sd_event_source *source;
-    struct board *board;
+    struct watchdog_table *watchdog;
     bool ready;
     bool sampling; /* it was told to read something */
     int64_t started, heard;

@@ -15,7 +15,7 @@ void series_unref(struct series *series)
         return;
     codec_free(series->record);
     ARRAY_FREE(&series->history);
-    free(series->lineage);
+    free(series->process_info);
     free(series);
 }
 
@@ -68,9 +68,9 @@ static struct series *gpu_add_series(struct gpu *gpu, const struct series_record
 
     *series = (struct series){.references = 1, .gpu = gpu, .began = clock_now()};
     series->record = codec_clone(&series_schema, record);
-    if (record->pid && (series->lineage = malloc(sizeof(*series->lineage))))
-        lineage_read(series->lineage, (pid_t)record->pid);
-    if (!series->record || (record->pid && !series->lineage) ||
+    if (record->pid && (series->process_info = malloc(sizeof(*series->process_info))))
+        process_info_read(series->process_info, (pid_t)record->pid);
+    if (!series->record || (record->pid && !series->process_info) ||
         ARRAY_PUSH(&gpu->series, series) < 0) {
         series_unref(series);
         return NULL;

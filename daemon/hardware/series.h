@@ -1,7 +1,7 @@
 /* One metric of one GPU in the inventory, with its latest samples. */
 #pragma once
 
-#include "daemon/lineage.h"
+#include "daemon/process_info.h"
 #include "proto/samples.h"
 
 struct gpu;
@@ -18,7 +18,7 @@ struct series {
     int64_t began, ended; /* `ended` is 0 while it lasts */
     int64_t follows;      /* samples up to this time belong to the series that it replaced */
     sample_array history;
-    struct lineage *lineage; /* of a by-process series */
+    struct process_info *process_info; /* of a by-process series */
 };
 
 struct series *series_ref(struct series *series);

@@ -6,7 +6,7 @@
 #include "daemon/log.h"
 
 #define SILENCE_MAX_NS (3 * NS_PER_S)
-#define START_MAX_NS (120 * NS_PER_S) /* a last resort: the board has closer deadlines */
+#define START_MAX_NS (120 * NS_PER_S) /* a last resort: the watchdog table has closer deadlines */
 #define LOST_RETRY_NS (15 * NS_PER_S)
 #define MESSAGES_PER_TURN 256
 
@@ -57,12 +57,12 @@ static void supervisor_fail(struct sampler *sampler, const char *reason)
         return;
     }
 
-    /* Whoever waits for the survey gets this as the answer. */
+    /* Whoever waits for the discovery gets this as the answer. */
     supervisor->ready = false;
-    if (sampler->failures_unready >= SURVEY_FAILURES_MAX) {
+    if (sampler->failures_unready >= DISCOVERY_FAILURES_MAX) {
         supervisor_set_status(supervisor, (struct backend_status){.reason = reason});
-        supervisor->surveyed = clock_now();
-        supervisor->survey_asked = false;
+        supervisor->discovered = clock_now();
+        supervisor->discovery_asked = false;
     }
 }
 
@@ -136,7 +136,7 @@ static void supervisor_take_ready(struct sampler *sampler)
 
     /* If nothing has failed, a sampler that finds no GPU has learnt that there is none. */
     bool failed = sampler->failures > 0 || sampler->broken ||
-                  strikes_name(&supervisor->strikes, sampler->key, sampler->heard) ||
+                  quarantine_name(&supervisor->quarantine, sampler->key, sampler->heard) ||
                   roster_find_gpu(&supervisor->roster, supervisor->inventory, sampler->key);
     if (sampler->found || sampler->origin.counters || !failed)
         isolation_set_trouble(sampler, NULL);
@@ -181,7 +181,7 @@ static int supervisor_take_message(struct sampler *sampler, struct parsed *messa
     return r;
 }
 
-/* Brings the members that the hub reads up to date with the samplers. */
+/* Brings the members that the hardware layer reads up to date with the samplers. */
 static void supervisor_sum_up(struct supervisor *supervisor, struct alarm *alarm)
 {
     const struct sampler *shared = &supervisor->shared;
@@ -199,9 +199,9 @@ static void supervisor_sum_up(struct supervisor *supervisor, struct alarm *alarm
 
     if (shared->ready && !closed && isolation_settle(supervisor, alarm) && !supervisor->ready) {
         supervisor->ready = true;
-        supervisor->surveyed = clock_now();
-        supervisor->survey_asked = false;
-        supervisor->needed_until = supervisor->surveyed + LINGER_NS;
+        supervisor->discovered = clock_now();
+        supervisor->discovery_asked = false;
+        supervisor->needed_until = supervisor->discovered + LINGER_NS;
         closing_postpone(supervisor, supervisor->needed_until);
         alarm_again(alarm); /* for those who wait on it */
     }
@@ -272,14 +272,14 @@ static void supervisor_start(struct sampler *sampler)
     struct setup_message setup = {
         .release = GPUREEL_RELEASE,
         .simulate = supervisor->simulate,
-        .set_aside = strikes_list(&supervisor->strikes),
+        .set_aside = quarantine_list(&supervisor->quarantine),
         .only = sampler->key,
         .elsewhere = {elsewhere.items, elsewhere.count},
         .known = {known.items, known.count},
     };
     r = r ?: sampler_start(sampler, supervisor->event, &setup, supervisor_on_socket, &why);
     if (r < 0) {
-        sampler->failures_unready = MAX(sampler->failures_unready, SURVEY_FAILURES_MAX);
+        sampler->failures_unready = MAX(sampler->failures_unready, DISCOVERY_FAILURES_MAX);
         supervisor_fail(sampler, buffer_text(&why));
     }
 }
@@ -308,7 +308,7 @@ static int supervisor_queue_want(struct sampler *sampler)
     struct want_message want = {
         .wanted = {all.items, all.count},
         .streams = {streams.items, streams.count},
-        .set_aside = strikes_list(&supervisor->strikes),
+        .set_aside = quarantine_list(&supervisor->quarantine),
         .elsewhere = {elsewhere.items, elsewhere.count},
     };
     sampler->sampling = all.count > 0 || streams.count > 0;
@@ -361,10 +361,10 @@ static void supervisor_check(struct sampler *sampler, struct alarm *alarm)
         supervisor_set_status(sampler->supervisor, (struct backend_status){.reason = STARTING});
 
     /* It may be we who were held up, with the sampler's words waiting in the socket. */
-    int64_t patience = sampler->ready ? SILENCE_MAX_NS : START_MAX_NS;
-    if (sampler_is_running(sampler) && alarm->now - sampler->heard > patience)
+    int64_t timeout = sampler->ready ? SILENCE_MAX_NS : START_MAX_NS;
+    if (sampler_is_running(sampler) && alarm->now - sampler->heard > timeout)
         supervisor_listen(sampler, alarm);
-    if (sampler_is_running(sampler) && alarm->now - sampler->heard > patience)
+    if (sampler_is_running(sampler) && alarm->now - sampler->heard > timeout)
         supervisor_fail(sampler, "the sampler stopped answering");
     if (!sampler_is_running(sampler))
         alarm_again(alarm); /* for those who wait on it */
@@ -409,7 +409,7 @@ static void supervisor_dismiss(struct supervisor *supervisor, int64_t now)
             sampler_close(supervisor->isolated.items[i], supervisor->inventory, NULL);
     }
 
-    /* The next survey tries every GPU afresh. */
+    /* The next discovery tries every GPU afresh. */
     supervisor->shared.closed = false;
     ARRAY_FOREACH(sampler, &supervisor->isolated) {
         (*sampler)->restart_at = 0;
@@ -419,10 +419,10 @@ static void supervisor_dismiss(struct supervisor *supervisor, int64_t now)
 
 void supervisor_step(struct supervisor *supervisor, struct alarm *alarm)
 {
-    bool needed = supervisor->sampling || supervisor->survey_asked;
+    bool needed = supervisor->sampling || supervisor->discovery_asked;
     if (needed)
         supervisor->needed_until = alarm->now + LINGER_NS;
-    supervisor->want_changed |= strikes_expire(&supervisor->strikes, alarm->now);
+    supervisor->want_changed |= quarantine_expire(&supervisor->quarantine, alarm->now);
 
     supervisor_check(&supervisor->shared, alarm);
     ARRAY_FOREACH(sampler, &supervisor->isolated)
@@ -465,7 +465,7 @@ void supervisor_deinit(struct supervisor *supervisor)
         isolation_end(supervisor, 0);
     ARRAY_FREE(&supervisor->isolated);
     launcher_deinit(&supervisor->shared.launcher);
-    strikes_deinit(&supervisor->strikes);
+    quarantine_deinit(&supervisor->quarantine);
     roster_deinit(&supervisor->roster);
     codec_free(TAKE(supervisor->status));
 }

@@ -1,10 +1,10 @@
 /* Keeps one vendor's samplers running while they are needed, and replaces those that crash or hang.
- * To the hub they look like one. */
+ * To the hardware layer they look like one. */
 #pragma once
 
+#include "daemon/hardware/quarantine.h"
 #include "daemon/hardware/roster.h"
 #include "daemon/hardware/sampler.h"
-#include "daemon/hardware/strikes.h"
 
 /* How long a sampler outlasts its use: one command often follows another. */
 #define LINGER_NS (2 * NS_PER_S)
@@ -13,7 +13,7 @@ struct supervisor {
     sd_event *event;
     struct inventory *inventory;
     struct origin origin;
-    struct strikes strikes;
+    struct quarantine quarantine;
     struct roster roster;
     int64_t simulate;
     bool holds_gpus_open; /* its samplers block the reset of their GPUs: see closing.h */
@@ -22,15 +22,15 @@ struct supervisor {
     ARRAY_OF(struct sampler *) isolated; /* see isolation.h */
     int64_t last_sampler;                /* the number in the newest one's origin */
 
-    /* How long a survey waits for slow GPUs depends on how slow the rest was. */
+    /* How long a discovery waits for slow GPUs depends on how slow the rest was. */
     int64_t library_took;  /* from the shared sampler's start to its roster */
     int64_t isolated_took; /* the longest that an isolated sampler took to get ready */
     int64_t progressed;    /* when an isolated sampler was last added, started or got ready */
 
     bool ready;                    /* the inventory has all the vendor's GPUs, and is kept so */
     struct backend_status *status; /* the latest word on the vendor as a whole, or NULL */
-    int64_t surveyed;              /* when the inventory last matched the hardware, or 0 */
-    bool survey_asked;
+    int64_t discovered;            /* when the inventory last matched the hardware, or 0 */
+    bool discovery_asked;
     int64_t restarts;
     int64_t needed_until;
 

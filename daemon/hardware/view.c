@@ -27,32 +27,33 @@ bool gpu_has_id_prefix(const struct gpu_record *gpu, const char *prefix)
 
 static int rank_compare(const void *a, const void *b)
 {
-    int64_t first = ((const struct seat *)a)->gpu->rank.value;
-    int64_t second = ((const struct seat *)b)->gpu->rank.value;
+    int64_t first = ((const struct numbered_device *)a)->gpu->rank.value;
+    int64_t second = ((const struct numbered_device *)b)->gpu->rank.value;
     return ORDER(first, second);
 }
 
 /* A GPU that has gone keeps its last rank, which another may have taken. */
 void view_rank(struct view *view)
 {
-    ARRAY_FOREACH(seat, &view->seats) {
-        view->ordered &= seat->gpu->rank.set || view->seats.count == 1;
-        for (const struct seat *earlier = view->seats.items; earlier < seat; earlier++)
-            view->ordered &= rank_compare(earlier, seat) != 0;
+    ARRAY_FOREACH(device, &view->devices) {
+        view->ordered &= device->gpu->rank.set || view->devices.count == 1;
+        for (const struct numbered_device *earlier = view->devices.items; earlier < device;
+             earlier++)
+            view->ordered &= rank_compare(earlier, device) != 0;
     }
     if (view->ordered)
-        ARRAY_SORT(&view->seats, rank_compare);
+        ARRAY_SORT(&view->devices, rank_compare);
 }
 
 int view_split(struct view *view)
 {
-    CLEANUP(array_cleanup) seat_array whole = view->seats;
-    view->seats = (seat_array){0};
-    ARRAY_FOREACH(seat, &whole) {
-        const struct gpu_record *gpu = seat->gpu;
+    CLEANUP(array_cleanup) numbered_device_array whole = view->devices;
+    view->devices = (numbered_device_array){0};
+    ARRAY_FOREACH(device, &whole) {
+        const struct gpu_record *gpu = device->gpu;
         for (int64_t tile = 0; tile == 0 || tile < MIN(gpu->tiles, TILES_MAX); tile++) {
             const char *id = (size_t)tile < gpu->parts.count ? gpu->parts.items[tile] : NULL;
-            if (ARRAY_PUSH(&view->seats, (struct seat){gpu, id, tile}) < 0)
+            if (ARRAY_PUSH(&view->devices, (struct numbered_device){gpu, id, tile}) < 0)
                 return -ENOMEM;
         }
     }
@@ -99,22 +100,23 @@ static bool ids_have_same_uuid(const char *a, const char *b)
 /* Gives how many GPUs the id may mean, and the first. A prefix that begins different UUIDs means
  * none, except to HIP. */
 static size_t view_find_id(const struct view *view, char *item, enum runtime runtime,
-                           const struct seat **found)
+                           const struct numbered_device **found)
 {
     /* Older drivers name a MIG device MIG-GPU-UUID/INSTANCE/INSTANCE. */
     if (strncmp(item, "MIG-GPU-", 8) == 0) {
         item += strlen("MIG-");
         item[strcspn(item, "/")] = '\0';
     }
-    const struct seat *first = NULL;
+    const struct numbered_device *first = NULL;
     size_t count = 0;
-    ARRAY_FOREACH(seat, &view->seats) {
-        if (!(seat->id ? id_has_prefix(seat->id, item) : gpu_has_id_prefix(seat->gpu, item)) ||
-            (first && (first->gpu == seat->gpu || runtime == RUNTIME_HIP)))
+    ARRAY_FOREACH(device, &view->devices) {
+        if (!(device->id ? id_has_prefix(device->id, item)
+                         : gpu_has_id_prefix(device->gpu, item)) ||
+            (first && (first->gpu == device->gpu || runtime == RUNTIME_HIP)))
             continue;
-        if (first && !ids_have_same_uuid(first->gpu->id, seat->gpu->id))
+        if (first && !ids_have_same_uuid(first->gpu->id, device->gpu->id))
             return 0;
-        first = first ?: seat;
+        first = first ?: device;
         count++;
     }
     *found = first;
@@ -123,12 +125,12 @@ static size_t view_find_id(const struct view *view, char *item, enum runtime run
 
 /* A UUID that no GPU is known to have may be that of one that has not answered. Gives how many have
  * not, and one of them. */
-static size_t view_find_unidentified(const struct view *view, const struct seat **found)
+static size_t view_find_unidentified(const struct view *view, const struct numbered_device **found)
 {
     size_t count = 0;
-    ARRAY_FOREACH(seat, &view->seats) {
-        if (gpu_is_unidentified(seat->gpu)) {
-            *found = seat;
+    ARRAY_FOREACH(device, &view->devices) {
+        if (gpu_is_unidentified(device->gpu)) {
+            *found = device;
             count++;
         }
     }
@@ -137,22 +139,22 @@ static size_t view_find_unidentified(const struct view *view, const struct seat 
 
 /* Gives how many GPUs an item may mean, and one of them. */
 static size_t view_find(const struct view *view, char *item, enum runtime runtime,
-                        const struct seat **found)
+                        const struct numbered_device **found)
 {
     if (item_is_id(item))
         return view_find_id(view, item, runtime, found) ?: view_find_unidentified(view, found);
 
     long number = item_number(item, runtime);
-    if (number < 0 || (size_t)number >= view->seats.count)
+    if (number < 0 || (size_t)number >= view->devices.count)
         return 0;
-    *found = &view->seats.items[number];
+    *found = &view->devices.items[number];
     return view->ordered ? 1 : SIZE_MAX;
 }
 
-static bool seats_have(const seat_array *seats, const struct seat *wanted)
+static bool devices_have(const numbered_device_array *devices, const struct numbered_device *wanted)
 {
-    ARRAY_FOREACH(seat, seats)
-        if (seat->gpu == wanted->gpu && seat->tile == wanted->tile)
+    ARRAY_FOREACH(device, devices)
+        if (device->gpu == wanted->gpu && device->tile == wanted->tile)
             return true;
     return false;
 }
@@ -164,25 +166,25 @@ int view_narrow(struct view *view, pair_list environment, const char *variable,
     if (!list || view->unsure)
         return 0;
 
-    CLEANUP(array_cleanup) seat_array named = {0};
+    CLEANUP(array_cleanup) numbered_device_array named = {0};
     char item[VIEW_ITEM_MAX];
     while (list_next(&list, runtime, item)) {
-        const struct seat *seat = NULL;
-        size_t candidates = view_find(view, item, runtime, &seat);
+        const struct numbered_device *device = NULL;
+        size_t candidates = view_find(view, item, runtime, &device);
         if (candidates == 0)
             break;
         if (candidates > 1) {
             view->unsure = variable;
             return 0;
         }
-        if (!seats_have(&named, seat)) {
-            if (ARRAY_PUSH(&named, *seat) < 0)
+        if (!devices_have(&named, device)) {
+            if (ARRAY_PUSH(&named, *device) < 0)
                 return -ENOMEM;
             continue;
         }
 
         /* A repeat makes CUDA refuse the list, and ends it for ROCr. Different MIG devices of one
-         * GPU are no repeat, but have one seat. */
+         * GPU are no repeat, but have one device. */
         if (runtime == RUNTIME_CUDA && strncasecmp(item, "MIG-", 4) == 0)
             continue;
         if (runtime == RUNTIME_CUDA)
@@ -190,8 +192,8 @@ int view_narrow(struct view *view, pair_list environment, const char *variable,
         if (runtime != RUNTIME_HIP)
             break;
     }
-    ARRAY_FREE(&view->seats);
-    view->seats = named;
+    ARRAY_FREE(&view->devices);
+    view->devices = named;
     view->ordered = true;
     named.items = NULL;
     return 0;

@@ -7,24 +7,24 @@
 #define VIEW_ITEM_MAX 160
 
 /* A whole GPU, or after view_split one of its tiles or partitions. */
-struct seat {
+struct numbered_device {
     const struct gpu_record *gpu;
     const char *id; /* of the part, if it has its own; else NULL */
     int64_t tile;
 };
 
-typedef ARRAY_OF(struct seat) seat_array;
+typedef ARRAY_OF(struct numbered_device) numbered_device_array;
 
 struct view {
-    seat_array seats;   /* at first in PCI order */
-    bool ordered;       /* false if the runtime's order cannot be told */
-    const char *unsure; /* a variable whose GPUs cannot be told */
+    numbered_device_array devices; /* at first in PCI order */
+    bool ordered;                  /* false if the runtime's order cannot be told */
+    const char *unsure;            /* a variable whose GPUs cannot be told */
 };
 
 /* Sorts into the runtime's own order, or finds that it cannot be told. */
 void view_rank(struct view *view);
 
-/* Gives each tile or partition a seat. Gives 0 or -ENOMEM, like the next. */
+/* Gives each tile or partition a device. Gives 0 or -ENOMEM, like the next. */
 int view_split(struct view *view);
 
 /* Each runtime reads its list in a way of its own. */

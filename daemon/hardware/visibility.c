@@ -23,11 +23,11 @@ static int cuda_narrow(struct view *view, pair_list environment)
 static void rocm_drop_unranked(struct view *view)
 {
     size_t kept = 0;
-    ARRAY_FOREACH(seat, &view->seats)
-        if (seat->gpu->rank.set)
-            view->seats.items[kept++] = *seat;
+    ARRAY_FOREACH(device, &view->devices)
+        if (device->gpu->rank.set)
+            view->devices.items[kept++] = *device;
     if (kept > 0)
-        view->seats.count = kept;
+        view->devices.count = kept;
 }
 
 static bool variable_has_text(pair_list environment, const char *variable)
@@ -96,10 +96,10 @@ static int level_zero_narrow(struct view *view, pair_list environment)
     bool flat = hierarchy_is_flat(pair_list_get(environment, "ZE_FLAT_DEVICE_HIERARCHY"), mask);
     int r = flat ? view_split(view) : 0;
     size_t kept = 0;
-    ARRAY_FOREACH(seat, &view->seats)
-        if (mask_names(mask, seat - view->seats.items, flat ? 0 : MAX(seat->gpu->tiles, 1)))
-            view->seats.items[kept++] = *seat;
-    view->seats.count = kept;
+    ARRAY_FOREACH(device, &view->devices)
+        if (mask_names(mask, device - view->devices.items, flat ? 0 : MAX(device->gpu->tiles, 1)))
+            view->devices.items[kept++] = *device;
+    view->devices.count = kept;
     return r;
 }
 
@@ -124,7 +124,7 @@ static int view_fill(struct view *view, const char *vendor, text_list devices,
         const struct gpu_record *record = (*gpu)->record;
         bool hidden = confined && record->node && !texts_have(devices, record->node);
         if (gpu_is_of(*gpu, vendor) && !hidden &&
-            ARRAY_PUSH(&view->seats, (struct seat){.gpu = record}) < 0)
+            ARRAY_PUSH(&view->devices, (struct numbered_device){.gpu = record}) < 0)
             return -ENOMEM;
     }
     return 0;
@@ -133,8 +133,8 @@ static int view_fill(struct view *view, const char *vendor, text_list devices,
 /* Whether the process can open any GPU of the view, as far as its list of devices tells. */
 static bool view_is_reachable(const struct view *view, text_list devices)
 {
-    ARRAY_FOREACH(seat, &view->seats)
-        if (devices.count == 0 || texts_have(devices, seat->gpu->node))
+    ARRAY_FOREACH(device, &view->devices)
+        if (devices.count == 0 || texts_have(devices, device->gpu->node))
             return true;
     return false;
 }
@@ -145,17 +145,17 @@ static void view_drop_unmeant(struct view *view, const struct rule *rule, note_a
 {
     size_t kept = 0;
     bool usable = false;
-    ARRAY_FOREACH(seat, &view->seats) {
+    ARRAY_FOREACH(device, &view->devices) {
         if (rule->narrow == rocm_narrow)
-            usable |= seat->gpu->rank.set;
-        else if (!text_equal(seat->gpu->pci, INTEL_INTEGRATED_ADDRESS))
-            view->seats.items[kept++] = *seat;
+            usable |= device->gpu->rank.set;
+        else if (!text_equal(device->gpu->pci, INTEL_INTEGRATED_ADDRESS))
+            view->devices.items[kept++] = *device;
     }
     if (usable)
         notes_add(notes,
                   CUDA_VARIABLE " is taken to mean NVIDIA's GPUs, so AMD's are not recorded; "
                                 "for a ROCm job, set HIP_VISIBLE_DEVICES or use --gpus");
-    view->seats.count = kept;
+    view->devices.count = kept;
     view->unsure = kept > 0 ? view->unsure : NULL;
 }
 
@@ -168,7 +168,7 @@ static int rule_select(const struct rule *rule, struct selection *selection, pai
                         (rule->variables[1] && variable_has_text(environment, rule->variables[1]));
     struct view view = {.ordered = true};
     int r = view_fill(&view, rule->vendor, devices, inventory);
-    if (r == 0 && view.seats.count > 0)
+    if (r == 0 && view.devices.count > 0)
         r = rule->narrow(&view, environment);
     if (*named && !has_variable)
         view_drop_unmeant(&view, rule, notes);
@@ -178,10 +178,10 @@ static int rule_select(const struct rule *rule, struct selection *selection, pai
                   "cannot tell which GPUs the items of %s mean, so all %s GPUs are recorded; "
                   "choose with --gpus",
                   view.unsure, rule->vendor);
-    ARRAY_FOREACH(seat, &view.seats)
+    ARRAY_FOREACH(device, &view.devices)
         if (r == 0)
-            r = selection_add_gpu(selection, seat->gpu->id);
-    ARRAY_FREE(&view.seats);
+            r = selection_add_gpu(selection, device->gpu->id);
+    ARRAY_FREE(&view.devices);
     return r;
 }
 

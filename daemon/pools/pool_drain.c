@@ -1,4 +1,4 @@
-/* The half of pool_reader.h that turns what was captured into records. */
+/* The half of pool_reader.h that state times what was captured into records. */
 #include "daemon/pools/pool_reader.h"
 #include "proto/base/text.h"
 
@@ -35,7 +35,7 @@ static struct bytes draining_finish(struct draining *draining, struct column_wri
 static int64_t draining_time(const struct draining *draining, uint64_t tick)
 {
     const struct pool_reader *reader = draining->reader;
-    return turns_confine(&reader->turns, tick, ticks_to_time(&reader->ticks, tick));
+    return state_times_confine(&reader->state_times, tick, ticks_to_time(&reader->ticks, tick));
 }
 
 static int name_copy(const struct pool *pool, uint32_t name, struct buffer *texts)
@@ -54,7 +54,7 @@ static int name_copy(const struct pool *pool, uint32_t name, struct buffer *text
 
 void pool_reader_name_innermost(const struct pool_reader *reader, struct buffer *name)
 {
-    const struct open_range *latest = NULL;
+    const struct pool_open_range *latest = NULL;
     ARRAY_FOREACH(range, &reader->open.all)
         if (!latest || range->tick >= latest->tick)
             latest = range;
@@ -248,7 +248,7 @@ static int draining_take_plain(struct draining *draining, const struct ring_curs
         return 0;
 
     int64_t start = stretch_time(&stretch.end, stretch.from);
-    if (!turns_are_before(&reader->turns, stretch.from, start) ||
+    if (!state_times_are_before(&reader->state_times, stretch.from, start) ||
         !timeline_covers(draining->drain->timeline, start, stretch.end.time))
         return 0;
     size_t most = MIN(cursor->captured - cursor->read, (uint64_t)draining->drain->budget);
@@ -302,7 +302,7 @@ static int draining_take_rings(struct draining *draining)
     return 1;
 }
 
-static int64_t draining_open_name(struct draining *draining, const struct open_range *range)
+static int64_t draining_open_name(struct draining *draining, const struct pool_open_range *range)
 {
     return draining_name(draining, pool_tag_name(range->tag),
                          open_range_text(&draining->reader->open, range), range->length);
@@ -312,7 +312,7 @@ static int64_t draining_open_name(struct draining *draining, const struct open_r
 static void draining_write_open(struct draining *draining, size_t count, size_t total)
 {
     struct pool_reader *reader = draining->reader;
-    const struct open_range *open = reader->open.all.items;
+    const struct pool_open_range *open = reader->open.all.items;
     struct range_columns *columns = &draining->scratch->ranges;
     if (!reader->open_stale && count == reader->open_described.count &&
         (count == 0 || memcmp(open, reader->open_described.items, count * sizeof(*open)) == 0))
@@ -321,7 +321,7 @@ static void draining_write_open(struct draining *draining, size_t count, size_t 
     reader->open_stale = false;
     reader->open_described.count = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct open_range *range = &open[i];
+        const struct pool_open_range *range = &open[i];
         reader->open_stale |= ARRAY_PUSH(&reader->open_described, *range) < 0;
         if (range->length == 0 && pool_tag_name(range->tag) >= reader->names_described) {
             reader->open_stale = true;
@@ -348,7 +348,7 @@ static void draining_write_open(struct draining *draining, size_t count, size_t 
 /* How many of the open ranges the frame has room for. */
 static size_t draining_count_open(const struct draining *draining)
 {
-    const struct open_ranges *open = &draining->reader->open;
+    const struct pool_open_ranges *open = &draining->reader->open;
     if (draining->drain->out->size > FRAME_ROOM_BYTES)
         return 0;
     return draining->drain->awaited ? open->all.count : MIN(open->all.count, OPEN_LISTED_MAX);

@@ -9,19 +9,19 @@
 #define TEXTS_GROWTH_BYTES (7 << 20)
 #define TEXTS_BYTES_MAX (24 << 20)
 
-int open_ranges_capture(struct open_ranges *open, const struct pool_open *entry, unsigned depth,
-                        uint64_t before)
+int open_ranges_capture(struct pool_open_ranges *open, const struct pool_open *entry,
+                        unsigned depth, uint64_t before)
 {
-    struct open_range range = {.tag = atomic_load(&entry->tag), .depth = depth};
+    struct pool_open_range range = {.tag = atomic_load(&entry->tag), .depth = depth};
     range.tick = atomic_load(&entry->start);
     return range.tag != 0 && range.tick <= before ? ARRAY_PUSH(&open->all, range) : 0;
 }
 
-static int open_ranges_capture_entry(struct open_ranges *open,
+static int open_ranges_capture_entry(struct pool_open_ranges *open,
                                      const struct pool_extension *extension,
                                      const struct pool_wide_open *entry, uint64_t before)
 {
-    struct open_range range = {.tag = atomic_load(&entry->range.tag)};
+    struct pool_open_range range = {.tag = atomic_load(&entry->range.tag)};
     if (range.tag == 0)
         return 0;
     range.tick = atomic_load(&entry->range.start);
@@ -54,7 +54,7 @@ static int open_ranges_capture_entry(struct open_ranges *open,
     return open->texts.failed ? -ENOMEM : ARRAY_PUSH(&open->all, range);
 }
 
-int open_ranges_capture_wide(struct open_ranges *open, const struct pool_extension *extension,
+int open_ranges_capture_wide(struct pool_open_ranges *open, const struct pool_extension *extension,
                              uint64_t before)
 {
     uint32_t used = atomic_load(&extension->opens_used);
@@ -66,22 +66,22 @@ int open_ranges_capture_wide(struct open_ranges *open, const struct pool_extensi
 
 static int open_range_compare_inner_first(const void *left, const void *right)
 {
-    const struct open_range *a = left, *b = right;
+    const struct pool_open_range *a = left, *b = right;
     return ORDER(b->depth, a->depth) ?: ORDER(b->tick, a->tick);
 }
 
-void open_ranges_sort_inner_first(struct open_ranges *open)
+void open_ranges_sort_inner_first(struct pool_open_ranges *open)
 {
     ARRAY_SORT(&open->all, open_range_compare_inner_first);
 }
 
-void open_ranges_clear(struct open_ranges *open)
+void open_ranges_clear(struct pool_open_ranges *open)
 {
     open->all.count = 0;
     buffer_clear(&open->texts);
 }
 
-void open_ranges_deinit(struct open_ranges *open)
+void open_ranges_deinit(struct pool_open_ranges *open)
 {
     ARRAY_FREE(&open->all);
     buffer_deinit(&open->texts);

@@ -7,7 +7,7 @@
 #include "proto/pool.h"
 
 /* It has no padding, so two can be compared as bytes. */
-struct open_range {
+struct pool_open_range {
     uint64_t tick;
     uint64_t tag;
     uint64_t text;   /* where its name is in `texts` */
@@ -15,29 +15,29 @@ struct open_range {
     uint32_t depth;
 };
 
-typedef ARRAY_OF(struct open_range) open_range_array;
+typedef ARRAY_OF(struct pool_open_range) open_range_array;
 
 /* A zeroed one is empty. */
-struct open_ranges {
+struct pool_open_ranges {
     open_range_array all;
     struct buffer texts;
 };
 
 /* These add one entry of a stack, and all of the extension's. They give 0, -EBADMSG or -ENOMEM. */
-int open_ranges_capture(struct open_ranges *open, const struct pool_open *entry, unsigned depth,
-                        uint64_t before);
-int open_ranges_capture_wide(struct open_ranges *open, const struct pool_extension *extension,
+int open_ranges_capture(struct pool_open_ranges *open, const struct pool_open *entry,
+                        unsigned depth, uint64_t before);
+int open_ranges_capture_wide(struct pool_open_ranges *open, const struct pool_extension *extension,
                              uint64_t before);
 
 /* Puts each range before those that it lies in. */
-void open_ranges_sort_inner_first(struct open_ranges *open);
+void open_ranges_sort_inner_first(struct pool_open_ranges *open);
 
-void open_ranges_clear(struct open_ranges *open);
-void open_ranges_deinit(struct open_ranges *open);
+void open_ranges_clear(struct pool_open_ranges *open);
+void open_ranges_deinit(struct pool_open_ranges *open);
 
 /* Not ended by a NUL. */
-static inline const char *open_range_text(const struct open_ranges *open,
-                                          const struct open_range *range)
+static inline const char *open_range_text(const struct pool_open_ranges *open,
+                                          const struct pool_open_range *range)
 {
     return range->length > 0 ? (const char *)open->texts.data + range->text : NULL;
 }

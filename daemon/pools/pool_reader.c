@@ -71,7 +71,7 @@ void pool_reader_attach(struct pool_reader *reader, struct pool *pool,
 void pool_reader_deinit(struct pool_reader *reader)
 {
     pool_unmap(reader->pool);
-    ARRAY_FREE(&reader->turns);
+    ARRAY_FREE(&reader->state_times);
     ARRAY_FREE(&reader->rings);
     open_ranges_deinit(&reader->open);
     ARRAY_FREE(&reader->open_described);
@@ -103,7 +103,7 @@ int pool_reader_next_request(struct pool_reader *reader, int64_t *time, bool *re
     uint64_t tick = request >> 1;
     if (tick > reader->ticks.anchors[reader->ticks.count - 1].tick)
         ticks_advance(&reader->ticks);
-    *time = turns_add(&reader->turns, tick, ticks_to_time(&reader->ticks, tick));
+    *time = state_times_add(&reader->state_times, tick, ticks_to_time(&reader->ticks, tick));
     *recording = request & 1;
     reader->cursor_stale = true;
     return 1;
@@ -210,8 +210,10 @@ int pool_reader_capture(struct pool_reader *reader)
     reader->names_captured = names;
     reader->devices_captured = devices;
     uint64_t now = ticks_advance(&reader->ticks);
-    if (reader->turns.count > 0 && reader->turns.items[reader->turns.count - 1].tick > now)
-        reader->turns.count = 0; /* the counter has started again, as it may after a suspend */
+    if (reader->state_times.count > 0 &&
+        reader->state_times.items[reader->state_times.count - 1].tick > now)
+        reader->state_times.count =
+            0; /* the counter has started again, as it may after a suspend */
 
     int64_t traced = reader->traced | atomic_load(&pool->traced);
     reader->cursor_stale |= traced != reader->traced;

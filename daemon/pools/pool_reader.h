@@ -10,8 +10,8 @@
 #include "daemon/pools/pool_open.h"
 #include "daemon/pools/pool_ranges.h"
 #include "daemon/pools/pool_work.h"
+#include "daemon/pools/state_times.h"
 #include "daemon/pools/ticks.h"
-#include "daemon/pools/turns.h"
 #include "daemon/sessions/timeline.h"
 #include "proto/column.h"
 #include "proto/pool.h"
@@ -27,7 +27,7 @@ struct pool_reader {
     struct pool *pool;
     struct pool_extension *extension; /* NULL for a pool of version 1 */
     struct ticks ticks;
-    turn_array turns;
+    turn_array state_times;
     ARRAY_OF(struct ring_cursor) rings;
     struct ring_cursor shared;
     size_t first_ring; /* moves on, so that a short budget starves no thread */
@@ -39,7 +39,7 @@ struct pool_reader {
     int64_t drops[DROP_CAUSES];
     int64_t in_flight; /* at the last capture */
     int64_t traced;
-    struct open_ranges open;
+    struct pool_open_ranges open;
     open_range_array open_described;
     bool open_stale, cursor_stale;
 };

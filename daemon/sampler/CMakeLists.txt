@@ -1,10 +1,9 @@
 # The core, apart from the program for the unit tests.
 add_library(sampler_core STATIC
     batcher.c
-    board.c
     channel.c
     conversation.c
-    counters/crew.c
+    counters/counter_threads.c
     counters/plan.c
     counters/rows.c
     counters/stream.c
@@ -17,6 +16,7 @@ add_library(sampler_core STATIC
     privilege.c
     reading.c
     schedule.c
+    watchdog.c
     worker.c)
 target_link_libraries(sampler_core PUBLIC proto Threads::Threads m ${CMAKE_DL_LIBS})
 

@@ -25,9 +25,9 @@
 #define CALL_TIMEOUT_NS (2 * NS_PER_S)   /* for an ordinary vendor call */
 #define START_TIMEOUT_NS (60 * NS_PER_S) /* for starting a library, which may wake every GPU */
 
-struct host;    /* the sampler, as a back end sees it */
-struct gpu;     /* one GPU, on its own thread */
-struct reading; /* one read of one source */
+struct host;        /* the sampler, as a back end sees it */
+struct sampled_gpu; /* one GPU, on its own thread */
+struct reading;     /* one read of one source */
 
 struct backend {
     const char *vendor;
@@ -45,7 +45,7 @@ struct backend {
     /* Calls gpu_add_source for each way to read the GPU, and gpu_lacks for what it cannot have.
      * `device` is this thread's own copy of what host_add_gpu was last given, to change at will
      * until `detach`. After gpu_lost and a negative errno, it is tried again every second. */
-    int (*attach)(void *state, struct gpu *gpu, void *device);
+    int (*attach)(void *state, struct sampled_gpu *gpu, void *device);
 
     /* Optional. Why no source may be read just now, or NULL. It is asked before each read. */
     const char *(*obstacle)(const void *device);
@@ -87,7 +87,7 @@ int host_add_gpu(struct host *host, const struct gpu_record *record, const void 
                  size_t size);
 
 /* For a library that numbers its GPUs, and must call each to learn which it is. */
-struct roster {
+struct backend_roster {
     const char *noun; /* with the number, what a GPU is called until it has answered */
     size_t count;
     text_list addresses, nodes; /* as in roster_message */
@@ -98,7 +98,7 @@ struct roster {
 
 /* Runs `identify` on a thread for each GPU, and waits for them. It skips a GPU that is set aside or
  * has another sampler, and stops waiting for one that gets another. Gives 0 or a negative errno. */
-int host_identify(struct host *host, const struct roster *roster);
+int host_identify(struct host *host, const struct backend_roster *roster);
 
 /* Whether the daemon has given the GPU with this index in the roster to another sampler. */
 bool host_leaves_out(struct host *host, const char *noun, size_t index);
@@ -127,7 +127,8 @@ struct sensor {
 
 /* One vendor call or file, or a few that belong together. */
 struct source {
-    const char *name; /* for people, and its key on the board: unique on this GPU, and short */
+    const char
+        *name; /* for people, and its key on the watchdog table: unique on this GPU, and short */
 
     /* Reports each metric with one of the reading_ functions. Saying nothing of a metric means
      * that it has no new value. `device` is the one that `attach` had. */
@@ -156,20 +157,20 @@ struct source {
  * reporting the metric absent serves it. So when one fails, the next takes over at once, and the
  * better one is tried again every few seconds. If all fail, all go on being read, and the first
  * one's reason is shown. Running out of memory here fails the attach; there is nothing to check. */
-void gpu_add_source(struct gpu *gpu, const struct source *source);
+void gpu_add_source(struct sampled_gpu *gpu, const struct source *source);
 
-const char *gpu_id(const struct gpu *gpu);
+const char *gpu_id(const struct sampled_gpu *gpu);
 
 /* The reason for a metric that no source offers. */
-void gpu_lacks(struct gpu *gpu, enum metric metric, const char *format, ...) PRINTF_LIKE(3);
+void gpu_lacks(struct sampled_gpu *gpu, enum metric metric, const char *format, ...) PRINTF_LIKE(3);
 
 /* The whole GPU cannot be read. From `attach`, or with reading_gpu from a read, after which the
  * core detaches it and tries `attach` again. */
-void gpu_lost(struct gpu *gpu, const char *format, ...) PRINTF_LIKE(2);
+void gpu_lost(struct sampled_gpu *gpu, const char *format, ...) PRINTF_LIKE(2);
 
 /* For a source's `read`. A report of a metric that is not wanted from this source is ignored. */
 
-struct gpu *reading_gpu(const struct reading *reading);
+struct sampled_gpu *reading_gpu(const struct reading *reading);
 intptr_t reading_argument(const struct reading *reading);
 
 /* Whether to trouble the vendor for this metric now. */
@@ -200,7 +201,7 @@ void reading_absent(struct reading *reading, enum metric metric, const char *for
     PRINTF_LIKE(3);
 void reading_failed(struct reading *reading, const char *format, ...) PRINTF_LIKE(2);
 
-/* Notes on the board, by which the daemon tells what crashed or hung.
+/* Notes on the watchdog table, by which the daemon tells what crashed or hung.
  *
  * The core notes each `open`, `scan`, `attach` and `read` as a whole, and skips those that are set
  * aside. Within one, give a risky call a note of its own if there is a way on without it: starting

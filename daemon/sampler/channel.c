@@ -10,7 +10,7 @@
 /* A buffer has lost samples if its oldest is this many periods after the last one that we had. */
 #define OVERRUN_PERIODS 3
 
-void channel_end_processes(struct channel *channel)
+void channel_end_processes(struct metric_channel *channel)
 {
     for (size_t i = channel->processes.count; i-- > 0;) {
         struct process_series *process = &channel->processes.items[i];
@@ -22,7 +22,7 @@ void channel_end_processes(struct channel *channel)
         record.pid = process->pid;
         record.process = process->name[0] ? process->name : NULL;
         record.until = clock_now();
-        outbox_describe(channel->outbox, &process->track, record);
+        outbox_describe(channel->outbox, &process->buffered, record);
         ARRAY_REMOVE(&channel->processes, i, 1);
     }
 }
@@ -44,7 +44,7 @@ static void series_describe_source(struct series_record *record, const struct fe
     record->buffered = feed->source.buffer_ns > 0;
 }
 
-static void channel_describe(struct channel *channel, const struct series_record *record)
+static void channel_describe(struct metric_channel *channel, const struct series_record *record)
 {
     if (messages_equal(&series_schema, channel->described, record))
         return;
@@ -57,10 +57,10 @@ static void channel_describe(struct channel *channel, const struct series_record
     channel_end_processes(channel);
     codec_free(channel->described);
     channel->described = clone;
-    outbox_describe(channel->outbox, &channel->track, *record);
+    outbox_describe(channel->outbox, &channel->buffered, *record);
 }
 
-void channel_choose(struct channel *channel, const feed_array *feeds, int64_t wanted_ns)
+void channel_choose(struct metric_channel *channel, const feed_array *feeds, int64_t wanted_ns)
 {
     enum metric metric = channel->metric;
     const struct feed *best = NULL;
@@ -86,7 +86,7 @@ void channel_choose(struct channel *channel, const feed_array *feeds, int64_t wa
     channel_describe(channel, &record);
 }
 
-static int channel_start_process(struct channel *channel, int64_t pid)
+static int channel_start_process(struct metric_channel *channel, int64_t pid)
 {
     struct process_series process = {.pid = pid};
     struct series_record record = *channel->described;
@@ -95,18 +95,18 @@ static int channel_start_process(struct channel *channel, int64_t pid)
     if (sysfs_read_text(folder, "comm", process.name, sizeof(process.name)) == 0)
         record.process = process.name;
     record.pid = pid;
-    outbox_describe(channel->outbox, &process.track, record);
+    outbox_describe(channel->outbox, &process.buffered, record);
     return ARRAY_PUSH(&channel->processes, process);
 }
 
-static void channel_add(struct channel *channel, struct track *track,
+static void channel_add(struct metric_channel *channel, struct series_buffer *buffered,
                         const struct observation *observation)
 {
     double stored = observation->value * samples_scale(catalogue[channel->metric].decimals);
-    outbox_add(channel->outbox, track, (struct sample){observation->time, llround(stored)});
+    outbox_add(channel->outbox, buffered, (struct sample){observation->time, llround(stored)});
 }
 
-static void channel_record_processes(struct channel *channel, const struct reading *reading)
+static void channel_record_processes(struct metric_channel *channel, const struct reading *reading)
 {
     int64_t before = channel->last_time;
     ARRAY_FOREACH(observation, &reading->observations) {
@@ -123,13 +123,13 @@ static void channel_record_processes(struct channel *channel, const struct readi
         struct process_series *process = &channel->processes.items[i];
         process->listed = true;
         if (!isnan(observation->value) && observation->time > before)
-            channel_add(channel, process->track, observation);
+            channel_add(channel, process->buffered, observation);
         channel->last_time = MAX(channel->last_time, observation->time);
     }
     channel_end_processes(channel);
 }
 
-static void channel_check_overrun(struct channel *channel, int64_t oldest, int64_t period_ns)
+static void channel_check_overrun(struct metric_channel *channel, int64_t oldest, int64_t period_ns)
 {
     if (channel->last_time == 0 || oldest - channel->last_time <= OVERRUN_PERIODS * period_ns)
         return;
@@ -139,7 +139,7 @@ static void channel_check_overrun(struct channel *channel, int64_t oldest, int64
     outbox_post(channel->outbox, &gap_schema, &gap);
 }
 
-void channel_lose_buffer(struct channel *channel, const struct feed *feed)
+void channel_lose_buffer(struct metric_channel *channel, const struct feed *feed)
 {
     if (!channel->server || channel->server == feed || channel->last_time == 0)
         return;
@@ -149,7 +149,7 @@ void channel_lose_buffer(struct channel *channel, const struct feed *feed)
     outbox_post(channel->outbox, &gap_schema, &gap);
 }
 
-static void channel_record_device(struct channel *channel, const struct reading *reading,
+static void channel_record_device(struct metric_channel *channel, const struct reading *reading,
                                   bool unbroken)
 {
     /* A buffer gives the same sample again with a slightly different time, and after a step of the
@@ -166,13 +166,13 @@ static void channel_record_device(struct channel *channel, const struct reading 
             channel_check_overrun(channel, observation->time, source->period_ns);
         check = false;
         if (observation->time > channel->last_time + tolerance) {
-            channel_add(channel, channel->track, observation);
+            channel_add(channel, channel->buffered, observation);
             channel->last_time = observation->time;
         }
     }
 }
 
-void channel_record(struct channel *channel, const struct reading *reading, bool unbroken)
+void channel_record(struct metric_channel *channel, const struct reading *reading, bool unbroken)
 {
     if (!channel->described)
         return;

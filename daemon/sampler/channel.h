@@ -7,31 +7,31 @@
 struct process_series {
     int64_t pid;
     char name[32];
-    struct track *track;
+    struct series_buffer *buffered;
     bool listed;
 };
 
-struct channel {
+struct metric_channel {
     struct outbox *outbox;
     const char *gpu;
     enum metric metric;
 
     const struct feed *server; /* NULL while none can serve it */
     struct series_record *described;
-    struct track *track;
+    struct series_buffer *buffered;
     int64_t last_time;
     ARRAY_OF(struct process_series) processes;
     struct reason lacking; /* for when no source offers it */
 };
 
 /* Picks the server, and describes the series if anything about it has changed. */
-void channel_choose(struct channel *channel, const feed_array *feeds, int64_t wanted_ns);
+void channel_choose(struct metric_channel *channel, const feed_array *feeds, int64_t wanted_ns);
 
 /* Sends on the server's new values. With `unbroken`, its previous read was recorded too. */
-void channel_record(struct channel *channel, const struct reading *reading, bool unbroken);
+void channel_record(struct metric_channel *channel, const struct reading *reading, bool unbroken);
 
 /* Notes a gap for what a buffer held when it failed, if another source serves in its place. */
-void channel_lose_buffer(struct channel *channel, const struct feed *feed);
+void channel_lose_buffer(struct metric_channel *channel, const struct feed *feed);
 
 /* Ends the series of the processes that are not `listed`: between reads, all of them. */
-void channel_end_processes(struct channel *channel);
+void channel_end_processes(struct metric_channel *channel);

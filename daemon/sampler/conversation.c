@@ -3,12 +3,12 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "daemon/sampler/board.h"
 #include "daemon/sampler/host.h"
+#include "daemon/sampler/watchdog.h"
 #include "proto/base/text.h"
 
 /* How long "synced" waits for a GPU that may have hung. */
-#define SYNC_PATIENCE_NS NS_PER_S
+#define SYNC_TIMEOUT_NS NS_PER_S
 
 /* Each round reads the costly sources too, so a storm of "sync" gets one in this time. */
 #define SYNC_SPACING_NS (20 * NS_PER_MS)
@@ -41,8 +41,8 @@ static int conversation_set_up(struct conversation *talk, struct wire *wire)
         return 0;
     }
 
-    AUTO_CLOSE int board = fd_take(&wire->descriptor_in);
-    return board_open(board) ?: board_set_aside(setup.set_aside) ?: host_start(host, &setup);
+    AUTO_CLOSE int watchdog = fd_take(&wire->descriptor_in);
+    return watchdog_open(watchdog) ?: watchdog_set_aside(setup.set_aside) ?: host_start(host, &setup);
 }
 
 static int conversation_want(struct conversation *talk, struct parsed *message)
@@ -90,8 +90,8 @@ static int64_t conversation_advance_sync(struct conversation *talk, int64_t now)
 {
     struct host *host = &talk->host;
     if (talk->running_id) {
-        if (now < talk->round_start + SYNC_PATIENCE_NS && !host_is_synced(host))
-            return talk->round_start + SYNC_PATIENCE_NS;
+        if (now < talk->round_start + SYNC_TIMEOUT_NS && !host_is_synced(host))
+            return talk->round_start + SYNC_TIMEOUT_NS;
         outbox_batch(&host->outbox);
         outbox_post(&host->outbox, &synced_schema, &(struct sync_message){.id = talk->running_id});
         talk->running_id = 0;
@@ -100,9 +100,9 @@ static int64_t conversation_advance_sync(struct conversation *talk, int64_t now)
         return TIME_NEVER;
     if (now < talk->round_start + SYNC_SPACING_NS)
         return talk->round_start + SYNC_SPACING_NS;
-    if (talk->waiting.scan && now < talk->waiting_since + SYNC_PATIENCE_NS &&
+    if (talk->waiting.scan && now < talk->waiting_since + SYNC_TIMEOUT_NS &&
         !host_has_rescanned(host))
-        return talk->waiting_since + SYNC_PATIENCE_NS;
+        return talk->waiting_since + SYNC_TIMEOUT_NS;
 
     host_sync(host, talk->waiting_since, talk->waiting.settle);
     talk->running_id = talk->waiting.id;

@@ -32,7 +32,7 @@ struct feed {
 
     metric_set offered, absent;
     struct source source; /* without its pointers to the name and the sensors */
-    char name[BOARD_KEY_MAX];
+    char name[WATCHDOG_KEY_MAX];
     struct reason aside;
     struct sensor sensors[METRIC_COUNT];
     struct reason absences[METRIC_COUNT];

@@ -1,20 +1,21 @@
 #include "daemon/sampler/gpu.h"
 
-#include "daemon/sampler/board.h"
 #include "daemon/sampler/schedule.h"
+#include "daemon/sampler/watchdog.h"
 #include "proto/sampling.h"
 
 /* How often a failed source is tried while a lesser one stands in for it. */
 #define RETRY_NS (5 * NS_PER_S)
 
-void gpu_init(struct gpu *gpu, const char *id, struct outbox *outbox)
+void gpu_init(struct sampled_gpu *gpu, const char *id, struct outbox *outbox)
 {
-    *gpu = (struct gpu){.id = id};
+    *gpu = (struct sampled_gpu){.id = id};
     METRIC_FOREACH(metric, METRICS_ALL)
-        gpu->channels[metric] = (struct channel){.outbox = outbox, .gpu = id, .metric = metric};
+        gpu->channels[metric] =
+            (struct metric_channel){.outbox = outbox, .gpu = id, .metric = metric};
 }
 
-const char *gpu_id(const struct gpu *gpu)
+const char *gpu_id(const struct sampled_gpu *gpu)
 {
     return gpu->id;
 }
@@ -34,7 +35,7 @@ static void feed_set_source(struct feed *feed, const struct source *source)
     feed->source.sensors = NULL;
 }
 
-void gpu_add_source(struct gpu *gpu, const struct source *source)
+void gpu_add_source(struct sampled_gpu *gpu, const struct source *source)
 {
     if (ARRAY_PUSH(&gpu->feeds, (struct feed){.probe = true}) < 0) {
         gpu_lost(gpu, REASON_NO_MEMORY);
@@ -42,24 +43,24 @@ void gpu_add_source(struct gpu *gpu, const struct source *source)
     }
     struct feed *feed = &gpu->feeds.items[gpu->feeds.count - 1];
     feed_set_source(feed, source);
-    reason_set(&feed->aside, board_aside_reason(gpu->id, feed->name));
+    reason_set(&feed->aside, watchdog_aside_reason(gpu->id, feed->name));
 }
 
-void gpu_lacks(struct gpu *gpu, enum metric metric, const char *format, ...)
+void gpu_lacks(struct sampled_gpu *gpu, enum metric metric, const char *format, ...)
 {
     REASON_FORMAT(&gpu->channels[metric].lacking, format);
 }
 
-void gpu_lost(struct gpu *gpu, const char *format, ...)
+void gpu_lost(struct sampled_gpu *gpu, const char *format, ...)
 {
     REASON_FORMAT(&gpu->lost, format);
 }
 
-void gpu_clear(struct gpu *gpu)
+void gpu_clear(struct sampled_gpu *gpu)
 {
     gpu->feeds.count = 0;
     METRIC_FOREACH(metric, METRICS_ALL) {
-        struct channel *channel = &gpu->channels[metric];
+        struct metric_channel *channel = &gpu->channels[metric];
         channel->server = NULL;
         channel_end_processes(channel);
 
@@ -72,7 +73,7 @@ void gpu_clear(struct gpu *gpu)
     }
 }
 
-static metric_set gpu_wanted(const struct gpu *gpu)
+static metric_set gpu_wanted(const struct sampled_gpu *gpu)
 {
     metric_set wanted = 0;
     METRIC_FOREACH(metric, METRICS_ALL)
@@ -81,7 +82,8 @@ static metric_set gpu_wanted(const struct gpu *gpu)
 }
 
 /* Those of `metrics` that this feed offers and no better one can serve. */
-static metric_set gpu_duties(const struct gpu *gpu, const struct feed *feed, metric_set metrics)
+static metric_set gpu_duties(const struct sampled_gpu *gpu, const struct feed *feed,
+                             metric_set metrics)
 {
     metric_set duties = reason_get(&feed->aside) ? 0 : metrics & feed->offered;
     for (const struct feed *better = gpu->feeds.items; better < feed; better++)
@@ -91,7 +93,7 @@ static metric_set gpu_duties(const struct gpu *gpu, const struct feed *feed, met
 }
 
 /* Shares out the wanted metrics, after any change to them or to a feed's health. */
-static void gpu_plan(struct gpu *gpu)
+static void gpu_plan(struct sampled_gpu *gpu)
 {
     metric_set wanted = gpu_wanted(gpu);
     ARRAY_FOREACH(feed, &gpu->feeds) {
@@ -130,7 +132,8 @@ static metric_set feed_take_health(struct feed *feed, const struct reading *read
 }
 
 /* Gives what feed_take_health does. */
-static metric_set gpu_read(struct gpu *gpu, struct feed *feed, metric_set asked, int64_t *shared)
+static metric_set gpu_read(struct sampled_gpu *gpu, struct feed *feed, metric_set asked,
+                           int64_t *shared)
 {
     feed->read_at = clock_now();
     feed->probe = false;
@@ -140,18 +143,18 @@ static metric_set gpu_read(struct gpu *gpu, struct feed *feed, metric_set asked,
     reading_start(&gpu->reading, gpu, feed, asked);
     if (!asked)
         return 0;
-    board_begin(gpu->id, feed->name, feed->source.timeout_ns ?: CALL_TIMEOUT_NS);
+    watchdog_begin(gpu->id, feed->name, feed->source.timeout_ns ?: CALL_TIMEOUT_NS);
     const char *obstacle = gpu->obstacle ? gpu->obstacle(gpu->device) : NULL;
     if (obstacle)
         reading_failed(&gpu->reading, "%s", obstacle);
     else
         feed->source.read(&gpu->reading, gpu->device);
-    board_end();
+    watchdog_end();
     reading_stamp(&gpu->reading, feed->read_at, clock_now(), shared);
     return feed_take_health(feed, &gpu->reading);
 }
 
-static void gpu_sample(struct gpu *gpu, struct feed *feed, int64_t *shared)
+static void gpu_sample(struct sampled_gpu *gpu, struct feed *feed, int64_t *shared)
 {
     metric_set asked = feed->probe ? gpu_duties(gpu, feed, METRICS_ALL) : feed->duties;
     metric_set unbroken = feed->recorded & ~feed->absent;
@@ -173,7 +176,7 @@ static void gpu_sample(struct gpu *gpu, struct feed *feed, int64_t *shared)
 }
 
 /* Says whether the last read has changed its source's description. */
-static bool gpu_change_source(struct gpu *gpu, struct feed *feed)
+static bool gpu_change_source(struct sampled_gpu *gpu, struct feed *feed)
 {
     if (!gpu->reading.changed || reason_get(&gpu->lost))
         return false;
@@ -184,7 +187,7 @@ static bool gpu_change_source(struct gpu *gpu, struct feed *feed)
     return true;
 }
 
-int64_t gpu_read_due(struct gpu *gpu)
+int64_t gpu_read_due(struct sampled_gpu *gpu)
 {
     int64_t now = clock_now(), shared = 0, next = TIME_NEVER;
 
@@ -206,7 +209,7 @@ int64_t gpu_read_due(struct gpu *gpu)
     return next;
 }
 
-void gpu_probe(struct gpu *gpu)
+void gpu_probe(struct sampled_gpu *gpu)
 {
     size_t aside = 0;
     ARRAY_FOREACH(feed, &gpu->feeds)
@@ -224,10 +227,10 @@ void gpu_probe(struct gpu *gpu)
     }
 }
 
-void gpu_reconsider(struct gpu *gpu)
+void gpu_reconsider(struct sampled_gpu *gpu)
 {
     ARRAY_FOREACH(feed, &gpu->feeds) {
-        const char *aside = board_aside_reason(gpu->id, feed->name);
+        const char *aside = watchdog_aside_reason(gpu->id, feed->name);
         feed->probe |= !aside && reason_get(&feed->aside);
         reason_set(&feed->aside, aside);
     }
@@ -239,7 +242,7 @@ void gpu_reconsider(struct gpu *gpu)
     gpu_plan(gpu);
 }
 
-void gpu_sync(struct gpu *gpu, int64_t time, bool settle)
+void gpu_sync(struct sampled_gpu *gpu, int64_t time, bool settle)
 {
     ARRAY_FOREACH(feed, &gpu->feeds) {
         METRIC_FOREACH(metric, feed->duties) {
@@ -249,7 +252,7 @@ void gpu_sync(struct gpu *gpu, int64_t time, bool settle)
     }
 }
 
-bool gpu_is_synced(const struct gpu *gpu)
+bool gpu_is_synced(const struct sampled_gpu *gpu)
 {
     ARRAY_FOREACH(feed, &gpu->feeds)
         if (feed->sync_due)

@@ -1,7 +1,7 @@
 #include "daemon/sampler/host.h"
 
-#include "daemon/sampler/board.h"
-#include "daemon/sampler/counters/crew.h"
+#include "daemon/sampler/counters/counter_threads.h"
+#include "daemon/sampler/watchdog.h"
 #include "daemon/sampler/worker.h"
 #include "proto/base/lock.h"
 #include "proto/base/text.h"
@@ -80,8 +80,8 @@ int host_add_gpu(struct host *host, const struct gpu_record *record, const void 
 
     struct worker *worker = host_find(host, record->id);
     if (!worker) {
-        if (host->workers.count == BOARD_GPUS_MAX) {
-            host_set_reason(host, REASON_TOO_MANY_GPUS, BOARD_GPUS_MAX);
+        if (host->workers.count == WATCHDOG_GPUS_MAX) {
+            host_set_reason(host, REASON_TOO_MANY_GPUS, WATCHDOG_GPUS_MAX);
             return 0;
         }
         worker = worker_new(host, record->id);
@@ -130,13 +130,13 @@ static int host_conclude_scan(struct host *host, bool whole)
 
 static int host_open(struct host *host)
 {
-    reason_set(&host->reason, board_aside_reason("", OPEN_KEY));
+    reason_set(&host->reason, watchdog_aside_reason("", OPEN_KEY));
     if (reason_get(&host->reason))
         return -ECANCELED;
 
-    board_begin("", OPEN_KEY, START_TIMEOUT_NS);
+    watchdog_begin("", OPEN_KEY, START_TIMEOUT_NS);
     int r = host->backend->open(host, &host->state);
-    board_end();
+    watchdog_end();
     if (r < 0 && !reason_get(&host->reason))
         host_set_reason(host, "the back end cannot start: %s", strerror(-r));
     return r;
@@ -144,15 +144,15 @@ static int host_open(struct host *host)
 
 static int host_scan(struct host *host, int64_t timeout_ns)
 {
-    const char *aside = board_aside_reason("", SCAN_KEY);
+    const char *aside = watchdog_aside_reason("", SCAN_KEY);
     if (aside) {
         reason_set(&host->reason, aside);
         return -ECANCELED;
     }
 
-    board_begin("", SCAN_KEY, timeout_ns);
+    watchdog_begin("", SCAN_KEY, timeout_ns);
     int r = host->backend->scan(host->state, host);
-    board_end();
+    watchdog_end();
 
     LOCKED(&host->lock);
     if (host->workers.count == 0 && host->want->elsewhere.count == 0 && !reason_get(&host->reason))
@@ -171,13 +171,13 @@ static void host_listen(void *argument)
 {
     struct host *host = argument;
     for (int r = 0; r >= 0;) {
-        if (board_aside_reason("", LISTEN_KEY)) {
+        if (watchdog_aside_reason("", LISTEN_KEY)) {
             sleep(SCAN_INTERVAL_S);
             continue;
         }
-        board_begin("", LISTEN_KEY, TIME_NEVER);
+        watchdog_begin("", LISTEN_KEY, TIME_NEVER);
         r = host->backend->listen(host->state, host);
-        board_end();
+        watchdog_end();
     }
 }
 
@@ -212,7 +212,7 @@ static int host_watch(struct host *host)
 
         int r = host_conclude_scan(host, scanned >= 0);
         if (r == 0 && first && host->backend->listen)
-            r = board_start_thread(SLOT_LISTEN, host_listen, host);
+            r = watchdog_start_thread(SLOT_LISTEN, host_listen, host);
         if (r < 0)
             return r;
         asked = host_await_scan(host, asked);
@@ -223,7 +223,7 @@ static int host_watch(struct host *host)
 static int host_await_retry(void)
 {
     sleep(OPEN_RETRY_S);
-    while (board_aside_reason("", OPEN_KEY))
+    while (watchdog_aside_reason("", OPEN_KEY))
         sleep(SCAN_INTERVAL_S);
     return -ESTALE;
 }
@@ -237,7 +237,8 @@ static void host_run(void *argument)
         host_conclude_scan(host, false);
     }
     if (opened >= 0)
-        outbox_fail(&host->outbox, host->backend->counters ? crew_serve(host) : host_watch(host));
+        outbox_fail(&host->outbox,
+                    host->backend->counters ? counter_threads_serve(host) : host_watch(host));
     else if (opened == -ECANCELED || host->setup->only)
         outbox_fail(&host->outbox, host_await_retry());
 }
@@ -248,7 +249,7 @@ int host_start(struct host *host, const struct setup_message *setup)
     host->want = codec_clone(&want_schema, &(struct want_message){.elsewhere = setup->elsewhere});
     if (!host->want || !host->setup)
         return -ENOMEM;
-    return board_start_thread(SLOT_SCAN, host_run, host);
+    return watchdog_start_thread(SLOT_SCAN, host_run, host);
 }
 
 static void host_signal_workers(struct host *host)
@@ -272,7 +273,7 @@ int host_want(struct host *host, const struct want_message *want)
         (*worker)->given_up = host_has_given_up(host, (*worker)->id);
     batcher_switch(&host->batcher, want->wanted.count > 0 || want->streams.count > 0);
     host_signal_workers(host);
-    return board_set_aside(want->set_aside);
+    return watchdog_set_aside(want->set_aside);
 }
 
 void host_sync(struct host *host, int64_t time, bool settle)

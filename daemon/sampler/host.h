@@ -6,7 +6,7 @@
 #include "daemon/sampler/reason.h"
 #include "proto/sampling.h"
 
-struct hand;
+struct counter_thread;
 struct identification;
 struct worker;
 
@@ -41,7 +41,7 @@ struct host {
     pthread_cond_t changed;
 
     /* In place of workers, a sampler of counters has these. */
-    struct hand *hands;
+    struct counter_thread *counter_threads;
     size_t streams, streams_unsynced;
 };
 

@@ -1,7 +1,7 @@
 #include "daemon/sampler/identification.h"
 
-#include "daemon/sampler/board.h"
 #include "daemon/sampler/host.h"
+#include "daemon/sampler/watchdog.h"
 #include "proto/base/lock.h"
 #include "proto/base/text.h"
 
@@ -14,38 +14,38 @@ static void identification_run(void *argument)
 {
     struct identification *each = argument;
     struct host *host = each->host;
-    board_begin(each->key, IDENTIFY_KEY, each->id ? CALL_TIMEOUT_NS : FIRST_TIMEOUT_NS);
+    watchdog_begin(each->key, IDENTIFY_KEY, each->id ? CALL_TIMEOUT_NS : FIRST_TIMEOUT_NS);
     each->identify(host->state, each->index);
-    board_end();
+    watchdog_end();
 
     LOCKED(&host->lock);
     each->running = false;
     pthread_cond_broadcast(&host->changed);
 }
 
-static void key_format(char key[static BOARD_KEY_MAX], const char *noun, size_t index)
+static void key_format(char key[static WATCHDOG_KEY_MAX], const char *noun, size_t index)
 {
-    snprintf(key, BOARD_KEY_MAX, "%s %zu", noun, index);
+    snprintf(key, WATCHDOG_KEY_MAX, "%s %zu", noun, index);
 }
 
 bool host_leaves_out(struct host *host, const char *noun, size_t index)
 {
-    char key[BOARD_KEY_MAX];
+    char key[WATCHDOG_KEY_MAX];
     key_format(key, noun, index);
     LOCKED(&host->lock);
     return !host_serves(host, key);
 }
 
-static int host_set_roster(struct host *host, const struct roster *roster, size_t count)
+static int host_set_roster(struct host *host, const struct backend_roster *roster, size_t count)
 {
     if (host->identifications && count == host->roster_count)
         return 0;
     if (!host->identifications)
-        host->identifications = calloc(BOARD_GPUS_MAX, sizeof(*host->identifications));
+        host->identifications = calloc(WATCHDOG_GPUS_MAX, sizeof(*host->identifications));
     if (!host->identifications)
         return -ENOMEM;
 
-    const char *keys[BOARD_GPUS_MAX];
+    const char *keys[WATCHDOG_GPUS_MAX];
     for (size_t i = 0; i < count; i++) {
         struct identification *each = &host->identifications[i];
         if (!each->host) {
@@ -63,29 +63,29 @@ static int host_set_roster(struct host *host, const struct roster *roster, size_
     return 0;
 }
 
-int host_identify(struct host *host, const struct roster *roster)
+int host_identify(struct host *host, const struct backend_roster *roster)
 {
-    if (roster->count > BOARD_GPUS_MAX)
-        host_set_reason(host, REASON_TOO_MANY_GPUS, BOARD_GPUS_MAX);
-    int r = host_set_roster(host, roster, MIN(roster->count, BOARD_GPUS_MAX));
+    if (roster->count > WATCHDOG_GPUS_MAX)
+        host_set_reason(host, REASON_TOO_MANY_GPUS, WATCHDOG_GPUS_MAX);
+    int r = host_set_roster(host, roster, MIN(roster->count, WATCHDOG_GPUS_MAX));
 
     LOCKED(&host->lock);
     for (size_t i = 0; r == 0 && i < host->roster_count; i++) {
         struct identification *each = &host->identifications[i];
         if (each->running || !host_serves(host, each->key))
             continue;
-        const char *aside = board_aside_reason(each->key, IDENTIFY_KEY);
+        const char *aside = watchdog_aside_reason(each->key, IDENTIFY_KEY);
         if (aside) {
             host_set_reason(host, "%s cannot be opened: %s", each->key, aside);
             continue;
         }
-        r = board_start_thread(SLOT_OF_IDENTIFICATION(i), identification_run, each);
+        r = watchdog_start_thread(SLOT_OF_IDENTIFICATION(i), identification_run, each);
         each->running = r == 0;
     }
 
     /* The threads have their own notes. The daemon ends the wait for one that is late, by giving
      * its GPU to another sampler. */
-    board_suspend();
+    watchdog_suspend();
     for (size_t i = 0; i < host->roster_count; i++)
         while (host->identifications[i].running && host_serves(host, host->identifications[i].key))
             lock_wait(&host->changed, &host->lock, TIME_NEVER);

@@ -8,7 +8,7 @@
 struct identification {
     struct host *host;
     size_t index;
-    char key[BOARD_KEY_MAX];
+    char key[WATCHDOG_KEY_MAX];
     void (*identify)(void *state, size_t index);
     bool running; /* under the host's lock */
 

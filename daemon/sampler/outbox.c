@@ -57,62 +57,63 @@ static void outbox_queue_written(struct outbox *outbox)
 
 static void outbox_queue_samples(struct outbox *outbox)
 {
-    ARRAY_FOREACH(track, &outbox->tracks) {
-        sample_array *samples = &(*track)->samples;
+    ARRAY_FOREACH(buffered, &outbox->buffers) {
+        sample_array *samples = &(*buffered)->samples;
         if (outbox->writer.rows + samples->count > RECORD_ROWS_MAX)
             outbox_queue_written(outbox);
-        samples_writer_add(&outbox->writer, (*track)->id, samples->items, samples->count);
+        samples_writer_add(&outbox->writer, (*buffered)->id, samples->items, samples->count);
         samples->count = 0;
     }
     outbox_queue_written(outbox);
 }
 
-static struct track *track_new(struct outbox *outbox)
+static struct series_buffer *series_buffer_new(struct outbox *outbox)
 {
-    struct track *track = calloc(1, sizeof(*track));
-    if (!track || ARRAY_PUSH(&outbox->tracks, track) < 0) {
-        free(track);
+    struct series_buffer *buffered = calloc(1, sizeof(*buffered));
+    if (!buffered || ARRAY_PUSH(&outbox->buffers, buffered) < 0) {
+        free(buffered);
         outbox_check(outbox, -ENOMEM);
         return NULL;
     }
-    track->id = ++outbox->last_id;
-    return track;
+    buffered->id = ++outbox->last_id;
+    return buffered;
 }
 
-static void track_free(struct outbox *outbox, struct track *track)
+static void series_buffer_free(struct outbox *outbox, struct series_buffer *buffered)
 {
     size_t index = 0;
-    while (outbox->tracks.items[index] != track)
+    while (outbox->buffers.items[index] != buffered)
         index++;
-    ARRAY_REMOVE(&outbox->tracks, index, 1);
-    ARRAY_FREE(&track->samples);
-    free(track);
+    ARRAY_REMOVE(&outbox->buffers, index, 1);
+    ARRAY_FREE(&buffered->samples);
+    free(buffered);
 }
 
-void outbox_describe(struct outbox *outbox, struct track **track, struct series_record record)
+void outbox_describe(struct outbox *outbox, struct series_buffer **buffered,
+                     struct series_record record)
 {
     LOCKED(&outbox->lock);
-    if (!*track)
-        *track = track_new(outbox);
-    if (!*track)
+    if (!*buffered)
+        *buffered = series_buffer_new(outbox);
+    if (!*buffered)
         return;
 
-    if ((*track)->samples.count > 0)
+    if ((*buffered)->samples.count > 0)
         outbox_queue_samples(outbox);
-    record.id = (*track)->id;
+    record.id = (*buffered)->id;
     outbox_queue(outbox, &series_schema, &record);
     if (record.until)
-        track_free(outbox, TAKE(*track));
+        series_buffer_free(outbox, TAKE(*buffered));
     outbox_wake(outbox);
 }
 
-void outbox_add(struct outbox *outbox, struct track *track, struct sample sample)
+void outbox_add(struct outbox *outbox, struct series_buffer *buffered, struct sample sample)
 {
     LOCKED(&outbox->lock);
     if (outbox->wire.out.size > UNSENT_MAX)
         outbox->dropped_since = outbox->dropped_since ?: sample.time;
-    else if (track)
-        outbox_check(outbox, ARRAY_PUSH(&track->samples, sample));
+    else if (buffered)
+        outbox_check(outbox, ARRAY_PUSH(&buffered->samples, sample));
 }
 
 static bool outbox_queue_batch(struct outbox *outbox)

@@ -8,7 +8,7 @@
 #include "proto/wire.h"
 
 /* The samples of one series that wait for the next batch. */
-struct track {
+struct series_buffer {
     int64_t id;
     sample_array samples;
 };
@@ -17,7 +17,7 @@ struct outbox {
     pthread_mutex_t lock; /* for all below, but for the wire's incoming side; taken last of all */
     struct wire wire;
     int wake_fd; /* readable when the main thread has something to do */
-    ARRAY_OF(struct track *) tracks;
+    ARRAY_OF(struct series_buffer *) buffers;
     int64_t last_id;
     struct samples_writer writer;
     int64_t dropped_since; /* 0 unless samples are being dropped */
@@ -33,10 +33,12 @@ void outbox_fail(struct outbox *outbox, int error);
 
 void outbox_post(struct outbox *outbox, const struct schema *schema, const void *message);
 
-/* Describes the series of `*track`, which is made if it is NULL. Samples that were added under an
- * earlier description go out first. A record with `until` ends the track, and leaves it NULL. */
-void outbox_describe(struct outbox *outbox, struct track **track, struct series_record record);
-void outbox_add(struct outbox *outbox, struct track *track, struct sample sample);
+/* Describes the series of `*series buffer`, which is made if it is NULL. Samples that were added
+ * under an earlier description go out first. A record with `until` ends the series buffer, and
+ * leaves it NULL. */
+void outbox_describe(struct outbox *outbox, struct series_buffer **buffered,
+                     struct series_record record);
+void outbox_add(struct outbox *outbox, struct series_buffer *buffered, struct sample sample);
 
 /* Queues one "samples" message with all that was added. */
 void outbox_batch(struct outbox *outbox);

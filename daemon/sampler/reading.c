@@ -39,7 +39,8 @@ static bool value_is_possible(enum metric metric, double value)
     return value <= limits[metric].most && (limits[metric].never_zero ? value > 0 : value >= 0);
 }
 
-void reading_start(struct reading *reading, struct gpu *gpu, struct feed *feed, metric_set asked)
+void reading_start(struct reading *reading, struct sampled_gpu *gpu, struct feed *feed,
+                   metric_set asked)
 {
     reading->gpu = gpu;
     reading->feed = feed;
@@ -50,7 +51,7 @@ void reading_start(struct reading *reading, struct gpu *gpu, struct feed *feed, 
     reading->observations.count = 0;
 }
 
-struct gpu *reading_gpu(const struct reading *reading)
+struct sampled_gpu *reading_gpu(const struct reading *reading)
 {
     return reading->gpu;
 }

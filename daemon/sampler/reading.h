@@ -12,7 +12,7 @@ struct observation {
 
 /* A zeroed one is ready for reading_start, and keeps its memory between reads. */
 struct reading {
-    struct gpu *gpu;
+    struct sampled_gpu *gpu;
     struct feed *feed;
     metric_set asked, valued, absent; /* the last two have no bit in common */
     int64_t time;                     /* from reading_at */
@@ -21,7 +21,8 @@ struct reading {
 };
 
 /* Absences are written into the feed's `absences`. */
-void reading_start(struct reading *reading, struct gpu *gpu, struct feed *feed, metric_set asked);
+void reading_start(struct reading *reading, struct sampled_gpu *gpu, struct feed *feed,
+                   metric_set asked);
 
 /* Stamps a read that ran from `start` to `end`. Levels that were read soon after `*shared` take
  * that stamp, and a later read moves it on. Power and accumulators, which are integrated or

@@ -1,7 +1,7 @@
 #include "daemon/sampler/worker.h"
 
-#include "daemon/sampler/board.h"
 #include "daemon/sampler/equal.h"
+#include "daemon/sampler/watchdog.h"
 #include "proto/base/lock.h"
 #include "proto/base/text.h"
 
@@ -10,7 +10,7 @@
 #define ATTACH_RETRY_NS NS_PER_S
 
 /* What has changed since a thread last looked. */
-struct news {
+struct changes {
     bool device, record, want;
     struct sync_round round; /* its number is 0 unless it is new */
 };
@@ -72,9 +72,9 @@ static void worker_detach(struct worker *worker)
 {
     const struct backend *backend = worker->host->backend;
     if (worker->gpu.device && backend->detach) {
-        board_begin(worker->id, ATTACH_KEY, ATTACH_TIMEOUT_NS);
+        watchdog_begin(worker->id, ATTACH_KEY, ATTACH_TIMEOUT_NS);
         backend->detach(worker->gpu.device);
-        board_end();
+        watchdog_end();
     }
     free(TAKE(worker->gpu.device));
     gpu_clear(&worker->gpu);
@@ -84,9 +84,10 @@ static void worker_detach(struct worker *worker)
 /* Leaves a reason in the GPU's `lost` if it fails. */
 static void worker_try_attach(struct worker *worker)
 {
-    struct gpu *gpu = &worker->gpu;
+    struct sampled_gpu *gpu = &worker->gpu;
     const struct buffer *device = &worker->own.device;
-    reason_set(&gpu->lost, worker->own.record->reason ?: board_aside_reason(gpu->id, ATTACH_KEY));
+    reason_set(&gpu->lost,
+               worker->own.record->reason ?: watchdog_aside_reason(gpu->id, ATTACH_KEY));
     if (reason_get(&gpu->lost))
         return;
 
@@ -95,9 +96,9 @@ static void worker_try_attach(struct worker *worker)
     if (gpu->device) {
         if (device->size > 0)
             memcpy(gpu->device, device->data, device->size);
-        board_begin(gpu->id, ATTACH_KEY, ATTACH_TIMEOUT_NS);
+        watchdog_begin(gpu->id, ATTACH_KEY, ATTACH_TIMEOUT_NS);
         r = worker->host->backend->attach(worker->host->state, gpu, gpu->device);
-        board_end();
+        watchdog_end();
     }
     if (r < 0 && !reason_get(&gpu->lost))
         gpu_lost(gpu, "the GPU cannot be opened: %s", strerror(-r));
@@ -119,9 +120,9 @@ static void worker_report(struct worker *worker)
 }
 
 /* Does what is due, and gives the time at which there is more. */
-static int64_t worker_step(struct worker *worker, const struct news *news)
+static int64_t worker_step(struct worker *worker, const struct changes *changes)
 {
-    if (news->device) {
+    if (changes->device) {
         reason_set(&worker->gpu.lost, NULL);
         worker_detach(worker);
         worker->attach_due = 0;
@@ -130,13 +131,13 @@ static int64_t worker_step(struct worker *worker, const struct news *news)
     bool attaching = !worker->attached && clock_now() >= worker->attach_due;
     if (attaching)
         worker_try_attach(worker);
-    if (attaching || (worker->attached && (news->record || news->want)))
+    if (attaching || (worker->attached && (changes->record || changes->want)))
         worker_report(worker);
     if (!worker->attached)
         return worker->attach_due;
 
-    if (news->round.number)
-        gpu_sync(&worker->gpu, news->round.time, news->round.settle);
+    if (changes->round.number)
+        gpu_sync(&worker->gpu, changes->round.time, changes->round.settle);
     int64_t due = gpu_read_due(&worker->gpu);
     if (!reason_get(&worker->gpu.lost))
         return due;
@@ -156,26 +157,26 @@ static void worker_take_want(struct worker *worker, const struct want_message *w
     }
 }
 
-static int worker_take_news(struct worker *worker, struct news *news)
+static int worker_take_changes(struct worker *worker, struct changes *changes)
 {
     const struct host *host = worker->host;
-    *news = (struct news){.record = worker->sighting_taken != worker->sighting_number,
-                          .want = worker->want_taken != host->want_number};
+    *changes = (struct changes){.record = worker->sighting_taken != worker->sighting_number,
+                                .want = worker->want_taken != host->want_number};
     if (worker->round_taken != host->round.number)
-        news->round = host->round;
+        changes->round = host->round;
     worker->rests_until = 0;
     worker->sighting_taken = worker->sighting_number;
     worker->want_taken = host->want_number;
     worker->round_taken = host->round.number;
 
-    if (news->want)
+    if (changes->want)
         worker_take_want(worker, host->want);
-    if (!news->record)
+    if (!changes->record)
         return 0;
 
     struct bytes device = buffer_bytes(&worker->sighting.device);
-    news->device = !worker->attached || worker->sighting.record->reason ||
-                   !bytes_equal(buffer_bytes(&worker->own.device), device);
+    changes->device = !worker->attached || worker->sighting.record->reason ||
+                      !bytes_equal(buffer_bytes(&worker->own.device), device);
     return sighting_set(&worker->own, worker->sighting.record, device);
 }
 
@@ -192,7 +193,7 @@ static void worker_rest(struct worker *worker, int64_t due)
     host_offer_batch(host);
 }
 
-/* Until `due`, or until there is news. */
+/* Until `due`, or until there is changes. */
 static void worker_sleep(struct worker *worker, int64_t due)
 {
     if (due == TIME_NEVER) {
@@ -209,13 +210,13 @@ static void worker_run(void *argument)
 {
     struct worker *worker = argument;
     struct host *host = worker->host;
-    struct news news;
+    struct changes changes;
     int r = 0;
 
     LOCKED(&host->lock);
-    while (!worker->given_up && (r = worker_take_news(worker, &news)) == 0) {
+    while (!worker->given_up && (r = worker_take_changes(worker, &changes)) == 0) {
         pthread_mutex_unlock(&host->lock);
-        int64_t due = worker_step(worker, &news);
+        int64_t due = worker_step(worker, &changes);
         pthread_mutex_lock(&host->lock);
         worker_rest(worker, due);
         pthread_mutex_unlock(&host->lock);
@@ -233,5 +234,5 @@ int worker_start(struct worker *worker, size_t slot)
 
     /* Sent at once: the daemon must know the GPU to make sense of a crash in its thread. */
     (void)outbox_flush(&worker->host->outbox);
-    return board_start_thread(slot, worker_run, worker);
+    return watchdog_start_thread(slot, worker_run, worker);
 }

@@ -29,7 +29,7 @@ struct worker {
     int64_t rests_until; /* 0 while it works */
 
     /* The thread's own. */
-    struct gpu gpu;
+    struct sampled_gpu gpu;
     struct sighting own;
     struct gpu_record *announced;
     bool attached;

@@ -8,7 +8,7 @@
 
 void call_deinit(struct call *call)
 {
-    call->deck->wants_changed |= call->wants_selection;
+    call->run_table->wants_changed |= call->wants_selection;
     if (call->pool)
         call->caller->account->mapped -= (int64_t)POOL_BYTES;
     pool_unmap(call->pool);
@@ -52,7 +52,7 @@ static int call_refuse_unwritten(struct call *call, int error)
 
 int call_await_frame(struct call *call)
 {
-    int r = call->run->phase == RUN_DONE ? 0 : tape_outcome(&call->run->tape, call->frame);
+    int r = call->run->phase == RUN_DONE ? 0 : reel_output_outcome(&call->run->output, call->frame);
     if (r == 0)
         return call_describe_session(call);
     return r == -EINPROGRESS ? r : call_refuse_unwritten(call, r);
@@ -60,29 +60,30 @@ int call_await_frame(struct call *call)
 
 int call_await_end(struct call *call)
 {
-    const struct run *run = call->run;
-    if (run->phase == RUN_DONE || (run->ended && !run->tape.busy && !run->tape.due))
+    const struct live_run *run = call->run;
+    if (run->phase == RUN_DONE || (run->ended && !run->output.busy && !run->output.due))
         return call_describe_session(call);
-    if (run->phase == RUN_CLOSING && run->tape.error && !run->tape.busy && !run->tape.due)
-        return call_refuse_unwritten(call, run->tape.error);
+    if (run->phase == RUN_CLOSING && run->output.error && !run->output.busy && !run->output.due)
+        return call_refuse_unwritten(call, run->output.error);
     return -EINPROGRESS;
 }
 
 void call_sample(struct call *call)
 {
-    call->wants_selection = call->deck->wants_changed = true;
-    call->sync = hub_sync(call->deck->hub, false);
+    call->wants_selection = call->run_table->wants_changed = true;
+    call->sync = hardware_sync(call->run_table->hardware, false);
     call->deadline = MIN(call->alarm->now + FIRST_SAMPLES_WAIT_NS, call->start_by ?: TIME_NEVER);
 }
 
 bool call_is_synced(struct call *call)
 {
-    return hub_is_synced(call->deck->hub, call->sync) || alarm_due(call->alarm, call->deadline);
+    return hardware_is_synced(call->run_table->hardware, call->sync) ||
+           alarm_due(call->alarm, call->deadline);
 }
 
-static int call_describe_live(struct call *call, struct run *run, struct run_status *status)
+static int call_describe_live(struct call *call, struct live_run *run, struct run_status *status)
 {
-    const struct inventory *inventory = &call->deck->hub->inventory;
+    const struct inventory *inventory = &call->run_table->hardware->inventory;
     const char **gpus = call_allocate(call, inventory->gpus.count, sizeof(*gpus));
     if (!gpus)
         return -ENOMEM;
@@ -101,10 +102,10 @@ static int call_describe_live(struct call *call, struct run *run, struct run_sta
     return 0;
 }
 
-int call_describe(struct call *call, const struct stored_run *stored, struct run *run,
+int call_describe(struct call *call, const struct stored_run *stored, struct live_run *run,
                   struct run_status *status)
 {
-    const struct account *owner = accounts_get(&call->deck->accounts, stored->key.uid);
+    const struct account *owner = accounts_get(&call->run_table->accounts, stored->key.uid);
     char *name = call_allocate(call, strlen(stored->key.ref.name) + 1, 1);
     if (!owner || !name)
         return -ENOMEM;
@@ -121,7 +122,7 @@ int call_describe(struct call *call, const struct stored_run *stored, struct run
         struct buffer warning = {0};
         frames_explain_trouble(run, &warning);
         if (run->placement.error)
-            status->size = run->tape.job.files.size;
+            status->size = run->output.job.files.size;
         status->warning = call_keep_text(call, &warning);
     }
     return run && run->phase == RUN_LIVE ? call_describe_live(call, run, status) : 0;
@@ -130,6 +131,6 @@ int call_describe(struct call *call, const struct stored_run *stored, struct run
 int call_describe_session(struct call *call)
 {
     struct stored_run stored = {.key = call->run ? call->run->key : call->key};
-    (void)store_find(&call->deck->store, &stored);
+    (void)store_find(&call->run_table->store, &stored);
     return call_describe(call, &stored, call->run, &call->reply.session);
 }

@@ -31,14 +31,14 @@ struct caller {
     struct gpu_access access;
     bool greeted;
     int64_t clock_offset; /* our clock minus theirs */
-    struct run *run;
+    struct live_run *run;
     int64_t member;
     struct monitor *monitor; /* once it has asked for readings */
     bool application;        /* as opposed to a command */
 };
 
 struct call {
-    struct deck *deck;
+    struct run_table *run_table;
     struct caller *caller;
     struct request request;
     int *descriptor_in; /* what came with this request or an earlier one; take it with fd_take */
@@ -50,7 +50,7 @@ struct call {
     int64_t began, deadline;
     struct alarm *alarm; /* of the present pass */
     struct run_key key;
-    struct run *run;
+    struct live_run *run;
     struct selection selection;
     bool wants_selection; /* it is to be sampled meanwhile */
     bool wants_counters;  /* and so are its hardware counters */
@@ -88,7 +88,7 @@ int call_resolve_user(struct call *call);
 int call_resolve_key(struct call *call);
 
 /* Resolves the request to a run that exists: `stored` is its reel, and `call->run` is set while it
- * is still in the deck. */
+ * is still in the run table. */
 int call_find_run(struct call *call, struct stored_run *stored);
 
 /* The same for a run that must be live. */
@@ -114,7 +114,7 @@ bool call_is_synced(struct call *call);
 const char *call_keep_text(struct call *call, struct buffer *buffer);
 
 /* Describes a run; `run` is NULL for one that is only on disk. */
-int call_describe(struct call *call, const struct stored_run *stored, struct run *run,
+int call_describe(struct call *call, const struct stored_run *stored, struct live_run *run,
                   struct run_status *status);
 
 /* Describes `call->run`, or else the reel of `call->key`, in the reply. */

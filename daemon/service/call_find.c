@@ -16,12 +16,13 @@ bool call_is_from_admin(const struct call *call)
 {
     uid_t uid = call->caller->account->uid;
     return uid == 0 || uid == geteuid() ||
-           call_is_from_group(call, call->deck->config->admin_group);
+           call_is_from_group(call, call->run_table->config->admin_group);
 }
 
 bool call_sees_everyone(const struct call *call)
 {
-    return call_is_from_admin(call) || call_is_from_group(call, call->deck->config->observer_group);
+    return call_is_from_admin(call) ||
+           call_is_from_group(call, call->run_table->config->observer_group);
 }
 
 int call_resolve_user(struct call *call)
@@ -45,14 +46,14 @@ int call_resolve_user(struct call *call)
 static bool call_names_run_of(const struct call *call, uid_t uid)
 {
     struct stored_run stored = {.key = {.uid = uid, .ref = call->key.ref}};
-    return store_find(&call->deck->store, &stored) == 0;
+    return store_find(&call->run_table->store, &stored) == 0;
 }
 
 /* Finds any user who has a run of the name and number in `call->key`. */
 static bool call_find_owner(const struct call *call, uid_t *owner)
 {
     CLEANUP(array_cleanup) uid_array users = {0};
-    (void)store_list_users(&call->deck->store, &users);
+    (void)store_list_users(&call->run_table->store, &users);
     ARRAY_FOREACH(uid, &users)
         if (call_names_run_of(call, *uid)) {
             *owner = *uid;
@@ -76,7 +77,7 @@ int call_resolve_key(struct call *call)
 
     /* All runs in a private daemon's folder are one person's, whose uid is 0 in some containers. */
     bool may_begin = text_equal(request->type, "open") && !request->run;
-    if (r == 0 && store_is_private(&call->deck->store) && call_is_from_admin(call) &&
+    if (r == 0 && store_is_private(&call->run_table->store) && call_is_from_admin(call) &&
         !request->user && !may_begin && !call_names_run_of(call, call->key.uid))
         call_find_owner(call, &call->key.uid);
     return r;
@@ -87,7 +88,7 @@ static int call_refuse_unknown(struct call *call)
 {
     const struct session_ref *ref = &call->key.ref;
     CLEANUP(array_cleanup) stored_run_array runs = {0};
-    (void)store_list(&call->deck->store, call->key.uid, &runs);
+    (void)store_list(&call->run_table->store, call->key.uid, &runs);
 
     struct nearest name = {.word = ref->name};
     int64_t run = 0;
@@ -119,13 +120,14 @@ int call_find_run(struct call *call, struct stored_run *stored)
     if (r < 0)
         return r;
 
-    deck_refresh(call->deck);
-    struct run *run = deck_find(call->deck, &call->key);
+    run_table_refresh(call->run_table);
+    struct live_run *run = run_table_find(call->run_table, &call->key);
     *stored = (struct stored_run){.key = run ? run->key : call->key};
-    r = store_find(&call->deck->store, stored);
+    r = store_find(&call->run_table->store, stored);
 
     /* The name's latest run may have stopped, and still be waiting for its files. */
-    struct run *newest = run || call->key.ref.run ? NULL : deck_find_newest(call->deck, &call->key);
+    struct live_run *newest =
+        run || call->key.ref.run ? NULL : run_table_find_newest(call->run_table, &call->key);
     if (newest && (r < 0 || newest->key.ref.run > stored->key.ref.run)) {
         run = newest;
         *stored = (struct stored_run){.key = run->key};
@@ -136,7 +138,7 @@ int call_find_run(struct call *call, struct stored_run *stored)
         return FAIL(&call->why, r, "cannot look up '%s': %s", call->key.ref.name, strerror(-r));
 
     call->key = stored->key;
-    run = deck_find(call->deck, &call->key);
+    run = run_table_find(call->run_table, &call->key);
     call->run = run ? run_ref(run) : NULL;
     return 0;
 }
@@ -152,8 +154,8 @@ int call_find_live_run(struct call *call)
             &call->why, -ESHUTDOWN,
             "%s@%jd has stopped, and a stop is final; `gpureel start %s` begins its next run",
             call->key.ref.name, (intmax_t)call->key.ref.run, call->key.ref.name);
-    if (!tape_has_room(&call->run->tape)) {
-        frames_explain_loss(call->run, call->run->tape.error ? call->run->tape.error : -EBUSY,
+    if (!reel_output_has_room(&call->run->output)) {
+        frames_explain_loss(call->run, call->run->output.error ? call->run->output.error : -EBUSY,
                             &call->why);
         return -EDQUOT;
     }

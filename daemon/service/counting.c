@@ -10,7 +10,7 @@
 
 const char *counting_refusal(const struct call *call)
 {
-    gid_t group = call->deck->config->counters_group;
+    gid_t group = call->run_table->config->counters_group;
     if (call_is_from_admin(call) || call_is_from_group(call, group))
         return NULL;
     if (group == NO_GROUP)
@@ -19,7 +19,7 @@ const char *counting_refusal(const struct call *call)
                    "and log in again";
 }
 
-static int counting_refuse_conflict(struct call *call, const struct run *holder, size_t index)
+static int counting_refuse_conflict(struct call *call, const struct live_run *holder, size_t index)
 {
     CLEANUP(buffer_deinit) struct buffer who = {0};
     if (holder->key.uid == call->caller->account->uid)
@@ -34,17 +34,17 @@ static int counting_refuse_conflict(struct call *call, const struct run *holder,
                 index, buffer_text(&who), holder->selection.counter_set);
 }
 
-int counting_check(struct call *call, const struct selection *selection, const struct run *own)
+int counting_check(struct call *call, const struct selection *selection, const struct live_run *own)
 {
-    const struct inventory *inventory = &call->deck->hub->inventory;
+    const struct inventory *inventory = &call->run_table->hardware->inventory;
     const char *refusal = counting_refusal(call);
     if (!selection->counter_set)
         return 0;
     if (refusal)
         return FAIL(&call->why, -EPERM, "%s", refusal);
 
-    ARRAY_FOREACH(slot, &call->deck->runs) {
-        const struct run *run = *slot;
+    ARRAY_FOREACH(slot, &call->run_table->runs) {
+        const struct live_run *run = *slot;
         if (run == own || !run_holds_counters(run) ||
             text_equal(run->selection.counter_set, selection->counter_set))
             continue;
@@ -59,7 +59,7 @@ int counting_check(struct call *call, const struct selection *selection, const s
 
 bool counting_is_settled(struct call *call, const struct selection *selection)
 {
-    const struct inventory *inventory = &call->deck->hub->inventory;
+    const struct inventory *inventory = &call->run_table->hardware->inventory;
     if (!counters_are_settled(inventory, selection) &&
         !alarm_due(call->alarm, call->start_by ?: call->began + START_WAIT_NS))
         return false;

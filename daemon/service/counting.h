@@ -8,7 +8,8 @@ const char *counting_refusal(const struct call *call);
 
 /* Refuses a selection whose counters the caller may not have, or that another run than `own` has in
  * a different set. Gives -EINPROGRESS while such a run is just ending. */
-int counting_check(struct call *call, const struct selection *selection, const struct run *own);
+int counting_check(struct call *call, const struct selection *selection,
+                   const struct live_run *own);
 
 /* Waits until the selection's counters flow or are known to be blocked, and then notes what the
  * user does not get. */

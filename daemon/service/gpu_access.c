@@ -53,7 +53,7 @@ void gpu_access_take_descriptor(struct gpu_access *access, int fd)
 
 static bool call_sees_every_gpu(const struct call *call)
 {
-    return call->deck->simulated || call_sees_everyone(call) ||
+    return call->run_table->simulated || call_sees_everyone(call) ||
            text_equal(call->caller->account->name, METRICS_USER);
 }
 
@@ -62,19 +62,19 @@ static bool call_sees_every_gpu(const struct call *call)
 static void call_list_unproved(const struct call *call, const struct selection *selection,
                                const struct selection *joined, note_array *unproved)
 {
-    const struct hub *hub = call->deck->hub;
+    const struct hardware *hardware = call->run_table->hardware;
     CLEANUP(globfree) glob_t found;
     gpu_devices_find(&found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *device = found.gl_pathv[i];
         bool wanted = selection->deferred.size > 0;
-        ARRAY_FOREACH(gpu, &hub->inventory.gpus) {
+        ARRAY_FOREACH(gpu, &hardware->inventory.gpus) {
             const char *id = (*gpu)->record->id;
             if (text_equal((*gpu)->record->node, device))
                 wanted = (wanted || selection_has_gpu(selection, id)) &&
                          !(joined && selection_has_gpu(joined, id) &&
                            lease_covers(joined, device, buffer_text(&call->caller->access.job))) &&
-                         !hub_gpu_trouble(hub, *gpu);
+                         !hardware_gpu_trouble(hardware, *gpu);
         }
         if (wanted && !access_has(&call->caller->access, device))
             notes_add(unproved, "%s", device);
@@ -97,16 +97,18 @@ static void caller_infer_access(struct caller *caller, const note_array *unprove
  * `awaited`, its own list of the devices that it can open stands in for them. */
 static int call_check_named(struct call *call, const struct selection *selection, bool awaited)
 {
-    const struct hub *hub = call->deck->hub;
-    ARRAY_FOREACH(gpu, &hub->inventory.gpus) {
+    const struct hardware *hardware = call->run_table->hardware;
+    ARRAY_FOREACH(gpu, &hardware->inventory.gpus) {
         const struct gpu_record *record = (*gpu)->record;
         if (!selection->chosen || selection->all || !selection_has_gpu(selection, record->id) ||
-            access_has(&call->caller->access, record->node) || hub_gpu_trouble(hub, *gpu) ||
+            access_has(&call->caller->access, record->node) ||
+            hardware_gpu_trouble(hardware, *gpu) ||
             (awaited && texts_have(call->request.devices, record->node)))
             continue;
         return FAIL(&call->why, -EPERM,
                     "GPU %td (%s) may be recorded only by those who can open %s, and %s",
-                    gpu - hub->inventory.gpus.items, record->id, record->node ?: "its device file",
+                    gpu - hardware->inventory.gpus.items, record->id,
+                    record->node ?: "its device file",
                     call->request.proves ? "this job cannot; choose its own GPUs, as with --gpus "
                                            "visible, or ask an administrator"
                                          : "this client did not show that it can; " UPGRADE);
@@ -116,11 +118,11 @@ static int call_check_named(struct call *call, const struct selection *selection
 
 /* Drops the GPUs that the caller has not shown that it can open, and leases the rest to its job.
  * Those of a caller that is not confined stay, as after a log-out. */
-static int selection_restrict(struct selection *selection, const struct hub *hub,
+static int selection_restrict(struct selection *selection, const struct hardware *hardware,
                               const struct caller *caller)
 {
     const note_array *devices = &caller->access.devices;
-    int r = gpu_choice_restrict(selection, &hub->inventory, notes_list(devices));
+    int r = gpu_choice_restrict(selection, &hardware->inventory, notes_list(devices));
     bool lasting =
         devices->count == 0 || process_has_plain_cgroups(caller->pid, caller->account->uid);
     ARRAY_FOREACH(device, devices)
@@ -131,22 +133,22 @@ static int selection_restrict(struct selection *selection, const struct hub *hub
 }
 
 /* The same, and says in `notes` what was dropped. */
-static int selection_keep_proved(struct selection *selection, const struct hub *hub,
+static int selection_keep_proved(struct selection *selection, const struct hardware *hardware,
                                  const struct caller *caller, const char *cause, bool monitor,
                                  note_array *notes)
 {
     const struct gpu_access *access = &caller->access;
     size_t dropped = 0;
-    ARRAY_FOREACH(gpu, &hub->inventory.gpus) {
+    ARRAY_FOREACH(gpu, &hardware->inventory.gpus) {
         const struct gpu_record *record = (*gpu)->record;
-        const char *trouble = hub_gpu_trouble(hub, *gpu);
+        const char *trouble = hardware_gpu_trouble(hardware, *gpu);
         if (!selection_has_gpu(selection, record->id) || access_has(access, record->node))
             continue;
         if (trouble)
             notes_add(notes, "GPU %s is not recorded: %s", record->id, trouble);
         dropped += !trouble;
     }
-    int r = selection_restrict(selection, hub, caller);
+    int r = selection_restrict(selection, hardware, caller);
 
     /* It is no news to a job that it does not get the other jobs' GPUs, but a monitor lists them.
      */
@@ -157,15 +159,15 @@ static int selection_keep_proved(struct selection *selection, const struct hub *
     return r;
 }
 
-int gpu_access_select(struct call *call, struct selection *selection, bool surveyed,
+int gpu_access_select(struct call *call, struct selection *selection, bool discovered,
                       const struct selection *joined)
 {
     const struct request *request = &call->request;
-    const struct hub *hub = call->deck->hub;
+    const struct hardware *hardware = call->run_table->hardware;
     struct gpu_access *access = &call->caller->access;
-    int r = surveyed
-                ? gpu_choice_apply(selection, request, &hub->inventory, &call->notes, &call->why)
-                : gpu_choice_defer(selection, request, &call->why);
+    int r = discovered ? gpu_choice_apply(selection, request, &hardware->inventory, &call->notes,
+                                          &call->why)
+                       : gpu_choice_defer(selection, request, &call->why);
     if (r < 0 || call_sees_every_gpu(call))
         return r;
 
@@ -191,10 +193,10 @@ int gpu_access_select(struct call *call, struct selection *selection, bool surve
     if (awaited)
         r = selection_copy(&access->withheld, selection);
     if (awaited || joined)
-        return r ?: selection_restrict(selection, hub, call->caller);
+        return r ?: selection_restrict(selection, hardware, call->caller);
 
     notes_clear(&call->warnings);
-    r = selection_keep_proved(selection, hub, call->caller,
+    r = selection_keep_proved(selection, hardware, call->caller,
                               request->proves ? CANNOT_OPEN : CANNOT_PROVE,
                               text_equal(request->type, "monitor"), &call->warnings);
     ARRAY_FOREACH(warning, &call->warnings)
@@ -207,12 +209,12 @@ void gpu_access_conclude(struct caller *caller, bool answered)
     struct gpu_access *access = &caller->access;
     CLEANUP(selection_deinit) struct selection added = access->withheld;
     CLEANUP(notes_clear) note_array warnings = {0};
-    struct run *run = caller->run;
+    struct live_run *run = caller->run;
     access->withheld = (struct selection){0};
     access->answered = answered;
     if (!run || run->phase != RUN_LIVE || selection_is_empty(&added) ||
-        selection_keep_proved(&added, run->deck->hub, caller, answered ? CANNOT_OPEN : LEFT_EARLY,
-                              false, &warnings) < 0 ||
+        selection_keep_proved(&added, run->run_table->hardware, caller,
+                              answered ? CANNOT_OPEN : LEFT_EARLY, false, &warnings) < 0 ||
         run_add_gpus(run, &added) < 0)
         return;
     ARRAY_FOREACH(warning, &warnings)

@@ -19,10 +19,10 @@ struct gpu_access {
 };
 
 /* Sets the GPUs of `selection` to those that the request lists and the caller may record. The list
- * is deferred unless the hardware is `surveyed`. `joined` is the selection of a run that the caller
- * is joining, or NULL; a joiner is never refused. Where descriptors are needed, the reply asks for
- * them, and any request but a library's is refused until they have come. */
-int gpu_access_select(struct call *call, struct selection *selection, bool surveyed,
+ * is deferred unless the hardware is `discovered`. `joined` is the selection of a run that the
+ * caller is joining, or NULL; a joiner is never refused. Where descriptors are needed, the reply
+ * asks for them, and any request but a library's is refused until they have come. */
+int gpu_access_select(struct call *call, struct selection *selection, bool discovered,
                       const struct selection *joined);
 
 /* Notes which device file `fd` is open on, if any. It neither closes `fd` nor waits on it. */

@@ -8,7 +8,7 @@
 #include "daemon/log.h"
 #include "daemon/service/listener.h"
 #include "daemon/service/peer.h"
-#include "daemon/service/watchdog.h"
+#include "daemon/service/systemd_watchdog.h"
 #include "daemon/storage/claims.h"
 
 #define ACCEPTS_PER_TURN 64
@@ -22,9 +22,9 @@ struct manager {
     sd_event *event;
     sd_event_source *timer, *listener_source;
     struct listener listener;
-    struct watchdog watchdog;
-    struct hub hub;
-    struct deck deck;
+    struct systemd_watchdog watchdog;
+    struct hardware hardware;
+    struct run_table run_table;
 
     ARRAY_OF(struct peer *) peers;
     uint64_t connections;
@@ -43,7 +43,7 @@ static int manager_on_signal(sd_event_source *source __attribute__((unused)),
 {
     struct manager *manager = argument;
     if (signal->ssi_signo == SIGCHLD)
-        hub_reap(&manager->hub);
+        hardware_reap(&manager->hardware);
     else if (signal->ssi_signo == SIGHUP)
         manager->reload_asked = true;
     else
@@ -78,7 +78,7 @@ static void manager_accept(struct manager *manager, int most, struct alarm *alar
         }
         if (fd < 0)
             return;
-        if (peer_new(&peer, &manager->deck, fd, ++manager->connections) == 0 &&
+        if (peer_new(&peer, &manager->run_table, fd, ++manager->connections) == 0 &&
             ARRAY_PUSH(&manager->peers, peer) < 0)
             peer_free(peer);
     }
@@ -86,7 +86,7 @@ static void manager_accept(struct manager *manager, int most, struct alarm *alar
 
 static void manager_step_peers(struct manager *manager, struct alarm *alarm)
 {
-    bool sweep = manager->deck.sweep_asked;
+    bool sweep = manager->run_table.sweep_asked;
     if (manager->knocked || sweep)
         manager_accept(manager, sweep ? SOMAXCONN : ACCEPTS_PER_TURN, alarm);
     if (manager->accept_at && alarm_due(alarm, manager->accept_at)) {
@@ -105,17 +105,18 @@ static void manager_step_peers(struct manager *manager, struct alarm *alarm)
             manager->peers.items[kept++] = peer;
     }
     manager->peers.count = kept;
-    manager->deck.sweeps += sweep;
-    manager->deck.sweep_asked = false;
+    manager->run_table.sweeps += sweep;
+    manager->run_table.sweep_asked = false;
 }
 
 /* Says whether a run or a request relies on the hardware. */
 static bool manager_pass_on_wants(struct manager *manager)
 {
     CLEANUP(array_cleanup) ARRAY_OF(const struct selection *) wants = {0}, counting = {0};
-    struct deck *deck = &manager->deck;
-    bool changed = deck->wants_changed || manager->generation != manager->hub.inventory.generation;
-    bool in_use = deck->runs.count > 0;
+    struct run_table *run_table = &manager->run_table;
+    bool changed =
+        run_table->wants_changed || manager->generation != manager->hardware.inventory.generation;
+    bool in_use = run_table->runs.count > 0;
     int r = 0;
 
     ARRAY_FOREACH(peer, &manager->peers) {
@@ -134,15 +135,15 @@ static bool manager_pass_on_wants(struct manager *manager)
     if (!changed)
         return in_use;
 
-    ARRAY_FOREACH(run, &deck->runs) {
+    ARRAY_FOREACH(run, &run_table->runs) {
         r |= ARRAY_PUSH(&wants, &(*run)->selection);
         if (run_holds_counters(*run))
             r |= ARRAY_PUSH(&counting, &(*run)->selection);
     }
-    hub_want(&manager->hub, wants.items, wants.count);
-    hub_want_counters(&manager->hub, counting.items, counting.count);
-    deck->wants_changed = r < 0;
-    manager->generation = manager->hub.inventory.generation;
+    hardware_want(&manager->hardware, wants.items, wants.count);
+    hardware_want_counters(&manager->hardware, counting.items, counting.count);
+    run_table->wants_changed = r < 0;
+    manager->generation = manager->hardware.inventory.generation;
     return in_use;
 }
 
@@ -168,19 +169,19 @@ static void manager_reload(struct manager *manager)
         log_line(LOG_ERR, "%s; the old settings stay", buffer_text(&why));
         return;
     }
-    manager->deck.retention_at = 0;
+    manager->run_table.retention_at = 0;
     log_line(LOG_INFO, "reloaded the configuration");
 }
 
 static void manager_consider_rest(struct manager *manager, struct alarm *alarm)
 {
-    if (deck_is_busy(&manager->deck) || manager->peers.count > 0) {
+    if (run_table_is_busy(&manager->run_table) || manager->peers.count > 0) {
         manager->busy_at = alarm->now;
         manager->rested = false;
     } else if (!manager->rested && alarm_due(alarm, manager->busy_at + IDLE_EXIT_NS)) {
         manager->stop_asked |= manager->settings->exit_when_idle;
         manager->rested = true;
-        deck_rest(&manager->deck);
+        run_table_rest(&manager->run_table);
         malloc_trim(0);
     }
 }
@@ -188,7 +189,7 @@ static void manager_consider_rest(struct manager *manager, struct alarm *alarm)
 /* The socket may have gone with the state folder, as that of a private daemon does. */
 static void manager_listen_anew(struct manager *manager)
 {
-    const struct store *store = &manager->deck.store;
+    const struct store *store = &manager->run_table.store;
     CLEANUP(buffer_deinit) struct buffer why = {0};
     AUTO_FREE char *own =
         store_is_private(store) ? private_folder_socket(store->path, &store->id) : NULL;
@@ -210,28 +211,29 @@ static void manager_listen_anew(struct manager *manager)
 /* In the service's sandbox only systemd can make the state folder, which it does at a start. */
 static void manager_follow_store(struct manager *manager)
 {
-    struct deck *deck = &manager->deck;
-    if (manager->reopenings != deck->store.reopenings)
+    struct run_table *run_table = &manager->run_table;
+    if (manager->reopenings != run_table->store.reopenings)
         manager_listen_anew(manager);
-    manager->reopenings = deck->store.reopenings;
-    if (deck->store_error == -EROFS && getenv("STATE_DIRECTORY") && deck_can_leave(deck))
+    manager->reopenings = run_table->store.reopenings;
+    if (run_table->store_error == -EROFS && getenv("STATE_DIRECTORY") &&
+        run_table_can_leave(run_table))
         manager->stop_asked = manager->restart_asked = true;
 }
 
 static void manager_pass(struct manager *manager, struct alarm *alarm)
 {
-    watchdog_wake(&manager->watchdog, alarm->now);
+    systemd_watchdog_wake(&manager->watchdog, alarm->now);
     if (manager->reload_asked)
         manager_reload(manager);
 
     manager_step_peers(manager, alarm);
-    deck_step(&manager->deck, alarm);
+    run_table_step(&manager->run_table, alarm);
     manager_follow_store(manager);
     bool in_use = manager_pass_on_wants(manager);
-    hub_step(&manager->hub, in_use, alarm);
+    hardware_step(&manager->hardware, in_use, alarm);
 
     manager_consider_rest(manager, alarm);
-    watchdog_step(&manager->watchdog, !in_use, alarm);
+    systemd_watchdog_step(&manager->watchdog, !in_use, alarm);
 }
 
 static int manager_wait(struct manager *manager, const struct alarm *alarm)
@@ -267,11 +269,11 @@ static void manager_part(struct manager *manager)
     ARRAY_FOREACH(peer, &manager->peers)
         sd_event_source_set_enabled((*peer)->source, SD_EVENT_OFF);
 
-    manager->deck.closing = true;
+    manager->run_table.closing = true;
     for (int64_t end = clock_now() + PARTING_MAX_NS;;) {
         struct alarm alarm = {.now = clock_now(), .next = TIME_NEVER};
-        deck_step(&manager->deck, &alarm);
-        if (deck_is_flushed(&manager->deck) || alarm_due(&alarm, end) ||
+        run_table_step(&manager->run_table, &alarm);
+        if (run_table_is_flushed(&manager->run_table) || alarm_due(&alarm, end) ||
             manager_wait(manager, &alarm) < 0)
             break;
     }
@@ -288,7 +290,7 @@ static int manager_add_sources(struct manager *manager)
     }
     sigprocmask(SIG_BLOCK, &blocked, NULL);
 
-    int r = nudge_init(&manager->deck.nudge);
+    int r = interrupter_init(&manager->run_table.interrupter);
     if (r == 0)
         r = sd_event_new(&manager->event);
     for (size_t i = 0; r >= 0 && i < COUNT_OF(signals); i++)
@@ -308,9 +310,9 @@ static int manager_start(struct manager *manager, struct buffer *why)
     if ((r = manager_add_sources(manager)) < 0)
         return FAIL(why, r, "cannot set up the event loop: %s", strerror(-r));
 
-    hub_init(&manager->hub, manager->event, settings->simulate, settings->sampler_dir);
-    manager->deck.event = manager->event;
-    if ((r = deck_init(&manager->deck, settings->state_dir, why)) < 0 ||
+    hardware_init(&manager->hardware, manager->event, settings->simulate, settings->sampler_dir);
+    manager->run_table.event = manager->event;
+    if ((r = run_table_init(&manager->run_table, settings->state_dir, why)) < 0 ||
         (r = listener_open(&manager->listener, settings->socket, why)) < 0)
         return r;
     r = sd_event_add_io(manager->event, &manager->listener_source, manager->listener.fd, EPOLLIN,
@@ -318,11 +320,11 @@ static int manager_start(struct manager *manager, struct buffer *why)
     if (r < 0)
         return FAIL(why, r, "cannot watch the socket: %s", strerror(-r));
 
-    if (store_is_private(&manager->deck.store)) {
-        claims_remove_dead_daemons(&manager->deck.store);
-        claims_link_socket(&manager->deck.store);
+    if (store_is_private(&manager->run_table.store)) {
+        claims_remove_dead_daemons(&manager->run_table.store);
+        claims_link_socket(&manager->run_table.store);
     }
-    watchdog_init(&manager->watchdog);
+    systemd_watchdog_init(&manager->watchdog);
     manager->busy_at = clock_now();
     sd_notify(false, "READY=1");
     log_line(LOG_INFO, "version " GPUREEL_RELEASE " is ready%s; reels are in %s",
@@ -335,11 +337,11 @@ static void manager_deinit(struct manager *manager)
     ARRAY_FOREACH(peer, &manager->peers)
         peer_free(*peer);
     ARRAY_FREE(&manager->peers);
-    nudge_deinit(&manager->deck.nudge);
+    interrupter_deinit(&manager->run_table.interrupter);
     sd_event_source_unref(manager->listener_source);
     listener_close(&manager->listener);
-    deck_deinit(&manager->deck);
-    hub_deinit(&manager->hub);
+    run_table_deinit(&manager->run_table);
+    hardware_deinit(&manager->hardware);
     sd_event_source_unref(manager->timer);
     sd_event_unref(manager->event);
 }
@@ -350,9 +352,9 @@ int manager_run(const struct settings *settings)
     AUTO_CLOSE int presence =
         *settings->private_id.text ? claims_enter_folder(settings->state_dir) : -1;
     struct manager manager = {.settings = settings, .listener.fd = -1};
-    manager.deck = (struct deck){
+    manager.run_table = (struct run_table){
         .config = &manager.config,
-        .hub = &manager.hub,
+        .hardware = &manager.hardware,
         .store = {.fd = -1, .lock = -1, .id = settings->private_id},
         .simulated = settings->simulate,
     };

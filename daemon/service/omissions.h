@@ -11,4 +11,5 @@ void omissions_note_refusal(const struct call *call);
 
 /* For a connection that is refused before its first request, and so names no run: the note goes
  * into those of its user's runs that it descends from. */
-void omissions_note_turned_away(struct deck *deck, const struct caller *caller, const char *reason);
+void omissions_note_turned_away(struct run_table *run_table, const struct caller *caller,
+                                const char *reason);

@@ -15,14 +15,15 @@
 static int opening_check_until_pid(struct call *call)
 {
     int64_t pid = call->request.until_pid;
-    struct lineage caller;
-    lineage_read(&caller, call->caller->pid);
+    struct process_info caller;
+    process_info_read(&caller, call->caller->pid);
     if (call->caller->pid == 0 || caller.nested)
         return FAIL(&call->why, -EINVAL,
                     "--until-pid cannot be used from another PID namespace; use `gpureel run`, or "
                     "`gpureel stop` when the process ends");
 
-    AUTO_CLOSE int pidfd = pid > 0 && pid <= INT32_MAX ? lineage_open_pidfd((pid_t)pid) : -ESRCH;
+    AUTO_CLOSE int pidfd =
+        pid > 0 && pid <= INT32_MAX ? process_info_open_pidfd((pid_t)pid) : -ESRCH;
     if (pidfd < 0)
         return FAIL(&call->why, -EINVAL,
                     "cannot watch process %jd: %s; give the pid of a running process",
@@ -32,14 +33,14 @@ static int opening_check_until_pid(struct call *call)
 
 static int opening_check_limits(struct call *call)
 {
-    const struct config *config = call->deck->config;
-    struct account *owner = deck_account(call->deck, call->key.uid);
+    const struct config *config = call->run_table->config;
+    struct account *owner = run_table_account(call->run_table, call->key.uid);
     if (!owner)
         return -ENOMEM;
 
     /* Runs that wait for a full disk must not keep jobs from starting. */
     if (owner->sessions >= config->sessions)
-        deck_drop_unwritten(call->deck, owner);
+        run_table_drop_unwritten(call->run_table, owner);
     if (owner->sessions >= config->sessions)
         return FAIL(&call->why, -EDQUOT,
                     "%s has %jd live sessions, which is the limit; stop one, or have `sessions` "
@@ -47,8 +48,8 @@ static int opening_check_limits(struct call *call)
                     owner->name, (intmax_t)owner->sessions);
     if (owner->disk >= config->disk || owner->runs >= config->runs) {
         /* An administrator may have deleted files by hand. */
-        deck_refresh(call->deck);
-        deck_recount(call->deck, owner);
+        run_table_refresh(call->run_table);
+        run_table_recount(call->run_table, owner);
     }
     if (owner->disk >= config->disk)
         return FAIL(
@@ -87,9 +88,9 @@ static struct header_record opening_header(struct call *call, const struct accou
     if (call->start_by)
         start = MAX(MIN(now, call->start_by), MAX(now - BACKDATING_MAX_NS, 1));
 
-    struct lineage until = {0};
+    struct process_info until = {0};
     if (request->until_pid)
-        lineage_read(&until, (pid_t)request->until_pid);
+        process_info_read(&until, (pid_t)request->until_pid);
 
     return (struct header_record){
         .format = REEL_FORMAT,
@@ -98,11 +99,11 @@ static struct header_record opening_header(struct call *call, const struct accou
         .name = call->key.ref.name,
         .run = call->key.ref.run,
         .user = owner->name,
-        .host = call->deck->host,
-        .boot = call->deck->boot,
+        .host = call->run_table->host,
+        .boot = call->run_table->boot,
         .start = start,
         .start_unix_ns = start + clock_unix_offset(),
-        .simulated = call->deck->simulated > 0,
+        .simulated = call->run_table->simulated > 0,
         .origin = request->origin,
         .locked = request->locked,
         .started_paused = request->paused,
@@ -122,9 +123,9 @@ static int opening_create_reel(struct call *call, struct reel_files *files)
     const struct request *request = &call->request;
     for (unsigned suffix = 2;; suffix++) {
         call->key.ref.run = RUN_LATEST;
-        int r = deck_find(call->deck, &call->key)
+        int r = run_table_find(call->run_table, &call->key)
                     ? -EEXIST
-                    : store_create(&call->deck->store, &call->key, !request->join, files);
+                    : store_create(&call->run_table->store, &call->key, !request->join, files);
         if (r != -EEXIST || !request->unique)
             return r;
         snprintf(call->key.ref.name, sizeof(call->key.ref.name), "%.*s-%u",
@@ -134,13 +135,13 @@ static int opening_create_reel(struct call *call, struct reel_files *files)
 
 int opening_create_run(struct call *call)
 {
-    struct deck *deck = call->deck;
+    struct run_table *run_table = call->run_table;
     sd_id128_t id;
     char id_text[SD_ID128_STRING_MAX];
     struct labels labels = {0};
     CLEANUP(reel_files_close) struct reel_files files = {.fd = -1, .spool_fd = -1};
-    deck_refresh(deck);
-    const struct account *owner = deck_account(deck, call->key.uid);
+    run_table_refresh(run_table);
+    const struct account *owner = run_table_account(run_table, call->key.uid);
     int r = owner ? sd_id128_randomize(&id) : -ENOMEM;
     if (r == 0 && (r = opening_create_reel(call, &files)) == -EEXIST)
         return FAIL(&call->why, r,
@@ -154,14 +155,14 @@ int opening_create_run(struct call *call)
 
     struct header_record header = opening_header(call, owner);
     header.id = sd_id128_to_string(id, id_text);
-    struct run *run = run_new(deck, &call->key, &header, &files);
+    struct live_run *run = run_new(run_table, &call->key, &header, &files);
     if (!run) {
-        (void)store_remove(&deck->store, &call->key);
+        (void)store_remove(&run_table->store, &call->key);
         return -ENOMEM;
     }
 
     run->owner->runs++;
-    lineage_read(&run->starter, call->caller->pid);
+    process_info_read(&run->starter, call->caller->pid);
     call->run = run_ref(run);
     run_select(run, &call->selection);
     run_toggle(run, !call->request.paused, header.start);
@@ -171,7 +172,7 @@ int opening_create_run(struct call *call)
         r = run_label(run, labels_list(&labels));
 
     /* A process that has exited since it was checked ends the run at once, as it would have. */
-    int pidfd = header.until_pid ? lineage_open_pidfd((pid_t)header.until_pid) : 0;
+    int pidfd = header.until_pid ? process_info_open_pidfd((pid_t)header.until_pid) : 0;
     if (r < 0 || pidfd < 0 || (header.until_pid && run_watch_process(run, pidfd) < 0))
         run_ask_stop(run, r < 0 ? STOP_INTERRUPTED : STOP_FINISHED);
     return MIN(r, 0);
@@ -186,7 +187,7 @@ int opening_map_pool(struct call *call)
 
     if (!text_equal(call->request.origin, ORIGIN_LIBRARY))
         return FAIL(&call->why, -EINVAL, "only an open with the origin 'library' may bring a pool");
-    if (payer->mapped + (int64_t)POOL_BYTES > call->deck->config->mapped_memory)
+    if (payer->mapped + (int64_t)POOL_BYTES > call->run_table->config->mapped_memory)
         return FAIL(&call->why, -EDQUOT,
                     "the processes of %s share %jd MiB with the daemon, which is the limit; have "
                     "`mapped_memory` raised in gpureeld.conf",
@@ -200,8 +201,8 @@ int opening_map_pool(struct call *call)
 int opening_enter(struct call *call)
 {
     struct caller *caller = call->caller;
-    struct lineage process;
-    lineage_read(&process, caller->pid);
+    struct process_info process;
+    process_info_read(&process, caller->pid);
 
     /* An application without a pool still needs a token, or it would pass for a command. */
     struct process_record record = {

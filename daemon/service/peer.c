@@ -33,7 +33,7 @@ static int peer_on_socket(sd_event_source *source, int fd __attribute__((unused)
     return sd_event_source_set_enabled(source, SD_EVENT_OFF);
 }
 
-static int caller_identify(struct caller *caller, struct deck *deck, int fd)
+static int caller_identify(struct caller *caller, struct run_table *run_table, int fd)
 {
     struct ucred credentials;
     socklen_t size = sizeof(credentials);
@@ -49,7 +49,7 @@ static int caller_identify(struct caller *caller, struct deck *deck, int fd)
         caller->groups.count = size / sizeof(gid_t);
     caller->groups.items[caller->groups.count++] = credentials.gid;
 
-    caller->account = accounts_get(&deck->accounts, credentials.uid);
+    caller->account = accounts_get(&run_table->accounts, credentials.uid);
     if (!caller->account)
         return -ENOMEM;
     caller->account->connections++;
@@ -75,27 +75,27 @@ static void peer_close(struct peer *peer, int error, const char *complaint)
     peer->closed = true;
 }
 
-int peer_new(struct peer **made, struct deck *deck, int fd, uint64_t connection)
+int peer_new(struct peer **made, struct run_table *run_table, int fd, uint64_t connection)
 {
     struct peer *peer = calloc(1, sizeof(*peer));
     if (!peer) {
         close(fd);
         return -ENOMEM;
     }
-    *peer = (struct peer){.deck = deck, .caller.connection = connection, .stirred = true};
+    *peer = (struct peer){.run_table = run_table, .caller.connection = connection, .stirred = true};
     wire_init(&peer->wire, fd, REQUEST_SIZE_MAX);
     peer->wire.message.values_max = REQUEST_VALUES_MAX;
 
-    int r = caller_identify(&peer->caller, deck, fd);
-    if (r == 0 && peer->caller.account->connections > deck->config->connections) {
+    int r = caller_identify(&peer->caller, run_table, fd);
+    if (r == 0 && peer->caller.account->connections > run_table->config->connections) {
         r = -EDQUOT;
         const char *reason = "too many connections to the daemon; close some, or have "
                              "`connections` raised in gpureeld.conf";
-        omissions_note_turned_away(deck, &peer->caller, reason);
+        omissions_note_turned_away(run_table, &peer->caller, reason);
         peer_close(peer, r, reason);
     }
     if (r == 0)
-        r = sd_event_add_io(deck->event, &peer->source, fd, EPOLLIN, peer_on_socket, peer);
+        r = sd_event_add_io(run_table->event, &peer->source, fd, EPOLLIN, peer_on_socket, peer);
     if (r < 0) {
         peer_free(peer);
         return r;
@@ -118,16 +118,16 @@ void peer_free(struct peer *peer)
     if (peer->closed)
         caller_hang_up(&peer->caller);
     run_unref(peer->caller.run);
-    monitor_free(peer->caller.monitor, peer->deck);
-    peer->deck->wants_changed |= peer->caller.access.asked;
+    monitor_free(peer->caller.monitor, peer->run_table);
+    peer->run_table->wants_changed |= peer->caller.access.asked;
     gpu_access_deinit(&peer->caller.access);
     ARRAY_FREE(&peer->caller.groups);
     sd_event_source_disable_unref(peer->source);
 
     int64_t began = clock_now();
-    nudge_set(&peer->deck->nudge, true);
+    interrupter_set(&peer->run_table->interrupter, true);
     wire_deinit(&peer->wire);
-    nudge_set(&peer->deck->nudge, false);
+    interrupter_set(&peer->run_table->interrupter, false);
     if (peer->caller.account) {
         peer->caller.account->connections--;
         peer->caller.account->buffered -= peer->buffered;
@@ -191,9 +191,9 @@ static int peer_receive(struct peer *peer)
     struct wire *wire = &peer->wire;
     struct disposal *disposal = &peer->caller.account->disposal;
     wire->refuses_descriptors = disposal_is_busy(disposal);
-    nudge_set(&peer->deck->nudge, true);
+    interrupter_set(&peer->run_table->interrupter, true);
     int r = wire_receive(wire);
-    nudge_set(&peer->deck->nudge, false);
+    interrupter_set(&peer->run_table->interrupter, false);
 
     if (wire->descriptor_in < 0)
         return r;
@@ -233,7 +233,7 @@ static int peer_begin_call(struct peer *peer)
     if (!(peer->call = malloc(sizeof(*peer->call))))
         return -ENOMEM;
     *peer->call = (struct call){
-        .deck = peer->deck,
+        .run_table = peer->run_table,
         .caller = &peer->caller,
         .request = request,
         .descriptor_in = &peer->wire.descriptor_in,
@@ -353,7 +353,7 @@ static void peer_converse(struct peer *peer, struct alarm *alarm)
     if (peer->closed)
         return;
 
-    const struct run *run = peer->caller.run;
+    const struct live_run *run = peer->caller.run;
     if (peer->stalled_since && alarm_due(alarm, peer->stalled_since + STALL_MAX_NS))
         peer_close(peer, -EINVAL, "a connection stalled for 10 s in a request or a reply");
     else if (peer->call ? peer->hung_up && requests_is_idle_wait(peer->call)
@@ -374,7 +374,7 @@ void peer_step(struct peer *peer, struct alarm *alarm)
 
     peer_end_call(peer);
     caller_hang_up(&peer->caller);
-    monitor_free(TAKE(peer->caller.monitor), peer->deck);
+    monitor_free(TAKE(peer->caller.monitor), peer->run_table);
     shutdown(peer->wire.fd, SHUT_RDWR);
     peer->closed = false;
     peer->recheck_at = alarm->now + RECHECK_NS;

@@ -5,7 +5,7 @@
 #include "proto/wire.h"
 
 struct peer {
-    struct deck *deck;
+    struct run_table *run_table;
     struct wire wire;
     sd_event_source *source;
     struct caller caller;
@@ -21,7 +21,7 @@ struct peer {
 };
 
 /* Takes `fd`, also on failure. A user who is past the limit is told so, and refused. */
-int peer_new(struct peer **made, struct deck *deck, int fd, uint64_t connection);
+int peer_new(struct peer **made, struct run_table *run_table, int fd, uint64_t connection);
 
 /* Its session stays as it is, for the next daemon to take up, unless the peer is `closed`. */
 void peer_free(struct peer *peer);

@@ -61,7 +61,8 @@ static int relay_add_claim(struct call *call, const struct claim *claim)
         ARRAY_RESERVE(&relay->siblings, relay->siblings.count + 1) < 0)
         return -ENOMEM;
     if (!relay_find_sibling(relay, &claim->owner))
-        sibling_init(&relay->siblings.items[relay->siblings.count++], call->deck, &claim->owner);
+        sibling_init(&relay->siblings.items[relay->siblings.count++], call->run_table,
+                     &claim->owner);
     return 0;
 }
 
@@ -69,9 +70,9 @@ static int relay_add_claim(struct call *call, const struct claim *claim)
 
 static int relay_gather_begin(struct call *call)
 {
-    const struct store *store = &call->deck->store;
+    const struct store *store = &call->run_table->store;
     CLEANUP(array_cleanup) claim_array claims = {0};
-    recovery_take_over_runs(call->deck);
+    recovery_take_over_runs(call->run_table);
     int r = private_folder_list_claims(store->path, &claims);
     ARRAY_FOREACH(claim, &claims)
         if (r == 0 && !daemon_id_equal(&claim->owner, &store->id))
@@ -94,7 +95,7 @@ static int relay_describe(struct call *call, const struct claim *claim, struct r
 {
     const struct sibling *sibling = relay_find_sibling(call->relay, &claim->owner);
     struct stored_run stored = {.key = claim_key(claim)};
-    bool exists = store_find(&call->deck->store, &stored) == 0;
+    bool exists = store_find(&call->run_table->store, &stored) == 0;
     int r = call_describe(call, &stored, NULL, status);
     if (r < 0 || !exists || claim->ending)
         return r;
@@ -157,8 +158,8 @@ static int relay_gather(struct call *call)
 /* A name stands for our own live run, else for another daemon's, else for its latest reel. */
 static bool relay_find_claim(struct call *call, struct claim *claim)
 {
-    const struct store *store = &call->deck->store;
-    if (deck_find(call->deck, &call->key))
+    const struct store *store = &call->run_table->store;
+    if (run_table_find(call->run_table, &call->key))
         return false;
     struct stored_run latest = {.key = call->key};
     return claims_find_foreign(store, &call->key, claim) ||
@@ -174,8 +175,8 @@ static int relay_connect(struct call *call)
         return r;
 
     if (relay->handle == request_stop && relay_find_claim(call, &claim))
-        (void)recovery_take_over_run(call->deck, &claim);
-    recovery_take_over_runs(call->deck);
+        (void)recovery_take_over_run(call->run_table, &claim);
+    recovery_take_over_runs(call->run_table);
     relay->claims.count = 0;
     relay->local = !relay_find_claim(call, &claim);
     return relay->local ? 0 : relay_add_claim(call, &claim);
@@ -259,7 +260,7 @@ static int relay_check_devices(struct call *call)
  * run whose daemon has died brings that run here. */
 static int relay_prepare_open(struct call *call)
 {
-    const struct store *store = &call->deck->store;
+    const struct store *store = &call->run_table->store;
     struct claim claim;
     int r = call_resolve_key(call) ?: relay_check_devices(call);
     if (r < 0)
@@ -269,12 +270,12 @@ static int relay_prepare_open(struct call *call)
         if (!daemon_id_covers(&store->id, &claim.owner) &&
             !alarm_due(call->alarm, call->began + SUCCESSOR_WAIT_NS))
             return -EINPROGRESS;
-        if (recovery_take_over_run(call->deck, &claim) < 0)
+        if (recovery_take_over_run(call->run_table, &claim) < 0)
             return FAIL(&call->why, -EIO,
                         "%s@%jd belongs to another job's daemon; leave out --socket to reach it",
                         claim.ref.name, (intmax_t)claim.ref.run);
     }
-    recovery_take_over_runs(call->deck);
+    recovery_take_over_runs(call->run_table);
     call->relay->local = true;
     return 0;
 }

@@ -4,43 +4,43 @@
 #include "daemon/service/requests.h"
 #include "proto/base/text.h"
 
-#define SURVEY_WAIT_NS (25 * NS_PER_S)
+#define DISCOVERY_WAIT_NS (25 * NS_PER_S)
 #define OFFER_WAIT_NS (20 * NS_PER_S)
 
 int call_describe_gpus(struct call *call)
 {
-    const struct hub *hub = call->deck->hub;
-    struct gpu_record *gpus = call_allocate(call, hub->inventory.gpus.count, sizeof(*gpus));
-    struct backend_status *backends = call_allocate(call, hub->count, sizeof(*backends));
+    const struct hardware *hardware = call->run_table->hardware;
+    struct gpu_record *gpus = call_allocate(call, hardware->inventory.gpus.count, sizeof(*gpus));
+    struct backend_status *backends = call_allocate(call, hardware->count, sizeof(*backends));
     if (!gpus || !backends)
         return -ENOMEM;
 
     call->reply.gpus.items = gpus;
-    ARRAY_FOREACH(gpu, &hub->inventory.gpus) {
+    ARRAY_FOREACH(gpu, &hardware->inventory.gpus) {
         gpus[call->reply.gpus.count] = *(*gpu)->record;
-        gpus[call->reply.gpus.count++].reason = hub_gpu_trouble(hub, *gpu);
+        gpus[call->reply.gpus.count++].reason = hardware_gpu_trouble(hardware, *gpu);
     }
     call->reply.backends.items = backends;
-    HUB_FOREACH(supervisor, hub)
-        if (supervisor->status)
-            backends[call->reply.backends.count++] = *supervisor->status;
+    HARDWARE_FOREACH(supervisor, hardware)
+    if (supervisor->status)
+        backends[call->reply.backends.count++] = *supervisor->status;
     return 0;
 }
 
 /* A driver that takes longer is shown as still starting, beside the other vendors' GPUs. */
-static bool call_has_survey(struct call *call)
+static bool call_has_discovery(struct call *call)
 {
-    return hub_survey(call->deck->hub, call->began) ||
-           alarm_due(call->alarm, call->began + SURVEY_WAIT_NS);
+    return hardware_discover(call->run_table->hardware, call->began) ||
+           alarm_due(call->alarm, call->began + DISCOVERY_WAIT_NS);
 }
 
 int request_gpus(struct call *call)
 {
-    return call_has_survey(call) ? call_describe_gpus(call) : -EINPROGRESS;
+    return call_has_discovery(call) ? call_describe_gpus(call) : -EINPROGRESS;
 }
 
 /* Series of single processes are left out: they would name other users' work. */
-static size_t gpu_list_metrics(const struct hub *hub, const struct gpu *gpu,
+static size_t gpu_list_metrics(const struct hardware *hardware, const struct gpu *gpu,
                                struct series_record *records)
 {
     size_t count = 0;
@@ -50,7 +50,7 @@ static size_t gpu_list_metrics(const struct hub *hub, const struct gpu *gpu,
             if (series->ended || series->record->pid ||
                 !text_equal(series->record->metric, catalogue[metric].name))
                 continue;
-            records[count++] = hub_describe_series(hub, series);
+            records[count++] = hardware_describe_series(hardware, series);
         }
     return count;
 }
@@ -86,7 +86,7 @@ static size_t gpu_list_counters(struct call *call, const struct gpu *gpu,
 
 static int call_list_sets(struct call *call)
 {
-    const struct inventory *inventory = &call->deck->hub->inventory;
+    const struct inventory *inventory = &call->run_table->hardware->inventory;
     size_t room = 0;
     ARRAY_FOREACH(gpu, &inventory->gpus)
         if (!gpu_counting_obstacle(call, *gpu))
@@ -113,30 +113,30 @@ static int call_list_sets(struct call *call)
 static bool call_has_offers(struct call *call)
 {
     bool all = true;
-    ARRAY_FOREACH(gpu, &call->deck->hub->inventory.gpus)
-        all &= counters_survey(*gpu, call->began);
+    ARRAY_FOREACH(gpu, &call->run_table->hardware->inventory.gpus)
+        all &= counters_discover(*gpu, call->began);
     return all || alarm_due(call->alarm, call->began + OFFER_WAIT_NS);
 }
 
 int request_metrics(struct call *call)
 {
-    struct hub *hub = call->deck->hub;
+    struct hardware *hardware = call->run_table->hardware;
     bool counters = call->request.options.counters;
-    if (!call_has_survey(call) || (counters && !call_has_offers(call)))
+    if (!call_has_discovery(call) || (counters && !call_has_offers(call)))
         return -EINPROGRESS;
     int r = call_describe_gpus(call);
     if (r < 0)
         return r;
 
     size_t room = 0, count = 0;
-    ARRAY_FOREACH(gpu, &hub->inventory.gpus)
+    ARRAY_FOREACH(gpu, &hardware->inventory.gpus)
         room += (*gpu)->series.count + COUNTER_COUNT;
     struct series_record *metrics = call_allocate(call, room, sizeof(*metrics));
     if (!metrics)
         return -ENOMEM;
 
-    ARRAY_FOREACH(gpu, &hub->inventory.gpus) {
-        count += gpu_list_metrics(hub, *gpu, &metrics[count]);
+    ARRAY_FOREACH(gpu, &hardware->inventory.gpus) {
+        count += gpu_list_metrics(hardware, *gpu, &metrics[count]);
         if (counters)
             count += gpu_list_counters(call, *gpu, &metrics[count]);
     }

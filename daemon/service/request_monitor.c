@@ -5,7 +5,7 @@
 
 #define USER_LABEL_BYTES_MAX ((size_t)512 << 10)
 
-void monitor_free(struct monitor *monitor, struct deck *deck)
+void monitor_free(struct monitor *monitor, struct run_table *run_table)
 {
     if (!monitor)
         return;
@@ -13,13 +13,13 @@ void monitor_free(struct monitor *monitor, struct deck *deck)
     ARRAY_FREE(&monitor->sent);
     samples_writer_deinit(&monitor->samples);
     free(monitor);
-    deck->wants_changed = true;
+    run_table->wants_changed = true;
 }
 
 static int monitor_begin(struct call *call)
 {
-    struct deck *deck = call->deck;
-    if (!hub_survey(deck->hub, call->began - SURVEY_AGE_MAX_NS))
+    struct run_table *run_table = call->run_table;
+    if (!hardware_discover(run_table->hardware, call->began - DISCOVERY_AGE_MAX_NS))
         return -EINPROGRESS;
 
     struct monitor *monitor = calloc(1, sizeof(*monitor));
@@ -31,7 +31,7 @@ static int monitor_begin(struct call *call)
     int r = selection_apply(&monitor->selection, &options, &call->why)
                 ?: gpu_access_select(call, &monitor->selection, true, NULL);
     if (r < 0) {
-        monitor_free(monitor, deck);
+        monitor_free(monitor, run_table);
         return r;
     }
 
@@ -45,7 +45,7 @@ static int monitor_begin(struct call *call)
 static bool call_may_see(const struct call *call, const struct series *series)
 {
     const struct selection *selection = &call->caller->monitor->selection;
-    const struct lineage *process = series->lineage;
+    const struct process_info *process = series->process_info;
     return !series->ended && !series->record->counter_set &&
            selection_has_gpu(selection, series->gpu->record->id) &&
            catalogue_list_selects(selection->metrics, series->record->metric) &&
@@ -75,10 +75,10 @@ static int64_t monitor_add_samples(struct monitor *monitor, const struct series 
 
 static int call_describe_readings(struct call *call)
 {
-    const struct hub *hub = call->deck->hub;
+    const struct hardware *hardware = call->run_table->hardware;
     struct monitor *monitor = call->caller->monitor;
     size_t most = 0, count = 0;
-    ARRAY_FOREACH(gpu, &hub->inventory.gpus)
+    ARRAY_FOREACH(gpu, &hardware->inventory.gpus)
         most += (*gpu)->series.count;
     struct series_record *metrics = call_allocate(call, most, sizeof(*metrics));
     struct monitor_cursor *sent = metrics ? calloc(most + 1, sizeof(*sent)) : NULL;
@@ -86,15 +86,15 @@ static int call_describe_readings(struct call *call)
         return -ENOMEM;
 
     samples_writer_clear(&monitor->samples);
-    ARRAY_FOREACH(gpu, &hub->inventory.gpus)
+    ARRAY_FOREACH(gpu, &hardware->inventory.gpus)
         ARRAY_FOREACH(slot, &(*gpu)->series) {
             const struct series *series = *slot;
             if (!call_may_see(call, series))
                 continue;
-            metrics[count] = hub_describe_series(hub, series);
+            metrics[count] = hardware_describe_series(hardware, series);
             metrics[count].interval_ns = series_interval(series, &monitor->selection);
-            if (series->lineage && series->lineage->known)
-                metrics[count].process = series->lineage->name;
+            if (series->process_info && series->process_info->known)
+                metrics[count].process = series->process_info->name;
             sent[count++] =
                 (struct monitor_cursor){series->serial, monitor_add_samples(monitor, series)};
         }
@@ -108,7 +108,7 @@ static int call_describe_readings(struct call *call)
 
 static int call_describe_events(struct call *call)
 {
-    const struct inventory *inventory = &call->deck->hub->inventory;
+    const struct inventory *inventory = &call->run_table->hardware->inventory;
     const struct monitor *monitor = call->caller->monitor;
     struct event_record *events = call_allocate(call, inventory->notices.count, sizeof(*events));
     if (!events)
@@ -124,7 +124,7 @@ static int call_describe_events(struct call *call)
 
 /* Keeps one user's labels from swelling an observer's replies past their limit. `spent` has the
  * bytes so far, by uid. */
-static int call_ration_labels(struct call *call, struct map *spent, const struct run *run,
+static int call_ration_labels(struct call *call, struct map *spent, const struct live_run *run,
                               struct run_status *status)
 {
     if (status->locked)
@@ -141,21 +141,21 @@ static int call_ration_labels(struct call *call, struct map *spent, const struct
 
 int call_describe_live_runs(struct call *call)
 {
-    struct run_status *runs = call_allocate(call, call->deck->runs.count, sizeof(*runs));
+    struct run_status *runs = call_allocate(call, call->run_table->runs.count, sizeof(*runs));
     if (!runs)
         return -ENOMEM;
 
     CLEANUP(map_deinit) struct map spent = {0};
     call->reply.runs.items = runs;
     call->reply.all_users = call_sees_everyone(call);
-    ARRAY_FOREACH(slot, &call->deck->runs) {
-        struct run *run = *slot;
+    ARRAY_FOREACH(slot, &call->run_table->runs) {
+        struct live_run *run = *slot;
         if (run->phase != RUN_LIVE ||
             (run->owner != call->caller->account && !call->reply.all_users))
             continue;
 
         struct run_status *status = &runs[call->reply.runs.count++];
-        struct stored_run stored = {.key = run->key, .size = run->tape.job.files.size};
+        struct stored_run stored = {.key = run->key, .size = run->output.job.files.size};
         int r = call_describe(call, &stored, run, status);
         if (r < 0 || (r = call_ration_labels(call, &spent, run, status)) < 0)
             return r;
@@ -173,25 +173,25 @@ int call_describe_live_runs(struct call *call)
 
 int request_monitor(struct call *call)
 {
-    const struct deck *deck = call->deck;
+    const struct run_table *run_table = call->run_table;
     int r = call->caller->monitor ? 0 : monitor_begin(call);
     if (r < 0)
         return r;
 
     struct monitor *monitor = call->caller->monitor;
     if (call->sync ? !call_is_synced(call)
-                   : !hub_batch_is_in(deck->hub, monitor->batch, call->alarm))
+                   : !hardware_batch_is_in(run_table->hardware, monitor->batch, call->alarm))
         return -EINPROGRESS;
     if ((r = call_describe_gpus(call)) < 0 || (r = call_describe_readings(call)) < 0 ||
         (r = call_describe_events(call)) < 0 || (r = call_describe_live_runs(call)) < 0)
         return r;
 
     call->reply.time = monitor->answered_at = clock_now();
-    monitor->batch = hub_next_batch(deck->hub, monitor->answered_at);
-    call->reply.totals.gaps = deck->hub->inventory.gaps_opened + deck->losses;
-    call->reply.totals.dropped_events = deck->dropped_events;
-    for (size_t i = 0; i < deck->hub->count; i++)
-        call->reply.totals.sampler_restarts +=
-            deck->hub->supervisors[i].restarts + deck->hub->counters[i].restarts;
+    monitor->batch = hardware_next_batch(run_table->hardware, monitor->answered_at);
+    call->reply.totals.gaps = run_table->hardware->inventory.gaps_opened + run_table->losses;
+    call->reply.totals.dropped_events = run_table->dropped_events;
+    for (size_t i = 0; i < run_table->hardware->count; i++)
+        call->reply.totals.sampler_restarts += run_table->hardware->supervisors[i].restarts +
+                                               run_table->hardware->counters[i].restarts;
     return 0;
 }

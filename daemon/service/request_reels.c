@@ -12,8 +12,8 @@
 /* Whoever sees "stopped" may go on to copy the reel, so it should be complete by then. */
 static bool call_awaits_endings(struct call *call, bool of_everyone)
 {
-    ARRAY_FOREACH(slot, &call->deck->runs) {
-        const struct run *run = *slot;
+    ARRAY_FOREACH(slot, &call->run_table->runs) {
+        const struct live_run *run = *slot;
         if ((of_everyone || run->key.uid == call->key.uid) && !run_goes_on(run) &&
             run->phase != RUN_DONE && !run_is_stalled(run))
             return !alarm_due(call->alarm, call->began + CATCH_UP_WAIT_NS);
@@ -26,7 +26,7 @@ static int call_list_runs_without_files(struct call *call, bool of_everyone,
                                         stored_run_array *stored)
 {
     size_t count = stored->count;
-    ARRAY_FOREACH(run, &call->deck->runs) {
+    ARRAY_FOREACH(run, &call->run_table->runs) {
         struct stored_run wanted = {.key = (*run)->key,
                                     .written_unix_ns = (*run)->header->start_unix_ns};
         if ((!of_everyone && wanted.key.uid != call->key.uid) || (*run)->phase == RUN_DONE ||
@@ -52,14 +52,14 @@ int request_list(struct call *call)
     bool of_everyone = !call->request.user && call_is_from_admin(call);
     if (call_awaits_endings(call, of_everyone))
         return -EINPROGRESS;
-    deck_refresh(call->deck);
+    run_table_refresh(call->run_table);
     if (of_everyone)
-        r = store_list_users(&call->deck->store, &users);
+        r = store_list_users(&call->run_table->store, &users);
     else
         r = ARRAY_PUSH(&users, call->key.uid);
     ARRAY_FOREACH(uid, &users)
         if (r == 0)
-            r = store_list(&call->deck->store, *uid, &stored);
+            r = store_list(&call->run_table->store, *uid, &stored);
     if (r < 0 || (r = call_list_runs_without_files(call, of_everyone, &stored)) < 0)
         return FAIL(&call->why, r, "cannot list the reels: %s", strerror(-r));
 
@@ -69,7 +69,7 @@ int request_list(struct call *call)
     call->reply.runs.items = runs;
     ARRAY_FOREACH(run, &stored)
         if (r == 0)
-            r = call_describe(call, run, deck_find(call->deck, &run->key),
+            r = call_describe(call, run, run_table_find(call->run_table, &run->key),
                               &runs[call->reply.runs.count++]);
     return r;
 }
@@ -78,7 +78,7 @@ static int call_open_reel(struct call *call)
 {
     int fd = call->run && call->run->phase != RUN_DONE
                  ? placement_open_reel(call->run)
-                 : store_open_reel(&call->deck->store, &call->key, O_RDONLY);
+                 : store_open_reel(&call->run_table->store, &call->key, O_RDONLY);
     if (fd < 0)
         return FAIL(&call->why, fd, "cannot open the reel of %s@%jd: %s", call->key.ref.name,
                     (intmax_t)call->key.ref.run, strerror(-fd));
@@ -89,7 +89,7 @@ static int call_open_reel(struct call *call)
 /* Whether the reel has all that happened before the request, or is as near as it can get. */
 static bool call_has_caught_up(struct call *call)
 {
-    struct run *run = call->run;
+    struct live_run *run = call->run;
     if (!run || !run_goes_on(run))
         return !run || call_await_end(call) != -EINPROGRESS;
 
@@ -97,11 +97,11 @@ static bool call_has_caught_up(struct call *call)
         if (!call_is_synced(call))
             return false;
         run->fresh = true;
-        call->frame = tape_flush(&run->tape);
+        call->frame = reel_output_flush(&run->output);
         call->deadline = call->alarm->now + CATCH_UP_WAIT_NS;
     }
-    run->fold_at = 0; /* events past the rate come with later frames */
-    int r = tape_outcome(&run->tape, call->frame);
+    run->compact_at = 0; /* events past the rate come with later frames */
+    int r = reel_output_outcome(&run->output, call->frame);
     return run->complete >= call->frame || (r < 0 && r != -EINPROGRESS) ||
            alarm_due(call->alarm, call->deadline);
 }
@@ -114,7 +114,7 @@ int request_reel(struct call *call)
         if (r < 0)
             return r;
         if (call->run) {
-            call->sync = hub_sync(call->deck->hub, false);
+            call->sync = hardware_sync(call->run_table->hardware, false);
             call->deadline = call->began + SYNC_WAIT_NS;
         }
     }
@@ -132,9 +132,9 @@ int request_watch(struct call *call)
     if (r < 0)
         return r;
 
-    struct run *run = call->run;
-    if (run && run->phase != RUN_DONE && run->tape.job.files.size <= call->request.size) {
-        run->fold_at = 0;
+    struct live_run *run = call->run;
+    if (run && run->phase != RUN_DONE && run->output.job.files.size <= call->request.size) {
+        run->compact_at = 0;
         return -EINPROGRESS;
     }
     r = call_describe_session(call);
@@ -149,7 +149,7 @@ int request_watch(struct call *call)
 static bool reel_is_locked(struct call *call)
 {
     CLEANUP(reel_reader_deinit) struct reel_reader reader;
-    AUTO_CLOSE int fd = store_open_reel(&call->deck->store, &call->key, O_RDONLY);
+    AUTO_CLOSE int fd = store_open_reel(&call->run_table->store, &call->key, O_RDONLY);
     struct header_record header;
     reel_reader_init(&reader, fd, 0);
 
@@ -167,7 +167,7 @@ int request_rm(struct call *call)
     if (r < 0)
         return r;
 
-    struct run *run = call->run;
+    struct live_run *run = call->run;
     if (run && run_goes_on(run))
         return FAIL(&call->why, -EEXIST, "%s@%jd is still %s; `gpureel stop %s` ends it first",
                     run->key.ref.name, (intmax_t)run->key.ref.run, run_state(run),
@@ -181,7 +181,7 @@ int request_rm(struct call *call)
     if (run && run->phase != RUN_DONE)
         run_finish(run);
     stored = (struct stored_run){.key = call->key};
-    r = store_find(&call->deck->store, &stored) ?: deck_remove(call->deck, &stored);
+    r = store_find(&call->run_table->store, &stored) ?: run_table_remove(call->run_table, &stored);
     if (r < 0 && !(r == -ENOENT && run))
         return FAIL(&call->why, r, "cannot remove %s@%jd: %s", call->key.ref.name,
                     (intmax_t)call->key.ref.run, strerror(-r));

@@ -12,8 +12,8 @@
 
 /* How long a run waits for a slow driver before it begins without that driver's GPUs. The library
  * waits 3 s for its answer, and a command must start within 10 s. */
-#define LIBRARY_SURVEY_WAIT_NS (2 * NS_PER_S)
-#define COMMAND_SURVEY_WAIT_NS (7 * NS_PER_S)
+#define LIBRARY_DISCOVERY_WAIT_NS (2 * NS_PER_S)
+#define COMMAND_DISCOVERY_WAIT_NS (7 * NS_PER_S)
 #define COMMAND_WAIT_NS (8 * NS_PER_S)
 
 enum {
@@ -46,14 +46,14 @@ static int open_check(struct call *call)
 
 static void open_pick_free_name(struct call *call)
 {
-    for (unsigned suffix = 2; deck_find(call->deck, &call->key); suffix++)
+    for (unsigned suffix = 2; run_table_find(call->run_table, &call->key); suffix++)
         snprintf(call->key.ref.name, sizeof(call->key.ref.name), "%.*s-%u",
                  SESSION_NAME_MAX - SUFFIX_ROOM, call->request.name, suffix % 1000000);
 }
 
 /* An administrator's locked session takes its name from an unlocked run, which stops. Were that two
  * requests, the owner could take the name again between them. */
-static bool open_displaces(const struct call *call, const struct run *run)
+static bool open_displaces(const struct call *call, const struct live_run *run)
 {
     return run && call->request.locked && !call->request.run && !run->header->locked &&
            call_is_from_admin(call);
@@ -61,13 +61,13 @@ static bool open_displaces(const struct call *call, const struct run *run)
 
 /* Finds the run to join, or none if the request is to begin one. Another peer can begin or stop one
  * while this call waits, so it is asked anew at each step. */
-static int open_find(struct call *call, struct run **found)
+static int open_find(struct call *call, struct live_run **found)
 {
     const struct request *request = &call->request;
     if (request->unique && !request->join && !request->run)
         open_pick_free_name(call);
 
-    struct run *run = deck_find(call->deck, &call->key);
+    struct live_run *run = run_table_find(call->run_table, &call->key);
     if (open_displaces(call, run))
         return 0;
     if (request->run && (!run || run->phase != RUN_LIVE)) {
@@ -86,7 +86,7 @@ static int open_find(struct call *call, struct run **found)
 /* Whether a joiner's GPUs are added. A locked session keeps to the ones that it was given, and a
  * child that merely inherited the session does not undo a choice that its parent made. Nor does
  * anyone extend counters who could not have asked for them. */
-static bool open_adds_gpus(struct call *call, const struct run *run)
+static bool open_adds_gpus(struct call *call, const struct live_run *run)
 {
     if (run->selection.all || (run->header->locked && !call_is_from_admin(call)) ||
         (run->selection.counter_set && counting_refusal(call)))
@@ -95,7 +95,7 @@ static bool open_adds_gpus(struct call *call, const struct run *run)
              text_equal(call->request.options.gpus, "visible"));
 }
 
-static bool open_is_return(const struct call *call, const struct run *run)
+static bool open_is_return(const struct call *call, const struct live_run *run)
 {
     ARRAY_FOREACH(member, &run->members)
         if (!(*member)->record.left &&
@@ -105,50 +105,52 @@ static bool open_is_return(const struct call *call, const struct run *run)
     return false;
 }
 
-static int64_t open_survey_deadline(const struct call *call)
+static int64_t open_discovery_deadline(const struct call *call)
 {
     if (call->caller->access.answered)
         return call->began; /* it waited before it was asked for descriptors */
     return call->began +
-           (call_is_from_library(call) ? LIBRARY_SURVEY_WAIT_NS : COMMAND_SURVEY_WAIT_NS);
+           (call_is_from_library(call) ? LIBRARY_DISCOVERY_WAIT_NS : COMMAND_DISCOVERY_WAIT_NS);
 }
 
-static int open_select_gpus(struct call *call, const struct run *run, bool surveyed)
+static int open_select_gpus(struct call *call, const struct live_run *run, bool discovered)
 {
     if (!run || open_adds_gpus(call, run))
-        return gpu_access_select(call, &call->selection, surveyed, run ? &run->selection : NULL);
+        return gpu_access_select(call, &call->selection, discovered, run ? &run->selection : NULL);
 
     /* A mistake in a list that is not used is still a mistake. */
-    int r = surveyed ? gpu_choice_apply(&call->selection, &call->request,
-                                        &call->deck->hub->inventory, &call->notes, &call->why)
-                     : 0;
+    int r = discovered
+                ? gpu_choice_apply(&call->selection, &call->request,
+                                   &call->run_table->hardware->inventory, &call->notes, &call->why)
+                : 0;
     selection_clear_gpus(&call->selection);
     return r;
 }
 
-static int open_select(struct call *call, const struct run *run)
+static int open_select(struct call *call, const struct live_run *run)
 {
-    struct deck *deck = call->deck;
-    int64_t since = run ? 0 : call->began - SURVEY_AGE_MAX_NS;
-    bool surveyed = hub_survey_for(deck->hub, &call->request, since, call->began);
-    if (!surveyed && !run && !alarm_due(call->alarm, open_survey_deadline(call)))
+    struct run_table *run_table = call->run_table;
+    int64_t since = run ? 0 : call->began - DISCOVERY_AGE_MAX_NS;
+    bool discovered =
+        hardware_discovery_for(run_table->hardware, &call->request, since, call->began);
+    if (!discovered && !run && !alarm_due(call->alarm, open_discovery_deadline(call)))
         return -EINPROGRESS;
 
     selection_deinit(&call->selection);
     notes_clear(&call->notes);
     call->selection = (struct selection){.interval_ns = INTERVAL_DEFAULT_NS};
     int r = selection_apply(&call->selection, &call->request.options, &call->why)
-                ?: open_select_gpus(call, run, surveyed);
+                ?: open_select_gpus(call, run, discovered);
     if (r == 0)
         r = run ? selection_set_counters(&call->selection, run->selection.counter_set,
                                          run->selection.counter_interval_ns)
                 : opening_check(call);
     if (r < 0)
         return r;
-    if (!surveyed)
+    if (!discovered)
         notes_add(&call->notes,
                   "a GPU driver is still starting; its GPUs are recorded once it has");
-    else if (deck->hub->inventory.gpus.count == 0)
+    else if (run_table->hardware->inventory.gpus.count == 0)
         notes_add(&call->notes, "no GPU was found, so only the application's own events are "
                                 "recorded; `gpureel doctor` says why");
 
@@ -156,12 +158,12 @@ static int open_select(struct call *call, const struct run *run)
     if (run && (call_is_from_library(call) || !open_adds_gpus(call, run)))
         return 0;
     call_sample(call);
-    call->deadline = surveyed ? MIN(call->deadline, call->began + COMMAND_WAIT_NS) : 0;
+    call->deadline = discovered ? MIN(call->deadline, call->began + COMMAND_WAIT_NS) : 0;
     call->wants_counters = true;
     return 0;
 }
 
-static int open_join(struct call *call, struct run *run)
+static int open_join(struct call *call, struct live_run *run)
 {
     size_t listed = run->selection.gpus.count, leased = run->selection.leases.count;
     call->run = run_ref(run);
@@ -177,10 +179,10 @@ static int open_join(struct call *call, struct run *run)
     return r;
 }
 
-static int open_commit(struct call *call, struct run *run)
+static int open_commit(struct call *call, struct live_run *run)
 {
     int r = run ? open_join(call, run) : opening_check(call);
-    struct run *holder = deck_find(call->deck, &call->key);
+    struct live_run *holder = run_table_find(call->run_table, &call->key);
     if (r == 0 && open_displaces(call, holder))
         run_stop(holder, STOP_REQUESTED);
     if (r == 0 && !run)
@@ -189,7 +191,7 @@ static int open_commit(struct call *call, struct run *run)
         r = opening_enter(call);
     if (r == 0) {
         omissions_note_traces(call);
-        call->frame = tape_flush(&call->run->tape);
+        call->frame = reel_output_flush(&call->run->output);
     }
     return r;
 }
@@ -209,7 +211,7 @@ static int call_await_frame_or_warn(struct call *call)
 
 int request_open(struct call *call)
 {
-    struct run *run = NULL;
+    struct live_run *run = NULL;
     int r = 0;
     if (call->step == STEP_WRITE)
         return call_await_frame_or_warn(call);
@@ -238,7 +240,7 @@ int request_open(struct call *call)
 
     /* From here on the run speaks for its counters. */
     call->wants_counters = false;
-    call->deck->wants_changed = true;
+    call->run_table->wants_changed = true;
     call->step = STEP_WRITE;
     return -EINPROGRESS;
 }
@@ -264,13 +266,14 @@ int request_leave(struct call *call)
         if (member && !caller->application)
             run_await_ranks(caller->run, call->request.ranks);
         call->run = TAKE(caller->run);
-        call->frame = tape_flush(&call->run->tape);
+        call->frame = reel_output_flush(&call->run->output);
     }
 
     call->reply.outlasted |= run_goes_on(call->run);
     if (!run_goes_on(call->run))
         return call_await_end(call);
-    if (!members_find(&call->run->members, caller->member) || call->run->tape.failed >= call->frame)
+    if (!members_find(&call->run->members, caller->member) ||
+        call->run->output.failed >= call->frame)
         return call_await_frame(call);
     return -EINPROGRESS;
 }
@@ -278,14 +281,14 @@ int request_leave(struct call *call)
 void caller_wake(struct caller *caller)
 {
     struct member *member = caller_member(caller);
-    struct run *run = caller->run;
+    struct live_run *run = caller->run;
     if (!member || !member_is_active(member))
         return;
 
     run_collect(run);
     if (member_is_active(member) && pool_reader_is_filling(&member->reader) && !run->rationed &&
-        !run->tape.error)
-        tape_flush(&run->tape);
+        !run->output.error)
+        reel_output_flush(&run->output);
 }
 
 /* An application may simply exit; a command has an exit status to report. */

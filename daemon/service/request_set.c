@@ -27,7 +27,7 @@ static int set_resolve(struct call *call, struct selection *selection)
 
 static int set_commit(struct call *call)
 {
-    struct run *run = call->run;
+    struct live_run *run = call->run;
     CLEANUP(selection_deinit) struct selection selection = {0};
     struct labels labels = {0};
     if (run->phase != RUN_LIVE)
@@ -41,14 +41,14 @@ static int set_commit(struct call *call)
     if (r < 0)
         return r;
     run_select(run, &selection);
-    call->frame = tape_flush(&run->tape);
+    call->frame = reel_output_flush(&run->output);
     return 0;
 }
 
 static int set_select(struct call *call)
 {
     if (call->request.options.gpus &&
-        !hub_survey_for(call->deck->hub, &call->request, 0, call->began))
+        !hardware_discovery_for(call->run_table->hardware, &call->request, 0, call->began))
         return -EINPROGRESS;
 
     selection_deinit(&call->selection);
@@ -79,7 +79,7 @@ int request_set(struct call *call)
 
     if (call->step == STEP_SAMPLE) {
         if (!call_is_synced(call) ||
-            (counters && !hub_counters_are_synced(call->deck->hub, call->sync) &&
+            (counters && !hardware_counters_are_synced(call->run_table->hardware, call->sync) &&
              !alarm_due(call->alarm, call->deadline)))
             return -EINPROGRESS;
         if ((r = set_commit(call)) < 0)

@@ -13,7 +13,7 @@ static int request_toggle(struct call *call, bool recording)
     if (r < 0)
         return r;
     run_toggle(call->run, recording, 0);
-    call->frame = tape_flush(&call->run->tape);
+    call->frame = reel_output_flush(&call->run->output);
     return -EINPROGRESS;
 }
 
@@ -47,7 +47,7 @@ int request_mark(struct call *call)
         return -EDQUOT;
     }
     run_mark(call->run, text);
-    call->frame = tape_flush(&call->run->tape);
+    call->frame = reel_output_flush(&call->run->output);
     return -EINPROGRESS;
 }
 

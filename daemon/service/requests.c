@@ -28,8 +28,8 @@ static int request_hello(struct call *call)
     call->caller->clock_offset = hello_clock_offset(&call->request);
     call->reply.version = MIN(call->request.version, PROTOCOL_VERSION);
     call->reply.release = GPUREEL_RELEASE;
-    call->reply.host = call->deck->host;
-    call->reply.simulated_gpus = call->deck->simulated;
+    call->reply.host = call->run_table->host;
+    call->reply.simulated_gpus = call->run_table->simulated;
     return 0;
 }
 
@@ -54,7 +54,7 @@ int requests_dispatch(struct call *call)
     if (call->handle != request_hello && !call->caller->greeted)
         return FAIL(&call->why, -EINVAL, "the first request must be hello");
     if (call->handle)
-        return store_is_private(&call->deck->store) ? relay_attach(call) : 0;
+        return store_is_private(&call->run_table->store) ? relay_attach(call) : 0;
     for (size_t i = 0; i < COUNT_OF(handlers); i++)
         nearest_offer(&nearest, handlers[i].type);
     return FAIL(&call->why, -EPROTONOSUPPORT,

@@ -35,7 +35,7 @@ int call_describe_gpus(struct call *call);
 int call_describe_live_runs(struct call *call);
 
 /* Frees a peer's monitor, which may be NULL. */
-void monitor_free(struct monitor *monitor, struct deck *deck);
+void monitor_free(struct monitor *monitor, struct run_table *run_table);
 
 /* "wake", which has no reply. */
 void caller_wake(struct caller *caller);

@@ -10,17 +10,18 @@ static int sibling_on_socket(sd_event_source *source __attribute__((unused)),
     return 0;
 }
 
-void sibling_init(struct sibling *sibling, const struct deck *deck, const struct daemon_id *id)
+void sibling_init(struct sibling *sibling, const struct run_table *run_table,
+                  const struct daemon_id *id)
 {
     struct request hello = control_hello();
-    AUTO_FREE char *path = private_folder_socket(deck->store.path, id);
+    AUTO_FREE char *path = private_folder_socket(run_table->store.path, id);
     int fd = path ? wire_connect(path) : -ENOMEM;
     *sibling = (struct sibling){.id = *id};
     wire_init(&sibling->wire, MAX(fd, -1), REPLY_SIZE_MAX);
 
     int r = fd < 0 ? fd : wire_queue(&sibling->wire, &request_schema, &hello);
     if (r == 0)
-        r = sd_event_add_io(deck->event, &sibling->source, fd, EPOLLIN | EPOLLOUT | EPOLLET,
+        r = sd_event_add_io(run_table->event, &sibling->source, fd, EPOLLIN | EPOLLOUT | EPOLLET,
                             sibling_on_socket, NULL);
     sibling->outcome = r < 0 ? r : -EINPROGRESS;
 }

@@ -2,7 +2,7 @@
  * that daemon has answered a hello, so a suspended daemon does not carry it out hours later. */
 #pragma once
 
-#include "daemon/sessions/deck.h"
+#include "daemon/sessions/run_table.h"
 #include "proto/wire.h"
 
 struct sibling {
@@ -15,7 +15,8 @@ struct sibling {
 };
 
 /* Connects. A failure shows in `outcome`. */
-void sibling_init(struct sibling *sibling, const struct deck *deck, const struct daemon_id *id);
+void sibling_init(struct sibling *sibling, const struct run_table *run_table,
+                  const struct daemon_id *id);
 void sibling_deinit(struct sibling *sibling);
 
 /* Moves the exchange on, and gives `outcome`. The daemon makes a pass when there is more to do. */

@@ -14,7 +14,7 @@
 #define CHECKPOINT_DILUTION 4
 
 /* How long frames wait in the spool. A young run's wait only as long as it has lasted. */
-#define FOLD_SPACING_NS (20 * NS_PER_S)
+#define COMPACT_SPACING_NS (20 * NS_PER_S)
 
 /* While a run is stalled: how often its state is saved unasked, and the most notes that go along.
  */
@@ -35,7 +35,7 @@ int64_t frames_gap_start(int64_t sampled_until, int64_t written_until)
     return written_until - sampled_until > SAMPLE_LAG_MAX_NS ? written_until : sampled_until;
 }
 
-void frames_explain_loss(const struct run *run, int error, struct buffer *why)
+void frames_explain_loss(const struct live_run *run, int error, struct buffer *why)
 {
     if (error == OVER_DISK_LIMIT)
         buffer_explain(
@@ -52,17 +52,17 @@ void frames_explain_loss(const struct run *run, int error, struct buffer *why)
         buffer_explain(why, "the reel could not be written: %s", strerror(-error));
 }
 
-void frames_explain_trouble(const struct run *run, struct buffer *why)
+void frames_explain_trouble(const struct live_run *run, struct buffer *why)
 {
-    int error = run->tape.error ?: run->placement.error ?: run->tape.in_kept_room ? IN_KEPT_ROOM : 0;
+    int error = run->output.error ?: run->placement.error ?: run->output.in_kept_room ? IN_KEPT_ROOM : 0;
     if (error)
         frames_explain_loss(run, error, why);
-    if (run->placement.error && run->tape.job.files.size > 0)
+    if (run->placement.error && run->output.job.files.size > 0)
         buffer_explain(why, "%s; its files were removed, so keep a copy with `gpureel export`",
                        buffer_text(why));
 }
 
-static void frame_put_options(struct run *run, struct buffer *out, int64_t now)
+static void frame_put_options(struct live_run *run, struct buffer *out, int64_t now)
 {
     CLEANUP(buffer_deinit) struct buffer ids = {0};
     struct options_record record = {.time = now, .options.labels = run->labelled->options.labels};
@@ -72,7 +72,7 @@ static void frame_put_options(struct run *run, struct buffer *out, int64_t now)
     run->options_changed = false;
 }
 
-static void frame_put_checkpoint(struct run *run, struct buffer *out, int64_t now)
+static void frame_put_checkpoint(struct live_run *run, struct buffer *out, int64_t now)
 {
     codec_encode(out, &header_schema, run->header);
     codec_encode(out, &clock_schema, &(struct clock_record){now, now + clock_unix_offset()});
@@ -83,7 +83,7 @@ static void frame_put_checkpoint(struct run *run, struct buffer *out, int64_t no
     }
 }
 
-static void frame_put_state(const struct run *run, struct buffer *out)
+static void frame_put_state(const struct live_run *run, struct buffer *out)
 {
     const struct toggle *latest = &run->timeline.latest;
     struct state_record state = {.time = latest->time,
@@ -91,7 +91,7 @@ static void frame_put_state(const struct run *run, struct buffer *out)
     codec_encode(out, &state_schema, &state);
 }
 
-static void frame_put_gaps(struct run *run, struct buffer *out, int64_t now)
+static void frame_put_gaps(struct live_run *run, struct buffer *out, int64_t now)
 {
     CLEANUP(buffer_deinit) struct buffer reason = {0};
     struct gap_record gap = {.start = run->outage_start, .reason = OUTAGE_REASON};
@@ -108,7 +108,7 @@ static void frame_put_gaps(struct run *run, struct buffer *out, int64_t now)
 }
 
 /* Pools first and requests second: then the state is known for the time of every captured event. */
-static void run_capture(struct run *run)
+static void run_capture(struct live_run *run)
 {
     ARRAY_FOREACH(member, &run->members) {
         int r = member_is_active(*member) ? pool_reader_capture(&(*member)->reader) : 0;
@@ -126,7 +126,7 @@ static void run_capture(struct run *run)
 
 /* The record that says it has left comes with the last of its events, and not before: a restarted
  * daemon takes it for gone. */
-static bool frame_put_member(struct run *run, struct member *member, struct pool_drain *drain)
+static bool frame_put_member(struct live_run *run, struct member *member, struct pool_drain *drain)
 {
     struct process_record present = member->record;
     present.left = 0;
@@ -136,7 +136,7 @@ static bool frame_put_member(struct run *run, struct member *member, struct pool
 
     /* A count that a process has made up must not overflow everyone's total. */
     int64_t dropped = member->reader.dropped - member->dropped_counted;
-    run->deck->dropped_events += MIN(MAX(dropped, 0), INT32_MAX);
+    run->run_table->dropped_events += MIN(MAX(dropped, 0), INT32_MAX);
     member->dropped_counted = member->reader.dropped;
 
     int r = pool_reader_drain(&member->reader, drain, member->record.id, member->record.left);
@@ -148,15 +148,15 @@ static bool frame_put_member(struct run *run, struct member *member, struct pool
     return r == 1;
 }
 
-static void frame_put_members(struct run *run, struct buffer *out, int64_t now)
+static void frame_put_members(struct live_run *run, struct buffer *out, int64_t now)
 {
-    int64_t allowance = account_event_allowance(run->owner, run->deck->config->event_rate, now);
+    int64_t budget = account_event_budget(run->owner, run->run_table->config->event_rate, now);
     struct pool_drain drain = {
         .out = out,
-        .scratch = &run->deck->pool_scratch,
+        .scratch = &run->run_table->pool_scratch,
         .timeline = &run->timeline,
         .run_start = run->header->start,
-        .budget = MIN(allowance, FRAME_BUDGET),
+        .budget = MIN(budget, FRAME_BUDGET),
         .awaited = run->fresh,
     };
     size_t first = run->first_member;
@@ -169,16 +169,17 @@ static void frame_put_members(struct run *run, struct buffer *out, int64_t now)
         run->frame_complete = false;
         run->first_member = index + (turn == 0);
     }
-    run->owner->event_credit -= MIN(allowance, FRAME_BUDGET) - drain.budget;
-    run->rationed = !run->frame_complete && allowance < FRAME_BUDGET;
+    run->owner->event_credit -= MIN(budget, FRAME_BUDGET) - drain.budget;
+    run->rationed = !run->frame_complete && budget < FRAME_BUDGET;
 }
 
-static void frame_put_tracks(struct run *run, struct buffer *out, int64_t now, bool checkpoint)
+static void frame_put_series_set(struct live_run *run, struct buffer *out, int64_t now,
+                                 bool checkpoint)
 {
-    struct track_frame frame = {
+    struct recorded_series_frame frame = {
         .out = out,
-        .samples = &run->deck->samples_scratch,
-        .inventory = &run->deck->hub->inventory,
+        .samples = &run->run_table->samples_scratch,
+        .inventory = &run->run_table->hardware->inventory,
         .selection = &run->selection,
         .timeline = &run->timeline,
         .run_start = run->header->start,
@@ -189,10 +190,10 @@ static void frame_put_tracks(struct run *run, struct buffer *out, int64_t now, b
         .place = run_place,
         .context = run,
     };
-    tracks_write(&run->tracks, &frame);
+    series_set_write(&run->series_set, &frame);
 }
 
-static void frame_put_stop(struct run *run, struct buffer *out)
+static void frame_put_stop(struct live_run *run, struct buffer *out)
 {
     struct state_record stop = {run->timeline.stop, STATE_STOPPED, run->stop_reason,
                                 run->exit_status};
@@ -200,7 +201,7 @@ static void frame_put_stop(struct run *run, struct buffer *out)
 }
 
 /* Saves what a restarted daemon would need, and cannot find in the reel. */
-static void run_save_state(struct run *run)
+static void run_save_state(struct live_run *run)
 {
     CLEANUP(buffer_deinit) struct buffer out = {0};
     int64_t now = clock_now();
@@ -209,8 +210,8 @@ static void run_save_state(struct run *run)
     frame_put_options(run, &out, now);
     run->options_changed = options_changed;
 
-    if (run->tape.notes.size <= STANDBY_NOTES_MAX)
-        buffer_append(&out, run->tape.notes.data, run->tape.notes.size);
+    if (run->output.notes.size <= STANDBY_NOTES_MAX)
+        buffer_append(&out, run->output.notes.data, run->output.notes.size);
     frame_put_state(run, &out);
     frame_put_gaps(run, &out, now);
     ARRAY_FOREACH(member, &run->members)
@@ -221,7 +222,7 @@ static void run_save_state(struct run *run)
     placement_save_state(run, &out);
 }
 
-static void run_keep_state(struct run *run, bool changed)
+static void run_keep_state(struct live_run *run, bool changed)
 {
     if (!run_is_stalled(run))
         placement_forget_state(run);
@@ -230,33 +231,33 @@ static void run_keep_state(struct run *run, bool changed)
 }
 
 /* One that is not urgent begins a frame of the reel. */
-static bool run_needs_checkpoint(const struct run *run, int64_t now)
+static bool run_needs_checkpoint(const struct live_run *run, int64_t now)
 {
     return run->checkpoint_due ||
-           (run->tape.job.files.spool_size == 0 &&
+           (run->output.job.files.spool_size == 0 &&
             run->since_checkpoint > CHECKPOINT_DILUTION * run->checkpoint_size &&
             (now - run->checkpoint_at > CHECKPOINT_SPACING_NS ||
              run->since_checkpoint > CHECKPOINT_SPACING_BYTES));
 }
 
 /* The last frames may pass the limit, or a run could be neither stopped nor removed. */
-static void frame_submit(struct run *run, bool may_wait)
+static void frame_submit(struct live_run *run, bool may_wait)
 {
-    struct write_job *job = &run->tape.job;
+    struct write_job *job = &run->output.job;
     run->over_limit = job->records.size > 0 && run_owner_is_at_disk_limit(run) &&
                       run->phase != RUN_CLOSING && !run->header->locked;
     job->may_wait = may_wait && !run->over_limit;
-    job->keep_free = run->deck->config->keep_free;
+    job->keep_free = run->run_table->config->keep_free;
     job->vital = job->files.size == 0 || run->phase == RUN_CLOSING;
     if (run->over_limit)
         buffer_clear(&job->records);
 
     int64_t now = clock_now();
     bool writes = job->records.size > 0 || (job->files.spool_size > 0 && !job->may_wait);
-    job->touch = !writes && !run->over_limit && now - run->tape.submitted_at > TOUCH_SPACING_NS;
+    job->touch = !writes && !run->over_limit && now - run->output.submitted_at > TOUCH_SPACING_NS;
     if (job->files.fd >= 0 && (writes || job->touch)) {
-        run->tape.submitted_at = now;
-        writer_submit(run->deck->writer, job);
+        run->output.submitted_at = now;
+        writer_submit(run->run_table->writer, job);
         return;
     }
     job->error = job->files.fd < 0 ? run->placement.error : 0;
@@ -266,7 +267,7 @@ static void frame_submit(struct run *run, bool may_wait)
 
 /* A locked run's readings pass the disk limit, or its owner could hide work by filling that. The
  * events of the owner's processes do not. */
-static void run_limit_locked(struct run *run)
+static void run_limit_locked(struct live_run *run)
 {
     if (run->header->locked && run->phase == RUN_LIVE && run_owner_is_at_disk_limit(run))
         ARRAY_FOREACH(member, &run->members)
@@ -274,30 +275,30 @@ static void run_limit_locked(struct run *run)
                 run_expel(run, *member, OVER_DISK_LIMIT);
 }
 
-static void frame_compose(struct run *run)
+static void frame_compose(struct live_run *run)
 {
     run_limit_locked(run);
     run_capture(run);
 
     int64_t now = clock_now();
     bool checkpoint = run_needs_checkpoint(run, now);
-    run->frame_asked = run->tape.due || run->parted;
+    run->frame_asked = run->output.due || run->parted;
     bool awaited = run->frame_asked || run->phase == RUN_CLOSING;
-    struct buffer *out = tape_begin(&run->tape);
+    struct buffer *out = reel_output_begin(&run->output);
     if (checkpoint)
         frame_put_checkpoint(run, out, now);
     if (run->options_changed)
         frame_put_options(run, out, now);
-    tape_add_notes(&run->tape);
+    reel_output_add_notes(&run->output);
     if (checkpoint)
         frame_put_state(run, out);
-    frame_put_tracks(run, out, now, checkpoint);
+    frame_put_series_set(run, out, now, checkpoint);
     frame_put_gaps(run, out, now);
     frame_put_members(run, out, now);
     if (run->phase == RUN_CLOSING && run->frame_complete) {
         frame_put_stop(run, out);
-        run->tape.job.last = true;
-        run->tape.job.sync_folder = store_open_folder(&run->deck->store, run->key.uid);
+        run->output.job.last = true;
+        run->output.job.sync_folder = store_open_folder(&run->run_table->store, run->key.uid);
     }
 
     /* A paused run to which nothing happens does not grow. */
@@ -313,28 +314,28 @@ static void frame_compose(struct run *run)
         run->since_checkpoint = 0;
     }
     run->fresh = false;
-    run->frame_at = hub_next_batch(run->deck->hub, now);
-    frame_submit(run, !awaited && now < run->fold_at);
+    run->frame_at = hardware_next_batch(run->run_table->hardware, now);
+    frame_submit(run, !awaited && now < run->compact_at);
 }
 
-static void run_suffer_loss(struct run *run)
+static void run_suffer_loss(struct live_run *run)
 {
     if (!run->loss_start) {
         CLEANUP(buffer_deinit) struct buffer why = {0};
-        frames_explain_loss(run, run->tape.error, &why);
+        frames_explain_loss(run, run->output.error, &why);
         log_line(LOG_WARNING, "%s@%jd of %s is losing samples: %s", run->key.ref.name,
                  (intmax_t)run->key.ref.run, run->owner->name, buffer_text(&why));
-        run->deck->losses++;
+        run->run_table->losses++;
         run->loss_start = run->sampled_until;
-        run->loss_error = run->tape.error;
+        run->loss_error = run->output.error;
     }
     run->checkpoint_due = true;
-    run->fold_at = 0;
+    run->compact_at = 0;
     ARRAY_FOREACH(member, &run->members)
         pool_reader_rewind(&(*member)->reader);
 }
 
-static void run_commit(struct run *run)
+static void run_commit(struct live_run *run)
 {
     size_t kept = 0;
     ARRAY_FOREACH(member, &run->members) {
@@ -347,77 +348,78 @@ static void run_commit(struct run *run)
     run->members.count = kept;
 
     int64_t now = clock_now();
-    if (run->tape.job.grown > 0)
-        run->fold_at = now + MIN(now - run->header->start, FOLD_SPACING_NS);
+    if (run->output.job.grown > 0)
+        run->compact_at = now + MIN(now - run->header->start, COMPACT_SPACING_NS);
     run->loss_start = 0;
-    run->sampled_until = frames_gap_start(MAX(run->sampled_until, run->tracks.sampled_until),
-                                          run->tracks.written_at);
+    run->sampled_until = frames_gap_start(MAX(run->sampled_until, run->series_set.sampled_until),
+                                          run->series_set.written_at);
     if (run->outage_framed)
         run->outage_start = 0;
     if (run->frame_complete)
-        run->complete = run->tape.written;
+        run->complete = run->output.written;
     else if (!run->rationed)
-        tape_flush(&run->tape);
+        reel_output_flush(&run->output);
 }
 
 void frames_on_written(struct write_job *job)
 {
-    struct run *run = (struct run *)((char *)job - offsetof(struct run, tape.job));
+    struct live_run *run = (struct live_run *)((char *)job - offsetof(struct live_run, output.job));
     bool last = job->last;
 
     if (run->over_limit && !job->error)
         job->error = OVER_DISK_LIMIT;
     run->owner->disk += job->grown;
-    tape_finish(&run->tape);
-    if (run->tape.error)
+    reel_output_finish(&run->output);
+    if (run->output.error)
         run_suffer_loss(run);
     else
         run_commit(run);
-    run->ended = last && !run->tape.error;
+    run->ended = last && !run->output.error;
     if (run->ended)
-        tape_flush(&run->tape);
+        reel_output_flush(&run->output);
     run_keep_state(run, run->frame_asked || job->grown > 0);
 }
 
 /* After a restart, the gap lasts until the samplers are back at work. */
-static void run_watch_outage(struct run *run, struct alarm *alarm)
+static void run_watch_outage(struct live_run *run, struct alarm *alarm)
 {
-    struct hub *hub = run->deck->hub;
-    if (!run->outage_start || run->outage_end || !hub_survey(hub, 0))
+    struct hardware *hardware = run->run_table->hardware;
+    if (!run->outage_start || run->outage_end || !hardware_discover(hardware, 0))
         return;
     if (!run->outage_sync)
-        run->outage_sync = hub_sync(hub, false);
-    else if (hub_is_synced(hub, run->outage_sync))
+        run->outage_sync = hardware_sync(hardware, false);
+    else if (hardware_is_synced(hardware, run->outage_sync))
         run->outage_end = alarm->now;
 }
 
 /* A run whose last frame is written only waits for its files to be in the state folder. */
-static void run_try_to_finish(struct run *run)
+static void run_try_to_finish(struct live_run *run)
 {
-    run->tape.due = false;
-    run->frame_at = hub_next_batch(run->deck->hub, clock_now());
+    run->output.due = false;
+    run->frame_at = hardware_next_batch(run->run_table->hardware, clock_now());
     if (run->placement.error)
         run_keep_state(run, false);
     else
         run_finish(run);
 }
 
-void frames_step(struct run *run, struct alarm *alarm)
+void frames_step(struct live_run *run, struct alarm *alarm)
 {
     run_watch_outage(run, alarm);
-    if (run->tape.busy)
+    if (run->output.busy)
         return;
 
-    bool parting = run->deck->closing && !run->parted;
-    if (parting || run->tape.due || hub_batch_is_in(run->deck->hub, run->frame_at, alarm)) {
+    bool parting = run->run_table->closing && !run->parted;
+    if (parting || run->output.due ||
+        hardware_batch_is_in(run->run_table->hardware, run->frame_at, alarm)) {
         if (placement_begin(run))
             return;
-        run->parted = run->deck->closing;
+        run->parted = run->run_table->closing;
         if (run->ended)
             run_try_to_finish(run);
         else
             frame_compose(run);
-        if (!run->tape.busy)
+        if (!run->output.busy)
             alarm_again(alarm);
     }
 }

@@ -56,9 +56,9 @@ static int draft_install(const struct store *store, struct store_path path, int 
     return 0;
 }
 
-static void run_discard_drafts(struct run *run)
+static void run_discard_drafts(struct live_run *run)
 {
-    int folder = run->deck->store.fd;
+    int folder = run->run_table->store.fd;
     (void)unlinkat(folder, path_extend(store_reel_path(&run->key), DRAFT_SUFFIX).text, 0);
     (void)unlinkat(folder, path_extend(store_spool_path(&run->key), DRAFT_SUFFIX).text, 0);
     reel_files_close(&run->placement.copy.files);
@@ -77,7 +77,7 @@ static int reel_clear_place(const struct store *store, struct store_path path)
                                                                                          : 0;
 }
 
-static void run_log(const struct run *run, const char *news)
+static void run_log(const struct live_run *run, const char *news)
 {
     log_line(LOG_WARNING, "%s@%jd of %s %s", run->key.ref.name, (intmax_t)run->key.ref.run,
              run->owner->name, news);
@@ -85,9 +85,10 @@ static void run_log(const struct run *run, const char *news)
 
 static void placement_on_copied(struct write_job *job)
 {
-    struct run *run = (struct run *)((char *)job - offsetof(struct run, placement.copy));
-    const struct store *store = &run->deck->store;
-    struct reel_files *files = &run->tape.job.files;
+    struct live_run *run =
+        (struct live_run *)((char *)job - offsetof(struct live_run, placement.copy));
+    const struct store *store = &run->run_table->store;
+    struct reel_files *files = &run->output.job.files;
     struct store_path reel = store_reel_path(&run->key);
     bool new_reel = job->files.fd >= 0;
 
@@ -101,17 +102,17 @@ static void placement_on_copied(struct write_job *job)
     } else if (new_reel) {
         run_log(run, "had no reel in the state folder, and has it now");
         standby_remove_reel(store, &run->key);
-        deck_recount(run->deck, run->owner);
+        run_table_recount(run->run_table, run->owner);
     }
     run->placement.error = r;
     run->placement.just_tried = true;
-    run->tape.busy = false;
+    run->output.busy = false;
 }
 
 /* What was cut off is gone, but with a new checkpoint the rest of the run can be read. */
-static void run_notice_truncation(struct run *run)
+static void run_notice_truncation(struct live_run *run)
 {
-    struct reel_files *files = &run->tape.job.files;
+    struct reel_files *files = &run->output.job.files;
     struct stat status;
     if (fstat(files->fd, &status) < 0 || status.st_size >= files->size)
         return;
@@ -120,19 +121,19 @@ static void run_notice_truncation(struct run *run)
     if (status.st_size == 0) {
         struct gap_record gap = {run->header->start, clock_now(),
                                  .reason = "another program emptied the reel"};
-        tape_note(&run->tape, &gap_schema, &gap);
+        reel_output_note(&run->output, &gap_schema, &gap);
     }
     (void)!ftruncate(files->spool_fd, 0);
     *files = (struct reel_files){files->fd, files->spool_fd, .size = status.st_size};
     run->checkpoint_due = true;
-    run->fold_at = 0;
+    run->compact_at = 0;
 }
 
 /* Gives 1 if there are drafts to fill, 0 if all is in place, or a negative errno. */
-static int run_open_drafts(struct run *run)
+static int run_open_drafts(struct live_run *run)
 {
-    const struct store *store = &run->deck->store;
-    const struct reel_files *files = &run->tape.job.files;
+    const struct store *store = &run->run_table->store;
+    const struct reel_files *files = &run->output.job.files;
     struct reel_files *drafts = &run->placement.copy.files;
     struct store_path reel = store_reel_path(&run->key), spool = store_spool_path(&run->key);
     bool has_reel = store_holds(store, reel, files->fd);
@@ -143,7 +144,7 @@ static int run_open_drafts(struct run *run)
     /* A reel that has data may use the room that is kept free: it took as much before. */
     int r = 0;
     if (files->fd < 0)
-        r = free_space_check_inodes(store->fd, run->deck->config->keep_free);
+        r = free_space_check_inodes(store->fd, run->run_table->config->keep_free);
     else if (!has_reel)
         r = free_space_check(store->fd, 0, 0, files->size + files->spool_size);
     if (r < 0 || (r = store_register(store, &run->key)) < 0)
@@ -160,7 +161,7 @@ static int run_open_drafts(struct run *run)
     return r < 0 ? r : 1;
 }
 
-bool placement_begin(struct run *run)
+bool placement_begin(struct live_run *run)
 {
     struct placement *placement = &run->placement;
     if (placement->just_tried) {
@@ -169,50 +170,50 @@ bool placement_begin(struct run *run)
     }
 
     run_notice_truncation(run);
-    deck_refresh(run->deck);
+    run_table_refresh(run->run_table);
     int r = run_open_drafts(run);
-    if (r < 0 && !placement->error && run->tape.job.files.size > 0)
+    if (r < 0 && !placement->error && run->output.job.files.size > 0)
         run_log(run, "has lost files from the state folder, and they cannot be put back yet");
     if (r <= 0) {
         placement->error = r;
         return false;
     }
 
-    run->tape.busy = true;
-    placement->copy.source = &run->tape.job.files;
-    writer_submit(run->deck->writer, &placement->copy);
+    run->output.busy = true;
+    placement->copy.source = &run->output.job.files;
+    writer_submit(run->run_table->writer, &placement->copy);
     return true;
 }
 
-void placement_save_state(struct run *run, const struct buffer *records)
+void placement_save_state(struct live_run *run, const struct buffer *records)
 {
     struct placement *placement = &run->placement;
-    int fd = standby_save(&run->deck->store, &run->key, run->tape.job.files.size, records);
+    int fd = standby_save(&run->run_table->store, &run->key, run->output.job.files.size, records);
     if (fd >= 0) {
         fd_close(&placement->standby_fd);
         placement->standby_fd = fd;
     } else if (!placement->saved_at) {
         log_line(LOG_ERR, "a restart would lose %s@%jd of %s: cannot write in %s: %s",
                  run->key.ref.name, (intmax_t)run->key.ref.run, run->owner->name,
-                 run->deck->store.standby, strerror(-fd));
+                 run->run_table->store.standby, strerror(-fd));
     }
     placement->saved_at = clock_now();
 }
 
-void placement_forget_state(struct run *run)
+void placement_forget_state(struct live_run *run)
 {
     if (run->placement.standby_fd >= 0) {
-        standby_remove_reel(&run->deck->store, &run->key);
-        standby_remove_state(&run->deck->store, &run->key);
+        standby_remove_reel(&run->run_table->store, &run->key);
+        standby_remove_state(&run->run_table->store, &run->key);
     }
     fd_close(&run->placement.standby_fd);
     run->placement.saved_at = 0;
 }
 
-void placement_rescue(const struct run *run)
+void placement_rescue(const struct live_run *run)
 {
-    const struct store *store = &run->deck->store;
-    const struct reel_files *files = &run->tape.job.files;
+    const struct store *store = &run->run_table->store;
+    const struct reel_files *files = &run->output.job.files;
     if (!run->placement.error || run->phase == RUN_DONE || files->size == 0 ||
         store_holds(store, store_reel_path(&run->key), files->fd))
         return;
@@ -220,12 +221,12 @@ void placement_rescue(const struct run *run)
         run_log(run, "is lost: its reel was removed, and there is no room for a copy");
 }
 
-int placement_open_reel(const struct run *run)
+int placement_open_reel(const struct live_run *run)
 {
-    const struct reel_files *files = &run->tape.job.files;
+    const struct reel_files *files = &run->output.job.files;
     int held = files->size == 0 ? run->placement.standby_fd : run->placement.error ? files->fd : -1;
     if (held < 0)
-        return store_open_reel(&run->deck->store, &run->key, O_RDONLY);
+        return store_open_reel(&run->run_table->store, &run->key, O_RDONLY);
 
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", held);

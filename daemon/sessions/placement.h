@@ -5,7 +5,7 @@
 
 #include "daemon/storage/write_job.h"
 
-struct run;
+struct live_run;
 
 struct placement {
     int error;             /* why the files are not in the state folder, or 0 */
@@ -18,18 +18,18 @@ struct placement {
 void placement_init(struct placement *placement);
 void placement_deinit(struct placement *placement);
 
-/* Looks at the files of a run whose tape is idle, and sets `error`. Gives true if it has begun a
- * copy, during which the tape is busy. */
-bool placement_begin(struct run *run);
+/* Looks at the files of a run whose output is idle, and sets `error`. Gives true if it has begun a
+ * copy, during which the output is busy. */
+bool placement_begin(struct live_run *run);
 
 /* Saves the records from which a restarted daemon can continue the run, or forgets them. */
-void placement_save_state(struct run *run, const struct buffer *records);
-void placement_forget_state(struct run *run);
+void placement_save_state(struct live_run *run, const struct buffer *records);
+void placement_forget_state(struct live_run *run);
 
 /* For a daemon that is leaving: copies a reel that only its descriptor keeps to the standby
  * folder. */
-void placement_rescue(const struct run *run);
+void placement_rescue(const struct live_run *run);
 
 /* Opens for reading all that there is of the run, wherever that is. Gives a negative errno or the
  * descriptor. */
-int placement_open_reel(const struct run *run);
+int placement_open_reel(const struct live_run *run);

@@ -170,7 +170,7 @@ static int replay_reel(struct replay *replay, int fd, int64_t size)
     }
 }
 
-/* A spool that does not continue the reel has been folded already, or has outlived its beginning
+/* A spool that does not continue the reel has been compacted already, or has outlived its beginning
  * in a power failure. */
 static int replay_spool(struct replay *replay, struct reel_files *files)
 {
@@ -245,25 +245,25 @@ static int reel_close_interrupted(const struct reel_files *files, const struct r
 }
 
 /* Says whether the process is still there. */
-static bool run_resume_watch(struct run *run)
+static bool run_resume_watch(struct live_run *run)
 {
     pid_t pid = (pid_t)run->header->until_pid;
-    struct lineage process;
-    int pidfd = lineage_open_pidfd(pid);
-    lineage_read(&process, pid);
+    struct process_info process;
+    int pidfd = process_info_open_pidfd(pid);
+    process_info_read(&process, pid);
     if (process.known && process.started != run->header->until_pid_started)
         fd_close(&pidfd);
     return pidfd >= 0 && run_watch_process(run, pidfd) >= 0;
 }
 
 /* The run goes on after a gap, and its processes may return. */
-static void run_resume_live(struct run *run, struct replay *replay)
+static void run_resume_live(struct live_run *run, struct replay *replay)
 {
-    struct deck *deck = run->deck;
+    struct run_table *run_table = run->run_table;
     run->members = replay->members;
     replay->members = (member_array){0};
     run->awaited_until = clock_now() + RETURN_WAIT_NS;
-    deck->sweep_asked = true; /* a process that is gone may have left its pool in the socket */
+    run_table->sweep_asked = true; /* a process that is gone may have left its pool in the socket */
     run->outage_start = run->sampled_until;
     if (!text_equal(run->header->origin, ORIGIN_START))
         run->abandoned_at = replay->progress;
@@ -274,7 +274,7 @@ static void run_resume_live(struct run *run, struct replay *replay)
 }
 
 /* The run is over, and waits only for room for its last frame or its files. */
-static void run_resume_closing(struct run *run, const struct replay *replay)
+static void run_resume_closing(struct live_run *run, const struct replay *replay)
 {
     const struct state_record *stop = replay->unwritten_stop;
     const char *reason = stop ? stop->reason : NULL;
@@ -285,7 +285,7 @@ static void run_resume_closing(struct run *run, const struct replay *replay)
     run->stop_reason = text_equal(reason, STOP_REQUESTED)  ? STOP_REQUESTED
                        : text_equal(reason, STOP_FINISHED) ? STOP_FINISHED
                                                            : STOP_INTERRUPTED;
-    claims_note_stop(&run->deck->store, &run->key);
+    claims_note_stop(&run->run_table->store, &run->key);
 }
 
 /* The last time at which the run is known to have had a daemon. */
@@ -296,11 +296,11 @@ static int64_t replay_last_seen(const struct replay *replay)
                                                              : MAX(touched, replay->progress);
 }
 
-static int run_resume(struct deck *deck, const struct run_key *key, struct replay *replay,
+static int run_resume(struct run_table *run_table, const struct run_key *key, struct replay *replay,
                       struct reel_files *files, bool live)
 {
     replay->header->next_id = replay->next_id;
-    struct run *run = run_new(deck, key, replay->header, files);
+    struct live_run *run = run_new(run_table, key, replay->header, files);
     if (!run)
         return -ENOMEM;
 
@@ -308,10 +308,10 @@ static int run_resume(struct deck *deck, const struct run_key *key, struct repla
     run->timeline.unknown_until = replay->latest.time;
     run->sampled_until =
         frames_gap_start(MAX(replay->sampled_until, replay->latest.time), replay_last_seen(replay));
-    run->tracks.resumed_after = MAX(replay->sampled_until, run->header->start);
+    run->series_set.resumed_after = MAX(replay->sampled_until, run->header->start);
     if (replay->standby_fd >= 0) {
         run->placement.standby_fd = fd_take(&replay->standby_fd);
-        buffer_append(&run->tape.notes, replay->notes.data, replay->notes.size);
+        buffer_append(&run->output.notes, replay->notes.data, replay->notes.size);
         run->sampled_until = MAX(run->sampled_until, replay->progress);
     }
     if (live)
@@ -358,56 +358,58 @@ static int replay_files(struct replay *replay, struct reel_files *files)
     return replay_spool(replay, files);
 }
 
-static int recovery_take_up(struct deck *deck, const struct run_key *key, bool resume)
+static int recovery_take_up(struct run_table *run_table, const struct run_key *key, bool resume)
 {
     CLEANUP(replay_deinit) struct replay replay = {.standby_fd = -1};
     CLEANUP(reel_files_close) struct reel_files files = REEL_FILES_NONE;
-    if (standby_is_held(&deck->store, key))
+    if (standby_is_held(&run_table->store, key))
         return -EWOULDBLOCK;
-    int r = recovery_open_files(&deck->store, key, &files) ?: replay_files(&replay, &files);
-    if (r < 0 || (r = replay_standby(&replay, &deck->store, key, files.size)) < 0)
+    int r = recovery_open_files(&run_table->store, key, &files) ?: replay_files(&replay, &files);
+    if (r < 0 || (r = replay_standby(&replay, &run_table->store, key, files.size)) < 0)
         return r;
 
     /* Its first frame was never written, so nobody was told that it had begun. */
     if (!replay.header || !replay.options)
-        return store_remove(&deck->store, key);
+        return store_remove(&run_table->store, key);
 
-    bool same_boot = text_equal(replay.header->boot, deck->boot) && replay.progress < clock_now();
+    bool same_boot =
+        text_equal(replay.header->boot, run_table->boot) && replay.progress < clock_now();
     bool live = resume && !replay.stopped && !replay.unwritten_stop;
     if (same_boot && (live || replay.standby_fd >= 0))
-        return run_resume(deck, key, &replay, &files, live);
+        return run_resume(run_table, key, &replay, &files, live);
     if (!replay.stopped && (r = reel_close_interrupted(&files, &replay)) < 0)
         return r;
     if (fsync(files.fd) < 0)
         return -errno;
-    store_retire(&deck->store, key);
+    store_retire(&run_table->store, key);
     return 0;
 }
 
-static void recovery_take_up_claim(struct deck *deck, const struct claim *claim, bool resume)
+static void recovery_take_up_claim(struct run_table *run_table, const struct claim *claim,
+                                   bool resume)
 {
     struct run_key key = claim_key(claim);
-    int r = recovery_take_up(deck, &key, resume && !claim->ending);
+    int r = recovery_take_up(run_table, &key, resume && !claim->ending);
     if (r < 0) {
         log_line(LOG_ERR, "cannot continue %s@%jd of user %u: %s", key.ref.name,
                  (intmax_t)key.ref.run, key.uid, strerror(-r));
-        claims_note_stop(&deck->store, &key);
+        claims_note_stop(&run_table->store, &key);
     }
     if (r == -ENOENT || r == -EBADMSG)
-        store_retire(&deck->store, &key);
+        store_retire(&run_table->store, &key);
 }
 
-int recovery_take_over_run(struct deck *deck, const struct claim *claim)
+int recovery_take_over_run(struct run_table *run_table, const struct claim *claim)
 {
-    int r = claims_take_over(&deck->store, claim);
+    int r = claims_take_over(&run_table->store, claim);
     if (r == 0)
-        recovery_take_up_claim(deck, claim, true);
+        recovery_take_up_claim(run_table, claim, true);
     return r;
 }
 
-void recovery_take_over_runs(struct deck *deck)
+void recovery_take_over_runs(struct run_table *run_table)
 {
-    const struct store *store = &deck->store;
+    const struct store *store = &run_table->store;
     CLEANUP(array_cleanup) claim_array claims = {0};
     (void)private_folder_list_claims(store->path, &claims);
     ARRAY_FOREACH(claim, &claims) {
@@ -416,28 +418,29 @@ void recovery_take_over_runs(struct deck *deck)
         bool resume = !*claim->owner.text;
         if (!daemon_id_equal(&claim->owner, &store->id) && !claims_is_attended(store, &key) &&
             claims_take_over(store, claim) == 0)
-            recovery_take_up_claim(deck, claim, resume);
+            recovery_take_up_claim(run_table, claim, resume);
     }
 }
 
-void recovery_take_up_runs(struct deck *deck)
+void recovery_take_up_runs(struct run_table *run_table)
 {
     CLEANUP(array_cleanup) claim_array claims = {0};
-    int r = private_folder_list_claims(deck->store.path, &claims);
+    int r = private_folder_list_claims(run_table->store.path, &claims);
     if (r < 0)
         log_line(LOG_ERR, "cannot list the live runs: %s", strerror(-r));
     ARRAY_FOREACH(claim, &claims)
-        if (daemon_id_equal(&claim->owner, &deck->store.id))
-            recovery_take_up_claim(deck, claim, true);
+        if (daemon_id_equal(&claim->owner, &run_table->store.id))
+            recovery_take_up_claim(run_table, claim, true);
 
     /* A run that had no files has no claim either. */
     CLEANUP(array_cleanup) stored_run_array waiting = {0};
-    (void)standby_list(&deck->store, &waiting);
+    (void)standby_list(&run_table->store, &waiting);
     ARRAY_FOREACH(run, &waiting)
-        if (!deck_find(deck, &run->key) && !claims_find_foreign(&deck->store, &run->key, NULL))
-            (void)recovery_take_up(deck, &run->key, true);
+        if (!run_table_find(run_table, &run->key) &&
+            !claims_find_foreign(&run_table->store, &run->key, NULL))
+            (void)recovery_take_up(run_table, &run->key, true);
 
     /* Torn frames were cut off since the accounts were first counted. */
-    ARRAY_FOREACH(account, &deck->accounts)
-        deck_recount(deck, *account);
+    ARRAY_FOREACH(account, &run_table->accounts)
+        run_table_recount(run_table, *account);
 }

@@ -13,18 +13,18 @@ static int written_compare(const void *a, const void *b)
     return ORDER(first, second);
 }
 
-static void retention_plan(struct deck *deck, int64_t delay)
+static void retention_plan(struct run_table *run_table, int64_t delay)
 {
-    int64_t spacing = MIN(deck->config->max_age_ns / 16, SPACING_MAX_NS);
-    deck->retention_at = MIN(deck->retention_at, clock_now() + delay + spacing);
+    int64_t spacing = MIN(run_table->config->max_age_ns / 16, SPACING_MAX_NS);
+    run_table->retention_at = MIN(run_table->retention_at, clock_now() + delay + spacing);
 }
 
-static void retention_apply(struct deck *deck, uid_t uid)
+static void retention_apply(struct run_table *run_table, uid_t uid)
 {
-    const struct config *config = deck->config;
+    const struct config *config = run_table->config;
     CLEANUP(array_cleanup) stored_run_array runs = {0};
-    const struct account *owner = deck_account(deck, uid);
-    if (!owner || store_list(&deck->store, uid, &runs) < 0)
+    const struct account *owner = run_table_account(run_table, uid);
+    if (!owner || store_list(&run_table->store, uid, &runs) < 0)
         return;
     ARRAY_SORT(&runs, written_compare);
 
@@ -33,45 +33,45 @@ static void retention_apply(struct deck *deck, uid_t uid)
     const struct stored_run *newest = NULL;
     ARRAY_FOREACH(run, &runs) {
         total += run->size;
-        newest = deck_find(deck, &run->key) ? newest : run;
+        newest = run_table_find(run_table, &run->key) ? newest : run;
     }
 
     ARRAY_FOREACH(run, &runs) {
-        if (deck_find(deck, &run->key))
+        if (run_table_find(run_table, &run->key))
             continue;
 
         /* The run that has only just stopped is about to be read, however large it is. */
         int64_t age = MAX(now - run->written_unix_ns, 0);
         bool old = config->max_age_ns && age > config->max_age_ns;
         bool surplus = config->max_size && total > config->max_size && run != newest;
-        if ((old || surplus) && deck_remove(deck, run) == 0) {
+        if ((old || surplus) && run_table_remove(run_table, run) == 0) {
             total -= run->size;
             log_line(LOG_INFO, "removed %s@%jd of %s for %s", run->key.ref.name,
                      (intmax_t)run->key.ref.run, owner->name, old ? "max_age" : "max_size");
         } else if (config->max_age_ns && !old) {
-            retention_plan(deck, config->max_age_ns - age);
+            retention_plan(run_table, config->max_age_ns - age);
         }
     }
 }
 
-void retention_step(struct deck *deck, struct alarm *alarm)
+void retention_step(struct run_table *run_table, struct alarm *alarm)
 {
-    if ((!deck->config->max_age_ns && !deck->config->max_size) ||
-        !alarm_due(alarm, deck->retention_at))
+    if ((!run_table->config->max_age_ns && !run_table->config->max_size) ||
+        !alarm_due(alarm, run_table->retention_at))
         return;
 
     CLEANUP(array_cleanup) uid_array users = {0};
-    deck->retention_at = TIME_NEVER;
-    (void)store_list_users(&deck->store, &users);
+    run_table->retention_at = TIME_NEVER;
+    (void)store_list_users(&run_table->store, &users);
     ARRAY_FOREACH(uid, &users)
-        retention_apply(deck, *uid);
-    (void)alarm_due(alarm, deck->retention_at);
+        retention_apply(run_table, *uid);
+    (void)alarm_due(alarm, run_table->retention_at);
 }
 
-void retention_notice_stop(struct deck *deck, const struct account *owner)
+void retention_notice_stop(struct run_table *run_table, const struct account *owner)
 {
-    if (deck->config->max_size && owner->disk > deck->config->max_size)
-        retention_apply(deck, owner->uid);
-    if (deck->config->max_age_ns)
-        retention_plan(deck, deck->config->max_age_ns);
+    if (run_table->config->max_size && owner->disk > run_table->config->max_size)
+        retention_apply(run_table, owner->uid);
+    if (run_table->config->max_age_ns)
+        retention_plan(run_table, run_table->config->max_age_ns);
 }

@@ -3,47 +3,48 @@
 #include "daemon/sessions/frames.h"
 #include "proto/base/text.h"
 
-struct run *run_new(struct deck *deck, const struct run_key *key,
-                    const struct header_record *header, struct reel_files *files)
+struct live_run *run_new(struct run_table *run_table, const struct run_key *key,
+                         const struct header_record *header, struct reel_files *files)
 {
-    struct run *run = malloc(sizeof(*run));
+    struct live_run *run = malloc(sizeof(*run));
     if (!run)
         return NULL;
 
-    *run = (struct run){.references = 1, .deck = deck, .key = *key, .checkpoint_due = true};
-    tape_init(&run->tape, files, frames_on_written);
+    *run = (struct live_run){
+        .references = 1, .run_table = run_table, .key = *key, .checkpoint_due = true};
+    reel_output_init(&run->output, files, frames_on_written);
     placement_init(&run->placement);
-    store_note_number(&deck->store, key);
-    run->owner = deck_account(deck, key->uid);
+    store_note_number(&run_table->store, key);
+    run->owner = run_table_account(run_table, key->uid);
     run->header = codec_clone(&header_schema, header);
     if (!run->owner || !run->header || run_label(run, (pair_list){0}) < 0 ||
-        ARRAY_PUSH(&deck->runs, run) < 0) {
+        ARRAY_PUSH(&run_table->runs, run) < 0) {
         run_unref(run);
         return NULL;
     }
     run->owner->sessions++;
     run->sampled_until = header->start;
-    deck->wants_changed = true;
-    tape_flush(&run->tape);
+    run_table->wants_changed = true;
+    reel_output_flush(&run->output);
     return run;
 }
 
-struct run *run_ref(struct run *run)
+struct live_run *run_ref(struct live_run *run)
 {
     run->references++;
     return run;
 }
 
-static void run_release(struct run *run)
+static void run_release(struct live_run *run)
 {
     run->until_source = sd_event_source_disable_unref(run->until_source);
     members_free(&run->members);
-    tracks_deinit(&run->tracks);
-    tape_deinit(&run->tape);
+    series_set_deinit(&run->series_set);
+    reel_output_deinit(&run->output);
     placement_deinit(&run->placement);
 }
 
-void run_unref(struct run *run)
+void run_unref(struct live_run *run)
 {
     if (!run || --run->references > 0)
         return;
@@ -55,23 +56,23 @@ void run_unref(struct run *run)
     free(run);
 }
 
-bool run_is_stalled(const struct run *run)
+bool run_is_stalled(const struct live_run *run)
 {
-    return run->tape.error || run->placement.error;
+    return run->output.error || run->placement.error;
 }
 
-bool run_owner_is_at_disk_limit(const struct run *run)
+bool run_owner_is_at_disk_limit(const struct live_run *run)
 {
-    return run->owner->disk >= run->deck->config->disk;
+    return run->owner->disk >= run->run_table->config->disk;
 }
 
-void run_finish(struct run *run)
+void run_finish(struct live_run *run)
 {
     placement_forget_state(run);
-    store_retire(&run->deck->store, &run->key);
+    store_retire(&run->run_table->store, &run->key);
     run->phase = RUN_DONE;
     run->owner->sessions--;
-    run->deck->wants_changed = true;
+    run->run_table->wants_changed = true;
     run_release(run);
 }
 
@@ -82,9 +83,9 @@ static int run_on_process_exit(sd_event_source *source, int fd __attribute__((un
     return sd_event_source_set_enabled(source, SD_EVENT_OFF);
 }
 
-int run_watch_process(struct run *run, int pidfd)
+int run_watch_process(struct live_run *run, int pidfd)
 {
-    int r = sd_event_add_io(run->deck->event, &run->until_source, pidfd, EPOLLIN,
+    int r = sd_event_add_io(run->run_table->event, &run->until_source, pidfd, EPOLLIN,
                             run_on_process_exit, run);
     if (r < 0) {
         close(pidfd);
@@ -93,7 +94,7 @@ int run_watch_process(struct run *run, int pidfd)
     return sd_event_source_set_io_fd_own(run->until_source, true);
 }
 
-void run_select(struct run *run, struct selection *selection)
+void run_select(struct live_run *run, struct selection *selection)
 {
     selection_deinit(&run->selection);
     run->selection = *selection;
@@ -101,7 +102,7 @@ void run_select(struct run *run, struct selection *selection)
     run_note_options(run);
 }
 
-int run_label(struct run *run, pair_list labels)
+int run_label(struct live_run *run, pair_list labels)
 {
     struct options_record *copy =
         codec_clone(&options_record_schema, &(struct options_record){.options.labels = labels});
@@ -112,13 +113,13 @@ int run_label(struct run *run, pair_list labels)
     return 0;
 }
 
-void run_note_options(struct run *run)
+void run_note_options(struct live_run *run)
 {
-    run->options_changed = run->tracks.selection_changed = run->deck->wants_changed = true;
-    tape_flush(&run->tape);
+    run->options_changed = run->series_set.selection_changed = run->run_table->wants_changed = true;
+    reel_output_flush(&run->output);
 }
 
-const char *run_state(const struct run *run)
+const char *run_state(const struct live_run *run)
 {
     if (run->phase != RUN_LIVE)
         return STATE_STOPPED;
@@ -127,7 +128,7 @@ const char *run_state(const struct run *run)
 
 /* A paused process may leave its events out only while it is alone: another's resume would reach it
  * too late. In company it writes on, and the daemon discards. */
-static void run_publish_quiet(struct run *run, bool allowed)
+static void run_publish_quiet(struct live_run *run, bool allowed)
 {
     enum pool_state state = run->timeline.latest.recording ? POOL_RECORDING : POOL_PAUSED;
     size_t applications = 0;
@@ -144,12 +145,12 @@ static void run_publish_quiet(struct run *run, bool allowed)
         }
 }
 
-void run_publish(struct run *run)
+void run_publish(struct live_run *run)
 {
     run_publish_quiet(run, true);
 }
 
-static void run_note_state(struct run *run, bool recording, int64_t time)
+static void run_note_state(struct live_run *run, bool recording, int64_t time)
 {
     struct state_record state = {.time = MAX(time, run->header->start),
                                  .state = recording ? STATE_RECORDING : STATE_PAUSED};
@@ -157,11 +158,11 @@ static void run_note_state(struct run *run, bool recording, int64_t time)
                         state.time > run->header->start &&
                         run->selection.interval_ns > RUN_EDGE_SPACING_NS;
     timeline_add(&run->timeline, state.time, recording);
-    tape_note(&run->tape, &state_schema, &state);
+    reel_output_note(&run->output, &state_schema, &state);
 }
 
 /* A newcomer can resume before we hear of it, while one that was alone leaves its events out. */
-static void run_note_unheard_resume(struct run *run, const struct member *member, int64_t time)
+static void run_note_unheard_resume(struct live_run *run, const struct member *member, int64_t time)
 {
     if (!run->quiet_member || run->quiet_member == member->record.id)
         return;
@@ -170,17 +171,17 @@ static void run_note_unheard_resume(struct run *run, const struct member *member
                              .metric = GAP_OF_EVENTS,
                              .reason = "a process resumed the session before it had joined, so "
                                        "another's events may be missing; call gpureel_open first"};
-    tape_note(&run->tape, &gap_schema, &gap);
+    reel_output_note(&run->output, &gap_schema, &gap);
     run->quiet_member = 0;
 }
 
 /* Says whether it had any. */
-static bool run_collect_from(struct run *run, struct member *member)
+static bool run_collect_from(struct live_run *run, struct member *member)
 {
     int64_t time;
     bool recording, collected = false;
     int r = 0;
-    for (size_t i = 0; i < POOL_REQUESTS && tape_has_room(&run->tape) &&
+    for (size_t i = 0; i < POOL_REQUESTS && reel_output_has_room(&run->output) &&
                        (r = pool_reader_next_request(&member->reader, &time, &recording)) > 0;
          i++) {
         if (!run->header->locked && recording)
@@ -194,19 +195,19 @@ static bool run_collect_from(struct run *run, struct member *member)
     return collected;
 }
 
-void run_collect(struct run *run)
+void run_collect(struct live_run *run)
 {
     bool collected = false;
     ARRAY_FOREACH(member, &run->members)
         if ((*member)->reader.pool && !(*member)->hushed) {
             collected |= run_collect_from(run, *member);
-            (*member)->hushed = (*member)->record.left && tape_has_room(&run->tape);
+            (*member)->hushed = (*member)->record.left && reel_output_has_room(&run->output);
         }
     if (collected)
         run_publish(run);
 }
 
-void run_toggle(struct run *run, bool recording, int64_t time)
+void run_toggle(struct live_run *run, bool recording, int64_t time)
 {
     run_collect(run);
     run_publish_quiet(run, false);
@@ -215,9 +216,10 @@ void run_toggle(struct run *run, bool recording, int64_t time)
     run->abandoned_at = 0;
 }
 
-void run_mark(struct run *run, const char *text)
+void run_mark(struct live_run *run, const char *text)
 {
-    tape_note(&run->tape, &mark_schema, &(struct mark_record){.time = clock_now(), .text = text});
+    reel_output_note(&run->output, &mark_schema,
+                     &(struct mark_record){.time = clock_now(), .text = text});
     run->abandoned_at = 0;
 }
 
@@ -228,7 +230,8 @@ static bool member_is(const struct member *member, const struct process_record *
     return record->token || (!member->connection && member->record.pid == record->pid);
 }
 
-struct member *run_join(struct run *run, const struct process_record *record, uint64_t connection)
+struct member *run_join(struct live_run *run, const struct process_record *record,
+                        uint64_t connection)
 {
     struct member *member = NULL;
     ARRAY_FOREACH(known, &run->members)
@@ -247,7 +250,7 @@ struct member *run_join(struct run *run, const struct process_record *record, ui
     return member;
 }
 
-void run_part_with(struct run *run, struct member *member, int64_t time)
+void run_part_with(struct live_run *run, struct member *member, int64_t time)
 {
     if (member_is_active(member) && pool_reader_capture(&member->reader) < 0) {
         run_expel(run, member, -EBADMSG);
@@ -256,10 +259,11 @@ void run_part_with(struct run *run, struct member *member, int64_t time)
     member->record.left = time ? time : clock_now();
     member->described = false;
     run->former_pids[run->formers++ % RUN_FORMER_PIDS] = (pid_t)member->record.pid;
-    tape_flush(&run->tape);
+    reel_output_flush(&run->output);
 }
 
-void run_leave(struct run *run, struct member *member, bool cleanly, struct maybe_int exit_status)
+void run_leave(struct live_run *run, struct member *member, bool cleanly,
+               struct maybe_int exit_status)
 {
     if (member->record.left)
         return;
@@ -273,7 +277,7 @@ void run_leave(struct run *run, struct member *member, bool cleanly, struct mayb
         run->exit_status = exit_status;
 }
 
-void run_expel(struct run *run, struct member *member, int error)
+void run_expel(struct live_run *run, struct member *member, int error)
 {
     CLEANUP(buffer_deinit) struct buffer reason = {0};
     if (error == -EBADMSG)
@@ -285,11 +289,11 @@ void run_expel(struct run *run, struct member *member, int error)
     account_complain(run->owner, buffer_text(&reason));
 
     int64_t now = clock_now();
-    struct gap_record gap = {.start = MAX(run->tracks.written_at, member->record.joined),
+    struct gap_record gap = {.start = MAX(run->series_set.written_at, member->record.joined),
                              .end = now,
                              .metric = GAP_OF_EVENTS,
                              .reason = buffer_text(&reason)};
-    tape_note(&run->tape, &gap_schema, &gap);
+    reel_output_note(&run->output, &gap_schema, &gap);
 
     /* The process stays in the session, so that its GPUs are recorded to its end. */
     if (member->reader.pool)
@@ -297,5 +301,5 @@ void run_expel(struct run *run, struct member *member, int error)
     member_detach(member);
     if (run->timeline.stop && !member->record.left)
         run_part_with(run, member, run->timeline.stop);
-    tape_flush(&run->tape);
+    reel_output_flush(&run->output);
 }

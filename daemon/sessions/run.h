@@ -1,11 +1,11 @@
 /* One run of a session: its state, its processes, and when it ends. frames.h writes it down. */
 #pragma once
 
-#include "daemon/sessions/deck.h"
 #include "daemon/sessions/member.h"
 #include "daemon/sessions/placement.h"
-#include "daemon/sessions/tape.h"
-#include "daemon/sessions/tracks.h"
+#include "daemon/sessions/recorded_series.h"
+#include "daemon/sessions/reel_output.h"
+#include "daemon/sessions/run_table.h"
 
 /* How late a process's pause or resume may reach us, and still find the samples that it needs. */
 #define RUN_HINDSIGHT_NS (5 * NS_PER_S)
@@ -25,16 +25,16 @@ enum run_phase {
     RUN_DONE,     /* complete and synced; only references keep it */
 };
 
-struct run {
+struct live_run {
     unsigned references;
-    struct deck *deck;
+    struct run_table *run_table;
     struct account *owner;
     struct run_key key;
     struct header_record *header;
     struct options_record *labelled; /* only its labels count */
     struct selection selection;
     struct timeline timeline;
-    struct lineage starter; /* the process that asked for the run; zeroed after a restart */
+    struct process_info starter; /* the process that asked for the run; zeroed after a restart */
     member_array members;
     pid_t former_pids[RUN_FORMER_PIDS]; /* a GPU's driver can name a process after it has left */
     size_t formers;
@@ -63,12 +63,12 @@ struct run {
     bool outage_framed;
 
     /* Writing. */
-    struct tape tape;
+    struct reel_output output;
     struct placement placement;
-    struct tracks tracks;
+    struct series_set series_set;
     size_t first_member; /* moves on, so that a short budget starves no process */
     int64_t frame_at;    /* the batch that brings the next regular frame */
-    int64_t fold_at;     /* regular frames wait in the spool until then */
+    int64_t compact_at;  /* regular frames wait in the spool until then */
     bool over_limit;     /* the frame under way was refused; only the spool is being written */
     bool fresh;          /* the next frame is for a reader who waits */
     bool frame_complete; /* the frame under way has all that the processes had written */
@@ -84,75 +84,77 @@ struct run {
     bool parted;      /* its last frame from a daemon that is leaving has been begun */
 };
 
-/* Adds a run to the deck, which holds the one reference. It takes `files` and copies
+/* Adds a run to the run table, which holds the one reference. It takes `files` and copies
  * the header. The caller gives it a selection, labels and a first state. NULL without memory. */
-struct run *run_new(struct deck *deck, const struct run_key *key,
-                    const struct header_record *header, struct reel_files *files);
+struct live_run *run_new(struct run_table *run_table, const struct run_key *key,
+                         const struct header_record *header, struct reel_files *files);
 
-struct run *run_ref(struct run *run);
-void run_unref(struct run *run);
+struct live_run *run_ref(struct live_run *run);
+void run_unref(struct live_run *run);
 
 /* Stops the run when the process of this pidfd exits. Takes the descriptor, also on failure. */
-int run_watch_process(struct run *run, int pidfd);
+int run_watch_process(struct live_run *run, int pidfd);
 
 /* Replaces the selection, by moving from `selection`, and notes the options in the reel. */
-void run_select(struct run *run, struct selection *selection);
-int run_label(struct run *run, pair_list labels);
-void run_note_options(struct run *run);
+void run_select(struct live_run *run, struct selection *selection);
+int run_label(struct live_run *run, pair_list labels);
+void run_note_options(struct live_run *run);
 
 /* Adds GPUs as if the run had had them from its start, as far as their readings are still kept. */
-int run_add_gpus(struct run *run, const struct selection *added);
+int run_add_gpus(struct live_run *run, const struct selection *added);
 
 /* Resolves the lists of GPUs that were deferred, as far as the drivers have started, and drops
  * the GPUs whose leases have expired. */
-void run_resolve_gpus(struct run *run);
+void run_resolve_gpus(struct live_run *run);
 
 /* Keeps a text for every report on the run. */
-void run_warn(struct run *run, const char *text);
+void run_warn(struct live_run *run, const char *text);
 
 /* Applies the pauses and resumes that its processes have made. */
-void run_collect(struct run *run);
+void run_collect(struct live_run *run);
 
 /* A pause or resume, at `time` or, if that is 0, now. */
-void run_toggle(struct run *run, bool recording, int64_t time);
-void run_mark(struct run *run, const char *text);
-const char *run_state(const struct run *run);
+void run_toggle(struct live_run *run, bool recording, int64_t time);
+void run_mark(struct live_run *run, const char *text);
+const char *run_state(const struct live_run *run);
 
 /* Tells every process the state. Call it after attaching a pool. */
-void run_publish(struct run *run);
+void run_publish(struct live_run *run);
 
 /* The member that is `record`'s process from before a broken connection, else a new one. */
-struct member *run_join(struct run *run, const struct process_record *record, uint64_t connection);
-void run_leave(struct run *run, struct member *member, bool cleanly, struct maybe_int exit_status);
+struct member *run_join(struct live_run *run, const struct process_record *record,
+                        uint64_t connection);
+void run_leave(struct live_run *run, struct member *member, bool cleanly,
+               struct maybe_int exit_status);
 
 /* Ends a member's recording at `time` or, if that is 0, now. Its events so far are still
  * written. */
-void run_part_with(struct run *run, struct member *member, int64_t time);
+void run_part_with(struct live_run *run, struct member *member, int64_t time);
 
 /* Drops a member whose events cannot be read or kept, with a gap that says so. */
-void run_expel(struct run *run, struct member *member, int error);
+void run_expel(struct live_run *run, struct member *member, int error);
 
 /* Call it when a command has left. If that ends a run that fewer than `ranks` commands have joined,
  * the run waits briefly for another. If none comes, it ends where this command left. */
-void run_await_ranks(struct run *run, int64_t ranks);
+void run_await_ranks(struct live_run *run, int64_t ranks);
 
-void run_ask_stop(struct run *run, const char *reason);
+void run_ask_stop(struct live_run *run, const char *reason);
 
 /* Stops a live run at once, without a look for processes that are just joining. */
-void run_stop(struct run *run, const char *reason);
+void run_stop(struct live_run *run, const char *reason);
 
 /* Whether it is live and has no reason to stop. */
-bool run_goes_on(const struct run *run);
+bool run_goes_on(const struct live_run *run);
 
 /* Whether it needs its hardware counters: no longer than until its last samples have come. */
-bool run_holds_counters(const struct run *run);
+bool run_holds_counters(const struct live_run *run);
 
 /* Whether its frames cannot be written, or its files cannot be put in the state folder. */
-bool run_is_stalled(const struct run *run);
+bool run_is_stalled(const struct live_run *run);
 
-bool run_owner_is_at_disk_limit(const struct run *run);
+bool run_owner_is_at_disk_limit(const struct live_run *run);
 
 /* Gives up on a stopped run whose last frame cannot be written. No frame is under way. */
-void run_finish(struct run *run);
+void run_finish(struct live_run *run);
 
-void run_step(struct run *run, struct alarm *alarm);
+void run_step(struct live_run *run, struct alarm *alarm);

@@ -9,43 +9,44 @@
 #define DRIVER_STARTING "the GPU's driver was still starting"
 
 /* Unlike a change by `set`, this gives the run the readings from before now. */
-static void run_note_added_gpus(struct run *run)
+static void run_note_added_gpus(struct live_run *run)
 {
-    run->options_changed = run->deck->wants_changed = true;
-    run->tracks.generation = 0;
-    tape_flush(&run->tape);
+    run->options_changed = run->run_table->wants_changed = true;
+    run->series_set.generation = 0;
+    reel_output_flush(&run->output);
 }
 
-int run_add_gpus(struct run *run, const struct selection *added)
+int run_add_gpus(struct live_run *run, const struct selection *added)
 {
     int r = selection_add_gpus(&run->selection, added);
     run_note_added_gpus(run);
     return r;
 }
 
-void run_warn(struct run *run, const char *text)
+void run_warn(struct live_run *run, const char *text)
 {
-    if (tape_has_room(&run->tape))
-        tape_note(&run->tape, &warning_schema, &(struct warning_record){clock_now(), text, NULL});
+    if (reel_output_has_room(&run->output))
+        reel_output_note(&run->output, &warning_schema,
+                         &(struct warning_record){clock_now(), text, NULL});
 }
 
-static void run_note_late_gpus(struct run *run)
+static void run_note_late_gpus(struct live_run *run)
 {
     int64_t now = clock_now();
     int64_t start = run->header->start;
-    ARRAY_FOREACH(gpu, &run->deck->hub->inventory.gpus) {
+    ARRAY_FOREACH(gpu, &run->run_table->hardware->inventory.gpus) {
         struct gap_record gap = {start, now, (*gpu)->record->id, .reason = DRIVER_STARTING};
         if (now - start > BRIDGED_NS && (*gpu)->sampled_until < start &&
             selection_has_gpu(&run->selection, gap.gpu))
-            tape_note(&run->tape, &gap_schema, &gap);
+            reel_output_note(&run->output, &gap_schema, &gap);
     }
 }
 
 /* A GPU that was chosen before it had answered is recorded under its own id once it has. */
-static void run_follow_identified_gpus(struct run *run)
+static void run_follow_identified_gpus(struct live_run *run)
 {
     struct selection *selection = &run->selection;
-    ARRAY_FOREACH(gpu, &run->deck->hub->inventory.gpus) {
+    ARRAY_FOREACH(gpu, &run->run_table->hardware->inventory.gpus) {
         const char *id = (*gpu)->record->id;
         if ((*gpu)->former_id && selection_has_gpu(selection, (*gpu)->former_id) &&
             !selection_has_gpu(selection, id) && selection_add_gpu(selection, id) == 0)
@@ -53,27 +54,28 @@ static void run_follow_identified_gpus(struct run *run)
     }
 }
 
-static bool hub_has_surveyed(const struct hub *hub, const struct gpu *gpu, int64_t since)
+static bool hardware_has_discovered(const struct hardware *hardware, const struct gpu *gpu,
+                                    int64_t since)
 {
-    HUB_FOREACH(supervisor, hub)
-        if (gpu_is_of(gpu, supervisor->origin.vendor))
-            return supervisor->ready || (supervisor->surveyed && supervisor->surveyed >= since);
+    HARDWARE_FOREACH(supervisor, hardware)
+    if (gpu_is_of(gpu, supervisor->origin.vendor))
+        return supervisor->ready || (supervisor->discovered && supervisor->discovered >= since);
     return false;
 }
 
 /* A lease names a device file, so it can expire only once the inventory says whose that is. */
-static void run_expire_leases(struct run *run)
+static void run_expire_leases(struct live_run *run)
 {
     CLEANUP(notes_clear) note_array dropped = {0};
     CLEANUP(buffer_deinit) struct buffer warning = {0};
-    struct hub *hub = run->deck->hub;
+    struct hardware *hardware = run->run_table->hardware;
     int64_t now = clock_now();
     if (run->selection.leases.count == 0 || now - run->leases_checked_at < SAMPLING_BATCH_NS ||
-        !hub_survey(hub, 0))
+        !hardware_discover(hardware, 0))
         return;
 
     run->leases_checked_at = now;
-    leases_expire(&run->selection, &hub->inventory, &dropped);
+    leases_expire(&run->selection, &hardware->inventory, &dropped);
     ARRAY_FOREACH(id, &dropped) {
         buffer_explain(&warning,
                        "GPU %s was no longer recorded from %.0f s on, since the job that could "
@@ -84,9 +86,9 @@ static void run_expire_leases(struct run *run)
     }
 }
 
-void run_resolve_gpus(struct run *run)
+void run_resolve_gpus(struct live_run *run)
 {
-    struct hub *hub = run->deck->hub;
+    struct hardware *hardware = run->run_table->hardware;
     struct selection *selection = &run->selection;
     run_follow_identified_gpus(run);
     if (selection->deferred.size == 0) {
@@ -96,12 +98,12 @@ void run_resolve_gpus(struct run *run)
 
     /* The vendors that have answered are recorded without waiting for the others. */
     CLEANUP(notes_clear) note_array problems = {0};
-    int64_t since = run->header->start - SURVEY_AGE_MAX_NS;
-    bool complete = hub_survey(hub, since) && !hub_is_scanning(hub);
+    int64_t since = run->header->start - DISCOVERY_AGE_MAX_NS;
+    bool complete = hardware_discover(hardware, since) && !hardware_is_scanning(hardware);
     struct inventory known = {0};
     int r = 0;
-    ARRAY_FOREACH(gpu, &hub->inventory.gpus)
-        if (r == 0 && (complete || hub_has_surveyed(hub, *gpu, since)))
+    ARRAY_FOREACH(gpu, &hardware->inventory.gpus)
+        if (r == 0 && (complete || hardware_has_discovered(hardware, *gpu, since)))
             r = ARRAY_PUSH(&known.gpus, *gpu);
 
     size_t listed = selection->gpus.count;

@@ -11,14 +11,14 @@
 /* How much later than the first a launcher may start a rank. */
 #define RANK_LAG_NS (5 * NS_PER_S)
 
-void run_ask_stop(struct run *run, const char *reason)
+void run_ask_stop(struct live_run *run, const char *reason)
 {
     if (!run->stop_reason)
         run->stop_reason = reason;
 }
 
 /* A command that vanished may have left its job running, so the run then waits for that too. */
-static const char *run_find_stop_reason(const struct run *run)
+static const char *run_find_stop_reason(const struct live_run *run)
 {
     if (run->stop_reason || text_equal(run->header->origin, ORIGIN_START))
         return run->stop_reason;
@@ -30,12 +30,12 @@ static const char *run_find_stop_reason(const struct run *run)
     return run->left_cleanly ? STOP_FINISHED : STOP_INTERRUPTED;
 }
 
-bool run_goes_on(const struct run *run)
+bool run_goes_on(const struct live_run *run)
 {
     return run->phase == RUN_LIVE && !run_find_stop_reason(run);
 }
 
-void run_await_ranks(struct run *run, int64_t ranks)
+void run_await_ranks(struct live_run *run, int64_t ranks)
 {
     int64_t now = clock_now(), until = run->header->start + RANK_LAG_NS;
     bool awaits =
@@ -47,12 +47,12 @@ void run_await_ranks(struct run *run, int64_t ranks)
     }
 }
 
-bool run_holds_counters(const struct run *run)
+bool run_holds_counters(const struct live_run *run)
 {
     return run->selection.counter_set && run->phase <= RUN_SETTLING;
 }
 
-void run_stop(struct run *run, const char *reason)
+void run_stop(struct live_run *run, const char *reason)
 {
     run_collect(run);
     run_resolve_gpus(run);
@@ -60,8 +60,8 @@ void run_stop(struct run *run, const char *reason)
     run->timeline.stop = abandoned ? run->abandoned_at : clock_now();
     run->stop_reason = reason;
     run->phase = RUN_SETTLING;
-    claims_note_stop(&run->deck->store, &run->key);
-    run->sync = hub_sync(run->deck->hub, true);
+    claims_note_stop(&run->run_table->store, &run->key);
+    run->sync = hardware_sync(run->run_table->hardware, true);
     run->sync_deadline = abandoned ? 0 : clock_now() + SETTLING_MAX_NS;
 
     ARRAY_FOREACH(slot, &run->members) {
@@ -75,11 +75,11 @@ void run_stop(struct run *run, const char *reason)
     }
 }
 
-static void run_give_up_on_absentees(struct run *run, struct alarm *alarm)
+static void run_give_up_on_absentees(struct live_run *run, struct alarm *alarm)
 {
     /* A job that is suspended returns when it is resumed, however late. */
     if (run->awaited_until - alarm->now < SUSPENDED_WAIT_NS / 2 &&
-        claims_is_attended(&run->deck->store, &run->key))
+        claims_is_attended(&run->run_table->store, &run->key))
         run->awaited_until = alarm->now + SUSPENDED_WAIT_NS;
 
     bool over = alarm_due(alarm, run->awaited_until);
@@ -93,22 +93,22 @@ static void run_give_up_on_absentees(struct run *run, struct alarm *alarm)
         run->awaited_until = 0;
 }
 
-static void run_read_edge(struct run *run, struct alarm *alarm)
+static void run_read_edge(struct live_run *run, struct alarm *alarm)
 {
     if (!run->edge_unread || !alarm_due(alarm, run->edge_read_at + RUN_EDGE_SPACING_NS))
         return;
-    hub_sync(run->deck->hub, false);
+    hardware_sync(run->run_table->hardware, false);
     run->edge_unread = false;
     run->edge_read_at = alarm->now;
     alarm_again(alarm);
 }
 
-static void run_step_live(struct run *run, struct alarm *alarm)
+static void run_step_live(struct live_run *run, struct alarm *alarm)
 {
-    struct deck *deck = run->deck;
+    struct run_table *run_table = run->run_table;
     run_resolve_gpus(run);
     run_read_edge(run, alarm);
-    if (run->awaited_until && hub_batch_is_in(deck->hub, run->frame_at, alarm))
+    if (run->awaited_until && hardware_batch_is_in(run_table->hardware, run->frame_at, alarm))
         run_give_up_on_absentees(run, alarm);
 
     const char *reason = run_find_stop_reason(run);
@@ -116,29 +116,30 @@ static void run_step_live(struct run *run, struct alarm *alarm)
         !alarm_due(alarm, run->ranks_awaited_until))
         return;
     if (reason && !run->sweep) {
-        run->sweep = deck->sweeps + 1;
-        deck->sweep_asked = true;
+        run->sweep = run_table->sweeps + 1;
+        run_table->sweep_asked = true;
         alarm_again(alarm);
-    } else if (reason && deck->sweeps >= run->sweep) {
+    } else if (reason && run_table->sweeps >= run->sweep) {
         run_stop(run, reason);
     }
 }
 
-static bool run_is_synced(const struct run *run)
+static bool run_is_synced(const struct live_run *run)
 {
-    return hub_is_synced(run->deck->hub, run->sync) &&
-           (!run->selection.counter_set || hub_counters_are_synced(run->deck->hub, run->sync));
+    return hardware_is_synced(run->run_table->hardware, run->sync) &&
+           (!run->selection.counter_set ||
+            hardware_counters_are_synced(run->run_table->hardware, run->sync));
 }
 
-void run_step(struct run *run, struct alarm *alarm)
+void run_step(struct live_run *run, struct alarm *alarm)
 {
     if (run->phase == RUN_LIVE)
         run_step_live(run, alarm);
     if (run->phase == RUN_SETTLING &&
-        (run_is_synced(run) || run->deck->closing || alarm_due(alarm, run->sync_deadline))) {
+        (run_is_synced(run) || run->run_table->closing || alarm_due(alarm, run->sync_deadline))) {
         run->phase = RUN_CLOSING;
-        run->deck->wants_changed = true;
-        tape_flush(&run->tape);
+        run->run_table->wants_changed = true;
+        reel_output_flush(&run->output);
     }
     if (run->phase != RUN_DONE)
         frames_step(run, alarm);

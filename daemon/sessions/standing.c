@@ -6,30 +6,30 @@
 /* The kernel cuts the name of nvidia-cuda-mps-server to this. */
 #define MPS_SERVER "nvidia-cuda-mps"
 
-static bool run_owns(const struct run *run, const struct lineage *process)
+static bool run_owns(const struct live_run *run, const struct process_info *process)
 {
     return process->known && process->uid == run->key.uid;
 }
 
 /* Whether it descends from a process that the session names, or that has joined it. */
-static bool run_includes(const struct run *run, const struct lineage *process)
+static bool run_includes(const struct live_run *run, const struct process_info *process)
 {
     bool owners = run_owns(run, process), inside = false;
 
     /* Naming another user's process, or init, does not make that user's work the session's. */
     if (owners || !run->header->until_pid_foreign)
-        inside |= lineage_includes(process, (pid_t)run->header->until_pid);
+        inside |= process_info_includes(process, (pid_t)run->header->until_pid);
     ARRAY_FOREACH(member, &run->members)
-        inside |= lineage_includes(process, (pid_t)(*member)->record.pid);
+        inside |= process_info_includes(process, (pid_t)(*member)->record.pid);
 
     /* The pid of a process that has left may by now be another user's. */
     for (size_t i = 0; (owners || !process->known) && i < MIN(run->formers, RUN_FORMER_PIDS); i++)
-        inside |= lineage_includes(process, run->former_pids[i]);
+        inside |= process_info_includes(process, run->former_pids[i]);
     return inside;
 }
 
 /* The Slurm job that the prolog started the session for, or 0. */
-static int64_t run_labelled_job(const struct run *run)
+static int64_t run_labelled_job(const struct live_run *run)
 {
     ARRAY_FOREACH(label, &run->labelled->options.labels)
         if (text_equal(label->key, "slurm_job") && label->value)
@@ -38,19 +38,19 @@ static int64_t run_labelled_job(const struct run *run)
 }
 
 /* A session that was started from outside has only its owner and its job to go by. */
-static bool run_presumes(const struct run *run, const struct lineage *process)
+static bool run_presumes(const struct live_run *run, const struct process_info *process)
 {
     int64_t job = run_labelled_job(run) ?: run->starter.job;
     return !run->header->until_pid && text_equal(run->header->origin, ORIGIN_START) &&
            run_owns(run, process) && (!job || !process->job || process->job == job);
 }
 
-static enum standing run_weigh_rivals(const struct run *run, const struct lineage *process,
-                                      const char *gpu)
+static enum standing run_weigh_rivals(const struct live_run *run,
+                                      const struct process_info *process, const char *gpu)
 {
     enum standing standing = STANDING_PRESUMED;
-    ARRAY_FOREACH(slot, &run->deck->runs) {
-        const struct run *other = *slot;
+    ARRAY_FOREACH(slot, &run->run_table->runs) {
+        const struct live_run *other = *slot;
         bool labelled = process->job && run_labelled_job(other) == process->job;
 
         /* A session that was started within another shares that one's processes. */
@@ -66,9 +66,9 @@ static enum standing run_weigh_rivals(const struct run *run, const struct lineag
     return standing;
 }
 
-enum standing run_place(const void *context, const struct lineage *process, const char *gpu)
+enum standing run_place(const void *context, const struct process_info *process, const char *gpu)
 {
-    const struct run *run = context;
+    const struct live_run *run = context;
     bool owners = run_owns(run, process);
     if (run_includes(run, process))
         return owners || !process->known ? STANDING_INSIDE : STANDING_UNNAMED;

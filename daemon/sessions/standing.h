@@ -1,7 +1,7 @@
 /* Whether a process on a GPU is a session's own. */
 #pragma once
 
-#include "daemon/lineage.h"
+#include "daemon/process_info.h"
 
 enum standing {
     STANDING_INSIDE,    /* a process of the session */
@@ -13,4 +13,4 @@ enum standing {
 };
 
 /* `context` is a run, and `gpu` an id. */
-enum standing run_place(const void *context, const struct lineage *process, const char *gpu);
+enum standing run_place(const void *context, const struct process_info *process, const char *gpu);

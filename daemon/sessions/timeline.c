@@ -43,7 +43,7 @@ void timeline_settle(struct timeline *timeline, int64_t horizon)
     timeline->shuffled = false;
     timeline_forget(timeline, horizon);
 
-    struct window *open = NULL;
+    struct recording_span *open = NULL;
     timeline->windows.count = 0;
     ARRAY_FOREACH(toggle, &timeline->toggles) {
         if (timeline->stop && toggle->time > timeline->stop)
@@ -52,7 +52,8 @@ void timeline_settle(struct timeline *timeline, int64_t horizon)
             open->end = toggle->time;
             open = NULL;
         } else if (!open && toggle->recording) {
-            struct window window = {toggle->time, timeline->stop ? timeline->stop : TIME_NEVER};
+            struct recording_span window = {toggle->time,
+                                            timeline->stop ? timeline->stop : TIME_NEVER};
             if (ARRAY_PUSH(&timeline->windows, window) == 0)
                 open = &timeline->windows.items[timeline->windows.count - 1];
             else
@@ -62,9 +63,10 @@ void timeline_settle(struct timeline *timeline, int64_t horizon)
 }
 
 /* The last window that starts at or before `time`, or NULL. */
-static const struct window *timeline_window_before(const struct timeline *timeline, int64_t time)
+static const struct recording_span *timeline_window_before(const struct timeline *timeline,
+                                                           int64_t time)
 {
-    const struct window *windows = timeline->windows.items;
+    const struct recording_span *windows = timeline->windows.items;
     size_t low = 0, high = timeline->windows.count;
     if (high > 0 && windows[high - 1].start <= time)
         low = high;
@@ -80,14 +82,14 @@ static const struct window *timeline_window_before(const struct timeline *timeli
 
 bool timeline_overlaps(const struct timeline *timeline, int64_t start, int64_t end)
 {
-    const struct window *window = timeline_window_before(timeline, end);
+    const struct recording_span *window = timeline_window_before(timeline, end);
     return (window && start <= window->end) || start < timeline->unknown_until ||
            timeline->unsettled;
 }
 
 bool timeline_covers(const struct timeline *timeline, int64_t start, int64_t end)
 {
-    const struct window *window = timeline_window_before(timeline, start);
+    const struct recording_span *window = timeline_window_before(timeline, start);
     return window && end <= window->end;
 }
 

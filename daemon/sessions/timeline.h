@@ -13,7 +13,7 @@ struct toggle {
     size_t arrival;
 };
 
-struct window {
+struct recording_span {
     int64_t start, end; /* `end` is TIME_NEVER while it lasts */
 };
 
@@ -25,7 +25,7 @@ struct timeline {
     bool unsettled;        /* a request is under way, so any time may be */
 
     ARRAY_OF(struct toggle) toggles;
-    ARRAY_OF(struct window) windows; /* as of the last timeline_settle */
+    ARRAY_OF(struct recording_span) windows; /* as of the last timeline_settle */
     size_t arrivals;
     bool shuffled;
 };

@@ -4,7 +4,7 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
-#include "daemon/storage/fold.h"
+#include "daemon/storage/compact.h"
 #include "daemon/storage/free_space.h"
 #include "proto/reel_file.h"
 #include "proto/reel_spool.h"
@@ -129,7 +129,7 @@ static int job_append(struct write_job *job, struct write_scratch *scratch,
 }
 
 /* Empties the spool into one frame of the reel. Gives 1 if the job's own records are in it too. */
-static int job_fold(struct write_job *job, struct write_scratch *scratch, bool with_own)
+static int job_compact(struct write_job *job, struct write_scratch *scratch, bool with_own)
 {
     CLEANUP(reel_spool_deinit) struct reel_spool spool = {0};
     int r = reel_spool_read(&spool, job->files.spool_fd);
@@ -139,10 +139,10 @@ static int job_fold(struct write_job *job, struct write_scratch *scratch, bool w
     if (with_own)
         buffer_append(&spool.records, job->records.data, job->records.size);
     buffer_clear(&scratch->records);
-    fold_records(&scratch->records, buffer_bytes(&spool.records));
+    compact_records(&scratch->records, buffer_bytes(&spool.records));
     scratch->records.failed |= spool.records.failed;
     if ((r = job_append(job, scratch, &scratch->records, with_own)) < 0)
-        return with_own ? job_fold(job, scratch, false) : r;
+        return with_own ? job_compact(job, scratch, false) : r;
 
     job->files.spooled = 0;
     job->files.spool_size = 0;
@@ -165,14 +165,14 @@ static int job_sync(const struct write_job *job)
 static int job_write(struct write_job *job, struct write_scratch *scratch)
 {
     bool joins = !job->last && !job->records.failed && job->records.size <= SHORT_FRAME_MAX;
-    int r = job->files.spool_size > 0 ? job_fold(job, scratch, joins) : 0;
+    int r = job->files.spool_size > 0 ? job_compact(job, scratch, joins) : 0;
     if (r != 0 || (job->records.size == 0 && !job->records.failed))
         return MIN(r, 0);
 
-    int64_t folded = job->grown;
+    int64_t compacted = job->grown;
     r = job_append(job, scratch, &job->records, true);
     if (r == 0 && job->last && (r = job_sync(job)) < 0)
-        job->grown = folded;
+        job->grown = compacted;
     return r;
 }
 

@@ -1,4 +1,4 @@
-/* Puts one frame on disk: in the reel or, to be folded with those that follow, in its spool. */
+/* Puts one frame on disk: in the reel or, to be compacted with those that follow, in its spool. */
 #pragma once
 
 #include <zstd.h>

@@ -9,7 +9,7 @@ struct queue {
     struct write_job *first, *last;
 };
 
-struct writer {
+struct frame_writer {
     pthread_t thread;
     bool started;
     int finished_fd;
@@ -38,7 +38,7 @@ static struct write_job *queue_pop(struct queue *queue)
 
 static void *writer_run(void *argument)
 {
-    struct writer *writer = argument;
+    struct frame_writer *writer = argument;
     CLEANUP(write_scratch_deinit) struct write_scratch scratch = {0};
 
     pthread_mutex_lock(&writer->mutex);
@@ -64,7 +64,7 @@ static void *writer_run(void *argument)
 static int writer_on_finished(sd_event_source *source __attribute__((unused)), int fd,
                               uint32_t events __attribute__((unused)), void *argument)
 {
-    struct writer *writer = argument;
+    struct frame_writer *writer = argument;
     eventfd_t count;
     eventfd_read(fd, &count);
 
@@ -78,13 +78,13 @@ static int writer_on_finished(sd_event_source *source __attribute__((unused)), i
     return 0;
 }
 
-int writer_new(struct writer **made, sd_event *event)
+int writer_new(struct frame_writer **made, sd_event *event)
 {
-    struct writer *writer = malloc(sizeof(*writer));
+    struct frame_writer *writer = malloc(sizeof(*writer));
     if (!writer)
         return -ENOMEM;
 
-    *writer = (struct writer){
+    *writer = (struct frame_writer){
         .finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
@@ -103,7 +103,7 @@ int writer_new(struct writer **made, sd_event *event)
     return 0;
 }
 
-void writer_free(struct writer *writer)
+void writer_free(struct frame_writer *writer)
 {
     if (!writer)
         return;
@@ -120,7 +120,7 @@ void writer_free(struct writer *writer)
     free(writer);
 }
 
-void writer_submit(struct writer *writer, struct write_job *job)
+void writer_submit(struct frame_writer *writer, struct write_job *job)
 {
     pthread_mutex_lock(&writer->mutex);
     queue_push(&writer->waiting, job);

@@ -6,13 +6,13 @@
 
 #include "daemon/storage/write_job.h"
 
-struct writer;
+struct frame_writer;
 
 /* Call it with all signals that the loop handles blocked. */
-int writer_new(struct writer **made, sd_event *event);
+int writer_new(struct frame_writer **made, sd_event *event);
 
 /* Finishes the jobs that it has, without calling their `done`. */
-void writer_free(struct writer *writer);
+void writer_free(struct frame_writer *writer);
 
 /* The job is the writer's until its `done` is called, on the event loop. */
-void writer_submit(struct writer *writer, struct write_job *job);
+void writer_submit(struct frame_writer *writer, struct write_job *job);

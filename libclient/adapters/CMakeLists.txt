@@ -49,7 +49,7 @@ endforeach()
 
 # Kernels. The first three declare what they need of the vendors' ABIs too.
 add_library(tracer STATIC
-    ../keeper.c ../stderr_line.c kernels/launches.c kernels/symbols.c kernels/tracer.c)
+    ../listener.c ../stderr_line.c kernels/launches.c kernels/symbols.c kernels/tracer.c)
 target_link_libraries(tracer PUBLIC proto gpureel::gpureel)
 
 function(gpureel_tracer name)

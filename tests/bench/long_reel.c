@@ -1,8 +1,8 @@
 /* bench-long-reel FILE SHAPE SECONDS RANGES
  *
  * Writes the reel of a training job on 8 GPUs as the daemon would: a frame every half second,
- * folded every 20 s, a checkpoint every minute, every metric, 50 Hz power, and each source read at
- * slightly different times. Each GPU has a rank, which draws 300 W in "forward" and 500 W in
+ * compacted every 20 s, a checkpoint every minute, every metric, 50 Hz power, and each source read
+ * at slightly different times. Each GPU has a rank, which draws 300 W in "forward" and 500 W in
  * "backward".
  *
  * With the SHAPE "nvidia" each source has the rate that it has on an H200. With "full" all are read
@@ -10,7 +10,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "daemon/storage/fold.h"
+#include "daemon/storage/compact.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 #include "proto/catalogue.h"
@@ -22,7 +22,7 @@
 #define START (1000 * NS_PER_S)
 #define START_UNIX (1700000000 * NS_PER_S)
 #define FRAME_NS (500 * NS_PER_MS)
-#define FOLDED_FRAMES 40
+#define COMPACTED_FRAMES 40
 #define CHECKPOINT_FRAMES 120
 #define POWER_NS (20 * NS_PER_MS)
 #define RANGES_PER_STEP 3
@@ -255,7 +255,7 @@ static void job_put_rank(struct job *job, int rank, int64_t now)
 static bool job_write(struct job *job, int64_t frames, FILE *file)
 {
     CLEANUP(buffer_deinit) struct buffer frame = {0};
-    CLEANUP(buffer_deinit) struct buffer folded = {0};
+    CLEANUP(buffer_deinit) struct buffer compacted = {0};
     ZSTD_CCtx *context = ZSTD_createCCtx();
     bool good = context;
     for (int64_t number = 0; good && number < frames; number++) {
@@ -269,13 +269,13 @@ static bool job_write(struct job *job, int64_t frames, FILE *file)
             codec_encode(&job->out, &state_schema,
                          &(struct state_record){now, STATE_STOPPED, STOP_FINISHED, {true, 0}});
         codec_encode(&job->out, &progress_schema, &(struct progress_record){now});
-        if ((number + 1) % FOLDED_FRAMES != 0 && number != frames - 1)
+        if ((number + 1) % COMPACTED_FRAMES != 0 && number != frames - 1)
             continue;
 
-        buffer_clear(&folded);
-        fold_records(&folded, buffer_bytes(&job->out));
-        good = !job->out.failed && !folded.failed &&
-               reel_frame_encode(context, buffer_bytes(&folded), FRAME_DENSE, &frame) == 0 &&
+        buffer_clear(&compacted);
+        compact_records(&compacted, buffer_bytes(&job->out));
+        good = !job->out.failed && !compacted.failed &&
+               reel_frame_encode(context, buffer_bytes(&compacted), FRAME_DENSE, &frame) == 0 &&
                fwrite(frame.data, frame.size, 1, file) == 1;
         buffer_clear(&job->out);
     }

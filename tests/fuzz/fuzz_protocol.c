@@ -21,7 +21,7 @@ static void client_connect(struct wire *client, struct stage *stage, size_t inde
 {
     int pair[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) == 0);
-    REQUIRE(peer_new(&stage->peers[index], &stage->deck, pair[0], number) == 0);
+    REQUIRE(peer_new(&stage->peers[index], &stage->run_table, pair[0], number) == 0);
     wire_deinit(client);
     wire_init(client, pair[1], REPLY_SIZE_MAX);
 }

@@ -52,10 +52,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* By then the run's processes are given up. */
     fuzz_set_clock(FUZZ_EPOCH + 60 * NS_PER_S);
     stage_run(&stage, 0);
-    ARRAY_FOREACH(run, &stage.deck.runs)
+    ARRAY_FOREACH(run, &stage.run_table.runs)
         run_ask_stop(*run, STOP_REQUESTED);
     stage_run(&stage, 20 * NS_PER_S);
-    REQUIRE(stage.deck.runs.count == 0);
+    REQUIRE(stage.run_table.runs.count == 0);
     stage_finish(&stage, false);
     return 0;
 }

@@ -26,7 +26,7 @@ static void stage_describe(struct stage *stage, const struct schema *schema, con
     codec_encode(&message, schema, record);
     struct bytes bytes = buffer_bytes(&message);
     REQUIRE(codec_parse(&parsed, &bytes) == 0);
-    REQUIRE(inventory_receive(&stage->hub.inventory, (struct origin){.vendor = "nvidia"},
+    REQUIRE(inventory_receive(&stage->hardware.inventory, (struct origin){.vendor = "nvidia"},
                               &parsed) == 0);
 }
 
@@ -36,7 +36,7 @@ void stage_start(struct stage *stage)
         {.id = "GPU-aa", .pci = "0000:03:00.0", .vendor = "nvidia", .node = "/dev/nvidia0"},
         {.id = "GPU-bb", .pci = "0000:04:00.0", .vendor = "nvidia", .node = "/dev/nvidia1"},
     };
-    stage->hub = (struct hub){0};
+    stage->hardware = (struct hardware){0};
     for (size_t i = 0; i < COUNT_OF(gpus); i++) {
         struct series_record power = {
             .id = (int64_t)i + 1, .gpu = gpus[i].id, .metric = "power", .kind = SERIES_LEVEL};
@@ -45,10 +45,10 @@ void stage_start(struct stage *stage)
     }
 
     CLEANUP(buffer_deinit) struct buffer why = {0};
-    stage->deck = (struct deck){
-        .config = &stage->config, .hub = &stage->hub, .store = {.fd = -1, .lock = -1}};
-    REQUIRE(sd_event_new(&stage->deck.event) >= 0);
-    REQUIRE(deck_init(&stage->deck, stage->folder, &why) == 0);
+    stage->run_table = (struct run_table){
+        .config = &stage->config, .hardware = &stage->hardware, .store = {.fd = -1, .lock = -1}};
+    REQUIRE(sd_event_new(&stage->run_table.event) >= 0);
+    REQUIRE(run_table_init(&stage->run_table, stage->folder, &why) == 0);
 }
 
 static void stage_pass(struct stage *stage, struct alarm *alarm)
@@ -59,16 +59,16 @@ static void stage_pass(struct stage *stage, struct alarm *alarm)
         if (stage->peers[i] && stage->peers[i]->closed)
             peer_free(TAKE(stage->peers[i]));
     }
-    stage->deck.sweeps += stage->deck.sweep_asked;
-    stage->deck.sweep_asked = false;
-    deck_step(&stage->deck, alarm);
-    hub_step(&stage->hub, true, alarm);
+    stage->run_table.sweeps += stage->run_table.sweep_asked;
+    stage->run_table.sweep_asked = false;
+    run_table_step(&stage->run_table, alarm);
+    hardware_step(&stage->hardware, true, alarm);
 }
 
 static bool stage_is_writing(const struct stage *stage)
 {
-    ARRAY_FOREACH(run, &stage->deck.runs)
-        if ((*run)->tape.busy)
+    ARRAY_FOREACH(run, &stage->run_table.runs)
+        if ((*run)->output.busy)
             return true;
     return false;
 }
@@ -81,7 +81,7 @@ void stage_run(struct stage *stage, int64_t duration)
         struct alarm alarm = {.now = clock_now(), .next = TIME_NEVER};
         stage_pass(stage, &alarm);
 
-        int events = sd_event_run(stage->deck.event, stage_is_writing(stage) ? UINT64_MAX : 0);
+        int events = sd_event_run(stage->run_table.event, stage_is_writing(stage) ? UINT64_MAX : 0);
         if (events != 0 || stage_is_writing(stage) || alarm.next <= clock_now())
             continue;
         fuzz_set_clock(MAX(MIN(alarm.next, end), clock_now()));
@@ -95,9 +95,9 @@ void stage_stop(struct stage *stage)
     for (size_t i = 0; i < COUNT_OF(stage->peers); i++)
         if (stage->peers[i])
             peer_free(TAKE(stage->peers[i]));
-    deck_deinit(&stage->deck);
-    hub_deinit(&stage->hub);
-    sd_event_unref(stage->deck.event);
+    run_table_deinit(&stage->run_table);
+    hardware_deinit(&stage->hardware);
+    sd_event_unref(stage->run_table.event);
 }
 
 static int entry_check(const char *path, const struct stat *status,

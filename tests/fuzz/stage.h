@@ -8,8 +8,8 @@
 struct stage {
     char folder[256];
     struct config config;
-    struct hub hub;
-    struct deck deck;
+    struct hardware hardware;
+    struct run_table run_table;
     struct peer *peers[2]; /* NULL where there is none */
 };
 

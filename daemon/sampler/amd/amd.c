@@ -104,7 +104,7 @@ static int amd_scan(void *state, struct host *host)
     return result;
 }
 
-static int amd_attach(void *state, struct gpu *gpu, void *opaque)
+static int amd_attach(void *state, struct sampled_gpu *gpu, void *opaque)
 {
     static const enum metric of_package[] = {METRIC_POWER, METRIC_ENERGY, METRIC_POWER_LIMIT};
     struct amd_device *device = opaque;

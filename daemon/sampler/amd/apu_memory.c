@@ -81,7 +81,7 @@ static void read_gtt(struct reading *reading, void *opaque)
         reading_absent(reading, METRIC_MEMORY_USED, "cannot read amdgpu's mem_info_gtt_used");
 }
 
-void amd_add_apu_memory(struct gpu *gpu, const struct amd_device *device)
+void amd_add_apu_memory(struct sampled_gpu *gpu, const struct amd_device *device)
 {
     bool both = device->memory == AMD_MEMORY_VRAM_AND_GTT;
     gpu_add_source(gpu,

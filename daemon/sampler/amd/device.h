@@ -29,10 +29,10 @@ struct amd_device {
     struct drm_usage usage;
 };
 
-void amd_add_gauges(struct gpu *gpu, const struct amd_device *device);
-void amd_add_apu_memory(struct gpu *gpu, const struct amd_device *device);
-void amd_add_table(struct gpu *gpu, struct amd_device *device);
-void amd_add_processes(struct gpu *gpu);
+void amd_add_gauges(struct sampled_gpu *gpu, const struct amd_device *device);
+void amd_add_apu_memory(struct sampled_gpu *gpu, const struct amd_device *device);
+void amd_add_table(struct sampled_gpu *gpu, struct amd_device *device);
+void amd_add_processes(struct sampled_gpu *gpu);
 
 enum amd_memory amd_memory_find(const struct amd_card *card);
 

@@ -14,7 +14,7 @@ enum gauge_form {
     CLOCK_LEVELS, /* in the device's folder: lines such as "1: 789Mhz *", the present one starred */
 };
 
-struct gauge {
+struct amd_gauge {
     enum metric metric;
     enum gauge_form form;
     const char *file;
@@ -23,7 +23,7 @@ struct gauge {
 };
 
 /* For each metric, the best first. amdgpu gives each sensor the same number on every card. */
-static const struct gauge gauges[] = {
+static const struct amd_gauge gauges[] = {
     {METRIC_POWER, IN_HWMON, "power1_average", 1e-6, RSMI_POWER_AVERAGE},
     {METRIC_POWER, IN_HWMON, "power1_input", 1e-6, RSMI_POWER_NOW},
     {METRIC_POWER_LIMIT, IN_HWMON, "power1_cap", 1e-6, RSMI_POWER_CAP},
@@ -40,12 +40,12 @@ static const struct gauge gauges[] = {
     {METRIC_MEMORY_CLOCK, CLOCK_LEVELS, "pp_dpm_mclk", 1e6, RSMI_NO_QUERY},
 };
 
-static const char *gauge_folder(const struct gauge *gauge, const struct amd_card *card)
+static const char *gauge_folder(const struct amd_gauge *gauge, const struct amd_card *card)
 {
     return gauge->form == IN_HWMON ? card->hwmon : card->drm.folder;
 }
 
-static bool gauge_is_power(const struct gauge *gauge)
+static bool gauge_is_power(const struct amd_gauge *gauge)
 {
     return gauge->metric == METRIC_POWER || gauge->metric == METRIC_POWER_LIMIT;
 }
@@ -66,7 +66,7 @@ static int clock_levels_read(const char *folder, const char *file, int64_t *mega
 }
 
 /* Gives the file's value, or reports why it has none. */
-static bool gauge_read(const struct gauge *gauge, struct amd_device *device,
+static bool gauge_read(const struct amd_gauge *gauge, struct amd_device *device,
                        struct reading *reading, int64_t *value)
 {
     const char *folder = gauge_folder(gauge, &device->card);
@@ -85,7 +85,7 @@ static bool gauge_read(const struct gauge *gauge, struct amd_device *device,
 
 static void read_file(struct reading *reading, void *device)
 {
-    const struct gauge *gauge = &gauges[reading_argument(reading)];
+    const struct amd_gauge *gauge = &gauges[reading_argument(reading)];
     int64_t value = 0;
     if (amd_device_awake(device, reading) && gauge_read(gauge, device, reading, &value))
         reading_value(reading, gauge->metric, (double)value * gauge->scale);
@@ -96,7 +96,7 @@ static void read_file(struct reading *reading, void *device)
 static void read_library(struct reading *reading, void *opaque)
 {
     struct amd_device *device = opaque;
-    const struct gauge *gauge = &gauges[reading_argument(reading)];
+    const struct amd_gauge *gauge = &gauges[reading_argument(reading)];
     bool readable = device->readable & 1U << (gauge - gauges);
     int64_t value = 0;
     if (!amd_device_awake(device, reading) ||
@@ -112,8 +112,8 @@ static void read_library(struct reading *reading, void *opaque)
         reading_value(reading, gauge->metric, (double)value * gauge->scale);
 }
 
-static void gauge_add_source(const struct gauge *gauge, struct gpu *gpu, const char *reader,
-                             void (*read)(struct reading *, void *))
+static void gauge_add_source(const struct amd_gauge *gauge, struct sampled_gpu *gpu,
+                             const char *reader, void (*read)(struct reading *, void *))
 {
     char name[48];
     snprintf(name, sizeof(name), "%s %s", reader, gauge->file);
@@ -124,10 +124,10 @@ static void gauge_add_source(const struct gauge *gauge, struct gpu *gpu, const c
                                          SENSORS({.metric = gauge->metric})});
 }
 
-void amd_add_gauges(struct gpu *gpu, const struct amd_device *device)
+void amd_add_gauges(struct sampled_gpu *gpu, const struct amd_device *device)
 {
     const struct amd_card *card = &device->card;
-    for (const struct gauge *gauge = gauges; gauge < gauges + COUNT_OF(gauges); gauge++) {
+    for (const struct amd_gauge *gauge = gauges; gauge < gauges + COUNT_OF(gauges); gauge++) {
         bool of_vram = gauge->metric == METRIC_MEMORY_USED || gauge->metric == METRIC_MEMORY_TOTAL;
         if ((card->package_owner[0] && gauge_is_power(gauge)) ||
             (of_vram && device->memory != AMD_MEMORY_VRAM))

@@ -55,7 +55,7 @@ static void read_processes(struct reading *reading, void *opaque)
     drm_usage_report(&device->usage, reading, result);
 }
 
-void amd_add_processes(struct gpu *gpu)
+void amd_add_processes(struct sampled_gpu *gpu)
 {
     drm_usage_add_source(gpu, "KFD and DRM fdinfo", read_processes);
 }

@@ -9,7 +9,7 @@
 #define LISTED_CONTENT 9 /* version 1.9 is a list of tagged attributes */
 
 /* Offsets in bytes; 0 where a version has no such field. */
-struct layout {
+struct table_layout {
     unsigned format, first_content, last_content;
     size_t energy, energy_size;
     size_t throttle_bits, hotspot;
@@ -33,7 +33,7 @@ static const enum amd_throttle apu_meanings[] = {
 #define RESIDENCIES(offset, list)                                                                  \
     .residencies = (offset), .meanings = (list), .meaning_count = COUNT_OF(list)
 
-static const struct layout layouts[] = {
+static const struct table_layout layouts[] = {
     {1, 0, 0, .energy = 36, .energy_size = 4},
     {1, 1, 2, .energy = 24, .energy_size = 8},
     {1, 3, 3, .energy = 24, .energy_size = 8, .throttle_bits = 112, .hotspot = 6},
@@ -76,7 +76,7 @@ static void table_add_residency(struct amd_table *table, enum amd_throttle meani
 }
 
 static void table_parse_fixed(struct amd_table *table, struct bytes file,
-                              const struct layout *layout)
+                              const struct table_layout *layout)
 {
     table->energy = field_read(file, layout->energy, layout->energy_size);
     if (layout->throttle_bits) {
@@ -132,7 +132,8 @@ int amd_table_parse(struct amd_table *table, struct bytes file)
     if (table->format == 1 && table->content == LISTED_CONTENT)
         return table_parse_listed(table, file);
 
-    for (const struct layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++) {
+    for (const struct table_layout *layout = layouts; layout < layouts + COUNT_OF(layouts);
+         layout++) {
         if (layout->format == table->format && layout->first_content <= table->content &&
             table->content <= layout->last_content) {
             table_parse_fixed(table, file, layout);

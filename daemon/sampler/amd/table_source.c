@@ -121,7 +121,7 @@ static bool kernel_gives_hardware_flag(uint32_t model)
            model == 0x1638 || model == 0x164c;
 }
 
-void amd_add_table(struct gpu *gpu, struct amd_device *device)
+void amd_add_table(struct sampled_gpu *gpu, struct amd_device *device)
 {
     device->hotspot_near_limit = hotspot_limit(&device->card) - HOTSPOT_MARGIN;
     device->hardware_flag_known = kernel_gives_hardware_flag(device->card.drm.model);

@@ -2,7 +2,7 @@
  * must not take any GPU's counters, and these in place of the other operations.
  *
  * The daemon names the GPUs. Each has a thread, which makes all calls for it, under a note on the
- * board. A failure gives a negative errno, and its reason in `why`. */
+ * watchdog table. A failure gives a negative errno, and its reason in `why`. */
 #pragma once
 
 #include "daemon/sampler/backend.h"
@@ -12,8 +12,8 @@
 struct counter_operations {
     /* Fills a zeroed plan for the order's set, and adds the GPU's groups to it, without taking the
      * hardware or disturbing a stream. */
-    int (*survey)(void *state, const struct stream_order *order, struct plan *plan,
-                  struct buffer *why);
+    int (*discovery)(void *state, const struct stream_order *order, struct plan *plan,
+                     struct buffer *why);
 
     /* Fills a zeroed plan likewise, and starts counting. After -EBUSY it is soon tried again, and
      * after other failures rarely. The plan lasts until `stop`, which follows any call that has set

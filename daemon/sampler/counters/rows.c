@@ -19,7 +19,7 @@ void rows_open(struct rows *rows, struct outbox *outbox, const struct plan *plan
     if (!rows->tracks)
         outbox_fail(outbox, -ENOMEM);
     for (size_t i = 0; rows->tracks && i < plan->columns.count; i++)
-        outbox_describe(outbox, &rows->tracks[i].track,
+        outbox_describe(outbox, &rows->tracks[i].buffered,
                         plan_describe(plan, &plan->columns.items[i], order));
 }
 
@@ -29,7 +29,7 @@ void rows_close(struct rows *rows)
         struct series_record record =
             plan_describe(rows->plan, &rows->plan->columns.items[i], rows->order);
         record.until = clock_now();
-        outbox_describe(rows->outbox, &rows->tracks[i].track, record);
+        outbox_describe(rows->outbox, &rows->tracks[i].buffered, record);
     }
     free(rows->tracks);
     *rows = (struct rows){0};
@@ -76,14 +76,14 @@ static void rows_note_start(struct rows *rows, int64_t start)
 
 static void rows_note_absence(struct rows *rows, size_t column, int64_t time)
 {
-    struct column_track *sent = &rows->tracks[column];
+    struct column_series_buffer *sent = &rows->tracks[column];
     if (sent->absent || time < sent->absent_at + ABSENCE_SPACING_NS)
         return;
 
     struct series_record record =
         plan_describe(rows->plan, &rows->plan->columns.items[column], rows->order);
     record.reason = UNUSABLE;
-    outbox_describe(rows->outbox, &sent->track, record);
+    outbox_describe(rows->outbox, &sent->buffered, record);
     sent->absent = true;
     sent->absent_at = time;
 }
@@ -107,7 +107,8 @@ void rows_add(struct rows *rows, int64_t start, int64_t end, const double *value
         double stored =
             column_value(column, plan, values, end - start) * samples_scale(column->decimals);
         if (fabs(stored) < SAMPLE_VALUE_MAX) {
-            outbox_add(rows->outbox, rows->tracks[i].track, (struct sample){time, llround(stored)});
+            outbox_add(rows->outbox, rows->tracks[i].buffered,
+                       (struct sample){time, llround(stored)});
             rows->tracks[i].absent = false;
         } else {
             rows_note_absence(rows, i, time);

@@ -5,8 +5,8 @@
 #include "daemon/sampler/outbox.h"
 
 /* What has been sent of one column. */
-struct column_track {
-    struct track *track;
+struct column_series_buffer {
+    struct series_buffer *buffered;
     bool absent; /* it has been described as having no value */
     int64_t absent_at;
 };
@@ -15,8 +15,8 @@ struct rows {
     struct outbox *outbox;
     const struct plan *plan;
     const struct stream_order *order;
-    struct column_track *tracks; /* by column */
-    int64_t until;               /* the end of the latest window; 0 before the first */
+    struct column_series_buffer *tracks; /* by column */
+    int64_t until;                       /* the end of the latest window; 0 before the first */
     const char *loss;
 };
 

@@ -1,7 +1,7 @@
 #include "daemon/sampler/counters/stream.h"
 
-#include "daemon/sampler/board.h"
 #include "daemon/sampler/schedule.h"
+#include "daemon/sampler/watchdog.h"
 
 #define KEY "hardware counters"
 
@@ -16,20 +16,20 @@
 
 #define SILENT "the GPU's counters gave no samples, and were restarted"
 
-static void stream_offer(struct stream *stream, struct stream_order order)
+static void stream_offer(struct counter_stream *stream, struct stream_order order)
 {
     CLEANUP(plan_deinit) struct plan plan = {0};
     CLEANUP(buffer_deinit) struct buffer why = {0};
     CLEANUP(array_cleanup) ARRAY_OF(struct series_record) metrics = {0};
     CLEANUP(array_cleanup) ARRAY_OF(struct counter_set) groups = {0};
-    struct offer_message offer = {stream->gpu, .reason = board_aside_reason(stream->gpu, KEY)};
+    struct offer_message offer = {stream->gpu, .reason = watchdog_aside_reason(stream->gpu, KEY)};
     order.set = COUNTER_SET_DEFAULT;
     order.interval_ns = COUNTER_INTERVAL_DEFAULT_NS;
 
     if (!offer.reason) {
-        board_begin(stream->gpu, KEY, START_TIMEOUT_NS);
-        int surveyed = stream->operations->survey(stream->state, &order, &plan, &why);
-        board_end();
+        watchdog_begin(stream->gpu, KEY, START_TIMEOUT_NS);
+        int surveyed = stream->operations->discovery(stream->state, &order, &plan, &why);
+        watchdog_end();
         offer.reason = surveyed < 0 && surveyed != -ENODATA ? buffer_text(&why) : NULL;
     }
     int r = 0;
@@ -47,23 +47,23 @@ static void stream_offer(struct stream *stream, struct stream_order order)
     outbox_post(stream->outbox, &offer_schema, &offer);
 }
 
-static void stream_release(struct stream *stream)
+static void stream_release(struct counter_stream *stream)
 {
     if (!stream->device)
         return;
-    board_begin(stream->gpu, KEY, READ_TIMEOUT_NS);
+    watchdog_begin(stream->gpu, KEY, READ_TIMEOUT_NS);
     stream->operations->stop(TAKE(stream->device));
-    board_end();
+    watchdog_end();
 }
 
-static void stream_stop(struct stream *stream)
+static void stream_stop(struct counter_stream *stream)
 {
     stream_release(stream);
     rows_close(&stream->rows);
     plan_deinit(&stream->plan);
 }
 
-static void stream_complain(struct stream *stream, const char *reason, int64_t due)
+static void stream_complain(struct counter_stream *stream, const char *reason, int64_t due)
 {
     stream->due = due;
     if (strcmp(stream->trouble.text, reason) == 0)
@@ -73,19 +73,19 @@ static void stream_complain(struct stream *stream, const char *reason, int64_t d
                 &(struct stream_status){stream->gpu, stream->order->number, .reason = reason});
 }
 
-static void stream_start(struct stream *stream)
+static void stream_start(struct counter_stream *stream)
 {
     CLEANUP(buffer_deinit) struct buffer why = {0};
-    const char *aside = board_aside_reason(stream->gpu, KEY);
+    const char *aside = watchdog_aside_reason(stream->gpu, KEY);
     if (aside) {
         stream_complain(stream, aside, clock_now() + RETRY_SOON_NS);
         return;
     }
 
-    board_begin(stream->gpu, KEY, START_TIMEOUT_NS);
+    watchdog_begin(stream->gpu, KEY, START_TIMEOUT_NS);
     int r = stream->operations->start(stream->state, stream->order, &stream->plan, &stream->device,
                                       &why);
-    board_end();
+    watchdog_end();
     stream->due = stream->started = clock_now();
     if (r == 0 || r == -ENODATA)
         rows_open(&stream->rows, stream->outbox, &stream->plan, stream->order);
@@ -102,12 +102,12 @@ static void stream_start(struct stream *stream)
 }
 
 /* Gives 1 if there is more to read, 0, or a negative errno with `why`. */
-static int stream_read(struct stream *stream, struct buffer *why)
+static int stream_read(struct counter_stream *stream, struct buffer *why)
 {
     int64_t began = clock_now();
-    board_begin(stream->gpu, KEY, READ_TIMEOUT_NS);
+    watchdog_begin(stream->gpu, KEY, READ_TIMEOUT_NS);
     int r = stream->operations->read(stream->device, &stream->rows, why);
-    board_end();
+    watchdog_end();
     if (stream->rows.until)
         reason_set(&stream->trouble, NULL);
     if (r >= 0 && began - (stream->rows.until ?: stream->started) > AGE_MAX_NS)
@@ -115,10 +115,10 @@ static int stream_read(struct stream *stream, struct buffer *why)
     return r;
 }
 
-void stream_obey(struct stream *stream, const struct stream_order *order)
+void stream_obey(struct counter_stream *stream, const struct stream_order *order)
 {
-    if (order && order->survey && order->survey != stream->surveyed) {
-        stream->surveyed = order->survey;
+    if (order && order->discovery && order->discovery != stream->surveyed) {
+        stream->surveyed = order->discovery;
         stream_offer(stream, *order);
     }
     int64_t number = order && order->set ? order->number : 0;
@@ -140,12 +140,12 @@ void stream_obey(struct stream *stream, const struct stream_order *order)
     reason_set(&stream->trouble, NULL);
 }
 
-bool stream_has_reached(const struct stream *stream, int64_t time)
+bool stream_has_reached(const struct counter_stream *stream, int64_t time)
 {
     return !stream->device || stream->rows.until >= time;
 }
 
-int64_t stream_step(struct stream *stream, int64_t wanted)
+int64_t stream_step(struct counter_stream *stream, int64_t wanted)
 {
     CLEANUP(buffer_deinit) struct buffer why = {0};
     if (!stream->order)

@@ -4,14 +4,14 @@
 
 #include "daemon/sampler/counters/counters.h"
 
-struct stream {
+struct counter_stream {
     const struct counter_operations *operations;
     void *state;
     struct outbox *outbox;
     const char *gpu;
 
     struct stream_order *order; /* a clone; NULL while no stream is wanted */
-    int64_t surveyed;           /* the latest `survey` answered */
+    int64_t surveyed;           /* the latest `discovery` answered */
     struct plan plan;
     struct rows rows;
     void *device; /* NULL unless it runs */
@@ -21,11 +21,11 @@ struct stream {
 };
 
 /* Takes in the GPU's order, or NULL if it has none. */
-void stream_obey(struct stream *stream, const struct stream_order *order);
+void stream_obey(struct counter_stream *stream, const struct stream_order *order);
 
 /* Does what is due, and gives the time at which there is more. Samples up to `wanted` are fetched
  * as soon as they exist. */
-int64_t stream_step(struct stream *stream, int64_t wanted);
+int64_t stream_step(struct counter_stream *stream, int64_t wanted);
 
 /* Whether no sample from before `time` is still to come. */
-bool stream_has_reached(const struct stream *stream, int64_t time);
+bool stream_has_reached(const struct counter_stream *stream, int64_t time);

@@ -115,7 +115,8 @@ void drm_usage_deinit(struct drm_usage *usage)
     ARRAY_FREE(&usage->earlier);
 }
 
-void drm_usage_add_source(struct gpu *gpu, const char *name, void (*read)(struct reading *, void *))
+void drm_usage_add_source(struct sampled_gpu *gpu, const char *name,
+                          void (*read)(struct reading *, void *))
 {
     struct source source = {
         .name = name,

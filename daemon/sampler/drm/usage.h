@@ -46,7 +46,7 @@ struct drm_process *drm_usage_process(struct drm_usage *usage, int pid);
 void drm_usage_deinit(struct drm_usage *usage);
 
 /* Adds a source of both by-process metrics, whose `read` ends with drm_usage_report. */
-void drm_usage_add_source(struct gpu *gpu, const char *name,
+void drm_usage_add_source(struct sampled_gpu *gpu, const char *name,
                           void (*read)(struct reading *, void *));
 
 /* Reports those that use the GPU: runtimes open every one. `result` is that of drm_usage_read. */

@@ -11,11 +11,11 @@ struct intel_counters {
 };
 
 /* What can be known of a GPU without taking its counters. */
-struct target {
+struct counter_target {
     void *driver;
     void *tiles[TILES_MAX]; /* the GPU itself, if it has none */
     group_array groups;
-    const struct group *chosen;
+    const struct metric_group *chosen;
 };
 
 struct intel_stream {
@@ -66,12 +66,12 @@ static bool device_is_ordered(const struct ze_functions *ze, void *device,
            uuid_format(text, properties.uuid.id) && text_equal(text, order->gpu);
 }
 
-static void target_deinit(struct target *target)
+static void target_deinit(struct counter_target *target)
 {
     groups_deinit(&target->groups);
 }
 
-static int target_plan(struct target *target, const struct intel_counters *intel,
+static int target_plan(struct counter_target *target, const struct intel_counters *intel,
                        const struct stream_order *order, struct plan *plan, struct buffer *why)
 {
     const struct ze_functions *ze = &intel->ze;
@@ -101,10 +101,10 @@ static int target_plan(struct target *target, const struct intel_counters *intel
     return groups_plan(&target->groups, target->chosen, order->set, plan, why);
 }
 
-static int intel_counters_survey(void *state, const struct stream_order *order, struct plan *plan,
-                                 struct buffer *why)
+static int intel_counters_discovery(void *state, const struct stream_order *order,
+                                    struct plan *plan, struct buffer *why)
 {
-    CLEANUP(target_deinit) struct target target = {0};
+    CLEANUP(target_deinit) struct counter_target target = {0};
     return target_plan(&target, state, order, plan, why) ?: streamer_check_access(why);
 }
 
@@ -112,7 +112,7 @@ static int intel_counters_start(void *state, const struct stream_order *order, s
                                 void **device, struct buffer *why)
 {
     const struct ze_functions *ze = &((const struct intel_counters *)state)->ze;
-    CLEANUP(target_deinit) struct target target = {0};
+    CLEANUP(target_deinit) struct counter_target target = {0};
     int r = target_plan(&target, state, order, plan, why);
     if (r < 0)
         return r;
@@ -147,7 +147,7 @@ static void intel_stream_join(struct intel_stream *stream, struct rows *rows)
 
     size_t passed[TILES_MAX] = {0}, done = 0;
     for (; done < lead->windows.count && lead->windows.items[done].end <= reached; done++) {
-        struct window window = lead->windows.items[done];
+        struct metric_window window = lead->windows.items[done];
         bool whole = true;
         passed[0] = done;
         for (size_t i = 0; i < plan->tiles; i++)
@@ -187,6 +187,6 @@ static void intel_counters_stop(void *device)
 const struct backend intel_counters_backend = {
     .vendor = "intel-counters",
     .open = intel_counters_open,
-    .counters = &(const struct counter_operations){intel_counters_survey, intel_counters_start,
+    .counters = &(const struct counter_operations){intel_counters_discovery, intel_counters_start,
                                                    intel_counters_read, intel_counters_stop},
 };

@@ -43,7 +43,7 @@ static const char *failure_describe(ze_result_t result, char text[FAILURE_SIZE])
     return ze_explain(result) ?: text;
 }
 
-void intel_lacks(struct gpu *gpu, enum metric metric, ze_result_t result, const char *what)
+void intel_lacks(struct sampled_gpu *gpu, enum metric metric, ze_result_t result, const char *what)
 {
     char text[FAILURE_SIZE];
     if (result == ZE_RESULT_SUCCESS)
@@ -52,7 +52,7 @@ void intel_lacks(struct gpu *gpu, enum metric metric, ze_result_t result, const 
         gpu_lacks(gpu, metric, "%s", failure_describe(result, text));
 }
 
-void intel_offer(struct gpu *gpu, const struct source *source, const part_array *parts,
+void intel_offer(struct sampled_gpu *gpu, const struct source *source, const part_array *parts,
                  ze_result_t result, const char *what)
 {
     if (parts->count > 0)

@@ -44,11 +44,11 @@ struct intel_device {
     uint32_t answered;  /* those that have had a read end well */
 };
 
-void intel_add_power(struct gpu *gpu, struct intel_device *device);
-void intel_add_engines(struct gpu *gpu, struct intel_device *device);
-void intel_add_memory(struct gpu *gpu, struct intel_device *device);
-void intel_add_gauges(struct gpu *gpu, struct intel_device *device);
-void intel_add_processes(struct gpu *gpu, struct intel_device *device);
+void intel_add_power(struct sampled_gpu *gpu, struct intel_device *device);
+void intel_add_engines(struct sampled_gpu *gpu, struct intel_device *device);
+void intel_add_memory(struct sampled_gpu *gpu, struct intel_device *device);
+void intel_add_gauges(struct sampled_gpu *gpu, struct intel_device *device);
+void intel_add_processes(struct sampled_gpu *gpu, struct intel_device *device);
 void intel_device_deinit(struct intel_device *device);
 
 /* Fills in a part's `kind` and `tile` from its properties. */
@@ -66,10 +66,10 @@ ze_result_t parts_list(const struct intel_device *device, ze_lister list, part_d
 void parts_choose(const part_array *parts, int kind, part_array *chosen);
 
 /* Says why a metric has no source: `result`, or if that is success, that there is no `what`. */
-void intel_lacks(struct gpu *gpu, enum metric metric, ze_result_t result, const char *what);
+void intel_lacks(struct sampled_gpu *gpu, enum metric metric, ze_result_t result, const char *what);
 
 /* Adds a source that reads `parts`; if there are none, says the same of each of its metrics. */
-void intel_offer(struct gpu *gpu, const struct source *source, const part_array *parts,
+void intel_offer(struct sampled_gpu *gpu, const struct source *source, const part_array *parts,
                  ze_result_t result, const char *what);
 
 /* Every read starts with this. If the GPU must be left alone, says so and gives false. */

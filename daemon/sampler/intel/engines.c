@@ -75,7 +75,7 @@ static const struct source engine_source = {
     SENSORS({METRIC_BUSY, .window_ns = INTEL_PERIOD_NS}),
 };
 
-void intel_add_engines(struct gpu *gpu, struct intel_device *device)
+void intel_add_engines(struct sampled_gpu *gpu, struct intel_device *device)
 {
     ze_result_t result = parts_list(device, device->ze->zesDeviceEnumEngineGroups, engine_describe,
                                     &device->engines);

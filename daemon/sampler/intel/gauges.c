@@ -155,7 +155,7 @@ static const struct source pcie_source = {
             {METRIC_PCIE_TX, .accumulator = true, .rate_max = PCIE_BYTES_PER_S_MAX}),
 };
 
-static void add_clocks(struct gpu *gpu, struct intel_device *device)
+static void add_clocks(struct sampled_gpu *gpu, struct intel_device *device)
 {
     CLEANUP(array_cleanup) part_array all = {0};
     ze_result_t result =
@@ -166,7 +166,7 @@ static void add_clocks(struct gpu *gpu, struct intel_device *device)
     intel_offer(gpu, &memory_clock_source, &device->memory_clocks, result, "memory clock");
 }
 
-static void add_temperatures(struct gpu *gpu, struct intel_device *device)
+static void add_temperatures(struct sampled_gpu *gpu, struct intel_device *device)
 {
     CLEANUP(array_cleanup) part_array all = {0};
     ze_result_t result =
@@ -182,7 +182,7 @@ static void add_temperatures(struct gpu *gpu, struct intel_device *device)
     intel_offer(gpu, &memory_temperature_source, &device->memory_thermometers, result, what);
 }
 
-void intel_add_gauges(struct gpu *gpu, struct intel_device *device)
+void intel_add_gauges(struct sampled_gpu *gpu, struct intel_device *device)
 {
     add_clocks(gpu, device);
     add_temperatures(gpu, device);

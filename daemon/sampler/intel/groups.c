@@ -24,7 +24,7 @@ static const struct recipe recipes[COUNTER_COUNT] = {
                                               "is this share, every 100 ms"},
 };
 
-static ze_result_t group_describe(const struct ze_functions *ze, struct group *group)
+static ze_result_t group_describe(const struct ze_functions *ze, struct metric_group *group)
 {
     CLEANUP(array_cleanup) ze_handles handles = {0};
     group->properties.stype = ZET_STRUCTURE_TYPE_METRIC_GROUP_PROPERTIES;
@@ -43,7 +43,7 @@ static ze_result_t group_describe(const struct ze_functions *ze, struct group *g
     return result;
 }
 
-int group_find(const struct group *group, const char *name)
+int group_find(const struct metric_group *group, const char *name)
 {
     ARRAY_FOREACH(metric, &group->metrics)
         if (text_equal(metric->name, name))
@@ -61,7 +61,7 @@ int groups_list(const struct ze_functions *ze, void *device, group_array *groups
 
     /* A group without times, such as the stalls by instruction, makes no series. */
     ARRAY_FOREACH(handle, &handles) {
-        struct group group = {.handle = *handle};
+        struct metric_group group = {.handle = *handle};
         if (group_describe(ze, &group) != ZE_RESULT_SUCCESS || group_find(&group, GROUP_TIME) < 0 ||
             ARRAY_PUSH(groups, group) < 0)
             ARRAY_FREE(&group.metrics);
@@ -79,7 +79,7 @@ void groups_deinit(group_array *groups)
     ARRAY_FREE(groups);
 }
 
-static int64_t group_score(const struct group *group, const char *set)
+static int64_t group_score(const struct metric_group *group, const char *set)
 {
     char item[COUNTER_NAME_SIZE];
     int64_t score = text_equal(group->properties.name, USUAL_GROUP);
@@ -89,9 +89,9 @@ static int64_t group_score(const struct group *group, const char *set)
     return score;
 }
 
-const struct group *groups_choose(const group_array *groups, const char *set)
+const struct metric_group *groups_choose(const group_array *groups, const char *set)
 {
-    const struct group *best = groups->items;
+    const struct metric_group *best = groups->items;
     ARRAY_FOREACH(group, groups)
         if (group_score(group, set) > group_score(best, set))
             best = group;
@@ -107,7 +107,7 @@ static bool metric_is_measure(const zet_metric_properties_t *metric)
 
 static int group_admit(void *context, struct input *input, struct buffer *why)
 {
-    const struct group *group = context;
+    const struct metric_group *group = context;
     int place = group_find(group, input->name);
     if (place < 0 || !metric_is_measure(&group->metrics.items[place]))
         return FAIL(why, -ENOENT,
@@ -127,7 +127,7 @@ static int group_admit(void *context, struct input *input, struct buffer *why)
     return 0;
 }
 
-static int group_offer(const struct group *group, struct plan *plan)
+static int group_offer(const struct metric_group *group, struct plan *plan)
 {
     CLEANUP(buffer_deinit) struct buffer names = {0};
     ARRAY_FOREACH(metric, &group->metrics)
@@ -138,7 +138,7 @@ static int group_offer(const struct group *group, struct plan *plan)
     return names.failed ? -ENOMEM : plan_add_group(plan, &set);
 }
 
-int groups_plan(const group_array *groups, const struct group *chosen, const char *set,
+int groups_plan(const group_array *groups, const struct metric_group *chosen, const char *set,
                 struct plan *plan, struct buffer *why)
 {
     snprintf(plan->source.text, sizeof(plan->source.text), "Level Zero's metric group %s",

@@ -4,13 +4,13 @@
 #include "daemon/sampler/counters/plan.h"
 #include "daemon/sampler/intel/loader.h"
 
-struct group {
+struct metric_group {
     void *handle;
     zet_metric_group_properties_t properties;
     ARRAY_OF(zet_metric_properties_t) metrics; /* in the order of a report's values */
 };
 
-typedef ARRAY_OF(struct group) group_array;
+typedef ARRAY_OF(struct metric_group) group_array;
 
 /* The metric that holds the end of a report's window, in nanoseconds of the metric clock. */
 #define GROUP_TIME "QueryBeginTime"
@@ -22,11 +22,11 @@ void groups_deinit(group_array *groups);
 
 /* The hardware counts one group at a time: one that the set names, or else the one that has most of
  * its names. */
-const struct group *groups_choose(const group_array *groups, const char *set);
+const struct metric_group *groups_choose(const group_array *groups, const char *set);
 
 /* As plan_fill, from the `chosen` group. */
-int groups_plan(const group_array *groups, const struct group *chosen, const char *set,
+int groups_plan(const group_array *groups, const struct metric_group *chosen, const char *set,
                 struct plan *plan, struct buffer *why);
 
 /* The metric's place in a report, or -ENOENT. */
-int group_find(const struct group *group, const char *name);
+int group_find(const struct metric_group *group, const char *name);

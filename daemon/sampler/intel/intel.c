@@ -202,9 +202,9 @@ static int intel_identify_all(struct intel *intel, struct host *host)
         count++;
     }
 
-    struct roster roster = {"Level Zero device", intel->devices.count,
-                            .addresses = {addresses, count}, .nodes = {nodes, count},
-                            .identify = intel_identify};
+    struct backend_roster roster = {"Level Zero device", intel->devices.count,
+                                    .addresses = {addresses, count}, .nodes = {nodes, count},
+                                    .identify = intel_identify};
     int result = host_identify(host, &roster);
     intel->gpu_count = intel_cards_list(&intel->devices, intel->cards, intel->gpus);
     return result;
@@ -250,7 +250,7 @@ static int intel_scan(void *state, struct host *host)
     return result;
 }
 
-static int intel_attach(void *state, struct gpu *gpu, void *opaque)
+static int intel_attach(void *state, struct sampled_gpu *gpu, void *opaque)
 {
     struct intel_device *device = opaque;
     zes_device_state_t status = {.stype = ZES_STRUCTURE_TYPE_DEVICE_STATE};

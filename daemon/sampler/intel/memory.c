@@ -86,7 +86,7 @@ static const struct source sources[] = {
     },
 };
 
-void intel_add_memory(struct gpu *gpu, struct intel_device *device)
+void intel_add_memory(struct sampled_gpu *gpu, struct intel_device *device)
 {
     CLEANUP(array_cleanup) part_array modules = {0};
     ze_result_t result =

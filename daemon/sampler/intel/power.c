@@ -194,7 +194,7 @@ static const struct source limit_source = {
     SENSORS({.metric = METRIC_POWER_LIMIT}),
 };
 
-void intel_add_power(struct gpu *gpu, struct intel_device *device)
+void intel_add_power(struct sampled_gpu *gpu, struct intel_device *device)
 {
     CLEANUP(array_cleanup) part_array domains = {0};
     ze_result_t result =

@@ -54,7 +54,7 @@ static const struct source sysman_source = {
     SENSORS({.metric = METRIC_PROCESS_MEMORY}),
 };
 
-void intel_add_processes(struct gpu *gpu, struct intel_device *device)
+void intel_add_processes(struct sampled_gpu *gpu, struct intel_device *device)
 {
     /* Sysman counts only a GPU's own memory, and so gives 0 for an integrated one. */
     device->usage.uses_host_memory = text_equal(device->drm.pci, INTEGRATED_ADDRESS);

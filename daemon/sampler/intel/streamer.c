@@ -44,7 +44,7 @@ static int streamer_find_inputs(struct streamer *streamer, const char *group_nam
     if (r < 0)
         return r;
 
-    const struct group *group = groups_choose(&groups, group_name);
+    const struct metric_group *group = groups_choose(&groups, group_name);
     streamer->group = group->handle;
     streamer->report_size = group->metrics.count;
     streamer->time_place = (size_t)group_find(group, GROUP_TIME);
@@ -113,8 +113,8 @@ static double value_read(const zet_typed_value_t *typed)
 static int streamer_take_report(struct streamer *streamer, const zet_typed_value_t *report)
 {
     uint64_t report_ns = report[streamer->time_place].value.ui64;
-    struct window window = {metric_clock_convert(&streamer->clock, streamer->previous_ns),
-                            metric_clock_convert(&streamer->clock, report_ns)};
+    struct metric_window window = {metric_clock_convert(&streamer->clock, streamer->previous_ns),
+                                   metric_clock_convert(&streamer->clock, report_ns)};
     bool usable = streamer->primed && window.end > window.start &&
                   window.end - window.start < streamer->period_ns * 3 / 2;
     streamer->primed = true;
@@ -170,9 +170,9 @@ int streamer_read(struct streamer *streamer, struct rows *rows, struct buffer *w
 }
 
 bool streamer_resample(const struct streamer *streamer, const struct plan *plan,
-                       struct window window, size_t *first, double *values)
+                       struct metric_window window, size_t *first, double *values)
 {
-    const struct window *windows = streamer->windows.items;
+    const struct metric_window *windows = streamer->windows.items;
     size_t count = plan->inputs.count;
     double covered = 0, length = (double)(window.end - window.start);
     memset(values, 0, count * sizeof(*values));

@@ -5,7 +5,7 @@
 #include "daemon/sampler/intel/groups.h"
 #include "daemon/sampler/intel/metric_clock.h"
 
-struct window {
+struct metric_window {
     int64_t start, end;
 };
 
@@ -27,7 +27,7 @@ struct streamer {
     uint64_t previous_ns;
 
     /* Waiting to be taken, with a value for each input in each. */
-    ARRAY_OF(struct window) windows;
+    ARRAY_OF(struct metric_window) windows;
     ARRAY_OF(double) values;
 };
 
@@ -44,7 +44,7 @@ void streamer_close(struct streamer *streamer);
 /* Gives each input's value in `window`, from the windows that overlap it; false if those do not
  * cover it. `first` begins at 0, and moves past those that no later window needs. */
 bool streamer_resample(const struct streamer *streamer, const struct plan *plan,
-                       struct window window, size_t *first, double *values);
+                       struct metric_window window, size_t *first, double *values);
 
 /* Forgets the first `count` windows. */
 void streamer_drop(struct streamer *streamer, size_t count);

@@ -34,7 +34,7 @@ enum nv_status cards_start(struct cards *cards, struct host *host)
         }
     }
     enum nv_status status = nodes_start_nvml(&cards->nvml, &cards->aside);
-    for (size_t i = 0; i < BOARD_GPUS_MAX && (known = host_known_gpu(host, i)); i++)
+    for (size_t i = 0; i < WATCHDOG_GPUS_MAX && (known = host_known_gpu(host, i)); i++)
         cards->hidden[i] = node_was_refused(known->node);
     return status;
 }
@@ -238,7 +238,7 @@ static int cards_report(const struct cards *cards, struct host *host, const card
         .reason = why,
     };
 
-    struct device device;
+    struct nvidia_device device;
     memset(&device, 0, sizeof(device));
     device.nvml = &cards->nvml;
     device.handle = card->handle;
@@ -268,7 +268,7 @@ static int cards_identify_all(struct cards *cards, struct host *host, size_t cou
     }
     for (size_t i = 0; r == 0 && i < folders.gl_pathc; i++)
         r = ARRAY_PUSH(&addresses, folders.gl_pathv[i] + strlen(DRIVER_GPUS));
-    struct roster roster = {
+    struct backend_roster roster = {
         .noun = CARD_NOUN,
         .count = count,
         .addresses = {addresses.items, addresses.count},

@@ -3,9 +3,9 @@
 
 #include <pthread.h>
 
-#include "daemon/sampler/board.h"
 #include "daemon/sampler/nvidia/device.h"
 #include "daemon/sampler/reason.h"
+#include "daemon/sampler/watchdog.h"
 #include "proto/sampling.h"
 
 #define CARD_PARTS_MAX 8 /* a GPU has at most seven MIG devices */
@@ -14,10 +14,10 @@ struct card {
     /* What does not change is asked once. */
     nv_device handle;                         /* NULL until it is identified */
     char uuid[NV_DEVICE_UUID_V2_BUFFER_SIZE]; /* its address, if the driver gives none */
-    char id[BOARD_KEY_MAX]; /* empty until the scan that identified it has ended */
+    char id[WATCHDOG_KEY_MAX]; /* empty until the scan that identified it has ended */
     char name[NV_DEVICE_NAME_V2_BUFFER_SIZE];
     char pci[32], node[32];
-    char folder[PCI_FOLDER_SIZE]; /* as in struct device */
+    char folder[PCI_FOLDER_SIZE]; /* as in struct nvidia_device */
 
     enum nv_status status; /* of the latest time that it was asked */
     int64_t whole_until;   /* it had no MIG, and is not asked again before this */
@@ -36,7 +36,7 @@ struct cards {
 
     /* GPUs that are hidden from NVML keep their places in the roster: see nodes.h. Those whose
      * files have hung before they were ever identified come last. */
-    bool hidden[BOARD_GPUS_MAX];
+    bool hidden[WATCHDOG_GPUS_MAX];
     bool has_siblings;   /* other samplers serve some of the GPUs */
     struct reason aside; /* why such a file was not opened */
 

@@ -1,9 +1,9 @@
 /* NVIDIA's hardware counters: through CUPTI, or through NVML's GPM where that cannot be used. */
-#include "daemon/sampler/board.h"
 #include "daemon/sampler/nvidia/gpm.h"
 #include "daemon/sampler/nvidia/pm_config.h"
 #include "daemon/sampler/nvidia/pm_stream.h"
 #include "daemon/sampler/privilege.h"
+#include "daemon/sampler/watchdog.h"
 #include "proto/base/lock.h"
 #include "proto/base/sysfs.h"
 
@@ -136,7 +136,7 @@ static int nvidia_start_cupti(struct nvidia_counters *nvidia, const struct strea
                               struct plan *plan, struct pm_stream **stream, struct buffer *why)
 {
     /* Waiting for a turn, and starting CUDA for all GPUs, are no sign that this GPU has hung. */
-    board_suspend();
+    watchdog_suspend();
     LOCKED(&nvidia->starting);
     const char *aside = call_begin("", CUDA_KEY, START_TIMEOUT_NS / 2);
     int r = aside ? 0 : nvidia_start_libraries(nvidia, why);

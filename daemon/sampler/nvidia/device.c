@@ -1,6 +1,6 @@
 #include "daemon/sampler/nvidia/device.h"
 
-bool device_gave(const struct device *device, struct reading *reading, enum metric metric,
+bool device_gave(const struct nvidia_device *device, struct reading *reading, enum metric metric,
                  enum nv_status status)
 {
     if (status == NV_SUCCESS)
@@ -16,14 +16,16 @@ bool device_gave(const struct device *device, struct reading *reading, enum metr
     return false;
 }
 
-bool device_succeeded(const struct device *device, struct reading *reading, enum nv_status status)
+bool device_succeeded(const struct nvidia_device *device, struct reading *reading,
+                      enum nv_status status)
 {
     for (enum metric metric = 0; status != NV_SUCCESS && metric < METRIC_COUNT; metric++)
         device_gave(device, reading, metric, status);
     return status == NV_SUCCESS;
 }
 
-enum nv_status device_read_fields(const struct device *device, struct nv_field *fields, int count)
+enum nv_status device_read_fields(const struct nvidia_device *device, struct nv_field *fields,
+                                  int count)
 {
     enum nv_status status = DEVICE_CALL(device, fields, count, fields);
     for (int i = 0; status == NV_SUCCESS && i < count; i++)
@@ -59,8 +61,8 @@ void device_report_value(struct reading *reading, enum metric metric, unsigned t
     }
 }
 
-void device_report_field(const struct device *device, struct reading *reading, enum metric metric,
-                         unsigned field_id, double scale)
+void device_report_field(const struct nvidia_device *device, struct reading *reading,
+                         enum metric metric, unsigned field_id, double scale)
 {
     struct nv_field field = {.field_id = field_id};
     if (device_gave(device, reading, metric, device_read_fields(device, &field, 1)))

@@ -39,7 +39,7 @@ struct traffic {
     double bytes[2];
 };
 
-struct device {
+struct nvidia_device {
     /* From the scan. */
     const struct nvml *nvml;
     nv_device handle;
@@ -66,24 +66,26 @@ struct device {
 
 /* Whether a call succeeded. If not, the GPU is reported lost, or `metric` absent, or with
  * device_succeeded all that the read has not yet reported. */
-bool device_gave(const struct device *device, struct reading *reading, enum metric metric,
+bool device_gave(const struct nvidia_device *device, struct reading *reading, enum metric metric,
                  enum nv_status status);
-bool device_succeeded(const struct device *device, struct reading *reading, enum nv_status status);
+bool device_succeeded(const struct nvidia_device *device, struct reading *reading,
+                      enum nv_status status);
 
 /* Fills fields whose `field_id` is set, and gives the first failure. */
-enum nv_status device_read_fields(const struct device *device, struct nv_field *fields, int count);
+enum nv_status device_read_fields(const struct nvidia_device *device, struct nv_field *fields,
+                                  int count);
 
 /* Reports a value of one of NVML's types, or one field, times `scale`. */
 void device_report_value(struct reading *reading, enum metric metric, unsigned type,
                          union nv_value value, double scale);
-void device_report_field(const struct device *device, struct reading *reading, enum metric metric,
-                         unsigned field_id, double scale);
+void device_report_field(const struct nvidia_device *device, struct reading *reading,
+                         enum metric metric, unsigned field_id, double scale);
 
 /* Each adds its sources. Their costs and periods were measured on an H200 with driver 580. */
-void nvidia_attach_status(struct gpu *gpu, const struct device *device);
-void nvidia_attach_power(struct gpu *gpu, struct device *device);
-void nvidia_attach_power_buffer(struct gpu *gpu, struct device *device, bool hopper);
-void nvidia_attach_processes(struct gpu *gpu);
-void nvidia_attach_pcie(struct gpu *gpu, struct device *device);
+void nvidia_attach_status(struct sampled_gpu *gpu, const struct nvidia_device *device);
+void nvidia_attach_power(struct sampled_gpu *gpu, struct nvidia_device *device);
+void nvidia_attach_power_buffer(struct sampled_gpu *gpu, struct nvidia_device *device, bool hopper);
+void nvidia_attach_processes(struct sampled_gpu *gpu);
+void nvidia_attach_pcie(struct sampled_gpu *gpu, struct nvidia_device *device);
 
-void nvidia_detach_pcie(struct device *device);
+void nvidia_detach_pcie(struct nvidia_device *device);

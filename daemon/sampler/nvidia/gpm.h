@@ -12,7 +12,7 @@
 
 struct gpm;
 
-/* These are as `survey`, `start`, `read` and `stop` in struct counter_operations. gpm_plan gives
+/* These are as `discovery`, `start`, `read` and `stop` in struct counter_operations. gpm_plan gives
  * -EOPNOTSUPP, and no `why`, for a GPU without GPM; gpm_start follows it. */
 int gpm_plan(const struct nvml *nvml, nv_device handle, const struct stream_order *order,
              struct plan *plan, struct buffer *why);

@@ -74,7 +74,7 @@ static int nvidia_scan(void *state, struct host *host)
     return cards_scan(cards, host);
 }
 
-static int nvidia_attach(void *state, struct gpu *gpu, void *device)
+static int nvidia_attach(void *state, struct sampled_gpu *gpu, void *device)
 {
     (void)state;
 
@@ -89,13 +89,13 @@ static int nvidia_attach(void *state, struct gpu *gpu, void *device)
 /* Any call of NVML's would wake the GPU. */
 static const char *nvidia_obstacle(const void *handle)
 {
-    const struct device *device = handle;
+    const struct nvidia_device *device = handle;
     return device->folder[0] ? pci_device_obstacle(device->folder) : NULL;
 }
 
 static void nvidia_detach(void *handle)
 {
-    struct device *device = handle;
+    struct nvidia_device *device = handle;
     nvidia_detach_pcie(device);
     ARRAY_FREE(&device->power.samples);
     ARRAY_FREE(&device->processes);

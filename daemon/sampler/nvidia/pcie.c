@@ -23,7 +23,7 @@
 
 static const enum metric metrics[] = {METRIC_PCIE_RX, METRIC_PCIE_TX};
 
-static enum nv_status traffic_count(const struct device *device, struct traffic *traffic,
+static enum nv_status traffic_count(const struct nvidia_device *device, struct traffic *traffic,
                                     int64_t now)
 {
     struct nv_gpm_query *query = traffic->query;
@@ -58,7 +58,7 @@ static enum nv_status traffic_count(const struct device *device, struct traffic 
 
 static void traffic_read(struct reading *reading, void *handle)
 {
-    struct device *device = handle;
+    struct nvidia_device *device = handle;
     struct traffic *traffic = &device->traffic;
     int64_t now = clock_now();
     bool due =
@@ -70,16 +70,17 @@ static void traffic_read(struct reading *reading, void *handle)
         reading_value(reading, metrics[i], round(traffic->bytes[i]));
 }
 
-struct tally {
+struct pcie_total {
     struct nv_field fields[COUNT_OF(metrics)];
     int64_t start, end;
 };
 
-static bool tally_take(const struct device *device, struct reading *reading, struct tally *tally)
+static bool tally_take(const struct nvidia_device *device, struct reading *reading,
+                       struct pcie_total *tally)
 {
-    *tally = (struct tally){.fields = {{.field_id = NV_FI_DEV_PCIE_COUNT_RX_BYTES},
-                                       {.field_id = NV_FI_DEV_PCIE_COUNT_TX_BYTES}},
-                            .start = clock_now()};
+    *tally = (struct pcie_total){.fields = {{.field_id = NV_FI_DEV_PCIE_COUNT_RX_BYTES},
+                                            {.field_id = NV_FI_DEV_PCIE_COUNT_TX_BYTES}},
+                                 .start = clock_now()};
     enum nv_status status = device_read_fields(device, tally->fields, COUNT_OF(metrics));
     tally->end = clock_now();
     return device_succeeded(device, reading, status);
@@ -88,7 +89,7 @@ static bool tally_take(const struct device *device, struct reading *reading, str
 static void counters_read(struct reading *reading, void *handle)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        struct tally first, second;
+        struct pcie_total first, second;
         if (!tally_take(handle, reading, &first))
             return;
         usleep(WINDOW_NS / NS_PER_US);
@@ -115,7 +116,7 @@ static void counters_read(struct reading *reading, void *handle)
 static void throughput_read(struct reading *reading, void *handle)
 {
     static const unsigned counters[] = {NV_PCIE_UTIL_RX_BYTES, NV_PCIE_UTIL_TX_BYTES};
-    const struct device *device = handle;
+    const struct nvidia_device *device = handle;
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         unsigned kilobytes = 0;
         if (!reading_wants(reading, metrics[i]) ||
@@ -150,7 +151,7 @@ static const struct source sources[] = {
              {.metric = METRIC_PCIE_TX, .window_ns = THROUGHPUT_WINDOW_NS})},
 };
 
-static bool traffic_prepare(struct device *device)
+static bool traffic_prepare(struct nvidia_device *device)
 {
     const struct nvml *nvml = device->nvml;
     struct nv_gpm_query *query =
@@ -166,7 +167,7 @@ static bool traffic_prepare(struct device *device)
            nvml->gpm_alloc(&query->sample2) == NV_SUCCESS;
 }
 
-void nvidia_detach_pcie(struct device *device)
+void nvidia_detach_pcie(struct nvidia_device *device)
 {
     AUTO_FREE struct nv_gpm_query *query = TAKE(device->traffic.query);
     if (query && query->sample1)
@@ -175,7 +176,7 @@ void nvidia_detach_pcie(struct device *device)
         device->nvml->gpm_free(query->sample2);
 }
 
-void nvidia_attach_pcie(struct gpu *gpu, struct device *device)
+void nvidia_attach_pcie(struct sampled_gpu *gpu, struct nvidia_device *device)
 {
     if (!call_begin(gpu_id(gpu), GPM_NAME, CALL_TIMEOUT_NS)) {
         if (traffic_prepare(device))

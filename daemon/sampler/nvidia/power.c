@@ -14,7 +14,7 @@ static void instant_read(struct reading *reading, void *handle)
 
 static void usage_read(struct reading *reading, void *handle)
 {
-    const struct device *device = handle;
+    const struct nvidia_device *device = handle;
     unsigned milliwatts = 0;
     if (device_succeeded(device, reading, DEVICE_CALL(device, power, &milliwatts)))
         reading_raw(reading, METRIC_POWER, milliwatts, 32, 1e-3);
@@ -27,7 +27,7 @@ static void limit_field_read(struct reading *reading, void *handle)
 
 static void limit_read(struct reading *reading, void *handle)
 {
-    const struct device *device = handle;
+    const struct nvidia_device *device = handle;
     unsigned milliwatts = 0;
     if (device_succeeded(device, reading, DEVICE_CALL(device, power_limit, &milliwatts)))
         reading_raw(reading, METRIC_POWER_LIMIT, milliwatts, 32, 1e-3);
@@ -35,7 +35,7 @@ static void limit_read(struct reading *reading, void *handle)
 
 static void energy_read(struct reading *reading, void *handle)
 {
-    const struct device *device = handle;
+    const struct nvidia_device *device = handle;
     uint64_t millijoules = 0;
     if (device_succeeded(device, reading, DEVICE_CALL(device, energy, &millijoules)))
         reading_raw(reading, METRIC_ENERGY, millijoules, 64, 1e-3);
@@ -43,7 +43,7 @@ static void energy_read(struct reading *reading, void *handle)
 
 /* On a superchip such as the GH200, the energy counter also covers the CPU and its memory. Those
  * that are not known by name report a module's power beside the GPU's, or in its place. */
-static bool device_is_in_module(const struct device *device)
+static bool device_is_in_module(const struct nvidia_device *device)
 {
     static const char *const names[] = {"GH200", "GB200", "GB300"};
     static const unsigned ids[] = {NV_FI_DEV_POWER_INSTANT, NV_FI_DEV_POWER_AVERAGE};
@@ -64,7 +64,7 @@ static bool device_is_in_module(const struct device *device)
     return false;
 }
 
-static void energy_attach(struct gpu *gpu, const struct device *device)
+static void energy_attach(struct sampled_gpu *gpu, const struct nvidia_device *device)
 {
     bool in_module = false;
     if (!call_begin(gpu_id(gpu), "NVML_POWER_SCOPE_MODULE", CALL_TIMEOUT_NS)) {
@@ -85,7 +85,7 @@ static void energy_attach(struct gpu *gpu, const struct device *device)
                                 SENSORS({.metric = METRIC_ENERGY, .accumulator = true})});
 }
 
-void nvidia_attach_power(struct gpu *gpu, struct device *device)
+void nvidia_attach_power(struct sampled_gpu *gpu, struct nvidia_device *device)
 {
     int major = 0, minor = 0;
     bool known = DEVICE_CALL(device, capability, &major, &minor) == NV_SUCCESS;

@@ -25,7 +25,7 @@
 static void buffer_read(struct reading *reading, void *handle);
 
 /* Fills the buffer's `samples`, and turns their stamps into nanoseconds on our clock. */
-static enum nv_status buffer_fetch(struct device *device, unsigned *type)
+static enum nv_status buffer_fetch(struct nvidia_device *device, unsigned *type)
 {
     struct power_buffer *buffer = &device->power;
     buffer->samples.count = 0;
@@ -66,7 +66,7 @@ static bool wait_is_overdue(int64_t wait, int64_t period)
     return wait > 2 * period + 500 * NS_PER_MS;
 }
 
-static void buffer_set_pace(struct device *device, int64_t period, int64_t since)
+static void buffer_set_pace(struct nvidia_device *device, int64_t period, int64_t since)
 {
     struct power_buffer *buffer = &device->power;
     bool usual = llabs(period - USUAL_PERIOD_NS) < USUAL_PERIOD_NS / 10;
@@ -116,13 +116,13 @@ static size_t buffer_find_change(const struct power_buffer *buffer, int64_t *per
 }
 
 /* Half a period is added, since a stamp may come back a little later in the next fetch. */
-static void buffer_change_pace(struct device *device, size_t first, int64_t period)
+static void buffer_change_pace(struct nvidia_device *device, size_t first, int64_t period)
 {
     buffer_set_pace(device, period, buffer_time(&device->power, first) + period / 2);
 }
 
 /* A slow buffer may have no sample near the end of a run. */
-static void buffer_add_instant(const struct device *device, struct reading *reading)
+static void buffer_add_instant(const struct nvidia_device *device, struct reading *reading)
 {
     struct nv_field field = {.field_id = NV_FI_DEV_POWER_INSTANT};
     if (device_read_fields(device, &field, 1) != NV_SUCCESS)
@@ -145,7 +145,7 @@ static void buffer_report(const struct power_buffer *buffer, struct reading *rea
 
 static void buffer_read(struct reading *reading, void *handle)
 {
-    struct device *device = handle;
+    struct nvidia_device *device = handle;
     struct power_buffer *buffer = &device->power;
     unsigned type = 0;
     int64_t now = clock_now(), period = buffer->source.period_ns, new_period = 0;
@@ -172,7 +172,7 @@ static void buffer_read(struct reading *reading, void *handle)
     }
 }
 
-void nvidia_attach_power_buffer(struct gpu *gpu, struct device *device, bool hopper)
+void nvidia_attach_power_buffer(struct sampled_gpu *gpu, struct nvidia_device *device, bool hopper)
 {
     struct power_buffer *buffer = &device->power;
     buffer->hopper = hopper;

@@ -16,7 +16,7 @@
 #define MEMORY_FRESH_NS (20 * NS_PER_MS)
 #define LIST_AGE_MAX_NS (5 * NS_PER_S)
 
-static enum nv_status list_call(const struct device *device, int list, unsigned *count,
+static enum nv_status list_call(const struct nvidia_device *device, int list, unsigned *count,
                                 struct nv_process *processes)
 {
     if (device->nvml->processes[list])
@@ -34,7 +34,7 @@ static enum nv_status list_call(const struct device *device, int list, unsigned 
 }
 
 /* Appends one of the driver's lists to `device->processes`. */
-static enum nv_status list_append(struct device *device, int list)
+static enum nv_status list_append(struct nvidia_device *device, int list)
 {
     enum nv_status status = NV_ERROR_INSUFFICIENT_SIZE;
     unsigned count = 0;
@@ -50,7 +50,7 @@ static enum nv_status list_append(struct device *device, int list)
 }
 
 /* One that both computes and draws is in two lists, with all its memory in each. */
-static bool process_is_repeat(const struct device *device, const struct nv_process *process)
+static bool process_is_repeat(const struct nvidia_device *device, const struct nv_process *process)
 {
     for (const struct nv_process *other = device->processes.items; other < process; other++)
         if (other->pid == process->pid && other->gpu_instance_id == process->gpu_instance_id)
@@ -58,7 +58,7 @@ static bool process_is_repeat(const struct device *device, const struct nv_proce
     return false;
 }
 
-static bool processes_list(struct device *device, struct reading *reading)
+static bool processes_list(struct nvidia_device *device, struct reading *reading)
 {
     /* A process that comes, goes or grows moves the device's memory, which is cheaper to ask. */
     int64_t now = clock_now();
@@ -85,7 +85,7 @@ static bool processes_list(struct device *device, struct reading *reading)
 
 static void memory_read(struct reading *reading, void *handle)
 {
-    struct device *device = handle;
+    struct nvidia_device *device = handle;
     if (!processes_list(device, reading))
         return;
     ARRAY_FOREACH(process, &device->processes)
@@ -94,7 +94,7 @@ static void memory_read(struct reading *reading, void *handle)
 }
 
 /* Fills `device->loads`. The driver gives each process's mean over its ticks since a given time. */
-static enum nv_status loads_fetch(struct device *device, int64_t now)
+static enum nv_status loads_fetch(struct nvidia_device *device, int64_t now)
 {
     int64_t since = now - LOAD_WINDOW_NS + clock_unix_offset();
     enum nv_status status = NV_ERROR_INSUFFICIENT_SIZE;
@@ -111,7 +111,7 @@ static enum nv_status loads_fetch(struct device *device, int64_t now)
 }
 
 /* The driver leaves out a process that ran nothing. */
-static double loads_mean(const struct device *device, unsigned pid)
+static double loads_mean(const struct nvidia_device *device, unsigned pid)
 {
     double sum = 0;
     int count = 0;
@@ -125,7 +125,7 @@ static double loads_mean(const struct device *device, unsigned pid)
 }
 
 /* The whole device's load in the last window, or NAN if it was not read in every tick. */
-static double device_load(const struct device *device, int64_t now)
+static double device_load(const struct nvidia_device *device, int64_t now)
 {
     double sum = 0;
     for (size_t i = 0; i < LOAD_TICKS; i++) {
@@ -137,7 +137,7 @@ static double device_load(const struct device *device, int64_t now)
 }
 
 /* Whether one process has had the GPU to itself for the whole window. */
-static bool device_has_lone_process(struct device *device, int64_t now)
+static bool device_has_lone_process(struct nvidia_device *device, int64_t now)
 {
     const struct nv_process *first = device->processes.items;
     bool lone = device->processes.count == 1 && now - device->memory.time < LOAD_WINDOW_NS &&
@@ -154,7 +154,7 @@ static bool device_has_lone_process(struct device *device, int64_t now)
  * device's own load does not give the answer: on a busy GPU that processes share. */
 static void load_read(struct reading *reading, void *handle)
 {
-    struct device *device = handle;
+    struct nvidia_device *device = handle;
     if (!processes_list(device, reading) || (device->processes.count == 0 && device->load_works))
         return;
 
@@ -187,7 +187,7 @@ static const struct source sources[] = {
      SENSORS({.metric = METRIC_PROCESS_BUSY, .window_ns = LOAD_WINDOW_NS})},
 };
 
-void nvidia_attach_processes(struct gpu *gpu)
+void nvidia_attach_processes(struct sampled_gpu *gpu)
 {
     for (size_t i = 0; i < COUNT_OF(sources); i++)
         gpu_add_source(gpu, &sources[i]);

@@ -23,7 +23,7 @@ static const struct {
 
 static void utilization_read(struct reading *reading, void *handle)
 {
-    struct device *device = handle;
+    struct nvidia_device *device = handle;
     struct nv_utilization rates = {0};
     if (!device_succeeded(device, reading, DEVICE_CALL(device, utilization, &rates)))
         return;
@@ -36,7 +36,7 @@ static void utilization_read(struct reading *reading, void *handle)
     reading_raw(reading, METRIC_MEMORY_BUSY, rates.memory, 32, 0.01);
 }
 
-static void memory_report(struct device *device, struct reading *reading, uint64_t used,
+static void memory_report(struct nvidia_device *device, struct reading *reading, uint64_t used,
                           uint64_t total)
 {
     device->memory = (struct memory_use){used, used == UINT64_MAX ? 0 : clock_now()};
@@ -46,7 +46,7 @@ static void memory_report(struct device *device, struct reading *reading, uint64
 
 static void memory_read(struct reading *reading, void *handle)
 {
-    struct device *device = handle;
+    struct nvidia_device *device = handle;
     struct nv_memory_v2 memory = {.version = NV_VERSION(struct nv_memory_v2, 2)};
     if (device_succeeded(device, reading, DEVICE_CALL(device, memory_v2, &memory)))
         memory_report(device, reading, memory.used, memory.total);
@@ -55,7 +55,7 @@ static void memory_read(struct reading *reading, void *handle)
 /* This version counts the driver's reserved memory as used. */
 static void memory_read_v1(struct reading *reading, void *handle)
 {
-    struct device *device = handle;
+    struct nvidia_device *device = handle;
     struct nv_memory memory = {0};
     if (device_succeeded(device, reading, DEVICE_CALL(device, memory, &memory)))
         memory_report(device, reading, memory.used, memory.total);
@@ -87,7 +87,7 @@ static void host_memory_read(struct reading *reading, void *handle)
 
 static void temperature_read(struct reading *reading, void *handle)
 {
-    const struct device *device = handle;
+    const struct nvidia_device *device = handle;
     struct nv_temperature query = {NV_VERSION(struct nv_temperature, 1), NV_TEMPERATURE_GPU, 0};
     enum nv_status status = DEVICE_CALL(device, temperature_v, &query);
     unsigned degrees = query.temperature;
@@ -102,8 +102,8 @@ static void memory_temperature_read(struct reading *reading, void *handle)
     device_report_field(handle, reading, METRIC_MEMORY_TEMPERATURE, NV_FI_DEV_MEMORY_TEMP, 1);
 }
 
-static void clock_report(const struct device *device, struct reading *reading, enum metric metric,
-                         unsigned domain)
+static void clock_report(const struct nvidia_device *device, struct reading *reading,
+                         enum metric metric, unsigned domain)
 {
     unsigned megahertz = 0;
     if (reading_wants(reading, metric) &&
@@ -119,7 +119,7 @@ static void clocks_read(struct reading *reading, void *handle)
 
 static void throttles_read(struct reading *reading, void *handle)
 {
-    const struct device *device = handle;
+    const struct nvidia_device *device = handle;
     uint64_t reasons = 0;
     if (!device_succeeded(device, reading, DEVICE_CALL(device, clock_reasons, &reasons)))
         return;
@@ -186,14 +186,14 @@ static const struct source host_memory_source = {
     SENSORS({.metric = METRIC_MEMORY_USED}, {.metric = METRIC_MEMORY_TOTAL}),
 };
 
-static bool device_is_integrated(const struct device *device)
+static bool device_is_integrated(const struct nvidia_device *device)
 {
     const char *chip = strstr(device->name, "GB10");
     return (chip && (chip[4] == '\0' || chip[4] == ' ')) || strstr(device->name, "Thor") ||
            strstr(device->name, "Orin");
 }
 
-void nvidia_attach_status(struct gpu *gpu, const struct device *device)
+void nvidia_attach_status(struct sampled_gpu *gpu, const struct nvidia_device *device)
 {
     if (device_is_integrated(device))
         gpu_add_source(gpu, &host_memory_source);

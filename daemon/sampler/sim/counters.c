@@ -82,8 +82,8 @@ static int sim_admit(void *context, struct input *input, struct buffer *why)
     return 0;
 }
 
-static int sim_survey(void *state, const struct stream_order *order, struct plan *plan,
-                      struct buffer *why)
+static int sim_discovery(void *state, const struct stream_order *order, struct plan *plan,
+                         struct buffer *why)
 {
     (void)state;
     reason_set(&plan->source, "counters");
@@ -102,7 +102,7 @@ static int sim_start(void *state, const struct stream_order *order, struct plan 
     if (faults_find(&faults, "held", index, NULL))
         return FAIL(why, -EBUSY, COUNTERS_HELD);
 
-    int r = sim_survey(state, order, plan, why);
+    int r = sim_discovery(state, order, plan, why);
     if (r < 0)
         return r;
     struct sim_stream *stream = *device = malloc(sizeof(*stream));
@@ -122,7 +122,7 @@ static int sim_read(void *device, struct rows *rows, struct buffer *why)
     struct sim_stream *stream = device;
     CLEANUP(array_cleanup) fault_array faults = {0};
     faults_load(&faults, stream->faults_path);
-    faults_strike(&faults, stream->index, "counters");
+    faults_inject(&faults, stream->index, "counters");
     const struct fault *drop = faults_find(&faults, "drop", stream->index, NULL);
     bool slow = faults_find(&faults, "slow", stream->index, NULL);
     if (slow)
@@ -156,5 +156,5 @@ static int sim_counters_open(struct host *host, void **state)
 const struct backend sim_counters_backend = {
     .vendor = "sim-counters",
     .open = sim_counters_open,
-    .counters = &(const struct counter_operations){sim_survey, sim_start, sim_read, free},
+    .counters = &(const struct counter_operations){sim_discovery, sim_start, sim_read, free},
 };

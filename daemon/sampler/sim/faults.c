@@ -46,7 +46,7 @@ const struct fault *faults_find(const fault_array *faults, const char *kind, int
     return NULL;
 }
 
-void faults_strike(const fault_array *faults, int64_t gpu, const char *source)
+void faults_inject(const fault_array *faults, int64_t gpu, const char *source)
 {
     if (faults_find(faults, "abort", gpu, source)) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0});

@@ -25,7 +25,7 @@ const struct fault *faults_find(const fault_array *faults, const char *kind, int
                                 const char *word);
 
 /* Aborts or hangs, if a fault says that reading this source does. */
-void faults_strike(const fault_array *faults, int64_t gpu, const char *source);
+void faults_inject(const fault_array *faults, int64_t gpu, const char *source);
 
 /* The first fault of a kind that does not exist, or NULL. */
 const struct fault *faults_find_unknown(const fault_array *faults);

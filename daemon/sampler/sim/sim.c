@@ -137,7 +137,7 @@ static void sim_read(struct reading *reading, void *device)
     int64_t index = look.device->index;
     enum sim_source source = reading_argument(reading);
     faults_load(&look.faults, look.device->faults_path);
-    faults_strike(&look.faults, index, sources[source].name);
+    faults_inject(&look.faults, index, sources[source].name);
 
     look.now = roundup(clock_now(), NS_PER_US);
     if (faults_find(&look.faults, "vanish", index, NULL))
@@ -147,7 +147,7 @@ static void sim_read(struct reading *reading, void *device)
     ARRAY_FREE(&look.faults);
 }
 
-static void sim_add(struct gpu *gpu, enum sim_source which, struct source source)
+static void sim_add(struct sampled_gpu *gpu, enum sim_source which, struct source source)
 {
     source.name = sources[which].name;
     source.read = sim_read;
@@ -155,7 +155,7 @@ static void sim_add(struct gpu *gpu, enum sim_source which, struct source source
     gpu_add_source(gpu, &source);
 }
 
-static int sim_attach(void *state, struct gpu *gpu, void *handle)
+static int sim_attach(void *state, struct sampled_gpu *gpu, void *handle)
 {
     (void)state;
     const struct sim_device *device = handle;

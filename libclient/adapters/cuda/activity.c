@@ -5,7 +5,7 @@
 #include "libclient/adapters/cuda/cupti.h"
 #include "libclient/adapters/kernels/symbols.h"
 #include "libclient/adapters/kernels/tracer.h"
-#include "libclient/keeper.h"
+#include "libclient/listener.h"
 #include "proto/base/array.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/lock.h"
@@ -184,7 +184,7 @@ static void flusher_start(void)
     atexit(flusher_finish);
 
     pthread_t thread;
-    if (keeper_start(&thread, flusher_run))
+    if (listener_start(&thread, flusher_run))
         pthread_detach(thread);
 }
 

@@ -12,7 +12,7 @@
 #define CUPTI_FILE "libcupti.so"
 #define RUNTIME_FILE "libcudart.so"
 
-struct cupti cupti;
+struct tracing_cupti cupti;
 
 struct search {
     const char *file;
@@ -79,23 +79,23 @@ static void *library_find(void)
 bool cupti_load(void)
 {
     static const struct import of_cupti[] = {
-        IMPORT(cupti, cuptiSubscribe),
-        IMPORT(cupti, cuptiUnsubscribe),
-        IMPORT(cupti, cuptiGetCallbackName),
-        IMPORT(cupti, cuptiEnableCallback),
-        IMPORT(cupti, cuptiEnableDomain),
-        IMPORT(cupti, cuptiGetResultString),
-        IMPORT(cupti, cuptiActivityRegisterTimestampCallback),
-        IMPORT(cupti, cuptiActivityRegisterCallbacks),
-        IMPORT(cupti, cuptiActivityEnable),
-        IMPORT(cupti, cuptiActivityGetNextRecord),
-        IMPORT(cupti, cuptiActivityFlushAll),
+        IMPORT(tracing_cupti, cuptiSubscribe),
+        IMPORT(tracing_cupti, cuptiUnsubscribe),
+        IMPORT(tracing_cupti, cuptiGetCallbackName),
+        IMPORT(tracing_cupti, cuptiEnableCallback),
+        IMPORT(tracing_cupti, cuptiEnableDomain),
+        IMPORT(tracing_cupti, cuptiGetResultString),
+        IMPORT(tracing_cupti, cuptiActivityRegisterTimestampCallback),
+        IMPORT(tracing_cupti, cuptiActivityRegisterCallbacks),
+        IMPORT(tracing_cupti, cuptiActivityEnable),
+        IMPORT(tracing_cupti, cuptiActivityGetNextRecord),
+        IMPORT(tracing_cupti, cuptiActivityFlushAll),
     };
     static const struct import of_driver[] = {
-        IMPORT(cupti, cuDeviceGet),
-        IMPORT(cupti, cuDeviceGetName),
-        IMPORT(cupti, cuDeviceGetUuid),
-        IMPORT(cupti, cuDeviceGetPCIBusId),
+        IMPORT(tracing_cupti, cuDeviceGet),
+        IMPORT(tracing_cupti, cuDeviceGetName),
+        IMPORT(tracing_cupti, cuDeviceGetUuid),
+        IMPORT(tracing_cupti, cuDeviceGetPCIBusId),
     };
     void *library = library_find(), *driver = dlopen("libcuda.so.1", RTLD_NOW);
     if (!library || !driver) {

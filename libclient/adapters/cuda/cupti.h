@@ -82,7 +82,7 @@ typedef void cu_buffer_wanted(uint8_t **buffer, size_t *size, size_t *records_ma
 typedef void cu_buffer_filled(void *context, uint32_t stream, uint8_t *buffer, size_t size,
                               size_t used);
 
-struct cupti {
+struct tracing_cupti {
     int (*cuptiSubscribe)(void **subscriber, cu_callback *callback, void *user);
     int (*cuptiUnsubscribe)(void *subscriber);
     int (*cuptiGetCallbackName)(uint32_t domain, uint32_t id, const char **name);
@@ -101,7 +101,7 @@ struct cupti {
     int (*cuDeviceGetPCIBusId)(char *address, int size, int device);
 };
 
-extern struct cupti cupti;
+extern struct tracing_cupti cupti;
 
 /* Fills `cupti`, or complains. */
 bool cupti_load(void);

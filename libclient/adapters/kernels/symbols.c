@@ -9,7 +9,7 @@
 #include "proto/base/text.h"
 #include "proto/pool.h"
 
-struct symbol {
+struct demangled_name {
     char *name; /* NULL if it could not be demangled */
     char mangled[];
 };
@@ -28,9 +28,9 @@ static void symbols_find_demangler(void)
     symbols.demangle = dlsym(library ?: RTLD_DEFAULT, "__cxa_demangle");
 }
 
-static const struct symbol *symbols_add(uint64_t hash, const char *mangled, size_t length)
+static const struct demangled_name *symbols_add(uint64_t hash, const char *mangled, size_t length)
 {
-    AUTO_FREE struct symbol *symbol = malloc(sizeof(*symbol) + length + 1);
+    AUTO_FREE struct demangled_name *symbol = malloc(sizeof(*symbol) + length + 1);
     if (!symbol || map_put(&symbols.by_hash, hash, symbol) < 0)
         return NULL;
     memcpy(symbol->mangled, mangled, length + 1);
@@ -49,7 +49,7 @@ const char *symbol_name(const char *symbol)
 
     uint64_t hash = text_hash(symbol, length);
     pthread_mutex_lock(&symbols.lock);
-    const struct symbol *known =
+    const struct demangled_name *known =
         map_get(&symbols.by_hash, hash) ?: symbols_add(hash, symbol, length);
     pthread_mutex_unlock(&symbols.lock);
     return known && known->name && strcmp(known->mangled, symbol) == 0 ? known->name : symbol;

@@ -7,22 +7,22 @@
 
 static struct map devices;
 
-static struct device *devices_add(ze_device_handle_t handle)
+static struct level_zero_device *devices_add(ze_device_handle_t handle)
 {
     /* With this type the resolution is in ticks a second, and so exact. */
     ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2};
     if (ze.zeDeviceGetProperties(handle, &properties) != ZE_RESULT_SUCCESS ||
         properties.timerResolution == 0)
         return NULL;
-    struct device *device = map_add_new(&devices, (uintptr_t)handle, sizeof(*device));
+    struct level_zero_device *device = map_add_new(&devices, (uintptr_t)handle, sizeof(*device));
     if (!device)
         return NULL;
 
     unsigned bits = properties.kernelTimestampValidBits;
-    *device = (struct device){.handle = handle,
-                              .tick_ns = (double)NS_PER_S / (double)properties.timerResolution,
-                              .mask = bits > 0 && bits < 62 ? (UINT64_C(1) << bits) - 1
-                                                            : UINT64_MAX >> 2};
+    *device = (struct level_zero_device){
+        .handle = handle,
+        .tick_ns = (double)NS_PER_S / (double)properties.timerResolution,
+        .mask = bits > 0 && bits < 62 ? (UINT64_C(1) << bits) - 1 : UINT64_MAX >> 2};
     properties.name[sizeof(properties.name) - 1] = '\0';
     device_set_name(&device->description, properties.name);
     uuid_format(device->description.uuid, properties.uuid.id);
@@ -34,13 +34,13 @@ static struct device *devices_add(ze_device_handle_t handle)
     return device;
 }
 
-struct device *device_get(ze_device_handle_t handle)
+struct level_zero_device *device_get(ze_device_handle_t handle)
 {
     return map_get(&devices, (uintptr_t)handle) ?: devices_add(handle);
 }
 
 /* The driver's own host time is on another clock. The narrowest try was not preempted. */
-static void device_anchor(struct device *device)
+static void device_anchor(struct level_zero_device *device)
 {
     int64_t narrowest = TIME_NEVER;
     for (int i = 0; i < ANCHOR_TRIES; i++) {
@@ -59,8 +59,8 @@ static void device_anchor(struct device *device)
 
 /* Timestamps wrap, in as little as a few minutes. Work starts soon after its launch, however late
  * it is looked at, so that tells which lap is meant. */
-bool device_place(struct device *device, const ze_kernel_timestamp_data_t *ticks, int64_t launched,
-                  struct work *work)
+bool device_place(struct level_zero_device *device, const ze_kernel_timestamp_data_t *ticks,
+                  int64_t launched, struct work *work)
 {
     if (clock_now() - device->anchor_time > ANCHOR_LIFE_NS)
         device_anchor(device);

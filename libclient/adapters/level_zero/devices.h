@@ -3,7 +3,7 @@
 
 #include "libclient/adapters/level_zero/loader.h"
 
-struct device {
+struct level_zero_device {
     ze_device_handle_t handle;
     struct pool_device description;
     double tick_ns;
@@ -13,8 +13,8 @@ struct device {
 };
 
 /* NULL if it cannot be asked. It lasts as long as the process. */
-struct device *device_get(ze_device_handle_t handle);
+struct level_zero_device *device_get(ze_device_handle_t handle);
 
 /* Sets the times of work that was launched at `launched`; false if the clock cannot be read. */
-bool device_place(struct device *device, const ze_kernel_timestamp_data_t *ticks, int64_t launched,
-                  struct work *work);
+bool device_place(struct level_zero_device *device, const ze_kernel_timestamp_data_t *ticks,
+                  int64_t launched, struct work *work);

@@ -6,7 +6,7 @@ static ARRAY_OF(struct flight) flights;
 
 bool flight_prepare(struct flight *flight)
 {
-    const struct command *command = &flight->command;
+    const struct level_zero_command *command = &flight->command;
     flight->launched = clock_now();
     if (!tracer_stamp(&flight->launch))
         return false;
@@ -31,7 +31,7 @@ void flights_add(const struct flight *flight)
 /* False if it has not finished. */
 static bool flight_land(struct flight *flight)
 {
-    const struct command *command = &flight->command;
+    const struct level_zero_command *command = &flight->command;
     ze_kernel_timestamp_data_t ticks;
     if (!event_read(command->event, &ticks) ||
         (flight->was_signalled && (ticks.kernelStart == flight->stale.kernelStart ||

@@ -6,8 +6,8 @@
 #include "libclient/adapters/level_zero/lists.h"
 
 struct flight {
-    struct command command;
-    struct list *list;
+    struct level_zero_command command;
+    struct command_list *list;
     uint32_t queue;
     struct launch launch;
     int64_t launched;

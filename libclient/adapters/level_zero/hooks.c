@@ -42,7 +42,7 @@ static void immediate_list_created(HOOK_PARAMETERS(ze_command_list_create_immedi
 static void list_end(ze_command_list_handle_t handle, bool for_good)
 {
     LOCKED(&lock);
-    struct list *list = lists_find(handle);
+    struct command_list *list = lists_find(handle);
     if (!list)
         return;
     flights_end(list);
@@ -129,8 +129,8 @@ static void event_waited(HOOK_PARAMETERS(void))
 }
 
 /* A list that is built while paused may be executed later, so its commands always get events. */
-static struct flight *append_prepare(struct list *list, ze_event_handle_t *signal, const char *name,
-                                     bool is_copy)
+static struct flight *append_prepare(struct command_list *list, ze_event_handle_t *signal,
+                                     const char *name, bool is_copy)
 {
     flights_land(false);
     AUTO_FREE struct flight *flight = malloc(sizeof(*flight));
@@ -168,7 +168,7 @@ static void appended(HOOK_PARAMETERS(void))
     static void appending_##kind(HOOK_PARAMETERS(ze_command_list_append_##kind##_params_t))        \
     {                                                                                              \
         LOCKED(&lock);                                                                             \
-        struct list *list = lists_find(*call->phCommandList);                                      \
+        struct command_list *list = lists_find(*call->phCommandList);                              \
         *note = list ? append_prepare(list, call->phSignalEvent, name, is_copy) : NULL;            \
     }
 
@@ -179,7 +179,7 @@ DEFINE_APPENDING(memory_copy, copy_name(list, *call->pdstptr, *call->psrcptr), t
 DEFINE_APPENDING(memory_copy_region, copy_name(list, *call->pdstptr, *call->psrcptr), true)
 DEFINE_APPENDING(memory_fill, COPY_FILL, true)
 
-static void list_prepare(struct list *list, uint32_t queue, flight_array *prepared)
+static void list_prepare(struct command_list *list, uint32_t queue, flight_array *prepared)
 {
     ARRAY_FOREACH(command, &list->commands) {
         struct flight flight = {.command = *command, .list = list, .queue = queue};
@@ -196,7 +196,7 @@ static void executing(HOOK_PARAMETERS(ze_command_queue_execute_command_lists_par
     flights_land(true);
     flight_array *prepared = *note = calloc(1, sizeof(*prepared));
     for (uint32_t i = 0; prepared && *call->pphCommandLists && i < *call->pnumCommandLists; i++) {
-        struct list *list = lists_find((*call->pphCommandLists)[i]);
+        struct command_list *list = lists_find((*call->pphCommandLists)[i]);
         if (list)
             list_prepare(list, queue_number(*call->phCommandQueue), prepared);
     }

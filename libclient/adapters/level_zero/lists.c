@@ -13,20 +13,21 @@ void lists_add(ze_command_list_handle_t handle, ze_context_handle_t context,
                ze_device_handle_t device, bool immediate)
 {
     uint64_t key = (uintptr_t)handle;
-    struct list *list = map_get(&lists, key) ?: map_add_new(&lists, key, sizeof(*list));
+    struct command_list *list = map_get(&lists, key) ?: map_add_new(&lists, key, sizeof(*list));
     if (!list)
         return;
     ARRAY_FREE(&list->commands);
-    *list = (struct list){.context = context, .device = device_get(device), .immediate = immediate};
+    *list = (struct command_list){
+        .context = context, .device = device_get(device), .immediate = immediate};
 }
 
-struct list *lists_find(ze_command_list_handle_t handle)
+struct command_list *lists_find(ze_command_list_handle_t handle)
 {
-    struct list *list = map_get(&lists, (uintptr_t)handle);
+    struct command_list *list = map_get(&lists, (uintptr_t)handle);
     return list && list->context ? list : NULL;
 }
 
-void list_clear(struct list *list)
+void list_clear(struct command_list *list)
 {
     ARRAY_FOREACH(command, &list->commands)
         if (command->own)
@@ -37,7 +38,7 @@ void list_clear(struct list *list)
 void lists_forget(ze_context_handle_t context)
 {
     for (size_t i = 0; i < lists.capacity; i++) {
-        struct list *list = lists.entries[i].value;
+        struct command_list *list = lists.entries[i].value;
         if (list && list->context == context) {
             ARRAY_FREE(&list->commands);
             list->context = NULL;
@@ -61,7 +62,7 @@ const char *kernel_name(ze_kernel_handle_t kernel)
     return symbol_name(known);
 }
 
-static bool memory_is_on_device(const struct list *list, const void *address)
+static bool memory_is_on_device(const struct command_list *list, const void *address)
 {
     ze_memory_allocation_properties_t properties = {
         .stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
@@ -69,7 +70,7 @@ static bool memory_is_on_device(const struct list *list, const void *address)
     return properties.type == ZE_MEMORY_TYPE_DEVICE;
 }
 
-const char *copy_name(const struct list *list, const void *destination, const void *source)
+const char *copy_name(const struct command_list *list, const void *destination, const void *source)
 {
     if (memory_is_on_device(list, source))
         return memory_is_on_device(list, destination) ? COPY_ON_DEVICE : COPY_TO_HOST;

@@ -4,31 +4,31 @@
 #include "libclient/adapters/level_zero/devices.h"
 #include "proto/base/array.h"
 
-struct command {
+struct level_zero_command {
     const char *name;        /* lasts as long as the process */
     ze_event_handle_t event; /* that it signals; NULL if it cannot be timed */
     bool own;                /* the event is the adapter's */
     bool is_copy;
 };
 
-struct list {
+struct command_list {
     ze_context_handle_t context; /* NULL once the list is destroyed */
-    struct device *device;
+    struct level_zero_device *device;
     bool immediate;
-    ARRAY_OF(struct command) commands; /* of a list that is not immediate */
+    ARRAY_OF(struct level_zero_command) commands; /* of a list that is not immediate */
 };
 
 void lists_add(ze_command_list_handle_t handle, ze_context_handle_t context,
                ze_device_handle_t device, bool immediate);
 
 /* NULL for one that is not known. */
-struct list *lists_find(ze_command_list_handle_t handle);
+struct command_list *lists_find(ze_command_list_handle_t handle);
 
 /* Forgets the commands, and takes back their events. */
-void list_clear(struct list *list);
+void list_clear(struct command_list *list);
 
 /* Before their context is destroyed. */
 void lists_forget(ze_context_handle_t context);
 
 const char *kernel_name(ze_kernel_handle_t kernel);
-const char *copy_name(const struct list *list, const void *destination, const void *source);
+const char *copy_name(const struct command_list *list, const void *destination, const void *source);

@@ -8,7 +8,7 @@
 #include "proto/base/cleanup.h"
 
 /* A callback may come a little after the wait that ended the application's work. */
-#define EXIT_PATIENCE_MS 200
+#define EXIT_TIMEOUT_MS 200
 
 #define COPIES(X)                                                                                  \
     X(clEnqueueReadBuffer, 9, COPY_TO_HOST)                                                        \
@@ -36,10 +36,10 @@ struct enqueue {
 };
 
 /* From then until its callback. */
-struct command {
+struct opencl_command {
     struct launch launch;
     int64_t began, returned;
-    struct device *device;
+    struct opencl_device *device;
     uint32_t queue;
     const char *copy; /* its name, if it is one */
     char kernel[];
@@ -52,7 +52,7 @@ static pid_t commands_process;
 
 static void commands_await(void)
 {
-    for (int i = 0; i < EXIT_PATIENCE_MS && commands_pending > 0 && getpid() == commands_process;
+    for (int i = 0; i < EXIT_TIMEOUT_MS && commands_pending > 0 && getpid() == commands_process;
          i++)
         nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
 }
@@ -69,7 +69,7 @@ static bool event_time(cl_event event, cl_profiling_info name, cl_ulong *time)
     return next.clGetEventProfilingInfo(event, name, sizeof(*time), time, NULL) == CL_SUCCESS;
 }
 
-static void command_record(struct command *command, cl_event event)
+static void command_record(struct opencl_command *command, cl_event event)
 {
     cl_ulong queued, start, end;
     if (!event_time(event, CL_PROFILING_COMMAND_QUEUED, &queued) ||
@@ -91,7 +91,7 @@ static void command_record(struct command *command, cl_event event)
 
 static void command_complete(cl_event event, cl_int status, void *context)
 {
-    struct command *command = context;
+    struct opencl_command *command = context;
     if (commands_pending > 0 && status == CL_COMPLETE)
         command_record(command, event);
     else
@@ -100,12 +100,12 @@ static void command_complete(cl_event event, cl_int status, void *context)
     commands_pending--;
 }
 
-static struct command *command_new(cl_kernel kernel, const char *copy)
+static struct opencl_command *command_new(cl_kernel kernel, const char *copy)
 {
     size_t size = 0;
     if (kernel && next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size) != 0)
         size = 0;
-    struct command *command = calloc(1, sizeof(*command) + size + 1);
+    struct opencl_command *command = calloc(1, sizeof(*command) + size + 1);
     if (command && size > 0)
         next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, command->kernel, NULL);
     if (command)
@@ -119,8 +119,8 @@ static bool enqueue_watch(struct enqueue *enqueue, cl_command_queue queue, cl_ke
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int64_t returned = clock_now();
-    struct device *device = device_of_queue(queue);
-    struct command *command = device ? command_new(kernel, copy) : NULL;
+    struct opencl_device *device = device_of_queue(queue);
+    struct opencl_command *command = device ? command_new(kernel, copy) : NULL;
     if (!command)
         return false;
 

@@ -36,9 +36,9 @@ static void device_find_address(cl_device_id id, struct pool_device *device)
                            amd.pcie.function);
 }
 
-static struct device *devices_add(cl_device_id id)
+static struct opencl_device *devices_add(cl_device_id id)
 {
-    struct device *device = map_add_new(&devices, (uintptr_t)id, sizeof(*device));
+    struct opencl_device *device = map_add_new(&devices, (uintptr_t)id, sizeof(*device));
     if (!device)
         return NULL;
 
@@ -52,7 +52,7 @@ static struct device *devices_add(cl_device_id id)
     return device;
 }
 
-struct device *device_of_queue(cl_command_queue queue)
+struct opencl_device *device_of_queue(cl_command_queue queue)
 {
     cl_device_id id, parent;
     if (next.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(id), &id, NULL) != CL_SUCCESS)
@@ -67,7 +67,8 @@ struct device *device_of_queue(cl_command_queue queue)
 
 /* Not every device can tell its time, but each stamps a command while it is being enqueued. Moving
  * the offset no more than each such stamp demands closes in on the truth, and follows drift. */
-int64_t device_calibrate(struct device *device, uint64_t reading, int64_t earliest, int64_t latest)
+int64_t device_calibrate(struct opencl_device *device, uint64_t reading, int64_t earliest,
+                         int64_t latest)
 {
     int64_t low = (int64_t)((uint64_t)earliest - reading);
     int64_t high = (int64_t)((uint64_t)latest - reading);

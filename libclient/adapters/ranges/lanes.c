@@ -7,20 +7,20 @@
 #include "libclient/adapters/ranges/entry.h"
 #include "proto/base/array.h"
 
-struct lane {
+struct domain_stack {
     uint64_t domain;
     size_t depth;               /* 0 in a lane that is free for any domain */
     bool nested;                /* on libgpureel's stack */
     ARRAY_OF(uint64_t) handles; /* otherwise, of the outermost ranges: all, if memory allowed */
 };
 
-typedef ARRAY_OF(struct lane) lane_array;
+typedef ARRAY_OF(struct domain_stack) lane_array;
 
 static pthread_once_t key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t key;
 static bool key_made;
 
-static void lane_end(struct lane *lane)
+static void lane_end(struct domain_stack *lane)
 {
     if (lane->nested)
         gpureel_pop();
@@ -60,7 +60,7 @@ static lane_array *lanes_get(void)
     return lanes;
 }
 
-static struct lane *lane_find(const lane_array *lanes, uint64_t domain)
+static struct domain_stack *lane_find(const lane_array *lanes, uint64_t domain)
 {
     ARRAY_FOREACH(lane, lanes)
         if (lane->depth > 0 && lane->domain == domain)
@@ -68,9 +68,9 @@ static struct lane *lane_find(const lane_array *lanes, uint64_t domain)
     return NULL;
 }
 
-static struct lane *lane_open(lane_array *lanes, uint64_t domain, bool may_nest)
+static struct domain_stack *lane_open(lane_array *lanes, uint64_t domain, bool may_nest)
 {
-    struct lane *vacant = NULL;
+    struct domain_stack *vacant = NULL;
     ARRAY_FOREACH(lane, lanes) {
         if (lane->depth == 0)
             vacant = lane;
@@ -78,7 +78,7 @@ static struct lane *lane_open(lane_array *lanes, uint64_t domain, bool may_nest)
             may_nest = false;
     }
     if (!vacant) {
-        if (ARRAY_PUSH(lanes, (struct lane){0}) < 0)
+        if (ARRAY_PUSH(lanes, (struct domain_stack){0}) < 0)
             return NULL;
         vacant = &lanes->items[lanes->count - 1];
     }
@@ -94,7 +94,7 @@ int lane_push(uint64_t domain, const char *name, bool may_nest)
         return -1;
     entry_announce_range(name);
     lane_array *lanes = lanes_get();
-    struct lane *lane =
+    struct domain_stack *lane =
         lanes ? lane_find(lanes, domain) ?: lane_open(lanes, domain, may_nest) : NULL;
     if (!lane)
         return -1;
@@ -111,7 +111,7 @@ int lane_pop(uint64_t domain)
 {
     ENTRY(entered);
     lane_array *lanes = entered ? lanes_get() : NULL;
-    struct lane *lane = lanes ? lane_find(lanes, domain) : NULL;
+    struct domain_stack *lane = lanes ? lane_find(lanes, domain) : NULL;
     if (!lane)
         return -1;
     lane_end(lane);

@@ -19,11 +19,11 @@ static const struct parsed *receive(void)
 
 UNIT_TEST(samples_go_out_before_the_description_that_replaces_theirs)
 {
-    struct track *track = NULL;
-    outbox_describe(&outbox, &track, (struct series_record){.source = "first"});
-    outbox_add(&outbox, track, (struct sample){1000, 7});
-    outbox_describe(&outbox, &track, (struct series_record){.until = 2000});
-    assert_null(track);
+    struct series_buffer *buffered = NULL;
+    outbox_describe(&outbox, &buffered, (struct series_record){.source = "first"});
+    outbox_add(&outbox, buffered, (struct sample){1000, 7});
+    outbox_describe(&outbox, &buffered, (struct series_record){.until = 2000});
+    assert_null(buffered);
     assert_true(codec_is(receive(), &series_schema));
     assert_true(codec_is(receive(), &samples_schema));
     assert_true(codec_is(receive(), &series_schema));
@@ -31,14 +31,14 @@ UNIT_TEST(samples_go_out_before_the_description_that_replaces_theirs)
 
 UNIT_TEST(a_daemon_that_does_not_read_costs_bounded_memory_and_a_gap)
 {
-    struct track *track = NULL;
-    outbox_describe(&outbox, &track, (struct series_record){0});
+    struct series_buffer *buffered = NULL;
+    outbox_describe(&outbox, &buffered, (struct series_record){0});
     for (int64_t i = 1; i <= 2000000; i++) {
-        outbox_add(&outbox, track, (struct sample){i * NS_PER_US, i % 2 << 60});
+        outbox_add(&outbox, buffered, (struct sample){i * NS_PER_US, i % 2 << 60});
         if (i % 1000 == 0)
             outbox_batch(&outbox);
     }
-    assert_in_range(outbox.wire.out.size + track->samples.count * sizeof(struct sample), 1,
+    assert_in_range(outbox.wire.out.size + buffered->samples.count * sizeof(struct sample), 1,
                     9 << 20);
 
     while (outbox_flush(&outbox) == -EAGAIN)

@@ -5,15 +5,15 @@
 #include "daemon/sessions/standing.h"
 #include "daemon/sessions/timeline.h"
 
-enum track_role {
-    TRACK_RECORDED,
-    TRACK_UNPLACED, /* of a process that may yet join */
-    TRACK_IGNORED,
+enum recorded_series_role {
+    RECORDED_SERIES_RECORDED,
+    RECORDED_SERIES_UNPLACED, /* of a process that may yet join */
+    RECORDED_SERIES_IGNORED,
 };
 
-struct track {
+struct recorded_series {
     struct series *series;
-    enum track_role role;
+    enum recorded_series_role role;
     int64_t id; /* 0 until it is first described */
     int64_t interval_ns;
     int64_t from;
@@ -25,8 +25,8 @@ struct track {
 };
 
 /* A zeroed one is empty. */
-struct tracks {
-    ARRAY_OF(struct track) all;
+struct series_set {
+    ARRAY_OF(struct recorded_series) all;
     uint64_t generation;
     bool selection_changed;
     uint64_t gpus_described; /* the sum of their ids' hashes */
@@ -35,8 +35,8 @@ struct tracks {
     int64_t sampled_until; /* the latest sample written */
 };
 
-/* What writing one frame's tracks needs to know. */
-struct track_frame {
+/* What writing one frame's recorded series needs to know. */
+struct recorded_series_frame {
     struct buffer *out;
     struct samples_writer *samples; /* scratch */
     const struct inventory *inventory;
@@ -46,10 +46,11 @@ struct track_frame {
     int64_t *next_id;
     bool checkpoint;
     bool fresh; /* take each newest sample, and judge each process, whether it is due or not */
-    enum standing (*place)(const void *context, const struct lineage *process, const char *gpu);
+    enum standing (*place)(const void *context, const struct process_info *process,
+                           const char *gpu);
     const void *context;
 };
 
 /* Writes descriptions, samples, gaps, events and signs of sharing since the last call. */
-void tracks_write(struct tracks *tracks, const struct track_frame *frame);
-void tracks_deinit(struct tracks *tracks);
+void series_set_write(struct series_set *series_set, const struct recorded_series_frame *frame);
+void series_set_deinit(struct series_set *series_set);

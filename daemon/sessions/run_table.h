@@ -1,26 +1,26 @@
-/* The deck: every run that is not yet complete on disk, and what they all share. */
+/* The run table: every run that is not yet complete on disk, and what they all share. */
 #pragma once
 
 #include "daemon/account.h"
-#include "daemon/hardware/hub.h"
+#include "daemon/hardware/hardware.h"
 #include "daemon/pools/pool_reader.h"
 #include "daemon/storage/store.h"
 #include "daemon/storage/writer.h"
 
-struct deck {
+struct run_table {
     sd_event *event;
     const struct config *config;
-    struct hub *hub;
+    struct hardware *hardware;
     struct store store;
     int store_error; /* why the state folder could not be made anew, or 0 */
     unsigned counted_reopenings;
-    struct writer *writer;
+    struct frame_writer *writer;
     int simulated; /* how many GPUs are */
     char host[72], boot[40];
 
     account_array accounts;
-    struct nudge nudge;
-    ARRAY_OF(struct run *) runs;
+    struct interrupter interrupter;
+    ARRAY_OF(struct live_run *) runs;
     struct pool_scratch pool_scratch;
     struct samples_writer samples_scratch;
 
@@ -35,44 +35,45 @@ struct deck {
     uint64_t sweeps;
 };
 
-/* The caller has filled in `event`, `config`, `hub`, `simulated` and a closed `store` with its ID.
- * On failure, with `why`, it still calls deck_deinit; -EWOULDBLOCK means that another daemon holds
- * the folder. */
-int deck_init(struct deck *deck, const char *state_dir, struct buffer *why);
-void deck_deinit(struct deck *deck);
+/* The caller has filled in `event`, `config`, `hardware`, `simulated` and a closed `store` with its
+ * ID. On failure, with `why`, it still calls run_table_deinit; -EWOULDBLOCK means that another
+ * daemon holds the folder. */
+int run_table_init(struct run_table *run_table, const char *state_dir, struct buffer *why);
+void run_table_deinit(struct run_table *run_table);
 
-void deck_step(struct deck *deck, struct alarm *alarm);
+void run_table_step(struct run_table *run_table, struct alarm *alarm);
 
 /* Frees the memory that only live runs need. */
-void deck_rest(struct deck *deck);
+void run_table_rest(struct run_table *run_table);
 
 /* With `closing` set: whether all that can be written has been. */
-bool deck_is_flushed(const struct deck *deck);
+bool run_table_is_flushed(const struct run_table *run_table);
 
 /* Whether a run needs the daemon to stay. A stopped run that the disk has no room for does not. */
-bool deck_is_busy(const struct deck *deck);
+bool run_table_is_busy(const struct run_table *run_table);
 
 /* The user's account, with their reels counted in it. NULL without memory. */
-struct account *deck_account(struct deck *deck, uid_t uid);
+struct account *run_table_account(struct run_table *run_table, uid_t uid);
 
 /* Counts the account's reels anew, after files have changed behind its back. */
-void deck_recount(struct deck *deck, struct account *account);
+void run_table_recount(struct run_table *run_table, struct account *account);
 
 /* Follows the state folder if it has been removed, renamed or replaced, and sets `store_error`. */
-void deck_refresh(struct deck *deck);
+void run_table_refresh(struct run_table *run_table);
 
 /* Whether the standby folder has room for every run, should the daemon leave with no state
  * folder. */
-bool deck_can_leave(const struct deck *deck);
+bool run_table_can_leave(const struct run_table *run_table);
 
 /* The name's run with the highest number, live or ending; NULL if there is none. */
-struct run *deck_find_newest(const struct deck *deck, const struct run_key *key);
+struct live_run *run_table_find_newest(const struct run_table *run_table,
+                                       const struct run_key *key);
 
 /* The run with that key; for RUN_LATEST, the name's live run. NULL if there is none. */
-struct run *deck_find(const struct deck *deck, const struct run_key *key);
+struct live_run *run_table_find(const struct run_table *run_table, const struct run_key *key);
 
 /* Gives up the user's oldest run that has stopped with not a byte on the disk, if there is one. */
-void deck_drop_unwritten(struct deck *deck, const struct account *owner);
+void run_table_drop_unwritten(struct run_table *run_table, const struct account *owner);
 
 /* Removes a stopped run's reel. */
-int deck_remove(struct deck *deck, const struct stored_run *stored);
+int run_table_remove(struct run_table *run_table, const struct stored_run *stored);

@@ -5,9 +5,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#define LINEAGE_DEPTH_MAX 32
+#define PROCESS_INFO_DEPTH_MAX 32
 
-struct lineage {
+struct process_info {
     bool known; /* false if it has gone, or lies outside our view */
     uid_t uid;
     char name[64];
@@ -16,11 +16,12 @@ struct lineage {
     int64_t started; /* in the kernel's ticks since boot */
     int64_t job;     /* the Slurm job that it runs in, or 0 */
     size_t depth;
-    pid_t pids[LINEAGE_DEPTH_MAX]; /* itself, its parent and so on; itself even if not `known` */
+    pid_t
+        pids[PROCESS_INFO_DEPTH_MAX]; /* itself, its parent and so on; itself even if not `known` */
 };
 
-void lineage_read(struct lineage *lineage, pid_t pid);
-bool lineage_includes(const struct lineage *lineage, pid_t ancestor);
+void process_info_read(struct process_info *process_info, pid_t pid);
+bool process_info_includes(const struct process_info *process_info, pid_t ancestor);
 
 /* A descriptor that becomes readable when the process exits, or a negative errno. */
-int lineage_open_pidfd(pid_t pid);
+int process_info_open_pidfd(pid_t pid);

@@ -1,11 +1,11 @@
-#include "libclient/keeper.h"
+#include "libclient/listener.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <signal.h>
 #include <sys/socket.h>
 
-bool keeper_start(pthread_t *thread, void *(*run)(void *))
+bool listener_start(pthread_t *thread, void *(*run)(void *))
 {
     sigset_t all, before;
     sigfillset(&all);
@@ -15,7 +15,7 @@ bool keeper_start(pthread_t *thread, void *(*run)(void *))
     return r == 0;
 }
 
-void keeper_listen(int socket)
+void listener_listen(int socket)
 {
     /* Unlike poll, recv holds on to the socket and not to its number. So the connection outlives an
      * application's closing of all descriptors, and its end is still noticed. */
@@ -25,7 +25,7 @@ void keeper_listen(int socket)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
 }
 
-void keeper_join(pthread_t thread, bool interrupt)
+void listener_join(pthread_t thread, bool interrupt)
 {
     /* pthread_cancel aborts the process if it cannot load the unwinder. */
     if (interrupt && !dlopen(LIBGCC_S_SO, RTLD_NOW)) {

@@ -17,10 +17,10 @@ struct turn {
 typedef ARRAY_OF(struct turn) turn_array;
 
 /* Notes a request, in the order of their ticks, and gives the time that it is to have. */
-int64_t turns_add(turn_array *turns, uint64_t tick, int64_t time);
+int64_t state_times_add(turn_array *state_times, uint64_t tick, int64_t time);
 
 /* The time nearest to `time` that lies between the same requests as `tick` does. */
-int64_t turns_confine(const turn_array *turns, uint64_t tick, int64_t time);
+int64_t state_times_confine(const turn_array *state_times, uint64_t tick, int64_t time);
 
 /* Whether every request precedes both, so that nothing from there on needs confining. */
-bool turns_are_before(const turn_array *turns, uint64_t tick, int64_t time);
+bool state_times_are_before(const turn_array *state_times, uint64_t tick, int64_t time);

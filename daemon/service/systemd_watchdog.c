@@ -1,19 +1,19 @@
-#include "daemon/service/watchdog.h"
+#include "daemon/service/systemd_watchdog.h"
 
 #include <inttypes.h>
 #include <systemd/sd-daemon.h>
 
 #define PINGS_PER_PERIOD 3
 
-void watchdog_init(struct watchdog *watchdog)
+void systemd_watchdog_init(struct systemd_watchdog *watchdog)
 {
     uint64_t period_us = 0;
-    *watchdog = (struct watchdog){0};
+    *watchdog = (struct systemd_watchdog){0};
     if (sd_watchdog_enabled(true, &period_us) > 0)
         watchdog->period_ns = (int64_t)period_us * NS_PER_US;
 }
 
-void watchdog_wake(struct watchdog *watchdog, int64_t now)
+void systemd_watchdog_wake(struct systemd_watchdog *watchdog, int64_t now)
 {
     if (!watchdog->period_ns || watchdog->armed)
         return;
@@ -22,7 +22,7 @@ void watchdog_wake(struct watchdog *watchdog, int64_t now)
     watchdog->busy_at = now;
 }
 
-void watchdog_step(struct watchdog *watchdog, bool idle, struct alarm *alarm)
+void systemd_watchdog_step(struct systemd_watchdog *watchdog, bool idle, struct alarm *alarm)
 {
     if (!idle)
         watchdog->busy_at = alarm->now;

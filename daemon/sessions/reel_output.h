@@ -4,7 +4,7 @@
 #include "daemon/storage/writer.h"
 #include "proto/codec.h"
 
-struct tape {
+struct reel_output {
     struct write_job job;
     bool busy;
     bool due; /* someone waits for the next frame */
@@ -21,21 +21,22 @@ struct tape {
     int64_t submitted_at;
 };
 
-/* Takes `files`. `done` is called for each frame, and calls tape_finish. */
-void tape_init(struct tape *tape, struct reel_files *files, void (*done)(struct write_job *job));
-void tape_deinit(struct tape *tape);
+/* Takes `files`. `done` is called for each frame, and calls reel_output_finish. */
+void reel_output_init(struct reel_output *output, struct reel_files *files,
+                      void (*done)(struct write_job *job));
+void reel_output_deinit(struct reel_output *output);
 
 /* False once so many notes wait for a failing disk that no more should be made. */
-bool tape_has_room(const struct tape *tape);
-void tape_note(struct tape *tape, const struct schema *schema, const void *record);
+bool reel_output_has_room(const struct reel_output *output);
+void reel_output_note(struct reel_output *output, const struct schema *schema, const void *record);
 
 /* Asks for a frame soon, and gives its number. */
-uint64_t tape_flush(struct tape *tape);
+uint64_t reel_output_flush(struct reel_output *output);
 
 /* 0 once that frame or a later one is written, -EINPROGRESS, or the error that it met. */
-int tape_outcome(const struct tape *tape, uint64_t frame);
+int reel_output_outcome(const struct reel_output *output, uint64_t frame);
 
 /* Starts a frame; the caller appends to what this gives, and submits `job`. */
-struct buffer *tape_begin(struct tape *tape);
-void tape_add_notes(struct tape *tape);
-void tape_finish(struct tape *tape);
+struct buffer *reel_output_begin(struct reel_output *output);
+void reel_output_add_notes(struct reel_output *output);
+void reel_output_finish(struct reel_output *output);

@@ -1,4 +1,4 @@
-#include "daemon/lineage.h"
+#include "daemon/process_info.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -29,7 +29,7 @@ static int64_t stat_field(const char *stat, int field)
     return at ? strtoll(at, NULL, 10) : 0;
 }
 
-static void lineage_read_status(struct lineage *lineage, pid_t pid)
+static void process_info_read_status(struct process_info *process_info, pid_t pid)
 {
     char status[8192];
     if (!proc_read(pid, "status", status, sizeof(status)))
@@ -37,12 +37,12 @@ static void lineage_read_status(struct lineage *lineage, pid_t pid)
 
     const char *uid = strstr(status, "\nUid:");
     const char *pids = strstr(status, "\nNSpid:\t");
-    lineage->known = uid;
+    process_info->known = uid;
     if (uid)
-        lineage->uid = (uid_t)strtoul(uid + strlen("\nUid:"), NULL, 10);
+        process_info->uid = (uid_t)strtoul(uid + strlen("\nUid:"), NULL, 10);
     if (pids) {
         pids += strlen("\nNSpid:\t");
-        lineage->nested = pids[strcspn(pids, "\t\n")] == '\t';
+        process_info->nested = pids[strcspn(pids, "\t\n")] == '\t';
     }
 }
 
@@ -61,10 +61,10 @@ static int64_t job_of_cgroups(pid_t pid)
 static int64_t job_of_step_daemon(pid_t pid, const char *stat)
 {
     char title[64];
-    struct lineage daemon = {0};
+    struct process_info daemon = {0};
     if (!strstr(stat, "(slurmstepd)"))
         return 0;
-    lineage_read_status(&daemon, pid);
+    process_info_read_status(&daemon, pid);
     const char *job =
         daemon.known && daemon.uid == 0 && proc_read(pid, "cmdline", title, sizeof(title))
             ? text_after(title, "slurmstepd: [")
@@ -72,43 +72,43 @@ static int64_t job_of_step_daemon(pid_t pid, const char *stat)
     return job ? strtoll(job, NULL, 10) : 0;
 }
 
-void lineage_read(struct lineage *lineage, pid_t pid)
+void process_info_read(struct process_info *process_info, pid_t pid)
 {
     char stat[1024];
-    *lineage = (struct lineage){.depth = 1, .pids = {pid}};
+    *process_info = (struct process_info){.depth = 1, .pids = {pid}};
     if (!proc_read(pid, "stat", stat, sizeof(stat)))
         return;
 
     const char *name = strchr(stat, '(');
     const char *name_end = strrchr(stat, ')');
     if (name && name_end > name)
-        snprintf(lineage->name, sizeof(lineage->name), "%.*s", (int)(name_end - name - 1),
+        snprintf(process_info->name, sizeof(process_info->name), "%.*s", (int)(name_end - name - 1),
                  name + 1);
-    lineage->started = stat_field(stat, STAT_STARTED_FIELD);
-    lineage->exiting = stat_field(stat, STAT_FLAGS_FIELD) & PF_EXITING;
-    lineage_read_status(lineage, pid);
-    lineage->job = job_of_cgroups(pid);
+    process_info->started = stat_field(stat, STAT_STARTED_FIELD);
+    process_info->exiting = stat_field(stat, STAT_FLAGS_FIELD) & PF_EXITING;
+    process_info_read_status(process_info, pid);
+    process_info->job = job_of_cgroups(pid);
 
-    while (lineage->depth < LINEAGE_DEPTH_MAX) {
+    while (process_info->depth < PROCESS_INFO_DEPTH_MAX) {
         pid_t parent = (pid_t)stat_field(stat, STAT_PARENT_FIELD);
         if (parent <= 0)
             break;
-        lineage->pids[lineage->depth++] = parent;
+        process_info->pids[process_info->depth++] = parent;
         if (!proc_read(parent, "stat", stat, sizeof(stat)))
             break;
-        lineage->job = lineage->job ?: job_of_step_daemon(parent, stat);
+        process_info->job = process_info->job ?: job_of_step_daemon(parent, stat);
     }
 }
 
-bool lineage_includes(const struct lineage *lineage, pid_t ancestor)
+bool process_info_includes(const struct process_info *process_info, pid_t ancestor)
 {
-    for (size_t i = 0; i < lineage->depth; i++)
-        if (ancestor > 0 && lineage->pids[i] == ancestor)
+    for (size_t i = 0; i < process_info->depth; i++)
+        if (ancestor > 0 && process_info->pids[i] == ancestor)
             return true;
     return false;
 }
 
-int lineage_open_pidfd(pid_t pid)
+int process_info_open_pidfd(pid_t pid)
 {
     int fd = (int)syscall(SYS_pidfd_open, pid, 0);
     return fd < 0 ? -errno : fd;

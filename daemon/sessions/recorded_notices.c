@@ -1,4 +1,4 @@
-#include "daemon/sessions/track_notices.h"
+#include "daemon/sessions/recorded_notices.h"
 
 #include "daemon/hardware/notices.h"
 #include "proto/base/text.h"
@@ -7,8 +7,8 @@
 
 /* A metric that this run never had is absent from it, which is not a gap. Counters that it asked
  * for may yet come. */
-static bool tracks_suffer(const struct tracks *tracks, const struct selection *selection,
-                          const struct notice *notice)
+static bool series_set_suffer(const struct series_set *series_set,
+                              const struct selection *selection, const struct notice *notice)
 {
     const struct counters *counters = &notice->gpu->counters;
     if (!notice->gap->metric)
@@ -17,19 +17,20 @@ static bool tracks_suffer(const struct tracks *tracks, const struct selection *s
         return selection->counter_set &&
                (!counters->set || text_equal(counters->set, selection->counter_set));
 
-    ARRAY_FOREACH(track, &tracks->all)
-        if (track->series->gpu == notice->gpu && track->sampled &&
-            text_equal(track->series->record->metric, notice->gap->metric))
+    ARRAY_FOREACH(recorded, &series_set->all)
+        if (recorded->series->gpu == notice->gpu && recorded->sampled &&
+            text_equal(recorded->series->record->metric, notice->gap->metric))
             return true;
     return false;
 }
 
 /* Such a conflict is refused, unless a joiner brought the GPU or it appeared later. */
-static void tracks_write_contests(const struct tracks *tracks, const struct track_frame *frame)
+static void series_set_write_contests(const struct series_set *series_set,
+                                      const struct recorded_series_frame *frame)
 {
     const struct selection *selection = frame->selection;
     ARRAY_FOREACH(gpu, &frame->inventory->gpus) {
-        struct gap_record gap = {MAX(tracks->written_at, frame->run_start), frame->now,
+        struct gap_record gap = {MAX(series_set->written_at, frame->run_start), frame->now,
                                  (*gpu)->record->id, GAP_OF_COUNTERS, CONTESTED};
         if (selection->counter_set && (*gpu)->counters.contested &&
             !text_equal((*gpu)->counters.set, selection->counter_set) &&
@@ -38,11 +39,12 @@ static void tracks_write_contests(const struct tracks *tracks, const struct trac
     }
 }
 
-void tracks_write_notices(const struct tracks *tracks, const struct track_frame *frame)
+void series_set_write_notices(const struct series_set *series_set,
+                              const struct recorded_series_frame *frame)
 {
-    tracks_write_contests(tracks, frame);
+    series_set_write_contests(series_set, frame);
     ARRAY_FOREACH(notice, &frame->inventory->notices) {
-        if ((!notice_goes_on(notice) && notice->changed <= tracks->written_at) ||
+        if ((!notice_goes_on(notice) && notice->changed <= series_set->written_at) ||
             !selection_has_gpu(frame->selection, notice->gpu->record->id))
             continue;
         if (notice->event) {
@@ -55,7 +57,7 @@ void tracks_write_notices(const struct tracks *tracks, const struct track_frame 
         gap.start = MAX(gap.start, frame->run_start);
         gap.end = gap.end ? gap.end : frame->now;
         if (gap.end > gap.start && timeline_overlaps(frame->timeline, gap.start, gap.end) &&
-            tracks_suffer(tracks, frame->selection, notice))
+            series_set_suffer(series_set, frame->selection, notice))
             codec_encode(frame->out, &gap_schema, &gap);
     }
 }

@@ -4,16 +4,16 @@
 
 #include "daemon/alarm.h"
 
-struct watchdog {
+struct systemd_watchdog {
     int64_t period_ns; /* 0 if systemd wants none */
     bool armed;
     int64_t ping_at, busy_at;
 };
 
-void watchdog_init(struct watchdog *watchdog);
+void systemd_watchdog_init(struct systemd_watchdog *watchdog);
 
 /* Call it on each pass, before any work that could hang. */
-void watchdog_wake(struct watchdog *watchdog, int64_t now);
+void systemd_watchdog_wake(struct systemd_watchdog *watchdog, int64_t now);
 
 /* And this after the work. */
-void watchdog_step(struct watchdog *watchdog, bool idle, struct alarm *alarm);
+void systemd_watchdog_step(struct systemd_watchdog *watchdog, bool idle, struct alarm *alarm);

@@ -6,5 +6,5 @@
 
 /* Appends to `out` records that a reader takes as it would take `records`: one of samples for each
  * unit of time, one of each kind of event for each process, and only the last of those that replace
- * each other. What cannot be folded is appended as it is. */
-void fold_records(struct buffer *out, struct bytes records);
+ * each other. What cannot be compacted is appended as it is. */
+void compact_records(struct buffer *out, struct bytes records);

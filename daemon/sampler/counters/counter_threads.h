@@ -4,4 +4,4 @@
 #include "daemon/sampler/host.h"
 
 /* Starts them as orders come. It gives only the error that must end the process. */
-int crew_serve(struct host *host);
+int counter_threads_serve(struct host *host);

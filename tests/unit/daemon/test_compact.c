@@ -1,4 +1,4 @@
-#include "daemon/storage/fold.h"
+#include "daemon/storage/compact.h"
 #include "proto/samples.h"
 #include "tests/unit/unit.h"
 
@@ -49,13 +49,13 @@ static void put_progress(struct buffer *out, int64_t time)
     codec_encode(out, &progress_schema, &(struct progress_record){time});
 }
 
-static void assert_folds_to(const struct buffer *records, const struct buffer *expected)
+static void assert_compacts_to(const struct buffer *records, const struct buffer *expected)
 {
-    CLEANUP(buffer_deinit) struct buffer folded = {0};
-    fold_records(&folded, buffer_bytes(records));
-    assert_false(folded.failed);
-    assert_int_equal(folded.size, expected->size);
-    assert_memory_equal(folded.data, expected->data, expected->size);
+    CLEANUP(buffer_deinit) struct buffer compacted = {0};
+    compact_records(&compacted, buffer_bytes(records));
+    assert_false(compacted.failed);
+    assert_int_equal(compacted.size, expected->size);
+    assert_memory_equal(compacted.data, expected->data, expected->size);
 }
 
 UNIT_TEST(samples_become_one_record_whose_series_share_their_times)
@@ -69,20 +69,20 @@ UNIT_TEST(samples_become_one_record_whose_series_share_their_times)
 
     put_samples(&expected, ROW(1, 2), ROW(10, 21, 33));
     put_progress(&expected, 2);
-    assert_folds_to(&records, &expected);
+    assert_compacts_to(&records, &expected);
 }
 
 UNIT_TEST(series_whose_times_are_all_round_are_stored_in_coarser_steps)
 {
-    CLEANUP(buffer_deinit) struct buffer records = {0}, folded = {0};
+    CLEANUP(buffer_deinit) struct buffer records = {0}, compacted = {0};
     put_samples(&records, ROW(1, 2), ROW(20000, 40100));
     put_samples(&records, ROW(1), ROW(59900));
     put_samples(&records, ROW(2), ROW(59901));
-    fold_records(&folded, buffer_bytes(&records));
+    compact_records(&compacted, buffer_bytes(&records));
 
     CLEANUP(parsed_deinit) struct parsed parsed = {0};
     CLEANUP(samples_reader_deinit) struct samples_reader reader = {0};
-    struct bytes rest = buffer_bytes(&folded);
+    struct bytes rest = buffer_bytes(&compacted);
     for (int64_t expected = 2, series; expected > 0; expected--) {
         struct samples_record record;
         assert_int_equal(codec_parse(&parsed, &rest), 0);
@@ -112,7 +112,7 @@ UNIT_TEST(each_kind_of_event_is_joined_by_process)
         put_rows(&expected, kinds[i], 1, false, 1, ROW(0, 0, 0, 7));
         put_rows(&expected, kinds[i], 2, false, 1, ROW((int64_t)i, (int64_t)i - 1));
     }
-    assert_folds_to(&records, &expected);
+    assert_compacts_to(&records, &expected);
 }
 
 UNIT_TEST(only_the_last_open_ranges_and_cursor_of_each_process_stay)
@@ -127,7 +127,7 @@ UNIT_TEST(only_the_last_open_ranges_and_cursor_of_each_process_stay)
     codec_encode(&expected, &open_schema, &(struct open_record){.process = 1});
     put_rows(&expected, &open_schema, 2, false, 1, ROW(6));
     codec_encode(&expected, &cursor_schema, &(struct cursor_record){1, .dropped = 4});
-    assert_folds_to(&records, &expected);
+    assert_compacts_to(&records, &expected);
 }
 
 UNIT_TEST(no_data_passes_a_checkpoint_or_the_end_of_its_series_process_or_run)
@@ -144,7 +144,7 @@ UNIT_TEST(no_data_passes_a_checkpoint_or_the_end_of_its_series_process_or_run)
     codec_encode(&records, &process_schema, &(struct process_record){.id = 1, .left = 9});
     put_samples(&records, ROW(1), ROW(30));
     codec_encode(&records, &state_schema, &(struct state_record){.state = STATE_STOPPED});
-    assert_folds_to(&records, &records);
+    assert_compacts_to(&records, &records);
 }
 
 UNIT_TEST(other_records_keep_their_order_and_part_nothing)
@@ -157,7 +157,7 @@ UNIT_TEST(other_records_keep_their_order_and_part_nothing)
     buffer_append(&records, expected.data, expected.size);
     put_samples(&records, ROW(1), ROW(20));
     put_samples(&expected, ROW(1), ROW(10, 20));
-    assert_folds_to(&records, &expected);
+    assert_compacts_to(&records, &expected);
 }
 
 UNIT_TEST(too_many_rows_for_one_record_and_junk_stay_as_they_are)
@@ -165,13 +165,13 @@ UNIT_TEST(too_many_rows_for_one_record_and_junk_stay_as_they_are)
     CLEANUP(buffer_deinit) struct buffer records = {0};
     put_rows(&records, &ranges_schema, 1, false, RECORD_ROWS_MAX, ROW(5));
     put_rows(&records, &ranges_schema, 1, false, 1, ROW(5));
-    assert_folds_to(&records, &records);
+    assert_compacts_to(&records, &records);
 
     buffer_clear(&records);
     put_progress(&records, 1);
     put_progress(&records, 2);
     buffer_append(&records, "\xc1", 1);
-    assert_folds_to(&records, &records);
+    assert_compacts_to(&records, &records);
 }
 
 int main(void)

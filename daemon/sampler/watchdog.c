@@ -1,4 +1,4 @@
-#include "daemon/sampler/board.h"
+#include "daemon/sampler/watchdog.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -24,12 +24,12 @@ struct start {
 
 static const int crash_signals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
 
-static struct board *board;
+static struct watchdog_table *watchdog;
 static struct sigaction earlier_actions[NSIG];
 static pthread_mutex_t aside_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct want_message *aside; /* a clone, for its `set_aside` */
 
-static _Thread_local struct board_slot *own_slot;
+static _Thread_local struct watchdog_slot *own_slot;
 static _Thread_local struct note operation;
 
 static void crash_mark(int number)
@@ -40,12 +40,12 @@ static void crash_mark(int number)
     raise(number);
 }
 
-int board_open(int fd)
+int watchdog_open(int fd)
 {
-    void *mapped = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *mapped = mmap(NULL, sizeof(*watchdog), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (mapped == MAP_FAILED)
         return -errno;
-    board = mapped;
+    watchdog = mapped;
 
     struct sigaction action = {.sa_handler = crash_mark, .sa_flags = SA_ONSTACK};
     for (size_t i = 0; i < COUNT_OF(crash_signals); i++)
@@ -57,7 +57,7 @@ static void *thread_main(void *argument)
 {
     struct start start = *(struct start *)argument;
     free(argument);
-    own_slot = &board->slots[start.slot];
+    own_slot = &watchdog->slots[start.slot];
 
     /* The crash handler needs a stack of its own when a library has overrun the thread's. */
     AUTO_FREE void *stack = malloc(SIGNAL_STACK_SIZE);
@@ -70,7 +70,7 @@ static void *thread_main(void *argument)
     return NULL;
 }
 
-int board_start_thread(size_t slot, void (*run)(void *), void *argument)
+int watchdog_start_thread(size_t slot, void (*run)(void *), void *argument)
 {
     struct start *start = malloc(sizeof(*start));
     if (!start)
@@ -86,7 +86,7 @@ int board_start_thread(size_t slot, void (*run)(void *), void *argument)
     return -error;
 }
 
-int board_set_aside(set_aside_list list)
+int watchdog_set_aside(set_aside_list list)
 {
     struct want_message *clone =
         codec_clone(&want_schema, &(struct want_message){.set_aside = list});
@@ -99,13 +99,14 @@ int board_set_aside(set_aside_list list)
     return 0;
 }
 
-/* The daemon has the keys as the board holds them: cut short, and an empty one left out. */
+/* The daemon has the keys as the watchdog table holds them: cut short, and an empty one left out.
+ */
 static bool key_equal(const char *listed, const char *key)
 {
-    return strncmp(listed ?: "", key, BOARD_KEY_MAX - 1) == 0;
+    return strncmp(listed ?: "", key, WATCHDOG_KEY_MAX - 1) == 0;
 }
 
-const char *board_aside_reason(const char *gpu, const char *source)
+const char *watchdog_aside_reason(const char *gpu, const char *source)
 {
     static _Thread_local struct reason found;
 
@@ -123,7 +124,7 @@ const char *board_aside_reason(const char *gpu, const char *source)
 
 static void key_copy(char *to, const char *key)
 {
-    size_t length = strnlen(key, BOARD_KEY_MAX - 1);
+    size_t length = strnlen(key, WATCHDOG_KEY_MAX - 1);
     memcpy(to, key, length);
     to[length] = '\0';
 }
@@ -140,25 +141,25 @@ static void note_write(struct note note)
     own_slot->deadline = note.timeout_ns == TIME_NEVER ? TIME_NEVER : now + note.timeout_ns;
 }
 
-void board_begin(const char *gpu, const char *source, int64_t timeout_ns)
+void watchdog_begin(const char *gpu, const char *source, int64_t timeout_ns)
 {
     operation = (struct note){gpu, source, timeout_ns};
     note_write(operation);
 }
 
-void board_end(void)
+void watchdog_end(void)
 {
-    board_begin(NULL, NULL, 0);
+    watchdog_begin(NULL, NULL, 0);
 }
 
-void board_suspend(void)
+void watchdog_suspend(void)
 {
     note_write((struct note){0});
 }
 
 const char *call_begin(const char *gpu, const char *name, int64_t timeout_ns)
 {
-    const char *reason = board_aside_reason(gpu, name);
+    const char *reason = watchdog_aside_reason(gpu, name);
     if (!reason)
         note_write((struct note){gpu, name, timeout_ns ?: CALL_TIMEOUT_NS});
     return reason;

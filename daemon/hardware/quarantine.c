@@ -1,0 +1,75 @@
+#include "daemon/hardware/quarantine.h"
+
+#include <stdio.h>
+
+#include "proto/base/text.h"
+
+#define FAILURES_ALLOWED 2
+#define ASIDE_FIRST_NS (60 * NS_PER_S)
+#define ASIDE_DOUBLINGS_MAX 6
+#define FORGIVEN_AFTER_NS (7200 * NS_PER_S) /* longer than any time aside */
+
+void quarantine_add(struct quarantine *quarantine, const struct watchdog_slot *slot,
+                    const char *failure, int64_t now)
+{
+    struct quarantine_entry fresh = {0};
+    memcpy(fresh.gpu, slot->gpu, WATCHDOG_KEY_MAX - 1);
+    memcpy(fresh.source, slot->source, WATCHDOG_KEY_MAX - 1);
+
+    struct quarantine_entry *entry = NULL;
+    ARRAY_FOREACH(known, &quarantine->all)
+        if (strcmp(known->gpu, fresh.gpu) == 0 && strcmp(known->source, fresh.source) == 0)
+            entry = known;
+    if (!entry) {
+        if (ARRAY_PUSH(&quarantine->all, fresh) < 0)
+            return;
+        entry = &quarantine->all.items[quarantine->all.count - 1];
+    }
+
+    entry->count = now - entry->last > FORGIVEN_AFTER_NS ? 1 : entry->count + 1;
+    entry->last = now;
+    if (entry->count < FAILURES_ALLOWED)
+        return;
+
+    int64_t aside = ASIDE_FIRST_NS << MIN(entry->count - FAILURES_ALLOWED, ASIDE_DOUBLINGS_MAX);
+    entry->aside_until = now + aside;
+    snprintf(entry->reason, sizeof(entry->reason),
+             "set aside because the sampler %s in %s %u times; it is tried again after %d min",
+             failure, fresh.source, entry->count, (int)(aside / (60 * NS_PER_S)));
+}
+
+bool quarantine_name(const struct quarantine *quarantine, const char *gpu, int64_t now)
+{
+    ARRAY_FOREACH(entry, &quarantine->all)
+        if (text_equal(entry->gpu, gpu) && now - entry->last <= FORGIVEN_AFTER_NS)
+            return true;
+    return false;
+}
+
+bool quarantine_expire(struct quarantine *quarantine, int64_t now)
+{
+    bool expired = false;
+    ARRAY_FOREACH(entry, &quarantine->all) {
+        if (entry->aside_until && entry->aside_until <= now) {
+            entry->aside_until = 0;
+            expired = true;
+        }
+    }
+    return expired;
+}
+
+set_aside_list quarantine_list(struct quarantine *quarantine)
+{
+    quarantine->listed.count = 0;
+    ARRAY_FOREACH(entry, &quarantine->all)
+        if (entry->aside_until)
+            (void)ARRAY_PUSH(&quarantine->listed,
+                             (struct set_aside){entry->gpu, entry->source, entry->reason});
+    return (set_aside_list){quarantine->listed.items, quarantine->listed.count};
+}
+
+void quarantine_deinit(struct quarantine *quarantine)
+{
+    ARRAY_FREE(&quarantine->all);
+    ARRAY_FREE(&quarantine->listed);
+}

@@ -1,0 +1,32 @@
+/* Which of a vendor's sources have brought its sampler down, and which are set aside for it. */
+#pragma once
+
+#include "daemon/alarm.h"
+#include "proto/sampling.h"
+
+struct quarantine_entry {
+    char gpu[WATCHDOG_KEY_MAX], source[WATCHDOG_KEY_MAX];
+    char reason[2 * WATCHDOG_KEY_MAX + 128];
+    unsigned count;
+    int64_t last;
+    int64_t aside_until; /* 0 while it may be called */
+};
+
+struct quarantine {
+    ARRAY_OF(struct quarantine_entry) all;
+    ARRAY_OF(struct set_aside) listed;
+};
+
+/* Counts a failure against the call that `slot` notes; `failure` is "crashed" or "hung". */
+void quarantine_add(struct quarantine *quarantine, const struct watchdog_slot *slot,
+                    const char *failure, int64_t now);
+
+/* Whether a failure that still counts is against the GPU with this id or key. */
+bool quarantine_name(const struct quarantine *quarantine, const char *gpu, int64_t now);
+
+/* Gives sources whose time is up another try, and says whether there were any. */
+bool quarantine_expire(struct quarantine *quarantine, int64_t now);
+
+/* Valid until the next call on `quarantine`. */
+set_aside_list quarantine_list(struct quarantine *quarantine);
+void quarantine_deinit(struct quarantine *quarantine);

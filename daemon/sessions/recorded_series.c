@@ -1,0 +1,333 @@
+#include "daemon/sessions/recorded_series.h"
+
+#include "daemon/sessions/recorded_notices.h"
+#include "proto/base/clock.h"
+#include "proto/base/text.h"
+
+/* A process often opens the GPU a little before it opens the session. */
+#define JOINING_GRACE_NS (10 * NS_PER_S)
+
+/* How old the sample that precedes a recorded series's beginning may be. */
+#define LEAD_IN_NS NS_PER_S
+
+/* Enough to have the middle of one window beyond each edge of recording time. */
+#define COUNTER_MARGIN_WINDOWS 2
+
+static bool series_is_selected(const struct series *series, const struct selection *selection)
+{
+    const struct series_record *record = series->record;
+    return selection_has_gpu(selection, series->gpu->record->id) &&
+           (record->counter_set ? text_equal(record->counter_set, selection->counter_set)
+                                : catalogue_list_selects(selection->metrics, record->metric));
+}
+
+static void series_set_write_gpus(struct series_set *series_set,
+                                  const struct recorded_series_frame *frame)
+{
+    uint64_t selected = 0;
+    ARRAY_FOREACH(gpu, &frame->inventory->gpus) {
+        const char *id = (*gpu)->record->id;
+        selected += selection_has_gpu(frame->selection, id) ? text_hash(id, strlen(id)) : 0;
+    }
+    if (selected == series_set->gpus_described && !frame->checkpoint &&
+        !series_set->selection_changed)
+        return;
+
+    series_set->gpus_described = selected;
+    ARRAY_FOREACH(gpu, &frame->inventory->gpus)
+        if (selection_has_gpu(frame->selection, (*gpu)->record->id))
+            codec_encode(frame->out, &gpu_schema, (*gpu)->record);
+}
+
+static bool series_set_have(const struct series_set *series_set, const struct series *series)
+{
+    ARRAY_FOREACH(recorded, &series_set->all)
+        if (recorded->series == series)
+            return true;
+    return false;
+}
+
+static void series_set_adopt(struct series_set *series_set,
+                             const struct recorded_series_frame *frame)
+{
+    int64_t from = MAX(frame->run_start, series_set->resumed_after);
+    if (series_set->selection_changed && series_set->written_at)
+        from = frame->now;
+
+    ARRAY_FOREACH(gpu, &frame->inventory->gpus)
+        ARRAY_FOREACH(slot, &(*gpu)->series) {
+            struct series *series = *slot;
+            bool passed = series->ended && series->began < MAX(series_set->written_at, from);
+            if (passed || !series_is_selected(series, frame->selection) ||
+                series_set_have(series_set, series))
+                continue;
+
+            struct recorded_series recorded = {
+                .series = series,
+                .role = series->process_info ? RECORDED_SERIES_UNPLACED : RECORDED_SERIES_RECORDED,
+                .interval_ns = series_interval(series, frame->selection),
+                .from = series_set->written_at ? MAX(from, series->began) : from,
+            };
+            recorded.written_until = MAX(recorded.from - LEAD_IN_NS, series_set->resumed_after);
+            if (ARRAY_PUSH(&series_set->all, recorded) == 0)
+                series_ref(series);
+            else
+                frame->out->failed = true;
+        }
+}
+
+static void recorded_series_describe(struct recorded_series *recorded,
+                                     const struct recorded_series_frame *frame, int64_t until)
+{
+    struct series_record record = *recorded->series->record;
+    if (!recorded->id)
+        recorded->id = (*frame->next_id)++;
+    record.id = recorded->id;
+    record.process = recorded->series->process_info && recorded->series->process_info->known
+                         ? recorded->series->process_info->name
+                         : NULL;
+    record.interval_ns = recorded->interval_ns;
+    record.from = recorded->from;
+    record.until = until;
+    codec_encode(frame->out, &series_schema, &record);
+    recorded->explained = record.reason;
+}
+
+/* One that fails before its first sample gets no gap to say why. */
+static bool recorded_series_needs_description(const struct recorded_series *recorded)
+{
+    return !recorded->id ||
+           (!recorded->sampled && !recorded->explained && recorded->series->record->reason);
+}
+
+/* A run that asked for less than the busiest one gets only its own share. */
+static bool sample_is_due(int64_t before, int64_t time, int64_t written_until, int64_t asked_ns)
+{
+    return time + (time - before) / 2 >= written_until + asked_ns;
+}
+
+/* Outside recording time only what a reader needs for its edges is stored: a sample on each side,
+ * and as many more as a lagging sensor takes to show the edge. */
+static bool recorded_series_wants(const struct recorded_series *recorded,
+                                  const struct recorded_series_frame *frame, size_t index)
+{
+    const struct series_record *record = recorded->series->record;
+    const sample_array *history = &recorded->series->history;
+    bool newest = index + 1 == history->count;
+    int64_t time = history->items[index].time;
+    if (record->counter_set)
+        return timeline_overlaps(frame->timeline, time - COUNTER_MARGIN_WINDOWS * record->window_ns,
+                                 time + COUNTER_MARGIN_WINDOWS * record->window_ns);
+
+    /* A buffer's series may be new because its pace has changed, with a sample before this one. */
+    int64_t before = index > 0 ? history->items[index - 1].time
+                               : time - (record->buffered ? record->interval_ns : 0);
+    int64_t after = newest ? MAX(frame->now, time) : history->items[index + 1].time;
+    int64_t margin =
+        record->lag_ns + record->window_ns + (record->smoothing > 0 ? 2 * record->period_ns : 0);
+
+    if (!timeline_overlaps(frame->timeline, before - margin, after + margin))
+        return false;
+    return record->buffered || (newest && frame->fresh) || !recorded->sampled ||
+           before < recorded->from ||
+           sample_is_due(before, time, recorded->written_until,
+                         series_asked_interval(recorded->series, frame->selection)) ||
+           !timeline_covers(frame->timeline, before, after);
+}
+
+static void frame_write_samples(const struct recorded_series_frame *frame)
+{
+    struct samples_record record;
+    frame->out->failed |= samples_writer_finish(frame->samples, &record) < 0;
+    if (frame->samples->rows > 0)
+        codec_encode(frame->out, &samples_schema, &record);
+    samples_writer_clear(frame->samples);
+}
+
+/* Counters bring thousands of samples a frame, which a paused run need not judge one by one. */
+static bool recorded_series_is_far_from_recording(const struct recorded_series *recorded,
+                                                  const struct recorded_series_frame *frame,
+                                                  size_t index)
+{
+    const sample_array *history = &recorded->series->history;
+    int64_t margin = COUNTER_MARGIN_WINDOWS * recorded->series->record->window_ns;
+    return !timeline_overlaps(frame->timeline, history->items[index].time - margin, TIME_NEVER);
+}
+
+/* Whether the samples from `index` on are far from every edge, as nearly all are. Then
+ * recorded_series_wants comes down to sample_is_due. */
+static bool recorded_series_is_in_mid_recording(const struct recorded_series *recorded,
+                                                const struct recorded_series_frame *frame,
+                                                size_t index)
+{
+    const sample_array *history = &recorded->series->history;
+    return recorded->sampled && !frame->fresh && index > 0 &&
+           history->items[index - 1].time >= recorded->from &&
+           timeline_covers(frame->timeline, history->items[index - 1].time, TIME_NEVER);
+}
+
+static void frame_add_samples(const struct recorded_series_frame *frame,
+                              struct recorded_series *recorded, const struct sample *samples,
+                              size_t count)
+{
+    if (frame->samples->rows + count > RECORD_ROWS_MAX)
+        frame_write_samples(frame);
+    samples_writer_add(frame->samples, recorded->id, samples, count);
+    recorded->written_until = samples[count - 1].time;
+}
+
+/* Whether the run takes all these samples, as it mostly does. */
+static bool recorded_series_wants_all(const struct recorded_series *recorded,
+                                      const struct recorded_series_frame *frame, size_t index,
+                                      size_t count)
+{
+    const struct series *series = recorded->series;
+    if (!recorded_series_is_in_mid_recording(recorded, frame, index))
+        return false;
+    if (series->record->buffered || series->record->counter_set)
+        return true;
+
+    int64_t asked_ns = series_asked_interval(series, frame->selection);
+    const struct sample *samples = series->history.items + index;
+    bool due = sample_is_due(samples[-1].time, samples[0].time, recorded->written_until, asked_ns);
+    for (size_t i = 1; i < count; i++)
+        due &= sample_is_due(samples[i - 1].time, samples[i].time, samples[i - 1].time, asked_ns);
+    return due;
+}
+
+/* Says whether it took any. `taken` is for its own use. */
+static bool recorded_series_take_samples(struct recorded_series *recorded,
+                                         const struct recorded_series_frame *frame,
+                                         sample_array *taken)
+{
+    const struct series *series = recorded->series;
+    const struct sample *samples = series->history.items;
+    size_t index = series->history.count;
+    while (index > 0 && samples[index - 1].time > recorded->written_until)
+        index--;
+
+    size_t most = MIN(series->history.count - index, RECORD_ROWS_MAX);
+    if (most == 0 || (series->record->counter_set &&
+                      recorded_series_is_far_from_recording(recorded, frame, index)))
+        return false;
+    if (recorded_series_wants_all(recorded, frame, index, most)) {
+        frame_add_samples(frame, recorded, samples + index, most);
+        return true;
+    }
+
+    for (taken->count = 0; index < series->history.count && taken->count < most; index++) {
+        if (!recorded_series_wants(recorded, frame, index))
+            continue;
+        frame->out->failed |= ARRAY_PUSH(taken, samples[index]) < 0;
+        recorded->written_until = samples[index].time;
+        recorded->sampled = true;
+    }
+    if (taken->count > 0)
+        frame_add_samples(frame, recorded, taken->items, taken->count);
+    return taken->count > 0;
+}
+
+/* At once, since its successor may be next: a reader takes a metric's series one after another. */
+static void recorded_series_end(struct recorded_series *recorded,
+                                const struct recorded_series_frame *frame)
+{
+    frame_write_samples(frame);
+    recorded_series_describe(recorded, frame, recorded->series->ended);
+    recorded->id = 0;
+}
+
+static void recorded_series_place(struct recorded_series *recorded,
+                                  const struct recorded_series_frame *frame)
+{
+    const struct series *series = recorded->series;
+    enum standing standing =
+        frame->place(frame->context, series->process_info, series->gpu->record->id);
+    recorded->presumed = standing == STANDING_PRESUMED || standing == STANDING_CONTESTED;
+    if (standing == STANDING_INSIDE || recorded->presumed) {
+        recorded->role = RECORDED_SERIES_RECORDED;
+    } else {
+        recorded->role =
+            standing == STANDING_UNNAMED ? RECORDED_SERIES_IGNORED : RECORDED_SERIES_UNPLACED;
+        if (recorded->id)
+            recorded_series_describe(recorded, frame, frame->now);
+        recorded->id = 0;
+    }
+    if (recorded->role != RECORDED_SERIES_UNPLACED &&
+        (standing != STANDING_CONTESTED || recorded->contested))
+        return;
+
+    int64_t end = series->ended ? series->ended : frame->now;
+    bool waited = series->ended || frame->fresh || frame->now - series->began > JOINING_GRACE_NS;
+    if (!waited || !timeline_overlaps(frame->timeline, series->began, end))
+        return;
+    struct shared_record shared = {MAX(series->began, frame->run_start), series->gpu->record->id,
+                                   standing != STANDING_OUTSIDE};
+    codec_encode(frame->out, &shared_schema, &shared);
+    if (standing == STANDING_CONTESTED)
+        recorded->contested = true;
+    else
+        recorded->role = RECORDED_SERIES_IGNORED;
+}
+
+/* Ends recorded series that are over. One whose interval has changed goes on under a new id. */
+static void series_set_retire(struct series_set *series_set,
+                              const struct recorded_series_frame *frame)
+{
+    size_t kept = 0;
+    ARRAY_FOREACH(recorded, &series_set->all) {
+        struct series *series = recorded->series;
+        int64_t interval_ns = series_interval(series, frame->selection);
+        bool over = series->ended || (series_set->selection_changed &&
+                                      !series_is_selected(series, frame->selection));
+
+        if (recorded->id && (over || interval_ns != recorded->interval_ns)) {
+            recorded_series_describe(recorded, frame, frame->now);
+            recorded->id = 0;
+            recorded->from = frame->now;
+        }
+        recorded->interval_ns = interval_ns;
+        if (over)
+            series_unref(series);
+        else
+            series_set->all.items[kept++] = *recorded;
+    }
+    series_set->all.count = kept;
+}
+
+void series_set_write(struct series_set *series_set, const struct recorded_series_frame *frame)
+{
+    CLEANUP(array_cleanup) sample_array taken = {0};
+    series_set_write_gpus(series_set, frame);
+    bool changed =
+        series_set->selection_changed || series_set->generation != frame->inventory->generation;
+    if (changed)
+        series_set_adopt(series_set, frame);
+
+    ARRAY_FOREACH(recorded, &series_set->all) {
+        if (recorded->role == RECORDED_SERIES_UNPLACED || recorded->presumed)
+            recorded_series_place(recorded, frame);
+        if (recorded->role != RECORDED_SERIES_RECORDED)
+            continue;
+        if (frame->checkpoint || recorded_series_needs_description(recorded))
+            recorded_series_describe(recorded, frame, 0);
+        if (recorded_series_take_samples(recorded, frame, &taken))
+            series_set->sampled_until = MAX(series_set->sampled_until, recorded->written_until);
+        if (recorded->series->ended)
+            recorded_series_end(recorded, frame);
+    }
+    frame_write_samples(frame);
+    series_set_write_notices(series_set, frame);
+    if (changed)
+        series_set_retire(series_set, frame);
+
+    series_set->generation = frame->inventory->generation;
+    series_set->selection_changed = false;
+    series_set->written_at = frame->now;
+}
+
+void series_set_deinit(struct series_set *series_set)
+{
+    ARRAY_FOREACH(recorded, &series_set->all)
+        series_unref(recorded->series);
+    ARRAY_FREE(&series_set->all);
+}

@@ -1,0 +1,304 @@
+#include "daemon/storage/compact.h"
+
+#include "proto/base/map.h"
+#include "proto/base/text.h"
+#include "proto/samples.h"
+
+#define MERGED_RECORD_FIELDS_MAX 9
+
+/* Room for a whole compact at the default interval, so that most merged series never have to move.
+ */
+#define MERGED_SERIES_SAMPLES 224
+
+/* The records that belong to a process, whose id comes first in each. */
+union of_process {
+    int64_t process;
+    struct ranges_record ranges;
+    struct numbers_record numbers;
+    struct kernels_record kernels;
+    struct calls_record calls;
+    struct open_record open;
+    struct cursor_record cursor;
+};
+
+static const struct merged_record_kind {
+    const struct schema *schema;
+    bool replaces; /* the one before; otherwise its rows follow that one's */
+} merged_record_kinds[] = {
+    {&ranges_schema, false},  {&values_schema, false}, {&counts_schema, false},
+    {&kernels_schema, false}, {&copies_schema, false}, {&calls_schema, false},
+    {&open_schema, true},     {&cursor_schema, true},
+};
+
+/* One process's records of one kind. */
+struct merged_record {
+    const struct merged_record_kind *kind;
+    int64_t process;
+    struct bytes last;
+    struct column_writer columns[MERGED_RECORD_FIELDS_MAX]; /* by field */
+    ARRAY_OF(double) numbers;
+    size_t rows;
+};
+
+/* One series' samples. */
+struct merged_series {
+    int64_t series;
+    sample_array samples;
+    bool fine; /* not all its times are multiples of SAMPLE_GRAIN_NS */
+};
+
+struct compactor {
+    struct buffer *out;
+    struct parsed record;
+    struct samples_reader reader;
+    struct bytes progress;
+
+    /* What waits to be written. */
+    ARRAY_OF(struct merged_record *) merged_records;
+    ARRAY_OF(struct merged_series *) all_series;
+    struct map merged_record_by_key, merged_series_by_series;
+    size_t samples;
+};
+
+static void compact_forget(struct compactor *compactor)
+{
+    ARRAY_FOREACH(merged, &compactor->merged_records) {
+        for (size_t i = 0; i < MERGED_RECORD_FIELDS_MAX; i++)
+            column_deinit(&(*merged)->columns[i]);
+        ARRAY_FREE(&(*merged)->numbers);
+    }
+    ARRAY_FOREACH(merged, &compactor->all_series)
+        ARRAY_FREE(&(*merged)->samples);
+    ARRAY_FREE(&compactor->merged_records);
+    ARRAY_FREE(&compactor->all_series);
+    map_free_all(&compactor->merged_record_by_key);
+    map_free_all(&compactor->merged_series_by_series);
+    compactor->samples = 0;
+}
+
+static void compact_deinit(struct compactor *compactor)
+{
+    compact_forget(compactor);
+    samples_reader_deinit(&compactor->reader);
+    parsed_deinit(&compactor->record);
+}
+
+/* Series that were read at the same times come together, and so share them. */
+static int merged_series_compare(const void *left, const void *right)
+{
+    const struct merged_series *a = *(struct merged_series *const *)left,
+                               *b = *(struct merged_series *const *)right;
+    return ORDER(a->samples.count, b->samples.count)
+               ?: ORDER(a->samples.items->time, b->samples.items->time)
+                      ?: ORDER(a->series, b->series);
+}
+
+static void compact_put_samples(struct compactor *compactor, bool coarse)
+{
+    CLEANUP(samples_writer_deinit) struct samples_writer writer = {.coarse = coarse};
+    struct samples_record record;
+    ARRAY_FOREACH(merged, &compactor->all_series)
+        if ((*merged)->fine != coarse)
+            samples_writer_add(&writer, (*merged)->series, (*merged)->samples.items,
+                               (*merged)->samples.count);
+    compactor->out->failed |= samples_writer_finish(&writer, &record) < 0;
+    if (writer.rows > 0)
+        codec_encode(compactor->out, &samples_schema, &record);
+}
+
+static void merged_record_put(struct merged_record *merged, struct buffer *out)
+{
+    const struct schema *schema = merged->kind->schema;
+    if (merged->kind->replaces) {
+        buffer_append(out, merged->last.data, merged->last.size);
+        return;
+    }
+
+    union of_process record;
+    memset(&record, 0, sizeof(record));
+    record.process = merged->process;
+    for (size_t i = 0; i < schema->field_count; i++) {
+        void *member = (char *)&record + schema->fields[i].offset;
+        if (schema->fields[i].type == FIELD_BYTES)
+            *(struct bytes *)member = column_finish(&merged->columns[i], &out->failed);
+        else if (schema->fields[i].type == FIELD_DOUBLES)
+            *(double_list *)member = (double_list){merged->numbers.items, merged->numbers.count};
+    }
+    codec_encode(out, schema, &record);
+}
+
+/* In the order of their kinds, so that what is open follows what has ended. */
+static void compact_flush(struct compactor *compactor)
+{
+    ARRAY_SORT(&compactor->all_series, merged_series_compare);
+    compact_put_samples(compactor, false);
+    compact_put_samples(compactor, true);
+    for (size_t i = 0; i < COUNT_OF(merged_record_kinds); i++)
+        ARRAY_FOREACH(merged, &compactor->merged_records)
+            if ((*merged)->kind == &merged_record_kinds[i])
+                merged_record_put(*merged, compactor->out);
+    compact_forget(compactor);
+}
+
+static struct merged_series *compact_merged_series(struct compactor *compactor, int64_t series)
+{
+    struct merged_series *merged = map_get(&compactor->merged_series_by_series, (uint64_t)series);
+    if (merged)
+        return merged;
+    if (!(merged =
+              map_add_new(&compactor->merged_series_by_series, (uint64_t)series, sizeof(*merged))))
+        return NULL;
+    merged->series = series;
+    return ARRAY_PUSH(&compactor->all_series, merged) < 0 ? NULL : merged;
+}
+
+static int compact_take_samples(struct compactor *compactor)
+{
+    const sample_array *read = &compactor->reader.samples;
+    struct samples_record record;
+    int r = codec_decode(&compactor->record, &samples_schema, &record);
+    if (r < 0)
+        return r;
+
+    samples_reader_start(&compactor->reader, &record);
+    for (int64_t series; (r = samples_reader_next(&compactor->reader, &series)) > 0;) {
+        if ((compactor->samples += read->count) > RECORD_ROWS_MAX)
+            return -E2BIG;
+        struct merged_series *merged = compact_merged_series(compactor, series);
+        sample_array *kept = merged ? &merged->samples : NULL;
+        if (!kept ||
+            (kept->count + read->count > kept->capacity &&
+             ARRAY_RESERVE(kept, kept->count + MAX(read->count, MERGED_SERIES_SAMPLES)) < 0))
+            return -ENOMEM;
+        memcpy(kept->items + kept->count, read->items, read->count * sizeof(*read->items));
+        kept->count += read->count;
+        for (size_t i = 0; i < read->count && !merged->fine; i++)
+            merged->fine = read->items[i].time % SAMPLE_GRAIN_NS != 0;
+    }
+    return r;
+}
+
+static struct merged_record *compact_merged_record(struct compactor *compactor,
+                                                   const struct merged_record_kind *kind,
+                                                   int64_t process)
+{
+    uint64_t key =
+        (uint64_t)process * COUNT_OF(merged_record_kinds) + (uint64_t)(kind - merged_record_kinds);
+    struct merged_record *merged = map_get(&compactor->merged_record_by_key, key);
+    if (merged)
+        return merged;
+    if (!(merged = map_add_new(&compactor->merged_record_by_key, key, sizeof(*merged))))
+        return NULL;
+    *merged = (struct merged_record){.kind = kind, .process = process};
+    return ARRAY_PUSH(&compactor->merged_records, merged) < 0 ? NULL : merged;
+}
+
+/* Gives the number of rows that it added, which is more than `most` if there are too many. */
+static size_t column_append(struct column_writer *writer, struct bytes column, size_t most)
+{
+    struct column_reader reader = column_read(column);
+    size_t rows = 0;
+    for (int64_t value; rows <= most && column_next(&reader, &value); rows++)
+        column_put(writer, value);
+    return rows;
+}
+
+static int merged_record_add_rows(struct merged_record *merged, const union of_process *record)
+{
+    const struct schema *schema = merged->kind->schema;
+    size_t most = RECORD_ROWS_MAX - merged->rows, rows = 0;
+    if (schema->field_count > MERGED_RECORD_FIELDS_MAX)
+        return -E2BIG;
+
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const void *member = (const char *)record + schema->fields[i].offset;
+        size_t added;
+        if (schema->fields[i].type == FIELD_BYTES) {
+            added = column_append(&merged->columns[i], *(const struct bytes *)member, most);
+        } else if (schema->fields[i].type == FIELD_DOUBLES) {
+            ARRAY_FOREACH(number, (const double_list *)member)
+                if (ARRAY_PUSH(&merged->numbers, *number) < 0)
+                    return -ENOMEM;
+            added = ((const double_list *)member)->count;
+        } else {
+            continue;
+        }
+        if (added == 0 || added > most || (rows > 0 && added != rows))
+            return -EBADMSG;
+        rows = added;
+    }
+    merged->rows += rows;
+    return 0;
+}
+
+/* Whether the record ends something, and so must follow the data that waits: a series as it was
+ * described, a process, or the run. A checkpoint may follow ends that were never written. */
+static bool compact_meets_an_end(struct compactor *compactor)
+{
+    struct parsed *parsed = &compactor->record;
+    struct series_record series;
+    struct process_record process;
+    struct ranges_record ranges;
+    struct state_record state;
+    if (codec_is(parsed, &header_schema))
+        return true;
+    if (codec_is(parsed, &series_schema))
+        return codec_decode(parsed, &series_schema, &series) < 0 ||
+               map_get(&compactor->merged_series_by_series, (uint64_t)series.id);
+    if (codec_is(parsed, &process_schema))
+        return codec_decode(parsed, &process_schema, &process) < 0 || process.left;
+    if (codec_is(parsed, &ranges_schema))
+        return codec_decode(parsed, &ranges_schema, &ranges) < 0 || ranges.unfinished;
+    return codec_is(parsed, &state_schema) && (codec_decode(parsed, &state_schema, &state) < 0 ||
+                                               text_equal(state.state, STATE_STOPPED));
+}
+
+static int compact_take_of_process(struct compactor *compactor,
+                                   const struct merged_record_kind *kind, struct bytes whole)
+{
+    union of_process record;
+    int r = codec_decode(&compactor->record, kind->schema, &record);
+    if (r < 0)
+        return r;
+    struct merged_record *merged = compact_merged_record(compactor, kind, record.process);
+    if (!merged)
+        return -ENOMEM;
+    merged->last = whole;
+    return kind->replaces ? 0 : merged_record_add_rows(merged, &record);
+}
+
+static int compact_take(struct compactor *compactor, struct bytes whole)
+{
+    if (codec_is(&compactor->record, &samples_schema))
+        return compact_take_samples(compactor);
+    if (codec_is(&compactor->record, &progress_schema)) {
+        compactor->progress = whole;
+        return 0;
+    }
+
+    if (compact_meets_an_end(compactor))
+        compact_flush(compactor);
+    else
+        for (size_t i = 0; i < COUNT_OF(merged_record_kinds); i++)
+            if (codec_is(&compactor->record, merged_record_kinds[i].schema))
+                return compact_take_of_process(compactor, &merged_record_kinds[i], whole);
+    buffer_append(compactor->out, whole.data, whole.size);
+    return 0;
+}
+
+void compact_records(struct buffer *out, struct bytes records)
+{
+    CLEANUP(compact_deinit) struct compactor compactor = {.out = out};
+    size_t start = out->size;
+    for (struct bytes rest = records; rest.size > 0;) {
+        const uint8_t *at = rest.data;
+        if (codec_parse(&compactor.record, &rest) < 0 ||
+            compact_take(&compactor, (struct bytes){at, (size_t)(rest.data - at)}) < 0) {
+            out->size = start;
+            buffer_append(out, records.data, records.size);
+            return;
+        }
+    }
+    compact_flush(&compactor);
+    buffer_append(out, compactor.progress.data, compactor.progress.size);
+}
