@@ -206,10 +206,58 @@ static bool side_is_unfinished(const struct comparison *comparison, enum side si
     return false;
 }
 
+/* The repeated range that takes the most time, or NULL. */
+static const struct report_range *report_main_step(const struct report *report)
+{
+    const struct report_range *step = NULL;
+    ARRAY_FOREACH(range, &report->ranges)
+        if (range->durations.count > 2 && (!step || range->wall_s > step->wall_s))
+            step = range;
+    return step;
+}
+
+/* Whether the later side did under half of the work, in under half of the time. A program that only
+ * became faster, slower or took larger steps keeps one of the two. */
+static bool comparison_lacks_work(const struct comparison *comparison)
+{
+    const struct report *before = &comparison->reports[BEFORE];
+    const struct report *after = &comparison->reports[AFTER];
+    bool shorter = after->recorded_s < before->recorded_s / 2;
+    const struct report_range *step = report_main_step(before);
+    if (step) {
+        ARRAY_FOREACH(range, &after->ranges)
+            if (text_equal(range->name, step->name))
+                return 2 * range->durations.count < step->durations.count &&
+                       range->wall_s < step->wall_s / 2;
+        return shorter;
+    }
+
+    ARRAY_FOREACH(count, &before->counts)
+        ARRAY_FOREACH(later, &after->counts)
+            if (text_equal(later->name, count->name))
+                return shorter && later->tally.sum < count->tally.sum / 2;
+    return shorter && before->counts.count > 0;
+}
+
+/* Only `run` learns a job's exit status, so elsewhere a crash shows as missing work alone. */
+static bool candidate_may_have_crashed(const struct comparison *comparison)
+{
+    ARRAY_FOREACH(run, &comparison->reports[AFTER].runs)
+        if (!run->stop || !run->stop->exit_status.set)
+            return comparison_lacks_work(comparison);
+    return false;
+}
+
 int condition_judge(struct condition *condition, struct comparison *comparison)
 {
     bool unfinished = side_is_unfinished(comparison, BEFORE, &condition->reason) ||
                       side_is_unfinished(comparison, AFTER, &condition->reason);
     condition->outcome = unfinished ? OUTCOME_UNJUDGED : condition_decide(condition, comparison);
+    if (condition->outcome == OUTCOME_PASSES && candidate_may_have_crashed(comparison)) {
+        condition->outcome = OUTCOME_UNJUDGED;
+        buffer_printf(&condition->reason,
+                      ", but the later side did under half of the work and may have crashed; "
+                      "record it with `gpureel run`, which keeps its exit status");
+    }
     return condition->name.failed || condition->reason.failed ? -ENOMEM : 0;
 }

@@ -125,3 +125,25 @@ def test_every_output_tells_when_a_number_turned_nan(folder):
     assert list(sqlite3.connect(folder / "a.sqlite").execute(
         "SELECT first_not_finite_s FROM app_values")) == [(approx(6),)]
     assert "turned NaN" in judge(path, path, "value:loss.mean>+5%")
+
+
+@pytest.mark.parametrize("annotation", ["ranges", "counts"])
+@pytest.mark.parametrize("count, length, ending, status", [
+    (4, 0.25, {"reason": "requested"}, 4), (4, 0.25, {"reason": "finished"}, 4),
+    (0, 0.25, {"reason": "finished"}, 4),
+    (4, 0.25, {"reason": "finished", "exit_status": 0}, 0),
+    (40, 0.025, {"reason": "requested"}, 0), (4, 2, {"reason": "requested"}, 0)])
+def test_a_candidate_without_a_status_that_stopped_early_does_not_pass(
+        folder, annotation, count, length, ending, status):
+    def job(name, count, length, **ending):
+        end = max(count, 1) * length
+        reel = MadeReel().signal("power", ticks(0, end + 0.1), lambda _: 100)
+        spans = [("step", i * length, (i + 1) * length) for i in range(count)]
+        if spans and annotation == "ranges":
+            reel.ranges(spans)
+        elif spans:
+            reel.numbers("counts", [("tokens", time, 8) for _, time, _ in spans])
+        return reel.state(end, "stopped", **ending).write(folder / name)
+
+    sides = job("a.reel", 40, 0.25, reason="requested"), job("b.reel", count, length, **ending)
+    assert ("may have crashed" in judge(*sides, "energy_j>+5%", status=status)) == (status == 4)
