@@ -35,6 +35,7 @@ struct name {
     const struct process *counter; /* a process that has such a range, and makes units */
     bool many_counters;            /* there are several of those */
     bool has_own;                  /* one of them made a unit inside its own instance */
+    bool has_whole;                /* some instance is not cut by --from or --to */
     int64_t enclosed;              /* instances in a range with units, less the strays' due */
     int parent;                    /* that range's name, or negative for several */
     size_t parents;
@@ -169,6 +170,8 @@ static void division_sum_inside(struct division *division)
         const struct process *process = run->tracks.items[range->track]->process;
         struct name *name = &division->names[range->name];
         sum_add(&name->inside, division, range->start, range->end);
+        name->has_whole |= (run->from == run->start || range->start > run->from) &&
+                           (run->to == run->end || range->end < run->to);
         if (name->has_own || units_until(&division->ends, process->number, TIME_LIMIT) == 0)
             continue;
         name->many_counters |= name->counter && name->counter != process;
@@ -261,6 +264,8 @@ static struct divisor division_divisor(const struct division *division, const st
 {
     if (name_holds_units(name, division))
         return (struct divisor){sum_total(&name->divisor, division), PER_INSIDE, -1};
+    if (!name->has_whole) /* its own units may lie in the part that was cut off */
+        return (struct divisor){NAN, PER_INSIDE, -1};
     if (name->enclosed < 0)
         return (struct divisor){units_until(&division->ends, ANY_PROCESS, TIME_LIMIT), PER_RUN, -1};
     if (name->parent < 0)

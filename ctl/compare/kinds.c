@@ -52,8 +52,8 @@ static struct estimate summed(const struct report *report, struct estimate estim
 
 static struct estimate bounded(struct estimate estimate, bool upper_bound)
 {
-    if (upper_bound && !estimate.flaw)
-        estimate.flaw = "it is only an upper bound, as the GPU was shared";
+    if (upper_bound)
+        estimate.flaw = UPPER_BOUND_FLAW;
     return estimate;
 }
 

@@ -5,6 +5,8 @@
 
 #define FIGURES_MAX 11
 
+#define UPPER_BOUND_FLAW "it is only an upper bound, as the GPU was shared"
+
 /* What is not known is NAN. */
 struct estimate {
     double value;

@@ -8,7 +8,7 @@
 
 /* What the text has used, and so must explain. */
 struct legend {
-    bool noise, error, unsure;
+    bool noise, error, unsure, bound;
 };
 
 struct quantity change_text(const struct difference *difference)
@@ -36,9 +36,13 @@ static void difference_add(struct table *table, const struct figure *figure,
     legend->noise |= verdict == VERDICT_NOISE;
     legend->error |= verdict == VERDICT_ERROR;
     legend->unsure |= verdict == VERDICT_UNSURE;
-    TABLE_ROW(table, quantity(difference->sides[BEFORE].value, figure->unit).text,
-              quantity(difference->sides[AFTER].value, figure->unit).text,
-              change_text(difference).text, marked ? verdict_name(verdict) : "");
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        const struct estimate *estimate = &difference->sides[side];
+        bool bound = isfinite(estimate->value) && text_equal(estimate->flaw, UPPER_BOUND_FLAW);
+        legend->bound |= bound;
+        table_addf(table, "%s%s", bound ? "≤" : "", quantity(estimate->value, figure->unit).text);
+    }
+    TABLE_ROW(table, change_text(difference).text, marked ? verdict_name(verdict) : "");
 }
 
 static void name_add(struct table *table, const struct match *matches, size_t rows, size_t row)
@@ -194,7 +198,7 @@ int comparison_print_text(struct comparison *comparison, FILE *out)
         r = kind == KIND_HOST ? hosts_print(comparison, &legend, out)
                               : kind_print(comparison, &kinds[kind], &legend, out);
 
-    if (legend.noise || legend.error || legend.unsure)
+    if (legend.noise || legend.error || legend.unsure || legend.bound)
         fputc('\n', out);
     if (legend.noise)
         line_print(out, "noise: the figure varies enough to explain this change.");
@@ -203,5 +207,7 @@ int comparison_print_text(struct comparison *comparison, FILE *out)
     if (legend.unsure)
         line_print(out,
                    "unsure: the sensors cannot resolve it, or data is missing; --json says which.");
+    if (legend.bound)
+        line_print(out, "≤: " UPPER_BOUND_FLAW ".");
     return r;
 }

@@ -199,6 +199,9 @@ static int lists_print(const struct report *report, FILE *out)
         }
         r = lists[i].count > 0 ? text_print_table(&table, out) : 0;
         text_print_rest(out, lists[i].count, TEXT_ROWS_MAX, lists[i].what);
+        if (lists[i].add_row == count_add_row && rows > 0 && report->ranges.count > 0)
+            line_print(out, "Energy each divides all of the energy by each count; --per gives a "
+                            "range's own.");
     }
     return r;
 }

@@ -85,7 +85,9 @@ static void tree_add_per(struct tree *tree, const struct report_range *range)
                                 ? quantity(report_range_per(report, range), "J").text
                                 : NULL);
     const char *around = divisor->around < 0 ? NULL : report->ranges.items[divisor->around].name;
-    if (isnan(units))
+    if (isnan(divisor->total) && divisor->basis == PER_INSIDE)
+        table_add(&tree->table, "unknown: cut by --from or --to");
+    else if (isnan(units))
         table_add(&tree->table, NULL);
     else if (around)
         table_addf(&tree->table, "%s in %.*s", quantity(units, "").text,

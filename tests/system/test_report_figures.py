@@ -187,3 +187,21 @@ def test_device_time_on_a_shared_gpu_is_an_upper_bound(folder):
     compared = json.loads(gpureel("compare", "--json", path, path).stdout)
     assert {item["name"]: item["gpu_s"]["verdict"] for item in compared["ranges"]} == {
         "alone": "same", "together": "unsure"}
+    text = " ".join(gpureel("compare", path, path).stdout.split())
+    assert "first 1 2.00 s 2.00 s" in text and "second 1 ≤2.00 s ≤2.00 s" in text
+
+
+def test_a_range_whose_units_may_have_been_cut_off_takes_no_others(folder):
+    reel = steady().ranges([("small", 0, 3), ("large", 3, 6), ("rest", 6, 7), ("small", 7, 10)])
+    reel.numbers("counts", tokens((2, 1), (5, 100), (9, 1)))
+    path = reel.stop(10).write(folder / "a.reel")
+    cut = path, "--per", "tokens", "--from", "2.5s", "--to", "8s"
+    assert {item["name"]: item["energy_j_per"] for item in report(*cut)["ranges"]} == {
+        "small": None, "large": approx(3), "rest": approx(1)}
+    assert "unknown: cut by --from or --to" in text_of(*cut)
+
+
+def test_a_count_s_energy_is_said_to_be_the_whole_run_s(folder):
+    reel = steady().ranges([("small", 0, 3)]).numbers("counts", tokens((2, 10)))
+    text = text_of(reel.stop(10).write(folder / "a.reel"))
+    assert "tokens 10 1 100 J Energy each divides all of the energy" in text

@@ -27,7 +27,12 @@ const ENERGY_COLUMNS = [
      show: errorText},
 ];
 
-const IDLE_COLUMNS = [column("Idle", "idle_s", "s"), column("Idle by", "idle_source")];
+// Readings of `busy` hide short waits, so they give a lower bound.
+const IDLE_COLUMNS = [
+    {...column("Idle", "idle_s", "s"),
+     show: item => (item.idle_source === "busy" ? "≥ " : "") + quantity(item.idle_s, "s")},
+    column("Idle by", "idle_source"),
+];
 
 function namedChoice(view) {
     return {choose: item => view.choose(item.name), isChosen: item => item.name === view.chosen};
@@ -160,7 +165,8 @@ function countsTable({report, lengths}) {
     return {
         title: "Counts", items: report.counts, length: lengths.counts,
         columns: [column("Name", "name"), column("Total", "total", ""),
-                  column("Per second", "per_s", ""), column("Energy each", "energy_j_per", "J")],
+                  column("Per second", "per_s", ""),
+                  column("All energy, for each", "energy_j_per", "J")],
     };
 }
 
