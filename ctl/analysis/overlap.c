@@ -247,7 +247,7 @@ static int split_list_pieces(const struct overlap_split *split, range_array *ran
         buffer_clear(&name);
         buffer_printf(&name, RESERVED "%d ", split->filter.part);
         ARRAY_FOREACH(use, &part->earlier) {
-            buffer_append(&name, use_holds(split->report, use, time) ? "+" : "-", 1);
+            buffer_printf(&name, "%c", use_holds(split->report, use, time) ? '+' : '-');
             next = MIN(next, use_next_turn(split->report, use, time));
         }
         if (!strchr(buffer_text(&name), '+'))

@@ -39,8 +39,7 @@ static int runs_open(const opened_reels *reels, labelled_runs *runs, text_array 
         }
         CLEANUP(buffer_deinit) struct buffer problem = {0};
         struct labelled_run *opened = &runs->items[runs->count++];
-        opened->label = reel->label;
-        opened->shortfall = reel->shortfall;
+        *opened = (struct labelled_run){.label = reel->label, .shortfall = reel->shortfall};
         int r = run_open(&opened->run, reel->fd, &problem);
         if (r < 0)
             return r == -ENOMEM ? r : fail(r, "%s: %s", reel->label, buffer_text(&problem));
