@@ -96,7 +96,6 @@ add_library(ctl STATIC
     doctor/checkup.c
     doctor/checkup_text.c
     doctor/diagnosis.c
-    doctor/pci.c
     doctor/variables.c
     export/chrome.c
     export/csv.c

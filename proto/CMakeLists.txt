@@ -17,6 +17,7 @@ add_library(proto STATIC
     counters.c
     device_proof.c
     gpu_id.c
+    pci_gpus.c
     pool.c
     private_folder.c
     records.c

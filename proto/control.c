@@ -43,6 +43,7 @@ static const struct field backend_status_fields[] = {
     FIELD(backend_status, vendor),
     FIELD(backend_status, library),
     FIELD(backend_status, reason),
+    FIELD(backend_status, failed),
 };
 const struct schema backend_status_schema =
     SCHEMA("backend", backend_status, backend_status_fields);

@@ -63,6 +63,7 @@ struct backend_status {
     const char *vendor;
     const char *library; /* what it loaded, with its version */
     const char *reason;  /* why it has no GPUs, or not all of them */
+    bool failed;         /* the host has this vendor's hardware, and none of it can be listed */
 };
 
 struct run_status {

@@ -1,8 +1,8 @@
 /* Why a GPU is not fully sampled, and what to do about it. */
 #pragma once
 
-#include "ctl/doctor/pci.h"
 #include "proto/control.h"
+#include "proto/pci_gpus.h"
 
 #define STATUS_SAMPLED "sampled"
 #define STATUS_PARTIAL "partial"

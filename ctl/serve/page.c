@@ -43,6 +43,22 @@ static void page_add_identities(const struct page *page)
     }
 }
 
+/* A vendor of which the host has no hardware has no series. */
+static void page_add_drivers(const struct page *page)
+{
+    struct family up = {page->out, "gpureel_driver_up",
+                        .help = "Whether the vendor's driver and library list its GPUs"};
+    CLEANUP(buffer_deinit) struct buffer labels = {0};
+    ARRAY_FOREACH(backend, &page->scene->status->backends) {
+        bool present = backend->failed;
+        ARRAY_FOREACH(gpu, &page->scene->gpus)
+            present |= text_equal(gpu->record->vendor, backend->vendor);
+        buffer_clear(&labels);
+        labels_add(&labels, "vendor", backend->vendor);
+        family_add(&up, &labels, present ? (double)!backend->failed : NAN);
+    }
+}
+
 static void page_add_levels(const struct page *page)
 {
     CLEANUP(buffer_deinit) struct buffer name = {0};
@@ -133,6 +149,7 @@ void page_write(struct scene *scene, int64_t interval_ns, bool dcgm, struct buff
     for (size_t i = 0; i < scene->gpus.count; i++)
         gpu_label(scene->gpus.items[i].record, &page.labels[i]);
     page_add_totals(&page);
+    page_add_drivers(&page);
     page_add_identities(&page);
     page_add_energy(&page, interval_ns);
     page_add_levels(&page);

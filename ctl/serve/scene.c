@@ -81,7 +81,8 @@ static int scene_take_readings(struct scene *scene, const struct reply *reply)
 
 int scene_take(struct scene *scene, const struct reply *reply, const char *host)
 {
-    struct reply status = {.host = host, .runs = reply->runs, .totals = reply->totals};
+    struct reply status = {
+        .host = host, .backends = reply->backends, .runs = reply->runs, .totals = reply->totals};
     scene->connected = false;
     codec_free(scene->status);
     if (!(scene->status = codec_clone(&reply_schema, &status)))

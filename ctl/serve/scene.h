@@ -22,7 +22,7 @@ struct scene {
     const char *uid;  /* the same as a number, which is all that the daemon may know */
 
     bool connected;
-    struct reply *status; /* the latest reply's `runs` and `totals`, and the daemon's `host` */
+    struct reply *status; /* the latest reply's `backends`, `runs` and `totals`, and `host` */
     struct gauges gauges;
     ARRAY_OF(struct scene_gpu) gpus;
 };

@@ -262,6 +262,17 @@ bool hardware_batch_is_in(const struct hardware *hardware, int64_t batch, struct
     return hardware_batched(hardware) >= batch || alarm_due(alarm, batch + BATCH_TIMEOUT_NS);
 }
 
+const char *hardware_vendor_trouble(const struct hardware *hardware,
+                                    const struct supervisor *supervisor)
+{
+    const struct backend_status *status = supervisor->status;
+    bool settled = supervisor->discovered && !supervisor->discovery_asked;
+    return settled && status && status->failed &&
+                   !hardware_has_gpus_of(hardware, supervisor->origin.vendor)
+               ? status->reason
+               : NULL;
+}
+
 const char *hardware_gpu_trouble(const struct hardware *hardware, const struct gpu *gpu)
 {
     HARDWARE_FOREACH(supervisor, hardware)

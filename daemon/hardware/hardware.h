@@ -67,6 +67,10 @@ int64_t hardware_next_batch(const struct hardware *hardware, int64_t now);
  * a pass when it is. */
 bool hardware_batch_is_in(const struct hardware *hardware, int64_t batch, struct alarm *alarm);
 
+/* Why none of the vendor's GPUs is in the inventory although the host has some, or NULL. */
+const char *hardware_vendor_trouble(const struct hardware *hardware,
+                                    const struct supervisor *supervisor);
+
 /* Why the GPU as a whole cannot be read just now, or NULL. */
 const char *hardware_gpu_trouble(const struct hardware *hardware, const struct gpu *gpu);
 

@@ -60,7 +60,8 @@ static void supervisor_fail(struct sampler *sampler, const char *reason)
     /* Whoever waits for the discovery gets this as the answer. */
     supervisor->ready = false;
     if (sampler->failures_unready >= DISCOVERY_FAILURES_MAX) {
-        supervisor_set_status(supervisor, (struct backend_status){.reason = reason});
+        supervisor_set_status(supervisor,
+                              (struct backend_status){.reason = reason, .failed = true});
         supervisor->discovered = clock_now();
         supervisor->discovery_asked = false;
     }
@@ -358,7 +359,8 @@ static void supervisor_check(struct sampler *sampler, struct alarm *alarm)
     /* The sampler's own status replaces this one. */
     if (!sampler->key && sampler_is_running(sampler) && sampler->heard == sampler->started &&
         !sampler->origin.counters && alarm->now - sampler->started > SILENCE_MAX_NS)
-        supervisor_set_status(sampler->supervisor, (struct backend_status){.reason = STARTING});
+        supervisor_set_status(sampler->supervisor,
+                              (struct backend_status){.reason = STARTING, .failed = true});
 
     /* It may be we who were held up, with the sampler's words waiting in the socket. */
     int64_t timeout = sampler->ready ? SILENCE_MAX_NS : START_MAX_NS;

@@ -33,7 +33,8 @@ struct backend {
     const char *vendor;
 
     /* Loads the library, and sets *state for the other operations. A negative errno, after
-     * host_set_reason, means that this vendor cannot be sampled at all. */
+     * host_set_reason, means that this vendor cannot be sampled at all: -ENOENT or -ENODEV if the
+     * host may simply have none of its hardware. */
     int (*open)(struct host *host, void **state);
 
     /* Calls host_add_gpu for every GPU present: after `open`, then every few seconds, so keep it

@@ -5,6 +5,7 @@
 #include "daemon/sampler/worker.h"
 #include "proto/base/lock.h"
 #include "proto/base/text.h"
+#include "proto/pci_gpus.h"
 
 #define OPEN_KEY "start-up"
 #define SCAN_KEY "search for GPUs"
@@ -160,10 +161,21 @@ static int host_scan(struct host *host, int64_t timeout_ns)
     return r;
 }
 
-static void host_announce(struct host *host)
+/* `error` is that of the back end's `open` or `scan`. */
+static bool host_has_failed(struct host *host, int error)
+{
+    LOCKED(&host->lock);
+    if (host->backend->counters || host->workers.count > 0 || host->want->elsewhere.count > 0 ||
+        !reason_get(&host->reason))
+        return false;
+    return (error < 0 && error != -ENOENT && error != -ENODEV) ||
+           pci_has_gpu_for_work(host->backend->vendor);
+}
+
+static void host_announce(struct host *host, int error)
 {
     struct backend_status status = {host->backend->vendor, reason_get(&host->library),
-                                    reason_get(&host->reason)};
+                                    reason_get(&host->reason), host_has_failed(host, error)};
     outbox_post(&host->outbox, &backend_status_schema, &status);
 }
 
@@ -208,7 +220,7 @@ static int host_watch(struct host *host)
         if (scanned == -ESTALE)
             return scanned;
         if (first || strcmp(before.text, host->reason.text) != 0)
-            host_announce(host);
+            host_announce(host, scanned);
 
         int r = host_conclude_scan(host, scanned >= 0);
         if (r == 0 && first && host->backend->listen)
@@ -233,7 +245,7 @@ static void host_run(void *argument)
     struct host *host = argument;
     int opened = host_open(host);
     if (opened < 0 || host->backend->counters) {
-        host_announce(host);
+        host_announce(host, opened);
         host_conclude_scan(host, false);
     }
     if (opened >= 0)

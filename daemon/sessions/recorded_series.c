@@ -34,9 +34,12 @@ static void series_set_write_gpus(struct series_set *series_set,
         return;
 
     series_set->gpus_described = selected;
-    ARRAY_FOREACH(gpu, &frame->inventory->gpus)
-        if (selection_has_gpu(frame->selection, (*gpu)->record->id))
-            codec_encode(frame->out, &gpu_schema, (*gpu)->record);
+    ARRAY_FOREACH(gpu, &frame->inventory->gpus) {
+        struct gpu_record record = *(*gpu)->record;
+        record.former_id = (*gpu)->former_id;
+        if (selection_has_gpu(frame->selection, record.id))
+            codec_encode(frame->out, &gpu_schema, &record);
+    }
 }
 
 static bool series_set_have(const struct series_set *series_set, const struct series *series)

@@ -41,6 +41,7 @@ struct live_run {
     int64_t quiet_member; /* the id of the one that was told to leave its events out, or 0 */
     bool edge_unread;     /* a pause or resume has yet to get its reading of every source */
     int64_t edge_read_at;
+    bool failed_vendors[HARDWARE_VENDORS_MAX]; /* those of which the reel has a warning */
     int64_t leases_checked_at;
     bool refusal_noted; /* the reel says that a process could not join */
 
@@ -106,6 +107,9 @@ int run_add_gpus(struct live_run *run, const struct selection *added);
 /* Resolves the lists of GPUs that were deferred, as far as the drivers have started, and drops
  * the GPUs whose leases have expired. */
 void run_resolve_gpus(struct live_run *run);
+
+/* Warns of each vendor whose GPUs the run would have if their driver worked. */
+void run_note_failed_vendors(struct live_run *run);
 
 /* Keeps a text for every report on the run. */
 void run_warn(struct live_run *run, const char *text);

@@ -30,6 +30,26 @@ void run_warn(struct live_run *run, const char *text)
                          &(struct warning_record){clock_now(), text, NULL});
 }
 
+void run_note_failed_vendors(struct live_run *run)
+{
+    const struct hardware *hardware = run->run_table->hardware;
+    if (run->selection.chosen && !run->selection.all)
+        return;
+    for (size_t i = 0; i < hardware->count; i++) {
+        const struct supervisor *supervisor = &hardware->supervisors[i];
+        const char *trouble = hardware_vendor_trouble(hardware, supervisor);
+        if (!trouble || run->failed_vendors[i])
+            continue;
+
+        CLEANUP(buffer_deinit) struct buffer text = {0};
+        buffer_printf(&text, "this host's %s GPUs are not recorded: %s", supervisor->origin.vendor,
+                      trouble);
+        reel_output_note(&run->output, &warning_schema,
+                         &(struct warning_record){clock_now(), buffer_text(&text), LACKS_GPUS});
+        run->failed_vendors[i] = true;
+    }
+}
+
 static void run_note_late_gpus(struct live_run *run)
 {
     int64_t now = clock_now();

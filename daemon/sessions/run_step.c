@@ -135,6 +135,8 @@ void run_step(struct live_run *run, struct alarm *alarm)
 {
     if (run->phase == RUN_LIVE)
         run_step_live(run, alarm);
+    if (run->phase <= RUN_SETTLING)
+        run_note_failed_vendors(run);
     if (run->phase == RUN_SETTLING &&
         (run_is_synced(run) || run->run_table->closing || alarm_due(alarm, run->sync_deadline))) {
         run->phase = RUN_CLOSING;

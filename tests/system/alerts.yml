@@ -14,6 +14,8 @@ tests:
       - {series: 'gpureel_session_info{gpu="idle", locked="true"}', values: 1x40}
       - {series: 'gpureel_session_info{gpu="free", locked="false"}', values: 1x40}
       - {series: 'gpureel_session_info{gpu="working", locked="true"}', values: 1x40}
+      - {series: 'gpureel_driver_up{instance="upgraded"}', values: 0x40}
+      - {series: 'gpureel_driver_up{instance="sound"}', values: 1x40}
       - {series: 'gpureel_up{instance="stuck"}', values: 0x40}
       - {series: 'up{instance="off", job="gpureel"}', values: 0x40}
     promql_expr_test:
@@ -21,6 +23,7 @@ tests:
         eval_time: 40m
         exp_samples:
           - {labels: '{alertname="GpuLost", gpu="lost"}', value: 1}
+          - {labels: '{alertname="GpuDriverDown", instance="upgraded"}', value: 1}
           - {labels: '{alertname="GpuThrottled", gpu="hot"}', value: 1}
           - {labels: '{alertname="GpuAllocatedButIdle", gpu="idle"}', value: 1}
           - {labels: '{alertname="GpureelDown", instance="stuck"}', value: 1}

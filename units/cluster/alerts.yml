@@ -10,6 +10,16 @@ groups:
           summary: "GPU {{ $labels.pci }} on {{ $labels.instance }} cannot be read"
           description: "`gpureel doctor` and `dmesg` on that host say why."
 
+      # Its GPUs cannot even be listed, so they have no series of their own.
+      - alert: GpuDriverDown
+        expr: gpureel_driver_up == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The {{ $labels.vendor }} driver on {{ $labels.instance }} does not work"
+          description: "`gpureel doctor` and `dmesg` on that host say why."
+
       # A busy GPU at its power limit is healthy, and a clock setting is someone's choice.
       - alert: GpuThrottled
         expr: avg_over_time(gpureel_throttled{reason=~"thermal|current|hardware"}[5m]) > 0.5

@@ -38,7 +38,7 @@ static int nvidia_start(struct cards *cards, struct host *host)
     enum nv_status status = cards_start(cards, host);
     if (status != NV_SUCCESS) {
         host_set_reason(host, "NVML cannot start: %s", nvml_explain(nvml, status));
-        return -EIO;
+        return status == NV_ERROR_DRIVER_NOT_LOADED ? -ENODEV : -EIO;
     }
     if (NV_CALL(nvml, driver_version, cards->driver, sizeof(cards->driver)) == NV_SUCCESS)
         host_set_library(host, "NVML of driver %s", cards->driver);

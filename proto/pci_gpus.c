@@ -1,4 +1,4 @@
-#include "ctl/doctor/pci.h"
+#include "proto/pci_gpus.h"
 
 #include <dirent.h>
 #include <glob.h>
@@ -7,8 +7,11 @@
 
 #include "proto/base/cleanup.h"
 #include "proto/base/sysfs.h"
+#include "proto/base/text.h"
 
 #define DEVICES "/sys/bus/pci/devices"
+
+#define INTEL_INTEGRATED_ADDRESS "0000:00:02.0"
 
 #define CLASS_DISPLAY 0x03
 #define CLASS_ACCELERATOR 0x12
@@ -109,4 +112,24 @@ int pci_gpus_find(pci_gpus *gpus)
         free(entries[i]);
     }
     return r;
+}
+
+/* Nearly every Intel processor has a GPU, and servers have old Radeons for their console. Neither
+ * is missed, and nor is a GPU that a virtual machine has. */
+static bool pci_gpu_is_for_work(const struct pci_gpu *gpu)
+{
+    if (text_equal(gpu->vendor->name, "intel") &&
+        (!gpu->displays || text_equal(gpu->address, INTEL_INTEGRATED_ADDRESS)))
+        return false;
+    return !strstr(gpu->driver, "vfio") && !text_list_has("pci-stub,pciback,radeon", gpu->driver);
+}
+
+bool pci_has_gpu_for_work(const char *vendor)
+{
+    CLEANUP(array_cleanup) pci_gpus gpus = {0};
+    (void)pci_gpus_find(&gpus);
+    ARRAY_FOREACH(gpu, &gpus)
+        if (text_equal(gpu->vendor->name, vendor) && pci_gpu_is_for_work(gpu))
+            return true;
+    return false;
 }
