@@ -26,6 +26,7 @@ add_library(proto STATIC
     session_name.c
     socket_path.c
     tracers.c
+    vendors.c
     visibility.c
     wire.c)
 target_compile_definitions(proto PUBLIC GPUREEL_HELPER_DIR="${GPUREEL_HELPER_DIR}")

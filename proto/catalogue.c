@@ -5,33 +5,8 @@
 
 #include "proto/base/text.h"
 
-const struct metric_info catalogue[METRIC_COUNT] = {
-    [METRIC_POWER] = {"power", "W", 2, false, "Power drawn by the whole device"},
-    [METRIC_ENERGY] = {"energy", "J", 3, false, "The device's own energy counter"},
-    [METRIC_POWER_LIMIT] = {"power.limit", "W", 3, false, "The power limit in force"},
-    [METRIC_BUSY] = {"busy", "1", 4, false, "Share of time in which the GPU ran work"},
-    [METRIC_MEMORY_BUSY] = {"memory.busy", "1", 4, false,
-                            "Share of time in which memory was accessed"},
-    [METRIC_MEMORY_USED] = {"memory.used", "B", 0, false, "Device memory allocated"},
-    [METRIC_MEMORY_TOTAL] = {"memory.total", "B", 0, false, "Device memory installed"},
-    [METRIC_TEMPERATURE] = {"temperature", "°C", 2, false, "Temperature of the GPU"},
-    [METRIC_MEMORY_TEMPERATURE] = {"memory.temperature", "°C", 2, false,
-                                   "Temperature of device memory"},
-    [METRIC_CLOCK] = {"clock", "Hz", -6, false, "Clock of the compute units"},
-    [METRIC_MEMORY_CLOCK] = {"memory.clock", "Hz", -6, false, "Clock of device memory"},
-    [METRIC_THROTTLE_POWER] = {"throttle.power", "1", 0, false, "Slowed by the power limit"},
-    [METRIC_THROTTLE_THERMAL] = {"throttle.thermal", "1", 0, false, "Slowed by temperature"},
-    [METRIC_THROTTLE_CURRENT] = {"throttle.current", "1", 0, false,
-                                 "Slowed by a current limit or the power supply"},
-    [METRIC_THROTTLE_HARDWARE] = {"throttle.hardware", "1", 0, false,
-                                  "Slowed by the hardware's own protection"},
-    [METRIC_THROTTLE_SETTING] = {"throttle.setting", "1", 0, false, "Slowed by a clock setting"},
-    [METRIC_PCIE_RX] = {"pcie.rx", "B/s", 0, false, "PCIe traffic into the GPU"},
-    [METRIC_PCIE_TX] = {"pcie.tx", "B/s", 0, false, "PCIe traffic out of the GPU"},
-    [METRIC_PROCESS_MEMORY] = {"process.memory", "B", 0, true, "Device memory held by a process"},
-    [METRIC_PROCESS_BUSY] = {"process.busy", "1", 4, true,
-                             "Share of time in which the GPU ran a process's work"},
-};
+#define METRIC_INFO(constant, ...) {__VA_ARGS__},
+const struct metric_info catalogue[METRIC_COUNT] = {METRICS(METRIC_INFO)};
 
 int catalogue_find(const char *name)
 {
@@ -39,6 +14,12 @@ int catalogue_find(const char *name)
         if (text_equal(catalogue[metric].name, name))
             return metric;
     return -ENOENT;
+}
+
+bool catalogue_is_total(const char *name)
+{
+    int metric = catalogue_find(name);
+    return metric >= 0 && catalogue[metric].kind == KIND_TOTAL;
 }
 
 const char *throttle_reason(const char *metric)

@@ -3,42 +3,94 @@
 
 #include <stdbool.h>
 
-enum metric {
-    METRIC_POWER,
-    METRIC_ENERGY,
-    METRIC_POWER_LIMIT,
-    METRIC_BUSY,
-    METRIC_MEMORY_BUSY,
-    METRIC_MEMORY_USED,
-    METRIC_MEMORY_TOTAL,
-    METRIC_TEMPERATURE,
-    METRIC_MEMORY_TEMPERATURE,
-    METRIC_CLOCK,
-    METRIC_MEMORY_CLOCK,
-    METRIC_THROTTLE_POWER,
-    METRIC_THROTTLE_THERMAL,
-    METRIC_THROTTLE_CURRENT,
-    METRIC_THROTTLE_HARDWARE,
-    METRIC_THROTTLE_SETTING,
-    METRIC_PCIE_RX,
-    METRIC_PCIE_TX,
-    METRIC_PROCESS_MEMORY,
-    METRIC_PROCESS_BUSY,
-    METRIC_COUNT,
+/* What a metric's value means. A source may serve a rate as a raw counter, which readers turn into
+ * its increase per second. A running total is always a raw counter, and readers add up its rises.
+ */
+enum metric_kind {
+    KIND_LEVEL,
+    KIND_RATE,
+    KIND_TOTAL,
+};
+
+/* What a metric describes. A metric of processes has a series for each process. A GPU has a series
+ * for every metric but the host's, with a reason if it has no value; any other device has series
+ * only for the metrics that its sources offer. */
+enum metric_scope {
+    SCOPE_DEVICE,
+    SCOPE_LINK,
+    SCOPE_PROCESS,
+    SCOPE_HOST,
 };
 
 struct metric_info {
     const char *name;
-    const char *unit; /* "1" for a fraction or a flag */
+    const char *unit; /* "1" for a fraction, a flag or a count */
     int decimals;     /* the precision to store, unless a source knows better */
-    bool by_process;
+
+    /* The range of plausible values. It leaves out vendors' marks for "no value", such as 65535. */
+    double least, most;
+    enum metric_kind kind;
+    enum metric_scope scope;
     const char *summary;
+};
+
+/* Each row is a metric's constant, and then the members of its metric_info. */
+/* clang-format off */
+#define METRICS(ROW)                                                                               \
+    ROW(POWER, "power", "W", 2, 0, 2e4, KIND_LEVEL, SCOPE_DEVICE,                                  \
+        "Power drawn by the whole device")                                                         \
+    ROW(ENERGY, "energy", "J", 3, 0, 9e15, KIND_TOTAL, SCOPE_DEVICE,                               \
+        "The device's own energy counter")                                                         \
+    ROW(POWER_LIMIT, "power.limit", "W", 3, 1e-3, 2e4, KIND_LEVEL, SCOPE_DEVICE,                   \
+        "The power limit in force")                                                                \
+    ROW(BUSY, "busy", "1", 4, 0, 1, KIND_LEVEL, SCOPE_DEVICE,                                      \
+        "Share of time in which the GPU ran work")                                                 \
+    ROW(MEMORY_BUSY, "memory.busy", "1", 4, 0, 1, KIND_LEVEL, SCOPE_DEVICE,                        \
+        "Share of time in which memory was accessed")                                              \
+    ROW(MEMORY_USED, "memory.used", "B", 0, 0, 1e15, KIND_LEVEL, SCOPE_DEVICE,                     \
+        "Device memory allocated")                                                                 \
+    ROW(MEMORY_TOTAL, "memory.total", "B", 0, 1, 1e15, KIND_LEVEL, SCOPE_DEVICE,                   \
+        "Device memory installed")                                                                 \
+    ROW(TEMPERATURE, "temperature", "°C", 2, 1e-3, 200, KIND_LEVEL, SCOPE_DEVICE,                  \
+        "Temperature of the GPU")                                                                  \
+    ROW(MEMORY_TEMPERATURE, "memory.temperature", "°C", 2, 1e-3, 200, KIND_LEVEL, SCOPE_DEVICE,    \
+        "Temperature of device memory")                                                            \
+    ROW(CLOCK, "clock", "Hz", -6, 0, 5e10, KIND_LEVEL, SCOPE_DEVICE,                               \
+        "Clock of the compute units")                                                              \
+    ROW(MEMORY_CLOCK, "memory.clock", "Hz", -6, 0, 5e10, KIND_LEVEL, SCOPE_DEVICE,                 \
+        "Clock of device memory")                                                                  \
+    ROW(THROTTLE_POWER, "throttle.power", "1", 0, 0, 1, KIND_LEVEL, SCOPE_DEVICE,                  \
+        "Slowed by the power limit")                                                               \
+    ROW(THROTTLE_THERMAL, "throttle.thermal", "1", 0, 0, 1, KIND_LEVEL, SCOPE_DEVICE,              \
+        "Slowed by temperature")                                                                   \
+    ROW(THROTTLE_CURRENT, "throttle.current", "1", 0, 0, 1, KIND_LEVEL, SCOPE_DEVICE,              \
+        "Slowed by a current limit or the power supply")                                           \
+    ROW(THROTTLE_HARDWARE, "throttle.hardware", "1", 0, 0, 1, KIND_LEVEL, SCOPE_DEVICE,            \
+        "Slowed by the hardware's own protection")                                                 \
+    ROW(THROTTLE_SETTING, "throttle.setting", "1", 0, 0, 1, KIND_LEVEL, SCOPE_DEVICE,              \
+        "Slowed by a clock setting")                                                               \
+    ROW(PCIE_RX, "pcie.rx", "B/s", 0, 0, 9e18, KIND_RATE, SCOPE_LINK,                              \
+        "PCIe traffic into the GPU")                                                               \
+    ROW(PCIE_TX, "pcie.tx", "B/s", 0, 0, 9e18, KIND_RATE, SCOPE_LINK,                              \
+        "PCIe traffic out of the GPU")                                                             \
+    ROW(PROCESS_MEMORY, "process.memory", "B", 0, 0, 1e15, KIND_LEVEL, SCOPE_PROCESS,              \
+        "Device memory held by a process")                                                         \
+    ROW(PROCESS_BUSY, "process.busy", "1", 4, 0, 1, KIND_LEVEL, SCOPE_PROCESS,                     \
+        "Share of time in which the GPU ran a process's work")
+/* clang-format on */
+
+#define METRIC_CONSTANT(constant, ...) METRIC_##constant,
+enum metric {
+    METRICS(METRIC_CONSTANT) METRIC_COUNT,
 };
 
 extern const struct metric_info catalogue[METRIC_COUNT];
 
 /* The metric of that name, or -ENOENT. */
 int catalogue_find(const char *name);
+
+/* Whether readers add up the rises of this metric's raw counter, rather than give its rate. */
+bool catalogue_is_total(const char *name);
 
 /* "power" for "throttle.power", and so on; NULL for any other metric. */
 const char *throttle_reason(const char *metric);

@@ -9,17 +9,19 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 
 const struct metric_info counter_catalogue[COUNTER_COUNT] = {
-    [COUNTER_COMPUTE_ACTIVE] = {"compute.active", "1", 4, false,
+    [COUNTER_COMPUTE_ACTIVE] = {"compute.active", "1", 4, 0, 1, KIND_LEVEL, SCOPE_DEVICE,
                                 "Share of time in which a compute unit held work"},
-    [COUNTER_COMPUTE_OCCUPANCY] = {"compute.occupancy", "1", 4, false,
+    [COUNTER_COMPUTE_OCCUPANCY] = {"compute.occupancy", "1", 4, 0, 1, KIND_LEVEL, SCOPE_DEVICE,
                                    "Share of the thread slots that were filled"},
-    [COUNTER_MATRIX_ACTIVE] = {"matrix.active", "1", 4, false,
+    [COUNTER_MATRIX_ACTIVE] = {"matrix.active", "1", 4, 0, 1, KIND_LEVEL, SCOPE_DEVICE,
                                "Share of time in which a matrix unit worked"},
-    [COUNTER_MEMORY_READ] = {"memory.read", "B/s", -3, false, "Reads from device memory"},
-    [COUNTER_MEMORY_WRITE] = {"memory.write", "B/s", -3, false, "Writes to device memory"},
-    [COUNTER_COMPUTE_THROUGHPUT] = {"compute.throughput", "1", 4, false,
+    [COUNTER_MEMORY_READ] = {"memory.read", "B/s", -3, 0, 1e15, KIND_RATE, SCOPE_DEVICE,
+                             "Reads from device memory"},
+    [COUNTER_MEMORY_WRITE] = {"memory.write", "B/s", -3, 0, 1e15, KIND_RATE, SCOPE_DEVICE,
+                              "Writes to device memory"},
+    [COUNTER_COMPUTE_THROUGHPUT] = {"compute.throughput", "1", 4, 0, 1, KIND_LEVEL, SCOPE_DEVICE,
                                     "Computation as a share of its peak"},
-    [COUNTER_MEMORY_THROUGHPUT] = {"memory.throughput", "1", 4, false,
+    [COUNTER_MEMORY_THROUGHPUT] = {"memory.throughput", "1", 4, 0, 1, KIND_LEVEL, SCOPE_DEVICE,
                                    "Memory traffic as a share of its peak"},
 };
 

@@ -11,40 +11,8 @@
 
 #define DEVICES "/sys/bus/pci/devices"
 
-#define INTEL_INTEGRATED_ADDRESS "0000:00:02.0"
-
 #define CLASS_DISPLAY 0x03
 #define CLASS_ACCELERATOR 0x12
-
-static const struct vendor vendors[] = {
-    {
-        .id = 0x10de,
-        .name = "nvidia",
-        .drivers = "nvidia",
-        .driver_remedy = "install NVIDIA's driver, and load it with 'modprobe nvidia'",
-        .library = "libnvidia-ml.so.1",
-        .library_remedy = "install the NVML of your driver (Debian: libnvidia-ml1; Ubuntu: "
-                          "libnvidia-compute-VERSION), or start the container with its GPUs",
-        .control_node = "/dev/nvidiactl",
-    },
-    {
-        .id = 0x1002,
-        .name = "amd",
-        .drivers = "amdgpu",
-        .driver_remedy = "load the driver with 'modprobe amdgpu'; a recent card needs a recent "
-                         "kernel and firmware",
-    },
-    {
-        .id = 0x8086,
-        .name = "intel",
-        .drivers = "i915,xe",
-        .driver_remedy = "load the driver with 'modprobe xe' or 'modprobe i915'; a recent card "
-                         "needs a recent kernel and firmware",
-        .library = "libze_loader.so.1",
-        .library_remedy = "install the Level Zero loader and Intel's driver for it (libze1 and "
-                          "libze-intel-gpu1)",
-    },
-};
 
 /* 0 if it cannot be read. */
 static unsigned number_read(const char *address, const char *file)
@@ -89,8 +57,8 @@ static int pci_gpus_consider(pci_gpus *gpus, const char *address)
     struct pci_gpu gpu = {.device = number_read(address, "device"),
                           .displays = class == CLASS_DISPLAY};
     unsigned vendor = number_read(address, "vendor");
-    for (size_t i = 0; i < COUNT_OF(vendors); i++)
-        if (vendors[i].id == vendor)
+    for (size_t i = 0; i < VENDOR_COUNT; i++)
+        if (vendor && vendors[i].pci_id == vendor)
             gpu.vendor = &vendors[i];
     if (!gpu.vendor)
         return 0;
@@ -118,8 +86,8 @@ int pci_gpus_find(pci_gpus *gpus)
  * is missed, and nor is a GPU that a virtual machine has. */
 static bool pci_gpu_is_for_work(const struct pci_gpu *gpu)
 {
-    if (text_equal(gpu->vendor->name, "intel") &&
-        (!gpu->displays || text_equal(gpu->address, INTEL_INTEGRATED_ADDRESS)))
+    if ((gpu->vendor->makes_npus && !gpu->displays) ||
+        text_equal(gpu->address, gpu->vendor->integrated_pci))
         return false;
     return !strstr(gpu->driver, "vfio") && !text_list_has("pci-stub,pciback,radeon", gpu->driver);
 }

@@ -5,16 +5,7 @@
 #include <stdbool.h>
 
 #include "proto/base/array.h"
-
-struct vendor {
-    unsigned id;
-    const char *name;    /* as its back end is called */
-    const char *drivers; /* the kernel drivers that the back end works with, comma-separated */
-    const char *driver_remedy;
-    const char *library; /* the soname that the back end cannot do without, or NULL */
-    const char *library_remedy;
-    const char *control_node; /* what its library opens, if not the GPU's render node */
-};
+#include "proto/vendors.h"
 
 /* A text is empty if there is no such thing. */
 struct pci_gpu {

@@ -6,11 +6,18 @@
 #include <sys/sysmacros.h>
 
 #include "proto/base/text.h"
+#include "proto/vendors.h"
 
 void gpu_devices_find(glob_t *found)
 {
     *found = (glob_t){0};
-    (void)glob("/dev/{nvidia[0-9]*,dri/renderD*}", GLOB_BRACE, NULL, found);
+    for (const struct vendor *vendor = vendors; vendor < vendors + VENDOR_COUNT; vendor++) {
+        const struct vendor *first = vendors; /* with these files, which vendors may share */
+        while (!text_equal(first->nodes, vendor->nodes))
+            first++;
+        if (vendor->nodes && first == vendor)
+            (void)glob(vendor->nodes, found->gl_pathc > 0 ? GLOB_APPEND : 0, NULL, found);
+    }
 }
 
 char *gpu_device_host_path(const char *path)
@@ -45,15 +52,9 @@ static int visibility_gather_devices(struct visibility *visibility)
     return 0;
 }
 
-int visibility_gather(struct visibility *visibility)
+static int visibility_gather_variables(struct visibility *visibility, const char *const *variables)
 {
-    static const char *const variables[] = {
-        "CUDA_VISIBLE_DEVICES",          "CUDA_DEVICE_ORDER", "ROCR_VISIBLE_DEVICES",
-        "HIP_VISIBLE_DEVICES",           "ZE_AFFINITY_MASK",  "ZE_FLAT_DEVICE_HIERARCHY",
-        "ZE_ENABLE_PCI_ID_DEVICE_ORDER",
-    };
-
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+    for (size_t i = 0; i < VENDOR_VARIABLES_MAX && variables[i]; i++) {
         const char *value = getenv(variables[i]);
         if (!value)
             continue;
@@ -63,6 +64,15 @@ int visibility_gather(struct visibility *visibility)
             return -ENOMEM;
         }
     }
+    return 0;
+}
+
+int visibility_gather(struct visibility *visibility)
+{
+    for (size_t i = 0; i < VENDOR_COUNT; i++)
+        if (visibility_gather_variables(visibility, vendors[i].choosing_variables) < 0 ||
+            visibility_gather_variables(visibility, vendors[i].ordering_variables) < 0)
+            return -ENOMEM;
     return visibility_gather_devices(visibility);
 }
 

@@ -4,6 +4,7 @@
 #include "ctl/analysis/directory.h"
 #include "proto/base/text.h"
 #include "proto/column.h"
+#include "proto/vendors.h"
 
 union record {
     struct header_record header;
@@ -108,7 +109,8 @@ static int absorb_gpu(struct intake *in)
     gpu->reason = record->reason;
 
     /* AMD's one part is the whole card by another name. A container may see just one MIG slice. */
-    gpu->partitioned |= record->parts.count > (text_equal(record->vendor, "nvidia") ? 0 : 1);
+    gpu->partitioned |=
+        record->parts.count > (vendor_find(record->vendor)->lists_whole_as_part ? 1 : 0);
     const char **texts[] = {&gpu->pci, &gpu->vendor, &gpu->name, &gpu->driver, &gpu->reason};
     int r = 0;
     for (size_t i = 0; i < COUNT_OF(texts); i++)

@@ -1,6 +1,6 @@
 #include "ctl/analysis/coverage.h"
 
-#include "proto/base/text.h"
+#include "proto/vendors.h"
 
 /* A mean needs this share of the time, or else windows that add up to this long. */
 #define SEEN_SHARE_MIN 0.099
@@ -20,8 +20,7 @@ static int64_t series_seen_ns(const struct series *series, const struct gpu *gpu
     /* Power has an error of its own. AMD's and Intel's windowed metrics are differences between
      * running totals, and so reach back to the sample before at any interval. */
     bool whole = window == 0 || series->accumulates || series->record.buffered ||
-                 channel_is_metered(channel) || text_equal(gpu->vendor, "amd") ||
-                 text_equal(gpu->vendor, "intel");
+                 channel_is_metered(channel) || vendor_find(gpu->vendor)->means_are_gapless;
     return whole ? series->spacing : MIN(window, series->spacing);
 }
 

@@ -141,7 +141,8 @@ static bool account_knows_power(const struct account *energy)
 /* Such a series has no samples of its own; it tells that processes can be seen. */
 static bool channel_tells_of_processes(const struct channel *channel)
 {
-    return channel->known >= 0 && catalogue[channel->known].by_process && !channel->reason;
+    return channel->known >= 0 && catalogue[channel->known].scope == SCOPE_PROCESS &&
+           !channel->reason;
 }
 
 static int addition_add_channel(struct addition *addition, const struct channel *channel)

@@ -17,7 +17,8 @@ static int64_t trail_time(const struct trail *trail)
 
 static bool series_gives_rates(const struct series *series)
 {
-    return series->accumulates && series->channel->known != METRIC_ENERGY;
+    int known = series->channel->known;
+    return series->accumulates && (known < 0 || catalogue[known].kind != KIND_TOTAL);
 }
 
 /* A longer wait may have lost a sample. */

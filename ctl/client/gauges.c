@@ -68,7 +68,7 @@ static double gauge_accumulate(struct gauge *gauge, struct gauge_reading raw)
     gauge->raw = raw;
     if (before.time > 0)
         increase = accumulator_increase(series, before.value, raw.value, elapsed_s, hole);
-    if (text_equal(series->metric, catalogue[METRIC_ENERGY].name))
+    if (catalogue_is_total(series->metric))
         return gauge->latest.value + (isnan(increase) ? 0 : increase);
     return hole ? NAN : increase / elapsed_s;
 }

@@ -77,7 +77,7 @@ static json_t *diagnosis_json(const struct diagnosis *diagnosis, const struct re
     json_put(&object, "index", listed ? json_integer(listed - reply->gpus.items) : json_null());
     json_put(&object, "pci", json_text(gpu.pci));
     json_put(&object, "pci_id",
-             pci ? json_sprintf("%04x:%04x", pci->vendor->id, pci->device) : json_null());
+             pci ? json_sprintf("%04x:%04x", pci->vendor->pci_id, pci->device) : json_null());
     json_put(&object, "vendor", json_text(gpu.vendor));
     json_put(&object, "name", json_text(gpu.name));
     json_put(&object, "kernel_driver", json_text_if_any(pci ? pci->driver : NULL));

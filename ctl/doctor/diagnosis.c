@@ -30,7 +30,7 @@ static bool driver_is_at_fault(struct diagnosis *diagnosis)
     const struct vendor *vendor = gpu->vendor;
     if (text_list_has(vendor->drivers, gpu->driver))
         return false;
-    if (!gpu->displays && text_equal(vendor->name, "intel"))
+    if (!gpu->displays && vendor->makes_npus)
         return diagnosis_add(diagnosis, NULL, "it is an accelerator, such as an NPU, and no GPU");
     if (!*gpu->driver)
         return diagnosis_add(diagnosis, vendor->driver_remedy,

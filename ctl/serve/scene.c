@@ -65,7 +65,7 @@ static int scene_take_readings(struct scene *scene, const struct reply *reply)
     ARRAY_FOREACH(gauge, &scene->gauges.all) {
         struct scene_gpu *gpu = scene_find_gpu(scene, gauge->series->gpu);
         int metric = catalogue_find(gauge->series->metric);
-        if (gpu && metric >= 0 && !catalogue[metric].by_process)
+        if (gpu && metric >= 0 && catalogue[metric].scope != SCOPE_PROCESS)
             gpu->gauges[metric] = gauge;
     }
     ARRAY_FOREACH(gpu, &scene->gpus) {

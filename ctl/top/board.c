@@ -200,7 +200,7 @@ static json_t *gpu_json(const struct board *board, const struct gpu_record *gpu)
         const struct series_record *series = gauge->series;
         int known = catalogue_find(series->metric);
         if (!text_equal(series->gpu, gpu->id) || known == METRIC_ENERGY ||
-            (known >= 0 && catalogue[known].by_process))
+            (known >= 0 && catalogue[known].scope == SCOPE_PROCESS))
             continue;
         double value = gauge_value(gauge, board->gauges.time);
         if (isnan(value))

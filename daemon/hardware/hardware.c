@@ -6,31 +6,18 @@
 /* How long a batch is waited for. */
 #define BATCH_TIMEOUT_NS (SAMPLING_GRACE_NS + 20 * NS_PER_MS)
 
-#define NO_COUNTERS "gpureel cannot record the hardware counters of AMD GPUs; use rocprofv3"
-
-struct vendor {
-    const char *name;
-    const char *counters; /* the name of its sampler of counters, if it has one */
-    bool holds_gpus_open; /* as in struct supervisor */
-};
-
-static const struct vendor simulator[] = {{"sim", "sim-counters", false}};
-static const struct vendor vendors[HARDWARE_VENDORS_MAX] = {
-    {"nvidia", "nvidia-counters", true},
-    {"amd", NULL, false},
-    {"intel", "intel-counters", false},
-};
-
 void hardware_init(struct hardware *hardware, sd_event *event, int simulate, const char *socket_dir)
 {
-    *hardware = (struct hardware){.count = simulate ? COUNT_OF(simulator) : COUNT_OF(vendors)};
-    for (size_t i = 0; i < MIN(hardware->count, HARDWARE_VENDORS_MAX); i++) {
-        const struct vendor *vendor = simulate ? simulator : &vendors[i];
+    *hardware = (struct hardware){0};
+    for (const struct vendor *vendor = vendors; vendor < vendors + VENDOR_COUNT; vendor++) {
+        if ((vendor == &vendors[VENDOR_sim]) != (simulate > 0))
+            continue;
+        size_t i = hardware->count++;
         struct launcher launcher = {vendor->name, .socket_dir = simulate ? NULL : socket_dir};
         supervisor_init(&hardware->supervisors[i], event, &hardware->inventory,
                         (struct origin){vendor->name, .counters = false}, launcher, simulate);
         hardware->supervisors[i].holds_gpus_open = vendor->holds_gpus_open;
-        launcher.name = vendor->counters;
+        launcher.name = vendor->counter_sampler;
         supervisor_init(&hardware->counters[i], event, &hardware->inventory,
                         (struct origin){vendor->name, .counters = true}, launcher, simulate);
     }
@@ -163,7 +150,7 @@ bool hardware_counters_are_synced(const struct hardware *hardware, int64_t id)
 static const char *counters_obstacle(const struct supervisor *supervisor)
 {
     if (!supervisor->shared.launcher.name)
-        return NO_COUNTERS;
+        return vendor_find(supervisor->origin.vendor)->no_counters;
     bool current = supervisor->ready || supervisor->shared.failures_unready;
     return current && supervisor->status ? supervisor->status->reason : NULL;
 }

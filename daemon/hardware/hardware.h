@@ -3,16 +3,15 @@
 
 #include "daemon/hardware/selection.h"
 #include "daemon/hardware/supervisor.h"
-
-#define HARDWARE_VENDORS_MAX 3
+#include "proto/vendors.h"
 
 /* How old a discovery may be for a new session. Asking about the hardware takes a fresher one. */
 #define DISCOVERY_AGE_MAX_NS (30 * NS_PER_S)
 
 struct hardware {
     struct inventory inventory;
-    struct supervisor supervisors[HARDWARE_VENDORS_MAX];
-    struct supervisor counters[HARDWARE_VENDORS_MAX]; /* each vendor's second sampler */
+    struct supervisor supervisors[VENDOR_COUNT];
+    struct supervisor counters[VENDOR_COUNT]; /* each vendor's second sampler */
     size_t count;
     int64_t sync_id;
     int64_t scan_id, scan_asked; /* the latest sync that asked for a scan, and when */

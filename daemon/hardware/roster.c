@@ -4,11 +4,9 @@
 
 #include "daemon/hardware/notices.h"
 #include "proto/base/text.h"
+#include "proto/vendors.h"
 
 #define UNIDENTIFIED "unidentified GPU"
-
-/* Where Intel's integrated GPUs are, which are of another model than any card. */
-#define INTEGRATED_ADDRESS "0000:00:02.0"
 
 bool gpu_is_unidentified(const struct gpu_record *record)
 {
@@ -208,7 +206,8 @@ void roster_infer_ranks(const struct roster *roster, struct inventory *inventory
         if (!gpu_is_of(*gpu, vendor))
             continue;
         ranked &= record->rank.set;
-        alike &= record->parts.count == 0 && !text_equal(record->pci, INTEGRATED_ADDRESS);
+        alike &= record->parts.count == 0 &&
+                 !(record->pci && text_equal(record->pci, vendor_find(vendor)->integrated_pci));
         if (!gpu_is_unidentified(record)) {
             model = model ?: record->name;
             alike &= text_equal(record->name, model);

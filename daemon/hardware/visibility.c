@@ -2,15 +2,9 @@
 
 #include "daemon/hardware/view.h"
 #include "proto/base/text.h"
+#include "proto/vendors.h"
 
 #define CUDA_VARIABLE "CUDA_VISIBLE_DEVICES"
-#define INTEL_INTEGRATED_ADDRESS "0000:00:02.0"
-
-struct rule {
-    const char *vendor;
-    const char *variables[2]; /* those that are the vendor's own */
-    int (*narrow)(struct view *view, pair_list environment);
-};
 
 static int cuda_narrow(struct view *view, pair_list environment)
 {
@@ -103,12 +97,10 @@ static int level_zero_narrow(struct view *view, pair_list environment)
     return r;
 }
 
-/* Simulated GPUs answer to no variable: one that was set for the host's real GPUs must not hide
- * them. */
-static const struct rule rules[] = {
-    {"nvidia", {CUDA_VARIABLE}, cuda_narrow},
-    {"amd", {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}, rocm_narrow},
-    {"intel", {"ZE_AFFINITY_MASK"}, level_zero_narrow},
+static int (*const narrowers[])(struct view *view, pair_list environment) = {
+    [NUMBERING_CUDA] = cuda_narrow,
+    [NUMBERING_ROCM] = rocm_narrow,
+    [NUMBERING_LEVEL_ZERO] = level_zero_narrow,
 };
 
 /* A container or job that was given some of the device files numbers only those GPUs. With none of
@@ -141,14 +133,14 @@ static bool view_is_reachable(const struct view *view, text_list devices)
 
 /* For a job that has named GPUs of another vendor, and none of this one. HIP would obey CUDA's
  * variable too, but it was meant for CUDA; and the job does not mean the CPU's own graphics. */
-static void view_drop_unmeant(struct view *view, const struct rule *rule, note_array *notes)
+static void view_drop_unmeant(struct view *view, const struct vendor *vendor, note_array *notes)
 {
     size_t kept = 0;
     bool usable = false;
     ARRAY_FOREACH(device, &view->devices) {
-        if (rule->narrow == rocm_narrow)
+        if (vendor->numbering == NUMBERING_ROCM)
             usable |= device->gpu->rank.set;
-        else if (!text_equal(device->gpu->pci, INTEL_INTEGRATED_ADDRESS))
+        else if (!text_equal(device->gpu->pci, vendor->integrated_pci) || !device->gpu->pci)
             view->devices.items[kept++] = *device;
     }
     if (usable)
@@ -160,24 +152,25 @@ static void view_drop_unmeant(struct view *view, const struct rule *rule, note_a
 }
 
 /* `named` says whether an earlier vendor's own variable has named a GPU, and is kept up to date. */
-static int rule_select(const struct rule *rule, struct selection *selection, pair_list environment,
-                       text_list devices, const struct inventory *inventory, bool *named,
-                       note_array *notes)
+static int vendor_select(const struct vendor *vendor, struct selection *selection,
+                         pair_list environment, text_list devices,
+                         const struct inventory *inventory, bool *named, note_array *notes)
 {
-    bool has_variable = variable_has_text(environment, rule->variables[0]) ||
-                        (rule->variables[1] && variable_has_text(environment, rule->variables[1]));
+    bool has_variable = false;
+    for (size_t i = 0; i < VENDOR_VARIABLES_MAX && vendor->choosing_variables[i]; i++)
+        has_variable |= variable_has_text(environment, vendor->choosing_variables[i]);
     struct view view = {.ordered = true};
-    int r = view_fill(&view, rule->vendor, devices, inventory);
+    int r = view_fill(&view, vendor->name, devices, inventory);
     if (r == 0 && view.devices.count > 0)
-        r = rule->narrow(&view, environment);
+        r = narrowers[vendor->numbering](&view, environment);
     if (*named && !has_variable)
-        view_drop_unmeant(&view, rule, notes);
+        view_drop_unmeant(&view, vendor, notes);
     *named |= has_variable && view_is_reachable(&view, devices);
     if (view.unsure)
         notes_add(notes,
                   "cannot tell which GPUs the items of %s mean, so all %s GPUs are recorded; "
                   "choose with --gpus",
-                  view.unsure, rule->vendor);
+                  view.unsure, vendor->name);
     ARRAY_FOREACH(device, &view.devices)
         if (r == 0)
             r = selection_add_gpu(selection, device->gpu->id);
@@ -185,23 +178,19 @@ static int rule_select(const struct rule *rule, struct selection *selection, pai
     return r;
 }
 
-static bool gpu_has_rule(const struct gpu *gpu)
-{
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        if (gpu_is_of(gpu, rules[i].vendor))
-            return true;
-    return false;
-}
-
 int visibility_select(struct selection *selection, pair_list environment, text_list devices,
                       const struct inventory *inventory, note_array *notes)
 {
     int r = 0;
     bool named = false;
-    for (size_t i = 0; r == 0 && i < COUNT_OF(rules); i++)
-        r = rule_select(&rules[i], selection, environment, devices, inventory, &named, notes);
+    for (size_t i = 0; r == 0 && i < VENDOR_COUNT; i++)
+        if (vendors[i].numbering != NUMBERING_NONE)
+            r = vendor_select(&vendors[i], selection, environment, devices, inventory, &named,
+                              notes);
+
+    /* A variable that was set for the host's real GPUs must not hide simulated ones. */
     ARRAY_FOREACH(gpu, &inventory->gpus)
-        if (r == 0 && !gpu_has_rule(*gpu))
+        if (r == 0 && vendor_find((*gpu)->record->vendor)->numbering == NUMBERING_NONE)
             r = selection_add_gpu(selection, (*gpu)->record->id);
 
     if (environment.count == 0 && selection->gpus.count == inventory->gpus.count)

@@ -19,6 +19,7 @@
 #include "proto/base/clock.h"
 #include "proto/catalogue.h"
 #include "proto/records.h"
+#include "proto/vendors.h"
 
 #define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
 
@@ -57,6 +58,9 @@ struct backend {
     /* Optional. Waits for the driver's events and passes them to host_event. It is called again
      * and again, until it gives a negative errno. It has no deadline. */
     int (*listen)(void *state, struct host *host);
+
+    /* Optional. The vendor's second back end, for its sampler of hardware counters. */
+    const struct backend *counting;
 
     /* For a sampler of hardware counters: see counters/counters.h. */
     const struct counter_operations *counters;

@@ -176,7 +176,7 @@ void channel_record(struct metric_channel *channel, const struct reading *readin
 {
     if (!channel->described)
         return;
-    if (catalogue[channel->metric].by_process)
+    if (catalogue[channel->metric].scope == SCOPE_PROCESS)
         channel_record_processes(channel, reading);
     else
         channel_record_device(channel, reading, unbroken);

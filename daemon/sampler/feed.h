@@ -5,7 +5,8 @@
 #include "daemon/sampler/reason.h"
 #include "proto/sampling.h"
 
-typedef uint32_t metric_set;
+/* One bit for each metric. */
+__extension__ typedef unsigned __int128 metric_set;
 
 #define METRIC_BIT(metric) ((metric_set)1 << (metric))
 #define METRIC_FOREACH(metric, set)                                                                \
@@ -13,12 +14,14 @@ typedef uint32_t metric_set;
          (metric) = metric_first(set, (metric) + 1))
 #define METRICS_ALL (METRIC_BIT(METRIC_COUNT) - 1)
 
-_Static_assert(METRIC_COUNT < 32, "a metric_set has a bit for each metric");
+_Static_assert(METRIC_COUNT < 8 * sizeof(metric_set), "a metric_set has a bit for each metric");
 
 /* The first of the set that is not before `from`, or METRIC_COUNT. */
 static inline enum metric metric_first(metric_set set, enum metric from)
 {
-    return __builtin_ctz((set | METRIC_BIT(METRIC_COUNT)) >> from << from);
+    metric_set rest = (set | METRIC_BIT(METRIC_COUNT)) >> from << from;
+    return (uint64_t)rest ? __builtin_ctzll((uint64_t)rest)
+                          : 64 + __builtin_ctzll((uint64_t)(rest >> 64));
 }
 
 /* What each wake-up looks at comes first, because it finds the caches cold. */

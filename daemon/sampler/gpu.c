@@ -124,7 +124,7 @@ static metric_set feed_take_health(struct feed *feed, const struct reading *read
     /* An empty list of processes is an answer; silence on another metric is none. */
     metric_set present = reading->valued;
     METRIC_FOREACH(metric, reading->asked & ~reading->absent)
-        present |= catalogue[metric].by_process ? METRIC_BIT(metric) : 0;
+        present |= catalogue[metric].scope == SCOPE_PROCESS ? METRIC_BIT(metric) : 0;
 
     metric_set changed = reading->absent | (feed->absent & present);
     feed->absent = (feed->absent | reading->absent) & ~present;
@@ -172,7 +172,8 @@ static void gpu_sample(struct sampled_gpu *gpu, struct feed *feed, int64_t *shar
     feed->recorded = feed->duties;
     METRIC_FOREACH(metric, feed->recorded)
         if (gpu->channels[metric].server == feed)
-            channel_record(&gpu->channels[metric], &gpu->reading, unbroken & METRIC_BIT(metric));
+            channel_record(&gpu->channels[metric], &gpu->reading,
+                           (unbroken & METRIC_BIT(metric)) != 0);
 }
 
 /* Says whether the last read has changed its source's description. */

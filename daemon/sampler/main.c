@@ -3,20 +3,13 @@
 #include <sys/stat.h>
 
 #include "daemon/sampler/conversation.h"
+#include "proto/vendors.h"
 
-extern const struct backend nvidia_backend;
-extern const struct backend nvidia_counters_backend;
-extern const struct backend amd_backend;
-extern const struct backend intel_backend;
-extern const struct backend intel_counters_backend;
-extern const struct backend sim_backend;
-extern const struct backend sim_counters_backend;
+#define BACKEND_DECLARATION(vendor, ...) extern const struct backend vendor##_backend;
+VENDORS(BACKEND_DECLARATION)
 
-static const struct backend *const backends[] = {
-    &nvidia_backend,       &nvidia_counters_backend, &amd_backend,
-    &intel_backend,        &intel_counters_backend,  &sim_backend,
-    &sim_counters_backend,
-};
+#define BACKEND_ADDRESS(vendor, ...) &vendor##_backend,
+static const struct backend *const backends[] = {VENDORS(BACKEND_ADDRESS)};
 
 static bool input_is_socket(void)
 {
@@ -34,8 +27,9 @@ int main(int argc, char **argv)
 
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(backends); i++)
-        if (strcmp(argv[1], backends[i]->vendor) == 0)
-            _exit(conversation_run(backends[i], STDIN_FILENO));
+        for (const struct backend *backend = backends[i]; backend; backend = backend->counting)
+            if (strcmp(argv[1], backend->vendor) == 0)
+                _exit(conversation_run(backend, STDIN_FILENO));
 
     fprintf(stderr, "gpureel-sampler: this build has no back end named %s\n", argv[1]);
     return 2;

@@ -2,41 +2,12 @@
 
 #include <math.h>
 
-#include "proto/samples.h"
-
 /* How far from its read a level's stamp may be, for the sake of sharing it. */
 #define SHARED_SPAN_NS (2 * NS_PER_MS)
 
-/* What a real GPU can report. The limits lie below vendors' marks for "no value", such as 65535. */
-static const struct {
-    double most;
-    bool never_zero;
-} limits[METRIC_COUNT] = {
-    [METRIC_POWER] = {2e4, false},
-    [METRIC_ENERGY] = {SAMPLE_VALUE_MAX / 1e3, false},
-    [METRIC_POWER_LIMIT] = {2e4, true},
-    [METRIC_BUSY] = {1, false},
-    [METRIC_MEMORY_BUSY] = {1, false},
-    [METRIC_MEMORY_USED] = {1e15, false},
-    [METRIC_MEMORY_TOTAL] = {1e15, true},
-    [METRIC_TEMPERATURE] = {200, true},
-    [METRIC_MEMORY_TEMPERATURE] = {200, true},
-    [METRIC_CLOCK] = {5e10, false},
-    [METRIC_MEMORY_CLOCK] = {5e10, false},
-    [METRIC_THROTTLE_POWER] = {1, false},
-    [METRIC_THROTTLE_THERMAL] = {1, false},
-    [METRIC_THROTTLE_CURRENT] = {1, false},
-    [METRIC_THROTTLE_HARDWARE] = {1, false},
-    [METRIC_THROTTLE_SETTING] = {1, false},
-    [METRIC_PCIE_RX] = {SAMPLE_VALUE_MAX, false},
-    [METRIC_PCIE_TX] = {SAMPLE_VALUE_MAX, false},
-    [METRIC_PROCESS_MEMORY] = {1e15, false},
-    [METRIC_PROCESS_BUSY] = {1, false},
-};
-
 static bool value_is_possible(enum metric metric, double value)
 {
-    return value <= limits[metric].most && (limits[metric].never_zero ? value > 0 : value >= 0);
+    return value >= catalogue[metric].least && value <= catalogue[metric].most;
 }
 
 void reading_start(struct reading *reading, struct sampled_gpu *gpu, struct feed *feed,
@@ -138,7 +109,7 @@ void reading_process(struct reading *reading, enum metric metric, int64_t pid, d
         if (earlier->metric == metric && earlier->pid == pid) {
             double sum = earlier->value + value;
             earlier->value =
-                isnan(sum) ? fmax(earlier->value, value) : fmin(sum, limits[metric].most);
+                isnan(sum) ? fmax(earlier->value, value) : fmin(sum, catalogue[metric].most);
             return;
         }
     }

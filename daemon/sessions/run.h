@@ -41,7 +41,7 @@ struct live_run {
     int64_t quiet_member; /* the id of the one that was told to leave its events out, or 0 */
     bool edge_unread;     /* a pause or resume has yet to get its reading of every source */
     int64_t edge_read_at;
-    bool failed_vendors[HARDWARE_VENDORS_MAX]; /* those of which the reel has a warning */
+    bool failed_vendors[VENDOR_COUNT]; /* those of which the reel has a warning */
     int64_t leases_checked_at;
     bool refusal_noted; /* the reel says that a process could not join */
 

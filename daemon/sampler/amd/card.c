@@ -10,8 +10,6 @@
 #include "proto/base/sysfs.h"
 #include "proto/base/text.h"
 
-#define PCI_VENDOR_AMD 0x1002
-
 /* Short, since the scan reads the cards one after another. The kernel has these files' text ready.
  */
 #define IDENTIFY_TIMEOUT_NS NS_PER_S
@@ -131,7 +129,7 @@ static void card_find_package_owner(struct amd_card *card, const amd_card_array 
 int amd_cards_find(amd_card_array *cards, const amd_card_array *known)
 {
     CLEANUP(array_cleanup) drm_device_array devices = {0};
-    if (drm_devices_find(PCI_VENDOR_AMD, &devices) < 0)
+    if (drm_devices_find(vendors[VENDOR_amd].pci_id, &devices) < 0)
         return -ENOMEM;
 
     ARRAY_FOREACH(device, &devices)

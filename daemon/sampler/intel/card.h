@@ -7,7 +7,7 @@
 #include "daemon/sampler/drm/device.h"
 #include "daemon/sampler/intel/loader.h"
 
-#define PCI_VENDOR_INTEL 0x8086
+#define PCI_VENDOR_INTEL (vendors[VENDOR_intel].pci_id)
 
 enum card_standing {
     CARD_UNASKED, /* or it has not answered yet */

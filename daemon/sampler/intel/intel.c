@@ -275,8 +275,11 @@ static void intel_detach(void *device)
     intel_device_deinit(device);
 }
 
+extern const struct backend intel_counters_backend;
+
 const struct backend intel_backend = {
     .vendor = "intel",
+    .counting = &intel_counters_backend,
     .open = intel_open,
     .scan = intel_scan,
     .attach = intel_attach,

@@ -132,8 +132,11 @@ static int nvidia_listen(void *state, struct host *host)
     return 0;
 }
 
+extern const struct backend nvidia_counters_backend;
+
 const struct backend nvidia_backend = {
     .vendor = "nvidia",
+    .counting = &nvidia_counters_backend,
     .open = nvidia_open,
     .scan = nvidia_scan,
     .attach = nvidia_attach,

@@ -261,8 +261,11 @@ static int sim_open(struct host *host, void **state)
     return 0;
 }
 
+extern const struct backend sim_counters_backend;
+
 const struct backend sim_backend = {
     .vendor = "sim",
+    .counting = &sim_counters_backend,
     .open = sim_open,
     .scan = sim_scan,
     .attach = sim_attach,
