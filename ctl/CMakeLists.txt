@@ -2,146 +2,146 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 # All but main, so that unit tests can link it.
 add_library(ctl STATIC
-    analysis/absorb.c
-    analysis/accumulator.c
-    analysis/aliases.c
-    analysis/batches.c
-    analysis/belt.c
-    analysis/coverage.c
-    analysis/directory.c
-    analysis/distribution.c
-    analysis/edges.c
-    analysis/energy/apportion.c
-    analysis/energy/audit.c
-    analysis/energy/cell.c
-    analysis/energy/dispute.c
-    analysis/energy/fit.c
-    analysis/energy/ledger.c
-    analysis/energy/levels.c
-    analysis/energy/limit.c
-    analysis/energy/merge.c
-    analysis/energy/meter.c
-    analysis/energy/pieces.c
-    analysis/energy/queue.c
-    analysis/gaps.c
-    analysis/idle.c
-    analysis/launches.c
-    analysis/name_census.c
-    analysis/name_folding.c
-    analysis/noise.c
-    analysis/occupancy.c
-    analysis/overlap.c
-    analysis/per.c
-    analysis/range_order.c
-    analysis/range_sources.c
-    analysis/relay.c
-    analysis/report.c
-    analysis/report_add.c
-    analysis/report_hosts.c
-    analysis/report_noise.c
-    analysis/report_notes.c
-    analysis/report_omissions.c
-    analysis/report_ranges.c
-    analysis/report_work.c
-    analysis/roofline.c
-    analysis/run.c
-    analysis/scan.c
-    analysis/shares.c
-    analysis/stream.c
-    analysis/survey.c
-    analysis/tail.c
-    analysis/texts.c
-    analysis/trail.c
-    analysis/windows.c
-    analysis/work.c
-    cli/abridge.c
-    cli/duration.c
-    cli/entry.c
-    cli/help.c
-    cli/invocation.c
-    cli/json.c
-    cli/message.c
-    cli/output_file.c
-    cli/progress.c
-    cli/quantity.c
-    cli/table.c
-    client/connection.c
-    client/gauges.c
-    client/private_daemon.c
-    client/refs.c
-    client/session_status.c
-    client/spool.c
-    client/unread_reels.c
     commands/analysed.c
+    commands/cli/duration.c
+    commands/cli/entry.c
+    commands/cli/help.c
+    commands/cli/invocation.c
+    commands/client/connection.c
+    commands/client/gauges.c
+    commands/client/private_daemon.c
+    commands/client/refs.c
+    commands/client/session_status.c
+    commands/client/spool.c
+    commands/client/unread_reels.c
     commands/compare.c
-    commands/doctor.c
+    commands/doctor/checkup.c
+    commands/doctor/checkup_text.c
+    commands/doctor/diagnosis.c
+    commands/doctor/doctor.c
+    commands/doctor/variables.c
     commands/export.c
     commands/follow.c
     commands/hardware.c
     commands/list.c
     commands/report.c
     commands/rm.c
-    commands/run.c
-    commands/serve.c
+    commands/run/adapters.c
+    commands/run/command.c
+    commands/run/exit_timer.c
+    commands/run/group_watch.c
+    commands/run/injection.c
+    commands/run/launcher.c
+    commands/run/membership.c
+    commands/run/process.c
+    commands/run/program_check.c
+    commands/run/reel_copy.c
+    commands/run/run.c
+    commands/run/terminal.c
+    commands/serve/serve.c
     commands/session_options.c
     commands/start.c
     commands/steer.c
-    commands/top.c
+    commands/top/dashboard.c
+    commands/top/top.c
     commands/verbs.c
-    compare/comparison.c
-    compare/condition.c
-    compare/kinds.c
-    compare/print_json.c
-    compare/print_text.c
-    doctor/checkup.c
-    doctor/checkup_text.c
-    doctor/diagnosis.c
-    doctor/variables.c
-    export/chrome.c
-    export/csv.c
-    export/formats.c
-    export/html/drawing.c
-    export/html/drawing_print.c
-    export/html/figures.c
-    export/html/html.c
-    export/html/row.c
-    export/perfetto.c
-    export/reel.c
-    export/roofline_json.c
-    export/sqlite/database.c
-    export/sqlite/figures.c
-    export/sqlite/sqlite.c
-    export/sqlite/timeline.c
-    export/trace/kernels.c
-    export/trace/layout.c
-    export/trace/packing.c
-    export/trace/ranges.c
-    export/trace/samples.c
-    export/trace/trace.c
-    follow/news_json.c
-    follow/news_text.c
-    job/adapters.c
-    job/command.c
-    job/exit_timer.c
-    job/group_watch.c
-    job/injection.c
-    job/launcher.c
-    job/membership.c
-    job/process.c
-    job/program_check.c
-    job/reel_copy.c
-    job/terminal.c
-    report/drops.c
-    report/excerpts.c
-    report/json.c
-    report/runs.c
-    report/text.c
-    report/text_headline.c
-    report/text_hosts.c
-    report/text_parts.c
-    report/text_ranges.c
-    report/text_work.c
-    top/board.c)
+    energy/apportion.c
+    energy/audit.c
+    energy/dispute.c
+    energy/fit.c
+    energy/ledger.c
+    energy/levels.c
+    energy/limit.c
+    energy/merge.c
+    energy/meter.c
+    energy/pieces.c
+    energy/queue.c
+    energy/segment.c
+    figures/aggregation.c
+    figures/compare/comparison.c
+    figures/compare/condition.c
+    figures/compare/kinds.c
+    figures/coverage.c
+    figures/idle.c
+    figures/occupancy.c
+    figures/overlap.c
+    figures/per.c
+    figures/report.c
+    figures/report_add.c
+    figures/report_hosts.c
+    figures/report_noise.c
+    figures/report_notes.c
+    figures/report_omissions.c
+    figures/report_ranges.c
+    figures/report_work.c
+    figures/roofline.c
+    figures/shares.c
+    reel/accumulator.c
+    reel/aliases.c
+    reel/batch_queue.c
+    reel/directory.c
+    reel/edges.c
+    reel/gaps.c
+    reel/launches.c
+    reel/name_census.c
+    reel/name_folding.c
+    reel/range_order.c
+    reel/range_sources.c
+    reel/record_loader.c
+    reel/run.c
+    reel/scan.c
+    reel/series_decoder.c
+    reel/stream.c
+    reel/stream_thread.c
+    reel/tail.c
+    reel/work.c
+    render/abridge.c
+    render/compare/print_json.c
+    render/compare/print_text.c
+    render/export/chrome.c
+    render/export/csv.c
+    render/export/formats.c
+    render/export/perfetto.c
+    render/export/reel.c
+    render/export/roofline_json.c
+    render/follow/updates_json.c
+    render/follow/updates_text.c
+    render/html/drawing.c
+    render/html/drawing_print.c
+    render/html/figures.c
+    render/html/html.c
+    render/html/row.c
+    render/json.c
+    render/message.c
+    render/output_file.c
+    render/progress.c
+    render/quantity.c
+    render/report/drops.c
+    render/report/excerpts.c
+    render/report/json.c
+    render/report/runs.c
+    render/report/text.c
+    render/report/text_headline.c
+    render/report/text_hosts.c
+    render/report/text_parts.c
+    render/report/text_ranges.c
+    render/report/text_work.c
+    render/sqlite/database.c
+    render/sqlite/figures.c
+    render/sqlite/sqlite.c
+    render/sqlite/timeline.c
+    render/table.c
+    render/trace/kernels.c
+    render/trace/layout.c
+    render/trace/packing.c
+    render/trace/ranges.c
+    render/trace/samples.c
+    render/trace/trace.c
+    stats/batches.c
+    stats/distribution.c
+    stats/noise.c
+    stats/texts.c
+    stats/windows.c)
 target_compile_definitions(ctl PRIVATE
     GPUREEL_ADAPTER_DIR="${GPUREEL_ADAPTER_DIR}"
     GPUREEL_LIBRARY_PATH="${GPUREEL_LIBRARY_DIR}/libgpureel.so.1")
@@ -157,13 +157,13 @@ function(embed source file)
     set_source_files_properties(${source} PROPERTIES
         COMPILE_DEFINITIONS EMBEDDED_PATH="${file}" OBJECT_DEPENDS ${file})
 endfunction()
-embed(export/sqlite/database.c ${CMAKE_CURRENT_SOURCE_DIR}/export/sqlite/schema.sql)
-include(export/html/page/page.cmake)
-embed(export/html/html.c ${CMAKE_CURRENT_BINARY_DIR}/page.html)
+embed(render/sqlite/database.c ${CMAKE_CURRENT_SOURCE_DIR}/render/sqlite/schema.sql)
+include(render/html/page/page.cmake)
+embed(render/html/html.c ${CMAKE_CURRENT_BINARY_DIR}/page.html)
 
 add_executable(gpureel main.c)
 target_link_libraries(gpureel PRIVATE ctl)
 install(TARGETS gpureel)
 
-add_subdirectory(serve)
-add_subdirectory(top)
+add_subdirectory(commands/serve)
+add_subdirectory(commands/top)

@@ -1,4 +1,4 @@
-#include "ctl/cli/entry.h"
+#include "ctl/commands/cli/entry.h"
 #include "ctl/commands/verbs.h"
 
 int main(int argc, char **argv)

@@ -1,7 +1,7 @@
 #include "ctl/commands/analysed.h"
 
-#include "ctl/cli/duration.h"
-#include "ctl/cli/message.h"
+#include "ctl/commands/cli/duration.h"
+#include "ctl/render/message.h"
 
 const struct option_info option_from = {"--from", NULL, "TIME",
                                         "leave out what lies before this time since the start"};

@@ -1,7 +1,7 @@
-#include "ctl/cli/message.h"
 #include "ctl/commands/analysed.h"
 #include "ctl/commands/verbs.h"
-#include "ctl/compare/print.h"
+#include "ctl/render/compare/print.h"
+#include "ctl/render/message.h"
 
 static const struct option_info option_fail_if = {
     "--fail-if", NULL, "CONDITION",

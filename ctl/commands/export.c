@@ -1,9 +1,9 @@
-#include "ctl/cli/json.h"
-#include "ctl/cli/message.h"
-#include "ctl/cli/output_file.h"
 #include "ctl/commands/analysed.h"
 #include "ctl/commands/verbs.h"
-#include "ctl/export/formats.h"
+#include "ctl/render/export/formats.h"
+#include "ctl/render/json.h"
+#include "ctl/render/message.h"
+#include "ctl/render/output_file.h"
 #include "proto/base/text.h"
 
 static const struct option_info option_format = {

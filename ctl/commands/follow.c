@@ -2,10 +2,10 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#include "ctl/cli/message.h"
-#include "ctl/client/refs.h"
+#include "ctl/commands/client/refs.h"
 #include "ctl/commands/verbs.h"
-#include "ctl/follow/news.h"
+#include "ctl/render/follow/updates.h"
+#include "ctl/render/message.h"
 #include "proto/base/text.h"
 
 /* How long a daemon may stay away, and how often it is looked for. */
@@ -92,12 +92,13 @@ static int follower_run(struct follower *follower)
 static int follow_run(const struct invocation *invocation)
 {
     CLEANUP(opened_reels_deinit) opened_reels reels = {0};
-    CLEANUP(news_printer_deinit) struct news_printer printer = {.out = stdout};
+    CLEANUP(update_printer_deinit) struct update_printer printer = {.out = stdout};
     CLEANUP(buffer_deinit) struct buffer problem = {0};
     CLEANUP(follower_deinit)
     struct follower follower = {
         .connection = connection_for(invocation),
-        .tail.tell = invocation_has(invocation, &option_json) ? news_print_json : news_print_text,
+        .tail.tell =
+            invocation_has(invocation, &option_json) ? update_print_json : update_print_text,
         .tail.context = &printer,
     };
 

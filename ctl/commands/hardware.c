@@ -1,10 +1,10 @@
 /* gpus and metrics: what is here, and what it can measure. */
-#include "ctl/cli/json.h"
-#include "ctl/cli/message.h"
-#include "ctl/cli/quantity.h"
-#include "ctl/cli/table.h"
-#include "ctl/client/connection.h"
+#include "ctl/commands/client/connection.h"
 #include "ctl/commands/verbs.h"
+#include "ctl/render/json.h"
+#include "ctl/render/message.h"
+#include "ctl/render/quantity.h"
+#include "ctl/render/table.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 

@@ -1,10 +1,10 @@
 #include <inttypes.h>
 
-#include "ctl/cli/message.h"
-#include "ctl/cli/quantity.h"
-#include "ctl/cli/table.h"
-#include "ctl/client/session_status.h"
+#include "ctl/commands/client/session_status.h"
 #include "ctl/commands/verbs.h"
+#include "ctl/render/message.h"
+#include "ctl/render/quantity.h"
+#include "ctl/render/table.h"
 
 static int list_print_json(const struct reply *reply, bool simulated)
 {

@@ -1,8 +1,8 @@
-#include "ctl/cli/message.h"
 #include "ctl/commands/analysed.h"
 #include "ctl/commands/verbs.h"
-#include "ctl/report/json.h"
-#include "ctl/report/text.h"
+#include "ctl/render/message.h"
+#include "ctl/render/report/json.h"
+#include "ctl/render/report/text.h"
 #include "proto/base/text.h"
 
 static const struct option_info option_per = {

@@ -1,22 +1,22 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-#include "ctl/cli/json.h"
-#include "ctl/cli/message.h"
-#include "ctl/client/refs.h"
+#include "ctl/commands/client/refs.h"
 #include "ctl/commands/verbs.h"
+#include "ctl/render/json.h"
+#include "ctl/render/message.h"
 #include "proto/base/text.h"
 #include "proto/reel_file.h"
 
-struct target {
+struct removal {
     const char *path; /* NULL for a run that the daemon holds */
     struct session_ref ref;
     bool simulated;
 };
 
-typedef ARRAY_OF(struct target) target_array;
+typedef ARRAY_OF(struct removal) target_array;
 
-static int targets_add(target_array *targets, const struct target *added)
+static int targets_add(target_array *targets, const struct removal *added)
 {
     ARRAY_FOREACH(target, targets)
         if (text_equal(target->path, added->path) && target->ref.run == added->ref.run &&
@@ -53,7 +53,7 @@ static int targets_add_path(target_array *targets, const char *path)
         return fail(-EPERM, "'%s' belongs to a daemon; remove it as %s@%" PRId64, path, header.name,
                     header.run);
 
-    struct target target = {.path = path, .ref.run = header.run, .simulated = header.simulated};
+    struct removal target = {.path = path, .ref.run = header.run, .simulated = header.simulated};
     snprintf(target.ref.name, sizeof(target.ref.name), "%s", header.name);
     return targets_add(targets, &target);
 }
@@ -61,7 +61,7 @@ static int targets_add_path(target_array *targets, const char *path)
 static int targets_add_runs(target_array *targets, struct connection *connection, const char *text)
 {
     CLEANUP(array_cleanup) run_numbers runs = {0};
-    struct target target = {0};
+    struct removal target = {0};
     int r = ref_parse(text, &target.ref);
     if (r == 0)
         r = ref_expand(connection, &target.ref, &runs);
@@ -73,7 +73,7 @@ static int targets_add_runs(target_array *targets, struct connection *connection
     return r;
 }
 
-static int target_remove(const struct target *target, struct connection *connection)
+static int target_remove(const struct removal *target, struct connection *connection)
 {
     if (target->path)
         return unlink(target->path) < 0 ? fail(-errno, "cannot remove '%s': %m", target->path) : 0;
@@ -81,7 +81,7 @@ static int target_remove(const struct target *target, struct connection *connect
     return connection_ask(connection, &request, &(struct reply){0});
 }
 
-static void target_note_removed(const struct target *target)
+static void target_note_removed(const struct removal *target)
 {
     const char *simulated = target->simulated ? " (simulated GPUs)" : "";
     if (target->path)

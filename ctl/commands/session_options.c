@@ -1,8 +1,8 @@
 #include "ctl/commands/session_options.h"
 
-#include "ctl/cli/duration.h"
-#include "ctl/cli/message.h"
-#include "ctl/cli/quantity.h"
+#include "ctl/commands/cli/duration.h"
+#include "ctl/render/message.h"
+#include "ctl/render/quantity.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 

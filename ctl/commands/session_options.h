@@ -1,7 +1,7 @@
 /* The options that say what a session records, shared by run, start and set. */
 #pragma once
 
-#include "ctl/cli/invocation.h"
+#include "ctl/commands/cli/invocation.h"
 #include "proto/visibility.h"
 
 extern const struct option_info option_interval, option_gpus, option_metrics, option_label,

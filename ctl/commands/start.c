@@ -1,10 +1,10 @@
 #include <limits.h>
 
-#include "ctl/cli/message.h"
-#include "ctl/client/refs.h"
-#include "ctl/client/session_status.h"
+#include "ctl/commands/client/refs.h"
+#include "ctl/commands/client/session_status.h"
 #include "ctl/commands/session_options.h"
 #include "ctl/commands/verbs.h"
+#include "ctl/render/message.h"
 
 static const struct option_info option_locked = {
     "--locked", NULL, NULL, "only an administrator may pause, stop or remove it"};

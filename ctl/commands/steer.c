@@ -1,9 +1,9 @@
 /* The verbs that send one request about a live session, named as the request is. */
-#include "ctl/cli/message.h"
-#include "ctl/client/refs.h"
-#include "ctl/client/session_status.h"
+#include "ctl/commands/client/refs.h"
+#include "ctl/commands/client/session_status.h"
 #include "ctl/commands/session_options.h"
 #include "ctl/commands/verbs.h"
+#include "ctl/render/message.h"
 
 static int steer(const struct invocation *invocation, struct request request, const char *deed)
 {

@@ -1,7 +1,7 @@
 /* Every verb of gpureel. */
 #pragma once
 
-#include "ctl/cli/invocation.h"
+#include "ctl/commands/cli/invocation.h"
 
 /* In the order of --help; ends with NULL. */
 extern const struct verb *const verbs[];

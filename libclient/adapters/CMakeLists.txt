@@ -1,5 +1,5 @@
 # gpureel_adapter(NAME SOURCE...) makes the target adapter-NAME, and of it libgpureel-NAME.so, which
-# the table in ctl/job/adapters.c names. It finds libgpureel relative to itself, and stays loaded,
+# the table in ctl/commands/run/adapters.c names. It finds libgpureel relative to itself, and stays loaded,
 # since the vendors' code keeps pointers into it. It binds at once, so that in a program with an
 # older libgpureel it fails to load, rather than stopping the program at a later call.
 file(RELATIVE_PATH adapters_to_libdir

@@ -2,10 +2,10 @@
  * two bytes of the input cut a window, in tenths of a second. */
 #include <sys/mman.h>
 
-#include "ctl/export/formats.h"
-#include "ctl/report/json.h"
-#include "ctl/report/runs.h"
-#include "ctl/report/text.h"
+#include "ctl/render/export/formats.h"
+#include "ctl/render/report/json.h"
+#include "ctl/render/report/runs.h"
+#include "ctl/render/report/text.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TENTH_NS (NS_PER_S / 10)

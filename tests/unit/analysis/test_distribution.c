@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "ctl/analysis/distribution.h"
+#include "ctl/stats/distribution.h"
 #include "proto/base/cleanup.h"
 #include "tests/unit/unit.h"
 

@@ -1,6 +1,6 @@
 /* Edges and shares, against looking at every instant of a short timeline. */
-#include "ctl/analysis/range_order.h"
-#include "ctl/analysis/shares.h"
+#include "ctl/figures/shares.h"
+#include "ctl/reel/range_order.h"
 #include "tests/unit/unit.h"
 
 #define NAMES 6

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "ctl/client/gauges.h"
+#include "ctl/commands/client/gauges.h"
 #include "proto/base/clock.h"
 #include "tests/unit/unit.h"
 

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "ctl/cli/output_file.h"
+#include "ctl/render/output_file.h"
 #include "tests/unit/unit.h"
 
 /* Every test runs twice: the second time, as on a network file system. */

@@ -1,8 +1,8 @@
 /* Tables and JSON. */
 #include <math.h>
 
-#include "ctl/cli/json.h"
-#include "ctl/cli/table.h"
+#include "ctl/render/json.h"
+#include "ctl/render/table.h"
 #include "tests/unit/unit.h"
 
 UNIT_TEST(columns_align_by_width_on_the_screen)

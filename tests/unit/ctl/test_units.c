@@ -1,8 +1,8 @@
 /* Durations read, and quantities written. */
 #include <math.h>
 
-#include "ctl/cli/duration.h"
-#include "ctl/cli/quantity.h"
+#include "ctl/commands/cli/duration.h"
+#include "ctl/render/quantity.h"
 #include "proto/base/array.h"
 #include "proto/base/clock.h"
 #include "tests/unit/unit.h"

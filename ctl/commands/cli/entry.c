@@ -1,0 +1,77 @@
+#include "ctl/commands/cli/entry.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+#include "ctl/commands/cli/help.h"
+#include "ctl/render/json.h"
+#include "ctl/render/message.h"
+#include "proto/base/program.h"
+
+/* A socket or a reel must not take the number of a closed standard stream. The stand-in fails every
+ * use, and a command finds it closed again. */
+static void standard_streams_reserve(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) < 0)
+            return;
+}
+
+static int invocation_run(const struct invocation *invocation, const struct verb *const *verbs)
+{
+    if (invocation_has(invocation, &option_help)) {
+        if (invocation->verb)
+            help_print_verb(invocation->verb);
+        else
+            help_print_overview(verbs);
+    } else if (!invocation_has(invocation, &option_version)) {
+        /* An inherited SIG_IGN would hide a private daemon's fate; a command is owed it, though. */
+        if (!invocation->verb->runs_command)
+            signal(SIGCHLD, SIG_DFL);
+        return invocation->verb->run(invocation);
+    } else if (invocation_has(invocation, &option_json)) {
+        return json_print(stdout, json_pack("{ss}", "version", GPUREEL_RELEASE));
+    } else {
+        puts("gpureel " GPUREEL_RELEASE);
+    }
+    return 0;
+}
+
+int entry_main(const struct verb *const *verbs, int argc, char **argv)
+{
+    CLEANUP(invocation_deinit) struct invocation invocation = {0};
+    standard_streams_reserve();
+    int r = invocation_parse(&invocation, verbs, argv + (argc > 0));
+    invocation.command_line = argv;
+    if (r == 0)
+        r = invocation_run(&invocation, verbs);
+    if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        r = fail(errno ? -errno : -EIO, "cannot write to standard output: %m");
+
+    if (r >= 0)
+        return r;
+    if (r == -ENOMEM)
+        fputs("gpureel: out of memory\n", stderr);
+    if (invocation.verb && invocation.verb->runs_command)
+        return EXIT_RUN_FAILURE;
+    return r == -EUSAGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+int helper_main(const struct verb *verb, int (*run)(const struct invocation *invocation), int argc,
+                char **argv)
+{
+    struct verb own = *verb;
+    own.run = run;
+    return entry_main((const struct verb *const[]){&own, NULL}, argc, argv);
+}
+
+int helper_execute(const struct invocation *invocation)
+{
+    CLEANUP(buffer_deinit) struct buffer name = {0};
+    buffer_printf(&name, GPUREEL_HELPER_DIR "/gpureel-%s", invocation->verb->name);
+    AUTO_FREE char *path = program_path(buffer_text(&name));
+    if (!path)
+        return fail(-errno, "cannot tell where gpureel is installed: %m; mount /proc");
+    execv(path, invocation->command_line);
+    return fail(-errno, "cannot run %s: %m; install all of gpureel", path);
+}

@@ -1,0 +1,399 @@
+#include "ctl/commands/client/connection.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+#include "ctl/render/message.h"
+#include "proto/base/clock.h"
+#include "proto/base/text.h"
+#include "proto/device_proof.h"
+#include "proto/socket_path.h"
+#include "proto/visibility.h"
+
+/* A daemon says hello at once. Other replies may wait for a vendor library or a disk. */
+#define HELLO_TIMEOUT_NS (15 * NS_PER_S)
+#define REPLY_TIMEOUT_NS (120 * NS_PER_S)
+
+/* A job does not wait longer for another job's daemon, or for its own that cannot be killed. */
+#define FOREIGN_TIMEOUT_NS (3 * NS_PER_S)
+#define SPARE_AFTER_NS (5 * NS_PER_S)
+
+#define RETRY_MS 5
+#define JOIN_ATTEMPTS 3
+#define LOCK_ATTEMPTS 20
+
+struct connection connection_for(const struct invocation *invocation)
+{
+    struct connection connection = {
+        .named = invocation_value(invocation, &option_socket),
+        .user = invocation_value(invocation, &option_user),
+        .timeout_ns = REPLY_TIMEOUT_NS,
+        .reel_lock = -1,
+        .probe.fd = -1,
+    };
+    wire_init(&connection.wire, -1, REPLY_SIZE_MAX);
+    return connection;
+}
+
+void connection_close(struct connection *connection)
+{
+    wire_deinit(&connection->wire);
+    fd_close(&connection->probe.fd);
+}
+
+void connection_deinit(struct connection *connection)
+{
+    connection_close(connection);
+    fd_close(&connection->reel_lock);
+    codec_free(TAKE(connection->hello));
+    free(TAKE(connection->socket));
+    free(TAKE(connection->state_dir));
+    buffer_deinit(&connection->problem);
+}
+
+static int connection_identify(struct connection *connection, unsigned spare)
+{
+    CLEANUP(visibility_deinit) struct visibility visibility = {0};
+    int r = visibility_gather(&visibility);
+    connection->own =
+        daemon_id_make((text_list){visibility.devices.items, visibility.devices.count}, spare);
+    return r;
+}
+
+/* A job can inherit GPUREEL_SOCKET from another job's `run`. So a private daemon's socket there
+ * stands for all the user's private daemons. */
+static int connection_locate(struct connection *connection)
+{
+    if (connection->socket)
+        return 0;
+
+    const char *named = connection->named ? connection->named : getenv("GPUREEL_SOCKET");
+    connection->simulate = private_daemon_simulate();
+    AUTO_FREE char *state_dir = private_daemon_state_dir(connection->simulate);
+    bool inherited =
+        named && !connection->named && state_dir && private_folder_has_socket(state_dir, named);
+    if (named && *named && !inherited) {
+        connection->socket = socket_path_absolute(named);
+    } else if (!inherited && (access(SYSTEM_SOCKET, F_OK) == 0 || errno != ENOENT)) {
+        connection->socket = strdup(SYSTEM_SOCKET);
+    } else if (connection->simulate < 0) {
+        return FAIL(&connection->problem, -EUSAGE,
+                    "GPUREEL_SIMULATE is '%s'; give a number of GPUs from 0 to %d",
+                    getenv("GPUREEL_SIMULATE"), SIMULATED_GPUS_MAX);
+    } else if (!(connection->state_dir = TAKE(state_dir))) {
+        return FAIL(&connection->problem, -ENOENT,
+                    "a private daemon needs a folder for its reels; set HOME or XDG_STATE_HOME");
+    } else {
+        connection->socket = private_folder_socket(connection->state_dir, &connection->peer);
+        return connection->socket ? connection_identify(connection, 0) : -ENOMEM;
+    }
+    return connection->socket ? 0 : -ENOMEM;
+}
+
+static bool connection_is_to_own_daemon(const struct connection *connection)
+{
+    return connection->state_dir && daemon_id_equal(&connection->peer, &connection->own);
+}
+
+int connection_dial(struct connection *connection)
+{
+    if (connection->state_dir) {
+        if (!*connection->shared.name ||
+            !private_folder_find_owner(connection->state_dir, &connection->shared, &connection->own,
+                                       &connection->peer))
+            connection->peer = connection->own;
+        char *socket = private_folder_socket(connection->state_dir, &connection->peer);
+        if (!socket)
+            return -ENOMEM;
+        free(connection->socket);
+        connection->socket = socket;
+    }
+
+    int fd = wire_connect(connection->socket);
+    if (fd >= 0)
+        wire_init(&connection->wire, fd, REPLY_SIZE_MAX);
+    return MIN(fd, 0);
+}
+
+int64_t connection_watch(struct connection *connection)
+{
+    if (!connection_is_open(connection) || !connection_is_to_own_daemon(connection))
+        return TIME_NEVER;
+    private_daemon_probe(&connection->probe, connection->socket, connection->wire.fd);
+    return connection->probe.next_at;
+}
+
+static int connection_receive(struct connection *connection, int64_t deadline)
+{
+    int r;
+    do {
+        int64_t watch_at = connection_watch(connection);
+        r = wire_receive_until(&connection->wire, MIN(watch_at, deadline));
+    } while (r == -ETIMEDOUT && clock_now() < deadline);
+    return r;
+}
+
+/* Fails only if no reply came, and then closes the connection. */
+static int connection_exchange(struct connection *connection, const struct request *request,
+                               int64_t deadline, struct reply *reply)
+{
+    struct wire *wire = &connection->wire;
+    fd_close(&wire->descriptor_in);
+    int r = wire_queue(wire, &request_schema, request);
+    if (r == 0 && wire->out.size > REQUEST_SIZE_MAX)
+        r = -E2BIG;
+    if (r == 0)
+        r = wire_flush_until(wire, deadline);
+
+    /* A daemon that turns a peer away may have said why before it hung up. */
+    if (r == 0 || r == -EPIPE)
+        r = connection_receive(connection, deadline);
+    if (r == 0)
+        r = codec_decode(&wire->message, &reply_schema, reply);
+    if (r == 0 && !text_equal(reply->type, "ok") && !text_equal(reply->type, "error"))
+        r = -EBADMSG;
+    if (r < 0)
+        connection_close(connection);
+    return r;
+}
+
+static int connection_explain(struct connection *connection, int error)
+{
+    const char *socket = connection->socket;
+    switch (-error) {
+    case ENOENT:
+    case ECONNREFUSED:
+        return FAIL(&connection->problem, -ENOTCONN, "no daemon listens at %s; %s", socket,
+                    text_equal(socket, SYSTEM_SOCKET)
+                        ? "start it with 'systemctl start gpureeld.socket'"
+                        : "start gpureeld there, or correct --socket or GPUREEL_SOCKET");
+    case EAGAIN:
+    case ETIMEDOUT:
+        return FAIL(&connection->problem, -ETIMEDOUT,
+                    "the daemon at %s does not answer; it is stopped or overloaded", socket);
+    case ECONNRESET:
+        return FAIL(&connection->problem, error, "the daemon at %s hung up; its log may say why",
+                    socket);
+    case EBADMSG:
+    case EMSGSIZE:
+        return FAIL(&connection->problem, error, "what answers at %s is not a gpureel daemon",
+                    socket);
+    case E2BIG:
+        return FAIL(&connection->problem, -EUSAGE, "the arguments exceed a request's %d KiB",
+                    REQUEST_SIZE_MAX >> 10);
+    default:
+        return FAIL(&connection->problem, error, "cannot reach the daemon at %s: %s", socket,
+                    strerror(-error));
+    }
+}
+
+static int connection_take_refusal(struct connection *connection, const struct reply *reply)
+{
+    if (text_equal(reply->type, "ok"))
+        return 0;
+    int error = control_error_number(reply->code);
+    return FAIL(&connection->problem, error == -EINVAL ? -EUSAGE : error, "%s",
+                reply->message ? reply->message : "the daemon refused, and gave no reason");
+}
+
+static int connection_greet(struct connection *connection, int64_t deadline, struct reply *reply)
+{
+    struct request hello = control_hello();
+    return connection_dial(connection) ?: connection_exchange(connection, &hello, deadline, reply);
+}
+
+/* A private daemon may be absent, starting or leaving, and other tools may be starting one too:
+ * keep one candidate going until some daemon has said hello. After that it stays for us. If a
+ * silent one cannot be killed, as when it is stuck in the kernel, a spare takes its place. */
+static int connection_reach(struct connection *connection, int64_t deadline, struct reply *reply)
+{
+    CLEANUP(private_daemon_release) struct private_daemon candidate = {0};
+    int64_t spare_at = connection->state_dir ? clock_now() + SPARE_AFTER_NS : TIME_NEVER;
+    unsigned spares = 0;
+    int r;
+    while ((r = connection_greet(connection, MIN(deadline, spare_at), reply)) < 0) {
+        bool absent = r == -ENOENT || r == -ECONNREFUSED || r == -ECONNRESET || r == -ENOTDIR;
+        bool startable = absent && connection->state_dir;
+        if (!startable && r != -EAGAIN && r != -ETIMEDOUT)
+            return connection_explain(connection, r);
+        if (clock_now() >= deadline)
+            return connection_explain(connection, -ETIMEDOUT);
+
+        buffer_clear(&connection->problem);
+        r = 0;
+        if (clock_now() >= spare_at) {
+            private_daemon_release(&candidate);
+            spare_at = clock_now() + SPARE_AFTER_NS;
+            r = connection_identify(connection, ++spares);
+        } else if (startable) {
+            r = private_daemon_tend(&candidate, connection->state_dir, &connection->own,
+                                    connection->simulate, &connection->problem);
+        }
+        if (r < 0)
+            return r;
+        poll(NULL, 0, RETRY_MS);
+    }
+    return connection_take_refusal(connection, reply);
+}
+
+static int connection_report(const struct connection *connection, int r)
+{
+    if (r < 0 && r != -ENOMEM && !connection->quiet)
+        note("%s", buffer_text(&connection->problem));
+    return r;
+}
+
+static int connection_establish(struct connection *connection, int64_t deadline)
+{
+    if (connection_is_open(connection))
+        return 0;
+
+    struct reply reply = {0};
+    int r = connection_locate(connection);
+    if (r == 0)
+        r = connection_reach(connection, MIN(deadline, clock_now() + HELLO_TIMEOUT_NS), &reply);
+    if (r == 0 && !connection->hello && connection->simulate != 0 && reply.simulated_gpus == 0)
+        note("GPUREEL_SIMULATE applies only to a private daemon; the one at %s has real GPUs",
+             connection->socket);
+    if (r == 0) {
+        codec_free(connection->hello);
+        r = (connection->hello = codec_clone(&reply_schema, &reply)) ? 0 : -ENOMEM;
+    }
+    if (r < 0)
+        connection_close(connection);
+    return r;
+}
+
+int connection_open(struct connection *connection, int64_t deadline)
+{
+    return connection_report(connection, connection_establish(connection, deadline));
+}
+
+int connection_prove(struct connection *connection, const struct reply *reply, int64_t deadline)
+{
+    CLEANUP(device_proof_close) struct device_proof proof = {0};
+    device_proof_open(&proof, reply->prove);
+    return device_proof_send(&proof, &connection->wire, deadline);
+}
+
+static int connection_request(struct connection *connection, const struct request *request,
+                              int64_t deadline, struct reply *reply)
+{
+    *reply = (struct reply){0};
+    int r = connection_establish(connection, deadline);
+    if (r < 0)
+        return r;
+
+    struct request proving = *request;
+    proving.proves = true;
+    r = connection_exchange(connection, &proving, deadline, reply);
+    if (r == 0 && reply->prove.count > 0)
+        r = connection_prove(connection, reply, deadline)
+                ?: connection_exchange(connection, &proving, deadline, reply);
+    if (r < 0) {
+        connection_close(connection);
+        *reply = (struct reply){0};
+        return connection_explain(connection, r);
+    }
+    return connection_take_refusal(connection, reply);
+}
+
+/* Gives -EAGAIN if no other job's daemon has the run, and -EHOSTUNREACH if the one that has it
+ * cannot record this job. */
+static int connection_join_foreign(struct connection *connection, const struct request *request,
+                                   int64_t deadline, struct reply *reply)
+{
+    struct session_ref ref = {.run = request->run};
+    struct daemon_id owner;
+    snprintf(ref.name, sizeof(ref.name), "%s", request->name);
+    if (!private_folder_find_owner(connection->state_dir, &ref, &connection->own, &owner) ||
+        daemon_id_equal(&owner, &connection->own))
+        return -EAGAIN;
+    if (!daemon_id_covers(&owner, &connection->own))
+        return -EHOSTUNREACH;
+
+    connection_close(connection);
+    connection->shared = ref;
+    int r = connection_establish(connection, clock_now() + FOREIGN_TIMEOUT_NS)
+                ?: connection_request(connection, request, deadline, reply);
+    if (r == 0 || (connection_is_open(connection) && r != -EPERM))
+        return r;
+    connection_close(connection);
+    connection->shared = (struct session_ref){0};
+    return -EHOSTUNREACH;
+}
+
+/* A joiner goes to the daemon that has the run. Failing that it asks its own for a new run, which
+ * is refused if another job has just begun one. As a last resort two runs of the name are live. */
+static int connection_join(struct connection *connection, struct request request, int64_t deadline,
+                           struct reply *reply)
+{
+    int r = -EEXIST;
+    for (int attempt = 0; attempt < JOIN_ATTEMPTS && r == -EEXIST; attempt++) {
+        struct request sole = request;
+        sole.join = request.run != RUN_LATEST;
+        if ((r = connection_join_foreign(connection, &request, deadline, reply)) == -EAGAIN)
+            r = connection_request(connection, &sole, deadline, reply);
+    }
+    if (r != -EEXIST && r != -EHOSTUNREACH)
+        return r;
+
+    request.run = RUN_LATEST;
+    r = connection_request(connection, &request, deadline, reply);
+    if (r == 0 && !reply->joined && !connection->quiet)
+        note("'%s' is live in another job, whose daemon cannot open this job's GPUs or does not "
+             "answer; this job has a run of its own, and '%s@all' reports both",
+             request.name, request.name);
+    return r;
+}
+
+/* The lock tells other daemons that the run's job is alive, also while its own daemon is dead. They
+ * hold it for an instant to find that out. */
+static void connection_attend(struct connection *connection, const struct run_status *run)
+{
+    CLEANUP(buffer_deinit) struct buffer path = {0};
+    snprintf(connection->shared.name, sizeof(connection->shared.name), "%s", run->name ?: "");
+    connection->shared.run = run->run;
+    buffer_printf(&path, "%s/%u/%s@%" PRId64 ".reel", connection->state_dir, geteuid(),
+                  connection->shared.name, run->run);
+
+    fd_close(&connection->reel_lock);
+    connection->reel_lock = open(buffer_text(&path), O_RDONLY | O_CLOEXEC);
+    for (int attempt = 0;
+         attempt < LOCK_ATTEMPTS && flock(connection->reel_lock, LOCK_SH | LOCK_NB) < 0 &&
+         errno == EWOULDBLOCK;
+         attempt++)
+        poll(NULL, 0, RETRY_MS);
+}
+
+int connection_ask_until(struct connection *connection, const struct request *request,
+                         int64_t deadline, struct reply *reply)
+{
+    struct request addressed = *request;
+    if (!addressed.user)
+        addressed.user = connection->user;
+
+    *reply = (struct reply){0};
+    int r = connection_locate(connection);
+    bool opens = connection->state_dir && text_equal(request->type, "open");
+    if (r == 0)
+        r = opens && request->join ? connection_join(connection, addressed, deadline, reply)
+                                   : connection_request(connection, &addressed, deadline, reply);
+    if (r == 0 && opens)
+        connection_attend(connection, &reply->session);
+
+    connection_report(connection, r);
+    if (!connection->quiet)
+        ARRAY_FOREACH(text, &reply->notes)
+            note("%s", *text);
+    return r;
+}
+
+int connection_ask(struct connection *connection, const struct request *request,
+                   struct reply *reply)
+{
+    return connection_ask_until(connection, request, clock_now() + connection->timeout_ns, reply);
+}

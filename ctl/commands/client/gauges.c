@@ -1,0 +1,164 @@
+#include "ctl/commands/client/gauges.h"
+
+#include <math.h>
+
+#include "ctl/reel/accumulator.h"
+#include "ctl/reel/spacing.h"
+#include "proto/base/clock.h"
+#include "proto/base/text.h"
+#include "proto/catalogue.h"
+
+/* A reading waits for the sampler's batch, then for the daemon's reply, then for the next reply. */
+#define DELIVERY_NS (2 * NS_PER_S)
+
+static bool gauge_is(const struct gauge *gauge, const char *gpu, const char *metric, int64_t pid)
+{
+    return gauge->series->pid == pid && text_equal(gauge->series->metric, metric) &&
+           text_equal(gauge->series->gpu, gpu);
+}
+
+/* Replies keep their order, so a search that starts after the last find ends at once. */
+static struct gauge *gauges_next_like(struct gauges *gauges, const struct series_record *series,
+                                      size_t *cursor)
+{
+    for (size_t left = gauges->all.count; left > 0; left--) {
+        struct gauge *gauge = &gauges->all.items[(*cursor)++ % gauges->all.count];
+        if (gauge_is(gauge, series->gpu, series->metric, series->pid))
+            return gauge;
+    }
+    return NULL;
+}
+
+static struct gauge *gauges_next_with_id(struct gauges *gauges, int64_t id, size_t *cursor)
+{
+    for (size_t left = gauges->all.count; left > 0; left--) {
+        struct gauge *gauge = &gauges->all.items[(*cursor)++ % gauges->all.count];
+        if (gauge->listed && gauge->series->id == id)
+            return gauge;
+    }
+    return NULL;
+}
+
+static int gauges_describe(struct gauges *gauges, const struct series_record *series,
+                           size_t *cursor)
+{
+    CLEANUP(codec_freep) struct series_record *clone = codec_clone(&series_schema, series);
+    struct gauge *gauge = gauges_next_like(gauges, series, cursor);
+    if (!clone || (!gauge && ARRAY_PUSH(&gauges->all, (struct gauge){0}) < 0))
+        return -ENOMEM;
+
+    if (!gauge)
+        gauge = &gauges->all.items[gauges->all.count - 1];
+    else if (!text_equal(gauge->series->source, series->source) ||
+             !text_equal(gauge->series->kind, series->kind))
+        gauge->raw.time = 0;
+    codec_free(gauge->series);
+    gauge->series = TAKE(clone);
+    gauge->listed = true;
+    return 0;
+}
+
+/* NAN if the reading only gives the next one something to start from. */
+static double gauge_accumulate(struct gauge *gauge, struct gauge_reading raw)
+{
+    const struct series_record *series = gauge->series;
+    struct gauge_reading before = gauge->raw;
+    double elapsed_s = (double)(raw.time - before.time) / NS_PER_S, increase = NAN;
+    bool hole = raw.time - before.time > series_timeout(series);
+    gauge->raw = raw;
+    if (before.time > 0)
+        increase = accumulator_increase(series, before.value, raw.value, elapsed_s, hole);
+    if (catalogue_is_total(series->metric))
+        return gauge->latest.value + (isnan(increase) ? 0 : increase);
+    return hole ? NAN : increase / elapsed_s;
+}
+
+static int gauge_take(struct gauge *gauge, const sample_array *samples)
+{
+    double scale = samples_scale(gauge->series->decimals);
+    bool accumulates = text_equal(gauge->series->kind, SERIES_ACCUMULATOR);
+    ARRAY_FOREACH(sample, samples) {
+        /* A new connection is given the last few seconds again. */
+        if (sample->time <= MAX(gauge->latest.time, gauge->raw.time))
+            continue;
+        struct gauge_reading reading = {sample->time, (double)sample->value / scale};
+        if (accumulates && isnan(reading.value = gauge_accumulate(gauge, reading)))
+            continue;
+        if (ARRAY_PUSH(&gauge->fresh, gauge->latest = reading) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static void gauge_deinit(struct gauge *gauge)
+{
+    codec_free(gauge->series);
+    ARRAY_FREE(&gauge->fresh);
+}
+
+static void gauges_drop_ended_processes(struct gauges *gauges)
+{
+    size_t kept = 0;
+    ARRAY_FOREACH(gauge, &gauges->all) {
+        if (gauge->listed || gauge->series->pid == 0)
+            gauges->all.items[kept++] = *gauge;
+        else
+            gauge_deinit(gauge);
+    }
+    gauges->all.count = kept;
+}
+
+int gauges_take(struct gauges *gauges, const struct reply *reply)
+{
+    gauges->time = reply->time;
+    gauges->taken_at = clock_now();
+    ARRAY_FOREACH(gauge, &gauges->all) {
+        gauge->listed = false;
+        gauge->fresh.count = 0;
+    }
+
+    size_t cursor = 0;
+    ARRAY_FOREACH(series, &reply->metrics)
+        if (series->gpu && series->metric && gauges_describe(gauges, series, &cursor) < 0)
+            return -ENOMEM;
+    gauges_drop_ended_processes(gauges);
+
+    int r;
+    samples_reader_start(&gauges->reader, &reply->samples);
+    for (int64_t id; (r = samples_reader_next(&gauges->reader, &id)) > 0;) {
+        struct gauge *gauge = gauges_next_with_id(gauges, id, &cursor);
+        if (gauge && (r = gauge_take(gauge, &gauges->reader.samples)) < 0)
+            break;
+    }
+    return r;
+}
+
+void gauges_deinit(struct gauges *gauges)
+{
+    ARRAY_FOREACH(gauge, &gauges->all)
+        gauge_deinit(gauge);
+    ARRAY_FREE(&gauges->all);
+    samples_reader_deinit(&gauges->reader);
+}
+
+int64_t gauges_now(const struct gauges *gauges)
+{
+    return gauges->time + (clock_now() - gauges->taken_at);
+}
+
+const struct gauge *gauges_find(const struct gauges *gauges, const char *gpu, const char *metric,
+                                int64_t pid)
+{
+    ARRAY_FOREACH(gauge, &gauges->all)
+        if (gauge_is(gauge, gpu, metric, pid))
+            return gauge;
+    return NULL;
+}
+
+double gauge_value(const struct gauge *gauge, int64_t now)
+{
+    if (!gauge || !gauge->listed || gauge->series->reason || gauge->latest.time == 0)
+        return NAN;
+    bool stale = now - gauge->latest.time > series_timeout(gauge->series) + DELIVERY_NS;
+    return stale ? NAN : gauge->latest.value;
+}

@@ -1,0 +1,147 @@
+#include "ctl/commands/client/connection.h"
+#include "ctl/commands/doctor/checkup.h"
+#include "ctl/commands/doctor/diagnosis.h"
+#include "ctl/render/table.h"
+#include "proto/base/text.h"
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static const char *text_or(const json_t *object, const char *key, const char *otherwise)
+{
+    return text_of(object, key) ? text_of(object, key) : otherwise;
+}
+
+static void detail_print(const char *label, const char *text)
+{
+    if (text)
+        line_print(stdout, "  %-9s%s", label, text);
+}
+
+static bool daemon_is_private(const json_t *checkup)
+{
+    return json_is_true(json_object_get(json_object_get(checkup, "daemon"), "private"));
+}
+
+static void setting_print(const json_t *checkup)
+{
+    const json_t *system = json_object_get(checkup, "system");
+    const json_t *daemon = json_object_get(checkup, "daemon");
+    line_print(stdout, "gpureel %s on %s, Linux %s %s, glibc %s, uid %lld",
+               text_of(checkup, "version"), text_or(system, "distribution", "an unnamed system"),
+               text_of(system, "kernel"), text_of(system, "machine"), text_of(system, "glibc"),
+               json_integer_value(json_object_get(system, "uid")));
+
+    puts(daemon_is_private(checkup) ? "\nPrivate daemon" : "\nDaemon");
+    detail_print("socket", text_of(daemon, "socket"));
+    detail_print("version", text_of(daemon, "version"));
+    detail_print("problem", text_of(daemon, "problem"));
+
+    size_t i;
+    const json_t *backend;
+    json_array_foreach(json_object_get(checkup, "backends"), i, backend) {
+        const char *library = text_of(backend, "library"), *reason = text_of(backend, "reason");
+        const char *vendor = text_or(backend, "vendor", "?");
+        if (library && reason)
+            line_print(stdout, "  %-9s%s: %s", vendor, library, reason);
+        else
+            detail_print(vendor, library ?: reason ?: "in order");
+    }
+}
+
+/* Metrics that are absent for one reason share a line. */
+static void absent_print(json_t *absent)
+{
+    const char *name, *other_name;
+    const json_t *reason, *other;
+    json_object_foreach(absent, name, reason) {
+        CLEANUP(buffer_deinit) struct buffer names = {0};
+        json_object_foreach(absent, other_name, other) {
+            if (!json_equal(reason, other))
+                continue;
+            if (names.size == 0 && other != reason)
+                break;
+            buffer_printf(&names, "%s%s", names.size > 0 ? ", " : "", other_name);
+        }
+        if (names.size > 0)
+            line_print(stdout, "    %s: %s", buffer_text(&names), json_string_value(reason));
+    }
+}
+
+static const char *status_words(const char *status)
+{
+    return text_equal(status, STATUS_SAMPLED)     ? "fully sampled"
+           : text_equal(status, STATUS_PARTIAL)   ? "partly sampled"
+           : text_equal(status, STATUS_UNSAMPLED) ? "not sampled"
+                                                  : "cannot tell";
+}
+
+static void gpu_print(const json_t *gpu)
+{
+    const char *module = text_of(gpu, "kernel_driver"), *version = text_of(gpu, "driver");
+    putchar('\n');
+    line_print(stdout, "%s %s: %s", text_or(gpu, "pci", "(no PCI address)"),
+               text_or(gpu, "name", text_or(gpu, "vendor", "")),
+               status_words(text_of(gpu, "status")));
+    detail_print("device", text_of(gpu, "pci_id"));
+    if (module || version)
+        line_print(stdout, "  %-9s%s%s%s", "driver", module ? module : "",
+                   module && version ? " " : "", version ? version : "");
+    detail_print("problem", text_of(gpu, "problem"));
+    absent_print(json_object_get(gpu, "absent"));
+    detail_print("remedy", text_of(gpu, "remedy"));
+}
+
+static void adapter_print(const json_t *adapter)
+{
+    const char *name = text_of(adapter, "name"), *variable = text_of(adapter, "variable");
+    bool built = json_is_true(json_object_get(adapter, "built"));
+    bool by_default = json_is_true(json_object_get(adapter, "default"));
+    if (!built && text_of(adapter, "needs"))
+        line_print(stdout, "  %-12snot built: it needs %s", name, text_of(adapter, "needs"));
+    else if (!built)
+        line_print(stdout, "  %-12smissing: %s", name, text_or(adapter, "library", "?"));
+    else if (text_of(adapter, "taken_by"))
+        line_print(stdout, "  %-12soff: %s belongs to another tool (%s)", name, variable,
+                   text_of(adapter, "taken_by"));
+    else
+        line_print(stdout, "  %-12s%s, through %s", name,
+                   by_default ? "on by default" : "on request", variable);
+}
+
+static void variable_print(const json_t *variable)
+{
+    const char *value = text_of(variable, "value"), *problem = text_of(variable, "problem");
+    line_print(stdout, "  %s%s%s%s%s", text_of(variable, "name"), value ? "=" : "",
+               value ? value : "", problem ? "  <- " : "", problem ? problem : "");
+}
+
+void checkup_print(const json_t *checkup)
+{
+    const json_t *gpus = json_object_get(checkup, "gpus");
+    const json_t *variables = json_object_get(checkup, "variables");
+    const json_t *item;
+    size_t i;
+
+    setting_print(checkup);
+    if (json_is_true(json_object_get(checkup, "simulated")))
+        detail_print("note", "its GPUs are simulated");
+    if (text_of(checkup, "pci_problem"))
+        printf("\nCannot list the PCI bus in /sys: %s\n", text_of(checkup, "pci_problem"));
+    else if (json_array_size(gpus) == 0)
+        printf("\nThe PCI bus has no NVIDIA, AMD or Intel GPU. %s.\n",
+               connection_simulation_advice(daemon_is_private(checkup)));
+    json_array_foreach(gpus, i, item)
+        gpu_print(item);
+
+    puts("\nAdapters, for 'gpureel run --trace'");
+    json_array_foreach(json_object_get(checkup, "adapters"), i, item)
+        adapter_print(item);
+
+    if (json_array_size(variables) > 0)
+        puts("\nEnvironment");
+    json_array_foreach(variables, i, item)
+        variable_print(item);
+}

@@ -1,0 +1,44 @@
+/* The user's command, run as if gpureel were not there: it has the terminal, the descriptors, and
+ * the signal dispositions and mask that gpureel was given. Signals for `run` are passed on, and
+ * `run` stops while the command is stopped. There is one command at a time. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+#include "ctl/commands/run/group_watch.h"
+#include "ctl/commands/run/terminal.h"
+#include "proto/codec.h"
+
+struct command {
+    struct sigaction inherited[NSIG];
+    sigset_t inherited_mask;
+    pid_t pid;  /* 0 unless it runs */
+    int events; /* readable when command_tend has work */
+
+    struct terminal terminal;
+    struct group_watch watch;
+    bool needs_continuing; /* it has stopped, or we have passed it a stop signal */
+
+    /* Once it has ended. */
+    int64_t ended_at;
+    int status;       /* its exit status, or 128 plus its signal */
+    bool interrupted; /* by Ctrl-C, under a shell that should learn of that */
+};
+
+/* Call it before anything else changes a signal's disposition. */
+void command_init(struct command *command);
+void command_deinit(struct command *command);
+
+/* If the program cannot be run after all, the child prints why and exits as a shell would. From
+ * here on, this process adopts the command's orphans. */
+int command_start(struct command *command, text_list words);
+
+/* Passes on signals and the terminal, and collects children. False once the command has ended. */
+bool command_tend(struct command *command);
+
+/* The time by which command_tend is due even without an event, or TIME_NEVER. */
+int64_t command_next_check(const struct command *command);
+
+/* Ends this process by SIGINT. A shell abandons a loop or a script only for such a death. */
+void command_pass_interrupt_up(void);

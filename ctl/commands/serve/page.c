@@ -1,0 +1,164 @@
+#include "ctl/commands/serve/page.h"
+
+#include <math.h>
+
+#include "proto/base/text.h"
+
+static const struct pair unit_suffixes[] = {
+    {"W", "_watts"},  {"B", "_bytes"},    {"B/s", "_bytes_per_second"},
+    {"Hz", "_hertz"}, {"°C", "_celsius"}, {"1", "_ratio"},
+};
+
+static void gpu_label(const struct gpu_record *gpu, struct buffer *labels)
+{
+    labels_add(labels, "gpu", gpu->id);
+    labels_add(labels, "pci", gpu->pci);
+    labels_add(labels, "vendor", gpu->vendor);
+    labels_add(labels, "model", gpu->name);
+    labels_add(labels, "simulated", text_equal(gpu->vendor, "sim") ? "true" : NULL);
+}
+
+void page_add_metric(const struct page *page, struct family *family, enum metric metric,
+                     double factor)
+{
+    for (size_t i = 0; i < page->snapshot->gpus.count; i++)
+        family_add(family, &page->labels[i],
+                   snapshot_gpu_value(&page->snapshot->gpus.items[i], metric, page->now) * factor);
+}
+
+static void page_add_identities(const struct page *page)
+{
+    struct family up = {page->out, "gpureel_gpu_up", .help = "Whether the GPU can be read"};
+    struct family info = {page->out, "gpureel_gpu_info", .help = "The GPU's number and driver"};
+    const struct snapshot_gpu *gpus = page->snapshot->gpus.items;
+    for (size_t i = 0; i < page->snapshot->gpus.count; i++)
+        family_add(&up, &page->labels[i], snapshot_gpu_is_up(&gpus[i]));
+
+    CLEANUP(buffer_deinit) struct buffer labels = {0};
+    for (size_t i = 0; i < page->snapshot->gpus.count; i++) {
+        labels_copy(&labels, &page->labels[i]);
+        labels_add_number(&labels, "index", gpus[i].index.value);
+        labels_add(&labels, "driver", gpus[i].record->driver);
+        family_add(&info, &labels, gpus[i].index.set ? 1 : NAN);
+    }
+}
+
+/* A vendor of which the host has no hardware has no series. */
+static void page_add_drivers(const struct page *page)
+{
+    struct family up = {page->out, "gpureel_driver_up",
+                        .help = "Whether the vendor's driver and library list its GPUs"};
+    CLEANUP(buffer_deinit) struct buffer labels = {0};
+    ARRAY_FOREACH(backend, &page->snapshot->status->backends) {
+        bool present = backend->failed;
+        ARRAY_FOREACH(gpu, &page->snapshot->gpus)
+            present |= text_equal(gpu->record->vendor, backend->vendor);
+        buffer_clear(&labels);
+        labels_add(&labels, "vendor", backend->vendor);
+        family_add(&up, &labels, present ? (double)!backend->failed : NAN);
+    }
+}
+
+static void page_add_levels(const struct page *page)
+{
+    CLEANUP(buffer_deinit) struct buffer name = {0};
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const struct metric_info *info = &catalogue[metric];
+        if (metric == METRIC_ENERGY || throttle_reason(info->name))
+            continue;
+
+        const char *unit =
+            pair_list_get((pair_list){unit_suffixes, COUNT_OF(unit_suffixes)}, info->unit);
+        buffer_clear(&name);
+        buffer_printf(&name, "gpureel_");
+        name_append(&name, info->name);
+        buffer_printf(&name, "%s", unit ? unit : "");
+        page->out->failed |= name.failed;
+        page_add_metric(page,
+                        &(struct family){page->out, buffer_text(&name), .help = info->summary},
+                        metric, 1);
+    }
+}
+
+static void page_add_throttling(const struct page *page)
+{
+    struct family family = {page->out, "gpureel_throttled",
+                            .help = "Whether the GPU is slowed for that reason"};
+    CLEANUP(buffer_deinit) struct buffer labels = {0};
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const char *reason = throttle_reason(catalogue[metric].name);
+        for (size_t i = 0; reason && i < page->snapshot->gpus.count; i++) {
+            labels_copy(&labels, &page->labels[i]);
+            labels_add(&labels, "reason", reason);
+            family_add(&family, &labels,
+                       snapshot_gpu_value(&page->snapshot->gpus.items[i], metric, page->now));
+        }
+    }
+}
+
+static void page_add_energy(const struct page *page, int64_t interval_ns)
+{
+    struct family energy = {page->out, "gpureel_energy_joules_total", ENERGY_HELP, .counter = true};
+    page_add_metric(page, &energy, METRIC_ENERGY, 1);
+
+    struct family error = {page->out, "gpureel_energy_error_joules_total",
+                           "By how much power and the GPU's energy counter have disagreed",
+                           .counter = true};
+    for (size_t i = 0; i < page->snapshot->gpus.count; i++) {
+        struct snapshot_gpu *gpu = &page->snapshot->gpus.items[i];
+        bool compared = gpu->energy_total.has_counter &&
+                        !isnan(snapshot_gpu_value(gpu, METRIC_ENERGY, page->now));
+        family_add(&error, &page->labels[i], compared ? gpu->energy_total.error_joules : NAN);
+    }
+
+    struct family peak = {page->out, "gpureel_power_peak_watts",
+                          .help = "The highest power sample of the last scrape interval"};
+    for (size_t i = 0; i < page->snapshot->gpus.count; i++)
+        family_add(&peak, &page->labels[i],
+                   peaks_highest(&page->snapshot->gpus.items[i].peaks, page->now, interval_ns));
+}
+
+static void count_write(struct buffer *out, const char *name, const char *help, int64_t count)
+{
+    family_add(&(struct family){out, name, help, .counter = true}, NULL, (double)count);
+}
+
+static void page_add_totals(const struct page *page)
+{
+    const struct service_totals *totals = &page->snapshot->status->totals;
+    count_write(page->out, "gpureel_gaps_total", "Gaps in sampling or recording", totals->gaps);
+    count_write(page->out, "gpureel_dropped_events_total",
+                "Applications' ranges, marks and values that were dropped", totals->dropped_events);
+    count_write(page->out, "gpureel_sampler_restarts_total",
+                "Samplers replaced after a crash or hang", totals->sampler_restarts);
+}
+
+void page_write(struct snapshot *snapshot, int64_t interval_ns, bool dcgm, struct buffer *out)
+{
+    struct page page = {.snapshot = snapshot, .now = gauges_now(&snapshot->gauges), .out = out};
+    bool current = snapshot_is_current(snapshot, page.now);
+    family_add(&(struct family){out, "gpureel_up", .help = "Whether the daemon answers"}, NULL,
+               current);
+    if (!current)
+        return;
+    if (!(page.labels = calloc(snapshot->gpus.count + 1, sizeof(*page.labels)))) {
+        out->failed = true;
+        return;
+    }
+
+    for (size_t i = 0; i < snapshot->gpus.count; i++)
+        gpu_label(snapshot->gpus.items[i].record, &page.labels[i]);
+    page_add_totals(&page);
+    page_add_drivers(&page);
+    page_add_identities(&page);
+    page_add_energy(&page, interval_ns);
+    page_add_levels(&page);
+    page_add_throttling(&page);
+    page_add_sessions(&page);
+    if (dcgm)
+        page_add_dcgm(&page);
+
+    for (size_t i = 0; i < snapshot->gpus.count; i++)
+        buffer_deinit(&page.labels[i]);
+    free(page.labels);
+}

@@ -1,0 +1,41 @@
+/* All that the endpoint knows. It outlasts connections to the daemon, and does no locking. */
+#pragma once
+
+#include "ctl/commands/client/gauges.h"
+#include "ctl/commands/serve/energy_total.h"
+#include "ctl/commands/serve/peaks.h"
+#include "proto/catalogue.h"
+
+/* Kept for good once it has been seen, so that one that is gone can be called lost. */
+struct snapshot_gpu {
+    struct gpu_record *record;
+    struct maybe_int index; /* unset if the daemon no longer lists it */
+    const struct gauge *gauges[METRIC_COUNT];
+    struct energy_total energy_total;
+    peak_array peaks;
+    struct maybe_int xid; /* the latest */
+};
+
+/* Set `user`, and zero the rest. */
+struct snapshot {
+    const char *user; /* whose sessions may be named, by name; NULL for everyone's */
+    const char *uid;  /* the same as a number, which is all that the daemon may know */
+
+    bool connected;
+    struct reply *status; /* the latest reply's `backends`, `runs` and `totals`, and `host` */
+    struct gauges gauges;
+    ARRAY_OF(struct snapshot_gpu) gpus;
+};
+
+/* Takes a reply to "monitor". Gives 0, -EBADMSG or -ENOMEM. */
+int snapshot_take(struct snapshot *snapshot, const struct reply *reply, const char *host);
+void snapshot_deinit(struct snapshot *snapshot);
+
+/* Whether the daemon's last word is recent enough to stand for the present. */
+bool snapshot_is_current(const struct snapshot *snapshot, int64_t now);
+bool snapshot_may_name(const struct snapshot *snapshot, const struct run_status *run);
+
+bool snapshot_gpu_is_up(const struct snapshot_gpu *gpu);
+
+/* NAN if it is absent or stale. */
+double snapshot_gpu_value(struct snapshot_gpu *gpu, enum metric metric, int64_t now);

@@ -1,0 +1,239 @@
+#include "ctl/commands/top/dashboard.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <pwd.h>
+
+#include "ctl/commands/client/session_status.h"
+#include "ctl/render/quantity.h"
+#include "proto/base/clock.h"
+#include "proto/base/text.h"
+
+#define SCHEMA_VERSION 1
+
+static double dashboard_read(const struct dashboard *dashboard, const char *gpu, enum metric metric,
+                             int64_t pid)
+{
+    const struct gauges *gauges = &dashboard->gauges;
+    return gauge_value(gauges_find(gauges, gpu, catalogue[metric].name, pid), gauges_now(gauges));
+}
+
+double dashboard_value(const struct dashboard *dashboard, const struct gpu_record *gpu,
+                       enum metric metric)
+{
+    return dashboard_read(dashboard, gpu->id, metric, 0);
+}
+
+bool dashboard_is_throttled(const struct dashboard *dashboard, const struct gpu_record *gpu)
+{
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (throttle_reason(catalogue[metric].name) && dashboard_value(dashboard, gpu, metric) > 0)
+            return true;
+    return false;
+}
+
+static int dashboard_add_process(struct dashboard *dashboard, size_t gpu,
+                                 const struct series_record *series)
+{
+    ARRAY_FOREACH(process, &dashboard->processes)
+        if (process->gpu == gpu && process->pid == series->pid)
+            return 0;
+    struct dashboard_process added = {
+        gpu, series->pid, series->process,
+        dashboard_read(dashboard, series->gpu, METRIC_PROCESS_BUSY, series->pid),
+        dashboard_read(dashboard, series->gpu, METRIC_PROCESS_MEMORY, series->pid)};
+    return ARRAY_PUSH(&dashboard->processes, added);
+}
+
+static int process_compare(const void *left, const void *right)
+{
+    const struct dashboard_process *a = left, *b = right;
+    int order = ORDER(fmax(b->memory, 0), fmax(a->memory, 0));
+    return order ?: ORDER(a->gpu, b->gpu) ?: ORDER(a->pid, b->pid);
+}
+
+static bool user_is(const char *wanted, const char *user)
+{
+    const struct passwd *entry =
+        text_is_number(wanted) ? getpwuid((uid_t)strtoul(wanted, NULL, 10)) : NULL;
+    return text_equal(entry ? entry->pw_name : wanted, user);
+}
+
+int dashboard_take(struct dashboard *dashboard, const struct reply *reply)
+{
+    struct reply *kept = codec_clone(&reply_schema, reply);
+    if (!kept)
+        return -ENOMEM;
+    codec_free(dashboard->reply);
+    dashboard->reply = kept;
+    dashboard->processes.count = dashboard->sessions.count = 0;
+
+    int r = gauges_take(&dashboard->gauges, kept);
+    ARRAY_FOREACH(gpu, &kept->gpus)
+        ARRAY_FOREACH(series, &kept->metrics)
+            if (r == 0 && series->pid != 0 && text_equal(series->gpu, gpu->id))
+                r = dashboard_add_process(dashboard, (size_t)(gpu - kept->gpus.items), series);
+    ARRAY_SORT(&dashboard->processes, process_compare);
+    ARRAY_FOREACH(run, &kept->runs)
+        if (r == 0 && run->name && (!dashboard->user || user_is(dashboard->user, run->user)))
+            r = ARRAY_PUSH(&dashboard->sessions, run);
+    return r;
+}
+
+void dashboard_forget(struct dashboard *dashboard)
+{
+    dashboard->processes.count = dashboard->sessions.count = 0;
+    gauges_deinit(&dashboard->gauges);
+    dashboard->gauges = (struct gauges){0};
+}
+
+void dashboard_deinit(struct dashboard *dashboard)
+{
+    codec_free(dashboard->reply);
+    gauges_deinit(&dashboard->gauges);
+    ARRAY_FREE(&dashboard->processes);
+    ARRAY_FREE(&dashboard->sessions);
+}
+
+void dashboard_describe(const struct dashboard *dashboard, const struct connection *connection,
+                        struct buffer *line)
+{
+    size_t count = dashboard->reply->gpus.count;
+    const char *model = count > 0 ? dashboard->reply->gpus.items[0].name : NULL;
+    ARRAY_FOREACH(gpu, &dashboard->reply->gpus)
+        model = text_equal(gpu->name, model) ? model : NULL;
+    buffer_printf(line, "%s, %zu %sGPU%s%s", connection->hello->host ?: "this host", count,
+                  connection_is_simulated(connection) ? "simulated " : "", plural(count),
+                  count == 0 ? "; 'gpureel doctor' says why" : "");
+    if (model && !connection_is_simulated(connection))
+        buffer_printf(line, " (%s)", model);
+}
+
+/* Rounded to a whole number, which is steadier to watch. */
+static void cell_add_whole(struct table *table, double value, const char *unit)
+{
+    if (isnan(value))
+        table_add(table, NULL);
+    else
+        table_addf(table, "%.0f%s", value, unit);
+}
+
+static void cell_add_share(struct table *table, double value, double most, int decimals,
+                           const char *unit)
+{
+    if (isnan(value))
+        table_add(table, NULL);
+    else if (isnan(most))
+        table_addf(table, "%.*f %s", decimals, value, unit);
+    else
+        table_addf(table, "%.*f/%.0f %s", decimals, value, most, unit);
+}
+
+static void cell_add_throttle(struct table *table, const struct dashboard *dashboard,
+                              const struct gpu_record *gpu)
+{
+    CLEANUP(buffer_deinit) struct buffer reasons = {0};
+    bool known = false;
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const char *reason = throttle_reason(catalogue[metric].name);
+        double flag = reason ? dashboard_value(dashboard, gpu, metric) : NAN;
+        known |= !isnan(flag);
+        if (flag > 0)
+            buffer_printf(&reasons, "%s%s", reasons.size ? "," : "", reason);
+    }
+    table_add(table, reasons.size ? buffer_text(&reasons) : known ? "no" : NULL);
+}
+
+void dashboard_list_gpus(const struct dashboard *dashboard, struct table *table)
+{
+    table->alignment = "rlrrrrrl";
+    TABLE_ROW(table, "GPU", "NAME", "BUSY", "POWER", "MEMORY", "TEMP", "CLOCK", "THROTTLE");
+    ARRAY_FOREACH(gpu, &dashboard->reply->gpus) {
+        table_addf(table, "%td", gpu - dashboard->reply->gpus.items);
+        table_add(table, gpu->name);
+        cell_add_whole(table, 100 * dashboard_value(dashboard, gpu, METRIC_BUSY), "%");
+        cell_add_share(table, dashboard_value(dashboard, gpu, METRIC_POWER),
+                       dashboard_value(dashboard, gpu, METRIC_POWER_LIMIT), 0, "W");
+        cell_add_share(table, dashboard_value(dashboard, gpu, METRIC_MEMORY_USED) / 0x1p30,
+                       dashboard_value(dashboard, gpu, METRIC_MEMORY_TOTAL) / 0x1p30, 1, "GiB");
+        cell_add_whole(table, dashboard_value(dashboard, gpu, METRIC_TEMPERATURE), "°C");
+        cell_add_whole(table, dashboard_value(dashboard, gpu, METRIC_CLOCK) / 1e6, " MHz");
+        cell_add_throttle(table, dashboard, gpu);
+    }
+}
+
+void dashboard_list_processes(const struct dashboard *dashboard, struct table *table)
+{
+    table->alignment = "lrrrr";
+    TABLE_ROW(table, "PROCESS", "PID", "GPU", "BUSY", "MEMORY");
+    ARRAY_FOREACH(process, &dashboard->processes) {
+        table_add(table, process->name);
+        table_addf(table, "%" PRId64, process->pid);
+        table_addf(table, "%zu", process->gpu);
+        cell_add_whole(table, 100 * process->busy, "%");
+        table_add(table, quantity(process->memory, "B").text);
+    }
+}
+
+void dashboard_list_sessions(const struct dashboard *dashboard, struct table *table)
+{
+    table->alignment = "lllrrl";
+    TABLE_ROW(table, "SESSION", "USER", "STATE", "AGE", "GPUS", "RANGE");
+    ARRAY_FOREACH(slot, &dashboard->sessions) {
+        const struct run_status *run = *slot;
+        double age_s =
+            floor(((double)clock_read(CLOCK_REALTIME) - (double)run->start_unix_ns) / NS_PER_S);
+        table_addf(table, "%s@%" PRId64, run->name, run->run);
+        table_add(table, run->user);
+        table_addf(table, "%s%s", run->state ?: "-", run->locked ? ", locked" : "");
+        if (age_s < 100)
+            cell_add_whole(table, fmax(age_s, 0), " s");
+        else
+            table_add(table, quantity(age_s, "s").text);
+        table_addf(table, "%zu", run->gpus.count);
+        table_add(table, run->range);
+    }
+}
+
+static json_t *gpu_json(const struct dashboard *dashboard, const struct gpu_record *gpu)
+{
+    json_t *metrics = json_object(), *absent = json_object();
+    ARRAY_FOREACH(gauge, &dashboard->gauges.all) {
+        const struct series_record *series = gauge->series;
+        int known = catalogue_find(series->metric);
+        if (!text_equal(series->gpu, gpu->id) || known == METRIC_ENERGY ||
+            (known >= 0 && catalogue[known].scope == SCOPE_PROCESS))
+            continue;
+        double value = gauge_value(gauge, dashboard->gauges.time);
+        if (isnan(value))
+            json_put(&absent, series->metric, json_text(series->reason ?: "no recent reading"));
+        else
+            json_put(&metrics, series->metric, json_figure(value));
+    }
+    return json_pack("{sI ss? ss? ss? ss? ss? so so}", "index",
+                     (json_int_t)(gpu - dashboard->reply->gpus.items), "id", gpu->id, "pci",
+                     gpu->pci, "vendor", gpu->vendor, "name", gpu->name, "reason", gpu->reason,
+                     "metrics", metrics, "absent", absent);
+}
+
+json_t *dashboard_json(const struct dashboard *dashboard, const struct connection *connection)
+{
+    bool simulated = connection_is_simulated(connection);
+    json_t *gpus = json_array(), *processes = json_array(), *sessions = json_array();
+    ARRAY_FOREACH(gpu, &dashboard->reply->gpus)
+        json_push(&gpus, gpu_json(dashboard, gpu));
+    ARRAY_FOREACH(process, &dashboard->processes)
+        json_push(&processes,
+                  json_pack("{sI ss? ss? s{so so}}", "pid", (json_int_t)process->pid, "name",
+                            process->name, "gpu", dashboard->reply->gpus.items[process->gpu].id,
+                            "metrics", "process.busy", json_figure(process->busy), "process.memory",
+                            json_figure(process->memory)));
+    ARRAY_FOREACH(run, &dashboard->sessions) {
+        json_t *session = session_status_json(*run, simulated);
+        json_put(&session, "range", json_text((*run)->range));
+        json_push(&sessions, session);
+    }
+    return json_pack("{si ss? sb so so so}", "schema", SCHEMA_VERSION, "host",
+                     connection->hello->host, "simulated", simulated, "gpus", gpus, "processes",
+                     processes, "sessions", sessions);
+}

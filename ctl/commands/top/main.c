@@ -1,0 +1,152 @@
+/* The program that `gpureel top` becomes on a terminal. */
+#include <inttypes.h>
+#include <locale.h>
+#include <poll.h>
+
+#include "ctl/commands/cli/entry.h"
+#include "ctl/commands/top/top.h"
+#include "ctl/commands/verbs.h"
+#include "ctl/render/message.h"
+#include "proto/base/text.h"
+
+#define REDRAW_MS 500
+#define ESCAPE_MS 50
+
+/* Keys wait for as long as these do. */
+#define CONNECT_TIMEOUT_NS NS_PER_S
+#define STEER_TIMEOUT_NS (5 * NS_PER_S)
+
+#define RECONNECT_NS NS_PER_S
+
+static void top_disconnect(struct top *top, const char *cause)
+{
+    buffer_explain(&top->monitor.problem, "%s", cause);
+    connection_close(&top->monitor);
+    dashboard_forget(&top->dashboard);
+}
+
+static void top_ask(struct top *top)
+{
+    struct wire *wire = &top->monitor.wire;
+    top->asked_at = clock_now();
+    if (wire_queue(wire, &request_schema, MONITOR_REQUEST) < 0 ||
+        wire_flush_until(wire, top->asked_at + CONNECT_TIMEOUT_NS) < 0)
+        top_disconnect(top, "the daemon hung up");
+}
+
+static void top_reconnect(struct top *top)
+{
+    if (connection_is_open(&top->monitor) || clock_now() - top->asked_at < RECONNECT_NS)
+        return;
+    if (connection_open(&top->monitor, clock_now() + CONNECT_TIMEOUT_NS) == 0)
+        top_ask(top);
+    top->asked_at = clock_now();
+}
+
+static int top_take(struct top *top, const struct reply *reply)
+{
+    int r = dashboard_take(&top->dashboard, reply) ?: history_take(&top->history, &top->dashboard);
+    if (r == 0 && !top->chosen)
+        r = top_choose(top, 0);
+    ARRAY_FOREACH(event, &reply->events) {
+        CLEANUP(buffer_deinit) struct buffer line = {0};
+        buffer_printf(&line, "%.16s: %s %" PRId64 ": %s", event->gpu ?: "-", event->name ?: "event",
+                      event->code, event->text ?: "");
+        top_tell(top, INK_TROUBLE, buffer_text(&line));
+    }
+    return r;
+}
+
+static int top_receive(struct top *top)
+{
+    struct wire *wire = &top->monitor.wire;
+    struct reply reply;
+    int r = connection_is_open(&top->monitor) ? wire_receive(wire) : -EAGAIN;
+    if (r == -EAGAIN)
+        return 0;
+
+    r = r ?: codec_decode(&wire->message, &reply_schema, &reply);
+    bool proving = r == 0 && reply.prove.count > 0;
+    if (proving)
+        r = connection_prove(&top->monitor, &reply, clock_now() + CONNECT_TIMEOUT_NS);
+    if (r == 0 && !proving && !text_equal(reply.type, "ok"))
+        top_disconnect(top, reply.message ?: "the daemon refused");
+    else if (r == 0 && (proving || (r = top_take(top, &reply)) == 0))
+        top_ask(top);
+    else
+        top_disconnect(top,
+                       r == -EBADMSG ? "the daemon's reply is malformed" : "the daemon hung up");
+    return r == -ENOMEM ? r : 0;
+}
+
+static int top_loop(struct top *top)
+{
+    int r = 0;
+    while (r == 0 && !top->done) {
+        top_draw(top);
+        struct pollfd ready[] = {{STDIN_FILENO, POLLIN, 0}, {top->monitor.wire.fd, POLLIN, 0}};
+        poll(ready, COUNT_OF(ready), REDRAW_MS);
+        top->done = ready[0].revents & (POLLHUP | POLLERR | POLLNVAL);
+
+        wint_t key;
+        for (int got; r == 0 && !top->done && (got = get_wch(&key)) != ERR;)
+            r = top_press(top, key, got == KEY_CODE_YES);
+        r = r ?: top_receive(top);
+        connection_watch(&top->monitor);
+        top_reconnect(top);
+    }
+    return r;
+}
+
+static int top_show(struct top *top)
+{
+    SCREEN *screen = newterm(NULL, stdout, stdin);
+    if (!screen)
+        return fail(-EINVAL,
+                    "no terminal is known as '%s'; correct TERM, or use 'gpureel top | cat'",
+                    getenv("TERM") ?: "");
+    cbreak();
+    noecho();
+    keypad(stdscr, TRUE);
+    nodelay(stdscr, TRUE);
+    set_escdelay(ESCAPE_MS);
+    paint_init();
+
+    top->monitor.quiet = top->steering.quiet = true;
+    top->steering.timeout_ns = STEER_TIMEOUT_NS;
+    top_ask(top);
+    int r = top_loop(top);
+    endwin();
+    delscreen(screen);
+    return r;
+}
+
+static void top_deinit(struct top *top)
+{
+    connection_deinit(&top->monitor);
+    connection_deinit(&top->steering);
+    dashboard_deinit(&top->dashboard);
+    history_deinit(&top->history);
+    codec_free(top->chosen);
+    buffer_deinit(&top->news);
+}
+
+static int top_run(const struct invocation *invocation)
+{
+    setlocale(LC_CTYPE, "");
+    CLEANUP(top_deinit)
+    struct top top = {.monitor = connection_for(invocation),
+                      .steering = connection_for(invocation),
+                      .dashboard.user = invocation_value(invocation, &option_user)};
+
+    /* A connection with no `hello` yet can print a note, which must come before the screen does. */
+    int r = connection_open(&top.monitor, TIME_NEVER);
+    if (r == 0 && !(top.steering.hello = codec_clone(&reply_schema, top.monitor.hello)))
+        r = -ENOMEM;
+    return r ?: top_show(&top);
+}
+
+int main(int argc, char **argv)
+{
+    return helper_main(&verb_top, top_run, argc, argv);
+}

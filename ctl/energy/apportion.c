@@ -1,0 +1,250 @@
+#include "ctl/energy/apportion.h"
+
+#include <math.h>
+
+#include "ctl/energy/levels.h"
+
+/* As MEASURED_BIAS, for power that is held beside the samples. */
+#define HELD_BIAS 0.5
+
+/* How far a range's edge may lie from the change of power, as a share of a sharp segment. */
+#define TIMING_SHARE 0.075
+
+/* How far a piece is expected to stray from its level, as a share of the peak. */
+#define ANCHORED_SPREAD 0.05
+#define LEARNT_SPREAD 0.15
+
+/* With no power limit to go by, power is taken to stay below this many times its peak. */
+#define CEILING_PEAKS 3
+
+#define SWING_SEGMENTS_MAX 64
+
+/* The neighbours of a longer segment say nothing of how its own energy is spread. */
+#define TELLING_SEGMENT_NS (500 * NS_PER_MS)
+
+struct block {
+    const segment_array *segments;
+    struct ledger *ledger;
+    double peak_watts;    /* the most that the segments show */
+    double ceiling_watts; /* the most that may hide in one */
+    struct levels levels;
+    int64_t passed_at; /* the latest edge */
+};
+
+/* The most that a level can be off when nothing is known of its piece of time. */
+static double block_ignorance(const struct block *block, double watts)
+{
+    return MAX(watts, block->ceiling_watts - watts);
+}
+
+static void block_cross(struct block *block, struct error_bound error_bound)
+{
+    block->passed_at = block->ledger->walk.next;
+    ledger_cross(block->ledger, error_bound);
+}
+
+/* The error bound at an edge that is not fitted: what power does nearby, for as long as it is
+ * blurred. */
+static struct error_bound block_error_bound_near(const struct block *block,
+                                                 const struct segment *segment)
+{
+    if (segment->kind == SEGMENT_BLIND)
+        return (struct error_bound){block_ignorance(block, segment->watts) * segment->blur_s,
+                                    segment->blur_s};
+
+    size_t index = (size_t)(segment - block->segments->items);
+    size_t reach = (size_t)fmin(1 + segment->blur_s / seconds(segment->end - segment->start),
+                                SWING_SEGMENTS_MAX);
+    double low = INFINITY, high = 0;
+    for (size_t i = index - MIN(index, reach); i <= MIN(index + reach, block->segments->count - 1);
+         i++) {
+        const struct segment *near = &block->segments->items[i];
+        low = MIN(low, near->watts - fabs(near->rise) / 2);
+        high = MAX(high, segment_high_watts(near));
+    }
+    double misplaced_s = fmax(segment->blur_s / 2,
+                              fmin(segment->blur_s, seconds(segment->end - segment->start) / 2));
+    return (struct error_bound){(high - low) * misplaced_s, segment->blur_s};
+}
+
+/* A pause often marks a change of load, and a long segment can hide all of it. */
+static struct error_bound block_error_bound_at_next(const struct block *block,
+                                                    const struct segment *segment,
+                                                    struct error_bound error_bound)
+{
+    const struct walk *walk = &block->ledger->walk;
+    if (segment->kind != SEGMENT_COUNTED || segment->end - segment->start <= TELLING_SEGMENT_NS ||
+        walk->next != walk_next_turn(walk))
+        return error_bound;
+
+    double nearest_s = seconds(MIN(walk->next - segment->start, segment->end - walk->next));
+    error_bound.joules =
+        MAX(error_bound.joules, block_ignorance(block, segment->watts) * nearest_s);
+    return error_bound;
+}
+
+static void block_book_plainly(struct block *block, const struct segment *segment)
+{
+    double bias = segment->kind == SEGMENT_HELD ? HELD_BIAS : MEASURED_BIAS;
+    struct ledger *ledger = block->ledger;
+    struct error_bound error_bound = ledger->walk.next < segment->end
+                                         ? block_error_bound_near(block, segment)
+                                         : (struct error_bound){0};
+    for (;; block_cross(block, block_error_bound_at_next(block, segment, error_bound))) {
+        int64_t end = MIN(ledger->walk.next, segment->end), length = end - ledger->time;
+        double length_s = seconds(length);
+        double watts = MAX(segment_watts(segment, ledger->time, end), 0);
+        struct entry entry = {.joules = watts * length_s,
+                              .slack = block_ignorance(block, watts) * length_s,
+                              .bias = bias * watts * length_s,
+                              .variance = segment->rise * length_s * segment->rise * length_s / 4,
+                              .disputed = segment->error_watts * length_s,
+                              .covered = length,
+                              .sharp = segment->kind == SEGMENT_SHARP ? length : 0};
+        ledger_book(ledger, end, &entry);
+        if (end == segment->end)
+            return;
+    }
+}
+
+/* Most segments are sharp, follow the one before and hold no edge. Books those from `segment` on
+ * that do as one, and gives the next. */
+static const struct segment *block_book_quiet(const struct block *block,
+                                              const struct segment *segment)
+{
+    const struct segment *beyond = block->segments->items + block->segments->count;
+    int64_t start = block->ledger->time, end = start, edge = block->ledger->walk.next;
+    double drawn = 0, unknown = 0, disputed = 0;
+    for (; segment < beyond && segment->kind == SEGMENT_SHARP && segment->start == end &&
+           segment->end < edge;
+         end = segment++->end) {
+        double watts = MAX(segment->watts, 0), length = (double)(segment->end - end);
+        drawn += watts * length;
+        disputed += segment->error_watts * length;
+        unknown += block_ignorance(block, watts) * length;
+    }
+    ledger_book(block->ledger, end,
+                &(struct entry){.joules = drawn * seconds(1),
+                                .slack = unknown * seconds(1),
+                                .bias = MEASURED_BIAS * drawn * seconds(1),
+                                .disputed = disputed * seconds(1),
+                                .covered = end - start,
+                                .sharp = end - start});
+    return segment;
+}
+
+/* Gives each piece its expected level, and the weight by which it takes up what is unexpected.
+ * A change of the whole load is shared by length. */
+static void block_expect(const struct block *block, const struct segment *segment,
+                         struct pieces *pieces, double *weights)
+{
+    double unanchored_s = pieces_unanchored_s(pieces);
+    ARRAY_FOREACH(piece, pieces) {
+        const struct level *level =
+            piece->anchored ? NULL : levels_find(&block->levels, piece->phase);
+        double spread = ANCHORED_SPREAD;
+        if (!piece->anchored) {
+            piece->watts = level ? level->watts : segment->watts;
+            piece->error_watts = level ? level->error_watts + level->bias_watts : INFINITY;
+            piece->tilt_watts = level ? level->tilt_watts : 0;
+            spread = level ? LEARNT_SPREAD : 1;
+        }
+        double with_s = level ? block->levels.together * (unanchored_s - piece->length_s) : 0;
+        weights[piece - pieces->items] =
+            spread * piece->length_s * spread * (piece->length_s + with_s);
+    }
+}
+
+/* Makes the pieces add up to the segment: by weight as far as none turns negative, then in
+ * proportion. */
+static void pieces_reconcile(const struct pieces *pieces, const struct segment *segment,
+                             const double *weights, double *joules)
+{
+    double whole = segment_joules(segment, segment->start, segment->end);
+    double expected = 0, weight = 0, room = INFINITY;
+    for (size_t i = 0; i < pieces->count; i++) {
+        joules[i] = pieces->items[i].watts * pieces->items[i].length_s;
+        expected += joules[i];
+        weight += weights[i];
+        room = MIN(room, joules[i] / weights[i]);
+    }
+
+    double step = MAX((whole - expected) / weight, -room), sum = expected + step * weight;
+    for (size_t i = 0; i < pieces->count; i++)
+        joules[i] = sum > 0 ? MAX(joules[i] + step * weights[i], 0) * whole / sum : 0;
+}
+
+static struct entry block_entry(const struct block *block, const struct piece *piece, double joules)
+{
+    double ignorance = block_ignorance(block, joules / piece->length_s) * piece->length_s;
+    double error_bound = piece->error_watts * piece->length_s;
+    if (piece->anchored)
+        error_bound += fabs(joules - piece->watts * piece->length_s);
+    return (struct entry){.joules = joules,
+                          .slack = MIN(ignorance, error_bound + MEASURED_BIAS * joules),
+                          .bias = MEASURED_BIAS * joules + piece->tilt_watts * piece->length_s};
+}
+
+static void block_book_pieces(struct block *block, const struct segment *segment,
+                              struct pieces *pieces)
+{
+    double weights[PIECES_MAX], joules[PIECES_MAX];
+    block_expect(block, segment, pieces, weights);
+    pieces_reconcile(pieces, segment, weights, joules);
+
+    double slack_before = 0, slack_after = 0;
+    for (size_t i = 0; i < pieces->count; i++)
+        slack_after += block_entry(block, &pieces->items[i], joules[i]).slack;
+
+    for (size_t i = 0; i < pieces->count; i++) {
+        const struct piece *piece = &pieces->items[i];
+        struct entry entry = block_entry(block, piece, joules[i]);
+        entry.disputed = segment->error_watts * fmax(piece->length_s, joules[i] / segment->watts);
+        entry.covered = entry.sharp = piece->end - block->ledger->time;
+        ledger_book(block->ledger, piece->end, &entry);
+        if (i + 1 == pieces->count)
+            return;
+
+        /* The segment's energy is known, so the better known side of an edge settles the other. */
+        slack_before += entry.slack;
+        slack_after -= entry.slack;
+        double step = fabs(joules[i + 1] / piece[1].length_s - joules[i] / piece->length_s);
+        double timing =
+            TIMING_SHARE * seconds(segment->end - segment->start) * MIN(step, block->peak_watts);
+        block_cross(block,
+                    (struct error_bound){MAX(MIN(slack_before, slack_after), 0) + timing, 0});
+    }
+}
+
+void segments_apportion(const segment_array *segments, struct ledger *ledger, double limit_watts)
+{
+    struct block block = {.segments = segments, .ledger = ledger, .passed_at = -TIME_NEVER};
+    bool sharp = false;
+    ARRAY_FOREACH(segment, segments) {
+        block.peak_watts = MAX(block.peak_watts, segment_high_watts(segment));
+        sharp |= segment->kind == SEGMENT_SHARP;
+    }
+    block.ceiling_watts =
+        limit_watts > 0 ? MAX(limit_watts, block.peak_watts) : CEILING_PEAKS * block.peak_watts;
+    if (sharp)
+        levels_learn(&block.levels, segments, ledger->walk, block.peak_watts,
+                     limit_watts > 0 ? limit_watts : INFINITY);
+
+    struct pieces pieces;
+    for (const struct segment *segment = segments->items;
+         segment && segment < segments->items + segments->count;
+         segment = block_book_quiet(&block, segment + 1)) {
+        if (ledger->time < segment->start)
+            ledger_skip(ledger, segment->start, true);
+        if (ledger->walk.next == segment->start) {
+            struct error_bound error_bound = block_error_bound_near(&block, segment);
+            block_cross(&block, error_bound);
+        }
+        if (segment->kind == SEGMENT_SHARP && ledger->walk.next < segment->end &&
+            pieces_cut(&pieces, segments, (size_t)(segment - segments->items), ledger->walk,
+                       block.passed_at))
+            block_book_pieces(&block, segment, &pieces);
+        else
+            block_book_plainly(&block, segment);
+    }
+}

@@ -1,0 +1,104 @@
+/* Books one GPU's energy, a piece of time after another, to recording time and to the range names
+ * that are open. Every figure is a difference of one running sum that never falls, so adjacent
+ * ranges add up to their parent, and none is negative. */
+#pragma once
+
+#include "ctl/energy/walk.h"
+
+#define ERROR_NOTABLE_SHARE 0.05
+
+/* Energy over some time. Accounts of different GPUs and runs add up. A zeroed one is empty. */
+struct energy_account {
+    double joules, error;
+    double disputed;             /* the part of `error` that is there because sensors disagree */
+    double queued;               /* and the part that is there for work in the GPU's queue */
+    double covered_s, missing_s; /* GPU time with and without a figure */
+    double sharp_s;              /* covered by a characterised sensor */
+};
+
+static inline void account_add(struct energy_account *account, const struct energy_account *more)
+{
+    account->joules += more->joules;
+    account->error += more->error;
+    account->disputed += more->disputed;
+    account->queued += more->queued;
+    account->covered_s += more->covered_s;
+    account->missing_s += more->missing_s;
+    account->sharp_s += more->sharp_s;
+}
+
+/* Whether that part of the account's error is worth explaining: it is not small, and
+ * sampling alone is not what leaves the account unresolved. */
+static inline bool account_is_widened_by(const struct energy_account *account, double part)
+{
+    return part > ERROR_NOTABLE_SHARE * account->joules &&
+           (part > account->error / 2 || account->error - part <= account->joules / 2);
+}
+
+#define QUEUED_NOTE                                                                                \
+    "work may run after the range that launched it; to resolve that, trace kernels, as with "      \
+    "--trace cuda"
+
+/* Why the error is wider than sampling makes it, or NULL; a literal. */
+static inline const char *account_note(const struct energy_account *account)
+{
+    if (account_is_widened_by(account, account->disputed))
+        return "the GPU's sensors disagree";
+    if (account_is_widened_by(account, account->queued))
+        return QUEUED_NOTE;
+    return NULL;
+}
+
+/* A piece of time, or the sum of all so far. */
+struct entry {
+    double joules;
+    double slack;    /* the most that `joules` can be off, if the piece is taken alone */
+    double bias;     /* an error that remains however many pieces are taken together */
+    double variance; /* of an error that is independent from piece to piece */
+    double disputed; /* an error on top of all those, from the segments' own error bound */
+    int64_t covered, missing, sharp;
+};
+
+/* How well the running sum is known at an edge. */
+struct error_bound {
+    double joules;
+    double blur_s; /* a range shorter than its two edges' blur is not seen at all */
+};
+
+struct ledger {
+    struct walk walk;
+    int64_t time; /* booked up to here */
+    struct entry sum;
+    struct opening *openings;        /* by name */
+    struct energy_account *accounts; /* by name; borrowed */
+};
+
+/* Gives 0 or -ENOMEM. */
+int ledger_init(struct ledger *ledger, const struct run *run, const edge_array *edges,
+                struct energy_account *accounts);
+void ledger_deinit(struct ledger *ledger);
+
+/* Books the time up to `end`, which is not past `walk.next`, unless it is paused. */
+static inline void ledger_book(struct ledger *ledger, int64_t end, const struct entry *entry)
+{
+    ledger->time = end;
+    if (!walk_is_recording(&ledger->walk))
+        return;
+    ledger->sum.joules += entry->joules;
+    ledger->sum.slack += entry->slack;
+    ledger->sum.bias += entry->bias;
+    ledger->sum.variance += entry->variance;
+    ledger->sum.disputed += entry->disputed;
+    ledger->sum.covered += entry->covered;
+    ledger->sum.missing += entry->missing;
+    ledger->sum.sharp += entry->sharp;
+}
+
+/* Passes the edges at `walk.next`, which time has been booked up to. */
+void ledger_cross(struct ledger *ledger, struct error_bound error_bound);
+
+/* Moves on to just before any edges at `end`, with no energy. */
+void ledger_skip(struct ledger *ledger, int64_t end, bool missing);
+
+/* Of all recording time so far. */
+struct energy_account ledger_total(const struct ledger *ledger);

@@ -1,0 +1,74 @@
+/* One GPU's energy, from its power readings and its energy counter as they stream by. It holds a
+ * block of minutes at a time. Where blocks end depends on the readings alone, not on how the
+ * channels take turns. */
+#pragma once
+
+#include "ctl/energy/ledger.h"
+#include "ctl/energy/queue.h"
+#include "ctl/energy/segment.h"
+#include "ctl/reel/stream.h"
+
+/* Where energy came from. The method of several runs is the union of theirs. */
+enum {
+    ENERGY_FROM_POWER = 1,
+    ENERGY_FROM_COUNTER = 2,
+};
+
+struct metered {
+    struct energy_account account;
+    unsigned method;
+    const char *fault;                   /* what is wrong with the sensors, or NULL; a literal */
+    double counter_joules, power_joules; /* over the time that both cover */
+};
+
+struct energy_source {
+    segment_array segments;
+    const struct reel_series *series; /* the latest; NULL before any reading */
+    int64_t beat_ns; /* of its latest characterised buffer, whose pace may have changed since */
+};
+
+/* The power limit became higher than ever before. */
+struct rise {
+    int64_t time;
+    double watts;
+};
+
+struct meter {
+    const struct run *run;
+    int gpu;
+    bool counts_module; /* its energy counter covers more than the GPU */
+    struct ledger ledger;
+    struct queue queue;
+    struct metered result;
+    bool screened;      /* some readings of power were false */
+    double false_above; /* in watts; INFINITY if none was too high */
+
+    int64_t from, until; /* when power or energy was wanted */
+    struct energy_source power, counter;
+    ARRAY_OF(struct rise) rises;           /* the last before `settled`, and those since */
+    segment_array sound, believed, booked; /* of the block at hand */
+    int64_t settled;                       /* the end of the previous block */
+    int64_t booked_until;
+    double unchecked_share; /* see dispute_settle */
+    double last_watts;      /* NAN before the first segment */
+};
+
+/* Range names' energy is added to `accounts`. These give 0 or -ENOMEM. */
+int meter_init(struct meter *meter, const struct run *run, int gpu, const edge_array *edges,
+               struct energy_account *accounts);
+
+/* For any channel of the GPU. */
+int meter_take_readings(struct meter *meter, const struct readings *readings);
+int meter_take_increment(struct meter *meter, const struct increment *increment);
+
+/* Completes `result` and the accounts. */
+int meter_finish(struct meter *meter);
+void meter_deinit(struct meter *meter);
+
+/* Whether a finished meter took that one of its GPU's power readings to be true. */
+static inline bool meter_believes(const struct meter *meter, const struct readings *readings,
+                                  size_t i)
+{
+    double watts = readings->values[i];
+    return watts <= meter->false_above && (watts > 0 || readings->rates);
+}

@@ -1,0 +1,166 @@
+#include "ctl/energy/segment.h"
+
+/* Undoing more than this would magnify noise past any gain. */
+#define SMOOTHING_MAX 0.8
+
+/* Among so many samples in a row, one is stamped on time. */
+#define BEAT_SAMPLES 5
+
+/* What is looked for is mostly near, so strides find it sooner than halving would. */
+#define FIND_STRIDE 8
+
+size_t segments_find(const segment_array *segments, size_t from, int64_t time)
+{
+    while (from + FIND_STRIDE < segments->count && segments->items[from + FIND_STRIDE].end <= time)
+        from += FIND_STRIDE;
+    while (from < segments->count && segments->items[from].end <= time)
+        from++;
+    return from;
+}
+
+struct cover segments_cover(const segment_array *segments, size_t *at, int64_t start, int64_t end)
+{
+    struct cover cover = {.low_watts = INFINITY};
+    *at = segments_find(segments, *at, start);
+    for (size_t i = *at; i < segments->count && segments->items[i].start < end; i++) {
+        const struct segment *segment = &segments->items[i];
+        int64_t low = MAX(start, segment->start), high = MIN(end, segment->end);
+        double unseen = segment->rise * seconds(high - low) / 2;
+        cover.joules += segment_joules(segment, low, high);
+        cover.variance += unseen * unseen;
+        cover.low_watts = MIN(cover.low_watts, segment->watts);
+        cover.high_watts = MAX(cover.high_watts, segment->watts);
+        cover.blur_s = MAX(cover.blur_s, segment->blur_s);
+        cover.length += high - low;
+    }
+    return cover;
+}
+
+/* Whether each sample is the mean since the one before, so that none of the time is unseen. */
+static bool series_is_sharp(const struct reel_series *series)
+{
+    const struct series_record *record = &series->record;
+    if (!record->characterised || record->smoothing > SMOOTHING_MAX)
+        return false;
+    if (series->accumulates)
+        return record->period_ns <= series->spacing / 10;
+
+    int64_t spacing = record->buffered && record->period_ns ? record->period_ns : series->spacing;
+    return llabs(record->window_ns - spacing) <= spacing / 4;
+}
+
+static inline void segment_set_counted(struct segment *segment, const struct series_record *record,
+                                       double watts, bool sharp)
+{
+    segment->watts = watts;
+    segment->blur_s =
+        (float)(seconds(segment->end - segment->start) / 2 + seconds(record->period_ns));
+    segment->kind = sharp ? SEGMENT_SHARP : SEGMENT_COUNTED;
+}
+
+static inline void segment_set_averaged(struct segment *segment, const struct series_record *record,
+                                        double before, double after)
+{
+    segment->watts = MAX((after - record->smoothing * before) / (1 - record->smoothing), 0);
+    segment->blur_s = (float)(seconds(segment->end - segment->start) / 4);
+    segment->start += record->window_ns / 2;
+    segment->end += record->window_ns / 2;
+    segment->kind = SEGMENT_SHARP;
+}
+
+static inline void segment_set_sampled(struct segment *segment, const struct series_record *record,
+                                       double before, double after)
+{
+    double length_s = seconds(segment->end - segment->start);
+    double stale_s = record->buffered ? 0 : seconds(record->period_ns);
+    double memory_s = length_s * record->smoothing / (1 - record->smoothing);
+    segment->watts = (MAX(before, 0) + MAX(after, 0)) / 2;
+    segment->rise = MAX(after, 0) - MAX(before, 0);
+    segment->blur_s = (float)((length_s + seconds(record->window_ns) + stale_s) / 2 + memory_s);
+    segment->kind = SEGMENT_SAMPLED;
+}
+
+int segments_append_readings(segment_array *segments, const struct readings *readings)
+{
+    /* No store to a segment can change these copies, so they stay in registers. */
+    const struct reel_series series = *readings->series;
+    const int64_t *times = readings->times;
+    const double *values = readings->values;
+    size_t count = readings->count;
+    bool sharp = series_is_sharp(readings->series);
+
+    /* A first reading takes no time, but tells the power to hold beside it. */
+    struct segment first = {times[0], times[0], MAX(values[0], 0), .kind = SEGMENT_HELD,
+                            .reads_zero = values[0] <= 0};
+    if ((!readings->continued && !series.accumulates && segments_append(segments, first) < 0) ||
+        ARRAY_RESERVE(segments, segments->count + count) < 0)
+        return -ENOMEM;
+
+    struct segment *segment = segments->items + segments->count;
+    int64_t reached = segments->count > 0 ? segment[-1].end : -TIME_NEVER;
+    for (size_t i = 1; i < count; i++) {
+        double before = values[i - 1], after = values[i];
+        int64_t start = times[i - 1], end = times[i];
+        *segment = (struct segment){start, end,
+                                    .reads_zero = !series.accumulates && MIN(before, after) <= 0};
+        if (series.accumulates)
+            segment_set_counted(segment, &series.record,
+                                readings->rates ? after : (after - before) / seconds(end - start),
+                                sharp);
+        else if (sharp)
+            segment_set_averaged(segment, &series.record, before, after);
+        else
+            segment_set_sampled(segment, &series.record, before, after);
+
+        segment->start = MAX(segment->start, reached);
+        if (segment->end >= reached)
+            reached = segment++->end;
+    }
+    segments->count = (size_t)(segment - segments->items);
+    return 0;
+}
+
+static bool segments_are_joined(const struct segment *segment, const struct segment *next)
+{
+    return next->kind == SEGMENT_SHARP && next->start == segment->end;
+}
+
+/* Where the beat puts a segment's end, by the `count` segments from it on. Only later samples are
+ * asked: across a lost one, earlier samples would mislead. */
+static inline int64_t segment_beat(const struct segment *segment, int64_t count, int64_t period)
+{
+    int64_t end = segment->end;
+#pragma GCC unroll 4
+    for (int64_t ahead = 1; ahead < count; ahead++)
+        end = MIN(end, segment[ahead].end - ahead * period);
+    return end;
+}
+
+void segments_keep_time(segment_array *segments, size_t count, int64_t period)
+{
+    if (period == 0 || count == 0)
+        return;
+
+    struct segment *joined =
+        segments->items; /* those from `segment` up to here follow one another */
+    const struct segment *last = segments->items + count,
+                         *beyond = segments->items + segments->count;
+    for (struct segment *segment = segments->items; segment < last; segment++) {
+        if (segment->kind != SEGMENT_SHARP)
+            continue;
+        if (joined <= segment)
+            for (joined = segment + 1; joined < beyond && segments_are_joined(joined - 1, joined);)
+                joined++;
+
+        int64_t end = joined >= segment + BEAT_SAMPLES
+                          ? segment_beat(segment, BEAT_SAMPLES, period)
+                          : segment_beat(segment, joined - segment, period);
+        if (joined > segment + 1 && end > segment->start)
+            segment->end = segment[1].start = end;
+
+        if (llabs(segment->end - segment->start - period) > period / 4) {
+            segment->kind = SEGMENT_SAMPLED;
+            segment->blur_s = (float)seconds(segment->end - segment->start) / 2;
+        }
+    }
+}

@@ -1,0 +1,90 @@
+/* A stretch of time over which a GPU's energy is known, but not how it is spread. */
+#pragma once
+
+#include <math.h>
+
+#include "ctl/reel/stream.h"
+
+/* The share of a segment's energy that stays in error bound however long the range. */
+#define MEASURED_BIAS 0.01
+
+enum segment_kind {
+    SEGMENT_SHARP,   /* exactly what a characterised sensor averaged for one sample */
+    SEGMENT_SAMPLED, /* between two samples of any other power sensor */
+    SEGMENT_COUNTED, /* between two readings of a counter */
+    SEGMENT_BLIND,   /* a gap, whose energy only the counter knows */
+    SEGMENT_HELD,    /* a moment beside the first or last sample, at that sample's power */
+
+    /* These take no time, and only count against a counter or for it. */
+    SEGMENT_LOST,   /* a step that tells nothing */
+    SEGMENT_FALLEN, /* a step that fell or jumped */
+};
+
+struct segment {
+    int64_t start, end;
+    double watts; /* the mean */
+    double rise;  /* from start to end */
+    float blur_s; /* how far the sensor can displace a change of power */
+    enum segment_kind kind;
+    float error_watts; /* how far off it is if another witness than its own sensor is right */
+    bool reads_zero;   /* one of its samples of power was 0 W */
+};
+
+/* By time, not overlapping. */
+typedef ARRAY_OF(struct segment) segment_array;
+
+/* The mean power over a part of the segment. */
+static inline double segment_watts(const struct segment *segment, int64_t start, int64_t end)
+{
+    if (segment->rise == 0)
+        return segment->watts;
+    double offset = (double)((start - segment->start) - (segment->end - end)) / 2;
+    return segment->watts + segment->rise * offset / (double)(segment->end - segment->start);
+}
+
+static inline double segment_joules(const struct segment *segment, int64_t start, int64_t end)
+{
+    return segment_watts(segment, start, end) * seconds(end - start);
+}
+
+static inline double segment_high_watts(const struct segment *segment)
+{
+    return segment->watts + fabs(segment->rise) / 2;
+}
+
+/* What some segments say of a stretch of time. */
+struct cover {
+    double joules, low_watts, high_watts;
+    double variance; /* of the joules, from what may have passed between point samples */
+    float blur_s;
+    int64_t length;
+};
+
+/* `*at` only moves forward, so stretches are asked for in order. */
+struct cover segments_cover(const segment_array *segments, size_t *at, int64_t start, int64_t end);
+
+/* A counter's first and last readings may lie a moment beyond the power samples. */
+static inline bool cover_is_whole(const struct cover *cover, const struct segment *step)
+{
+    int64_t length = step->end - step->start;
+    return cover->length > 0 && cover->length >= length - length / 20;
+}
+
+/* The index of the first segment from `from` on that ends after `time`, or the count. */
+size_t segments_find(const segment_array *segments, size_t from, int64_t time);
+
+/* These give 0 or -ENOMEM. Where a segment overlaps the last one, it is cut short. */
+static inline int segments_append(segment_array *segments, struct segment segment)
+{
+    if (segments->count > 0)
+        segment.start = MAX(segment.start, segments->items[segments->count - 1].end);
+    return segment.end >= segment.start ? ARRAY_PUSH(segments, segment) : 0;
+}
+
+/* For readings of `power` or `energy`; undoes the sensor's lag and smoothing. */
+int segments_append_readings(segment_array *segments, const struct readings *readings);
+
+/* A sensor that fills a buffer keeps a steady beat, but a busy driver stamps some samples late and
+ * loses others. Moves the sharp ones of the first `count` segments back onto the beat, and blunts
+ * those that miss it. `period` is 0 if there is no beat. */
+void segments_keep_time(segment_array *segments, size_t count, int64_t period);

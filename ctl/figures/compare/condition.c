@@ -1,0 +1,263 @@
+#include "ctl/figures/compare/condition.h"
+
+#include <ctype.h>
+
+#include "ctl/render/compare/print.h"
+#include "ctl/render/message.h"
+#include "proto/base/duration.h"
+#include "proto/base/text.h"
+
+#define EXAMPLE "'range:step.mean_s>+5%%'"
+
+/* A change this near to a limit, as a share of it, is the limit but for rounding. */
+#define ROUNDING 1e-9
+
+static char *spaces_trim(char *text)
+{
+    size_t length = strlen(text);
+    while (length > 0 && text[length - 1] == ' ')
+        text[--length] = '\0';
+    return text + strspn(text, " ");
+}
+
+/* NAN unless it is a number, which may have the figure's unit, or a length of time. */
+static double amount_read(const char *text, const char *unit)
+{
+    CLEANUP(buffer_deinit) struct buffer why = {0};
+    char *end;
+    int64_t ns;
+    if (!isdigit((unsigned char)text[text[0] == '.']))
+        return NAN;
+    double amount = strtod(text, &end);
+    if (!*end || text_equal(end, unit))
+        return amount;
+    return text_equal(unit, "s") && duration_read(text, &ns, &why) == 0 ? seconds(ns) : NAN;
+}
+
+static int condition_read_limit(struct condition *condition, const char *text)
+{
+    bool has_sign = *text == '+' || *text == '-';
+    condition->relative = *text && text[strlen(text) - 1] == '%';
+    double amount = condition->relative ? amount_read(text + has_sign, "%") / 100
+                                        : amount_read(text + has_sign, condition->figure->unit);
+    condition->limit = *text == '-' ? -amount : amount;
+
+    /* Without a sign, only "more than 5%" and 0 cannot be taken for something else. */
+    if (isfinite(amount) && (has_sign || amount == 0 || (condition->relative && condition->above)))
+        return 0;
+    return fail_usage("--fail-if '%s': the limit is a change with its sign, such as +5%%, -5%% or "
+                      "%s",
+                      condition->text, text_equal(condition->figure->unit, "s") ? "+20ms" : "+100");
+}
+
+static int condition_read_kind(struct condition *condition, const char *word)
+{
+    CLEANUP(buffer_deinit) struct buffer choices = {0};
+    for (const struct kind *kind = kinds; kind < kinds + KINDS; kind++) {
+        if (text_equal(kind->name, word)) {
+            condition->kind = kind;
+            return 0;
+        }
+        if (kind->name)
+            buffer_printf(&choices, "%s%s", choices.size ? ", " : "", kind->name);
+    }
+    return fail_usage("--fail-if '%s': '%s' is not one of %s", condition->text, word,
+                      buffer_text(&choices));
+}
+
+static int condition_read_figure(struct condition *condition, const char *key)
+{
+    CLEANUP(buffer_deinit) struct buffer choices = {0};
+    if ((condition->figure = kind_figure(condition->kind, key)))
+        return 0;
+    FIGURE_FOREACH(figure, condition->kind)
+        buffer_printf(&choices, "%s%s", choices.size ? ", " : "", figure->key);
+    return fail_usage("--fail-if '%s': %s have the figures %s; write it as in " EXAMPLE,
+                      condition->text, condition->kind->plural, buffer_text(&choices));
+}
+
+/* Only the name can hold any character, so the other parts are taken off its two ends. */
+static int condition_read(struct condition *condition, char *text)
+{
+    char *limit = text + strlen(text);
+    while (limit > text && limit[-1] != '<' && limit[-1] != '>')
+        limit--;
+    if (limit == text)
+        return fail_usage("--fail-if '%s' has no > or <; quote it for the shell, as in " EXAMPLE,
+                          condition->text);
+    condition->above = limit[-1] == '>';
+    condition->or_equal = *limit == '=';
+    limit[-1] = '\0';
+
+    char *colon = strchr(text, ':'), *dot = colon ? strrchr(colon, '.') : NULL, *key = text;
+    if (colon) {
+        *colon = '\0';
+        key = dot ? dot + 1 : colon;
+    }
+    text_append_valid(&condition->name, dot ? colon + 1 : "", dot ? (size_t)(dot - colon - 1) : 0);
+    int r = condition_read_kind(condition, colon ? spaces_trim(text) : NULL);
+    if (r < 0 || (r = condition_read_figure(condition, spaces_trim(key))) < 0)
+        return r;
+    return condition_read_limit(condition, spaces_trim(limit + condition->or_equal));
+}
+
+int conditions_add(condition_array *conditions, const char *text)
+{
+    AUTO_FREE char *copy = strdup(text);
+    if (!copy || ARRAY_PUSH(conditions, (struct condition){.text = text}) < 0)
+        return -ENOMEM;
+    return condition_read(&conditions->items[conditions->count - 1], copy);
+}
+
+void conditions_deinit(condition_array *conditions)
+{
+    ARRAY_FOREACH(condition, conditions) {
+        buffer_deinit(&condition->name);
+        buffer_deinit(&condition->reason);
+    }
+    ARRAY_FREE(conditions);
+}
+
+static bool condition_holds_for(const struct condition *condition,
+                                const struct difference *difference, double change)
+{
+    if (condition->relative && change != 0)
+        change /= fabs(difference->sides[BEFORE].value);
+    if (fabs(change - condition->limit) <= ROUNDING * fabs(condition->limit))
+        return condition->or_equal;
+    return (change > condition->limit) == condition->above;
+}
+
+static enum outcome condition_weigh(struct condition *condition,
+                                    const struct difference *difference)
+{
+    struct buffer *reason = &condition->reason;
+    const char *unit = condition->figure->unit;
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        const struct estimate *estimate = &difference->sides[side];
+        const char *flaw = isfinite(estimate->value) ? estimate->flaw : "the figure is not known";
+        if (flaw)
+            return FAIL(reason, OUTCOME_UNJUDGED, "%s, %s", side_name(side), flaw);
+    }
+
+    buffer_printf(
+        reason, "from %s to %s is %s", quantity(difference->sides[BEFORE].value, unit).text,
+        quantity(difference->sides[AFTER].value, unit).text, change_text(difference).text);
+    double margin = difference->margin / fabs(difference->sides[BEFORE].value);
+    if (margin > 0 && isfinite(margin))
+        buffer_printf(reason, " ±%s", quantity(margin, "1").text);
+
+    bool holds = condition_holds_for(condition, difference, difference->change);
+    bool slight = difference->verdict == VERDICT_NOISE || difference->verdict == VERDICT_ERROR;
+    const char *cause = difference->error > fmax(difference->noise, 0) ? "energy error" : "noise";
+    if (slight && holds != condition_holds_for(condition, difference, 0)) {
+        buffer_printf(
+            reason, ", which is inside the %s; record for longer, or cut off a warm-up with --from",
+            cause);
+        return OUTCOME_UNJUDGED;
+    }
+    double worst = difference->change + (condition->above ? 1 : -1) * difference->margin;
+    if (!holds && condition_holds_for(condition, difference, worst))
+        buffer_printf(reason, ", so the %s could hide a change past the limit", cause);
+    return holds ? OUTCOME_HOLDS : OUTCOME_PASSES;
+}
+
+static enum outcome condition_decide(struct condition *condition, struct comparison *comparison)
+{
+    const struct kind *kind = condition->kind;
+    struct nearest nearest = {.word = buffer_text(&condition->name)};
+    ARRAY_FOREACH(match, &comparison->matches[kind - kinds]) {
+        if (!text_equal(match->name, nearest.word)) {
+            nearest_offer(&nearest, match->name);
+            continue;
+        }
+        if (match->places[BEFORE] == NO_PLACE || match->places[AFTER] == NO_PLACE)
+            return FAIL(&condition->reason, OUTCOME_UNJUDGED, "%s, there is no such %s",
+                        side_name(match->places[BEFORE] == NO_PLACE ? BEFORE : AFTER), kind->name);
+
+        struct difference differences[FIGURES_MAX];
+        comparison_read(comparison, kind, match, differences);
+        return condition_weigh(condition, &differences[condition->figure - kind->figures]);
+    }
+    if (!nearest.best)
+        return FAIL(&condition->reason, OUTCOME_UNJUDGED, "neither side has any %s", kind->plural);
+    return FAIL(&condition->reason, OUTCOME_UNJUDGED,
+                "neither side has such a %s; the nearest is '%s'", kind->name, nearest.best);
+}
+
+/* A job that stopped early did other work than the one that it is compared with, so not even its
+ * means can be trusted. Appends the reason if that is so, or may be. */
+static bool side_is_unfinished(const struct comparison *comparison, enum side side,
+                               struct buffer *reason)
+{
+    const struct report *report = &comparison->reports[side];
+    const char *name = side_name(side);
+    ARRAY_FOREACH(run, &report->runs) {
+        if (run_has_failed(run) && run->stop->exit_status.value != 0)
+            return FAIL(reason, true, "%s, %s failed with status %lld", name, run->label,
+                        (long long)run->stop->exit_status.value);
+        if (run_has_failed(run))
+            return FAIL(reason, true, "%s, %s was interrupted", name, run->label);
+        if (run->lacks_end)
+            return FAIL(reason, true, "%s, the reel of %s lacks its end", name, run->label);
+    }
+    if (report->losses & LOSS_REEL)
+        return FAIL(reason, true, "%s, a file that may be a reel was not read", name);
+    return false;
+}
+
+/* The repeated range that takes the most time, or NULL. */
+static const struct report_range *report_main_step(const struct report *report)
+{
+    const struct report_range *step = NULL;
+    ARRAY_FOREACH(range, &report->ranges)
+        if (range->durations.count > 2 && (!step || range->wall_s > step->wall_s))
+            step = range;
+    return step;
+}
+
+/* Whether the later side did under half of the work, in under half of the time. A program that only
+ * became faster, slower or took larger steps keeps one of the two. */
+static bool comparison_lacks_work(const struct comparison *comparison)
+{
+    const struct report *before = &comparison->reports[BEFORE];
+    const struct report *after = &comparison->reports[AFTER];
+    bool shorter = after->recorded_s < before->recorded_s / 2;
+    const struct report_range *step = report_main_step(before);
+    if (step) {
+        ARRAY_FOREACH(range, &after->ranges)
+            if (text_equal(range->name, step->name))
+                return 2 * range->durations.count < step->durations.count &&
+                       range->wall_s < step->wall_s / 2;
+        return shorter;
+    }
+
+    ARRAY_FOREACH(count, &before->counts)
+        ARRAY_FOREACH(later, &after->counts)
+            if (text_equal(later->name, count->name))
+                return shorter && later->tally.sum < count->tally.sum / 2;
+    return shorter && before->counts.count > 0;
+}
+
+/* Only `run` learns a job's exit status, so elsewhere a crash shows as missing work alone. */
+static bool candidate_may_have_crashed(const struct comparison *comparison)
+{
+    ARRAY_FOREACH(run, &comparison->reports[AFTER].runs)
+        if (!run->stop || !run->stop->exit_status.set)
+            return comparison_lacks_work(comparison);
+    return false;
+}
+
+int condition_judge(struct condition *condition, struct comparison *comparison)
+{
+    bool unfinished = side_is_unfinished(comparison, BEFORE, &condition->reason) ||
+                      side_is_unfinished(comparison, AFTER, &condition->reason);
+    condition->outcome = unfinished ? OUTCOME_UNJUDGED : condition_decide(condition, comparison);
+    if (condition->outcome == OUTCOME_PASSES && candidate_may_have_crashed(comparison)) {
+        condition->outcome = OUTCOME_UNJUDGED;
+        buffer_printf(&condition->reason,
+                      ", but the later side did under half of the work and may have crashed; "
+                      "record it with `gpureel run`, which keeps its exit status");
+    }
+    return condition->name.failed || condition->reason.failed ? -ENOMEM : 0;
+}

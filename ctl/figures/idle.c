@@ -1,0 +1,146 @@
+#include "ctl/figures/idle.h"
+
+#include "proto/base/text.h"
+
+/* A counter sample is idle below this. One busy unit among hundreds gives more. */
+#define IDLE_ACTIVE 0.001
+
+/* Counters that cover a smaller share of what `busy` covers give way to it. */
+#define COUNTERS_COVERAGE_MIN 0.9
+
+/* A trace that may lack work is still used if `busy` shows at most this much more. */
+#define UNTRACED_BUSY_MAX 0.05
+
+void idle_merge(struct idle *idle, const struct idle *more)
+{
+    if (tally_is_empty(&more->time))
+        return;
+    idle->source = tally_is_empty(&idle->time) ? more->source : MIN(idle->source, more->source);
+    tally_merge(&idle->time, &more->time);
+}
+
+bool idle_misses_waits(const struct idle *idle, const struct tally *busy)
+{
+    return idle->source == IDLE_BY_BUSY &&
+           tally_mean(busy) + tally_mean(&idle->time) < 1 - IDLE_BUSY;
+}
+
+const char *idle_source_name(const struct idle *idle)
+{
+    static const char *const names[] = {
+        [IDLE_BY_BUSY] = "busy", [IDLE_BY_COUNTERS] = "counters", [IDLE_BY_KERNELS] = "kernels"};
+    return isnan(tally_integral(&idle->time)) ? NULL : names[idle->source];
+}
+
+struct tally *idle_flag_readings(struct idle_readings *idle, const struct run *run,
+                                 const struct readings *readings, double *flags)
+{
+    const struct channel *channel = readings->series->channel;
+    bool is_busy = channel->known == METRIC_BUSY;
+    if (channel->pid != 0 ||
+        !(is_busy || text_equal(texts_get(&run->metrics, channel->metric), "compute.active")))
+        return NULL;
+    for (size_t i = 0; i < readings->count; i++)
+        flags[i] = readings->values[i] < (is_busy ? IDLE_BUSY : IDLE_ACTIVE);
+    return is_busy ? &idle->by_busy : &idle->by_counters;
+}
+
+/* What a trace shows of one GPU. */
+struct traced {
+    windows working; /* while it ran a kernel or a copy */
+    struct map pids; /* of the processes that launched those */
+};
+
+static void traced_deinit(struct traced *traced)
+{
+    ARRAY_FREE(&traced->working);
+    map_deinit(&traced->pids);
+}
+
+static int window_compare_start(const void *left, const void *right)
+{
+    return ORDER(((const struct window *)left)->start, ((const struct window *)right)->start);
+}
+
+static int traced_gather(struct traced *traced, const struct run *run, int gpu)
+{
+    const struct traced_work *work = &run->work;
+    CLEANUP(array_cleanup) windows all = {0};
+    size_t previous = SIZE_MAX;
+    bool ordered = true;
+    ARRAY_FOREACH(kernel, &work->kernels) {
+        if (work->devices.items[kernel->device].gpu != gpu)
+            continue;
+
+        /* Work that was launched in a pause is not traced, but the next kernel queues behind it. */
+        struct window window = {kernel->start, kernel->end, 0};
+        size_t stretch = windows_find(&run->recording, kernel->launch);
+        if (stretch != previous && stretch < run->recording.count &&
+            run->recording.items[stretch].start > run->from) {
+            window.start = MIN(window.start, kernel->launch);
+            ordered = false;
+        }
+        previous = stretch;
+        uint64_t pid = (uint64_t)run->stack_levels.items[kernel->stack_level]->process->pid;
+        if (ARRAY_PUSH(&all, window) < 0 || map_put(&traced->pids, pid, traced) < 0)
+            return -ENOMEM;
+    }
+    ARRAY_FOREACH(kernel, &work->carried_over) {
+        ordered = false;
+        if (work->devices.items[kernel->device].gpu == gpu &&
+            ARRAY_PUSH(&all, (struct window){kernel->start, kernel->end, 0}) < 0)
+            return -ENOMEM;
+    }
+    if (!ordered)
+        ARRAY_SORT(&all, window_compare_start);
+    ARRAY_FOREACH(window, &all)
+        if (windows_add(&traced->working, window->start, window->end) < 0)
+            return -ENOMEM;
+    return 0;
+}
+
+static bool traced_may_lack_work(const struct traced *traced, const struct run *run, int gpu)
+{
+    const struct reel_gpu *card = &run->gpus.items[gpu];
+    bool may = MIN(card->shared_since, card->unsure_since) <= run->to || card->partitioned ||
+               (!run->stop && run->to == run->end) || run->overlapped ||
+               (run->losses & LOSS_OF_DATA) || run->refusals.count > 0;
+    ARRAY_FOREACH(process, &run->processes)
+        may |= (*process)->dropped > 0;
+    ARRAY_FOREACH(gap, &run->gaps)
+        may |= gap->gpu == GAP_ALL && windows_touch(&run->recording, gap->start, gap->end);
+    ARRAY_FOREACH(slot, &run->channels) {
+        const struct channel *channel = *slot;
+        may |= channel->gpu == gpu && channel->pid != 0 &&
+               windows_touch(&run->recording, channel->from, channel->until) &&
+               !map_get(&traced->pids, (uint64_t)channel->pid);
+    }
+    return may;
+}
+
+int idle_measure(struct idle *idle, const struct run *run, int gpu,
+                 const struct idle_readings *readings, const struct tally *busy)
+{
+    CLEANUP(traced_deinit) struct traced traced = {0};
+    if (traced_gather(&traced, run, gpu) < 0)
+        return -ENOMEM;
+    int64_t recorded = windows_length(&run->recording), working = 0;
+    ARRAY_FOREACH(window, &traced.working)
+        working += windows_overlap(&run->recording, window->start, window->end);
+
+    if (working > 0 && (!traced_may_lack_work(&traced, run, gpu) ||
+                        tally_mean(busy) <= (double)working / recorded + UNTRACED_BUSY_MAX)) {
+        struct tally time = {.seconds = seconds(recorded), .integral = seconds(recorded - working)};
+        *idle = (struct idle){time, IDLE_BY_KERNELS};
+    } else if (readings->by_counters.seconds > COUNTERS_COVERAGE_MIN * busy->seconds) {
+        *idle = (struct idle){readings->by_counters, IDLE_BY_COUNTERS};
+    } else {
+        /* A reading from outside the time weighs on its edge, but by itself makes no GPU idle. */
+        *idle = (struct idle){readings->by_busy, IDLE_BY_BUSY};
+        if (tally_lacks_mean(busy))
+            idle->time = (struct tally){0};
+        else if (tally_min(busy) >= IDLE_BUSY)
+            idle->time.integral = 0;
+    }
+    return 0;
+}

@@ -1,0 +1,162 @@
+#include "ctl/figures/occupancy.h"
+
+#include "ctl/reel/directory.h"
+
+/* No sensor sees a GPU rest for less than this. */
+#define REST_MIN_NS (100 * NS_PER_US)
+
+/* Of a meter and an account, for each name. */
+#define NAME_BYTES 200
+
+/* What the rounding of seconds can leave over, as a share. */
+#define ROUNDING 1e-6
+
+struct gpu_occupancy {
+    range_array stretches; /* until they become `edges` */
+    edge_array edges;
+    struct energy_account *accounts; /* by name; NULL if the GPU is not metered */
+    struct meter meter;
+};
+
+static struct gpu_occupancy *occupancy_gpu(const struct occupancy *occupancy,
+                                           const struct occupied *occupied)
+{
+    int gpu = occupancy->run->work.devices.items[occupied->device].gpu;
+    return gpu == NOT_SAMPLED ? NULL : &occupancy->gpus[gpu];
+}
+
+static bool occupancy_is_affordable(const struct occupancy *occupancy)
+{
+    const struct run *run = occupancy->run;
+    struct budget budget = budget_for(run->size);
+    return budget_hold(&budget, occupancy->stretches * sizeof(struct range) +
+                                    occupancy->all.count * DIRECTORY_ITEM_BYTES +
+                                    run->work.devices.count * run->names.all.count * NAME_BYTES);
+}
+
+static int occupancy_end_stretch(struct occupancy *occupancy, struct occupied *occupied)
+{
+    struct gpu_occupancy *gpu = occupancy_gpu(occupancy, occupied);
+    struct range stretch = {occupied->since, occupied->until, occupied->name, 0};
+    occupied->stretched += stretch.end - stretch.start;
+    if (!gpu || !occupancy_is_affordable(occupancy))
+        return 0;
+    occupancy->stretches++;
+    return ARRAY_PUSH(&gpu->stretches, stretch);
+}
+
+/* Kernels come by start, so what overlaps the ones before is at this one's front. */
+static int occupancy_add(struct occupancy *occupancy, const struct kernel *kernel, uint32_t name)
+{
+    uint64_t key = (uint64_t)kernel->device << 32 | name;
+    struct occupied *occupied = map_get(&occupancy->by_key, key);
+    if (!occupied) {
+        if (!(occupied = map_add_new(&occupancy->by_key, key, sizeof(*occupied))) ||
+            ARRAY_PUSH(&occupancy->all, occupied) < 0)
+            return -ENOMEM;
+        *occupied = (struct occupied){
+            .device = kernel->device, .name = name, .since = kernel->start, .until = kernel->start};
+    }
+    if (kernel->start - occupied->until >= REST_MIN_NS) {
+        if (occupancy_end_stretch(occupancy, occupied) < 0)
+            return -ENOMEM;
+        occupied->since = kernel->start;
+    }
+    occupied->length += MAX(kernel->end - MAX(kernel->start, occupied->until), 0);
+    occupied->until = MAX(occupied->until, kernel->end);
+    return 0;
+}
+
+static int occupancy_gather(struct occupancy *occupancy)
+{
+    const struct traced_work *work = &occupancy->run->work;
+    int r = 0;
+    ARRAY_FOREACH(kernel, &work->kernels) {
+        if (kernel->is_copy)
+            continue;
+        occupancy->traced = true;
+        for (const struct scope *scope = work_scope(work, kernel->scope); r == 0 && scope;
+             scope = work_scope(work, scope->outer))
+            r = occupancy_add(occupancy, kernel, scope->name);
+    }
+    ARRAY_FOREACH(occupied, &occupancy->all)
+        r = r ?: occupancy_end_stretch(occupancy, *occupied);
+    return r;
+}
+
+int occupancy_init(struct occupancy *occupancy, struct run *run)
+{
+    size_t names = run->names.all.count;
+    *occupancy = (struct occupancy){.run = run};
+    if (!(occupancy->gpus = calloc(run->gpus.count + 1, sizeof(*occupancy->gpus))))
+        return -ENOMEM;
+    occupancy->gpu_count = run->gpus.count;
+
+    int r = occupancy_gather(occupancy);
+    if (r == 0 && occupancy->all.count > 0 && !occupancy_is_affordable(occupancy))
+        return run_warn(run, "too many kernels for the reel's size; they get no energy");
+    for (size_t i = 0; r == 0 && i < occupancy->gpu_count; i++) {
+        struct gpu_occupancy *gpu = &occupancy->gpus[i];
+        if (gpu->stretches.count == 0)
+            continue;
+        if (!(gpu->accounts = calloc(names, sizeof(*gpu->accounts))))
+            return -ENOMEM;
+        r = edges_from_ranges(&gpu->edges, &gpu->stretches, names)
+                ?: meter_init(&gpu->meter, run, (int)i, &gpu->edges, gpu->accounts);
+    }
+    return r;
+}
+
+int occupancy_take_readings(struct occupancy *occupancy, const struct readings *readings)
+{
+    struct gpu_occupancy *gpu = &occupancy->gpus[readings->series->channel->gpu];
+    return gpu->accounts ? meter_take_readings(&gpu->meter, readings) : 0;
+}
+
+int occupancy_take_increment(struct occupancy *occupancy, const struct increment *increment)
+{
+    struct gpu_occupancy *gpu = &occupancy->gpus[increment->series->channel->gpu];
+    return gpu->accounts ? meter_take_increment(&gpu->meter, increment) : 0;
+}
+
+int occupancy_finish(struct occupancy *occupancy)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < occupancy->gpu_count; i++)
+        r = occupancy->gpus[i].accounts ? meter_finish(&occupancy->gpus[i].meter) : 0;
+    return r;
+}
+
+struct energy_account occupancy_energy(const struct occupancy *occupancy,
+                                       const struct occupied *occupied)
+{
+    const struct gpu_occupancy *gpu = occupancy_gpu(occupancy, occupied);
+    double length_s = seconds(occupied->length);
+    if (!gpu || !gpu->accounts || occupied->stretched == 0)
+        return (struct energy_account){.missing_s = length_s};
+
+    /* The rests inside its stretches are taken out again, at the stretches' mean power. */
+    const struct energy_account *whole = &gpu->accounts[occupied->name];
+    double share = (double)occupied->length / (double)occupied->stretched;
+    double missing_s = length_s - share * whole->covered_s;
+    return (struct energy_account){.joules = share * whole->joules,
+                                   .error = whole->error,
+                                   .disputed = whole->disputed,
+                                   .covered_s = share * whole->covered_s,
+                                   .missing_s = missing_s > ROUNDING * length_s ? missing_s : 0,
+                                   .sharp_s = share * whole->sharp_s};
+}
+
+void occupancy_deinit(struct occupancy *occupancy)
+{
+    for (size_t i = 0; i < occupancy->gpu_count; i++) {
+        struct gpu_occupancy *gpu = &occupancy->gpus[i];
+        meter_deinit(&gpu->meter);
+        ARRAY_FREE(&gpu->stretches);
+        ARRAY_FREE(&gpu->edges);
+        free(gpu->accounts);
+    }
+    free(occupancy->gpus);
+    ARRAY_FREE(&occupancy->all);
+    map_free_all(&occupancy->by_key);
+}

@@ -1,0 +1,39 @@
+/* When each device was running the kernels that each range name launched, and the energy of that
+ * time. A GPU's energy is fitted to these edges apart from the ranges' own, which lie on the
+ * host. */
+#pragma once
+
+#include "ctl/energy/meter.h"
+
+/* One name on one device. */
+struct occupied {
+    int device;
+    uint32_t name;
+    int64_t length; /* of all that time, recorded or not */
+
+    /* Kernels that follow each other closely are metered as one stretch. */
+    int64_t since, until; /* of the latest */
+    int64_t stretched;    /* the length of all */
+};
+
+/* A zeroed one is empty. */
+struct occupancy {
+    const struct run *run;
+    bool traced; /* the run has kernels */
+    ARRAY_OF(struct occupied *) all;
+    struct map by_key;
+    struct gpu_occupancy *gpus;
+    size_t gpu_count;
+    size_t stretches;
+};
+
+/* For a loaded run. Then offer it the run's stream, and finish. All give 0 or -ENOMEM. */
+int occupancy_init(struct occupancy *occupancy, struct run *run);
+int occupancy_take_readings(struct occupancy *occupancy, const struct readings *readings);
+int occupancy_take_increment(struct occupancy *occupancy, const struct increment *increment);
+int occupancy_finish(struct occupancy *occupancy);
+void occupancy_deinit(struct occupancy *occupancy);
+
+/* Time in a pause, or on a device that is not sampled, is missing from it. */
+struct energy_account occupancy_energy(const struct occupancy *occupancy,
+                                       const struct occupied *occupied);

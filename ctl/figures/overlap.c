@@ -1,0 +1,339 @@
+#include "ctl/figures/overlap.h"
+
+#include "ctl/figures/aggregation.h"
+#include "ctl/figures/report_parts.h"
+
+/* No text of a reel has this byte, since it is not UTF-8. */
+#define RESERVED "\xff"
+
+static int64_t run_unix_offset(const struct run *run)
+{
+    return run->header->start_unix_ns - run->start;
+}
+
+static struct overlap_run *split_own(const struct overlap_split *split)
+{
+    return &split->report->overlaps.runs.items[report_latest(split->report)];
+}
+
+static struct overlap_part *split_part(const struct overlap_split *split)
+{
+    return &split_own(split)->parts.items[split->filter.part];
+}
+
+static bool use_holds(const struct report *report, const struct overlap_use *use, int64_t time)
+{
+    return time >= use->from && time < use->until &&
+           windows_hold(&report->runs.items[use->run].recording, time);
+}
+
+/* Keeps what the use had of `time`. */
+static int use_keep(const struct report *report, const struct overlap_use *use, windows *time)
+{
+    windows span = {&(struct window){use->from, use->until, 0}, 1, 1};
+    return windows_keep(time, &span, true)
+               ?: windows_keep(time, &report->runs.items[use->run].recording, true);
+}
+
+/* Takes from `time` what the use had of it, within `within` unless that is NULL. */
+static int use_subtract(const struct report *report, const struct overlap_use *use,
+                        const windows *within, windows *time)
+{
+    CLEANUP(array_cleanup) windows had = {0};
+    int r = windows_unite(&had, time, 0) ?: use_keep(report, use, &had);
+    r = r ?: within ? windows_keep(&had, within, true) : 0;
+    return r ?: windows_keep(time, &had, false);
+}
+
+static bool uses_are_equal(const overlap_uses *a, const overlap_uses *b)
+{
+    for (size_t i = 0; i < MIN(a->count, b->count); i++)
+        if (a->items[i].run != b->items[i].run || a->items[i].from != b->items[i].from ||
+            a->items[i].until != b->items[i].until)
+            return false;
+    return a->count == b->count;
+}
+
+/* Gives the number of the part with these earlier uses, which it takes. */
+static int overlap_place_part(struct overlap_run *own, overlap_uses *earlier)
+{
+    ARRAY_FOREACH(part, &own->parts)
+        if (uses_are_equal(&part->earlier, earlier))
+            return (int)(part - own->parts.items);
+    if (ARRAY_PUSH(&own->parts, (struct overlap_part){.earlier = *earlier}) < 0)
+        return -ENOMEM;
+    *earlier = (overlap_uses){0};
+    return (int)own->parts.count - 1;
+}
+
+/* Gives the part of a GPU's metric, and notes when the run had it, which is never if `from` is not
+ * before `until`. */
+static int split_add_use(struct overlap_split *split, int gpu, const char *metric, int64_t from,
+                         int64_t until)
+{
+    struct report *report = split->report;
+    struct overlaps *overlaps = &report->overlaps;
+    const struct run *run = split->run;
+    CLEANUP(buffer_deinit) struct buffer key = {0};
+    buffer_printf(&key, "%s" RESERVED "%s" RESERVED "%s", run_machine(run), run->gpus.items[gpu].id,
+                  metric);
+    int place = key.failed ? -ENOMEM : texts_add(&overlaps->keys, buffer_text(&key));
+    if (place < 0 || ARRAY_EXTEND(&overlaps->uses, (size_t)place + 1) < 0)
+        return -ENOMEM;
+
+    overlap_uses *uses = &overlaps->uses.items[place];
+    CLEANUP(array_cleanup) overlap_uses earlier = {0};
+    const windows *recording = &report->runs.items[report_latest(report)].recording;
+    size_t kept = 0;
+    ARRAY_FOREACH(use, uses) {
+        if (windows_overlap(recording, use->from, use->until) > 0 && ARRAY_PUSH(&earlier, *use) < 0)
+            return -ENOMEM;
+        if (use->until > run->header->start_unix_ns)
+            uses->items[kept++] = *use;
+    }
+    uses->count = kept;
+
+    struct overlap_use use = {report_latest(report), MAX(from, run->from) + run_unix_offset(run),
+                              MIN(until, run->to) + run_unix_offset(run)};
+    if (use.from < use.until && ARRAY_PUSH(uses, use) < 0)
+        return -ENOMEM;
+    return overlap_place_part(split_own(split), &earlier);
+}
+
+static int split_add_uses(struct overlap_split *split)
+{
+    const struct aggregation *whole = split->whole;
+    int r = 0;
+    for (size_t gpu = 0; r >= 0 && gpu < whole->gpu_count; gpu++) {
+        const struct meter *meter = &whole->meters[gpu];
+        int64_t until = meter->result.account.covered_s > 0 ? meter->until : meter->from;
+        r = split->filter.gpus[gpu] = split_add_use(split, (int)gpu, "", meter->from, until);
+    }
+    for (size_t i = 0; r >= 0 && i < whole->channel_count; i++) {
+        const struct channel *channel = split->run->channels.items[i];
+        int64_t until = tally_is_empty(&whole->channels[i]) ? channel->from : channel->until;
+        int *part = &split->filter.channels[i];
+        if (channel->pid != 0)
+            *part = -1;
+        else if (channel_is_metered(channel))
+            *part = split->filter.gpus[channel->gpu];
+        else
+            r = *part =
+                split_add_use(split, channel->gpu, texts_get(&split->run->metrics, channel->metric),
+                              channel->from, until);
+    }
+    return MIN(r, 0);
+}
+
+static int split_keep_ranges(struct overlap_split *split)
+{
+    const edge_array *edges = split->whole->edges;
+    __auto_type ranges = &split_own(split)->ranges;
+    AUTO_FREE int64_t *since = calloc(split->name_count + 1, sizeof(*since));
+    int r = since ? ARRAY_EXTEND(ranges, split->report->ranges.count) : -ENOMEM;
+    for (size_t i = 0; r == 0 && i < edges->count; i++) {
+        struct edge edge = edges->items[i];
+        int64_t time = edge.time + run_unix_offset(split->run);
+        if (edge.opens)
+            since[edge.name] = time;
+        else
+            r = windows_add(&ranges->items[split->places[edge.name]], since[edge.name], time);
+    }
+    return r;
+}
+
+static void overlap_run_forget_ranges(struct overlap_run *run)
+{
+    ARRAY_FOREACH(time, &run->ranges)
+        ARRAY_FREE(time);
+    ARRAY_FREE(&run->ranges);
+}
+
+int overlap_split(struct overlap_split *split)
+{
+    const struct run *run = split->run;
+    struct overlaps *overlaps = &split->report->overlaps;
+    if (!run->overlapped)
+        return 0;
+    ARRAY_FOREACH(earlier, &overlaps->runs)
+        if (earlier->end <= run->header->start_unix_ns)
+            overlap_run_forget_ranges(earlier);
+
+    split->filter.channel_count = split->whole->channel_count;
+    split->filter.gpu_count = split->whole->gpu_count;
+    split->filter.channels = calloc(split->whole->channel_count + 1, sizeof(int));
+    split->filter.gpus = calloc(split->whole->gpu_count + 1, sizeof(int));
+    if (!split->filter.channels || !split->filter.gpus ||
+        ARRAY_EXTEND(&overlaps->runs, split->report->runs.count) < 0)
+        return -ENOMEM;
+
+    struct overlap_run *own = split_own(split);
+    own->end = run->to + run_unix_offset(run);
+    int r = split_add_uses(split) ?: split_keep_ranges(split);
+    ARRAY_FOREACH(part, &own->parts)
+        if (part->earlier.count > 0)
+            split->part_count = (int)own->parts.count;
+    return r;
+}
+
+void overlap_split_deinit(struct overlap_split *split)
+{
+    free(split->filter.channels);
+    free(split->filter.gpus);
+}
+
+int overlap_find_new_time(const struct overlap_split *split, windows *time)
+{
+    const struct report *report = split->report;
+    CLEANUP(array_cleanup) windows left = {0};
+    int r = windows_unite(&left, &report->runs.items[report_latest(report)].recording, 0);
+    ARRAY_FOREACH(use, &split_part(split)->earlier)
+        r = r ?: use_subtract(report, use, NULL, &left);
+    return r ?: windows_unite(time, &left, -run_unix_offset(split->run));
+}
+
+void overlap_add_new_energy(const struct overlap_split *split, const struct energy_account *energy)
+{
+    account_add(&split_part(split)->new_energy, energy);
+}
+
+static int split_add_range(const struct overlap_split *split, range_array *ranges, uint32_t name,
+                           int64_t start, int64_t end)
+{
+    int64_t offset = run_unix_offset(split->run);
+    return ARRAY_PUSH(ranges, (struct range){start - offset, end - offset, name, 0});
+}
+
+static int split_list_new_ranges(const struct overlap_split *split, uint32_t name,
+                                 range_array *ranges)
+{
+    size_t place = (size_t)split->places[name];
+    CLEANUP(array_cleanup) windows left = {0};
+    int r = windows_unite(&left, &split_own(split)->ranges.items[place], 0);
+    ARRAY_FOREACH(use, &split_part(split)->earlier) {
+        const struct overlap_run *earlier = &split->report->overlaps.runs.items[use->run];
+        if (r == 0 && place < earlier->ranges.count)
+            r = use_subtract(split->report, use, &earlier->ranges.items[place], &left);
+    }
+    ARRAY_FOREACH(window, &left)
+        r = r ?: split_add_range(split, ranges, name, window->start, window->end);
+    return r;
+}
+
+/* The first time after `time` at which the use begins, ends, pauses or resumes. */
+static int64_t use_next_turn(const struct report *report, const struct overlap_use *use,
+                             int64_t time)
+{
+    const windows *recording = &report->runs.items[use->run].recording;
+    size_t i = windows_find(recording, time);
+    if (time >= use->until || i == recording->count)
+        return TIME_NEVER;
+    if (time < use->from)
+        return use->from;
+    const struct window *window = &recording->items[i];
+    return MIN(window->start > time ? window->start : window->end, use->until);
+}
+
+/* A piece's name says which of the earlier runs had its time. */
+static int split_list_pieces(const struct overlap_split *split, range_array *ranges)
+{
+    struct overlap_part *part = split_part(split);
+    struct run *run = split->run;
+    CLEANUP(buffer_deinit) struct buffer name = {0};
+    int r = 0;
+    for (int64_t time = run->from + run_unix_offset(run), next;
+         r == 0 && time < split_own(split)->end; time = next) {
+        next = split_own(split)->end;
+        buffer_clear(&name);
+        buffer_printf(&name, RESERVED "%d ", split->filter.part);
+        ARRAY_FOREACH(use, &part->earlier) {
+            buffer_printf(&name, "%c", use_holds(split->report, use, time) ? '+' : '-');
+            next = MIN(next, use_next_turn(split->report, use, time));
+        }
+        if (!strchr(buffer_text(&name), '+'))
+            continue;
+
+        size_t known = run->names.all.count;
+        int number = name.failed ? -ENOMEM : texts_add(&run->names, buffer_text(&name));
+        r = MIN(number, 0) ?: split_add_range(split, ranges, (uint32_t)number, time, next);
+        if (r == 0 && (size_t)number == known)
+            r = ARRAY_PUSH(&part->pieces,
+                           (struct overlap_piece){.instant = time, .name = (uint32_t)number});
+    }
+    return r;
+}
+
+/* Makes room in the run's `unsynchronised` for the names of pieces. */
+static int split_extend_flags(const struct overlap_split *split)
+{
+    struct run *run = split->run;
+    if (!run->unsynchronised)
+        return 0;
+    bool *flags = calloc(run->names.all.count, sizeof(*flags));
+    if (!flags)
+        return -ENOMEM;
+    for (size_t name = 0; name < split->name_count; name++)
+        flags[name] = split->places[name] >= 0 && run->unsynchronised[name];
+    free(run->unsynchronised);
+    run->unsynchronised = flags;
+    return 0;
+}
+
+int overlap_aggregation_ranges(struct overlap_split *split, struct aggregation *aggregation,
+                               edge_array *edges)
+{
+    CLEANUP(array_cleanup) range_array ranges = {0};
+    int r = split_list_pieces(split, &ranges) ?: split_extend_flags(split);
+    for (uint32_t name = 0; r == 0 && name < split->name_count; name++)
+        r = split->places[name] < 0 ? 0 : split_list_new_ranges(split, name, &ranges);
+    r = r ?: edges_from_ranges(edges, &ranges, split->run->names.all.count);
+    r = r ?: aggregation_take(aggregation, split->report, split->run, edges, &split->filter);
+    ARRAY_FOREACH(piece, &split_part(split)->pieces)
+        piece->energy = r == 0 ? aggregation->accounts[piece->name] : piece->energy;
+    return r;
+}
+
+static int run_compare(const void *left, const void *right)
+{
+    return ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+struct energy_account overlap_energy(const struct report *report, const uint32_t *runs,
+                                     size_t index)
+{
+    struct energy_account energy = {0};
+    bool repeats = false;
+    if (runs[index] >= report->overlaps.runs.count)
+        return report->runs.items[runs[index]].energy;
+
+    ARRAY_FOREACH(part, &report->overlaps.runs.items[runs[index]].parts) {
+        account_add(&energy, &part->new_energy);
+        ARRAY_FOREACH(piece, &part->pieces) {
+            bool counted = false;
+            ARRAY_FOREACH(use, &part->earlier)
+                counted = counted || (use_holds(report, use, piece->instant) &&
+                                      bsearch(&use->run, runs, index, sizeof(*runs), run_compare));
+            if (!counted)
+                account_add(&energy, &piece->energy);
+            repeats |= counted;
+        }
+    }
+    return repeats ? energy : report->runs.items[runs[index]].energy;
+}
+
+void overlaps_deinit(struct overlaps *overlaps)
+{
+    ARRAY_FOREACH(run, &overlaps->runs) {
+        overlap_run_forget_ranges(run);
+        ARRAY_FOREACH(part, &run->parts) {
+            ARRAY_FREE(&part->earlier);
+            ARRAY_FREE(&part->pieces);
+        }
+        ARRAY_FREE(&run->parts);
+    }
+    ARRAY_FOREACH(uses, &overlaps->uses)
+        ARRAY_FREE(uses);
+    ARRAY_FREE(&overlaps->uses);
+    ARRAY_FREE(&overlaps->runs);
+    texts_deinit(&overlaps->keys);
+}

@@ -1,0 +1,326 @@
+/* The figures of one or more runs. docs/reports.md gives the meaning of each.
+ *
+ * Add runs one at a time, oldest first, and finish; a run need not outlive its call. A figure that
+ * is not known is NAN. All text belongs to the report. A zeroed report is empty. */
+#pragma once
+
+#include "ctl/energy/meter.h"
+#include "ctl/figures/coverage.h"
+#include "ctl/figures/idle.h"
+#include "ctl/figures/overlap.h"
+#include "ctl/figures/per.h"
+#include "ctl/stats/distribution.h"
+#include "ctl/stats/noise.h"
+#include "ctl/stats/tally.h"
+#include "proto/catalogue.h"
+
+#define NO_PARENT (-1)
+#define RESULTS_MAX 64
+
+/* The runs that a figure comes from, as places in the report's `runs`. */
+typedef ARRAY_OF(uint32_t) run_set;
+
+struct report_run {
+    struct header_record *header;
+    struct options_record *options; /* may be NULL */
+    struct state_record *stop;      /* NULL if it has not stopped */
+    const char *label;              /* NAME@RUN; once finished, HOST/NAME@RUN if hosts differ */
+    uint32_t host;                  /* a place in the report's `hosts` */
+    enum run_state state;
+    bool ever_recorded;
+    bool lacks_end, overlapped;
+    unsigned losses;
+    int64_t tracers;     /* that --trace asked for; see proto/tracers.h */
+    double duration_s;   /* of the whole run */
+    double lead_s;       /* from its job's start to its own */
+    double from_s, to_s; /* the cut, within the run */
+    windows recording;   /* in Unix time */
+    struct energy_account energy;
+    struct tally busy;               /* over its GPUs */
+    double energy_noise, busy_noise; /* with `wants_noise`: of the joules and of the integral */
+};
+
+/* The report's `metrics` number these. */
+struct metric_name {
+    const char *name, *unit;
+};
+
+struct report_metric {
+    int metric;
+    struct tally tally;
+    const char *reason; /* why it has no value, if it has none; see report_metric_absence */
+    run_set runs;
+};
+
+typedef ARRAY_OF(struct report_metric) report_metrics;
+
+/* Why it has no mean, or NULL if it has one. */
+static inline const char *report_metric_absence(const struct report_metric *metric)
+{
+    return tally_lacks_mean(&metric->tally) ? COVERAGE_REASON
+           : metric->runs.count == 0        ? metric->reason
+                                            : NULL;
+}
+
+struct report_process {
+    int64_t pid;
+    const char *name;
+    report_metrics metrics;
+};
+
+/* Several runs' answers merge to the highest. */
+enum sharing {
+    SHARED_NO,
+    SHARED_UNKNOWN, /* processes were not recorded, or the card is partitioned */
+    SHARED_MAYBE,   /* it ran a process that could not be placed */
+    SHARED_YES,
+};
+
+struct report_gpu {
+    const char *id, *host, *pci, *vendor, *name;
+    const char *machine; /* of its latest run; see run_machine */
+    enum sharing shared;
+    bool partitioned;
+    struct metered energy;
+    struct idle idle;
+    report_metrics metrics;
+    ARRAY_OF(struct report_process) processes;
+    run_set runs;
+};
+
+/* Its figures are there once the report is finished. */
+struct report_host {
+    const char *name;
+    run_set runs;
+    size_t gpus;
+    const struct report_gpu *last_gpu; /* that was added to its figures */
+    double recorded_s;
+    struct energy_account energy;
+    struct tally busy; /* over its GPUs */
+    struct idle idle;
+    size_t slowest_in; /* so many ranges */
+};
+
+/* One host's instances of a range. */
+struct host_share {
+    uint32_t host;
+    int64_t count;
+    double total_ns, noise_ns;
+};
+
+struct report_range {
+    const char *name;
+    struct distribution durations;
+    int64_t unfinished;
+    bool flood_sample; /* see name_folding_is_sample */
+    double wall_s, median_s, p95_s;
+    struct energy_account energy;
+    ARRAY_OF(struct tally) metrics;    /* by metric number, over all GPUs; may end early */
+    ARRAY_OF(struct host_share) hosts; /* once finished, the slowest first */
+    struct divisor divisor;            /* with `per` */
+    run_set runs;
+
+    /* Of the kernels that it launched. */
+    bool traced;          /* one of its runs has kernels */
+    bool gpu_upper_bound; /* some ran on a GPU that had other tenants */
+    double gpu_s;
+    struct energy_account gpu_energy;
+    struct distribution launched; /* with `wants_noise`: each instance's kernel time */
+
+    /* The range that most of its instances lie directly in, as a place in `ranges`. */
+    int parent;
+    int64_t parent_lead;
+};
+
+struct report_result {
+    int64_t code, count;
+};
+
+/* The kernels, copies or API calls of one name. */
+struct report_activity {
+    const char *name;
+    struct distribution durations;
+    double median_s, p95_s;
+    bool upper_bound;                       /* some ran on a GPU that had other tenants */
+    ARRAY_OF(struct report_result) results; /* of calls; the first RESULTS_MAX codes */
+    run_set runs;
+};
+
+struct report_activities {
+    ARRAY_OF(struct report_activity) list; /* once finished, the longest in all first */
+    struct texts keys;                     /* numbers `list` until then */
+};
+
+/* Where kernels or copies ran. */
+struct report_device {
+    const char *id, *host, *name;
+    bool sampled; /* it is one of the report's `gpus` */
+};
+
+/* A value or a count. */
+struct report_number {
+    const char *name;
+    struct tally tally;
+    bool flood_sample; /* see name_folding_is_sample */
+    double last;
+    int64_t last_unix_ns;
+
+    /* The instances that are NaN or infinite, which the tally leaves out, and the first of them. */
+    int64_t not_finite;
+    struct {
+        uint32_t run;
+        int64_t unix_ns;
+        double time_s, value;
+    } turned;
+
+    run_set runs;
+    double recorded_s; /* of those runs, once finished */
+    struct energy_account energy;
+
+    /* With `wants_noise`. */
+    struct noise noise;                      /* of the tally's sum */
+    double min_noise, max_noise, last_noise; /* of a value */
+    struct number_batches *batches;          /* of the run that is being added */
+};
+
+/* A mark, a driver's event or a gap. Times are since the start of its run. */
+struct report_note {
+    uint32_t run;
+    double start_s, end_s;
+    const char *gpu, *gpu_label;
+    const char *name, *text; /* `name` is an event's, or a gap's metric */
+    int64_t code;
+};
+
+typedef ARRAY_OF(struct report_number) report_numbers;
+typedef ARRAY_OF(struct report_note) report_notes;
+
+struct report {
+    bool wants_noise;          /* set before adding runs; it costs time for each reading */
+    struct gpu_slices *slices; /* for that, by GPU of the run that is being added */
+
+    bool simulated;
+    bool many_hosts;
+    bool in_step; /* its runs are of several hosts or ranks, so they are not independent */
+    struct overlaps overlaps;
+    unsigned losses; /* of all runs; see enum loss */
+    run_set all_runs;
+    double recorded_s;
+    struct energy_account energy;
+    double dropped_events;
+    double drops[DROP_CAUSES]; /* those whose cause is known */
+    const char *folding_note;  /* set if some run's names are folded */
+
+    ARRAY_OF(struct report_run) runs;
+    ARRAY_OF(struct report_host) hosts;
+    ARRAY_OF(struct metric_name) metrics;
+    ARRAY_OF(struct report_gpu) gpus;
+    ARRAY_OF(struct report_range) ranges; /* in order of first appearance */
+    struct report_activities kernels, copies, calls;
+    ARRAY_OF(struct report_device) devices;
+    report_numbers values, counts;
+    report_notes marks, events, gaps;
+    ARRAY_OF(const char *) warnings;
+
+    /* The name of the unit of work, or NULL: borrowed, and set before adding runs. The rest is from
+     * report_find_per. */
+    const char *per;
+    double per_total;
+    const run_set *per_runs;
+    struct energy_account per_energy;
+
+    /* These number the arrays above by name. */
+    struct texts metric_keys, gpu_keys, range_keys, value_keys, count_keys, warning_keys;
+    struct texts host_keys, texts;
+};
+
+/* Streams a loaded run, and uses up its `ranges`. Gives 0 or a negative errno. */
+int report_add(struct report *report, struct run *run);
+
+/* Gives 0 or -ENOMEM. */
+int report_finish(struct report *report);
+void report_deinit(struct report *report);
+
+/* Looks up `per` in a finished report, as a count or else a range. Gives -ENOENT if it is neither.
+ */
+int report_find_per(struct report *report);
+
+/* An empty tally if the metric has no value. */
+const struct tally *report_tally(const struct report *report, const report_metrics *metrics,
+                                 const char *name);
+
+static inline double host_share_mean_s(const struct host_share *share)
+{
+    return share->total_ns / NS_PER_S / (double)share->count;
+}
+
+/* The host whose instances of a range take longest on average. */
+struct straggler {
+    const char *host; /* NULL unless several hosts have the range */
+    double mean_s;
+    double typical_s; /* the median of the other hosts' means */
+    double noise_s;   /* of `mean_s` */
+};
+
+struct straggler report_range_straggler(const struct report *report,
+                                        const struct report_range *range);
+
+/* With `wants_noise`: half a 95% confidence interval for each figure of those runs together. */
+struct run_noises {
+    double recorded_s, energy_j, busy;
+    double power_share; /* for their mean power, as a share of it */
+};
+
+struct run_noises report_run_noises(const struct report *report, const run_set *runs);
+
+/* NAN unless some of the time has a figure. */
+static inline double account_joules(const struct energy_account *account)
+{
+    return account->covered_s > 0 ? account->joules : NAN;
+}
+
+static inline double account_error(const struct energy_account *account)
+{
+    return account->covered_s > 0 ? account->error : NAN;
+}
+
+static inline double account_watts(const struct energy_account *account)
+{
+    return account_joules(account) / account->covered_s;
+}
+
+/* A loss of unknown length counts as this much missing time. */
+#define MISSING_UNKNOWN_S 1e-9
+
+static inline void account_mark_incomplete(struct energy_account *account)
+{
+    account->missing_s = fmax(account->missing_s, MISSING_UNKNOWN_S);
+}
+
+static inline bool account_is_complete(const struct energy_account *account)
+{
+    return account->covered_s > 0 && account->missing_s == 0;
+}
+
+/* Whether the sensor could tell this time from its surroundings. */
+static inline bool account_is_resolved(const struct energy_account *account)
+{
+    return account->covered_s > 0 && account->error <= account->joules / 2;
+}
+
+/* Whether kernels were traced, and the range launched none: then they took no energy. */
+static inline bool report_range_is_idle(const struct report_range *range)
+{
+    return range->traced && range->gpu_s == 0;
+}
+
+/* NULL if there was none. */
+const char *energy_method_name(const struct metered *energy);
+
+/* What the range's joules are divided by; NAN unless each of its runs has the unit of `per`. */
+double report_range_units(const struct report *report, const struct report_range *range);
+
+static inline double report_range_per(const struct report *report, const struct report_range *range)
+{
+    return account_joules(&range->energy) / report_range_units(report, range);
+}

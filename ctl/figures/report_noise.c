@@ -1,0 +1,241 @@
+#include "ctl/figures/report_parts.h"
+#include "proto/catalogue.h"
+
+/* The scatter of a value's end is taken from at least so many of its last instances. */
+#define TAIL_MIN 10
+
+/* A metric's readings in one of BATCHES_MAX equal parts of recording time. */
+struct noise_slice {
+    double integral, seconds;
+};
+
+struct gpu_slices {
+    struct noise_slice busy[BATCHES_MAX], power[BATCHES_MAX], counter[BATCHES_MAX];
+};
+
+/* Of a count: a part of recording time. Of a value: consecutive instances. */
+struct number_batch {
+    int64_t count;
+    int64_t reach; /* the recording time up to the latest */
+    double sum, min, max;
+    double stray, stray_squared; /* from the run's `first` */
+};
+
+struct number_batches {
+    struct number_batch all[BATCHES_MAX];
+    int64_t count;
+    int bits; /* a value's batch holds 2 to this power */
+    double first;
+};
+
+static size_t run_slice(const struct run *run, int64_t reach)
+{
+    double share = (double)reach / (double)windows_length(&run->recording);
+    return (size_t)fmin(share * BATCHES_MAX, BATCHES_MAX - 1);
+}
+
+int report_begin_noise(struct report *report, const struct run *run)
+{
+    if (!report->wants_noise)
+        return 0;
+    report->slices = calloc(run->gpus.count + 1, sizeof(*report->slices));
+    return report->slices ? 0 : -ENOMEM;
+}
+
+/* A reading goes to one slice whole: spread over several, it would pass for several. */
+void report_slice_readings(struct report *report, const struct run *run,
+                           const struct readings *readings)
+{
+    const struct channel *channel = readings->series->channel;
+    struct gpu_slices *gpu = &report->slices[channel->gpu];
+    struct noise_slice *slices = channel->known == METRIC_BUSY     ? gpu->busy
+                                 : channel->known == METRIC_POWER  ? gpu->power
+                                 : channel->known == METRIC_ENERGY ? gpu->counter
+                                                                   : NULL;
+    const int64_t *times = readings->times;
+    const double *values = readings->values;
+    for (size_t i = 1; slices && channel->pid == 0 && i < readings->count; i++) {
+        double length = seconds(windows_overlap(&run->recording, times[i - 1], times[i]));
+        if (length == 0)
+            continue;
+        struct noise_slice *slice =
+            &slices[run_slice(run, windows_overlap(&run->recording, run->start, times[i]))];
+        slice->seconds += length;
+        slice->integral += length * (slices == gpu->counter ? (values[i] - values[i - 1]) /
+                                                                  seconds(times[i] - times[i - 1])
+                                                            : values[i]);
+    }
+}
+
+static struct noise_slice slices_total(const struct noise_slice *slices)
+{
+    struct noise_slice total = {0};
+    for (size_t i = 0; i < BATCHES_MAX; i++) {
+        total.integral += slices[i].integral;
+        total.seconds += slices[i].seconds;
+    }
+    return total;
+}
+
+static const struct noise_slice *gpu_busy(const struct gpu_slices *gpu)
+{
+    return gpu->busy;
+}
+
+static const struct noise_slice *gpu_power(const struct gpu_slices *gpu)
+{
+    return slices_total(gpu->power).seconds > 0 ? gpu->power : gpu->counter;
+}
+
+/* A run's GPUs work in step, so each slice is one batch for them all. That they differ from each
+ * other is no noise, so each is taken about its own mean. */
+static double gpus_noise(const struct gpu_slices *gpus, size_t count,
+                         const struct noise_slice *(*pick)(const struct gpu_slices *gpu))
+{
+    struct noise_slice strays[BATCHES_MAX] = {0};
+    for (size_t gpu = 0; gpu < count; gpu++) {
+        const struct noise_slice *slices = pick(&gpus[gpu]);
+        struct noise_slice total = slices_total(slices);
+        for (size_t i = 0; total.seconds > 0 && i < BATCHES_MAX; i++) {
+            strays[i].integral +=
+                slices[i].integral - total.integral * slices[i].seconds / total.seconds;
+            strays[i].seconds += slices[i].seconds;
+        }
+    }
+    struct scatter scatter = {0};
+    for (size_t i = 0; i < BATCHES_MAX; i++)
+        scatter_add(&scatter, strays[i].integral, strays[i].seconds);
+    return scatter_noise(&scatter);
+}
+
+static void batch_merge(struct number_batch *batch, const struct number_batch *more)
+{
+    batch->min = batch->count > 0 ? MIN(batch->min, more->min) : more->min;
+    batch->max = batch->count > 0 ? MAX(batch->max, more->max) : more->max;
+    batch->count += more->count;
+    batch->reach = MAX(batch->reach, more->reach);
+    batch->sum += more->sum;
+    batch->stray += more->stray;
+    batch->stray_squared += more->stray_squared;
+}
+
+static size_t value_place(struct number_batches *batches)
+{
+    if (batches->count >> batches->bits == BATCHES_MAX) {
+        for (size_t i = 1; i < BATCHES_MAX; i++) {
+            batch_merge(&batches->all[i / 2], &batches->all[i]);
+            batches->all[i] = (struct number_batch){0};
+        }
+        batches->bits++;
+    }
+    return (size_t)(batches->count >> batches->bits);
+}
+
+int report_batch_number(struct report_number *figures, const struct run *run,
+                        const struct number *number)
+{
+    if (!figures->batches && !(figures->batches = calloc(1, sizeof(*figures->batches))))
+        return -ENOMEM;
+    struct number_batches *batches = figures->batches;
+    double value = number->value;
+    if (batches->count == 0)
+        batches->first = value;
+
+    int64_t reach = windows_overlap(&run->recording, run->start, number->time);
+    double stray = value - batches->first;
+    batch_merge(&batches->all[number->is_count ? run_slice(run, reach) : value_place(batches)],
+                &(struct number_batch){1, reach, value, value, value, stray, stray * stray});
+    batches->count++;
+    return 0;
+}
+
+/* A batch ends with its latest instance, so a steady beat shows no noise however slow it is. The
+ * last one takes the time that is left. */
+static void count_end_run(struct report_number *count, const struct run *run)
+{
+    struct scatter scatter = {0};
+    int64_t length = windows_length(&run->recording), reached = 0, left = count->batches->count;
+    double sum = 0;
+    for (const struct number_batch *batch = count->batches->all; left > 0; batch++) {
+        int64_t reach = (left -= batch->count) > 0 ? batch->reach : length;
+        sum += batch->sum;
+        if (reach <= reached)
+            continue;
+        scatter_add(&scatter, sum, seconds(reach - reached));
+        sum = 0;
+        reached = reach;
+    }
+    noise_add_run(&count->noise, scatter.sum, scatter.weight, scatter_noise(&scatter));
+}
+
+static double value_last_noise(const struct number_batches *batches)
+{
+    struct number_batch tail = {0};
+    for (size_t i = BATCHES_MAX, taken = 0; i-- > 0 && (taken < 2 || tail.count < TAIL_MIN);) {
+        taken += batches->all[i].count > 0;
+        batch_merge(&tail, &batches->all[i]);
+    }
+    double count = (double)tail.count;
+    double squares = tail.stray_squared - tail.stray * tail.stray / count;
+    return student_point((size_t)tail.count) * sqrt(fmax(squares, 0) / (count - 1));
+}
+
+/* The extreme of all varies about as much as that of one batch. */
+static void value_end_run(struct report_number *value)
+{
+    struct scatter sums = {0}, mins = {0}, maxes = {0};
+    for (size_t i = 0; i < BATCHES_MAX && value->batches->all[i].count > 0; i++) {
+        const struct number_batch *batch = &value->batches->all[i];
+        scatter_add(&sums, batch->sum, (double)batch->count);
+        scatter_add(&mins, batch->min, 1);
+        scatter_add(&maxes, batch->max, 1);
+    }
+    noise_add_run(&value->noise, sums.sum, sums.weight, scatter_noise(&sums));
+    value->min_noise = fmax(value->min_noise, scatter_noise(&mins) / sqrt(mins.weight));
+    value->max_noise = fmax(value->max_noise, scatter_noise(&maxes) / sqrt(maxes.weight));
+    value->last_noise = value_last_noise(value->batches);
+}
+
+void report_end_noise(struct report *report, const struct run *run, size_t gpu_count)
+{
+    if (!report->wants_noise)
+        return;
+    struct report_run *added = &report->runs.items[report_latest(report)];
+    added->energy_noise = gpus_noise(report->slices, gpu_count, gpu_power);
+    added->busy_noise = gpus_noise(report->slices, gpu_count, gpu_busy);
+    free(TAKE(report->slices));
+
+    ARRAY_FOREACH(count, &report->counts) {
+        if (count->batches)
+            count_end_run(count, run);
+        free(TAKE(count->batches));
+    }
+    ARRAY_FOREACH(value, &report->values) {
+        if (value->batches)
+            value_end_run(value);
+        free(TAKE(value->batches));
+    }
+}
+
+struct run_noises report_run_noises(const struct report *report, const run_set *runs)
+{
+    struct noise time = {0}, energy = {0}, power = {0}, busy = {0};
+    bool in_step = false;
+    ARRAY_FOREACH(place, runs) {
+        const struct report_run *run = &report->runs.items[*place];
+        double recorded_s = seconds(windows_length(&run->recording));
+        bool metered = run->energy.covered_s > 0;
+        in_step |= run->overlapped || run->host != report->runs.items[runs->items[0]].host;
+        noise_add_run(&time, recorded_s, 1, NAN);
+        noise_add_run(&energy, run->energy.joules, metered, run->energy_noise);
+        noise_add_run(&power, run->energy.joules, metered ? recorded_s : 0, run->energy_noise);
+        noise_add_run(&busy, run->busy.integral, run->busy.seconds, run->busy_noise);
+    }
+
+    /* Energy that several runs recorded counts once, and so does its noise. */
+    double counted = energy.runs.sum > 0 ? report_energy(report, runs).joules / energy.runs.sum : 1;
+    return (struct run_noises){.recorded_s = noise_of_sum(&time, in_step),
+                               .energy_j = counted * noise_of_sum(&energy, in_step),
+                               .power_share = noise_of_sum(&power, in_step) / power.runs.sum,
+                               .busy = noise_of_sum(&busy, in_step) / busy.runs.weight};
+}

@@ -1,0 +1,110 @@
+#include "ctl/reel/aliases.h"
+
+#include "ctl/reel/name_folding.h"
+
+#define NAME_UNKNOWN "(unnamed)"
+
+/* A reference with this bit is a number in the run's `names`, and otherwise one in its `aliases`.
+ */
+#define REFERS_TO_NAME (UINT32_C(1) << 31)
+
+static int alias_find(struct run *run, const struct process *process, int64_t number,
+                      struct alias **alias)
+{
+    uint64_t key = (uint64_t)process->number << 32 | (uint64_t)number;
+    if ((*alias = map_get(&run->aliases_by_key, key)))
+        return 0;
+
+    if (!(*alias = map_add_new(&run->aliases_by_key, key, sizeof(**alias))))
+        return -ENOMEM;
+    **alias = (struct alias){.number = (uint32_t)run->aliases.count, .name = -1};
+    return ARRAY_PUSH(&run->aliases, *alias);
+}
+
+static size_t unlisted_place(int64_t number)
+{
+    return (size_t)(number - NAME_UNLISTED_FIRST) % UNLISTED_KEPT;
+}
+
+/* Tells the numbers that share a place apart, and is not 0. */
+static uint32_t unlisted_lap(int64_t number)
+{
+    return (uint32_t)((number - NAME_UNLISTED_FIRST) / UNLISTED_KEPT % UINT32_MAX + 1);
+}
+
+int aliases_describe(struct run *run, struct process *process, int64_t number, const char *text)
+{
+    if (number < 0)
+        return -EBADMSG;
+    if (run->folding && !(text = name_folding_apply(run->folding, text)))
+        return -ENOMEM;
+    int name = texts_add(&run->names, text);
+    if (name < 0)
+        return name;
+
+    if (number < NAME_UNLISTED_FIRST) {
+        struct alias *alias;
+        int r = alias_find(run, process, number, &alias);
+        if (r == 0)
+            alias->name = name;
+        return r;
+    }
+    size_t place = unlisted_place(number), before = process->unlisted.count;
+    if (ARRAY_EXTEND(&process->unlisted, place + 1) < 0)
+        return -ENOMEM;
+    run->unlisted_places += process->unlisted.count - before;
+    process->unlisted.items[place] = (struct unlisted_alias){unlisted_lap(number), name};
+    return 0;
+}
+
+int aliases_refer(struct run *run, const struct process *process, int64_t number,
+                  uint32_t *reference)
+{
+    if (number < 0)
+        return -EBADMSG;
+    if (number < NAME_UNLISTED_FIRST) {
+        struct alias *alias;
+        int r = alias_find(run, process, number, &alias);
+        *reference = r == 0 ? alias->number : 0;
+        return r;
+    }
+
+    size_t place = unlisted_place(number);
+    bool known = place < process->unlisted.count &&
+                 process->unlisted.items[place].lap == unlisted_lap(number);
+    int name = known ? process->unlisted.items[place].name : texts_add(&run->names, NAME_UNKNOWN);
+    *reference = REFERS_TO_NAME | (uint32_t)name;
+    return MIN(name, 0);
+}
+
+int aliases_resolve(struct run *run, uint32_t reference)
+{
+    if (reference & REFERS_TO_NAME)
+        return (int)(reference & ~REFERS_TO_NAME);
+    const struct alias *alias = run->aliases.items[reference];
+    return alias->name >= 0 ? alias->name : texts_add(&run->names, NAME_UNKNOWN);
+}
+
+int aliases_forget_unlisted(struct run *run)
+{
+    CLEANUP(texts_deinit) struct texts old = run->names;
+    run->names = (struct texts){0};
+    ARRAY_FOREACH(alias, &run->aliases)
+        if ((*alias)->name >= 0 &&
+            ((*alias)->name = texts_add(&run->names, texts_get(&old, (*alias)->name))) < 0)
+            return -ENOMEM;
+
+    ARRAY_FOREACH(process, &run->processes) {
+        ARRAY_FREE(&(*process)->unlisted);
+        ARRAY_FOREACH(range, &(*process)->open) {
+            if (!(range->name & REFERS_TO_NAME))
+                continue;
+            int name = texts_add(&run->names, texts_get(&old, range->name & ~REFERS_TO_NAME));
+            if (name < 0)
+                return name;
+            range->name = REFERS_TO_NAME | (uint32_t)name;
+        }
+    }
+    run->unlisted_places = 0;
+    return 0;
+}

@@ -1,0 +1,23 @@
+/* What a process's numbers for names stand for.
+ *
+ * While a reel is read, ranges and kernels hold a reference to their name, so that a description
+ * that was lost to damage can still come with a later checkpoint. Numbers from NAME_UNLISTED_FIRST
+ * up are used only just after their description, so only the latest of those are kept. */
+#pragma once
+
+#include "ctl/reel/run.h"
+
+/* More than one frame describes for a process. */
+#define UNLISTED_KEPT (1 << 19)
+
+/* These give 0, -EBADMSG or -ENOMEM. */
+int aliases_describe(struct run *run, struct process *process, int64_t number, const char *text);
+int aliases_refer(struct run *run, const struct process *process, int64_t number,
+                  uint32_t *reference);
+
+/* Gives the number in the run's `names`, or -ENOMEM. */
+int aliases_resolve(struct run *run, uint32_t reference);
+
+/* Takes the unlisted names out of the run's `names`, but for those of open ranges, and numbers the
+ * rest anew. The run must hold no other references. Gives 0 or -ENOMEM. */
+int aliases_forget_unlisted(struct run *run);

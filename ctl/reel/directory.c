@@ -1,0 +1,281 @@
+#include "ctl/reel/directory.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "ctl/reel/spacing.h"
+#include "proto/base/text.h"
+#include "proto/catalogue.h"
+#include "proto/samples.h"
+
+#define PROCESSES_MAX (1 << 20)
+#define SHALLOW_MAX 1023
+#define DEPTH_MAX 300000   /* deeper than the library nests */
+#define CHANNEL_BYTES 5120 /* with the readings that a stream gathers for it */
+
+static int directory_find_gpu(const struct run *run, const char *id)
+{
+    int number = texts_find(&run->gpu_ids, id);
+    for (size_t i = 0; number < 0 && i < run->gpus.count; i++)
+        if (run->gpus.items[i].renamed && text_equal(run->gpus.items[i].id, id))
+            number = (int)i;
+    return number;
+}
+
+int directory_rename_gpu(struct run *run, const char *former_id, const char *id)
+{
+    int number = former_id && id ? texts_find(&run->gpu_ids, former_id) : -ENOENT;
+    if (number < 0 || run->gpus.items[number].renamed || directory_find_gpu(run, id) >= 0)
+        return 0;
+    if (texts_keep(&run->texts, &id) < 0)
+        return -ENOMEM;
+    run->gpus.items[number].id = id;
+    run->gpus.items[number].renamed = true;
+    return 0;
+}
+
+int directory_gpu(struct run *run, const char *id)
+{
+    int number = id ? directory_find_gpu(run, id) : -EBADMSG;
+    if (number != -ENOENT)
+        return number;
+    if (run->gpus.count == RUN_GPUS_MAX)
+        return -EBADMSG;
+
+    number = texts_add(&run->gpu_ids, id);
+    if (number < 0)
+        return number;
+    struct reel_gpu gpu = {.id = texts_get(&run->gpu_ids, number),
+                           .shared_since = TIME_NEVER,
+                           .unsure_since = TIME_NEVER};
+    return ARRAY_PUSH(&run->gpus, gpu) ?: number;
+}
+
+int directory_metric(struct run *run, const char *name)
+{
+    int number = name ? texts_find(&run->metrics, name) : -EBADMSG;
+    if (number != -ENOENT)
+        return number;
+    return run->metrics.all.count < RUN_METRICS_MAX ? texts_add(&run->metrics, name) : -EBADMSG;
+}
+
+int directory_process(struct run *run, int64_t id, struct process **process)
+{
+    if ((*process = map_get(&run->processes_by_id, (uint64_t)id)))
+        return 0;
+    if (run->processes.count == PROCESSES_MAX)
+        return -EBADMSG;
+
+    if (!(*process = map_add_new(&run->processes_by_id, (uint64_t)id, sizeof(**process))))
+        return -ENOMEM;
+    (*process)->number = (uint32_t)run->processes.count;
+    return ARRAY_PUSH(&run->processes, *process);
+}
+
+/* Gives the key of a finished stack level, which is even, or of the unfinished one at its place.
+ * The key of a deep stack level has the number of the thread's `shallow` one in place of the
+ * process and thread.
+ */
+static uint64_t stack_level_key(const struct stack_level *wanted, const struct stack_level *shallow)
+{
+    uint64_t thread = (uint64_t)wanted->process->number << 43 | (uint64_t)wanted->thread << 11;
+    if (shallow && wanted->depth > SHALLOW_MAX)
+        thread = UINT64_C(1) << 63 | (uint64_t)shallow->number << 31;
+    return thread | (uint64_t)wanted->depth << 1 | wanted->unfinished;
+}
+
+static int directory_add_stack_level(struct run *run, struct stack_level wanted,
+                                     const struct stack_level *shallow,
+                                     const struct stack_level **stack_level)
+{
+    struct stack_level *added =
+        map_add_new(&run->stack_levels_by_key, stack_level_key(&wanted, shallow), sizeof(*added));
+    if (!added)
+        return -ENOMEM;
+    *added = wanted;
+    added->number = (uint32_t)run->stack_levels.count;
+    added->place = wanted.place ?: added;
+    *stack_level = added;
+    return ARRAY_PUSH(&run->stack_levels, added);
+}
+
+/* Adds a stack level, and those that it lies in, from the outermost that is missing. */
+static int directory_add_stack_levels(struct run *run, struct stack_level wanted,
+                                      const struct stack_level *shallow,
+                                      const struct stack_level **stack_level)
+{
+    struct stack_level level = {
+        .process = wanted.process, .thread = wanted.thread, .depth = wanted.depth};
+    while (!(*stack_level = map_get(&run->stack_levels_by_key, stack_level_key(&level, shallow))) &&
+           level.depth > 1)
+        level.depth--;
+
+    int r = 0;
+    for (level.depth += *stack_level != NULL; r == 0 && level.depth <= wanted.depth;
+         level.depth++) {
+        level.above = *stack_level;
+        r = directory_add_stack_level(run, level, shallow, stack_level);
+    }
+    if (r < 0 || !wanted.unfinished || !*stack_level)
+        return r;
+    wanted.place = *stack_level;
+    wanted.above = (*stack_level)->above;
+    return directory_add_stack_level(run, wanted, shallow, stack_level);
+}
+
+int directory_stack_level(struct run *run, const struct process *process, int64_t thread,
+                          int64_t depth, bool unfinished, const struct stack_level **stack_level)
+{
+    if (thread < 0 || thread > UINT32_MAX || depth < 0)
+        return -EBADMSG;
+    struct stack_level wanted = {.process = process,
+                                 .thread = thread,
+                                 .depth = MIN(depth, DEPTH_MAX),
+                                 .unfinished = unfinished};
+    const struct stack_level *shallow = NULL;
+    if (depth > SHALLOW_MAX) {
+        int r = directory_stack_level(run, process, thread, SHALLOW_MAX, false, &shallow);
+        if (r < 0)
+            return r;
+    }
+    *stack_level = map_get(&run->stack_levels_by_key, stack_level_key(&wanted, shallow));
+    return *stack_level ? 0 : directory_add_stack_levels(run, wanted, shallow, stack_level);
+}
+
+static int directory_channel(struct run *run, const struct series_record *record,
+                             struct channel **channel)
+{
+    int gpu = directory_gpu(run, record->gpu);
+    int metric = gpu < 0 ? gpu : directory_metric(run, record->metric);
+    int family =
+        metric >= 0 && record->counter_set ? directory_metric(run, GAP_OF_COUNTERS) : metric;
+    if (family < 0)
+        return family;
+
+    char key[64];
+    snprintf(key, sizeof(key), "%d %d %lld", gpu, metric, (long long)record->pid);
+    int number = texts_add(&run->channel_keys, key);
+    if (number < 0)
+        return number;
+    if ((size_t)number == run->channels.count) {
+        struct channel *added = malloc(sizeof(*added));
+        if (!added || ARRAY_PUSH(&run->channels, added) < 0) {
+            free(added);
+            return -ENOMEM;
+        }
+        *added = (struct channel){.number = (size_t)number,
+                                  .gpu = gpu,
+                                  .metric = metric,
+                                  .family = family,
+                                  .known = catalogue_find(record->metric),
+                                  .pid = record->pid,
+                                  .from = TIME_LIMIT};
+    }
+    *channel = run->channels.items[number];
+    return 0;
+}
+
+static bool span_is_sane(int64_t ns)
+{
+    return ns >= 0 && ns <= SPACING_MAX_NS;
+}
+
+static bool series_is_sane(const struct series_record *record)
+{
+    return span_is_sane(record->interval_ns) && span_is_sane(record->period_ns) &&
+           span_is_sane(record->window_ns) && span_is_sane(record->lag_ns) &&
+           time_is_sane(record->from) && time_is_sane(record->until) && record->smoothing >= 0 &&
+           record->smoothing < 1 && isfinite(record->wrap) && isfinite(record->rate_max) &&
+           record->decimals > -INT32_MAX;
+}
+
+static void series_derive(struct reel_series *series)
+{
+    const struct series_record *record = &series->record;
+    series->accumulates = text_equal(record->kind, SERIES_ACCUMULATOR);
+    series->scale = samples_scale(record->decimals);
+    series->delay = record->lag_ns + (series->accumulates ? 0 : record->window_ns / 2);
+    series->spacing = series_spacing(record);
+    series->timeout = series_timeout(record);
+}
+
+/* Points the texts of `kept` to the run's copies. Most are those of `old`, the description
+ * before. */
+static int series_keep_texts(struct run *run, struct series_record *kept, struct series_record *old)
+{
+    const char **texts[][2] = {
+        {&kept->gpu, &old->gpu},       {&kept->metric, &old->metric},
+        {&kept->unit, &old->unit},     {&kept->process, &old->process},
+        {&kept->source, &old->source}, {&kept->reason, &old->reason},
+        {&kept->kind, &old->kind},     {&kept->counter_set, &old->counter_set}};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        if (text_equal(*texts[i][0], *texts[i][1]))
+            *texts[i][0] = *texts[i][1];
+        else if (texts_keep(&run->texts, texts[i][0]) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int directory_describe_series(struct run *run, const struct series_record *record)
+{
+    if (!series_is_sane(record))
+        return -EBADMSG;
+
+    uint64_t id = (uint64_t)record->id;
+    struct reel_series *series = map_get(&run->series_by_id, id);
+    struct series_record kept = *record, old = series ? series->record : (struct series_record){0};
+    struct channel *channel = series ? series->channel : NULL;
+    int r = 0;
+    if (!channel || !text_equal(kept.gpu, old.gpu) || !text_equal(kept.metric, old.metric) ||
+        kept.pid != old.pid)
+        r = directory_channel(run, record, &channel);
+    if (r < 0 || (r = series_keep_texts(run, &kept, &old)) < 0)
+        return r;
+
+    if (!series && !(series = map_add_new(&run->series_by_id, id, sizeof(*series))))
+        return -ENOMEM;
+    *series =
+        (struct reel_series){.channel = channel, .record = kept, .edition = series->edition + 1};
+    series_derive(series);
+
+    channel->process = kept.process ?: channel->process;
+    channel->unit = kept.unit ?: channel->known >= 0 ? catalogue[channel->known].unit : "";
+    channel->reason = kept.reason;
+    channel->from = MIN(channel->from, kept.from);
+    channel->until = kept.until ?: TIME_LIMIT;
+    return 0;
+}
+
+size_t directory_bytes(const struct run *run)
+{
+    size_t items = run->processes.count + run->stack_levels.count + run->aliases.count;
+    return DIRECTORY_ITEM_BYTES * (items + 3 * run->series_by_id.count) +
+           CHANNEL_BYTES * run->channels.count + run->texts.bytes + run->names.bytes +
+           run->metrics.bytes + run->gpu_ids.bytes +
+           run->unlisted_places * sizeof(struct unlisted_alias);
+}
+
+void directory_deinit(struct run *run)
+{
+    ARRAY_FOREACH(channel, &run->channels)
+        free(*channel);
+    ARRAY_FOREACH(process, &run->processes) {
+        ARRAY_FREE(&(*process)->open);
+        ARRAY_FREE(&(*process)->unlisted);
+    }
+    map_free_all(&run->series_by_id);
+    map_free_all(&run->processes_by_id);
+    map_free_all(&run->aliases_by_key);
+    map_free_all(&run->stack_levels_by_key);
+    ARRAY_FREE(&run->gpus);
+    ARRAY_FREE(&run->channels);
+    ARRAY_FREE(&run->processes);
+    ARRAY_FREE(&run->stack_levels);
+    ARRAY_FREE(&run->aliases);
+    texts_deinit(&run->gpu_ids);
+    texts_deinit(&run->channel_keys);
+    texts_deinit(&run->metrics);
+    texts_deinit(&run->names);
+    texts_deinit(&run->texts);
+}

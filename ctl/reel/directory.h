@@ -1,0 +1,28 @@
+/* What a reel's ids stand for. Each function adds what it does not find, so that data outlives a
+ * description lost to damage. They give -EBADMSG beyond the limits, or -ENOMEM. */
+#pragma once
+
+#include "ctl/reel/run.h"
+
+#define RUN_GPUS_MAX 1024
+#define RUN_METRICS_MAX 4096
+#define DIRECTORY_ITEM_BYTES 128 /* with its allocation and its place in a map */
+
+/* These give a number in the run. */
+int directory_gpu(struct run *run, const char *id);
+int directory_metric(struct run *run, const char *name);
+
+int directory_process(struct run *run, int64_t id, struct process **process);
+int directory_stack_level(struct run *run, const struct process *process, int64_t thread,
+                          int64_t depth, bool unfinished, const struct stack_level **stack_level);
+
+/* Takes a description, in place of any with the same id. */
+int directory_describe_series(struct run *run, const struct series_record *record);
+
+/* The memory that the run's tables hold, roughly. */
+size_t directory_bytes(const struct run *run);
+/* Gives its own id to a GPU that was listed before it could be identified; both ids then find it.
+ * `former_id` may be NULL. Gives 0 or -ENOMEM. */
+int directory_rename_gpu(struct run *run, const char *former_id, const char *id);
+
+void directory_deinit(struct run *run);

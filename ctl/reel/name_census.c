@@ -1,0 +1,314 @@
+#include "ctl/reel/name_census.h"
+
+#include "ctl/reel/aliases.h"
+#include "ctl/reel/budget.h"
+#include "ctl/reel/scan.h"
+#include "proto/base/text.h"
+#include "proto/column.h"
+
+/* A pattern with more names is folded. The limit halves for every NAMES_PER_HALVING names that the
+ * patterns hold besides their first, which bounds the memory. */
+#define PATTERN_NAMES_BITS 12
+#define NAMES_PER_HALVING 8192
+
+/* In a flood, a pattern with more names than this is folded too, unless they come back. */
+#define FEW_NAMES 512
+#define FEW_USES_PER_NAME 2
+
+/* Names without numbers make a flood of patterns. Past the first of each kind, a pattern is
+ * followed only if it is among the first of its shape, and among fewer once many are followed. */
+#define FIRST_PATTERNS 8192
+#define PATTERNS_PER_SHAPE 32
+#define MANY_PATTERNS 32768
+#define FEW_PATTERNS_PER_SHAPE 4
+
+#define CELLS 2048
+
+enum kind {
+    KIND_RANGE,
+    KIND_VALUE,
+    KIND_COUNT,
+    KIND_KERNEL,
+    KIND_CALL,
+    KINDS,
+};
+
+struct described {
+    uint64_t name, pattern; /* hashes; `name` is 0 if there was no description */
+    uint64_t record;        /* its names_record_key() */
+    uint32_t shape;
+};
+
+typedef ARRAY_OF(struct described) described_array;
+
+struct pattern {
+    struct map names; /* by hash; empty once it is folded */
+    size_t uses;
+    bool folded;
+};
+
+struct candidate {
+    uint64_t name;
+    double uses, time;
+};
+
+/* Names whose patterns are not followed compete, by their hash, for the three places of a cell. */
+struct census_counter {
+    struct candidate most_used, longest, latest;
+};
+
+struct census {
+    struct name_folding *folding;
+    int64_t from, to;
+    struct budget budget;
+    size_t bytes;
+    struct map processes; /* each a described_array, by described_place() */
+    struct map patterns;  /* each a struct pattern that is followed, by hash */
+    size_t further_names; /* in those, besides the first of each */
+    size_t first_patterns[KINDS];
+    uint8_t shapes[SHAPES]; /* how many patterns each has */
+    struct census_counter cells[KINDS][CELLS];
+};
+
+static size_t described_place(int64_t number)
+{
+    uint64_t unlisted = (uint64_t)number - NAME_UNLISTED_FIRST;
+    return (uint64_t)number < NAME_UNLISTED_FIRST ? (size_t)number
+                                                  : NAME_UNLISTED_FIRST + unlisted % UNLISTED_KEPT;
+}
+
+static int census_describe(struct census *census, const struct names_record *record)
+{
+    struct buffer *pattern = &census->folding->text;
+    uint64_t process = (uint64_t)record->process;
+    described_array *all = map_get(&census->processes, process)
+                               ?: map_add_new(&census->processes, process, sizeof(*all));
+    if (!all)
+        return -ENOMEM;
+
+    for (size_t i = 0; i < record->names.count; i++) {
+        const char *name = record->names.items[i];
+        size_t place = described_place((int64_t)((uint64_t)record->first + i)), before = all->count;
+        name_pattern(pattern, name);
+        if (pattern->failed || ARRAY_EXTEND(all, place + 1) < 0)
+            return -ENOMEM;
+        census->bytes += (all->count - before) * sizeof(*all->items);
+        if (!budget_hold(&census->budget, census->bytes) ||
+            !budget_spend(&census->budget, STEPS_PER_ROW))
+            return -EFBIG;
+        all->items[place] = (struct described){
+            text_hash(name, strlen(name)), text_hash(buffer_text(pattern), pattern->size),
+            names_record_key(record), pattern_shape(buffer_text(pattern), pattern->size)};
+    }
+    return 0;
+}
+
+/* Takes a place for a new pattern, if there is one. */
+static bool census_admit_pattern(struct census *census, enum kind kind, uint32_t shape)
+{
+    if (census->first_patterns[kind]++ < FIRST_PATTERNS)
+        return true;
+    bool many = census->patterns.count >= MANY_PATTERNS;
+    if (census->shapes[shape] >= (many ? FEW_PATTERNS_PER_SHAPE : PATTERNS_PER_SHAPE))
+        return false;
+    census->shapes[shape]++;
+    return true;
+}
+
+static int census_count_in_pattern(struct census *census, struct pattern *pattern, uint64_t name)
+{
+    pattern->uses++;
+    if (pattern->folded || map_get(&pattern->names, name))
+        return 0;
+
+    size_t count = pattern->names.count;
+    size_t halvings = MIN(census->further_names / NAMES_PER_HALVING, PATTERN_NAMES_BITS);
+    if (count < (size_t)1 << (PATTERN_NAMES_BITS - halvings)) {
+        census->further_names += count > 0;
+        return map_put(&pattern->names, name, pattern);
+    }
+    census->further_names -= count - 1;
+    map_deinit(&pattern->names);
+    pattern->folded = census->folding->folds = true;
+    return 0;
+}
+
+static void candidates_swap(struct candidate *a, struct candidate *b)
+{
+    struct candidate moved = *a;
+    *a = *b;
+    *b = moved;
+}
+
+static void cell_count(struct census_counter *cell, uint64_t name, int64_t duration)
+{
+    struct candidate *candidate = cell->most_used.name == name ? &cell->most_used
+                                  : cell->longest.name == name ? &cell->longest
+                                                               : &cell->latest;
+    if (candidate->name != name)
+        *candidate = (struct candidate){.name = name};
+    candidate->uses++;
+    candidate->time += (double)duration;
+    if (cell->latest.uses > MAX(cell->most_used.uses, 1))
+        candidates_swap(&cell->latest, &cell->most_used);
+    if (cell->latest.time > cell->longest.time)
+        candidates_swap(&cell->latest, &cell->longest);
+}
+
+static int census_count(struct census *census, enum kind kind, const struct described *name,
+                        int64_t duration)
+{
+    struct name_folding *folding = census->folding;
+    if ((kind == KIND_VALUE || kind == KIND_COUNT) &&
+        map_put(&folding->numbers_names, name->record, folding) < 0)
+        return -ENOMEM;
+    if (name->name == 0)
+        return 0;
+
+    struct pattern *pattern = map_get(&census->patterns, name->pattern);
+    if (!pattern && census_admit_pattern(census, kind, name->shape) &&
+        !(pattern = map_add_new(&census->patterns, name->pattern, sizeof(*pattern))))
+        return -ENOMEM;
+    if (pattern)
+        return census_count_in_pattern(census, pattern, name->name);
+
+    folding->folds = true;
+    folding->passed_over[name->shape] += folding->passed_over[name->shape] < UINT8_MAX;
+    cell_count(&census->cells[kind][(name->name ^ name->name >> 32) % CELLS], name->name, duration);
+    return 0;
+}
+
+/* What the census needs of a record of events. */
+struct census_rows {
+    enum kind kind;
+    int64_t process;
+    struct bytes names, times, durations;
+    bool ends, open; /* its times are ends; its ranges go on */
+};
+
+static int census_count_rows(struct census *census, struct census_rows rows)
+{
+    const described_array *all = map_get(&census->processes, (uint64_t)rows.process);
+    struct column_reader names = column_read(rows.names), times = column_read(rows.times),
+                         durations = column_read(rows.durations);
+    int r = 0;
+    for (int64_t name, time, duration = 0;
+         all && r == 0 && column_next(&names, &name) && column_next(&times, &time);) {
+        column_next(&durations, &duration);
+        if (!budget_spend(&census->budget, STEPS_PER_ROW))
+            return -EFBIG;
+        if (time_is_sane(time) && time_is_sane(duration) && (rows.open || time >= census->from) &&
+            time - (rows.ends ? duration : 0) <= census->to && described_place(name) < all->count)
+            r = census_count(census, rows.kind, &all->items[described_place(name)], duration);
+    }
+    return r;
+}
+
+static int census_take_record(struct census *census, struct parsed *parsed)
+{
+    struct names_record names;
+    struct ranges_record ranges;
+    struct open_record open;
+    struct numbers_record numbers;
+    struct kernels_record kernels;
+    struct calls_record calls;
+    bool is_count = codec_is(parsed, &counts_schema);
+
+    if (codec_is(parsed, &names_schema))
+        return codec_decode(parsed, &names_schema, &names) ?: census_describe(census, &names);
+    if (codec_is(parsed, &ranges_schema))
+        return codec_decode(parsed, &ranges_schema, &ranges)
+                   ?: census_count_rows(census, (struct census_rows){
+                                                    KIND_RANGE, ranges.process, ranges.names,
+                                                    ranges.ends, ranges.durations, .ends = true});
+    if (codec_is(parsed, &open_schema))
+        return codec_decode(parsed, &open_schema, &open)
+                   ?: census_count_rows(census,
+                                        (struct census_rows){KIND_RANGE, open.process, open.names,
+                                                             open.starts, .open = true});
+    if (is_count || codec_is(parsed, &values_schema))
+        return codec_decode(parsed, &values_schema, &numbers)
+                   ?: census_count_rows(census,
+                                        (struct census_rows){is_count ? KIND_COUNT : KIND_VALUE,
+                                                             numbers.process, numbers.names,
+                                                             .times = numbers.times});
+    if (codec_is(parsed, &kernels_schema) || codec_is(parsed, &copies_schema))
+        return codec_decode(parsed, &kernels_schema, &kernels)
+                   ?: census_count_rows(census,
+                                        (struct census_rows){KIND_KERNEL, kernels.process,
+                                                             kernels.names, kernels.launches,
+                                                             .durations = kernels.durations});
+    if (codec_is(parsed, &calls_schema))
+        return codec_decode(parsed, &calls_schema, &calls)
+                   ?: census_count_rows(
+                          census, (struct census_rows){KIND_CALL, calls.process, calls.names,
+                                                       calls.ends, calls.durations, .ends = true});
+    return 0;
+}
+
+static int census_read(struct census *census, const struct run *run)
+{
+    CLEANUP(scan_deinit) struct scan scan;
+    scan_init(&scan, run, 0);
+    int r;
+    while ((r = scan_next(&scan)) > 0 && budget_spend(&census->budget, STEPS_PER_RECORD))
+        if ((r = census_take_record(census, &scan.reader.record)) < 0 && r != -EBADMSG)
+            break;
+    return r == -EFBIG ? 0 : MIN(r, 0); /* loading meets that limit too, and warns */
+}
+
+static int pattern_settle(const struct pattern *pattern, uint64_t hash,
+                          struct name_folding *folding)
+{
+    const struct map *names = &pattern->names;
+    if (pattern->folded || (folding->folds && names->count > FEW_NAMES &&
+                            pattern->uses <= FEW_USES_PER_NAME * names->count))
+        return map_put(&folding->patterns, hash, folding);
+
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < names->capacity; i++)
+        if (names->entries[i].value)
+            r = map_put(&folding->kept, names->entries[i].key, folding);
+    return r;
+}
+
+static int census_keep_winners(struct census *census)
+{
+    struct name_folding *folding = census->folding;
+    int r = 0;
+    for (size_t kind = 0; kind < KINDS; kind++) {
+        for (const struct census_counter *cell = census->cells[kind];
+             cell < census->cells[kind] + CELLS; cell++) {
+            r = r ?: map_put(&folding->kept, cell->most_used.name, folding);
+            r = r ?: map_put(&folding->kept, cell->longest.name, folding);
+            r = r ?: map_put(&folding->kept, cell->latest.name, folding);
+        }
+    }
+    return r;
+}
+
+int name_census_take(const struct run *run, int64_t from, int64_t to, struct name_folding *folding)
+{
+    AUTO_FREE struct census *census = calloc(1, sizeof(*census));
+    if (!census)
+        return -ENOMEM;
+    census->folding = folding;
+    census->from = from;
+    census->to = to;
+    census->budget = budget_for(run->size);
+
+    int r = census_read(census, run) ?: census_keep_winners(census);
+    for (size_t i = 0; i < census->processes.capacity; i++)
+        if (census->processes.entries[i].value)
+            array_cleanup(census->processes.entries[i].value);
+    map_free_all(&census->processes);
+    for (size_t i = 0; i < census->patterns.capacity; i++) {
+        struct pattern *pattern = census->patterns.entries[i].value;
+        if (!pattern)
+            continue;
+        r = r ?: pattern_settle(pattern, census->patterns.entries[i].key, folding);
+        map_deinit(&pattern->names);
+    }
+    map_free_all(&census->patterns);
+    return r;
+}

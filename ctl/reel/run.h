@@ -1,0 +1,292 @@
+/* The timeline of one run, read from its reel.
+ *
+ * run_open reads the header. run_load reads all but the samples, values and counts, which are too
+ * many to hold: run_stream (stream.h) hands those out, as often as it is called.
+ *
+ * A reel is untrusted. Whatever is kept here has been checked: times lie within TIME_LIMIT, so
+ * their sums and differences cannot overflow, and numbers index the arrays that they refer to. All
+ * text belongs to the run. */
+#pragma once
+
+#include "ctl/reel/gaps.h"
+#include "ctl/reel/work.h"
+#include "ctl/stats/texts.h"
+#include "ctl/stats/windows.h"
+#include "proto/base/clock.h"
+#include "proto/catalogue.h"
+#include "proto/drops.h"
+#include "proto/reel_file.h"
+
+#define TIME_LIMIT (INT64_C(1) << 60)
+
+/* The part of a run to look at, as times since its start, or its job's. */
+struct cut {
+    int64_t from, to;
+};
+
+#define CUT_NONE ((struct cut){0, TIME_LIMIT})
+
+struct reel_gpu {
+    const char *id, *pci, *vendor, *name, *driver;
+    const char *reason;                 /* why it could not be read, when last described */
+    bool renamed;                       /* `gpu_ids` has its former id */
+    int64_t shared_since, unsure_since; /* TIME_NEVER if never */
+    bool partitioned;                   /* as by MIG; its readings are still the whole card's */
+};
+
+/* Whether others' work may have run on it before that time, and so inside the session's kernels. */
+static inline bool gpu_has_tenants(const struct reel_gpu *gpu, int64_t time)
+{
+    return gpu->partitioned || gpu->shared_since < time;
+}
+
+/* One metric of one GPU, or of one process on it, under however many series ids. */
+struct channel {
+    size_t number;
+    int gpu, metric; /* `metric` is a number in `metrics` */
+    int family;      /* another whose gaps are this one's too, or `metric` again */
+    int known;       /* its place in the catalogue, or negative */
+    int64_t pid;     /* 0 for the whole GPU */
+    const char *process, *unit, *reason;
+    int64_t from, until; /* the first and last time that it was wanted */
+};
+
+static inline bool channel_gives_energy(const struct channel *channel)
+{
+    return channel->pid == 0 && (channel->known == METRIC_POWER || channel->known == METRIC_ENERGY);
+}
+
+/* Whether energy is worked out from it. */
+static inline bool channel_is_metered(const struct channel *channel)
+{
+    return channel_gives_energy(channel) || channel->known == METRIC_POWER_LIMIT;
+}
+
+/* How a channel is read, as of the latest description of one series id. */
+struct reel_series {
+    struct channel *channel;
+    struct series_record record;
+    uint64_t edition; /* counts its descriptions */
+    bool accumulates;
+    double scale;    /* a stored value is divided by this */
+    int64_t delay;   /* from the middle of what a sample measures to the sample's time */
+    int64_t spacing; /* to expect between samples */
+    int64_t timeout; /* a longer wait for the next sample is a hole */
+};
+
+struct range {
+    int64_t start, end; /* not cut to recording time */
+    uint32_t name;      /* a number in `names` */
+    uint32_t stack_level;
+};
+
+typedef ARRAY_OF(struct range) range_array;
+
+/* One process's number for a listed name. */
+struct alias {
+    uint32_t number; /* in the run's `aliases` */
+    int name;        /* in the run's `names`; negative until it is described */
+};
+
+/* The same for a name that is not listed; see aliases.h. */
+struct unlisted_alias {
+    uint32_t lap;
+    int name;
+};
+
+struct process {
+    uint32_t number;
+    int64_t pid;
+    const char *name;
+    int64_t traced; /* see proto/tracers.h */
+    int64_t dropped;
+    int64_t drops[DROP_CAUSES]; /* those of `dropped` whose cause is known */
+    range_array open;           /* from its latest "open" record; run_load moves them to `ranges` */
+    bool open_partial;          /* that record left some out */
+    ARRAY_OF(struct unlisted_alias) unlisted;
+};
+
+/* Where ranges lie: one depth of one thread. */
+struct stack_level {
+    uint32_t number;
+    const struct process *process;
+    int64_t thread, depth;
+    bool unfinished; /* its ranges were still open when their process or the run ended */
+    const struct stack_level *above; /* one level out and finished; NULL at depths 0 and 1 */
+    const struct stack_level *place; /* the same thread and depth, finished */
+};
+
+struct mark {
+    int64_t time;
+    const char *text;
+    const struct process *process; /* NULL for a mark from outside */
+    int64_t thread;
+};
+
+struct event {
+    int64_t time;
+    int gpu;
+    const char *name, *text;
+    int64_t code;
+};
+
+enum run_state {
+    RUN_PAUSED,
+    RUN_RECORDING,
+    RUN_STOPPED,
+};
+
+struct change {
+    int64_t time;
+    size_t order; /* in the file */
+    enum run_state state;
+};
+
+/* What keeps figures from being complete, besides gaps. These are bits. */
+enum loss {
+    LOSS_DETAIL = 1, /* some ranges or kernels lie past a limit; energy in all is whole */
+    LOSS_GPUS = 2,   /* a driver failed or was still starting */
+    LOSS_END = 4,    /* the reel's end is missing, or was not read */
+    LOSS_DAMAGE = 8, /* a part of the reel is unreadable, and may have held a pause or a resume */
+    LOSS_REEL = 16,  /* a file that may be one more reel was not read */
+};
+
+#define LOSS_OF_DATA (LOSS_END | LOSS_DAMAGE | LOSS_REEL)
+
+/* Hears how far each pass through a reel has come. */
+struct watcher {
+    void (*reached)(void *context, int64_t offset);
+    void *context;
+};
+
+struct run {
+    int fd;       /* borrowed */
+    int64_t size; /* of the file when opened; once loaded, of the part that was read */
+    const struct watcher *watcher; /* borrowed; may be NULL */
+    struct header_record *header;
+    struct options_record *options; /* NULL if the reel has none */
+    struct state_record *stop;      /* NULL if it has not stopped */
+    bool snapshot;  /* it was exported while live, with all that it had until then */
+    bool lacks_end; /* the cut reaches the reel's end, and the run had gone on */
+
+    int64_t start, end; /* `end` is the stop, or the latest progress */
+    int64_t lead;       /* from its job's start to its own, if other hosts began earlier; set before
+                           loading */
+    const windows *counted; /* borrowed, or NULL: time that another excerpt of this run has given,
+                               which is left out of `recording`; set before loading */
+    bool overlapped;        /* another of the runs that are read went on at once on its machine */
+    int64_t from, to;       /* the cut, as times */
+    enum run_state state;
+    bool ever_recorded; /* also outside the cut */
+    windows recording;  /* within the cut */
+
+    ARRAY_OF(struct reel_gpu) gpus;
+    ARRAY_OF(struct channel *) channels;
+    ARRAY_OF(struct process *) processes;
+    ARRAY_OF(struct stack_level *) stack_levels;
+    struct texts metrics, names;
+    struct name_folding *folding; /* NULL unless the reel has a flood of names */
+
+    /* Once loaded: ranges that overlap recording time, by end and each before its parent; the
+     * marks and events of the cut, by time; and all gaps that the reel declares, tidy. */
+    range_array ranges;
+    struct traced_work work;
+    ARRAY_OF(struct mark) marks;
+    ARRAY_OF(struct event) events;
+    gap_array gaps;
+    ARRAY_OF(struct change) changes;      /* by time; they may repeat a state */
+    ARRAY_OF(struct trace_record) traces; /* of the whole run, as are the next two */
+    int64_t traced;                       /* by any process; see proto/tracers.h */
+    ARRAY_OF(struct refusal_record) refusals;
+    ARRAY_OF(const char *) warnings;
+    unsigned losses;
+    text_list
+        unread; /* borrowed warnings of files that were left out; only the first run has them */
+
+    /* By the name of a range: its work may run after it, and no kernels tell when. NULL if there is
+     * no such name. */
+    bool *unsynchronised;
+
+    /* The rest is the loader's own. */
+    ARRAY_OF(struct clock_record) clocks;
+    ARRAY_OF(struct alias *) aliases;
+    struct texts gpu_ids, channel_keys, texts;
+    struct map series_by_id, processes_by_id, aliases_by_key, stack_levels_by_key;
+    size_t open_ranges, unlisted_places;
+    int64_t bad_records;
+};
+
+const char *run_state_name(enum run_state state);
+
+/* Reads the header. On failure, appends the cause and the remedy to `problem`. Call run_deinit
+ * either way. */
+int run_open(struct run *run, int fd, struct buffer *problem);
+
+/* Gives 0, also for a damaged reel (see `warnings`), or a negative errno. */
+int run_load(struct run *run, struct cut cut);
+void run_deinit(struct run *run);
+
+/* Works out `state` and `recording` from `changes`, `from` and `to`. Gives 0 or -ENOMEM. */
+int run_settle_states(struct run *run);
+
+/* What to tell a reader if some of the run's names are folded, or NULL. */
+const char *run_folding_note(const struct run *run);
+
+int64_t run_unix_ns(const struct run *run, int64_t time);
+
+/* Adds to `losses`, and to `warnings` unless the same is there. Gives 0 or -ENOMEM. */
+int run_warn_of(struct run *run, unsigned losses, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* For what leaves every sum whole. */
+#define run_warn(run, ...) run_warn_of(run, 0, __VA_ARGS__)
+
+/* The same text for all runs that can have seen the same GPUs. Containers share their kernel's boot
+ * id, whatever their host names. */
+static inline const char *run_machine(const struct run *run)
+{
+    return run->header->boot && !run->header->simulated ? run->header->boot : run->header->host;
+}
+
+/* Whether the time is in the cut, recorded or paused. A mark may come just before the start. */
+static inline bool run_holds(const struct run *run, int64_t time)
+{
+    return (time >= run->from || run->from == run->start) && time <= run->to;
+}
+
+/* What text for people calls a GPU; --gpus takes it too. Long ids may differ only at their end. */
+static inline const char *gpu_label(const char *id, const char *pci)
+{
+    return pci && strlen(id) > strlen(pci) ? pci : id;
+}
+
+static inline const char *run_gpu_label(const struct run *run, int gpu)
+{
+    return gpu == GAP_ALL ? "all" : gpu_label(run->gpus.items[gpu].id, run->gpus.items[gpu].pci);
+}
+
+/* These two are NULL for a gap in all. */
+static inline const char *gap_gpu(const struct run *run, const struct gap *gap)
+{
+    return gap->gpu == GAP_ALL ? NULL : run->gpus.items[gap->gpu].id;
+}
+
+static inline const char *gap_metric(const struct run *run, const struct gap *gap)
+{
+    return gap->metric == GAP_ALL ? NULL : texts_get(&run->metrics, (size_t)gap->metric);
+}
+
+static inline bool time_is_sane(int64_t time)
+{
+    return time > -TIME_LIMIT && time < TIME_LIMIT;
+}
+
+static inline bool unix_ns_is_sane(int64_t unix_ns)
+{
+    return unix_ns >= 0 && unix_ns < 4 * TIME_LIMIT;
+}
+
+static inline double seconds(int64_t ns)
+{
+    return (double)ns * 1e-9;
+}

@@ -1,0 +1,79 @@
+/* A run's samples, values and counts, in catalogue units and in file order. */
+#pragma once
+
+#include "ctl/reel/budget.h"
+#include "ctl/reel/run.h"
+#include "proto/samples.h"
+
+#define READINGS_MAX 256
+
+/* A record holds a long stretch of one series, and then of the next. So one channel's readings may
+ * come up to this much later than another's of the same time. */
+#define STREAM_SKEW_NS (30 * NS_PER_S)
+
+/* Consecutive readings of one channel, with nothing missing between them. They reach a little
+ * outside recording time.
+ *
+ * A reading's time is the middle of what it measured, and a level changes linearly from one reading
+ * to the next. `energy` is such a level: joules since its first reading, through wraps and resets.
+ * Any other accumulator gives `rates`: each value is the mean since the reading before. */
+struct readings {
+    const struct reel_series *series;
+    const int64_t *times;
+    const double *values;
+    size_t count;   /* at most READINGS_MAX */
+    bool continued; /* the first was the last of the channel's previous readings */
+    bool rates;     /* unless `continued`, the first value is then meaningless */
+};
+
+/* The index of the first reading that is new and has a value. */
+static inline size_t readings_first(const struct readings *readings)
+{
+    return readings->continued || readings->rates;
+}
+
+/* What an accumulator did between two samples that no readings join. */
+struct increment {
+    const struct reel_series *series;
+    int64_t start, end;
+    double increase; /* NAN if it was reset, or may have wrapped unseen */
+};
+
+struct number {
+    int64_t time;
+    int name; /* in the run's `names` */
+    const struct process *process;
+    double value;
+    bool is_count;
+};
+
+/* Each may be NULL. A negative result ends the stream with that result. */
+struct stream_visitor {
+    int (*readings)(void *context, const struct readings *readings);
+    int (*increment)(void *context, const struct increment *increment);
+    int (*number)(void *context, const struct number *number);
+    int (*hole)(void *context, const struct gap *gap); /* a gap that the reel does not declare */
+
+    /* Readings other than power, its limit and energy wait until there are READINGS_MAX of them. */
+    bool gathers;
+};
+
+/* Reads a loaded run's reel again. Numbers and holes outside recording time are left out. What
+ * cannot be read adds to the run's warnings. Gives 0 or a negative errno. */
+int run_stream(struct run *run, const struct stream_visitor *visitor, void *context);
+
+/* The same in instalments, for a reel that is still growing. Set the first four members. */
+struct stream {
+    struct run *run;
+    const struct stream_visitor *visitor;
+    void *context;
+    struct budget budget;
+
+    struct samples_reader reader;
+    ARRAY_OF(struct series_decoder) decoders; /* by channel */
+    int64_t bad_records, stray_samples;
+};
+
+/* Reads the frames that begin between two offsets. Gives -EFBIG once the budget is used up. */
+int stream_read(struct stream *stream, int64_t from, int64_t to);
+void stream_deinit(struct stream *stream);

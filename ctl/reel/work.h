@@ -1,0 +1,78 @@
+/* What adapters traced in a run: kernels and copies, the devices that ran them, and API calls. */
+#pragma once
+
+#include "ctl/reel/budget.h"
+#include "proto/base/map.h"
+#include "proto/records.h"
+
+#define NO_SCOPE 0
+#define NOT_SAMPLED (-1)
+
+/* Processes that name the same device share one. */
+struct device {
+    const char *id; /* its GPU's; else its UUID, PCI address or name */
+    const char *name, *pci;
+    int gpu; /* a number in the run's `gpus`, or NOT_SAMPLED */
+};
+
+/* A range that was open at a launch, with those around it. */
+struct scope {
+    uint32_t number; /* from 1; it lies at `number` - 1 in `scopes` */
+    uint32_t name;
+    uint32_t outer; /* a number, or NO_SCOPE */
+};
+
+struct kernel {
+    int64_t launch;       /* on the host */
+    int64_t start, end;   /* on the device; not cut to recording time */
+    uint32_t name;        /* a number in the run's `names` */
+    uint32_t stack_level; /* depth 0 of the thread that launched it */
+    uint32_t scope;       /* the innermost range that launched it, or NO_SCOPE */
+    uint32_t queue;
+    uint16_t device;
+    uint8_t role; /* enum thread_role */
+    bool is_copy; /* or a fill */
+};
+
+struct api_call {
+    int64_t start, end;
+    int64_t result;
+    uint32_t name, stack_level;
+};
+
+/* As with ranges, names are numbers in the run's `aliases` until work_settle. */
+struct traced_work {
+    ARRAY_OF(struct kernel) kernels; /* once settled: those launched in recording time, by start */
+    ARRAY_OF(struct kernel)
+    carried_over;                    /* launched outside recording time, and ran in it; unnamed */
+    ARRAY_OF(struct api_call) calls; /* once settled: those begun in recording time, by end */
+    ARRAY_OF(struct device) devices;
+    ARRAY_OF(struct scope *) scopes;
+    int64_t *launched_ns; /* once settled, by range: its kernels' time, summed; NULL without any */
+
+    struct map device_numbers; /* from a process and its own number, to a uint16_t */
+    struct map scopes_by_key;
+};
+
+struct run;
+
+/* These take a record as run_load_record does, but give -EBADMSG for one that makes no sense. */
+int work_load_device(struct run *run, const struct device_record *record);
+int work_load_kernels(struct run *run, const struct kernels_record *record, bool copies,
+                      struct budget *budget);
+int work_load_calls(struct run *run, const struct calls_record *record, struct budget *budget);
+
+/* Keeps what lies in recording time, and gives it its names. Gives 0 or -ENOMEM. */
+int work_cut(struct run *run);
+
+/* Cuts, and ties each kernel to the settled ranges that launched it. Gives 0 or -ENOMEM. */
+int work_settle(struct run *run);
+
+size_t work_bytes(const struct traced_work *work);
+void work_deinit(struct traced_work *work);
+
+/* NULL for NO_SCOPE. */
+static inline const struct scope *work_scope(const struct traced_work *work, uint32_t number)
+{
+    return number == NO_SCOPE ? NULL : work->scopes.items[number - 1];
+}

@@ -1,0 +1,19 @@
+/* The formats of `export`. Each gets timelines and figures through runs.h. */
+#pragma once
+
+#include "ctl/render/report/runs.h"
+
+struct format {
+    const char *name;
+    const char *extension; /* with its dot */
+    bool binary;
+
+    /* Gives 0 or a negative errno (see message.h). A failed write need only show in ferror. */
+    int (*write)(const opened_reels *reels, struct cut cut, const struct output_file *output);
+};
+
+/* Ends with NULL. */
+extern const struct format *const formats[];
+
+extern const struct format format_csv, format_chrome, format_perfetto, format_sqlite, format_html,
+    format_reel;

@@ -1,0 +1,181 @@
+#include "ctl/render/report/runs.h"
+
+#include "ctl/render/message.h"
+#include "ctl/render/progress.h"
+#include "ctl/render/report/excerpts.h"
+#include "proto/base/text.h"
+
+struct labelled_run {
+    struct run run;
+    const char *label, *shortfall;
+    bool overlapped;
+};
+
+typedef ARRAY_OF(struct labelled_run) labelled_runs;
+typedef ARRAY_OF(const char *) text_array;
+
+static void labelled_runs_deinit(labelled_runs *runs)
+{
+    ARRAY_FOREACH(labelled, runs)
+        run_deinit(&labelled->run);
+    ARRAY_FREE(runs);
+}
+
+static int labelled_run_compare(const void *left, const void *right)
+{
+    const struct run *a = left, *b = right;
+    return ORDER(a->header->start_unix_ns, b->header->start_unix_ns)
+               ?: strcmp(a->header->host, b->header->host) ?: strcmp(a->header->name, b->header->name) ?: excerpts_order(a, b);
+}
+
+static int runs_open(const opened_reels *reels, labelled_runs *runs, text_array *unread)
+{
+    if (ARRAY_RESERVE(runs, reels->count) < 0 || ARRAY_RESERVE(unread, reels->count) < 0)
+        return -ENOMEM;
+    ARRAY_FOREACH(reel, reels) {
+        if (reel->fd < 0) {
+            unread->items[unread->count++] = reel->shortfall;
+            continue;
+        }
+        CLEANUP(buffer_deinit) struct buffer problem = {0};
+        struct labelled_run *opened = &runs->items[runs->count++];
+        *opened = (struct labelled_run){.label = reel->label, .shortfall = reel->shortfall};
+        int r = run_open(&opened->run, reel->fd, &problem);
+        if (r < 0)
+            return r == -ENOMEM ? r : fail(r, "%s: %s", reel->label, buffer_text(&problem));
+    }
+    ARRAY_SORT(runs, labelled_run_compare);
+    return 0;
+}
+
+/* Runs on several hosts that overlap by the wall clock. */
+struct job {
+    bool many_hosts;
+    int64_t start_unix_ns, end_unix_ns;
+};
+
+/* Runs come by their start, so those before tell whether the job is still going. */
+static int job_load(struct job *job, struct run *run, struct cut cut)
+{
+    int64_t start = run->header->start_unix_ns;
+    if (!job->many_hosts || start >= job->end_unix_ns)
+        job->start_unix_ns = start;
+    run->lead = start - job->start_unix_ns;
+    int r = run_load(run, cut);
+    job->end_unix_ns = MAX(job->end_unix_ns, start + (run->end - run->start));
+    return r;
+}
+
+/* Warns if the chosen time reaches the end of a reel that ends before its run did. A reel that
+ * could not be read to its last byte has a warning already. */
+static int run_check_end(struct run *run, int64_t file_size, const char *shortfall)
+{
+    bool cut_short = run->size < file_size;
+    run->lacks_end =
+        !run->stop && run->to == run->end && (cut_short || (shortfall && !run->snapshot));
+    return run->lacks_end && !cut_short
+               ? run_warn_of(run, LOSS_END, "the reel lacks its end: %s", shortfall)
+               : 0;
+}
+
+/* Marks a loaded run, and those that began on its machine before it ended. */
+static void runs_mark_overlaps(labelled_runs *runs, struct labelled_run *loaded)
+{
+    struct run *run = &loaded->run;
+    int64_t end = run->header->start_unix_ns + (run->end - run->start);
+    for (struct labelled_run *later = loaded + 1;
+         later < runs->items + runs->count && later->run.header->start_unix_ns < end; later++)
+        if (text_equal(run_machine(&later->run), run_machine(run)) &&
+            !excerpts_are_of_one_run(&later->run, run))
+            loaded->overlapped = later->overlapped = true;
+    run->overlapped = loaded->overlapped;
+}
+
+/* Gives 1, or 0 if the reel has nothing that an earlier one had not. */
+static int runs_load(labelled_runs *runs, size_t index, struct job *job, struct excerpts *excerpts,
+                     struct cut cut)
+{
+    struct labelled_run *labelled = &runs->items[index];
+    struct run *run = &labelled->run;
+    int64_t file_size = run->size;
+    int r = excerpts_admit(excerpts, run);
+    if (r <= 0 || (r = job_load(job, run, cut)) < 0)
+        return r;
+    runs_mark_overlaps(runs, labelled);
+    return run_check_end(run, file_size, labelled->shortfall) ?: excerpts_trim(excerpts, run);
+}
+
+/* Where the reading of all the runs has got to. */
+struct reel_progress {
+    struct progress progress;
+    const labelled_runs *runs;
+    size_t index;
+    int pass;
+    int64_t offset;
+};
+
+static void reel_progress_reached(void *context, int64_t offset)
+{
+    struct reel_progress *reading = context;
+    const struct labelled_run *current = &reading->runs->items[reading->index];
+    reading->pass += offset <= reading->offset;
+    reading->offset = offset;
+    progress_tell(&reading->progress, "gpureel: reel %zu of %zu, pass %d, %.0f%%: %s",
+                  reading->index + 1, reading->runs->count, reading->pass,
+                  fmin(100 * (double)offset / (double)current->run.size, 100), current->label);
+}
+
+int runs_visit(const opened_reels *reels, struct cut cut, const struct output_file *output,
+               int (*visit)(void *context, struct run *run), void *context)
+{
+    CLEANUP(labelled_runs_deinit) labelled_runs runs = {0};
+    CLEANUP(excerpts_deinit) struct excerpts excerpts = {0};
+    struct reel_progress reading = {.progress = progress_start(), .runs = &runs};
+    struct watcher watcher = {reel_progress_reached, &reading};
+    CLEANUP(array_cleanup) text_array unread = {0};
+    int r = runs_open(reels, &runs, &unread);
+    struct job job = {0};
+    for (size_t i = 1; r == 0 && i < runs.count; i++)
+        job.many_hosts |=
+            !text_equal(runs.items[i].run.header->host, runs.items[0].run.header->host);
+    for (size_t i = 0; r == 0 && i < runs.count; i++) {
+        struct run *run = &runs.items[i].run;
+        reading = (struct reel_progress){reading.progress, &runs, i, 0, INT64_MAX};
+        run->watcher = &watcher;
+        r = runs_load(&runs, i, &job, &excerpts, cut);
+        run->unread = (text_list){unread.items, i == 0 ? unread.count : 0};
+        if (r > 0)
+            r = visit(context, run) ?: excerpts_count(&excerpts, run);
+        if (r < 0 && output && ferror(output->stream))
+            return output_file_fail(output, r);
+        if (r < 0 && r != -ENOMEM)
+            return fail(r, "%s: %m", runs.items[i].label);
+        run_deinit(run);
+    }
+    note_erase();
+    return r;
+}
+
+static int report_visit(void *report, struct run *run)
+{
+    return report_add(report, run);
+}
+
+int report_from_reels(struct report *report, const opened_reels *reels, struct cut cut)
+{
+    return runs_visit(reels, cut, NULL, report_visit, report) ?: report_finish(report);
+}
+
+void run_note_warnings(const struct run *run)
+{
+    ARRAY_FOREACH(warning, &run->unread)
+        note("%s", *warning);
+    ARRAY_FOREACH(warning, &run->warnings)
+        note("%s@%lld: %s", run->header->name, (long long)run->header->run, *warning);
+}
+
+void report_note_warnings(const struct report *report)
+{
+    ARRAY_FOREACH(warning, &report->warnings)
+        note("%s", *warning);
+}

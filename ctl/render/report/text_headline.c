@@ -1,0 +1,332 @@
+#include <inttypes.h>
+
+#include "ctl/render/report/drops.h"
+#include "ctl/render/report/text_parts.h"
+#include "proto/base/text.h"
+#include "proto/catalogue.h"
+
+#define RUNS_SHOWN_MAX 8
+#define GPUS_NAMED_MAX 8
+#define NUMBERS_NAMED_MAX 4
+
+/* GPUs whose mean load differs by more than this are out of balance. */
+#define IMBALANCE_BUSY 0.05
+
+/* A load that is known for a smaller share of the GPUs' time says so. */
+#define LOAD_COVERAGE 0.95
+
+/* Shares are printed to a tenth of a per cent. */
+#define SHARE_GRAIN 0.001
+
+void text_describe_run(const struct report_run *run, struct buffer *line)
+{
+    buffer_printf(line, "%s@%" PRId64 " on %s, started %s, ", run->header->name, run->header->run,
+                  run->header->host, quantity_date(run->header->start_unix_ns).text);
+    if (!run->stop)
+        buffer_printf(line, "still %s after %s", run_state_name(run->state),
+                      quantity(run->duration_s, "s").text);
+    else
+        buffer_printf(line, "%s after %s",
+                      text_equal(run->stop->reason, STOP_REQUESTED) || !run->stop->reason
+                          ? STATE_STOPPED
+                          : run->stop->reason,
+                      quantity(run->duration_s, "s").text);
+    if (run->stop && run->stop->exit_status.set)
+        buffer_printf(line, " with status %" PRId64, run->stop->exit_status.value);
+    if (run->options)
+        ARRAY_FOREACH(label, &run->options->options.labels)
+            buffer_printf(line, ", %s=%s", label->key, label->value);
+}
+
+static void runs_print(const struct report *report, FILE *out)
+{
+    for (size_t i = 0; i < MIN(report->runs.count, RUNS_SHOWN_MAX); i++) {
+        CLEANUP(buffer_deinit) struct buffer line = {0};
+        text_describe_run(&report->runs.items[i], &line);
+        line_print(out, "%s", buffer_text(&line));
+    }
+    text_print_rest(out, report->runs.count, RUNS_SHOWN_MAX, "runs");
+    if (report->simulated)
+        line_print(out, "The GPUs are simulated: these figures come from no hardware.");
+    ARRAY_FOREACH(warning, &report->warnings)
+        line_print(out, "Warning: %s", *warning);
+}
+
+static void time_describe(const struct report *report, struct buffer *line)
+{
+    buffer_printf(line, "%s recorded", quantity(report->recorded_s, "s").text);
+    if (report->runs.count != 1) {
+        buffer_printf(line, " in %zu runs", report->runs.count);
+        return;
+    }
+
+    const struct report_run *run = report->runs.items;
+    double paused_s = run->to_s - run->from_s - report->recorded_s;
+    if (paused_s > 1e-6)
+        buffer_printf(line, ", %s paused", quantity(paused_s, "s").text);
+    if (run->from_s > 0 || run->to_s < run->duration_s)
+        buffer_printf(line, ", from %s to %s", quantity(run->from_s, "s").text,
+                      quantity(run->to_s, "s").text);
+}
+
+static void energy_describe(const struct report *report, struct buffer *line)
+{
+    const struct energy_account *energy = &report->energy;
+    size_t metered = 0;
+    ARRAY_FOREACH(gpu, &report->gpus)
+        metered += gpu->energy.account.covered_s > 0;
+    if (metered == 0) {
+        buffer_printf(line, "unknown: no GPU's power or energy was recorded");
+        return;
+    }
+
+    buffer_printf(line, "%s", text_energy(energy).text);
+    if (account_is_widened_by(energy, energy->disputed))
+        buffer_printf(line, " ± %s", quantity(energy->error, "J").text);
+    if (energy->joules >= 3600)
+        buffer_printf(line, " (%.3g %s)", energy->joules / (energy->joules < 3.6e6 ? 3600 : 3.6e6),
+                      energy->joules < 3.6e6 ? "Wh" : "kWh");
+    buffer_printf(line, " on %zu GPU%s, at a mean of %s%s", metered, plural(metered),
+                  quantity(account_watts(energy), "W").text, metered > 1 ? " each" : "");
+    if (metered < report->gpus.count)
+        buffer_printf(line, "; %zu more without a figure", report->gpus.count - metered);
+    else if (energy->missing_s > (double)report->runs.count * 2 * MISSING_UNKNOWN_S)
+        buffer_printf(line, "; lacks %s of gaps", quantity(energy->missing_s, "s").text);
+    if (report->losses & (LOSS_OF_DATA | LOSS_GPUS))
+        buffer_printf(line, "; not complete, as the warning says");
+}
+
+static void sensors_describe(const struct report *report, struct buffer *line)
+{
+    size_t faulty = 0;
+    ARRAY_FOREACH(gpu, &report->gpus)
+        if (gpu->energy.fault && faulty++ == 0)
+            buffer_printf(line, "%s: %s", text_gpu(report, gpu).text, gpu->energy.fault);
+    if (faulty > 1)
+        buffer_printf(line, "; %zu more GPU%s with a note", faulty - 1, plural(faulty - 1));
+}
+
+static void per_describe(const struct report *report, struct buffer *line)
+{
+    if (report->per)
+        buffer_printf(line, "%s for each of %s %s",
+                      quantity(account_joules(&report->per_energy) / report->per_total, "J").text,
+                      quantity(report->per_total, "").text, report->per);
+}
+
+static void idle_describe(const struct report *report, const struct idle *idle,
+                          const struct tally *busy, struct buffer *line)
+{
+    const struct tally *time = &idle->time;
+    const char *separator = line->size > 0 ? "; " : "";
+    if (time->integral > 0)
+        buffer_printf(line, "%sidle for %s%s (%s)", separator, quantity(time->integral, "s").text,
+                      report->gpus.count > 1 ? " of GPU time" : "",
+                      quantity(tally_mean(time), "1").text);
+    else if (idle->source != IDLE_BY_BUSY)
+        buffer_printf(line, "%sno idle time", separator);
+
+    if (idle->source != IDLE_BY_BUSY)
+        buffer_printf(line, ", by %s",
+                      idle->source == IDLE_BY_KERNELS ? "traced kernels and copies"
+                                                      : "hardware counters");
+    else if (idle_misses_waits(idle, busy))
+        buffer_printf(line, time->integral > 0 ? ", and in waits too short for `busy` to time"
+                                               : "; its waits are too short for `busy` to time");
+    else if (tally_mean(busy) + tally_mean(time) > 1 + SHARE_GRAIN)
+        buffer_printf(line, ", as under %.0f%% busy is idle", 100 * IDLE_BUSY);
+}
+
+static void load_describe(const struct report *report, struct buffer *line)
+{
+    struct tally busy = {0};
+    struct idle idle = {0};
+    ARRAY_FOREACH(gpu, &report->gpus) {
+        tally_merge(&busy, report_tally(report, &gpu->metrics, "busy"));
+        idle_merge(&idle, &gpu->idle);
+    }
+    if (!isnan(tally_mean(&busy)))
+        buffer_printf(line, "%s busy", quantity(tally_mean(&busy), "1").text);
+    if (idle_source_name(&idle))
+        idle_describe(report, &idle, &busy, line);
+    if (line->size == 0)
+        return;
+
+    double known_s = isnan(tally_mean(&busy)) ? idle.time.seconds : busy.seconds;
+    double coverage = known_s / (report->energy.covered_s + report->energy.missing_s);
+    if (coverage < LOAD_COVERAGE)
+        buffer_printf(line, "; known for only %s of %s", quantity(coverage, "1").text,
+                      report->gpus.count > 1 ? "GPU time" : "the time");
+}
+
+static void balance_describe(const struct report *report, struct buffer *line)
+{
+    const struct report_gpu *least = NULL, *most = NULL;
+    double low = INFINITY, high = -INFINITY;
+    ARRAY_FOREACH(gpu, &report->gpus) {
+        double busy = tally_mean(report_tally(report, &gpu->metrics, "busy"));
+        least = busy < low ? gpu : least;
+        most = busy > high ? gpu : most;
+        low = fmin(low, busy);
+        high = fmax(high, busy);
+    }
+    if (high - low > IMBALANCE_BUSY)
+        buffer_printf(line, "%s is %s busy, and %s is %s", text_gpu(report, least).text,
+                      quantity(low, "1").text, text_gpu(report, most).text,
+                      quantity(high, "1").text);
+}
+
+static void throttle_describe(const struct report *report, struct buffer *line)
+{
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        const char *reason = throttle_reason(catalogue[metric].name);
+        double throttled_s = 0;
+        ARRAY_FOREACH(gpu, &report->gpus)
+            throttled_s += report_tally(report, &gpu->metrics, catalogue[metric].name)->integral;
+        if (reason && throttled_s > 0)
+            buffer_printf(line, "%s%s by %s", line->size ? ", " : "",
+                          quantity(throttled_s, "s").text, reason);
+    }
+    if (line->size > 0 && report->gpus.count > 1)
+        buffer_printf(line, " (summed over GPUs)");
+}
+
+/* Why a GPU's joules may not be the session's alone, as a place in shared_describe's list. */
+static int gpu_sharing(const struct report_gpu *gpu)
+{
+    return gpu->shared == SHARED_YES     ? 0
+           : gpu->partitioned            ? 1
+           : gpu->shared == SHARED_MAYBE ? 2
+                                         : -1;
+}
+
+static void shared_describe(const struct report *report, struct buffer *line)
+{
+    static const char *const sayings[] = {
+        "also ran work from outside the session, which the figures include",
+        "ran in partitions, such as MIG slices, which have no sensors of their own",
+        "ran a process that may not be the session's"};
+    for (int kind = 0; kind < (int)COUNT_OF(sayings); kind++) {
+        size_t count = 0;
+        ARRAY_FOREACH(gpu, &report->gpus)
+            if (gpu_sharing(gpu) == kind && count++ < GPUS_NAMED_MAX)
+                buffer_printf(line, "%s%s",
+                              count > 1    ? ", "
+                              : line->size ? "; "
+                                           : "",
+                              text_gpu(report, gpu).text);
+        if (count > GPUS_NAMED_MAX)
+            buffer_printf(line, " and %zu more", count - GPUS_NAMED_MAX);
+        if (count > 0)
+            buffer_printf(line, " %s", sayings[kind]);
+    }
+    if (line->size > 0)
+        buffer_printf(line, ". The joules are the whole card's");
+}
+
+static void bounds_describe(const struct report *report, struct buffer *line)
+{
+    bool bounded = false;
+    ARRAY_FOREACH(kernel, &report->kernels.list)
+        bounded |= kernel->upper_bound;
+    ARRAY_FOREACH(copy, &report->copies.list)
+        bounded |= copy->upper_bound;
+    if (bounded)
+        buffer_printf(line, "GPU time, GPU energy and kernels' times with a ≤ are upper bounds: "
+                            "others' work can run within them");
+}
+
+static void gaps_describe(const struct report *report, struct buffer *line)
+{
+    const struct report_note *longest = report->gaps.items;
+    ARRAY_FOREACH(gap, &report->gaps)
+        longest = gap->end_s - gap->start_s > longest->end_s - longest->start_s ? gap : longest;
+    if (report->gaps.count > 0)
+        buffer_printf(line, "%zu, %s %s: %s", report->gaps.count,
+                      report->gaps.count > 1 ? "the longest" : "of",
+                      quantity(longest->end_s - longest->start_s, "s").text, longest->text);
+}
+
+static void dropped_describe(const struct report *report, struct buffer *line)
+{
+    if (report->dropped_events > 0)
+        buffer_printf(line, "%.0f of the application's events, so ranges and counts fall short",
+                      report->dropped_events);
+    struct report_drops drops = report_drops(report);
+    for (const struct report_drop *drop = drops.items; drop < drops.items + drops.count; drop++)
+        buffer_printf(line, ". For %.0f, %s: %s", drop->count, drop->reason, drop->remedy);
+}
+
+static void not_finite_describe(const struct report *report, struct buffer *line)
+{
+    const report_numbers *kinds[] = {&report->values, &report->counts};
+    size_t names = 0;
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+        ARRAY_FOREACH(number, kinds[kind]) {
+            if (number->not_finite == 0 || names++ >= NUMBERS_NAMED_MAX)
+                continue;
+            const struct report_run *run = &report->runs.items[number->turned.run];
+            bool several = report->runs.count > 1;
+            buffer_printf(line, "%s%s turned %s at %s%s%s (%" PRId64 " of %" PRId64 ")",
+                          line->size ? ", " : "", number->name,
+                          not_finite_word(number->turned.value),
+                          quantity(run->lead_s + number->turned.time_s, "s").text,
+                          several ? " in " : "", several ? run->label : "", number->not_finite,
+                          number->not_finite + number->tally.count);
+        }
+    if (names > NUMBERS_NAMED_MAX)
+        buffer_printf(line, " and %zu more", names - NUMBERS_NAMED_MAX);
+    if (names > 0)
+        buffer_printf(line, "; means and totals leave those out");
+}
+
+static void folding_describe(const struct report *report, struct buffer *line)
+{
+    if (report->folding_note)
+        buffer_printf(line, "%s", report->folding_note);
+}
+
+static void events_describe(const struct report *report, struct buffer *line)
+{
+    const struct report_note *first = report->events.items;
+    if (report->events.count > 0)
+        buffer_printf(line, "%zu event%s, first %s %" PRId64 " at %s", report->events.count,
+                      plural(report->events.count), first->name, first->code,
+                      quantity(first->start_s, "s").text);
+}
+
+const struct headline headlines[] = {
+    {"Time", time_describe},
+    {"Hosts", text_describe_hosts},
+    {"Energy", energy_describe},
+    {"Sensors", sensors_describe},
+    {"Cost", per_describe},
+    {"Load", load_describe},
+    {"Imbalance", balance_describe},
+    {"Throttled", throttle_describe},
+    {"Shared", shared_describe},
+    {"Bounds", bounds_describe},
+    {"Gaps", gaps_describe},
+    {"Dropped", dropped_describe},
+    {"Not finite", not_finite_describe},
+    {"Folded", folding_describe},
+    {"Driver", events_describe},
+    {0},
+};
+
+int text_print_headline(const struct report *report, FILE *out)
+{
+    runs_print(report, out);
+    fputc('\n', out);
+
+    CLEANUP(table_deinit) struct table table = {.alignment = "ll"};
+    for (size_t i = 0; headlines[i].title && (i == 0 || report->recorded_s > 0); i++) {
+        CLEANUP(buffer_deinit) struct buffer line = {0};
+        headlines[i].describe(report, &line);
+        if (line.failed)
+            return -ENOMEM;
+        if (line.size > 0)
+            TABLE_ROW(&table, headlines[i].title, buffer_text(&line));
+    }
+    return table_print(&table, out);
+}

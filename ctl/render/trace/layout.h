@@ -1,0 +1,50 @@
+/* One run on its way into a trace. Times here are the run's own. Results are 0 or a negative
+ * errno. */
+#pragma once
+
+#include "ctl/reel/budget.h"
+#include "ctl/render/trace/packing.h"
+#include "ctl/render/trace/trace.h"
+
+struct layout {
+    struct trace *trace;
+    struct run *run;
+    struct budget budget;
+    gap_array gaps;
+    struct map groups, lanes, packings;
+    struct texts texts;
+};
+
+/* What a lane is for. It is the run's own unless `gpu`, `process` or `device` is set. */
+struct subject {
+    enum lane_kind kind;
+    const struct reel_gpu *gpu;
+    const struct process *process;
+    const struct device *device; /* one that is not sampled */
+    uint32_t number;             /* tells it from the others of that kind and owner */
+    int64_t thread;              /* of a LANE_THREAD */
+    const char *name, *unit;
+};
+
+struct layout_lane {
+    struct lane lane;
+    int64_t time; /* of its last point */
+    double total; /* of a count */
+};
+
+/* Finds the lane, or makes and announces it. */
+int layout_lane(struct layout *layout, const struct subject *subject, struct layout_lane **lane);
+
+int layout_slice(struct layout *layout, const struct subject *subject, struct slice slice);
+
+/* The same for slices that may overlap in part: they get as many lanes as they need. Ignores the
+ * subject's `number`. */
+int layout_loose_slice(struct layout *layout, struct subject subject, struct slice slice);
+
+int layout_point(struct layout *layout, struct layout_lane *lane, struct point point);
+void layout_deinit(struct layout *layout);
+
+/* The parts of a run. The first also adds the holes that it finds to `gaps`. */
+int layout_samples(struct layout *layout);
+int layout_ranges(struct layout *layout); /* and calls */
+int layout_kernels(struct layout *layout);

@@ -1,0 +1,125 @@
+#include <inttypes.h>
+
+#include "ctl/render/trace/layout.h"
+
+/* As much of a range as lies in one stretch of recording time; or a call. */
+struct range_piece {
+    int64_t start, end;
+    const struct stack_level *stack_level;
+    const struct api_call *call; /* NULL for a range */
+    uint32_t name;
+    bool continued; /* it began in an earlier piece */
+};
+
+typedef ARRAY_OF(struct range_piece) piece_array;
+
+/* The slices of one thread that have not ended yet. */
+struct nest {
+    const struct range_piece *first;
+    char name[32];
+    ARRAY_OF(int64_t) ends;
+};
+
+static int pieces_add(piece_array *pieces, struct layout *layout, const struct range *range)
+{
+    const windows *recording = &layout->run->recording;
+    size_t first = windows_find(recording, range->start);
+    for (size_t i = first; i < recording->count; i++) {
+        const struct window *window = &recording->items[i];
+        if (i > first && window->start >= range->end)
+            break;
+        struct range_piece piece = {MAX(range->start, window->start),
+                                    MIN(range->end, window->end),
+                                    layout->run->stack_levels.items[range->stack_level],
+                                    NULL,
+                                    range->name,
+                                    i > first};
+        if (!budget_hold(&layout->budget, pieces->count * sizeof(piece)))
+            return -EFBIG;
+        if (ARRAY_PUSH(pieces, piece) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+/* Ranges of depth 0 belong to no thread, and a call lies within all of its thread's. */
+static int64_t piece_depth(const struct range_piece *piece)
+{
+    return piece->call ? INT64_MAX : MAX(piece->stack_level->depth, 0);
+}
+
+static int piece_compare_thread(const struct range_piece *a, const struct range_piece *b)
+{
+    int order = ORDER(a->stack_level->process->number, b->stack_level->process->number)
+                    ?: ORDER(piece_depth(a) == 0, piece_depth(b) == 0);
+    return order || piece_depth(a) == 0 ? order
+                                        : ORDER(a->stack_level->thread, b->stack_level->thread);
+}
+
+static int piece_compare(const void *left, const void *right)
+{
+    const struct range_piece *a = left, *b = right;
+    int order = piece_compare_thread(a, b) ?: ORDER(a->start, b->start);
+    return order ?: ORDER(b->end, a->end) ?: ORDER(piece_depth(a), piece_depth(b));
+}
+
+/* Moves on to the piece's start, and tells whether it fits into what is open there. */
+static bool nest_admits(struct nest *nest, const struct range_piece *piece)
+{
+    if (!nest->first || piece_compare_thread(nest->first, piece) != 0) {
+        nest->first = piece;
+        nest->ends.count = 0;
+        snprintf(nest->name, sizeof(nest->name), "thread %" PRId64, piece->stack_level->thread);
+    }
+    while (nest->ends.count > 0 && nest->ends.items[nest->ends.count - 1] <= piece->start)
+        nest->ends.count--;
+    return piece_depth(piece) > 0 &&
+           (nest->ends.count == 0 || nest->ends.items[nest->ends.count - 1] >= piece->end);
+}
+
+static int layout_piece(struct layout *layout, struct nest *nest, const struct range_piece *piece)
+{
+    const struct stack_level *stack_level = piece->stack_level;
+    char result[24] = "";
+    if (piece->call)
+        snprintf(result, sizeof(result), "%" PRId64, piece->call->result);
+    struct slice slice = {
+        .start = piece->start,
+        .end = piece->end,
+        .name = texts_get(&layout->run->names, piece->name),
+        .details = {{"continued", piece->continued ? "after a pause" : NULL},
+                    {"unfinished", stack_level->unfinished ? "never ended" : NULL},
+                    {"result", piece->call ? result : NULL}}};
+    struct subject subject = {LANE_OVERLAPS, .process = stack_level->process,
+                              .name = "Overlapping"};
+    if (!nest_admits(nest, piece))
+        return layout_loose_slice(layout, subject, slice);
+
+    subject = (struct subject){LANE_THREAD, .process = stack_level->process,
+                               .number = nest->first->stack_level->number,
+                               .thread = stack_level->thread, .name = nest->name};
+    slice.depth = nest->ends.count;
+    return ARRAY_PUSH(&nest->ends, piece->end) ?: layout_slice(layout, &subject, slice);
+}
+
+int layout_ranges(struct layout *layout)
+{
+    CLEANUP(array_cleanup) piece_array pieces = {0};
+    int r = ARRAY_RESERVE(&pieces, layout->run->ranges.count);
+    ARRAY_FOREACH(range, &layout->run->ranges)
+        r = r ?: pieces_add(&pieces, layout, range);
+    if (r == -EFBIG)
+        r = run_warn(layout->run, BUDGET_WARNING);
+    ARRAY_FOREACH(call, &layout->run->work.calls) {
+        const struct stack_level *stack_level = layout->run->stack_levels.items[call->stack_level];
+        struct range_piece piece = {call->start, call->end, stack_level, call, call->name, false};
+        r = r ?: ARRAY_PUSH(&pieces, piece);
+    }
+    ARRAY_SORT(&pieces, piece_compare);
+
+    struct nest nest = {0};
+    ARRAY_FOREACH(piece, &pieces)
+        r = r ?: layout_piece(layout, &nest, piece);
+    ARRAY_FREE(&nest.ends);
+    return r;
+}

@@ -1,0 +1,107 @@
+#include "ctl/stats/windows.h"
+
+/* The length of this window and all before it. */
+static int64_t window_reach(const struct window *window)
+{
+    return window->before + (window->end - window->start);
+}
+
+int windows_add(windows *set, int64_t start, int64_t end)
+{
+    if (end <= start)
+        return 0;
+    if (set->count == 0)
+        return ARRAY_PUSH(set, (struct window){start, end, 0});
+
+    struct window last = set->items[set->count - 1];
+    if (start > last.end)
+        return ARRAY_PUSH(set, (struct window){start, end, window_reach(&last)});
+    set->items[set->count - 1].end = MAX(last.end, end);
+    return 0;
+}
+
+static int windows_replace(windows *set, windows *made, int error)
+{
+    if (error < 0) {
+        ARRAY_FREE(made);
+        return error;
+    }
+    ARRAY_FREE(set);
+    *set = *made;
+    return 0;
+}
+
+int windows_keep(windows *set, const windows *other, bool inside)
+{
+    windows kept = {0};
+    int r = 0;
+    ARRAY_FOREACH(window, set) {
+        int64_t at = window->start;
+        for (size_t i = windows_find(other, at);
+             r == 0 && i < other->count && other->items[i].start < window->end; i++) {
+            int64_t start = MAX(at, other->items[i].start);
+            int64_t end = MIN(window->end, other->items[i].end);
+            r = inside ? windows_add(&kept, start, end) : windows_add(&kept, at, start);
+            at = end;
+        }
+        if (r == 0 && !inside)
+            r = windows_add(&kept, at, window->end);
+    }
+    return windows_replace(set, &kept, r);
+}
+
+int windows_unite(windows *set, const windows *other, int64_t shift)
+{
+    windows all = {0};
+    int r = 0;
+    for (size_t i = 0, j = 0; r == 0 && (i < set->count || j < other->count);) {
+        bool own = j == other->count ||
+                   (i < set->count && set->items[i].start < other->items[j].start + shift);
+        const struct window *next = own ? &set->items[i++] : &other->items[j++];
+        r = windows_add(&all, next->start + (own ? 0 : shift), next->end + (own ? 0 : shift));
+    }
+    return windows_replace(set, &all, r);
+}
+
+size_t windows_find(const windows *set, int64_t time)
+{
+    size_t low = 0, high = set->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (set->items[middle].end > time)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+bool windows_touch(const windows *set, int64_t start, int64_t end)
+{
+    size_t index = windows_find(set, start);
+    return index < set->count &&
+           (set->items[index].start <= start || set->items[index].start < end);
+}
+
+bool windows_hold(const windows *set, int64_t time)
+{
+    return windows_touch(set, time, time);
+}
+
+static int64_t windows_length_before(const windows *set, int64_t time)
+{
+    size_t index = windows_find(set, time);
+    if (index >= set->count)
+        return windows_length(set);
+    return set->items[index].before + MAX(time - set->items[index].start, 0);
+}
+
+int64_t windows_overlap(const windows *set, int64_t start, int64_t end)
+{
+    return end > start ? windows_length_before(set, end) - windows_length_before(set, start) : 0;
+}
+
+int64_t windows_length(const windows *set)
+{
+    return set->count > 0 ? window_reach(&set->items[set->count - 1]) : 0;
+}
