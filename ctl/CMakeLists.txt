@@ -3,6 +3,7 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 # All but main, so that unit tests can link it.
 add_library(ctl STATIC
     commands/analysed.c
+    commands/cli/allocation.c
     commands/cli/duration.c
     commands/cli/entry.c
     commands/cli/help.c
@@ -146,6 +147,11 @@ target_compile_definitions(ctl PRIVATE
     GPUREEL_ADAPTER_DIR="${GPUREEL_ADAPTER_DIR}"
     GPUREEL_LIBRARY_PATH="${GPUREEL_LIBRARY_DIR}/libgpureel.so.1")
 target_link_libraries(ctl PUBLIC proto_reel PkgConfig::JANSSON Threads::Threads m)
+
+# A failed allocation ends the program: see commands/cli/allocation.h.
+foreach(function malloc calloc realloc reallocarray strdup strndup)
+    target_link_options(ctl INTERFACE LINKER:--wrap=${function},--undefined=__wrap_${function})
+endforeach()
 
 # Only SQLite's header is needed: the library is loaded at run time.
 pkg_check_modules(SQLITE REQUIRED sqlite3)

@@ -1,7 +1,7 @@
 /* What gpureel tells its user, on stderr, one terminal-safe line at a time.
  *
  * Whoever knows the cause of a failure prints it and returns a negative errno, which callers only
- * pass on. -ENOMEM alone travels unprinted; main words it. */
+ * pass on. A library's -ENOMEM alone travels unprinted, and main prints it. */
 #pragma once
 
 #include <stddef.h>
@@ -12,6 +12,7 @@
 #define EXIT_USAGE 2
 #define EXIT_RUN_FAILURE 125 /* of any kind, in a verb that runs a command */
 
+#define OUT_OF_MEMORY_LINE "gpureel: out of memory; raise the memory limit, or free some\n"
 #define SIMULATED_NOTICE "These GPUs are simulated."
 
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));

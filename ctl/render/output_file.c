@@ -7,19 +7,23 @@
 #include <sys/stat.h>
 
 #include "ctl/render/message.h"
+#include "proto/base/array.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 
-const struct option_info option_force = {"--force", NULL, NULL, "replace the output if it exists"};
-
 /* The temporary name that a fatal signal must not leave behind. */
 static const char *volatile doomed;
 
-static void doomed_remove(int signal_number)
+void output_file_remove_temporary(void)
 {
     if (doomed)
         unlink(doomed);
+}
+
+static void doomed_remove(int signal_number)
+{
+    output_file_remove_temporary();
     raise(signal_number);
 }
 

@@ -1,11 +1,9 @@
 /* A file that appears whole or not at all, and replaces another only when forced. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
-
-#include "ctl/commands/cli/invocation.h"
-
-extern const struct option_info option_force;
 
 /* A zeroed one is closed. */
 struct output_file {
@@ -33,6 +31,9 @@ int output_file_fail(const struct output_file *file, int error);
 
 /* Discards a file that was not committed. */
 void output_file_deinit(struct output_file *file);
+
+/* For a process that is about to exit without its clean-ups. Safe in a signal handler. */
+void output_file_remove_temporary(void);
 
 #define COPY_ALL INT64_MAX
 

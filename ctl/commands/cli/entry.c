@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 
+#include "ctl/commands/cli/allocation.h"
 #include "ctl/commands/cli/help.h"
 #include "ctl/render/json.h"
 #include "ctl/render/message.h"
@@ -37,10 +38,17 @@ static int invocation_run(const struct invocation *invocation, const struct verb
     return 0;
 }
 
+static int failure_status(void *context)
+{
+    const struct invocation *invocation = context;
+    return invocation->verb && invocation->verb->runs_command ? EXIT_RUN_FAILURE : EXIT_FAILURE;
+}
+
 int entry_main(const struct verb *const *verbs, int argc, char **argv)
 {
     CLEANUP(invocation_deinit) struct invocation invocation = {0};
     standard_streams_reserve();
+    allocation_on_failure(failure_status, &invocation);
     int r = invocation_parse(&invocation, verbs, argv + (argc > 0));
     invocation.command_line = argv;
     if (r == 0)
@@ -51,10 +59,9 @@ int entry_main(const struct verb *const *verbs, int argc, char **argv)
     if (r >= 0)
         return r;
     if (r == -ENOMEM)
-        fputs("gpureel: out of memory\n", stderr);
-    if (invocation.verb && invocation.verb->runs_command)
-        return EXIT_RUN_FAILURE;
-    return r == -EUSAGE ? EXIT_USAGE : EXIT_FAILURE;
+        fputs(OUT_OF_MEMORY_LINE, stderr);
+    int status = failure_status(&invocation);
+    return r == -EUSAGE && status == EXIT_FAILURE ? EXIT_USAGE : status;
 }
 
 int helper_main(const struct verb *verb, int (*run)(const struct invocation *invocation), int argc,

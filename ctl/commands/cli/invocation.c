@@ -13,6 +13,7 @@ const struct option_info option_user = {"--user", NULL, "USER",
                                         "act on this user's sessions (administrators only)"};
 const struct option_info option_help = {"--help", "-h", NULL, "show help"};
 const struct option_info option_version = {"--version", NULL, NULL, "show the version"};
+const struct option_info option_force = {"--force", NULL, NULL, "replace the output if it exists"};
 
 const struct option_info *const global_options[] = {
     &option_socket, &option_json, &option_user, &option_help, &option_version, NULL,

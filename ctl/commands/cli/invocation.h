@@ -17,7 +17,7 @@ struct option_info {
 #define OPTIONS(...) ((const struct option_info *const[]){__VA_ARGS__, NULL})
 
 extern const struct option_info option_socket, option_json, option_user, option_help,
-    option_version;
+    option_version, option_force;
 extern const struct option_info *const global_options[];
 
 struct invocation;

@@ -1,3 +1,6 @@
+#include <poll.h>
+
+#include "ctl/commands/cli/allocation.h"
 #include "ctl/commands/client/refs.h"
 #include "ctl/commands/client/session_status.h"
 #include "ctl/commands/run/exit_timer.h"
@@ -67,10 +70,16 @@ static int session_choose(const struct invocation *invocation, struct session_re
 /* What `run` has to finish once its command has ended. */
 struct ending {
     struct run_membership *membership;
-    const struct command *command;
+    struct command *command;
     opened_reels reels;
     bool quiet, json;
+    bool owes_copy; /* -o was given, and the copy is not written yet */
 };
+
+static int ending_status(const struct ending *ending)
+{
+    return ending->command->status ?: ending->owes_copy ? EXIT_RUN_FAILURE : 0;
+}
 
 static int ending_open_reel(struct ending *ending)
 {
@@ -90,11 +99,11 @@ static void ending_set_excuse(const struct ending *ending, const char *reason)
 }
 
 /* Whether the process is now sure to exit in time. --json waits for its report. */
-static bool ending_limit(const struct ending *ending, int64_t from, int status, const char *reason)
+static bool ending_limit(const struct ending *ending, int64_t from, const char *reason)
 {
     ending_set_excuse(ending, reason);
-    return ending->json ||
-           exit_timer_start(from + EXIT_TIMEOUT_NS, status, ending->command->interrupted) == 0;
+    return ending->json || exit_timer_start(from + EXIT_TIMEOUT_NS, ending_status(ending),
+                                            ending->command->interrupted) == 0;
 }
 
 static void summary_print(struct ending *ending)
@@ -108,7 +117,7 @@ static void summary_print(struct ending *ending)
     else if (r == 0 && (r = report_print_summary(&report, stderr)) == 0)
         note("for the rest, run 'gpureel report %s'", ending->membership->label);
     if (r == -ENOMEM)
-        note("no memory for a summary");
+        fputs(OUT_OF_MEMORY_LINE, stderr);
 }
 
 /* Gives 1 if this command has ended the run, and 0 if the run goes on without it. */
@@ -148,33 +157,42 @@ static int ending_write_copy(struct ending *ending, struct reel_copy *copy, bool
 }
 
 /* Gives the exit status, unless the exit timer ends the process first. */
-static int run_conclude(const struct invocation *invocation, struct run_membership *membership,
-                        struct command *command, struct reel_copy *copy)
+static int run_conclude(struct ending *ending, struct reel_copy *copy)
 {
-    bool quiet = invocation_has(invocation, &option_quiet), copies = copy->path;
-    struct ending ending = {membership, command, .quiet = quiet,
-                            .json = !quiet && invocation_has(invocation, &option_json)};
-    int status = command->status;
+    struct run_membership *membership = ending->membership;
+    struct command *command = ending->command;
+    bool copies = copy->path;
 
     /* A rank that started after the run had ended would begin another, in another file. */
     if (copies && copy->joins)
         membership->ranks = launcher_ranks_on_host();
-    membership_send_leave(membership, status, command->ended_at + EXIT_TIMEOUT_NS);
-    if (!copies && !ending_limit(&ending, command->ended_at, status, DAEMON_LATE))
-        return status;
+    membership_send_leave(membership, command->status, command->ended_at + EXIT_TIMEOUT_NS);
+    if (!copies && !ending_limit(ending, command->ended_at, DAEMON_LATE))
+        return command->status;
     command_deinit(command);
-    int ended = ending_await_leave(&ending);
+    int ended = ending_await_leave(ending);
 
     if (copies) {
         bool daemon_answers = ended >= 0 || connection_is_open(membership->connection);
-        if (ending_write_copy(&ending, copy, daemon_answers) < 0 && status == 0)
-            status = EXIT_RUN_FAILURE;
+        ending->owes_copy = ending_write_copy(ending, copy, daemon_answers) < 0;
     }
-    if (ended > 0 && !quiet &&
-        (!copies || ending_limit(&ending, clock_now(), status, SUMMARY_LATE)))
-        summary_print(&ending);
-    opened_reels_deinit(&ending.reels);
-    return status;
+    if (ended > 0 && !ending->quiet && (!copies || ending_limit(ending, clock_now(), SUMMARY_LATE)))
+        summary_print(ending);
+    opened_reels_deinit(&ending->reels);
+    return ending_status(ending);
+}
+
+/* Running out of memory costs the summary and the copy, but the command runs to its end. */
+static int run_finish_without_memory(void *context)
+{
+    const struct ending *ending = context;
+    struct command *command = ending->command;
+    while (command_tend(command))
+        poll(&(struct pollfd){.fd = command->events, .events = POLLIN}, 1,
+             clock_poll_timeout(command_next_check(command)));
+    if (command->interrupted)
+        command_pass_interrupt_up();
+    return ending_status(ending);
 }
 
 static int run_record(const struct invocation *invocation, struct connection *connection,
@@ -198,9 +216,14 @@ static int run_record(const struct invocation *invocation, struct connection *co
         membership_send_leave(&membership, EXIT_RUN_FAILURE, clock_now() + EXIT_TIMEOUT_NS);
         return r;
     }
+
+    bool quiet = invocation_has(invocation, &option_quiet);
+    struct ending ending = {&membership, command, .quiet = quiet, .owes_copy = copy->path,
+                            .json = !quiet && invocation_has(invocation, &option_json)};
+    allocation_on_failure(run_finish_without_memory, &ending);
     reel_copy_start_standby(copy, connection, &membership.ref, command->pid);
     membership_attend(&membership, command);
-    r = run_conclude(invocation, &membership, command, copy);
+    r = run_conclude(&ending, copy);
     if (command->interrupted)
         command_pass_interrupt_up();
     return r;

@@ -3,6 +3,7 @@
 #include <locale.h>
 #include <poll.h>
 
+#include "ctl/commands/cli/allocation.h"
 #include "ctl/commands/cli/entry.h"
 #include "ctl/commands/top/top.h"
 #include "ctl/commands/verbs.h"
@@ -98,6 +99,12 @@ static int top_loop(struct top *top)
     return r;
 }
 
+static int terminal_restore(void *unused __attribute__((unused)))
+{
+    endwin();
+    return EXIT_FAILURE;
+}
+
 static int top_show(struct top *top)
 {
     SCREEN *screen = newterm(NULL, stdout, stdin);
@@ -105,6 +112,7 @@ static int top_show(struct top *top)
         return fail(-EINVAL,
                     "no terminal is known as '%s'; correct TERM, or use 'gpureel top | cat'",
                     getenv("TERM") ?: "");
+    allocation_on_failure(terminal_restore, NULL);
     cbreak();
     noecho();
     keypad(stdscr, TRUE);

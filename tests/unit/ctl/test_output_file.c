@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "ctl/render/output_file.h"
+#include "proto/base/array.h"
 #include "tests/unit/unit.h"
 
 /* Every test runs twice: the second time, as on a network file system. */
