@@ -35,6 +35,7 @@ add_library(daemon STATIC
     pools/pool_work.c
     pools/state_times.c
     pools/ticks.c
+    pools/timeline.c
     process_info.c
     service/call.c
     service/call_find.c
@@ -58,25 +59,27 @@ add_library(daemon STATIC
     service/systemd_watchdog.c
     sessions/frames.c
     sessions/member.c
-    sessions/placement.c
     sessions/recorded_notices.c
     sessions/recorded_series.c
     sessions/recovery.c
     sessions/reel_output.c
-    sessions/retention.c
     sessions/run.c
     sessions/run_gpus.c
     sessions/run_step.c
     sessions/run_table.c
     sessions/standing.c
-    sessions/timeline.c
+    sessions/usage.c
     storage/claims.c
     storage/compact.c
+    storage/disk.c
     storage/free_space.c
+    storage/query.c
+    storage/replay.c
+    storage/retention.c
+    storage/run_files.c
     storage/standby.c
     storage/store.c
-    storage/write_job.c
-    storage/writer.c)
+    storage/write_job.c)
 target_compile_definitions(daemon PRIVATE GPUREEL_SAMPLER="${GPUREEL_HELPER_DIR}/gpureel-sampler")
 target_link_libraries(daemon PUBLIC proto_reel PkgConfig::SYSTEMD PkgConfig::INIH Threads::Threads)
 

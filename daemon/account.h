@@ -13,9 +13,10 @@ struct account {
     int64_t sessions;
     int64_t mapped;   /* bytes of pools */
     int64_t buffered; /* bytes of unfinished requests and unread replies */
-    int64_t disk;     /* bytes of reels; see run_table_account */
+    int64_t disk;     /* bytes of reels; see sessions/usage.h */
     int64_t runs;
-    bool disk_counted;
+    struct disk_usage *usage; /* NULL until the reels are first counted */
+    bool creating;            /* a run of the user's is being created, so others wait */
     int64_t event_credit, credited_at;
     int64_t paid_at;     /* when the time spent on their requests will have been made up for */
     int64_t rests_until; /* their requests wait until then */

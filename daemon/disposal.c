@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "proto/base/clock.h"
@@ -51,30 +52,32 @@ bool disposal_is_busy(struct disposal *disposal)
     return disposal->count == DISPOSALS_MAX;
 }
 
+/* A plain close would free the number, and a storage thread could take it before the caller has
+ * seen that. So the descriptor is replaced, which blocks only after the replacement shows. The raw
+ * call keeps thread sanitizers from taking the caller's close for a race. */
 static void *disposal_run(void *argument)
 {
-    int fd = *(int *)argument;
+    const int *fds = argument;
+    syscall(SYS_dup3, fds[1], fds[0], 0);
     free(argument);
-    close(fd);
     return NULL;
 }
 
-void disposal_take(struct disposal *disposal, int fd)
+void disposal_take(struct disposal *disposal, int fd, int harmless)
 {
-    int *argument = malloc(sizeof(*argument));
-    if (argument)
-        *argument = fd;
-    if (argument &&
-        pthread_create(&disposal->threads[disposal->count], NULL, disposal_run, argument) == 0) {
-        disposal->count++;
-    } else {
-        free(argument);
-        close(fd);
+    int *fds = malloc(2 * sizeof(*fds));
+    if (fds) {
+        fds[0] = fd;
+        fds[1] = harmless;
     }
-
-    /* A close gives up the number before it blocks, and no other thread keeps a new descriptor. */
-    while (fcntl(fd, F_GETFD) >= 0)
-        sched_yield();
+    if (fds && pthread_create(&disposal->threads[disposal->count], NULL, disposal_run, fds) == 0) {
+        disposal->count++;
+        while (fcntl(fd, F_GETFD) == FD_CLOEXEC)
+            sched_yield();
+    } else {
+        free(fds);
+    }
+    close(fd);
 }
 
 void disposal_deinit(struct disposal *disposal)

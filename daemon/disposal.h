@@ -31,7 +31,8 @@ struct disposal {
 /* Whether it can take no more. */
 bool disposal_is_busy(struct disposal *disposal);
 
-/* Takes `fd`, which is gone from the process on return, so that no child inherits the wait. The
- * disposal must not be busy. */
-void disposal_take(struct disposal *disposal, int fd);
+/* Takes `fd`, which is gone from the process on return, so that no child inherits the wait. It
+ * has FD_CLOEXEC, and `harmless` is any descriptor whose closing cannot block. The disposal must
+ * not be busy. */
+void disposal_take(struct disposal *disposal, int fd, int harmless);
 void disposal_deinit(struct disposal *disposal);

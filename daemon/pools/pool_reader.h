@@ -12,7 +12,7 @@
 #include "daemon/pools/pool_work.h"
 #include "daemon/pools/state_times.h"
 #include "daemon/pools/ticks.h"
-#include "daemon/sessions/timeline.h"
+#include "daemon/pools/timeline.h"
 #include "proto/column.h"
 #include "proto/pool.h"
 

@@ -1,13 +1,56 @@
 #include "daemon/service/call.h"
 
 #include "daemon/service/relay.h"
-#include "daemon/sessions/frames.h"
 
 /* A sampler that hangs in its first readings delays a run by this much, and then leaves a gap. */
 #define FIRST_SAMPLES_WAIT_NS (5 * NS_PER_S)
 
+static void call_on_queried(void *context)
+{
+    struct call *call = context;
+    run_table_resume(call->run_table, &call->query.recovery);
+}
+
+/* Creation has a queue of its own for each owner, so that an owner's flood of other requests cannot
+ * keep a locked session from starting. */
+int call_query(struct call *call, enum query_kind kind)
+{
+    struct run_table *run_table = call->run_table;
+    struct query *query = &call->query;
+    if (call->queried & 1u << kind)
+        return query->errors[kind];
+
+    call->queried |= 1u << kind;
+    query->job = (struct disk_job){.done = call_on_queried, .context = call};
+    query->kind = kind;
+    query->key = call->key;
+    query->recovery.boot = run_table->boot;
+    const void *queue = kind == QUERY_CREATE ? &call->creating->creating
+                        : query->held        ? &run_table->write_scratch
+                                             : run_table_queue(run_table, call->caller->account);
+    disk_submit(&run_table->disk, &query->job, queue, query_perform);
+    return -EINPROGRESS;
+}
+
+void call_forget_query(struct call *call, enum query_kind kind)
+{
+    call->queried &= ~(1u << kind);
+}
+
+void call_end_creation(struct call *call)
+{
+    if (!call->creating)
+        return;
+    TAKE(call->creating)->creating = false;
+    if (call->selection.counter_set)
+        call->run_table->counters_pending = false;
+    call_forget_query(call, QUERY_CREATE);
+}
+
 void call_deinit(struct call *call)
 {
+    call_end_creation(call);
+    query_deinit(&call->query);
     call->run_table->wants_changed |= call->wants_selection;
     if (call->pool)
         call->caller->account->mapped -= (int64_t)POOL_BYTES;
@@ -42,30 +85,25 @@ const char *call_keep_text(struct call *call, struct buffer *buffer)
     return (const char *)buffer->data;
 }
 
-static int call_refuse_unwritten(struct call *call, int error)
+static int call_report_writing(struct call *call, int outcome)
 {
+    if (outcome == 0 || outcome == -EINPROGRESS)
+        return outcome ?: call_describe_session(call);
+
     CLEANUP(buffer_deinit) struct buffer cause = {0};
-    frames_explain_loss(call->run, error, &cause);
+    frames_explain_loss(call->run, outcome, &cause);
     return FAIL(&call->why, -ENOSPC, "done, but not yet in the reel of %s@%jd: %s",
                 call->run->key.ref.name, (intmax_t)call->run->key.ref.run, buffer_text(&cause));
 }
 
 int call_await_frame(struct call *call)
 {
-    int r = call->run->phase == RUN_DONE ? 0 : reel_output_outcome(&call->run->output, call->frame);
-    if (r == 0)
-        return call_describe_session(call);
-    return r == -EINPROGRESS ? r : call_refuse_unwritten(call, r);
+    return call_report_writing(call, frames_outcome(call->run, call->frame));
 }
 
 int call_await_end(struct call *call)
 {
-    const struct live_run *run = call->run;
-    if (run->phase == RUN_DONE || (run->ended && !run->output.busy && !run->output.due))
-        return call_describe_session(call);
-    if (run->phase == RUN_CLOSING && run->output.error && !run->output.busy && !run->output.due)
-        return call_refuse_unwritten(call, run->output.error);
-    return -EINPROGRESS;
+    return call_report_writing(call, frames_end_outcome(call->run));
 }
 
 void call_sample(struct call *call)
@@ -121,8 +159,7 @@ int call_describe(struct call *call, const struct stored_run *stored, struct liv
     if (run && run->phase != RUN_DONE) {
         struct buffer warning = {0};
         frames_explain_trouble(run, &warning);
-        if (run->placement.error)
-            status->size = run->output.job.files.size;
+        status->size = run->output.size;
         status->warning = call_keep_text(call, &warning);
     }
     return run && run->phase == RUN_LIVE ? call_describe_live(call, run, status) : 0;
@@ -130,7 +167,9 @@ int call_describe(struct call *call, const struct stored_run *stored, struct liv
 
 int call_describe_session(struct call *call)
 {
-    struct stored_run stored = {.key = call->run ? call->run->key : call->key};
-    (void)store_find(&call->run_table->store, &stored);
+    const struct live_run *run = call->run;
+    struct stored_run stored = call->query.found;
+    if (run)
+        stored = (struct stored_run){run->key, run->output.size, run->output.written_unix_ns};
     return call_describe(call, &stored, call->run, &call->reply.session);
 }

@@ -1,12 +1,12 @@
 /* One request on its way to a reply.
  *
  * A handler that must wait, for a sampler or for the disk, gives -EINPROGRESS. It is then called
- * again on each pass of the main loop, and finds its place by `step`. No other request from that
- * peer is read meanwhile. */
+ * again on each pass of the main loop, except while its query is with a storage thread, and finds
+ * its place by `step`. No other request from that peer is read meanwhile. */
 #pragma once
 
 #include "daemon/service/gpu_access.h"
-#include "daemon/sessions/run.h"
+#include "daemon/sessions/frames.h"
 
 struct monitor_cursor {
     int64_t serial; /* of a series */
@@ -58,7 +58,12 @@ struct call {
     int64_t start_by;     /* on our clock */
     int64_t sync;
     uint64_t frame;
-    note_array warnings; /* notes that a new run keeps in its reel */
+    struct query query;
+    unsigned queried;         /* a bit for each kind that has been submitted */
+    uint64_t count;           /* of the owner's reels, which an "open" waits for; or 0 */
+    unsigned suffix;          /* the last that was tried to make the name unique */
+    struct account *creating; /* the owner whose `creating` this call has set */
+    note_array warnings;      /* notes that a new run keeps in its reel */
 
     struct reply reply; /* its lists may point into these: */
     note_array notes;
@@ -69,6 +74,16 @@ struct call {
 };
 
 void call_deinit(struct call *call);
+
+/* The first time for each kind, it submits the query about `key` and gives -EINPROGRESS. From then
+ * on it gives that query's outcome, so a handler can start from its top again. */
+int call_query(struct call *call, enum query_kind kind);
+
+/* The next call_query of that kind asks anew. */
+void call_forget_query(struct call *call, enum query_kind kind);
+
+/* Lets other calls create runs of the owner again. */
+void call_end_creation(struct call *call);
 
 /* Zeroed memory that lasts until the reply is sent; NULL if there is none. */
 void *call_allocate(struct call *call, size_t count, size_t size);
@@ -87,9 +102,9 @@ int call_resolve_user(struct call *call);
 /* The same, and checks the name and run into `key.ref`. */
 int call_resolve_key(struct call *call);
 
-/* Resolves the request to a run that exists: `stored` is its reel, and `call->run` is set while it
- * is still in the run table. */
-int call_find_run(struct call *call, struct stored_run *stored);
+/* Resolves the request to a run that exists: `call->run` is set if the run is still in the run
+ * table, and otherwise `query.found` is its reel. */
+int call_find_run(struct call *call);
 
 /* The same for a run that must be live. */
 int call_find_live_run(struct call *call);
@@ -117,5 +132,5 @@ const char *call_keep_text(struct call *call, struct buffer *buffer);
 int call_describe(struct call *call, const struct stored_run *stored, struct live_run *run,
                   struct run_status *status);
 
-/* Describes `call->run`, or else the reel of `call->key`, in the reply. */
+/* Describes `call->run`, or else `query.found`, in the reply. */
 int call_describe_session(struct call *call);

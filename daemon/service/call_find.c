@@ -1,7 +1,6 @@
 /* The part of call.h that tells who is asking, and about which run. */
 #include "daemon/service/call.h"
 
-#include "daemon/sessions/frames.h"
 #include "proto/base/text.h"
 
 bool call_is_from_group(const struct call *call, gid_t wanted)
@@ -43,25 +42,6 @@ int call_resolve_user(struct call *call)
     return 0;
 }
 
-static bool call_names_run_of(const struct call *call, uid_t uid)
-{
-    struct stored_run stored = {.key = {.uid = uid, .ref = call->key.ref}};
-    return store_find(&call->run_table->store, &stored) == 0;
-}
-
-/* Finds any user who has a run of the name and number in `call->key`. */
-static bool call_find_owner(const struct call *call, uid_t *owner)
-{
-    CLEANUP(array_cleanup) uid_array users = {0};
-    (void)store_list_users(&call->run_table->store, &users);
-    ARRAY_FOREACH(uid, &users)
-        if (call_names_run_of(call, *uid)) {
-            *owner = *uid;
-            return true;
-        }
-    return false;
-}
-
 int call_resolve_key(struct call *call)
 {
     const struct request *request = &call->request;
@@ -77,67 +57,59 @@ int call_resolve_key(struct call *call)
 
     /* All runs in a private daemon's folder are one person's, whose uid is 0 in some containers. */
     bool may_begin = text_equal(request->type, "open") && !request->run;
-    if (r == 0 && store_is_private(&call->run_table->store) && call_is_from_admin(call) &&
-        !request->user && !may_begin && !call_names_run_of(call, call->key.uid))
-        call_find_owner(call, &call->key.uid);
+    if (r < 0 || !call->run_table->is_private || !call_is_from_admin(call) || request->user ||
+        may_begin || run_table_find(call->run_table, &call->key))
+        return r;
+    if ((r = call_query(call, QUERY_OWNER)) == 0 && call->query.owner.set)
+        call->key.uid = (uid_t)call->query.owner.value;
     return r;
 }
 
-/* It tells nothing of sessions that the caller may not list. */
+/* The message tells nothing of sessions that the caller may not list. */
 static int call_refuse_unknown(struct call *call)
 {
     const struct session_ref *ref = &call->key.ref;
-    CLEANUP(array_cleanup) stored_run_array runs = {0};
-    (void)store_list(&call->run_table->store, call->key.uid, &runs);
-
-    struct nearest name = {.word = ref->name};
-    int64_t run = 0;
-    ARRAY_FOREACH(stored, &runs) {
-        const struct session_ref *other = &stored->key.ref;
-        nearest_offer(&name, other->name);
-        if (strcmp(other->name, ref->name) == 0 &&
-            (!run || llabs(other->run - ref->run) <= llabs(run - ref->run)))
-            run = other->run;
-    }
+    const struct query *query = &call->query;
+    int64_t run = query->nearest.run;
     if (run)
         return FAIL(&call->why, -ENOENT, "no run %s@%jd; the nearest is %s@%jd", ref->name,
                     (intmax_t)ref->run, ref->name, (intmax_t)run);
-    if (call_is_from_admin(call) && !call->request.user && call_find_owner(call, &(uid_t){0}))
+    if (query->any_owner && query->owner.set)
         return FAIL(&call->why, -ENOENT,
                     "'%s' is another user's session; name its owner with --user", ref->name);
-    if (name.best)
+    if (*query->nearest.name)
         return FAIL(&call->why, -ENOENT,
                     "no session '%s'; did you mean '%s'? `gpureel list` shows them all", ref->name,
-                    name.best);
+                    query->nearest.name);
     return FAIL(&call->why, -ENOENT,
                 "no session '%s', nor any other; begin one with `gpureel run` or `gpureel start`",
                 ref->name);
 }
 
-int call_find_run(struct call *call, struct stored_run *stored)
+/* A run in the table needs no disk, so a pause or a mark takes effect at once. */
+int call_find_run(struct call *call)
 {
     int r = call_resolve_key(call);
     if (r < 0)
         return r;
 
-    run_table_refresh(call->run_table);
+    const struct run_key *found = &call->query.found.key;
     struct live_run *run = run_table_find(call->run_table, &call->key);
-    *stored = (struct stored_run){.key = run ? run->key : call->key};
-    r = store_find(&call->run_table->store, stored);
+    call->query.any_owner = call_is_from_admin(call) && !call->request.user;
+    if (!run && (r = call_query(call, QUERY_FIND)) == -EINPROGRESS)
+        return r;
 
     /* The name's latest run may have stopped, and still be waiting for its files. */
     struct live_run *newest =
         run || call->key.ref.run ? NULL : run_table_find_newest(call->run_table, &call->key);
-    if (newest && (r < 0 || newest->key.ref.run > stored->key.ref.run)) {
+    if (newest && (r < 0 || newest->key.ref.run >= found->ref.run))
         run = newest;
-        *stored = (struct stored_run){.key = run->key};
-    }
     if (r == -ENOENT && !run)
         return call_refuse_unknown(call);
     if (r < 0 && !run)
         return FAIL(&call->why, r, "cannot look up '%s': %s", call->key.ref.name, strerror(-r));
 
-    call->key = stored->key;
+    call->key = run ? run->key : *found;
     run = run_table_find(call->run_table, &call->key);
     call->run = run ? run_ref(run) : NULL;
     return 0;
@@ -145,8 +117,7 @@ int call_find_run(struct call *call, struct stored_run *stored)
 
 int call_find_live_run(struct call *call)
 {
-    struct stored_run stored;
-    int r = call_find_run(call, &stored);
+    int r = call_find_run(call);
     if (r < 0)
         return r;
     if (!call->run || call->run->phase != RUN_LIVE)

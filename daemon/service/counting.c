@@ -42,6 +42,8 @@ int counting_check(struct call *call, const struct selection *selection, const s
         return 0;
     if (refusal)
         return FAIL(&call->why, -EPERM, "%s", refusal);
+    if (call->run_table->counters_pending)
+        return -EINPROGRESS;
 
     ARRAY_FOREACH(slot, &call->run_table->runs) {
         const struct live_run *run = *slot;

@@ -7,7 +7,7 @@
 const char *counting_refusal(const struct call *call);
 
 /* Refuses a selection whose counters the caller may not have, or that another run than `own` has in
- * a different set. Gives -EINPROGRESS while such a run is just ending. */
+ * a different set. Gives -EINPROGRESS while such a run is just ending, or may be beginning. */
 int counting_check(struct call *call, const struct selection *selection,
                    const struct live_run *own);
 

@@ -42,16 +42,16 @@ static int listener_bind(struct listener *listener, const char *path, struct buf
     if (r < 0)
         return r;
 
-    /* Anyone who can reach the socket may connect: access goes by credentials. The writer thread
-     * makes no files, so changing the mask for a moment is safe. */
+    /* Anyone who can reach the socket may connect: access goes by credentials. Other threads give
+     * their files exact modes, so clearing the mask for a moment is safe. */
     mode_t mask = umask(0);
     if (copy)
         (void)mkdir(dirname(copy), 0755);
-    umask(0111);
     r = wire_listen(path);
     umask(mask);
     if (r < 0)
         return FAIL(why, r, "cannot listen at %s: %s; choose another --socket", path, strerror(-r));
+    (void)chmod(path, 0666);
     *listener = (struct listener){.fd = r, .own_path = strdup(path)};
     (void)lstat(path, &listener->file);
     return 0;

@@ -9,12 +9,19 @@
 #include "daemon/service/listener.h"
 #include "daemon/service/peer.h"
 #include "daemon/service/systemd_watchdog.h"
-#include "daemon/storage/claims.h"
 
 #define ACCEPTS_PER_TURN 64
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
 #define IDLE_EXIT_NS (3 * NS_PER_S)
 #define PARTING_MAX_NS (10 * NS_PER_S)
+
+/* The socket may have gone with the state folder, as that of a private daemon does. */
+struct rebinding {
+    struct disk_job job;
+    const struct listener *old;
+    const char *path;
+    struct listener fresh;
+};
 
 struct manager {
     const struct settings *settings;
@@ -22,13 +29,14 @@ struct manager {
     sd_event *event;
     sd_event_source *timer, *listener_source;
     struct listener listener;
+    struct rebinding rebinding;
     struct systemd_watchdog watchdog;
     struct hardware hardware;
     struct run_table run_table;
 
     ARRAY_OF(struct peer *) peers;
     uint64_t connections;
-    bool knocked;      /* a connection waits to be accepted */
+    bool connection_waits;
     int64_t accept_at; /* while descriptors have run out */
     uint64_t generation;
     bool stop_asked, reload_asked;
@@ -58,17 +66,17 @@ static int manager_on_timer(sd_event_source *source __attribute__((unused)),
     return 0;
 }
 
-static int manager_on_knock(sd_event_source *source __attribute__((unused)),
-                            int fd __attribute__((unused)), uint32_t events __attribute__((unused)),
-                            void *argument)
+static int manager_on_connection(sd_event_source *source __attribute__((unused)),
+                                 int fd __attribute__((unused)),
+                                 uint32_t events __attribute__((unused)), void *argument)
 {
-    ((struct manager *)argument)->knocked = true;
+    ((struct manager *)argument)->connection_waits = true;
     return 0;
 }
 
 static void manager_accept(struct manager *manager, int most, struct alarm *alarm)
 {
-    manager->knocked = false;
+    manager->connection_waits = false;
     for (int i = 0; i < most; i++) {
         struct peer *peer;
         int fd = accept4(manager->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -87,7 +95,7 @@ static void manager_accept(struct manager *manager, int most, struct alarm *alar
 static void manager_step_peers(struct manager *manager, struct alarm *alarm)
 {
     bool sweep = manager->run_table.sweep_asked;
-    if (manager->knocked || sweep)
+    if (manager->connection_waits || sweep)
         manager_accept(manager, sweep ? SOMAXCONN : ACCEPTS_PER_TURN, alarm);
     if (manager->accept_at && alarm_due(alarm, manager->accept_at)) {
         manager->accept_at = 0;
@@ -95,18 +103,20 @@ static void manager_step_peers(struct manager *manager, struct alarm *alarm)
     }
 
     size_t kept = 0;
+    bool undecided = false;
     ARRAY_FOREACH(slot, &manager->peers) {
         struct peer *peer = *slot;
-        peer->stirred |= sweep && !peer->caller.run;
+        peer->ready |= sweep && !peer->caller.run;
         peer_step(peer, alarm);
-        if (peer->closed)
+        undecided |= peer_may_be_joining(peer);
+        if (peer_is_over(peer))
             peer_free(peer);
         else
             manager->peers.items[kept++] = peer;
     }
     manager->peers.count = kept;
-    manager->run_table.sweeps += sweep;
-    manager->run_table.sweep_asked = false;
+    manager->run_table.sweeps += sweep && !undecided;
+    manager->run_table.sweep_asked &= undecided || !sweep;
 }
 
 /* Says whether a run or a request relies on the hardware. */
@@ -169,7 +179,7 @@ static void manager_reload(struct manager *manager)
         log_line(LOG_ERR, "%s; the old settings stay", buffer_text(&why));
         return;
     }
-    manager->run_table.retention_at = 0;
+    manager->run_table.retention.due_at = 0;
     log_line(LOG_INFO, "reloaded the configuration");
 }
 
@@ -186,37 +196,49 @@ static void manager_consider_rest(struct manager *manager, struct alarm *alarm)
     }
 }
 
-/* The socket may have gone with the state folder, as that of a private daemon does. */
-static void manager_listen_anew(struct manager *manager)
+static void rebinding_perform(struct disk_job *job, const struct store *store)
 {
-    const struct store *store = &manager->run_table.store;
+    struct rebinding *rebinding = (struct rebinding *)job;
     CLEANUP(buffer_deinit) struct buffer why = {0};
     AUTO_FREE char *own =
         store_is_private(store) ? private_folder_socket(store->path, &store->id) : NULL;
     log_line(LOG_WARNING, "%s was removed or replaced, and is in use again", store->path);
 
-    struct listener fresh = {.fd = -1};
-    int r = listener_replace(&manager->listener, &fresh, own ?: manager->settings->socket, &why);
+    int r = listener_replace(rebinding->old, &rebinding->fresh, own ?: rebinding->path, &why);
     if (r < 0)
         log_line(LOG_ERR, "%s", buffer_text(&why));
-    if (r <= 0)
+    if (r > 0 && own)
+        store_announce(store);
+}
+
+static void manager_on_rebound(void *context)
+{
+    struct manager *manager = context;
+    const struct listener *fresh = &manager->rebinding.fresh;
+    if (fresh->fd < 0)
         return;
-    sd_event_source_set_io_fd(manager->listener_source, fresh.fd);
-    listener_close(&manager->listener);
-    manager->listener = fresh;
-    if (own)
-        claims_link_socket(store);
+    if (manager->listener_source)
+        sd_event_source_set_io_fd(manager->listener_source, fresh->fd);
+    free(manager->listener.own_path);
+    close(manager->listener.fd);
+    manager->listener = *fresh;
 }
 
 /* In the service's sandbox only systemd can make the state folder, which it does at a start. */
 static void manager_follow_store(struct manager *manager)
 {
     struct run_table *run_table = &manager->run_table;
-    if (manager->reopenings != run_table->store.reopenings)
-        manager_listen_anew(manager);
-    manager->reopenings = run_table->store.reopenings;
-    if (run_table->store_error == -EROFS && getenv("STATE_DIRECTORY") &&
-        run_table_can_leave(run_table))
+    struct disk *disk = &run_table->disk;
+    struct rebinding *rebinding = &manager->rebinding;
+    if (manager->reopenings != disk->reopenings && !rebinding->job.busy) {
+        manager->reopenings = disk->reopenings;
+        *rebinding = (struct rebinding){.job = {.done = manager_on_rebound, .context = manager},
+                                        .old = &manager->listener,
+                                        .path = manager->settings->socket,
+                                        .fresh.fd = -1};
+        disk_submit(disk, &rebinding->job, rebinding, rebinding_perform);
+    }
+    if (disk->folder_error == -EROFS && getenv("STATE_DIRECTORY") && run_table_can_leave(run_table))
         manager->stop_asked = manager->restart_asked = true;
 }
 
@@ -265,7 +287,8 @@ static void manager_part(struct manager *manager)
 {
     sd_notify(false, "STOPPING=1");
     manager->listener_source = sd_event_source_disable_unref(manager->listener_source);
-    listener_close(&manager->listener);
+    if (!manager->rebinding.job.busy)
+        listener_close(&manager->listener);
     ARRAY_FOREACH(peer, &manager->peers)
         sd_event_source_set_enabled((*peer)->source, SD_EVENT_OFF);
 
@@ -316,14 +339,12 @@ static int manager_start(struct manager *manager, struct buffer *why)
         (r = listener_open(&manager->listener, settings->socket, why)) < 0)
         return r;
     r = sd_event_add_io(manager->event, &manager->listener_source, manager->listener.fd, EPOLLIN,
-                        manager_on_knock, manager);
+                        manager_on_connection, manager);
     if (r < 0)
         return FAIL(why, r, "cannot watch the socket: %s", strerror(-r));
 
-    if (store_is_private(&manager->run_table.store)) {
-        claims_remove_dead_daemons(&manager->run_table.store);
-        claims_link_socket(&manager->run_table.store);
-    }
+    if (manager->run_table.is_private)
+        store_announce(&manager->run_table.disk.store);
     systemd_watchdog_init(&manager->watchdog);
     manager->busy_at = clock_now();
     sd_notify(false, "READY=1");
@@ -334,6 +355,7 @@ static int manager_start(struct manager *manager, struct buffer *why)
 
 static void manager_deinit(struct manager *manager)
 {
+    run_table_close(&manager->run_table);
     ARRAY_FOREACH(peer, &manager->peers)
         peer_free(*peer);
     ARRAY_FREE(&manager->peers);
@@ -349,13 +371,12 @@ static void manager_deinit(struct manager *manager)
 int manager_run(const struct settings *settings)
 {
     CLEANUP(buffer_deinit) struct buffer why = {0};
-    AUTO_CLOSE int presence =
-        *settings->private_id.text ? claims_enter_folder(settings->state_dir) : -1;
+    AUTO_CLOSE int presence = *settings->private_id.text ? store_enter(settings->state_dir) : -1;
     struct manager manager = {.settings = settings, .listener.fd = -1};
     manager.run_table = (struct run_table){
         .config = &manager.config,
         .hardware = &manager.hardware,
-        .store = {.fd = -1, .lock = -1, .id = settings->private_id},
+        .disk = DISK_INIT(settings->private_id),
         .simulated = settings->simulate,
     };
 

@@ -23,9 +23,10 @@ void omissions_note_traces(const struct call *call)
 static void run_note_refusal(struct live_run *run, const struct process_info *process,
                              const char *reason)
 {
-    if (run->phase != RUN_LIVE || run->refusal_noted || !reel_output_has_room(&run->output))
+    if (run->phase != RUN_LIVE || run->processes.refusal_noted ||
+        !reel_output_has_room(&run->output))
         return;
-    run->refusal_noted = true;
+    run->processes.refusal_noted = true;
     struct refusal_record record = {.time = clock_now(),
                                     .pid = process->pids[0],
                                     .name = process->known ? process->name : NULL,
@@ -42,7 +43,7 @@ void omissions_note_refusal(const struct call *call)
         call->key.uid != call->caller->account->uid)
         return;
     struct live_run *run = run_table_find(call->run_table, &call->key);
-    if (!run || run->refusal_noted)
+    if (!run || run->processes.refusal_noted)
         return;
     struct process_info process;
     process_info_read(&process, call->caller->pid);
@@ -62,7 +63,7 @@ void omissions_note_turned_away(struct run_table *run_table, const struct caller
 {
     struct process_info process = {0};
     ARRAY_FOREACH(run, &run_table->runs) {
-        if ((*run)->owner != caller->account || (*run)->refusal_noted || !caller->pid)
+        if ((*run)->owner != caller->account || (*run)->processes.refusal_noted || !caller->pid)
             continue;
         if (process.depth == 0)
             process_info_read(&process, caller->pid);

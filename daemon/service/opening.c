@@ -5,6 +5,7 @@
 
 #include "daemon/service/counting.h"
 #include "daemon/service/labels.h"
+#include "daemon/sessions/usage.h"
 #include "proto/base/text.h"
 
 /* How long a process may have been recording on its own before we get to its request. */
@@ -34,23 +35,25 @@ static int opening_check_until_pid(struct call *call)
 static int opening_check_limits(struct call *call)
 {
     const struct config *config = call->run_table->config;
-    struct account *owner = run_table_account(call->run_table, call->key.uid);
+    struct account *owner = accounts_get(&call->run_table->accounts, call->key.uid);
     if (!owner)
         return -ENOMEM;
+    if (!usage_is_counted(call->run_table, owner, call->count))
+        return -EINPROGRESS;
 
     /* Runs that wait for a full disk must not keep jobs from starting. */
-    if (owner->sessions >= config->sessions)
-        run_table_drop_unwritten(call->run_table, owner);
+    if (owner->sessions >= config->sessions && run_table_drop_unwritten(call->run_table, owner))
+        return -EINPROGRESS;
     if (owner->sessions >= config->sessions)
         return FAIL(&call->why, -EDQUOT,
                     "%s has %jd live sessions, which is the limit; stop one, or have `sessions` "
                     "raised in gpureeld.conf",
                     owner->name, (intmax_t)owner->sessions);
-    if (owner->disk >= config->disk || owner->runs >= config->runs) {
-        /* An administrator may have deleted files by hand. */
-        run_table_refresh(call->run_table);
-        run_table_recount(call->run_table, owner);
-    }
+
+    /* An administrator may have deleted files by hand. */
+    if ((owner->disk >= config->disk || owner->runs >= config->runs) && !call->count &&
+        (call->count = usage_recount(call->run_table, owner)))
+        return -EINPROGRESS;
     if (owner->disk >= config->disk)
         return FAIL(
             &call->why, -EDQUOT,
@@ -116,21 +119,44 @@ static struct header_record opening_header(struct call *call, const struct accou
     };
 }
 
+static void opening_try_next_name(struct call *call)
+{
+    snprintf(call->key.ref.name, sizeof(call->key.ref.name), "%.*s-%u",
+             SESSION_NAME_MAX - SUFFIX_ROOM, call->request.name, (2 + call->suffix++) % 1000000);
+}
+
+void opening_pick_free_name(struct call *call)
+{
+    while (run_table_find(call->run_table, &call->key))
+        opening_try_next_name(call);
+}
+
 /* Only the store can tell for certain that a name is not live at another private daemon. A joiner
  * comes to us when it cannot use that daemon, and then gets a run of its own. */
-static int opening_create_reel(struct call *call, struct reel_files *files)
+static int opening_create_reel(struct call *call, struct account *owner)
 {
-    const struct request *request = &call->request;
-    for (unsigned suffix = 2;; suffix++) {
-        call->key.ref.run = RUN_LATEST;
-        int r = run_table_find(call->run_table, &call->key)
-                    ? -EEXIST
-                    : store_create(&call->run_table->store, &call->key, !request->join, files);
-        if (r != -EEXIST || !request->unique)
-            return r;
-        snprintf(call->key.ref.name, sizeof(call->key.ref.name), "%.*s-%u",
-                 SESSION_NAME_MAX - SUFFIX_ROOM, request->name, suffix % 1000000);
+    struct run_table *run_table = call->run_table;
+    if (!call->creating) {
+        call->creating = owner;
+        owner->creating = true;
+        run_table->counters_pending |= call->selection.counter_set != NULL;
+        call->query.creation =
+            (struct store_creation){run_table_last_number(run_table, &call->key),
+                                    run_table->config->keep_free, !call->request.join};
     }
+    int r = call_query(call, QUERY_CREATE);
+    if (r == -EINPROGRESS)
+        return r;
+
+    /* Calls that were stepped before this one in the pass may have been waiting for it. */
+    call_end_creation(call);
+    alarm_again(call->alarm);
+    if (r == 0)
+        call->key = call->query.found.key;
+    if (r != -EEXIST || !call->request.unique)
+        return r;
+    opening_try_next_name(call);
+    return -EINPROGRESS;
 }
 
 int opening_create_run(struct call *call)
@@ -139,11 +165,11 @@ int opening_create_run(struct call *call)
     sd_id128_t id;
     char id_text[SD_ID128_STRING_MAX];
     struct labels labels = {0};
-    CLEANUP(reel_files_close) struct reel_files files = {.fd = -1, .spool_fd = -1};
-    run_table_refresh(run_table);
-    const struct account *owner = run_table_account(run_table, call->key.uid);
+    struct account *owner = accounts_get(&run_table->accounts, call->key.uid);
     int r = owner ? sd_id128_randomize(&id) : -ENOMEM;
-    if (r == 0 && (r = opening_create_reel(call, &files)) == -EEXIST)
+    if (r == 0 && (r = opening_create_reel(call, owner)) == -EINPROGRESS)
+        return r;
+    if (r == -EEXIST)
         return FAIL(&call->why, r,
                     "'%s' is live in another of your jobs or shells; use --join to share it, or "
                     "choose another name, or end it with `gpureel stop %s`",
@@ -155,14 +181,12 @@ int opening_create_run(struct call *call)
 
     struct header_record header = opening_header(call, owner);
     header.id = sd_id128_to_string(id, id_text);
-    struct live_run *run = run_new(run_table, &call->key, &header, &files);
-    if (!run) {
-        (void)store_remove(&run_table->store, &call->key);
-        return -ENOMEM;
-    }
+    struct live_run *run = run_new(run_table, &call->key, &header, &call->query.files);
+    if (!run)
+        return -ENOMEM; /* the next daemon removes the empty reel */
 
     run->owner->runs++;
-    process_info_read(&run->starter, call->caller->pid);
+    process_info_read(&run->processes.starter, call->caller->pid);
     call->run = run_ref(run);
     run_select(run, &call->selection);
     run_toggle(run, !call->request.paused, header.start);

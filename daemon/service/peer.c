@@ -24,7 +24,7 @@ static int peer_on_socket(sd_event_source *source, int fd __attribute__((unused)
                           void *argument)
 {
     struct peer *peer = argument;
-    peer->stirred = true;
+    peer->ready = true;
     if (!(events & (EPOLLHUP | EPOLLERR)))
         return 0;
 
@@ -82,7 +82,7 @@ int peer_new(struct peer **made, struct run_table *run_table, int fd, uint64_t c
         close(fd);
         return -ENOMEM;
     }
-    *peer = (struct peer){.run_table = run_table, .caller.connection = connection, .stirred = true};
+    *peer = (struct peer){.run_table = run_table, .caller.connection = connection, .ready = true};
     wire_init(&peer->wire, fd, REQUEST_SIZE_MAX);
     peer->wire.message.values_max = REQUEST_VALUES_MAX;
 
@@ -202,7 +202,7 @@ static int peer_receive(struct peer *peer)
         return r;
     if (peer->caller.access.asked)
         gpu_access_take_descriptor(&peer->caller.access, wire->descriptor_in);
-    disposal_take(disposal, fd_take(&wire->descriptor_in));
+    disposal_take(disposal, fd_take(&wire->descriptor_in), wire->fd);
     return peer->caller.access.asked ? r : -ETOOMANYREFS;
 }
 
@@ -238,6 +238,7 @@ static int peer_begin_call(struct peer *peer)
         .request = request,
         .descriptor_in = &peer->wire.descriptor_in,
         .began = clock_now(),
+        .query = QUERY_INIT,
         .descriptor_out = -1,
     };
     if ((r = requests_dispatch(peer->call)) < 0)
@@ -282,7 +283,7 @@ static bool peer_take_turn(struct peer *peer, struct alarm *alarm)
 {
     if (peer->call && !peer_continue_call(peer, alarm))
         return false;
-    peer->stirred = false;
+    peer->ready = false;
     if (!peer_flush(peer) || peer->closed)
         return false;
 
@@ -304,7 +305,7 @@ static bool peer_serve(struct peer *peer, struct alarm *alarm)
 {
     for (int turn = 0; turn < REQUESTS_PER_TURN; turn++) {
         if (peer_must_rest(peer, alarm)) {
-            peer->stirred = true;
+            peer->ready = true;
             return false;
         }
         int64_t began = clock_now();
@@ -313,12 +314,12 @@ static bool peer_serve(struct peer *peer, struct alarm *alarm)
         if (!more)
             return true;
     }
-    peer->stirred = true;
+    peer->ready = true;
     alarm_again(alarm);
     return true;
 }
 
-static void peer_police(struct peer *peer, bool served, struct alarm *alarm)
+static void peer_enforce_limits(struct peer *peer, bool served, struct alarm *alarm)
 {
     const struct wire *wire = &peer->wire;
     struct account *account = peer->caller.account;
@@ -344,12 +345,12 @@ static void peer_police(struct peer *peer, bool served, struct alarm *alarm)
         sd_event_source_set_io_events(peer->source, served ? events : 0);
 }
 
-static void peer_converse(struct peer *peer, struct alarm *alarm)
+static void peer_exchange(struct peer *peer, struct alarm *alarm)
 {
     /* If it is we who were held up, what the peer owes may be there by now. */
     bool overdue = peer->stalled_since && alarm->now >= peer->stalled_since + STALL_MAX_NS;
-    if (peer->stirred || peer->call || overdue)
-        peer_police(peer, peer_serve(peer, alarm), alarm);
+    if (peer->ready || peer->call || overdue)
+        peer_enforce_limits(peer, peer_serve(peer, alarm), alarm);
     if (peer->closed)
         return;
 
@@ -361,15 +362,31 @@ static void peer_converse(struct peer *peer, struct alarm *alarm)
         peer_close(peer, 0, NULL);
 }
 
+static bool peer_is_querying(const struct peer *peer)
+{
+    return peer->call && peer->call->query.job.busy;
+}
+
+bool peer_is_over(const struct peer *peer)
+{
+    return peer->closed && !peer_is_querying(peer);
+}
+
+bool peer_may_be_joining(const struct peer *peer)
+{
+    return peer->run_table->is_private && peer_is_querying(peer) &&
+           text_equal(peer->call->request.type, "open");
+}
+
 /* Our closing would not take back the descriptors that a peer has left unread. So until it closes
  * its own end it still counts as one of its user's connections. */
 void peer_step(struct peer *peer, struct alarm *alarm)
 {
-    if (!peer->recheck_at)
-        peer_converse(peer, alarm);
-    else
+    if (peer->recheck_at)
         peer->closed = alarm_due(alarm, peer->recheck_at);
-    if (!peer->closed || peer_count_unread_descriptors(peer) == 0)
+    else if (!peer->closed && !peer_is_querying(peer))
+        peer_exchange(peer, alarm);
+    if (!peer_is_over(peer) || peer_count_unread_descriptors(peer) == 0)
         return;
 
     peer_end_call(peer);

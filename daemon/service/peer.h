@@ -11,9 +11,9 @@ struct peer {
     struct caller caller;
     struct call *call; /* while a request waits */
 
-    bool stirred;          /* it may have something to read or room to write */
-    bool hung_up;          /* it will read no more; what it has sent still counts */
-    bool closed;           /* its owner is to free it */
+    bool ready;   /* it may have something to read or room to write */
+    bool hung_up; /* it will read no more; what it has sent still counts */
+    bool closed;
     int64_t stalled_since; /* it has owed us a message, or the reading of one, since then; or 0 */
     int64_t buffered;
     unsigned descriptors_unread;
@@ -25,5 +25,12 @@ int peer_new(struct peer **made, struct run_table *run_table, int fd, uint64_t c
 
 /* Its session stays as it is, for the next daemon to take up, unless the peer is `closed`. */
 void peer_free(struct peer *peer);
+
+/* Whether its owner is to free it. A closed peer stays until its query is done. */
+bool peer_is_over(const struct peer *peer);
+
+/* Whether it waits for the disk to learn which run it opens, as only a private daemon's peers do.
+ */
+bool peer_may_be_joining(const struct peer *peer);
 
 void peer_step(struct peer *peer, struct alarm *alarm);

@@ -2,8 +2,6 @@
 
 #include "daemon/service/requests.h"
 #include "daemon/service/sibling.h"
-#include "daemon/sessions/recovery.h"
-#include "daemon/storage/claims.h"
 #include "proto/base/text.h"
 #include "proto/visibility.h"
 
@@ -22,10 +20,9 @@
 
 struct relay {
     int (*handle)(struct call *call); /* this daemon's own handler of the request */
-    bool begun;
+    bool begun, given_up;
     bool local; /* from here on, only `handle` is asked */
     int64_t retry_at;
-    claim_array claims;
     ARRAY_OF(struct sibling) siblings;
 };
 
@@ -41,7 +38,6 @@ void relay_free(struct relay *relay)
     if (!relay)
         return;
     relay_hang_up(relay);
-    ARRAY_FREE(&relay->claims);
     free(relay);
 }
 
@@ -53,33 +49,21 @@ static struct sibling *relay_find_sibling(const struct relay *relay, const struc
     return NULL;
 }
 
-/* Notes another daemon's claim, and connects to that daemon unless that is done. */
-static int relay_add_claim(struct call *call, const struct claim *claim)
+/* Makes a query that finds other daemons' runs, and takes its connections to those daemons. */
+static int relay_query(struct call *call, enum query_kind kind)
 {
     struct relay *relay = call->relay;
-    if (ARRAY_PUSH(&relay->claims, *claim) < 0 ||
-        ARRAY_RESERVE(&relay->siblings, relay->siblings.count + 1) < 0)
-        return -ENOMEM;
-    if (!relay_find_sibling(relay, &claim->owner))
-        sibling_init(&relay->siblings.items[relay->siblings.count++], call->run_table,
-                     &claim->owner);
+    int r = call_query(call, kind);
+    if (r < 0 || (r = ARRAY_RESERVE(&relay->siblings, call->query.foreign.count)) < 0)
+        return r;
+    ARRAY_FOREACH(run, &call->query.foreign)
+        if (!relay_find_sibling(relay, &run->claim.owner))
+            sibling_init(&relay->siblings.items[relay->siblings.count++], call->run_table,
+                         &run->claim.owner, fd_take(&run->socket));
     return 0;
 }
 
 /* Lists. */
-
-static int relay_gather_begin(struct call *call)
-{
-    const struct store *store = &call->run_table->store;
-    CLEANUP(array_cleanup) claim_array claims = {0};
-    recovery_take_over_runs(call->run_table);
-    int r = private_folder_list_claims(store->path, &claims);
-    ARRAY_FOREACH(claim, &claims)
-        if (r == 0 && !daemon_id_equal(&claim->owner, &store->id))
-            r = relay_add_claim(call, claim);
-    call->relay->begun = true;
-    return r;
-}
 
 static bool relay_has_gathered(struct call *call)
 {
@@ -91,13 +75,13 @@ static bool relay_has_gathered(struct call *call)
 }
 
 /* Describes a claimed run as its daemon did, or from its reel if that daemon gave no answer. */
-static int relay_describe(struct call *call, const struct claim *claim, struct run_status *status)
+static int relay_describe(struct call *call, const struct foreign_run *foreign,
+                          struct run_status *status)
 {
+    const struct claim *claim = &foreign->claim;
     const struct sibling *sibling = relay_find_sibling(call->relay, &claim->owner);
-    struct stored_run stored = {.key = claim_key(claim)};
-    bool exists = store_find(&call->run_table->store, &stored) == 0;
-    int r = call_describe(call, &stored, NULL, status);
-    if (r < 0 || !exists || claim->ending)
+    int r = call_describe(call, &foreign->stored, NULL, status);
+    if (r < 0 || !foreign->has_reel || claim->ending)
         return r;
 
     if (!sibling || !sibling->reply) {
@@ -116,15 +100,15 @@ static int relay_merge(struct call *call)
 {
     const struct relay *relay = call->relay;
     size_t own = call->reply.runs.count, count = own;
-    struct run_status *runs = call_allocate(call, own + relay->claims.count, sizeof(*runs));
+    struct run_status *runs = call_allocate(call, own + call->query.foreign.count, sizeof(*runs));
     if (!runs)
         return -ENOMEM;
     for (size_t i = 0; i < own; i++)
         runs[i] = call->reply.runs.items[i];
 
-    ARRAY_FOREACH(claim, &relay->claims) {
+    ARRAY_FOREACH(foreign, &call->query.foreign) {
         struct run_status status;
-        int r = relay_describe(call, claim, &status);
+        int r = relay_describe(call, foreign, &status);
         if (r < 0)
             return r;
         if (text_equal(status.state, STATE_STOPPED))
@@ -144,9 +128,10 @@ static int relay_merge(struct call *call)
 static int relay_gather(struct call *call)
 {
     struct relay *relay = call->relay;
-    int r = relay->begun ? 0 : relay_gather_begin(call);
+    int r = relay->begun ? 0 : relay_query(call, QUERY_CLAIMS);
     if (r < 0)
         return r;
+    relay->begun = true;
     if (!relay->local && !relay_has_gathered(call))
         return -EINPROGRESS;
     relay->local = true;
@@ -156,30 +141,17 @@ static int relay_gather(struct call *call)
 /* Requests about one run. */
 
 /* A name stands for our own live run, else for another daemon's, else for its latest reel. */
-static bool relay_find_claim(struct call *call, struct claim *claim)
-{
-    const struct store *store = &call->run_table->store;
-    if (run_table_find(call->run_table, &call->key))
-        return false;
-    struct stored_run latest = {.key = call->key};
-    return claims_find_foreign(store, &call->key, claim) ||
-           (store_find(store, &latest) == 0 && claims_find_foreign(store, &latest.key, claim));
-}
-
 static int relay_connect(struct call *call)
 {
     struct relay *relay = call->relay;
-    struct claim claim;
     int r = call_resolve_key(call);
-    if (r < 0)
+    if (r < 0 || (relay->local = run_table_find(call->run_table, &call->key)))
         return r;
-
-    if (relay->handle == request_stop && relay_find_claim(call, &claim))
-        (void)recovery_take_over_run(call->run_table, &claim);
-    recovery_take_over_runs(call->run_table);
-    relay->claims.count = 0;
-    relay->local = !relay_find_claim(call, &claim);
-    return relay->local ? 0 : relay_add_claim(call, &claim);
+    if ((relay->handle == request_stop && (r = call_query(call, QUERY_STOP)) < 0) ||
+        (r = relay_query(call, QUERY_CLAIM)) < 0)
+        return r;
+    relay->local = relay->siblings.count == 0;
+    return 0;
 }
 
 static int relay_take_reply(struct call *call, struct sibling *sibling)
@@ -197,15 +169,19 @@ static int relay_take_reply(struct call *call, struct sibling *sibling)
 /* A reel can be read as it stands. */
 static int relay_give_up(struct call *call)
 {
-    const struct claim *claim = call->relay->claims.items;
+    const struct foreign_run *foreign = call->query.foreign.items;
+    const struct claim *claim = &foreign->claim;
     if (call->relay->handle != request_reel)
         return FAIL(&call->why, -EIO, "cannot reach %s@%jd: " SILENT "; try again once it runs",
                     claim->ref.name, (intmax_t)claim->ref.run);
 
+    call->request.run = claim->ref.run;
+    int r = request_reel(call);
+    if (r < 0)
+        return r;
     notes_add(&call->notes, "%s@%jd may lack its last 20 s: " SILENT, claim->ref.name,
               (intmax_t)claim->ref.run);
-    call->request.run = claim->ref.run;
-    return request_reel(call) ?: relay_describe(call, claim, &call->reply.session);
+    return relay_describe(call, foreign, &call->reply.session);
 }
 
 static bool relay_is_overdue(struct call *call, bool greeted)
@@ -219,6 +195,8 @@ static bool relay_is_overdue(struct call *call, bool greeted)
 static int relay_pass_on(struct call *call)
 {
     struct relay *relay = call->relay;
+    if (relay->given_up)
+        return relay_give_up(call);
     if (!relay->local && relay->siblings.count == 0) {
         int r = alarm_due(call->alarm, relay->retry_at) ? relay_connect(call) : -EINPROGRESS;
         if (r < 0)
@@ -231,10 +209,12 @@ static int relay_pass_on(struct call *call)
     int r = sibling_ask(sibling, &call->request);
     if (r == 0)
         return relay_take_reply(call, sibling);
-    if (relay_is_overdue(call, sibling->greeted))
+    if ((relay->given_up = relay_is_overdue(call, sibling->greeted)))
         return relay_give_up(call);
     if (r != -EINPROGRESS) {
         relay_hang_up(relay);
+        call_forget_query(call, QUERY_STOP);
+        call_forget_query(call, QUERY_CLAIM);
         relay->retry_at = call->alarm->now + RETRY_NS;
         (void)alarm_due(call->alarm, relay->retry_at);
     }
@@ -260,24 +240,22 @@ static int relay_check_devices(struct call *call)
  * run whose daemon has died brings that run here. */
 static int relay_prepare_open(struct call *call)
 {
-    const struct store *store = &call->run_table->store;
-    struct claim claim;
     int r = call_resolve_key(call) ?: relay_check_devices(call);
-    if (r < 0)
-        return r;
-
-    if (call->request.run && claims_find_foreign(store, &call->key, &claim) && !claim.ending) {
-        if (!daemon_id_covers(&store->id, &claim.owner) &&
-            !alarm_due(call->alarm, call->began + SUCCESSOR_WAIT_NS))
+    if (r == 0 && !run_table_find(call->run_table, &call->key))
+        r = call_query(call, QUERY_RETURN);
+    if (r == -EAGAIN) {
+        if (!alarm_due(call->alarm, call->began + SUCCESSOR_WAIT_NS))
             return -EINPROGRESS;
-        if (recovery_take_over_run(call->run_table, &claim) < 0)
-            return FAIL(&call->why, -EIO,
-                        "%s@%jd belongs to another job's daemon; leave out --socket to reach it",
-                        claim.ref.name, (intmax_t)claim.ref.run);
+        call->query.any_gpus = true;
+        call_forget_query(call, QUERY_RETURN);
+        return call_query(call, QUERY_RETURN);
     }
-    recovery_take_over_runs(call->run_table);
-    call->relay->local = true;
-    return 0;
+    if (r == -EBUSY)
+        return FAIL(&call->why, -EIO,
+                    "%s@%jd belongs to another job's daemon; leave out --socket to reach it",
+                    call->key.ref.name, (intmax_t)call->key.ref.run);
+    call->relay->local = r == 0;
+    return r;
 }
 
 static int relay_open(struct call *call)

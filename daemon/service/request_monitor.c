@@ -155,7 +155,7 @@ int call_describe_live_runs(struct call *call)
             continue;
 
         struct run_status *status = &runs[call->reply.runs.count++];
-        struct stored_run stored = {.key = run->key, .size = run->output.job.files.size};
+        struct stored_run stored = {.key = run->key};
         int r = call_describe(call, &stored, run, status);
         if (r < 0 || (r = call_ration_labels(call, &spent, run, status)) < 0)
             return r;

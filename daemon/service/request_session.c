@@ -1,14 +1,10 @@
 /* Opening a session, and leaving it. */
-#include <stdio.h>
-
 #include "daemon/hardware/gpu_choice.h"
 #include "daemon/service/counting.h"
 #include "daemon/service/omissions.h"
 #include "daemon/service/opening.h"
 #include "daemon/service/requests.h"
 #include "proto/base/text.h"
-
-#define SUFFIX_ROOM 8
 
 /* How long a run waits for a slow driver before it begins without that driver's GPUs. The library
  * waits 3 s for its answer, and a command must start within 10 s. */
@@ -20,6 +16,7 @@ enum {
     STEP_CHECK,
     STEP_SELECT,
     STEP_SAMPLE,
+    STEP_COMMIT,
     STEP_WRITE,
 };
 
@@ -44,13 +41,6 @@ static int open_check(struct call *call)
     return r < 0 ? r : opening_map_pool(call);
 }
 
-static void open_pick_free_name(struct call *call)
-{
-    for (unsigned suffix = 2; run_table_find(call->run_table, &call->key); suffix++)
-        snprintf(call->key.ref.name, sizeof(call->key.ref.name), "%.*s-%u",
-                 SESSION_NAME_MAX - SUFFIX_ROOM, call->request.name, suffix % 1000000);
-}
-
 /* An administrator's locked session takes its name from an unlocked run, which stops. Were that two
  * requests, the owner could take the name again between them. */
 static bool open_displaces(const struct call *call, const struct live_run *run)
@@ -65,7 +55,7 @@ static int open_find(struct call *call, struct live_run **found)
 {
     const struct request *request = &call->request;
     if (request->unique && !request->join && !request->run)
-        open_pick_free_name(call);
+        opening_pick_free_name(call);
 
     struct live_run *run = run_table_find(call->run_table, &call->key);
     if (open_displaces(call, run))
@@ -181,19 +171,33 @@ static int open_join(struct call *call, struct live_run *run)
 
 static int open_commit(struct call *call, struct live_run *run)
 {
-    int r = run ? open_join(call, run) : opening_check(call);
-    struct live_run *holder = run_table_find(call->run_table, &call->key);
-    if (r == 0 && open_displaces(call, holder))
-        run_stop(holder, STOP_REQUESTED);
+    const struct account *owner = accounts_get(&call->run_table->accounts, call->key.uid);
+    int r = 0;
+    if (run) {
+        r = open_join(call, run);
+    } else if (!call->creating) {
+        /* The run that another call is creating may have this name, or reach the owner's limit. */
+        r = owner && owner->creating ? -EINPROGRESS : opening_check(call);
+        struct live_run *holder = run_table_find(call->run_table, &call->key);
+        if (r == 0 && open_displaces(call, holder))
+            run_stop(holder, STOP_REQUESTED);
+    }
     if (r == 0 && !run)
         r = opening_create_run(call);
     if (r == 0 && !text_equal(call->request.origin, ORIGIN_START))
         r = opening_enter(call);
     if (r == 0) {
         omissions_note_traces(call);
-        call->frame = reel_output_flush(&call->run->output);
+        call->frame = frames_request(call->run);
     }
-    return r;
+    if (r < 0)
+        return r;
+
+    /* From here on the run speaks for its counters. */
+    call->wants_counters = false;
+    call->run_table->wants_changed = true;
+    call->step = STEP_WRITE;
+    return -EINPROGRESS;
 }
 
 /* A full disk is no reason to refuse a job: its recording starts when there is room. */
@@ -215,11 +219,11 @@ int request_open(struct call *call)
     int r = 0;
     if (call->step == STEP_WRITE)
         return call_await_frame_or_warn(call);
+    if (call->creating)
+        return open_commit(call, NULL);
 
-    if (call->step == STEP_CHECK) {
-        r = open_check(call);
+    if (call->step == STEP_CHECK && (r = open_check(call)) == 0)
         call->step = STEP_SELECT;
-    }
     if (r < 0 || (r = open_find(call, &run)) < 0)
         return r;
 
@@ -232,17 +236,11 @@ int request_open(struct call *call)
             return r;
         call->step = STEP_SAMPLE;
     }
-    if (call->wants_selection &&
+    if (call->step == STEP_SAMPLE && call->wants_selection &&
         (!call_is_synced(call) || !counting_is_settled(call, &call->selection)))
         return -EINPROGRESS;
-    if ((r = open_commit(call, run)) < 0)
-        return r;
-
-    /* From here on the run speaks for its counters. */
-    call->wants_counters = false;
-    call->run_table->wants_changed = true;
-    call->step = STEP_WRITE;
-    return -EINPROGRESS;
+    call->step = STEP_COMMIT;
+    return open_commit(call, run);
 }
 
 /* NULL if it has gone, or if the same process has since come back on another connection. */
@@ -266,14 +264,14 @@ int request_leave(struct call *call)
         if (member && !caller->application)
             run_await_ranks(caller->run, call->request.ranks);
         call->run = TAKE(caller->run);
-        call->frame = reel_output_flush(&call->run->output);
+        call->frame = frames_request(call->run);
     }
 
     call->reply.outlasted |= run_goes_on(call->run);
     if (!run_goes_on(call->run))
         return call_await_end(call);
     if (!members_find(&call->run->members, caller->member) ||
-        call->run->output.failed >= call->frame)
+        frames_has_failed(call->run, call->frame))
         return call_await_frame(call);
     return -EINPROGRESS;
 }
@@ -286,9 +284,7 @@ void caller_wake(struct caller *caller)
         return;
 
     run_collect(run);
-    if (member_is_active(member) && pool_reader_is_filling(&member->reader) && !run->rationed &&
-        !run->output.error)
-        reel_output_flush(&run->output);
+    frames_request_for_member(run, member);
 }
 
 /* An application may simply exit; a command has an exit status to report. */

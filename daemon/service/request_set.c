@@ -41,7 +41,7 @@ static int set_commit(struct call *call)
     if (r < 0)
         return r;
     run_select(run, &selection);
-    call->frame = reel_output_flush(&run->output);
+    call->frame = frames_request(run);
     return 0;
 }
 

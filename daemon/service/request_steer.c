@@ -1,10 +1,9 @@
 /* Steering a live run from outside. Each change is in the reel before it is acknowledged. */
 #include "daemon/service/requests.h"
-#include "daemon/sessions/frames.h"
 
 static int request_toggle(struct call *call, bool recording)
 {
-    if (call->step++ > 0)
+    if (call->frame)
         return call_await_frame(call);
 
     int r = call_find_live_run(call);
@@ -13,7 +12,7 @@ static int request_toggle(struct call *call, bool recording)
     if (r < 0)
         return r;
     run_toggle(call->run, recording, 0);
-    call->frame = reel_output_flush(&call->run->output);
+    call->frame = frames_request(call->run);
     return -EINPROGRESS;
 }
 
@@ -29,7 +28,7 @@ int request_resume(struct call *call)
 
 int request_mark(struct call *call)
 {
-    if (call->step++ > 0)
+    if (call->frame)
         return call_await_frame(call);
 
     const char *text = call->request.text ? call->request.text : "";
@@ -47,22 +46,21 @@ int request_mark(struct call *call)
         return -EDQUOT;
     }
     run_mark(call->run, text);
-    call->frame = reel_output_flush(&call->run->output);
+    call->frame = frames_request(call->run);
     return -EINPROGRESS;
 }
 
 /* Stopping a stopped run succeeds, so that a stop whose reply was lost can be repeated. */
 int request_stop(struct call *call)
 {
-    if (call->step++ > 0)
+    if (call->run)
         return call_await_end(call);
 
-    struct stored_run stored;
-    int r = call_find_run(call, &stored);
+    int r = call_find_run(call);
     if (r < 0)
         return r;
     if (!call->run)
-        return call_describe(call, &stored, NULL, &call->reply.session);
+        return call_describe_session(call);
     if ((r = call_check_lock(call, call->run->header->locked, "stop")) < 0)
         return r;
     run_ask_stop(call->run, STOP_REQUESTED);

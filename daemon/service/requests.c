@@ -54,7 +54,7 @@ int requests_dispatch(struct call *call)
     if (call->handle != request_hello && !call->caller->greeted)
         return FAIL(&call->why, -EINVAL, "the first request must be hello");
     if (call->handle)
-        return store_is_private(&call->run_table->store) ? relay_attach(call) : 0;
+        return call->run_table->is_private ? relay_attach(call) : 0;
     for (size_t i = 0; i < COUNT_OF(handlers); i++)
         nearest_offer(&nearest, handlers[i].type);
     return FAIL(&call->why, -EPROTONOSUPPORT,

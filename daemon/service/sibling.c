@@ -11,11 +11,9 @@ static int sibling_on_socket(sd_event_source *source __attribute__((unused)),
 }
 
 void sibling_init(struct sibling *sibling, const struct run_table *run_table,
-                  const struct daemon_id *id)
+                  const struct daemon_id *id, int fd)
 {
     struct request hello = control_hello();
-    AUTO_FREE char *path = private_folder_socket(run_table->store.path, id);
-    int fd = path ? wire_connect(path) : -ENOMEM;
     *sibling = (struct sibling){.id = *id};
     wire_init(&sibling->wire, MAX(fd, -1), REPLY_SIZE_MAX);
 

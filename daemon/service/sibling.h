@@ -14,9 +14,9 @@ struct sibling {
     struct reply *reply; /* which may be an error */
 };
 
-/* Connects. A failure shows in `outcome`. */
+/* Takes `fd`, which is a connection or a negative errno. A failure shows in `outcome`. */
 void sibling_init(struct sibling *sibling, const struct run_table *run_table,
-                  const struct daemon_id *id);
+                  const struct daemon_id *id, int fd);
 void sibling_deinit(struct sibling *sibling);
 
 /* Moves the exchange on, and gives `outcome`. The daemon makes a pass when there is more to do. */

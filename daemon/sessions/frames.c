@@ -1,6 +1,7 @@
 #include "daemon/sessions/frames.h"
 
 #include "daemon/log.h"
+#include "daemon/sessions/usage.h"
 #include "daemon/storage/free_space.h"
 #include "proto/base/text.h"
 
@@ -28,6 +29,9 @@
 /* How far the samples in a reel can be behind its frames, if there are any to be had. */
 #define SAMPLE_LAG_MAX_NS NS_PER_S
 
+/* How long a suspended job is awaited after each sign that it still exists. */
+#define SUSPENDED_WAIT_NS (30 * NS_PER_S)
+
 #define OUTAGE_REASON "the daemon was not running"
 
 int64_t frames_gap_start(int64_t sampled_until, int64_t written_until)
@@ -54,10 +58,10 @@ void frames_explain_loss(const struct live_run *run, int error, struct buffer *w
 
 void frames_explain_trouble(const struct live_run *run, struct buffer *why)
 {
-    int error = run->output.error ?: run->placement.error ?: run->output.in_kept_room ? IN_KEPT_ROOM : 0;
+    int error = run->output.error ?: run->output.placement_error ?: run->output.in_kept_room ? IN_KEPT_ROOM : 0;
     if (error)
         frames_explain_loss(run, error, why);
-    if (run->placement.error && run->output.job.files.size > 0)
+    if (run->output.placement_error && run->output.size > 0)
         buffer_explain(why, "%s; its files were removed, so keep a copy with `gpureel export`",
                        buffer_text(why));
 }
@@ -69,14 +73,14 @@ static void frame_put_options(struct live_run *run, struct buffer *out, int64_t 
     selection_to_record(&run->selection, &record, &ids);
     out->failed |= ids.failed;
     codec_encode(out, &options_record_schema, &record);
-    run->options_changed = false;
+    run->frames.options_changed = false;
 }
 
 static void frame_put_checkpoint(struct live_run *run, struct buffer *out, int64_t now)
 {
     codec_encode(out, &header_schema, run->header);
     codec_encode(out, &clock_schema, &(struct clock_record){now, now + clock_unix_offset()});
-    run->options_changed = true;
+    run->frames.options_changed = true;
     ARRAY_FOREACH(member, &run->members) {
         (*member)->described = false;
         pool_reader_checkpoint(&(*member)->reader);
@@ -94,17 +98,17 @@ static void frame_put_state(const struct live_run *run, struct buffer *out)
 static void frame_put_gaps(struct live_run *run, struct buffer *out, int64_t now)
 {
     CLEANUP(buffer_deinit) struct buffer reason = {0};
-    struct gap_record gap = {.start = run->outage_start, .reason = OUTAGE_REASON};
-    gap.end = run->outage_end ? run->outage_end : now;
-    if (run->outage_start)
+    struct gap_record gap = {.start = run->outage.start, .reason = OUTAGE_REASON};
+    gap.end = run->outage.end ? run->outage.end : now;
+    if (run->outage.start)
         codec_encode(out, &gap_schema, &gap);
 
-    if (run->loss_start) {
-        frames_explain_loss(run, run->loss_error, &reason);
-        gap = (struct gap_record){run->loss_start, now, .reason = buffer_text(&reason)};
+    if (run->frames.loss_start) {
+        frames_explain_loss(run, run->frames.loss_error, &reason);
+        gap = (struct gap_record){run->frames.loss_start, now, .reason = buffer_text(&reason)};
         codec_encode(out, &gap_schema, &gap);
     }
-    run->outage_framed = run->outage_end;
+    run->outage.framed = run->outage.end;
 }
 
 /* Pools first and requests second: then the state is known for the time of every captured event. */
@@ -157,20 +161,20 @@ static void frame_put_members(struct live_run *run, struct buffer *out, int64_t 
         .timeline = &run->timeline,
         .run_start = run->header->start,
         .budget = MIN(budget, FRAME_BUDGET),
-        .awaited = run->fresh,
+        .awaited = run->frames.fresh,
     };
-    size_t first = run->first_member;
+    size_t first = run->frames.first_member;
 
-    run->frame_complete = true;
+    run->frames.complete = true;
     for (size_t turn = 0; turn < run->members.count; turn++) {
         size_t index = (first + turn) % run->members.count;
-        if (frame_put_member(run, run->members.items[index], &drain) || !run->frame_complete)
+        if (frame_put_member(run, run->members.items[index], &drain) || !run->frames.complete)
             continue;
-        run->frame_complete = false;
-        run->first_member = index + (turn == 0);
+        run->frames.complete = false;
+        run->frames.first_member = index + (turn == 0);
     }
     run->owner->event_credit -= MIN(budget, FRAME_BUDGET) - drain.budget;
-    run->rationed = !run->frame_complete && budget < FRAME_BUDGET;
+    run->frames.rationed = !run->frames.complete && budget < FRAME_BUDGET;
 }
 
 static void frame_put_series_set(struct live_run *run, struct buffer *out, int64_t now,
@@ -186,7 +190,7 @@ static void frame_put_series_set(struct live_run *run, struct buffer *out, int64
         .now = now,
         .next_id = &run->header->next_id,
         .checkpoint = checkpoint,
-        .fresh = run->fresh || run->phase == RUN_CLOSING,
+        .fresh = run->frames.fresh || run->phase == RUN_CLOSING,
         .place = run_place,
         .context = run,
     };
@@ -195,74 +199,93 @@ static void frame_put_series_set(struct live_run *run, struct buffer *out, int64
 
 static void frame_put_stop(struct live_run *run, struct buffer *out)
 {
-    struct state_record stop = {run->timeline.stop, STATE_STOPPED, run->stop_reason,
-                                run->exit_status};
+    struct state_record stop = {run->timeline.stop, STATE_STOPPED, run->ending.reason,
+                                run->ending.exit_status};
     codec_encode(out, &state_schema, &stop);
+}
+
+static void frames_on_saved(void *context)
+{
+    ((struct live_run *)context)->output.saving = false;
+}
+
+/* Every run's jobs are in one queue, and so share the scratch memory. */
+static void frames_submit(struct live_run *run,
+                          void (*perform)(struct disk_job *job, const struct store *store),
+                          void (*done)(void *context))
+{
+    struct run_files *files = &run->output.files;
+    files->job = (struct disk_job){.done = done, .context = run};
+    disk_submit(&run->run_table->disk, &files->job, files->scratch, perform);
 }
 
 /* Saves what a restarted daemon would need, and cannot find in the reel. */
 static void run_save_state(struct live_run *run)
 {
-    CLEANUP(buffer_deinit) struct buffer out = {0};
+    struct buffer *out = &run->output.files.write.records;
     int64_t now = clock_now();
-    bool options_changed = run->options_changed;
-    codec_encode(&out, &header_schema, run->header);
-    frame_put_options(run, &out, now);
-    run->options_changed = options_changed;
+    bool options_changed = run->frames.options_changed;
+    buffer_clear(out);
+    codec_encode(out, &header_schema, run->header);
+    frame_put_options(run, out, now);
+    run->frames.options_changed = options_changed;
 
     if (run->output.notes.size <= STANDBY_NOTES_MAX)
-        buffer_append(&out, run->output.notes.data, run->output.notes.size);
-    frame_put_state(run, &out);
-    frame_put_gaps(run, &out, now);
+        buffer_append(out, run->output.notes.data, run->output.notes.size);
+    frame_put_state(run, out);
+    frame_put_gaps(run, out, now);
     ARRAY_FOREACH(member, &run->members)
-        codec_encode(&out, &process_schema, &(*member)->record);
+        codec_encode(out, &process_schema, &(*member)->record);
     if (run->timeline.stop)
-        frame_put_stop(run, &out);
-    codec_encode(&out, &progress_schema, &(struct progress_record){run->timeline.stop ?: now});
-    placement_save_state(run, &out);
+        frame_put_stop(run, out);
+    codec_encode(out, &progress_schema, &(struct progress_record){run->timeline.stop ?: now});
+    run->frames.saved_at = now;
+    run->output.saving = true;
+    frames_submit(run, run_files_save_state, frames_on_saved);
 }
 
-static void run_keep_state(struct live_run *run, bool changed)
-{
-    if (!run_is_stalled(run))
-        placement_forget_state(run);
-    else if (changed || clock_now() - run->placement.saved_at >= STANDBY_SPACING_NS)
-        run_save_state(run);
-}
-
-/* One that is not urgent begins a frame of the reel. */
+/* A routine checkpoint waits for an empty spool, so that it begins a frame of the reel. */
 static bool run_needs_checkpoint(const struct live_run *run, int64_t now)
 {
-    return run->checkpoint_due ||
-           (run->output.job.files.spool_size == 0 &&
-            run->since_checkpoint > CHECKPOINT_DILUTION * run->checkpoint_size &&
-            (now - run->checkpoint_at > CHECKPOINT_SPACING_NS ||
-             run->since_checkpoint > CHECKPOINT_SPACING_BYTES));
+    return run->frames.checkpoint_due ||
+           (run->output.files.write.files.spool_size == 0 &&
+            run->frames.since_checkpoint > CHECKPOINT_DILUTION * run->frames.checkpoint_size &&
+            (now - run->frames.checkpoint_at > CHECKPOINT_SPACING_NS ||
+             run->frames.since_checkpoint > CHECKPOINT_SPACING_BYTES));
 }
 
-/* The last frames may pass the limit, or a run could be neither stopped nor removed. */
+static void frames_on_written(void *context);
+
+/* Even a frame without records is submitted, since its job checks that the files are in place. The
+ * last frames may pass the disk limit, or a run could be neither stopped nor removed. */
 static void frame_submit(struct live_run *run, bool may_wait)
 {
-    struct write_job *job = &run->output.job;
-    run->over_limit = job->records.size > 0 && run_owner_is_at_disk_limit(run) &&
+    struct run_files *files = &run->output.files;
+    struct write_job *job = &files->write;
+    bool over_limit = job->records.size > 0 && run_owner_is_at_disk_limit(run) &&
                       run->phase != RUN_CLOSING && !run->header->locked;
-    job->may_wait = may_wait && !run->over_limit;
-    job->keep_free = run->run_table->config->keep_free;
-    job->vital = job->files.size == 0 || run->phase == RUN_CLOSING;
-    if (run->over_limit)
+    if (over_limit)
         buffer_clear(&job->records);
 
     int64_t now = clock_now();
+    job->may_wait = may_wait && !over_limit;
     bool writes = job->records.size > 0 || (job->files.spool_size > 0 && !job->may_wait);
-    job->touch = !writes && !run->over_limit && now - run->output.submitted_at > TOUCH_SPACING_NS;
-    if (job->files.fd >= 0 && (writes || job->touch)) {
-        run->output.submitted_at = now;
-        writer_submit(run->run_table->writer, job);
-        return;
-    }
-    job->error = job->files.fd < 0 ? run->placement.error : 0;
+    job->keep_free = run->run_table->config->keep_free;
+    job->vital = job->files.size == 0 || run->phase == RUN_CLOSING;
+    job->touch = !writes && !over_limit && now - run->frames.touched_at > TOUCH_SPACING_NS;
     job->grown = 0;
-    frames_on_written(job);
+    if (writes || job->touch)
+        run->frames.touched_at = now;
+
+    int64_t awaited_until = run->outage.awaited_until;
+    files->idle = !writes && !job->touch;
+    files->refusal = over_limit ? OVER_DISK_LIMIT : 0;
+    files->stopped = run->phase != RUN_LIVE;
+    files->ended = run->output.ended;
+    files->check_attended = awaited_until && awaited_until - now < SUSPENDED_WAIT_NS / 2;
+    run->frames.submitted_at = now;
+    run->frames.next_at = hardware_next_batch(run->run_table->hardware, now);
+    frames_submit(run, run_files_write, frames_on_written);
 }
 
 /* A locked run's readings pass the disk limit, or its owner could hide work by filling that. The
@@ -282,12 +305,12 @@ static void frame_compose(struct live_run *run)
 
     int64_t now = clock_now();
     bool checkpoint = run_needs_checkpoint(run, now);
-    run->frame_asked = run->output.due || run->parted;
-    bool awaited = run->frame_asked || run->phase == RUN_CLOSING;
+    run->frames.asked = run->output.due || run->frames.parted;
+    bool awaited = run->frames.asked || run->phase == RUN_CLOSING;
     struct buffer *out = reel_output_begin(&run->output);
     if (checkpoint)
         frame_put_checkpoint(run, out, now);
-    if (run->options_changed)
+    if (run->frames.options_changed)
         frame_put_options(run, out, now);
     reel_output_add_notes(&run->output);
     if (checkpoint)
@@ -295,131 +318,216 @@ static void frame_compose(struct live_run *run)
     frame_put_series_set(run, out, now, checkpoint);
     frame_put_gaps(run, out, now);
     frame_put_members(run, out, now);
-    if (run->phase == RUN_CLOSING && run->frame_complete) {
+    run->output.files.write.last = run->phase == RUN_CLOSING && run->frames.complete;
+    if (run->output.files.write.last)
         frame_put_stop(run, out);
-        run->output.job.last = true;
-        run->output.job.sync_folder = store_open_folder(&run->run_table->store, run->key.uid);
-    }
 
     /* A paused run to which nothing happens does not grow. */
-    if (out->size > 0 || run->timeline.latest.recording || run->fresh || run->parted) {
+    if (out->size > 0 || run->timeline.latest.recording || run->frames.fresh ||
+        run->frames.parted) {
         int64_t time = run->timeline.stop ? run->timeline.stop : now;
         codec_encode(out, &progress_schema, &(struct progress_record){time});
     }
-    run->since_checkpoint += (int64_t)out->size;
+    run->frames.since_checkpoint += (int64_t)out->size;
     if (checkpoint) {
-        run->checkpoint_due = false;
-        run->checkpoint_at = now;
-        run->checkpoint_size = (int64_t)out->size;
-        run->since_checkpoint = 0;
+        run->frames.checkpoint_due = false;
+        run->frames.checkpoint_at = now;
+        run->frames.checkpoint_size = (int64_t)out->size;
+        run->frames.since_checkpoint = 0;
     }
-    run->fresh = false;
-    run->frame_at = hardware_next_batch(run->run_table->hardware, now);
-    frame_submit(run, !awaited && now < run->compact_at);
+    run->frames.fresh = false;
+    frame_submit(run, !awaited && now < run->frames.compact_at);
 }
 
-static void run_suffer_loss(struct live_run *run)
+/* The events of a frame that was not written are read again, after a checkpoint. */
+static void run_rewind(struct live_run *run)
 {
-    if (!run->loss_start) {
+    run->frames.checkpoint_due = true;
+    run->frames.compact_at = 0;
+    ARRAY_FOREACH(member, &run->members)
+        pool_reader_rewind(&(*member)->reader);
+}
+
+/* What was cut off is gone, but from a new checkpoint on the run can be read. */
+static void run_note_truncation(struct live_run *run)
+{
+    bool emptied = run->output.size == 0;
+    struct gap_record gap = {emptied ? run->header->start : run->frames.sampled_until, clock_now(),
+                             .reason = emptied ? "another program emptied the reel"
+                                               : "another program cut the reel short"};
+    reel_output_note(&run->output, &gap_schema, &gap);
+    run_rewind(run);
+    run->frames.parted = false;
+    reel_output_flush(&run->output);
+}
+
+static void run_note_loss(struct live_run *run)
+{
+    if (!run->frames.loss_start) {
         CLEANUP(buffer_deinit) struct buffer why = {0};
         frames_explain_loss(run, run->output.error, &why);
         log_line(LOG_WARNING, "%s@%jd of %s is losing samples: %s", run->key.ref.name,
                  (intmax_t)run->key.ref.run, run->owner->name, buffer_text(&why));
         run->run_table->losses++;
-        run->loss_start = run->sampled_until;
-        run->loss_error = run->output.error;
+        run->frames.loss_start = run->frames.sampled_until;
+        run->frames.loss_error = run->output.error;
     }
-    run->checkpoint_due = true;
-    run->compact_at = 0;
-    ARRAY_FOREACH(member, &run->members)
-        pool_reader_rewind(&(*member)->reader);
+    run_rewind(run);
 }
 
 static void run_commit(struct live_run *run)
 {
-    size_t kept = 0;
-    ARRAY_FOREACH(member, &run->members) {
+    ARRAY_FOREACH(member, &run->members)
         pool_reader_commit(&(*member)->reader);
-        if ((*member)->drained)
-            member_free(*member);
-        else
-            run->members.items[kept++] = *member;
-    }
-    run->members.count = kept;
+    members_remove_drained(&run->members);
 
     int64_t now = clock_now();
-    if (run->output.job.grown > 0)
-        run->compact_at = now + MIN(now - run->header->start, COMPACT_SPACING_NS);
-    run->loss_start = 0;
-    run->sampled_until = frames_gap_start(MAX(run->sampled_until, run->series_set.sampled_until),
-                                          run->series_set.written_at);
-    if (run->outage_framed)
-        run->outage_start = 0;
-    if (run->frame_complete)
-        run->complete = run->output.written;
-    else if (!run->rationed)
+    if (run->output.files.write.grown > 0)
+        run->frames.compact_at = now + MIN(now - run->header->start, COMPACT_SPACING_NS);
+    run->frames.loss_start = 0;
+    run->frames.sampled_until = frames_gap_start(
+        MAX(run->frames.sampled_until, run->series_set.sampled_until), run->series_set.written_at);
+    if (run->outage.framed)
+        run->outage.start = 0;
+    if (run->frames.complete)
+        run->frames.last_complete = run->output.written;
+    else if (!run->frames.rationed)
         reel_output_flush(&run->output);
 }
 
-void frames_on_written(struct write_job *job)
+static void frames_on_written(void *context)
 {
-    struct live_run *run = (struct live_run *)((char *)job - offsetof(struct live_run, output.job));
-    bool last = job->last;
-
-    if (run->over_limit && !job->error)
-        job->error = OVER_DISK_LIMIT;
-    run->owner->disk += job->grown;
+    struct live_run *run = context;
+    const struct run_files *files = &run->output.files;
+    bool had_ended = run->output.ended;
+    if (files->result.placement_error && !run->output.placement_error && run->output.size > 0)
+        log_line(
+            LOG_WARNING,
+            "%s@%jd of %s has lost files from the state folder, and they cannot be put back yet",
+            run->key.ref.name, (intmax_t)run->key.ref.run, run->owner->name);
+    run->owner->disk += files->write.grown;
     reel_output_finish(&run->output);
-    if (run->output.error)
-        run_suffer_loss(run);
-    else
+    if (files->result.restored)
+        usage_recount(run->run_table, run->owner);
+
+    /* A job that is suspended returns when it is resumed, however late. */
+    if (files->result.attended && run->outage.awaited_until)
+        run->outage.awaited_until = clock_now() + SUSPENDED_WAIT_NS;
+
+    if (files->result.truncated)
+        run_note_truncation(run);
+    else if (run->output.error)
+        run_note_loss(run);
+    else if (!had_ended)
         run_commit(run);
-    run->ended = last && !run->output.error;
-    if (run->ended)
-        reel_output_flush(&run->output);
-    run_keep_state(run, run->frame_asked || job->grown > 0);
+
+    if (files->result.retired)
+        run_finish(run);
+    else if (!run_is_stalled(run))
+        run->frames.saved_at = 0;
+    else if (run->frames.asked || files->write.grown > 0 ||
+             clock_now() - run->frames.saved_at >= STANDBY_SPACING_NS)
+        run_save_state(run);
+}
+
+static void frames_on_discarded(void *context)
+{
+    struct live_run *run = context;
+    if (run->output.size == 0)
+        usage_note_removal(run->owner, 0);
+    run_finish(run);
 }
 
 /* After a restart, the gap lasts until the samplers are back at work. */
 static void run_watch_outage(struct live_run *run, struct alarm *alarm)
 {
     struct hardware *hardware = run->run_table->hardware;
-    if (!run->outage_start || run->outage_end || !hardware_discover(hardware, 0))
+    if (!run->outage.start || run->outage.end || !hardware_discover(hardware, 0))
         return;
-    if (!run->outage_sync)
-        run->outage_sync = hardware_sync(hardware, false);
-    else if (hardware_is_synced(hardware, run->outage_sync))
-        run->outage_end = alarm->now;
-}
-
-/* A run whose last frame is written only waits for its files to be in the state folder. */
-static void run_try_to_finish(struct live_run *run)
-{
-    run->output.due = false;
-    run->frame_at = hardware_next_batch(run->run_table->hardware, clock_now());
-    if (run->placement.error)
-        run_keep_state(run, false);
-    else
-        run_finish(run);
+    if (!run->outage.sync)
+        run->outage.sync = hardware_sync(hardware, false);
+    else if (hardware_is_synced(hardware, run->outage.sync))
+        run->outage.end = alarm->now;
 }
 
 void frames_step(struct live_run *run, struct alarm *alarm)
 {
     run_watch_outage(run, alarm);
-    if (run->output.busy)
+    if (reel_output_is_busy(&run->output))
         return;
-
-    bool parting = run->run_table->closing && !run->parted;
-    if (parting || run->output.due ||
-        hardware_batch_is_in(run->run_table->hardware, run->frame_at, alarm)) {
-        if (placement_begin(run))
-            return;
-        run->parted = run->run_table->closing;
-        if (run->ended)
-            run_try_to_finish(run);
-        else
-            frame_compose(run);
-        if (!run->output.busy)
-            alarm_again(alarm);
+    if (run->frames.discard) {
+        frames_submit(run, run_files_discard, frames_on_discarded);
+        return;
     }
+
+    bool closing = run->run_table->closing;
+    if (closing ? run->frames.parted && !run->output.due
+                : !run->output.due &&
+                      !hardware_batch_is_in(run->run_table->hardware, run->frames.next_at, alarm))
+        return;
+    run->frames.parted = closing;
+    if (!run->output.ended) {
+        frame_compose(run);
+        return;
+    }
+
+    /* The last frame is written, so the run only waits for its files to be in the state folder. */
+    run->frames.asked = false;
+    reel_output_begin(&run->output);
+    frame_submit(run, false);
+}
+
+uint64_t frames_request(struct live_run *run)
+{
+    return reel_output_flush(&run->output);
+}
+
+uint64_t frames_request_for_reader(struct live_run *run)
+{
+    run->frames.fresh = true;
+    return frames_request(run);
+}
+
+void frames_request_for_member(struct live_run *run, const struct member *member)
+{
+    if (member_is_active(member) && pool_reader_is_filling(&member->reader) &&
+        !run->frames.rationed && !run->output.error)
+        frames_request(run);
+}
+
+void frames_bypass_spool(struct live_run *run)
+{
+    run->frames.compact_at = 0;
+}
+
+int frames_outcome(const struct live_run *run, uint64_t frame)
+{
+    return run->phase == RUN_DONE ? 0 : reel_output_outcome(&run->output, frame);
+}
+
+bool frames_has_failed(const struct live_run *run, uint64_t frame)
+{
+    return run->output.failed >= frame;
+}
+
+bool frames_have_caught_up(const struct live_run *run, uint64_t frame)
+{
+    int r = reel_output_outcome(&run->output, frame);
+    return r != -EINPROGRESS && (r < 0 || run->frames.last_complete >= frame);
+}
+
+int frames_end_outcome(const struct live_run *run)
+{
+    const struct reel_output *output = &run->output;
+    if (run->phase == RUN_DONE)
+        return 0;
+    if (run->phase != RUN_CLOSING || reel_output_is_busy(output) || output->due ||
+        run->frames.discard)
+        return -EINPROGRESS;
+    return output->ended ? 0 : output->error ?: -EINPROGRESS;
+}
+
+void frames_discard(struct live_run *run)
+{
+    run->frames.discard = true;
 }

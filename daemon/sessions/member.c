@@ -23,6 +23,24 @@ struct member *members_find(const member_array *members, int64_t id)
     return NULL;
 }
 
+static void member_free(struct member *member)
+{
+    member_detach(member);
+    free(member);
+}
+
+void members_remove_drained(member_array *members)
+{
+    size_t kept = 0;
+    ARRAY_FOREACH(member, members) {
+        if ((*member)->drained)
+            member_free(*member);
+        else
+            members->items[kept++] = *member;
+    }
+    members->count = kept;
+}
+
 void members_free(member_array *members)
 {
     ARRAY_FOREACH(member, members)
@@ -45,10 +63,4 @@ void member_detach(struct member *member)
     if (member->payer)
         TAKE(member->payer)->mapped -= (int64_t)POOL_BYTES;
     pool_reader_deinit(&member->reader);
-}
-
-void member_free(struct member *member)
-{
-    member_detach(member);
-    free(member);
 }

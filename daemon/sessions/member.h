@@ -12,7 +12,7 @@ struct member {
     struct pool_reader reader;
     int64_t dropped_counted;
     bool described;
-    bool hushed;  /* it has left, and no request that it makes counts any more */
+    bool ignored; /* it has left, and no request that it makes counts any more */
     bool drained; /* it has left, and the frame under way holds the last of it */
 };
 
@@ -21,13 +21,13 @@ typedef ARRAY_OF(struct member *) member_array;
 /* Appends a member; NULL without memory. */
 struct member *members_add(member_array *members, const struct process_record *record);
 struct member *members_find(const member_array *members, int64_t id);
+void members_remove_drained(member_array *members);
 void members_free(member_array *members);
 
 /* Takes `pool`, and charges it to `payer`. */
 void member_attach(struct member *member, struct pool *pool, const struct pool_offer *offer,
                    int64_t clock_offset, struct account *payer);
 void member_detach(struct member *member);
-void member_free(struct member *member);
 
 static inline bool member_is_command(const struct member *member)
 {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/hardware/selection.h"
+#include "daemon/pools/timeline.h"
 #include "daemon/sessions/standing.h"
-#include "daemon/sessions/timeline.h"
 
 enum recorded_series_role {
     RECORDED_SERIES_RECORDED,

@@ -1,6 +1,7 @@
 #include "daemon/sessions/run.h"
 
 #include "daemon/sessions/frames.h"
+#include "daemon/sessions/usage.h"
 #include "proto/base/text.h"
 
 struct live_run *run_new(struct run_table *run_table, const struct run_key *key,
@@ -11,11 +12,18 @@ struct live_run *run_new(struct run_table *run_table, const struct run_key *key,
         return NULL;
 
     *run = (struct live_run){
-        .references = 1, .run_table = run_table, .key = *key, .checkpoint_due = true};
-    reel_output_init(&run->output, files, frames_on_written);
-    placement_init(&run->placement);
-    store_note_number(&run_table->store, key);
-    run->owner = run_table_account(run_table, key->uid);
+        .references = 1, .run_table = run_table, .key = *key, .frames.checkpoint_due = true};
+    run->owner = accounts_get(&run_table->accounts, key->uid);
+    run->output.size = files->size;
+    run->output.files = (struct run_files){
+        .write.files = *files,
+        .scratch = &run_table->write_scratch,
+        .key = *key,
+        .owner = run->owner ? run->owner->name : NULL,
+        .standby_fd = -1,
+    };
+    *files = REEL_FILES_NONE;
+    run_table_note_number(run_table, key);
     run->header = codec_clone(&header_schema, header);
     if (!run->owner || !run->header || run_label(run, (pair_list){0}) < 0 ||
         ARRAY_PUSH(&run_table->runs, run) < 0) {
@@ -23,7 +31,7 @@ struct live_run *run_new(struct run_table *run_table, const struct run_key *key,
         return NULL;
     }
     run->owner->sessions++;
-    run->sampled_until = header->start;
+    run->frames.sampled_until = header->start;
     run_table->wants_changed = true;
     reel_output_flush(&run->output);
     return run;
@@ -37,11 +45,11 @@ struct live_run *run_ref(struct live_run *run)
 
 static void run_release(struct live_run *run)
 {
-    run->until_source = sd_event_source_disable_unref(run->until_source);
+    run->ending.until_source = sd_event_source_disable_unref(run->ending.until_source);
     members_free(&run->members);
     series_set_deinit(&run->series_set);
-    reel_output_deinit(&run->output);
-    placement_deinit(&run->placement);
+    buffer_deinit(&run->output.notes);
+    buffer_deinit(&run->output.files.write.records);
 }
 
 void run_unref(struct live_run *run)
@@ -49,6 +57,7 @@ void run_unref(struct live_run *run)
     if (!run || --run->references > 0)
         return;
     run_release(run);
+    run_files_close(&run->output.files);
     timeline_deinit(&run->timeline);
     selection_deinit(&run->selection);
     codec_free(run->labelled);
@@ -58,7 +67,7 @@ void run_unref(struct live_run *run)
 
 bool run_is_stalled(const struct live_run *run)
 {
-    return run->output.error || run->placement.error;
+    return run->output.error || run->output.placement_error;
 }
 
 bool run_owner_is_at_disk_limit(const struct live_run *run)
@@ -68,12 +77,11 @@ bool run_owner_is_at_disk_limit(const struct live_run *run)
 
 void run_finish(struct live_run *run)
 {
-    placement_forget_state(run);
-    store_retire(&run->run_table->store, &run->key);
     run->phase = RUN_DONE;
     run->owner->sessions--;
     run->run_table->wants_changed = true;
     run_release(run);
+    usage_note_end(run->run_table, run->owner);
 }
 
 static int run_on_process_exit(sd_event_source *source, int fd __attribute__((unused)),
@@ -85,13 +93,13 @@ static int run_on_process_exit(sd_event_source *source, int fd __attribute__((un
 
 int run_watch_process(struct live_run *run, int pidfd)
 {
-    int r = sd_event_add_io(run->run_table->event, &run->until_source, pidfd, EPOLLIN,
+    int r = sd_event_add_io(run->run_table->event, &run->ending.until_source, pidfd, EPOLLIN,
                             run_on_process_exit, run);
     if (r < 0) {
         close(pidfd);
         return r;
     }
-    return sd_event_source_set_io_fd_own(run->until_source, true);
+    return sd_event_source_set_io_fd_own(run->ending.until_source, true);
 }
 
 void run_select(struct live_run *run, struct selection *selection)
@@ -115,7 +123,8 @@ int run_label(struct live_run *run, pair_list labels)
 
 void run_note_options(struct live_run *run)
 {
-    run->options_changed = run->series_set.selection_changed = run->run_table->wants_changed = true;
+    run->frames.options_changed = run->series_set.selection_changed =
+        run->run_table->wants_changed = true;
     reel_output_flush(&run->output);
 }
 
@@ -136,12 +145,12 @@ static void run_publish_quiet(struct live_run *run, bool allowed)
         applications += !member_is_command(*member) && !(*member)->record.left;
 
     bool quiet = allowed && state == POOL_PAUSED && applications == 1;
-    run->quiet_member = 0;
+    run->processes.quiet_member = 0;
     ARRAY_FOREACH(member, &run->members)
         if (member_is_active(*member)) {
             atomic_store(&(*member)->reader.pool->started_paused, run->header->started_paused);
             pool_reader_publish(&(*member)->reader, state, run->header->locked, quiet);
-            run->quiet_member = quiet ? (*member)->record.id : 0;
+            run->processes.quiet_member = quiet ? (*member)->record.id : 0;
         }
 }
 
@@ -154,9 +163,9 @@ static void run_note_state(struct live_run *run, bool recording, int64_t time)
 {
     struct state_record state = {.time = MAX(time, run->header->start),
                                  .state = recording ? STATE_RECORDING : STATE_PAUSED};
-    run->edge_unread |= recording != run->timeline.latest.recording &&
-                        state.time > run->header->start &&
-                        run->selection.interval_ns > RUN_EDGE_SPACING_NS;
+    run->sampling.edge_unread |= recording != run->timeline.latest.recording &&
+                                 state.time > run->header->start &&
+                                 run->selection.interval_ns > RUN_EDGE_SPACING_NS;
     timeline_add(&run->timeline, state.time, recording);
     reel_output_note(&run->output, &state_schema, &state);
 }
@@ -164,7 +173,7 @@ static void run_note_state(struct live_run *run, bool recording, int64_t time)
 /* A newcomer can resume before we hear of it, while one that was alone leaves its events out. */
 static void run_note_unheard_resume(struct live_run *run, const struct member *member, int64_t time)
 {
-    if (!run->quiet_member || run->quiet_member == member->record.id)
+    if (!run->processes.quiet_member || run->processes.quiet_member == member->record.id)
         return;
     struct gap_record gap = {.start = MAX(time, run->header->start),
                              .end = clock_now(),
@@ -172,7 +181,7 @@ static void run_note_unheard_resume(struct live_run *run, const struct member *m
                              .reason = "a process resumed the session before it had joined, so "
                                        "another's events may be missing; call gpureel_open first"};
     reel_output_note(&run->output, &gap_schema, &gap);
-    run->quiet_member = 0;
+    run->processes.quiet_member = 0;
 }
 
 /* Says whether it had any. */
@@ -199,9 +208,9 @@ void run_collect(struct live_run *run)
 {
     bool collected = false;
     ARRAY_FOREACH(member, &run->members)
-        if ((*member)->reader.pool && !(*member)->hushed) {
+        if ((*member)->reader.pool && !(*member)->ignored) {
             collected |= run_collect_from(run, *member);
-            (*member)->hushed = (*member)->record.left && reel_output_has_room(&run->output);
+            (*member)->ignored = (*member)->record.left && reel_output_has_room(&run->output);
         }
     if (collected)
         run_publish(run);
@@ -213,14 +222,14 @@ void run_toggle(struct live_run *run, bool recording, int64_t time)
     run_publish_quiet(run, false);
     run_note_state(run, recording, time ? time : clock_now());
     run_publish(run);
-    run->abandoned_at = 0;
+    run->ending.abandoned_at = 0;
 }
 
 void run_mark(struct live_run *run, const char *text)
 {
     reel_output_note(&run->output, &mark_schema,
                      &(struct mark_record){.time = clock_now(), .text = text});
-    run->abandoned_at = 0;
+    run->ending.abandoned_at = 0;
 }
 
 static bool member_is(const struct member *member, const struct process_record *record)
@@ -239,14 +248,14 @@ struct member *run_join(struct live_run *run, const struct process_record *recor
             member = *known;
     if (!member && (member = members_add(&run->members, record))) {
         member->record.id = run->header->next_id++;
-        run->commands_joined += member_is_command(member);
+        run->processes.commands_joined += member_is_command(member);
     }
     if (!member)
         return NULL;
 
     member->connection = connection;
-    run->abandoned_at = 0;
-    run->sweep = 0;
+    run->ending.abandoned_at = 0;
+    run->ending.sweep = 0;
     return member;
 }
 
@@ -258,7 +267,8 @@ void run_part_with(struct live_run *run, struct member *member, int64_t time)
     }
     member->record.left = time ? time : clock_now();
     member->described = false;
-    run->former_pids[run->formers++ % RUN_FORMER_PIDS] = (pid_t)member->record.pid;
+    run->processes.former_pids[run->processes.former_count++ % RUN_FORMER_PIDS] =
+        (pid_t)member->record.pid;
     reel_output_flush(&run->output);
 }
 
@@ -267,14 +277,14 @@ void run_leave(struct live_run *run, struct member *member, bool cleanly,
 {
     if (member->record.left)
         return;
-    run_part_with(run, member, member->connection ? 0 : run->abandoned_at);
+    run_part_with(run, member, member->connection ? 0 : run->ending.abandoned_at);
     run_collect(run); /* or its last resume would find the one that stays already quiet */
     run_publish(run);
 
     if (member_is_command(member) || !text_equal(run->header->origin, ORIGIN_RUN))
-        run->left_cleanly = cleanly;
-    if (exit_status.set && run->exit_status.value == 0)
-        run->exit_status = exit_status;
+        run->ending.left_cleanly = cleanly;
+    if (exit_status.set && run->ending.exit_status.value == 0)
+        run->ending.exit_status = exit_status;
 }
 
 void run_expel(struct live_run *run, struct member *member, int error)

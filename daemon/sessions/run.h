@@ -2,7 +2,6 @@
 #pragma once
 
 #include "daemon/sessions/member.h"
-#include "daemon/sessions/placement.h"
 #include "daemon/sessions/recorded_series.h"
 #include "daemon/sessions/reel_output.h"
 #include "daemon/sessions/run_table.h"
@@ -25,6 +24,65 @@ enum run_phase {
     RUN_DONE,     /* complete and synced; only references keep it */
 };
 
+/* What is known of the run's processes, beside its members. */
+struct run_processes {
+    struct process_info starter; /* the process that asked for the run; zeroed after a restart */
+    pid_t former_pids[RUN_FORMER_PIDS]; /* a GPU's driver can name a process after it has left */
+    size_t former_count;
+    int64_t quiet_member; /* the id of the member that was told to leave its events out, or 0 */
+    int64_t commands_joined;
+    bool refusal_noted; /* the reel says that a process could not join */
+};
+
+/* What the run still has to ask of the hardware, or to say about it. */
+struct run_sampling {
+    bool edge_unread; /* a pause or resume has yet to get its reading of every source */
+    int64_t edge_read_at;
+    bool failed_vendors[VENDOR_COUNT]; /* those of which the reel has a warning */
+    int64_t leases_checked_at;
+};
+
+/* When the run stops, and why. */
+struct run_ending {
+    sd_event_source *until_source;
+    const char *reason; /* once it is to stop */
+    bool left_cleanly;  /* the last process that counts left, as opposed to vanishing */
+    struct maybe_int exit_status;
+    int64_t ranks_awaited_until; /* it does not stop by itself before then; or 0 */
+    int64_t abandoned_at;        /* where it ends if nobody ever shows an interest again, or 0 */
+    uint64_t sweep;
+    int64_t sync, sync_deadline;
+};
+
+/* The time without a daemon, for a run that was continued after a restart. */
+struct run_outage {
+    int64_t start; /* of the gap, until that is in the reel; else 0 */
+    int64_t sync, end;
+    bool framed;           /* the frame under way has the whole gap */
+    int64_t awaited_until; /* for the processes that have not returned; or 0 */
+};
+
+/* What goes into the run's frames, and when. Requests change it only through frames.h. */
+struct run_frames {
+    int64_t next_at;    /* the batch that brings the next regular frame */
+    int64_t compact_at; /* regular frames wait in the spool until then */
+    int64_t submitted_at, touched_at;
+    int64_t saved_at;       /* when the state last went to the standby folder, or 0 */
+    size_t first_member;    /* moves on, so that a short budget starves no process */
+    bool fresh;             /* the next frame is for a reader who waits */
+    bool asked;             /* someone asked for the frame under way */
+    bool complete;          /* the frame under way has all that the processes had written */
+    bool rationed;          /* it has not, because the owner is past the event rate */
+    uint64_t last_complete; /* the last written frame that was complete */
+    bool checkpoint_due, options_changed;
+    int64_t checkpoint_at, checkpoint_size, since_checkpoint;
+    int64_t sampled_until; /* in the reel */
+    int64_t loss_start;    /* while frames cannot be written, or 0 */
+    int loss_error;
+    bool parted;  /* the last frame from a daemon that is leaving has been begun */
+    bool discard; /* see frames_discard */
+};
+
 struct live_run {
     unsigned references;
     struct run_table *run_table;
@@ -32,57 +90,19 @@ struct live_run {
     struct run_key key;
     struct header_record *header;
     struct options_record *labelled; /* only its labels count */
+    enum run_phase phase;
     struct selection selection;
     struct timeline timeline;
-    struct process_info starter; /* the process that asked for the run; zeroed after a restart */
     member_array members;
-    pid_t former_pids[RUN_FORMER_PIDS]; /* a GPU's driver can name a process after it has left */
-    size_t formers;
-    int64_t quiet_member; /* the id of the one that was told to leave its events out, or 0 */
-    bool edge_unread;     /* a pause or resume has yet to get its reading of every source */
-    int64_t edge_read_at;
-    bool failed_vendors[VENDOR_COUNT]; /* those of which the reel has a warning */
-    int64_t leases_checked_at;
-    bool refusal_noted; /* the reel says that a process could not join */
 
-    /* Ending. */
-    enum run_phase phase;
-    sd_event_source *until_source;
-    const char *stop_reason; /* once it is to stop */
-    bool left_cleanly;       /* the last process that counts did, as opposed to vanishing */
-    struct maybe_int exit_status;
-    int64_t commands_joined;
-    int64_t ranks_awaited_until; /* it does not stop by itself before then; or 0 */
-    uint64_t sweep;
-    int64_t sync, sync_deadline;
+    struct run_processes processes;
+    struct run_sampling sampling;
+    struct run_ending ending;
+    struct run_outage outage;
 
-    /* After a restart of the daemon. run_await_ranks sets `abandoned_at` too. */
-    int64_t awaited_until; /* for the processes that have not returned */
-    int64_t abandoned_at;  /* where it ends if nobody ever shows an interest again, or 0 */
-    int64_t outage_start;  /* of the gap, until that is in the reel; else 0 */
-    int64_t outage_sync, outage_end;
-    bool outage_framed;
-
-    /* Writing. */
-    struct reel_output output;
-    struct placement placement;
     struct series_set series_set;
-    size_t first_member; /* moves on, so that a short budget starves no process */
-    int64_t frame_at;    /* the batch that brings the next regular frame */
-    int64_t compact_at;  /* regular frames wait in the spool until then */
-    bool over_limit;     /* the frame under way was refused; only the spool is being written */
-    bool fresh;          /* the next frame is for a reader who waits */
-    bool frame_complete; /* the frame under way has all that the processes had written */
-    bool rationed;       /* it has not, because the owner is past the event rate */
-    uint64_t complete;   /* the last written frame of which that was true */
-    bool checkpoint_due, options_changed;
-    int64_t checkpoint_at, checkpoint_size, since_checkpoint;
-    int64_t sampled_until; /* in the reel */
-    int64_t loss_start;    /* while frames cannot be written, or 0 */
-    int loss_error;
-    bool frame_asked; /* someone asked for the frame under way */
-    bool ended;       /* its last frame is written; it is done once its files are in place */
-    bool parted;      /* its last frame from a daemon that is leaving has been begun */
+    struct run_frames frames;
+    struct reel_output output;
 };
 
 /* Adds a run to the run table, which holds the one reference. It takes `files` and copies
@@ -158,7 +178,7 @@ bool run_is_stalled(const struct live_run *run);
 
 bool run_owner_is_at_disk_limit(const struct live_run *run);
 
-/* Gives up on a stopped run whose last frame cannot be written. No frame is under way. */
+/* Call it once the run has been retired from the state folder. */
 void run_finish(struct live_run *run);
 
 void run_step(struct live_run *run, struct alarm *alarm);

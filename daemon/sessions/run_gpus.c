@@ -11,7 +11,7 @@
 /* Unlike a change by `set`, this gives the run the readings from before now. */
 static void run_note_added_gpus(struct live_run *run)
 {
-    run->options_changed = run->run_table->wants_changed = true;
+    run->frames.options_changed = run->run_table->wants_changed = true;
     run->series_set.generation = 0;
     reel_output_flush(&run->output);
 }
@@ -38,7 +38,7 @@ void run_note_failed_vendors(struct live_run *run)
     for (size_t i = 0; i < hardware->count; i++) {
         const struct supervisor *supervisor = &hardware->supervisors[i];
         const char *trouble = hardware_vendor_trouble(hardware, supervisor);
-        if (!trouble || run->failed_vendors[i])
+        if (!trouble || run->sampling.failed_vendors[i])
             continue;
 
         CLEANUP(buffer_deinit) struct buffer text = {0};
@@ -46,7 +46,7 @@ void run_note_failed_vendors(struct live_run *run)
                       trouble);
         reel_output_note(&run->output, &warning_schema,
                          &(struct warning_record){clock_now(), buffer_text(&text), LACKS_GPUS});
-        run->failed_vendors[i] = true;
+        run->sampling.failed_vendors[i] = true;
     }
 }
 
@@ -90,11 +90,12 @@ static void run_expire_leases(struct live_run *run)
     CLEANUP(buffer_deinit) struct buffer warning = {0};
     struct hardware *hardware = run->run_table->hardware;
     int64_t now = clock_now();
-    if (run->selection.leases.count == 0 || now - run->leases_checked_at < SAMPLING_BATCH_NS ||
+    if (run->selection.leases.count == 0 ||
+        now - run->sampling.leases_checked_at < SAMPLING_BATCH_NS ||
         !hardware_discover(hardware, 0))
         return;
 
-    run->leases_checked_at = now;
+    run->sampling.leases_checked_at = now;
     leases_expire(&run->selection, &hardware->inventory, &dropped);
     ARRAY_FOREACH(id, &dropped) {
         buffer_explain(&warning,

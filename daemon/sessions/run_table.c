@@ -4,10 +4,10 @@
 #include <systemd/sd-id128.h>
 
 #include "daemon/log.h"
-#include "daemon/sessions/recovery.h"
-#include "daemon/sessions/retention.h"
-#include "daemon/sessions/run.h"
+#include "daemon/sessions/frames.h"
+#include "daemon/sessions/usage.h"
 #include "daemon/storage/standby.h"
+#include "proto/base/text.h"
 
 /* Samples wait in the inventory for a slow disk, but not for ever. */
 #define BACKLOG_MAX_NS (60 * NS_PER_S)
@@ -19,17 +19,25 @@ int run_table_init(struct run_table *run_table, const char *state_dir, struct bu
         sd_id128_to_string(boot, run_table->boot);
     (void)gethostname(run_table->host, sizeof(run_table->host) - 1);
 
-    run_table->store.config = run_table->config;
-    int r = store_open(&run_table->store, state_dir);
+    run_table->is_private = store_is_private(&run_table->disk.store);
+    int r = store_open(&run_table->disk.store, state_dir);
     if (r == -EWOULDBLOCK)
         return FAIL(why, r, "another gpureeld is using %s; stop it, or choose another --state-dir",
                     state_dir);
     if (r < 0)
         return FAIL(why, r, "cannot use %s: %s; choose another --state-dir", state_dir,
                     strerror(-r));
-    if ((r = writer_new(&run_table->writer, run_table->event)) < 0)
-        return FAIL(why, r, "cannot start the writer thread: %s", strerror(-r));
-    recovery_take_up_runs(run_table);
+    if ((r = disk_start(&run_table->disk, run_table->event)) < 0)
+        return FAIL(why, r, "cannot start a storage thread: %s", strerror(-r));
+
+    struct recovery recovery = {.boot = run_table->boot};
+    replay_own_runs(&recovery, &run_table->disk.store);
+    run_table_resume(run_table, &recovery);
+    ARRAY_FOREACH(account, &run_table->accounts) {
+        usage_recount(run_table, *account);
+        while (!usage_is_counted(run_table, *account, 0))
+            disk_wait(&run_table->disk);
+    }
     return 0;
 }
 
@@ -40,26 +48,37 @@ void run_table_rest(struct run_table *run_table)
     samples_writer_clear(&run_table->samples_scratch);
 }
 
+void run_table_close(struct run_table *run_table)
+{
+    run_table->closing = true;
+    while (run_table->disk.unfinished > 0)
+        disk_wait(&run_table->disk);
+}
+
 void run_table_deinit(struct run_table *run_table)
 {
-    writer_free(TAKE(run_table->writer));
+    run_table_close(run_table);
     ARRAY_FOREACH(run, &run_table->runs) {
-        placement_rescue(*run);
+        if ((*run)->output.placement_error && (*run)->phase != RUN_DONE)
+            run_files_rescue(&(*run)->output.files, &run_table->disk.store);
         run_unref(*run);
     }
     ARRAY_FREE(&run_table->runs);
+    ARRAY_FOREACH(account, &run_table->accounts)
+        usage_free((*account)->usage);
+    ARRAY_FREE(&run_table->retention.query.users);
+    map_free_all(&run_table->last_runs);
+    write_scratch_deinit(&run_table->write_scratch);
     accounts_free(&run_table->accounts);
     run_table_rest(run_table);
-    store_close(&run_table->store);
+    disk_deinit(&run_table->disk);
 }
 
 void run_table_step(struct run_table *run_table, struct alarm *alarm)
 {
-    /* Retention looks through the run table, so no run is freed until it has finished. */
     ARRAY_FOREACH(run, &run_table->runs) {
+        (void)usage_is_counted(run_table, (*run)->owner, 0);
         run_step(*run, alarm);
-        if ((*run)->phase == RUN_DONE)
-            retention_notice_stop(run_table, (*run)->owner);
     }
 
     int64_t written_at = alarm->now;
@@ -80,13 +99,13 @@ void run_table_step(struct run_table *run_table, struct alarm *alarm)
         inventory_prune(&run_table->hardware->inventory,
                         MAX(written_at, alarm->now - BACKLOG_MAX_NS) - RUN_HINDSIGHT_NS);
     }
-    retention_step(run_table, alarm);
+    usage_step(run_table, alarm);
 }
 
 bool run_table_is_flushed(const struct run_table *run_table)
 {
     ARRAY_FOREACH(run, &run_table->runs)
-        if ((*run)->output.busy || !(*run)->parted)
+        if (reel_output_is_busy(&(*run)->output) || !(*run)->frames.parted)
             return false;
     return true;
 }
@@ -96,46 +115,39 @@ bool run_table_is_busy(const struct run_table *run_table)
     ARRAY_FOREACH(run, &run_table->runs)
         if ((*run)->phase != RUN_CLOSING || !run_is_stalled(*run))
             return true;
-    return false;
+    return usage_is_busy(run_table);
 }
 
-struct account *run_table_account(struct run_table *run_table, uid_t uid)
+const void *run_table_queue(const struct run_table *run_table, const struct account *account)
 {
-    struct account *account = accounts_get(&run_table->accounts, uid);
-    if (!account || account->disk_counted)
-        return account;
-
-    CLEANUP(array_cleanup) stored_run_array runs = {0};
-    account->disk_counted = store_list(&run_table->store, uid, &runs) == 0;
-    account->disk = 0;
-    account->runs = (int64_t)runs.count;
-    ARRAY_FOREACH(run, &runs)
-        account->disk += run->size;
-    return account;
+    return run_table->is_private ? (const void *)&run_table->is_private : account;
 }
 
-void run_table_recount(struct run_table *run_table, struct account *account)
+static uint64_t name_hash(const struct run_key *key)
 {
-    account->disk_counted = false;
-    run_table_account(run_table, account->uid);
+    return text_hash(key->ref.name, strlen(key->ref.name)) + key->uid;
 }
 
-void run_table_refresh(struct run_table *run_table)
+void run_table_note_number(struct run_table *run_table, const struct run_key *key)
 {
-    run_table->store_error = store_refresh(&run_table->store);
-    if (run_table->counted_reopenings == run_table->store.reopenings)
-        return;
-    run_table->counted_reopenings = run_table->store.reopenings;
-    ARRAY_FOREACH(account, &run_table->accounts)
-        run_table_recount(run_table, *account);
+    int64_t *last = map_get(&run_table->last_runs, name_hash(key))
+                        ?: map_add_new(&run_table->last_runs, name_hash(key), sizeof(*last));
+    if (last)
+        *last = MAX(*last, key->ref.run);
+}
+
+int64_t run_table_last_number(const struct run_table *run_table, const struct run_key *key)
+{
+    const int64_t *last = map_get(&run_table->last_runs, name_hash(key));
+    return last ? *last : 0;
 }
 
 bool run_table_can_leave(const struct run_table *run_table)
 {
     int64_t at_risk = 0;
     ARRAY_FOREACH(run, &run_table->runs)
-        at_risk += (*run)->output.job.files.size + REEL_SPOOL_MAX;
-    return standby_has_room(&run_table->store, at_risk);
+        at_risk += (*run)->output.size + REEL_SPOOL_MAX;
+    return standby_has_room(&run_table->disk.store, at_risk);
 }
 
 struct live_run *run_table_find_newest(const struct run_table *run_table, const struct run_key *key)
@@ -162,28 +174,18 @@ struct live_run *run_table_find(const struct run_table *run_table, const struct 
     return NULL;
 }
 
-void run_table_drop_unwritten(struct run_table *run_table, const struct account *owner)
+bool run_table_drop_unwritten(struct run_table *run_table, const struct account *owner)
 {
     ARRAY_FOREACH(slot, &run_table->runs) {
         struct live_run *run = *slot;
-        if (run->owner != owner || run->phase != RUN_CLOSING || run->output.busy ||
-            !run->output.error || run->output.job.files.size > 0 || run->header->locked)
+        if (run->owner != owner || run->phase != RUN_CLOSING || !run->output.error ||
+            run->output.size > 0 || run->header->locked)
             continue;
-        log_line(LOG_WARNING, "gave up %s@%jd of %s, for which the disk never had room",
-                 run->key.ref.name, (intmax_t)run->key.ref.run, owner->name);
-        run_finish(run);
-        (void)run_table_remove(run_table, &(struct stored_run){.key = run->key});
-        return;
+        if (!run->frames.discard)
+            log_line(LOG_WARNING, "gave up %s@%jd of %s, for which the disk never had room",
+                     run->key.ref.name, (intmax_t)run->key.ref.run, owner->name);
+        frames_discard(run);
+        return true;
     }
-}
-
-int run_table_remove(struct run_table *run_table, const struct stored_run *stored)
-{
-    struct account *account = run_table_account(run_table, stored->key.uid);
-    int r = account ? store_remove(&run_table->store, &stored->key) : -ENOMEM;
-    if (r < 0)
-        return r;
-    account->disk = MAX(account->disk - stored->size, 0);
-    account->runs = MAX(account->runs - 1, 0);
-    return 0;
+    return false;
 }

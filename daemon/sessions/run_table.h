@@ -4,30 +4,39 @@
 #include "daemon/account.h"
 #include "daemon/hardware/hardware.h"
 #include "daemon/pools/pool_reader.h"
-#include "daemon/storage/store.h"
-#include "daemon/storage/writer.h"
+#include "daemon/storage/query.h"
+#include "proto/base/map.h"
+
+/* Retention's way through all users; see usage.h. */
+struct retention_round {
+    int64_t due_at;
+    struct query query;      /* has the users that are still to come */
+    struct account *account; /* whose turn it is */
+};
 
 struct run_table {
     sd_event *event;
     const struct config *config;
     struct hardware *hardware;
-    struct store store;
-    int store_error; /* why the state folder could not be made anew, or 0 */
-    unsigned counted_reopenings;
-    struct frame_writer *writer;
-    int simulated; /* how many GPUs are */
+    struct disk disk;
+    bool is_private; /* this is a user's own daemon, which `gpureel` started */
+    int simulated;   /* the number of simulated GPUs */
     char host[72], boot[40];
 
     account_array accounts;
     struct interrupter interrupter;
     ARRAY_OF(struct live_run *) runs;
+    struct map last_runs; /* each name's highest number, which outlives the folder's counters */
+    struct retention_round retention;
+    struct write_scratch write_scratch; /* its address names the queue of the runs' jobs */
     struct pool_scratch pool_scratch;
     struct samples_writer samples_scratch;
 
     bool wants_changed; /* some run's selection has come, gone or changed */
     bool closing;       /* the daemon is leaving; live runs stay live for the next one */
     int64_t losses, dropped_events; /* since the daemon started */
-    int64_t pruned_at, retention_at;
+    int64_t pruned_at;
+    bool counters_pending; /* a run that will hold counters is being created */
 
     /* A process may have connected, done its work and exited without our having looked. So before
      * a run stops it asks for a sweep: a look at every connection that has no session yet. */
@@ -35,11 +44,15 @@ struct run_table {
     uint64_t sweeps;
 };
 
-/* The caller has filled in `event`, `config`, `hardware`, `simulated` and a closed `store` with its
- * ID. On failure, with `why`, it still calls run_table_deinit; -EWOULDBLOCK means that another
+/* The caller has filled in `event`, `config`, `hardware`, `simulated` and `disk`, by DISK_INIT.
+ * On failure, with `why`, it still calls run_table_deinit; -EWOULDBLOCK means that another
  * daemon holds the folder. */
 int run_table_init(struct run_table *run_table, const char *state_dir, struct buffer *why);
 void run_table_deinit(struct run_table *run_table);
+
+/* Blocks until every disk job is done. Call it before freeing the peers, whose requests have jobs.
+ */
+void run_table_close(struct run_table *run_table);
 
 void run_table_step(struct run_table *run_table, struct alarm *alarm);
 
@@ -52,14 +65,16 @@ bool run_table_is_flushed(const struct run_table *run_table);
 /* Whether a run needs the daemon to stay. A stopped run that the disk has no room for does not. */
 bool run_table_is_busy(const struct run_table *run_table);
 
-/* The user's account, with their reels counted in it. NULL without memory. */
-struct account *run_table_account(struct run_table *run_table, uid_t uid);
+/* The queue for a user's disk jobs. A private daemon has one, which keeps its takeovers in order.
+ */
+const void *run_table_queue(const struct run_table *run_table, const struct account *account);
 
-/* Counts the account's reels anew, after files have changed behind its back. */
-void run_table_recount(struct run_table *run_table, struct account *account);
+/* Adds the runs that a job has read, and empties `recovery`. */
+void run_table_resume(struct run_table *run_table, struct recovery *recovery);
 
-/* Follows the state folder if it has been removed, renamed or replaced, and sets `store_error`. */
-void run_table_refresh(struct run_table *run_table);
+/* A number that has been noted is not given out again while this daemon runs. */
+void run_table_note_number(struct run_table *run_table, const struct run_key *key);
+int64_t run_table_last_number(const struct run_table *run_table, const struct run_key *key);
 
 /* Whether the standby folder has room for every run, should the daemon leave with no state
  * folder. */
@@ -72,8 +87,6 @@ struct live_run *run_table_find_newest(const struct run_table *run_table,
 /* The run with that key; for RUN_LATEST, the name's live run. NULL if there is none. */
 struct live_run *run_table_find(const struct run_table *run_table, const struct run_key *key);
 
-/* Gives up the user's oldest run that has stopped with not a byte on the disk, if there is one. */
-void run_table_drop_unwritten(struct run_table *run_table, const struct account *owner);
-
-/* Removes a stopped run's reel. */
-int run_table_remove(struct run_table *run_table, const struct stored_run *stored);
+/* Gives up the user's oldest run that has stopped with not a byte on the disk. Says whether there
+ * is one; it goes soon after. */
+bool run_table_drop_unwritten(struct run_table *run_table, const struct account *owner);

@@ -23,8 +23,9 @@ static bool run_includes(const struct live_run *run, const struct process_info *
         inside |= process_info_includes(process, (pid_t)(*member)->record.pid);
 
     /* The pid of a process that has left may by now be another user's. */
-    for (size_t i = 0; (owners || !process->known) && i < MIN(run->formers, RUN_FORMER_PIDS); i++)
-        inside |= process_info_includes(process, run->former_pids[i]);
+    for (size_t i = 0;
+         (owners || !process->known) && i < MIN(run->processes.former_count, RUN_FORMER_PIDS); i++)
+        inside |= process_info_includes(process, run->processes.former_pids[i]);
     return inside;
 }
 
@@ -40,7 +41,7 @@ static int64_t run_labelled_job(const struct live_run *run)
 /* A session that was started from outside has only its owner and its job to go by. */
 static bool run_presumes(const struct live_run *run, const struct process_info *process)
 {
-    int64_t job = run_labelled_job(run) ?: run->starter.job;
+    int64_t job = run_labelled_job(run) ?: run->processes.starter.job;
     return !run->header->until_pid && text_equal(run->header->origin, ORIGIN_START) &&
            run_owns(run, process) && (!job || !process->job || process->job == job);
 }
@@ -54,8 +55,9 @@ static enum standing run_weigh_rivals(const struct live_run *run,
         bool labelled = process->job && run_labelled_job(other) == process->job;
 
         /* A session that was started within another shares that one's processes. */
-        if (other == run || other->key.uid != run->key.uid || run_includes(other, &run->starter) ||
-            (labelled && run->starter.job == process->job))
+        if (other == run || other->key.uid != run->key.uid ||
+            run_includes(other, &run->processes.starter) ||
+            (labelled && run->processes.starter.job == process->job))
             continue;
         if (labelled || run_includes(other, process))
             return STANDING_OUTSIDE;

@@ -73,7 +73,7 @@ void claims_remove_daemon(const struct store *store, const struct daemon_id *id)
         (void)unlinkat(store->fd, daemon_path(id, extensions[i]).text, 0);
 }
 
-void claims_remove_dead_daemons(const struct store *store)
+void store_announce(const struct store *store)
 {
     CLEANUP(array_cleanup) daemon_id_array ids = {0};
     (void)private_folder_list_daemons(store->path, &ids);
@@ -82,11 +82,12 @@ void claims_remove_dead_daemons(const struct store *store)
         if (lock >= 0)
             claims_remove_daemon(store, id);
     }
+    claims_link_socket(store);
 }
 
 /* The folder's daemons share a lock on one byte of the root folder. That outlasts the removal of
  * any file, and leaves nothing behind. */
-int claims_enter_folder(const char *path)
+int store_enter(const char *path)
 {
     CLEANUP(buffer_deinit) struct buffer live = {0};
     buffer_printf(&live, "%s/" LIVE_FOLDER, path);

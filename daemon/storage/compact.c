@@ -6,12 +6,12 @@
 
 #define MERGED_RECORD_FIELDS_MAX 9
 
-/* Room for a whole compact at the default interval, so that most merged series never have to move.
+/* Room for a full spool at the default interval, so that most merged series never have to move.
  */
 #define MERGED_SERIES_SAMPLES 224
 
 /* The records that belong to a process, whose id comes first in each. */
-union of_process {
+union process_data {
     int64_t process;
     struct ranges_record ranges;
     struct numbers_record numbers;
@@ -23,7 +23,7 @@ union of_process {
 
 static const struct merged_record_kind {
     const struct schema *schema;
-    bool replaces; /* the one before; otherwise its rows follow that one's */
+    bool replaces; /* a later record replaces an earlier one, rather than adding rows to it */
 } merged_record_kinds[] = {
     {&ranges_schema, false},  {&values_schema, false}, {&counts_schema, false},
     {&kernels_schema, false}, {&copies_schema, false}, {&calls_schema, false},
@@ -56,7 +56,7 @@ struct compactor {
     /* What waits to be written. */
     ARRAY_OF(struct merged_record *) merged_records;
     ARRAY_OF(struct merged_series *) all_series;
-    struct map merged_record_by_key, merged_series_by_series;
+    struct map records_by_key, series_by_id;
     size_t samples;
 };
 
@@ -71,8 +71,8 @@ static void compact_forget(struct compactor *compactor)
         ARRAY_FREE(&(*merged)->samples);
     ARRAY_FREE(&compactor->merged_records);
     ARRAY_FREE(&compactor->all_series);
-    map_free_all(&compactor->merged_record_by_key);
-    map_free_all(&compactor->merged_series_by_series);
+    map_free_all(&compactor->records_by_key);
+    map_free_all(&compactor->series_by_id);
     compactor->samples = 0;
 }
 
@@ -114,7 +114,7 @@ static void merged_record_put(struct merged_record *merged, struct buffer *out)
         return;
     }
 
-    union of_process record;
+    union process_data record;
     memset(&record, 0, sizeof(record));
     record.process = merged->process;
     for (size_t i = 0; i < schema->field_count; i++) {
@@ -140,13 +140,12 @@ static void compact_flush(struct compactor *compactor)
     compact_forget(compactor);
 }
 
-static struct merged_series *compact_merged_series(struct compactor *compactor, int64_t series)
+static struct merged_series *compactor_get_series(struct compactor *compactor, int64_t series)
 {
-    struct merged_series *merged = map_get(&compactor->merged_series_by_series, (uint64_t)series);
+    struct merged_series *merged = map_get(&compactor->series_by_id, (uint64_t)series);
     if (merged)
         return merged;
-    if (!(merged =
-              map_add_new(&compactor->merged_series_by_series, (uint64_t)series, sizeof(*merged))))
+    if (!(merged = map_add_new(&compactor->series_by_id, (uint64_t)series, sizeof(*merged))))
         return NULL;
     merged->series = series;
     return ARRAY_PUSH(&compactor->all_series, merged) < 0 ? NULL : merged;
@@ -164,7 +163,7 @@ static int compact_take_samples(struct compactor *compactor)
     for (int64_t series; (r = samples_reader_next(&compactor->reader, &series)) > 0;) {
         if ((compactor->samples += read->count) > RECORD_ROWS_MAX)
             return -E2BIG;
-        struct merged_series *merged = compact_merged_series(compactor, series);
+        struct merged_series *merged = compactor_get_series(compactor, series);
         sample_array *kept = merged ? &merged->samples : NULL;
         if (!kept ||
             (kept->count + read->count > kept->capacity &&
@@ -178,16 +177,16 @@ static int compact_take_samples(struct compactor *compactor)
     return r;
 }
 
-static struct merged_record *compact_merged_record(struct compactor *compactor,
-                                                   const struct merged_record_kind *kind,
-                                                   int64_t process)
+static struct merged_record *compactor_get_record(struct compactor *compactor,
+                                                  const struct merged_record_kind *kind,
+                                                  int64_t process)
 {
     uint64_t key =
         (uint64_t)process * COUNT_OF(merged_record_kinds) + (uint64_t)(kind - merged_record_kinds);
-    struct merged_record *merged = map_get(&compactor->merged_record_by_key, key);
+    struct merged_record *merged = map_get(&compactor->records_by_key, key);
     if (merged)
         return merged;
-    if (!(merged = map_add_new(&compactor->merged_record_by_key, key, sizeof(*merged))))
+    if (!(merged = map_add_new(&compactor->records_by_key, key, sizeof(*merged))))
         return NULL;
     *merged = (struct merged_record){.kind = kind, .process = process};
     return ARRAY_PUSH(&compactor->merged_records, merged) < 0 ? NULL : merged;
@@ -203,7 +202,7 @@ static size_t column_append(struct column_writer *writer, struct bytes column, s
     return rows;
 }
 
-static int merged_record_add_rows(struct merged_record *merged, const union of_process *record)
+static int merged_record_add_rows(struct merged_record *merged, const union process_data *record)
 {
     const struct schema *schema = merged->kind->schema;
     size_t most = RECORD_ROWS_MAX - merged->rows, rows = 0;
@@ -233,7 +232,7 @@ static int merged_record_add_rows(struct merged_record *merged, const union of_p
 
 /* Whether the record ends something, and so must follow the data that waits: a series as it was
  * described, a process, or the run. A checkpoint may follow ends that were never written. */
-static bool compact_meets_an_end(struct compactor *compactor)
+static bool compact_must_flush_first(struct compactor *compactor)
 {
     struct parsed *parsed = &compactor->record;
     struct series_record series;
@@ -244,7 +243,7 @@ static bool compact_meets_an_end(struct compactor *compactor)
         return true;
     if (codec_is(parsed, &series_schema))
         return codec_decode(parsed, &series_schema, &series) < 0 ||
-               map_get(&compactor->merged_series_by_series, (uint64_t)series.id);
+               map_get(&compactor->series_by_id, (uint64_t)series.id);
     if (codec_is(parsed, &process_schema))
         return codec_decode(parsed, &process_schema, &process) < 0 || process.left;
     if (codec_is(parsed, &ranges_schema))
@@ -253,14 +252,14 @@ static bool compact_meets_an_end(struct compactor *compactor)
                                                text_equal(state.state, STATE_STOPPED));
 }
 
-static int compact_take_of_process(struct compactor *compactor,
-                                   const struct merged_record_kind *kind, struct bytes whole)
+static int compact_take_process_data(struct compactor *compactor,
+                                     const struct merged_record_kind *kind, struct bytes whole)
 {
-    union of_process record;
+    union process_data record;
     int r = codec_decode(&compactor->record, kind->schema, &record);
     if (r < 0)
         return r;
-    struct merged_record *merged = compact_merged_record(compactor, kind, record.process);
+    struct merged_record *merged = compactor_get_record(compactor, kind, record.process);
     if (!merged)
         return -ENOMEM;
     merged->last = whole;
@@ -276,12 +275,12 @@ static int compact_take(struct compactor *compactor, struct bytes whole)
         return 0;
     }
 
-    if (compact_meets_an_end(compactor))
+    if (compact_must_flush_first(compactor))
         compact_flush(compactor);
     else
         for (size_t i = 0; i < COUNT_OF(merged_record_kinds); i++)
             if (codec_is(&compactor->record, merged_record_kinds[i].schema))
-                return compact_take_of_process(compactor, &merged_record_kinds[i], whole);
+                return compact_take_process_data(compactor, &merged_record_kinds[i], whole);
     buffer_append(compactor->out, whole.data, whole.size);
     return 0;
 }

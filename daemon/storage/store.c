@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -97,14 +98,12 @@ int store_refresh(struct store *store)
     AUTO_CLOSE int folder = fresh.fd, lock = fresh.lock;
     if (r < 0)
         return r;
-
-    fd_close(&store->fd);
+    if (dup3(folder, store->fd, O_CLOEXEC) < 0)
+        return -errno;
     fd_close(&store->lock);
-    store->fd = fd_take(&folder);
     store->lock = fd_take(&lock);
     store->id = fresh.id;
-    store->reopenings++;
-    return 0;
+    return 1;
 }
 
 void store_close(struct store *store)
@@ -115,7 +114,6 @@ void store_close(struct store *store)
     }
     fd_close(&store->fd);
     fd_close(&store->lock);
-    map_free_all(&store->numbers);
 }
 
 static int store_open_at(const struct store *store, struct store_path path, int flags)
@@ -213,13 +211,17 @@ static int64_t counter_read(const struct store *store, const struct run_key *key
 /* A short link takes no data block, so this works on a full disk too. */
 int store_put_link(const struct store *store, struct store_path path, const char *target)
 {
+    static pthread_mutex_t draft_mutex = PTHREAD_MUTEX_INITIALIZER;
     struct store_path draft;
     snprintf(draft.text, sizeof(draft.text), "%s.new", store->id.text);
+
+    pthread_mutex_lock(&draft_mutex);
     (void)unlinkat(store->fd, draft.text, 0);
-    if (symlinkat(target, store->fd, draft.text) < 0 ||
-        renameat(store->fd, draft.text, store->fd, path.text) < 0)
-        return -errno;
-    return 0;
+    bool put = symlinkat(target, store->fd, draft.text) == 0 &&
+               renameat(store->fd, draft.text, store->fd, path.text) == 0;
+    int r = put ? 0 : -errno;
+    pthread_mutex_unlock(&draft_mutex);
+    return r;
 }
 
 static bool store_has_reel(const struct store *store, const struct run_key *key)
@@ -227,46 +229,33 @@ static bool store_has_reel(const struct store *store, const struct run_key *key)
     return faccessat(store->fd, store_reel_path(key).text, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-/* Another private daemon may have raised the counter further just before we replace it. Its reel
+/* Another daemon or thread may have raised the counter further just before we replace it. Its reel
  * is there by then, so we go on to that number. */
 static int counter_raise(const struct store *store, struct run_key key)
 {
     int r = 0;
     for (bool exists = true; r == 0 && exists && counter_read(store, &key) < key.ref.run;) {
+        do
+            key.ref.run++;
+        while (store_has_reel(store, &key));
+
         char number[24];
-        snprintf(number, sizeof(number), "%" PRId64, key.ref.run);
+        snprintf(number, sizeof(number), "%" PRId64, key.ref.run - 1);
         r = store_put_link(store, counter_path(&key), number);
-        key.ref.run++;
         exists = store_has_reel(store, &key);
     }
     return r;
 }
 
-static uint64_t name_hash(const struct run_key *key)
-{
-    struct store_path path = counter_path(key);
-    return text_hash(path.text, strlen(path.text));
-}
-
-void store_note_number(struct store *store, const struct run_key *key)
-{
-    uint64_t hash = name_hash(key);
-    int64_t *last =
-        map_get(&store->numbers, hash) ?: map_add_new(&store->numbers, hash, sizeof(*last));
-    if (last)
-        *last = MAX(*last, key->ref.run);
-}
-
 /* Sets the key's run to the lowest number that is not known to have been given out. */
-static int store_choose_number(const struct store *store, struct run_key *key)
+static int store_choose_number(const struct store *store, struct run_key *key, int64_t remembered)
 {
-    const int64_t *noted = map_get(&store->numbers, name_hash(key));
     int64_t last = counter_read(store, key);
     if (last == 0 && (last = store_scan_latest(store, key)) < 0)
         return (int)last;
 
     /* A reel can be ahead of its counter after a power failure, or when it was copied in. */
-    key->ref.run = MAX(last, noted ? *noted : 0) + 1;
+    key->ref.run = MAX(last, remembered) + 1;
     while (store_has_reel(store, key) || standby_has(store, key))
         key->ref.run++;
     return 0;
@@ -306,12 +295,12 @@ static int store_claim_number(const struct store *store, struct run_key *key, bo
     }
 }
 
-static int store_create_files(const struct store *store, struct run_key *key, bool sole,
-                              struct reel_files *files)
+static int store_create_files(const struct store *store, struct run_key *key,
+                              const struct store_creation *creation, struct reel_files *files)
 {
-    int r = free_space_check_inodes(store->fd, store->config->keep_free)
+    int r = free_space_check_inodes(store->fd, creation->keep_free)
                 ?: store_make_folders(store, key->uid);
-    if (r < 0 || (r = store_claim_number(store, key, sole)) < 0)
+    if (r < 0 || (r = store_claim_number(store, key, creation->sole)) < 0)
         return r;
 
     r = store_open_both(store, key, O_CREAT | O_EXCL, files);
@@ -322,10 +311,11 @@ static int store_create_files(const struct store *store, struct run_key *key, bo
     return r;
 }
 
-int store_create(const struct store *store, struct run_key *key, bool sole,
-                 struct reel_files *files)
+int store_create(const struct store *store, struct run_key *key,
+                 const struct store_creation *creation, struct reel_files *files)
 {
-    int r = store_choose_number(store, key) ?: store_create_files(store, key, sole, files);
+    int r = store_choose_number(store, key, creation->last_run)
+                ?: store_create_files(store, key, creation, files);
     if (r != -ENOSPC && r != -EDQUOT && r != IN_KEPT_ROOM && r != -ENOENT)
         return r;
     reel_files_close(files);
@@ -372,11 +362,17 @@ int store_remove(const struct store *store, const struct run_key *key)
     return r;
 }
 
-int stored_run_compare(const void *a, const void *b)
+int run_key_compare(const void *a, const void *b)
 {
-    const struct run_key *first = &((const struct stored_run *)a)->key;
-    const struct run_key *second = &((const struct stored_run *)b)->key;
+    const struct run_key *first = a, *second = b;
     return ORDER(first->uid, second->uid) ?: strcmp(first->ref.name, second->ref.name) ?: ORDER(first->ref.run, second->ref.run);
+}
+
+struct stored_run *stored_runs_find(const stored_run_array *runs, const struct run_key *key)
+{
+    return runs->count
+               ? bsearch(key, runs->items, runs->count, sizeof(*runs->items), run_key_compare)
+               : NULL;
 }
 
 int store_list(const struct store *store, uid_t uid, stored_run_array *runs)
@@ -388,7 +384,7 @@ int store_list(const struct store *store, uid_t uid, stored_run_array *runs)
             runs->items[kept++] = runs->items[i];
     runs->count = kept;
     if (kept > first)
-        qsort(runs->items + first, kept - first, sizeof(*runs->items), stored_run_compare);
+        qsort(runs->items + first, kept - first, sizeof(*runs->items), run_key_compare);
     return r;
 }
 

@@ -8,25 +8,21 @@
  *
  * A user's private daemons share a folder, and so keep the last two as claims.h says.
  *
+ * Once the daemon listens, only the jobs of disk.h call these functions, several at a time.
  * Callers pass only valid session names. All functions give negative errnos. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "daemon/config.h"
 #include "daemon/storage/write_job.h"
 #include "proto/base/array.h"
-#include "proto/base/map.h"
 #include "proto/private_folder.h"
 
 struct store {
     int fd, lock;
     const char *path;
-    struct daemon_id id; /* empty unless this is a private daemon */
-    const struct config *config;
+    struct daemon_id id;    /* empty unless this is a private daemon */
     char standby[PATH_MAX]; /* the folder of standby.h */
-    unsigned reopenings;    /* by store_refresh */
-    struct map numbers;     /* each name's last run, which outlives the folder's counters */
 };
 
 /* Relative to the state folder. */
@@ -48,13 +44,14 @@ struct stored_run {
 typedef ARRAY_OF(struct stored_run) stored_run_array;
 typedef ARRAY_OF(uid_t) uid_array;
 
-/* Makes the folder if need be, and keeps `path`. The caller has set `id` and `config`. Gives
+/* Makes the folder if need be, and keeps `path`. The caller has set `id`. Gives
  * -EWOULDBLOCK if a daemon of that ID holds the folder. */
 int store_open(struct store *store, const char *path);
 void store_close(struct store *store);
 
-/* Makes and opens the folder anew if it, or its lock, has been removed, renamed or replaced. A
- * private daemon may get another ID by that. On failure the old folder stays in use. */
+/* Makes and opens the folder anew, and gives 1, if it or its lock has been removed, renamed or
+ * replaced. A private daemon may get another ID by that. `fd` keeps its number, so copies of the
+ * store stay valid. On failure the old folder stays in use. */
 int store_refresh(struct store *store);
 
 struct store_path store_reel_path(const struct run_key *key);
@@ -66,9 +63,6 @@ bool store_holds(const struct store *store, struct store_path path, int fd);
 /* Makes whatever is missing of a live run's folders, claim and counter. */
 int store_register(const struct store *store, const struct run_key *key);
 
-/* The run's number will not be given out again while this daemon runs. */
-void store_note_number(struct store *store, const struct run_key *key);
-
 /* Whether this is a user's own daemon, which `gpureel` started. */
 static inline bool store_is_private(const struct store *store)
 {
@@ -78,11 +72,16 @@ static inline bool store_is_private(const struct store *store)
 /* Makes or replaces a symbolic link in one step. */
 int store_put_link(const struct store *store, struct store_path path, const char *target);
 
-/* Numbers the name's next run in `key`, notes it as live, and opens its empty files. If `sole`,
- * gives -EEXIST when the name is live at another private daemon. Without room for the files, or
- * without a folder, it still gives a number, and leaves `files` closed. */
-int store_create(const struct store *store, struct run_key *key, bool sole,
-                 struct reel_files *files);
+struct store_creation {
+    int64_t last_run;  /* the name's, as far as the daemon remembers */
+    int64_t keep_free; /* the setting */
+    bool sole;         /* give -EEXIST if the name is live at another private daemon */
+};
+
+/* Numbers the name's next run in `key`, notes it as live, and opens its empty files. Without room
+ * for the files, or without a folder, it still gives a number, and leaves `files` closed. */
+int store_create(const struct store *store, struct run_key *key,
+                 const struct store_creation *creation, struct reel_files *files);
 
 /* Opens a live run's files for writing, and leaves their sizes alone. The caller closes them, also
  * on failure. */
@@ -101,8 +100,21 @@ int store_find(const struct store *store, struct stored_run *found);
 /* Also retires the run, in case it could not be taken up. Gives -EBUSY for another daemon's. */
 int store_remove(const struct store *store, const struct run_key *key);
 
-/* Orders stored runs by user, name and number. */
-int stored_run_compare(const void *a, const void *b);
+/* Orders keys, or stored runs, by user, name and number. */
+int run_key_compare(const void *a, const void *b);
+
+/* Searches runs that are in that order; NULL if the key is not among them. */
+struct stored_run *stored_runs_find(const stored_run_array *runs, const struct run_key *key);
+
+/* For a private daemon that has begun to listen: points control.sock at a daemon that listens,
+ * unless one listens there, and removes the files of the daemons that were killed. */
+void store_announce(const struct store *store);
+
+/* For a private daemon that is starting. If the state folder has just been removed under other
+ * daemons, it gives them a second to put their runs back, so that those are listed and keep their
+ * numbers. Gives a descriptor, by which later daemons know of this one for as long as it is open.
+ */
+int store_enter(const char *path);
 
 /* Each appends what it finds; a user's runs come sorted by name and number. */
 int store_list(const struct store *store, uid_t uid, stored_run_array *runs);

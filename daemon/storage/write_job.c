@@ -60,15 +60,6 @@ int file_copy(int to, int from, int64_t size)
     return 0;
 }
 
-static int job_copy(const struct write_job *job)
-{
-    const struct reel_files *to = &job->files, *from = job->source;
-    int r = to->spool_fd < 0 ? 0 : file_copy(to->spool_fd, from->spool_fd, from->spool_size);
-    if (r < 0 || to->fd < 0)
-        return r;
-    return file_copy(to->fd, from->fd, from->size) ?: fsync(to->fd) < 0 ? -errno : 0;
-}
-
 /* Vital frames get half of the room that is kept free, so that many short runs cannot take it
  * all. */
 static int job_check_room(struct write_job *job, int64_t bytes)
@@ -178,11 +169,6 @@ static int job_write(struct write_job *job, struct write_scratch *scratch)
 
 void write_job_perform(struct write_job *job, struct write_scratch *scratch)
 {
-    if (job->source) {
-        job->error = job_copy(job);
-        return;
-    }
-
     job->grown = 0;
     job->in_kept_room = false;
     if (job->touch) {

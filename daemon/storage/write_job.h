@@ -29,16 +29,9 @@ struct write_job {
     bool touch;        /* there are no records; the spool only gets a new modification time */
     bool vital; /* they begin or end the run, and so may use some of the room that is kept free */
 
-    /* If set, the job writes no records, but copies these files into those of `files` that are
-     * open. */
-    const struct reel_files *source;
-
     int error;         /* 0 if the records were written, or a negative errno */
     int64_t grown;     /* the bytes that the reel has gained, which it can on an error too */
     bool in_kept_room; /* the records were vital, and there was no other room */
-
-    void (*done)(struct write_job *job);
-    struct write_job *next;
 };
 
 /* Memory that jobs reuse. A zeroed one is ready. */

@@ -19,11 +19,11 @@ static void input_set_boot(uint8_t *data, size_t size)
 
 static void stage_add_run(struct stage *stage, struct bytes reel)
 {
-    struct store store = {.config = &stage->config};
+    struct store store = {0};
     struct run_key key = {.uid = getuid(), .ref.name = "made"};
     REQUIRE(store_open(&store, stage->folder) == 0);
     CLEANUP(reel_files_close) struct reel_files files = {0};
-    REQUIRE(store_create(&store, &key, true, &files) == 0);
+    REQUIRE(store_create(&store, &key, &(struct store_creation){.sole = true}, &files) == 0);
     input_write_reel(reel, files.fd);
 
     CLEANUP(buffer_deinit) struct buffer spool = {0};

@@ -45,8 +45,9 @@ void stage_start(struct stage *stage)
     }
 
     CLEANUP(buffer_deinit) struct buffer why = {0};
-    stage->run_table = (struct run_table){
-        .config = &stage->config, .hardware = &stage->hardware, .store = {.fd = -1, .lock = -1}};
+    stage->run_table = (struct run_table){.config = &stage->config,
+                                          .hardware = &stage->hardware,
+                                          .disk = DISK_INIT((struct daemon_id){""})};
     REQUIRE(sd_event_new(&stage->run_table.event) >= 0);
     REQUIRE(run_table_init(&stage->run_table, stage->folder, &why) == 0);
 }
@@ -56,7 +57,7 @@ static void stage_pass(struct stage *stage, struct alarm *alarm)
     for (size_t i = 0; i < COUNT_OF(stage->peers); i++) {
         if (stage->peers[i])
             peer_step(stage->peers[i], alarm);
-        if (stage->peers[i] && stage->peers[i]->closed)
+        if (stage->peers[i] && peer_is_over(stage->peers[i]))
             peer_free(TAKE(stage->peers[i]));
     }
     stage->run_table.sweeps += stage->run_table.sweep_asked;
@@ -67,10 +68,7 @@ static void stage_pass(struct stage *stage, struct alarm *alarm)
 
 static bool stage_is_writing(const struct stage *stage)
 {
-    ARRAY_FOREACH(run, &stage->run_table.runs)
-        if ((*run)->output.busy)
-            return true;
-    return false;
+    return stage->run_table.disk.unfinished > 0;
 }
 
 void stage_run(struct stage *stage, int64_t duration)
@@ -92,6 +90,7 @@ void stage_run(struct stage *stage, int64_t duration)
 
 void stage_stop(struct stage *stage)
 {
+    run_table_close(&stage->run_table);
     for (size_t i = 0; i < COUNT_OF(stage->peers); i++)
         if (stage->peers[i])
             peer_free(TAKE(stage->peers[i]));

@@ -28,6 +28,15 @@ class FakeMachine:
         finally:
             (self.folder / how).unlink()
 
+    @contextlib.contextmanager
+    def blocked_paths(self, start):
+        """Looking at a path that starts so waits. Gives a test of whether something has."""
+        (self.folder / "block").symlink_to(start)
+        try:
+            yield (self.folder / "blocked").exists
+        finally:
+            (self.folder / "block").unlink()
+
     def synced(self):
         """The size that each file had when it was last synced."""
         lines = (self.folder / "synced").read_text().splitlines()

@@ -3,6 +3,7 @@
  *   clock   a link to a number of seconds by which the wall clock has been stepped
  *   stall   while it exists, pwrite waits
  *   hang    while it exists, a large pwrite does its work and then waits
+ *   block   a link to the start of a path; fstatat waits on such paths, and makes `blocked`
  *   synced  gains a line "SIZE PATH" for each fsync */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -10,6 +11,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -20,6 +22,7 @@
 
 static long (*real_syscall)(long, ...);
 static char clock_path[PATH_MAX], stall_path[PATH_MAX], hang_path[PATH_MAX], synced_path[PATH_MAX];
+static char block_path[PATH_MAX], blocked_path[PATH_MAX];
 
 __attribute__((constructor)) static void machine_start(void)
 {
@@ -29,6 +32,8 @@ __attribute__((constructor)) static void machine_start(void)
     snprintf(clock_path, sizeof(clock_path), "%s/clock", folder);
     snprintf(stall_path, sizeof(stall_path), "%s/stall", folder);
     snprintf(hang_path, sizeof(hang_path), "%s/hang", folder);
+    snprintf(block_path, sizeof(block_path), "%s/block", folder);
+    snprintf(blocked_path, sizeof(blocked_path), "%s/blocked", folder);
     snprintf(synced_path, sizeof(synced_path), "%s/synced", folder);
 }
 
@@ -69,6 +74,16 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
     while (written > LARGE_WRITE && access(hang_path, F_OK) == 0)
         usleep(10000);
     return written;
+}
+
+int fstatat(int folder, const char *path, struct stat *status, int flags)
+{
+    char start[PATH_MAX];
+    for (ssize_t size; (size = readlink(block_path, start, sizeof(start))) > 0 &&
+                       strncmp(path, start, (size_t)size) == 0;
+         usleep(10000))
+        (void)mknod(blocked_path, S_IFREG | 0600, 0);
+    return (int)syscall(SYS_newfstatat, (long)folder, path, status, (long)flags);
 }
 
 int fsync(int fd)

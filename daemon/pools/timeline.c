@@ -1,4 +1,4 @@
-#include "daemon/sessions/timeline.h"
+#include "daemon/pools/timeline.h"
 
 #include "proto/base/clock.h"
 

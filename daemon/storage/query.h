@@ -1,0 +1,63 @@
+/* What a request asks of the state folder. A request has one query, and submits it once for each
+ * kind that it needs; the kinds keep their results apart. */
+#pragma once
+
+#include "daemon/storage/replay.h"
+#include "daemon/storage/run_files.h"
+
+/* Each is about `key` unless it says otherwise. Those that can fail set their `errors`. */
+enum query_kind {
+    QUERY_OWNER,  /* sets `owner` to a user who has the run, by preference the key's */
+    QUERY_FIND,   /* sets `found`; for -ENOENT, `nearest` and `owner` */
+    QUERY_LIST,   /* sets `runs` to the user's */
+    QUERY_ALL,    /* sets `runs` to everyone's */
+    QUERY_USERS,  /* sets `users` */
+    QUERY_CREATE, /* sets `found` and `files`; see store_create */
+    QUERY_OPEN,   /* sets `fd` to the reel, or to what there is of `held` */
+    QUERY_LOCKED, /* sets `locked` */
+    QUERY_REMOVE, /* sets `found` */
+
+    /* For a private daemon. These may add to `recovery`, and the last three end abandoned runs. */
+    QUERY_STOP,   /* takes over the run if its daemon is dead */
+    QUERY_RETURN, /* the same for a returning peer, or -EBUSY; -EAGAIN if it lacks `any_gpus` */
+    QUERY_CLAIM,  /* sets `foreign` to the run, if another daemon has it */
+    QUERY_CLAIMS, /* sets `foreign` to all runs of other daemons */
+    QUERY_KINDS,
+};
+
+/* A live run of another private daemon. */
+struct foreign_run {
+    struct claim claim;
+    struct stored_run stored;
+    bool has_reel;
+    int socket; /* to that daemon, or a negative errno; only its first run has one */
+};
+
+struct query {
+    struct disk_job job;
+    enum query_kind kind;
+    struct run_key key;
+    struct store_creation creation;
+    const struct run_files *held; /* may be NULL */
+    bool any_gpus;                /* take over even a run whose daemon had GPUs that we lack */
+    bool any_owner;               /* QUERY_FIND may look at other users' runs */
+
+    int errors[QUERY_KINDS];
+    struct maybe_int owner;
+    struct stored_run found;
+    struct session_ref nearest; /* the name's nearest run, else the nearest name with run 0 */
+    stored_run_array runs;
+    uid_array users;
+    struct reel_files files;
+    int fd;
+    bool locked;
+    struct recovery recovery;
+    ARRAY_OF(struct foreign_run) foreign;
+};
+
+#define QUERY_INIT ((struct query){.files = REEL_FILES_NONE, .fd = -1})
+
+void query_perform(struct disk_job *job, const struct store *store);
+
+/* The caller has taken the runs of `recovery`. */
+void query_deinit(struct query *query);

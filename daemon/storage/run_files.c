@@ -1,0 +1,227 @@
+#include "daemon/storage/run_files.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "daemon/log.h"
+#include "daemon/storage/claims.h"
+#include "daemon/storage/free_space.h"
+#include "daemon/storage/standby.h"
+
+#define DRAFT_SUFFIX ".new"
+
+static struct store_path path_extend(struct store_path path, const char *suffix)
+{
+    size_t length = strlen(path.text);
+    snprintf(path.text + length, sizeof(path.text) - length, "%s", suffix);
+    return path;
+}
+
+/* Opens an empty file that is to take the place of `fd`, unless `fd` is still at `path`. */
+static int draft_open(const struct store *store, struct store_path path, int fd, int *draft)
+{
+    if (store_holds(store, path, fd))
+        return 0;
+    *draft = openat(store->fd, path_extend(path, DRAFT_SUFFIX).text,
+                    O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return *draft < 0 ? -errno : 0;
+}
+
+static int draft_install(const struct store *store, struct store_path path, int *fd, int *draft)
+{
+    if (*draft < 0)
+        return 0;
+    if (renameat(store->fd, path_extend(path, DRAFT_SUFFIX).text, store->fd, path.text) < 0)
+        return -errno;
+    fd_close(fd);
+    *fd = fd_take(draft);
+    return 0;
+}
+
+/* A file that someone has put in the reel's place may be their only copy, so it is kept. */
+static int reel_clear_place(const struct store *store, struct store_path path)
+{
+    struct stat status;
+    if (fstatat(store->fd, path.text, &status, AT_SYMLINK_NOFOLLOW) < 0 || status.st_size == 0)
+        return 0;
+
+    char suffix[32];
+    snprintf(suffix, sizeof(suffix), ".replaced-%ju", (uintmax_t)status.st_ino);
+    return renameat(store->fd, path.text, store->fd, path_extend(path, suffix).text) < 0 ? -errno
+                                                                                         : 0;
+}
+
+static void run_files_log(const struct run_files *run, const char *event)
+{
+    log_line(LOG_WARNING, "%s@%jd of %s %s", run->key.ref.name, (intmax_t)run->key.ref.run,
+             run->owner, event);
+}
+
+/* Copies each file that is no longer at its path to a draft, which then takes its place. */
+static int run_files_copy_back(struct run_files *run, const struct store *store)
+{
+    CLEANUP(reel_files_close) struct reel_files drafts = REEL_FILES_NONE;
+    struct reel_files *files = &run->write.files;
+    struct store_path reel = store_reel_path(&run->key), spool = store_spool_path(&run->key);
+    int r = draft_open(store, reel, files->fd, &drafts.fd)
+                ?: draft_open(store, spool, files->spool_fd, &drafts.spool_fd);
+    bool new_reel = drafts.fd >= 0;
+    if (r == 0 && drafts.spool_fd >= 0)
+        r = file_copy(drafts.spool_fd, files->spool_fd, files->spool_size);
+    if (r == 0 && new_reel && (r = file_copy(drafts.fd, files->fd, files->size)) == 0)
+        r = fsync(drafts.fd) < 0 ? -errno : reel_clear_place(store, reel);
+    r = r ?: draft_install(store, spool, &files->spool_fd, &drafts.spool_fd);
+    r = r ?: draft_install(store, reel, &files->fd, &drafts.fd);
+
+    if (r < 0) {
+        (void)unlinkat(store->fd, path_extend(reel, DRAFT_SUFFIX).text, 0);
+        (void)unlinkat(store->fd, path_extend(spool, DRAFT_SUFFIX).text, 0);
+    } else if (new_reel) {
+        run_files_log(run, "had no reel in the state folder, and has it now");
+        standby_remove_reel(store, &run->key);
+        run->result.restored = true;
+    }
+    return r;
+}
+
+/* Gives 0 once the reel, the spool and the claim are in the state folder. */
+static int run_files_place(struct run_files *run, const struct store *store)
+{
+    const struct reel_files *files = &run->write.files;
+    bool has_reel = store_holds(store, store_reel_path(&run->key), files->fd);
+    bool has_files = has_reel && store_holds(store, store_spool_path(&run->key), files->spool_fd);
+
+    /* A reel that has data may use the room that is kept free: it took as much before. */
+    int r = 0;
+    if (files->fd < 0)
+        r = free_space_check_inodes(store->fd, run->write.keep_free);
+    else if (!has_reel)
+        r = free_space_check(store->fd, 0, 0, files->size + files->spool_size);
+    if (r == 0 && !(has_files && claims_has(store, &run->key)))
+        r = store_register(store, &run->key);
+    if (run->stopped)
+        claims_note_stop(store, &run->key);
+    return r < 0 || has_files ? r : run_files_copy_back(run, store);
+}
+
+/* The spool continues what was cut off, so it is emptied. */
+static bool run_files_notice_truncation(struct run_files *run)
+{
+    struct reel_files *files = &run->write.files;
+    struct stat status;
+    if (fstat(files->fd, &status) < 0 || status.st_size >= files->size)
+        return false;
+
+    run_files_log(run, "has had its reel cut short by another program");
+    (void)!ftruncate(files->spool_fd, 0);
+    *files = (struct reel_files){files->fd, files->spool_fd, .size = status.st_size};
+    return true;
+}
+
+static void run_files_forget_state(struct run_files *run, const struct store *store)
+{
+    if (run->standby_fd >= 0) {
+        standby_remove_reel(store, &run->key);
+        standby_remove_state(store, &run->key);
+    }
+    fd_close(&run->standby_fd);
+    run->standby_failed = false;
+}
+
+static void run_files_retire(struct run_files *run, const struct store *store)
+{
+    run_files_forget_state(run, store);
+    store_retire(store, &run->key);
+    run_files_close(run);
+    run->result.retired = true;
+}
+
+static void run_files_write_frame(struct run_files *run, const struct store *store)
+{
+    struct write_job *write = &run->write;
+    write->sync_folder = write->last ? store_open_folder(store, run->key.uid) : -1;
+    if (!run->idle)
+        write_job_perform(write, run->scratch);
+    fd_close(&write->sync_folder);
+    write->files.size += write->grown;
+    write->error = write->error ?: run->refusal;
+    if (!write->last || write->error)
+        return;
+
+    write_scratch_deinit(run->scratch); /* the daemon may now lie idle for days */
+    run->ended = true;
+    run->result.placement_error = run_files_place(run, store);
+}
+
+void run_files_write(struct disk_job *job, const struct store *store)
+{
+    struct run_files *run = (struct run_files *)job;
+    struct run_files_result *result = &run->result;
+    *result = (struct run_files_result){.attended = run->check_attended &&
+                                                    claims_is_attended(store, &run->key)};
+    run->write.in_kept_room = false;
+    result->truncated = run_files_notice_truncation(run) && !run->ended;
+    result->placement_error = run_files_place(run, store);
+    if (result->truncated)
+        return;
+
+    run->write.error = run->write.files.fd < 0 ? result->placement_error : 0;
+    if (!run->write.error && !run->ended)
+        run_files_write_frame(run, store);
+    if (run->write.error || result->placement_error)
+        return;
+    if (run->ended)
+        run_files_retire(run, store);
+    else
+        run_files_forget_state(run, store);
+}
+
+void run_files_save_state(struct disk_job *job, const struct store *store)
+{
+    struct run_files *run = (struct run_files *)job;
+    int fd = standby_save(store, &run->key, run->write.files.size, &run->write.records);
+    if (fd >= 0) {
+        fd_close(&run->standby_fd);
+        run->standby_fd = fd;
+    } else if (!run->standby_failed) {
+        run->standby_failed = true;
+        log_line(LOG_ERR, "a restart would lose %s@%jd of %s: cannot write in %s: %s",
+                 run->key.ref.name, (intmax_t)run->key.ref.run, run->owner, store->standby,
+                 strerror(-fd));
+    }
+}
+
+void run_files_discard(struct disk_job *job, const struct store *store)
+{
+    struct run_files *run = (struct run_files *)job;
+    run_files_retire(run, store);
+    if (run->write.files.size == 0)
+        (void)store_remove(store, &run->key);
+}
+
+int run_files_open(const struct run_files *run, const struct store *store)
+{
+    int held = run->write.files.size == 0 ? run->standby_fd : run->write.files.fd;
+    if (held < 0 || store_holds(store, store_reel_path(&run->key), held))
+        return store_open_reel(store, &run->key, O_RDONLY);
+
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", held);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
+void run_files_rescue(const struct run_files *run, const struct store *store)
+{
+    const struct reel_files *files = &run->write.files;
+    if (files->size > 0 && !store_holds(store, store_reel_path(&run->key), files->fd) &&
+        standby_save_reel(store, &run->key, files) < 0)
+        run_files_log(run, "is lost: its reel was removed, and there is no room for a copy");
+}
+
+void run_files_close(struct run_files *run)
+{
+    reel_files_close(&run->write.files);
+    fd_close(&run->standby_fd);
+}
