@@ -48,15 +48,12 @@ add_library(ctl STATIC
     commands/verbs.c
     energy/apportion.c
     energy/audit.c
-    energy/dispute.c
-    energy/fit.c
+    energy/backlog.c
     energy/ledger.c
     energy/levels.c
     energy/limit.c
-    energy/merge.c
     energy/meter.c
     energy/pieces.c
-    energy/queue.c
     energy/segment.c
     figures/aggregation.c
     figures/compare/comparison.c

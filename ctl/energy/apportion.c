@@ -20,7 +20,7 @@
 #define SWING_SEGMENTS_MAX 64
 
 /* The neighbours of a longer segment say nothing of how its own energy is spread. */
-#define TELLING_SEGMENT_NS (500 * NS_PER_MS)
+#define LONG_SEGMENT_NS (500 * NS_PER_MS)
 
 struct block {
     const segment_array *segments;
@@ -32,25 +32,23 @@ struct block {
 };
 
 /* The most that a level can be off when nothing is known of its piece of time. */
-static double block_ignorance(const struct block *block, double watts)
+static double block_worst_watts(const struct block *block, double watts)
 {
     return MAX(watts, block->ceiling_watts - watts);
 }
 
-static void block_cross(struct block *block, struct error_bound error_bound)
+static void block_cross(struct block *block, struct edge_error edge_error)
 {
     block->passed_at = block->ledger->walk.next;
-    ledger_cross(block->ledger, error_bound);
+    ledger_cross(block->ledger, edge_error);
 }
 
-/* The error bound at an edge that is not fitted: what power does nearby, for as long as it is
- * blurred. */
-static struct error_bound block_error_bound_near(const struct block *block,
-                                                 const struct segment *segment)
+/* The error at an edge that is not fitted: the swing of power nearby, times the blur. */
+static struct edge_error block_edge_error(const struct block *block, const struct segment *segment)
 {
     if (segment->kind == SEGMENT_BLIND)
-        return (struct error_bound){block_ignorance(block, segment->watts) * segment->blur_s,
-                                    segment->blur_s};
+        return (struct edge_error){block_worst_watts(block, segment->watts) * segment->blur_s,
+                                   segment->blur_s};
 
     size_t index = (size_t)(segment - block->segments->items);
     size_t reach = (size_t)fmin(1 + segment->blur_s / seconds(segment->end - segment->start),
@@ -64,53 +62,54 @@ static struct error_bound block_error_bound_near(const struct block *block,
     }
     double misplaced_s = fmax(segment->blur_s / 2,
                               fmin(segment->blur_s, seconds(segment->end - segment->start) / 2));
-    return (struct error_bound){(high - low) * misplaced_s, segment->blur_s};
+    return (struct edge_error){(high - low) * misplaced_s, segment->blur_s};
 }
 
 /* A pause often marks a change of load, and a long segment can hide all of it. */
-static struct error_bound block_error_bound_at_next(const struct block *block,
-                                                    const struct segment *segment,
-                                                    struct error_bound error_bound)
+static struct edge_error block_next_edge_error(const struct block *block,
+                                               const struct segment *segment,
+                                               struct edge_error edge_error)
 {
     const struct walk *walk = &block->ledger->walk;
-    if (segment->kind != SEGMENT_COUNTED || segment->end - segment->start <= TELLING_SEGMENT_NS ||
+    if (segment->kind != SEGMENT_COUNTED || segment->end - segment->start <= LONG_SEGMENT_NS ||
         walk->next != walk_next_turn(walk))
-        return error_bound;
+        return edge_error;
 
     double nearest_s = seconds(MIN(walk->next - segment->start, segment->end - walk->next));
-    error_bound.joules =
-        MAX(error_bound.joules, block_ignorance(block, segment->watts) * nearest_s);
-    return error_bound;
+    edge_error.joules =
+        MAX(edge_error.joules, block_worst_watts(block, segment->watts) * nearest_s);
+    return edge_error;
 }
 
 static void block_book_plainly(struct block *block, const struct segment *segment)
 {
     double bias = segment->kind == SEGMENT_HELD ? HELD_BIAS : MEASURED_BIAS;
     struct ledger *ledger = block->ledger;
-    struct error_bound error_bound = ledger->walk.next < segment->end
-                                         ? block_error_bound_near(block, segment)
-                                         : (struct error_bound){0};
-    for (;; block_cross(block, block_error_bound_at_next(block, segment, error_bound))) {
+    struct edge_error edge_error = ledger->walk.next < segment->end
+                                       ? block_edge_error(block, segment)
+                                       : (struct edge_error){0};
+    for (;; block_cross(block, block_next_edge_error(block, segment, edge_error))) {
         int64_t end = MIN(ledger->walk.next, segment->end), length = end - ledger->time;
         double length_s = seconds(length);
         double watts = MAX(segment_watts(segment, ledger->time, end), 0);
-        struct entry entry = {.joules = watts * length_s,
-                              .slack = block_ignorance(block, watts) * length_s,
-                              .bias = bias * watts * length_s,
-                              .variance = segment->rise * length_s * segment->rise * length_s / 4,
-                              .disputed = segment->error_watts * length_s,
-                              .covered = length,
-                              .sharp = segment->kind == SEGMENT_SHARP ? length : 0};
+        struct ledger_entry entry = {.joules = watts * length_s,
+                                     .slack = block_worst_watts(block, watts) * length_s,
+                                     .bias = bias * watts * length_s,
+                                     .variance =
+                                         segment->rise * length_s * segment->rise * length_s / 4,
+                                     .disputed = segment->error_watts * length_s,
+                                     .covered = length,
+                                     .sharp = segment->kind == SEGMENT_SHARP ? length : 0};
         ledger_book(ledger, end, &entry);
         if (end == segment->end)
             return;
     }
 }
 
-/* Most segments are sharp, follow the one before and hold no edge. Books those from `segment` on
- * that do as one, and gives the next. */
-static const struct segment *block_book_quiet(const struct block *block,
-                                              const struct segment *segment)
+/* Most segments are sharp, follow the one before and hold no edge. Books a run of such
+ * segments, from `segment` on, as one entry, and gives the segment after it. */
+static const struct segment *block_book_edgeless(const struct block *block,
+                                                 const struct segment *segment)
 {
     const struct segment *beyond = block->segments->items + block->segments->count;
     int64_t start = block->ledger->time, end = start, edge = block->ledger->walk.next;
@@ -121,15 +120,15 @@ static const struct segment *block_book_quiet(const struct block *block,
         double watts = MAX(segment->watts, 0), length = (double)(segment->end - end);
         drawn += watts * length;
         disputed += segment->error_watts * length;
-        unknown += block_ignorance(block, watts) * length;
+        unknown += block_worst_watts(block, watts) * length;
     }
     ledger_book(block->ledger, end,
-                &(struct entry){.joules = drawn * seconds(1),
-                                .slack = unknown * seconds(1),
-                                .bias = MEASURED_BIAS * drawn * seconds(1),
-                                .disputed = disputed * seconds(1),
-                                .covered = end - start,
-                                .sharp = end - start});
+                &(struct ledger_entry){.joules = drawn * seconds(1),
+                                       .slack = unknown * seconds(1),
+                                       .bias = MEASURED_BIAS * drawn * seconds(1),
+                                       .disputed = disputed * seconds(1),
+                                       .covered = end - start,
+                                       .sharp = end - start});
     return segment;
 }
 
@@ -174,15 +173,17 @@ static void pieces_reconcile(const struct pieces *pieces, const struct segment *
         joules[i] = sum > 0 ? MAX(joules[i] + step * weights[i], 0) * whole / sum : 0;
 }
 
-static struct entry block_entry(const struct block *block, const struct piece *piece, double joules)
+static struct ledger_entry block_entry(const struct block *block, const struct piece *piece,
+                                       double joules)
 {
-    double ignorance = block_ignorance(block, joules / piece->length_s) * piece->length_s;
-    double error_bound = piece->error_watts * piece->length_s;
+    double worst = block_worst_watts(block, joules / piece->length_s) * piece->length_s;
+    double error = piece->error_watts * piece->length_s;
     if (piece->anchored)
-        error_bound += fabs(joules - piece->watts * piece->length_s);
-    return (struct entry){.joules = joules,
-                          .slack = MIN(ignorance, error_bound + MEASURED_BIAS * joules),
-                          .bias = MEASURED_BIAS * joules + piece->tilt_watts * piece->length_s};
+        error += fabs(joules - piece->watts * piece->length_s);
+    return (struct ledger_entry){.joules = joules,
+                                 .slack = MIN(worst, error + MEASURED_BIAS * joules),
+                                 .bias =
+                                     MEASURED_BIAS * joules + piece->tilt_watts * piece->length_s};
 }
 
 static void block_book_pieces(struct block *block, const struct segment *segment,
@@ -198,21 +199,20 @@ static void block_book_pieces(struct block *block, const struct segment *segment
 
     for (size_t i = 0; i < pieces->count; i++) {
         const struct piece *piece = &pieces->items[i];
-        struct entry entry = block_entry(block, piece, joules[i]);
+        struct ledger_entry entry = block_entry(block, piece, joules[i]);
         entry.disputed = segment->error_watts * fmax(piece->length_s, joules[i] / segment->watts);
         entry.covered = entry.sharp = piece->end - block->ledger->time;
         ledger_book(block->ledger, piece->end, &entry);
         if (i + 1 == pieces->count)
             return;
 
-        /* The segment's energy is known, so the better known side of an edge settles the other. */
+        /* The segment's energy is known, so the better known side of an edge bounds the other. */
         slack_before += entry.slack;
         slack_after -= entry.slack;
         double step = fabs(joules[i + 1] / piece[1].length_s - joules[i] / piece->length_s);
         double timing =
             TIMING_SHARE * seconds(segment->end - segment->start) * MIN(step, block->peak_watts);
-        block_cross(block,
-                    (struct error_bound){MAX(MIN(slack_before, slack_after), 0) + timing, 0});
+        block_cross(block, (struct edge_error){MAX(MIN(slack_before, slack_after), 0) + timing, 0});
     }
 }
 
@@ -233,13 +233,11 @@ void segments_apportion(const segment_array *segments, struct ledger *ledger, do
     struct pieces pieces;
     for (const struct segment *segment = segments->items;
          segment && segment < segments->items + segments->count;
-         segment = block_book_quiet(&block, segment + 1)) {
+         segment = block_book_edgeless(&block, segment + 1)) {
         if (ledger->time < segment->start)
             ledger_skip(ledger, segment->start, true);
-        if (ledger->walk.next == segment->start) {
-            struct error_bound error_bound = block_error_bound_near(&block, segment);
-            block_cross(&block, error_bound);
-        }
+        if (ledger->walk.next == segment->start)
+            block_cross(&block, block_edge_error(&block, segment));
         if (segment->kind == SEGMENT_SHARP && ledger->walk.next < segment->end &&
             pieces_cut(&pieces, segments, (size_t)(segment - segments->items), ledger->walk,
                        block.passed_at))

@@ -10,8 +10,16 @@
 /* A counter that gives less than this, while power gives ten times more, has the wrong unit. */
 #define WATTS_MIN 1.0
 
-/* The segment after a frozen stretch goes too: it may hold all that the stretch missed. With no
- * power to ask, a counter that stands still is still no proof that a GPU draws nothing. */
+/* Power is not scaled by more than this factor, either way. */
+#define SCALE_FACTOR_MAX 1.5
+
+/* No sound sensor gives the same reading for this long. */
+#define STUCK_NS NS_PER_S
+
+#define BISECTIONS 24
+
+/* Removes the stretches in which the counter stood still, unless power shows that next to nothing
+ * was drawn. The segment after a stretch goes too: it may hold all that the stretch missed. */
 static bool counter_drop_frozen(segment_array *counter, const segment_array *power,
                                 int64_t period_ns)
 {
@@ -38,7 +46,8 @@ static bool counter_drop_frozen(segment_array *counter, const segment_array *pow
     return kept < count;
 }
 
-/* What the timing of the counter's reading at `time` can explain. `*at` only moves forward. */
+/* The joules that the timing of the counter's reading at `time` can explain. `*at` only moves
+ * forward. */
 static double reading_slack(const segment_array *power, size_t *at, int64_t time, int64_t period_ns,
                             float blur_s)
 {
@@ -50,8 +59,8 @@ static double reading_slack(const segment_array *power, size_t *at, int64_t time
 }
 
 /* Gathers the counter's segments that power covers into spans. */
-static int audit_compare(struct audit *audit, const segment_array *counter,
-                         const segment_array *power, int64_t period_ns)
+static void audit_compare(struct audit *audit, const segment_array *counter,
+                          const segment_array *power, int64_t period_ns)
 {
     size_t at = 0, stretches = 0;
     struct comparison_span *span = NULL;
@@ -66,8 +75,7 @@ static int audit_compare(struct audit *audit, const segment_array *counter,
         }
         bool joined = span && span->end == segment->start;
         if (!joined || span->end - span->start >= COMPARED_NS) {
-            if (ARRAY_PUSH(&audit->spans, (struct comparison_span){.start = segment->start}) < 0)
-                return -ENOMEM;
+            ARRAY_PUSH(&audit->spans, (struct comparison_span){.start = segment->start});
             span = &audit->spans.items[audit->spans.count - 1];
         }
         double uncovered = seconds(length - cover.length) * cover.high_watts;
@@ -89,7 +97,6 @@ static int audit_compare(struct audit *audit, const segment_array *counter,
         double last = reading_slack(power, &at, each->end, period_ns, blur_s);
         each->slack_joules += fmax(first, last) + 2 * sqrt(each->variance);
     }
-    return 0;
 }
 
 /* Whether the counter gives what the GPU cannot have drawn, and power does not. */
@@ -102,13 +109,12 @@ static bool span_has_false_counter(const struct comparison_span *span, double li
              span->power_joules - span->slack_joules > 10 * WATTS_MIN * length_s));
 }
 
-int audit_counter(struct audit *audit, segment_array *counter, const segment_array *power,
-                  int64_t period_ns, double limit_watts)
+void audit_counter(struct audit *audit, segment_array *counter, const segment_array *power,
+                   int64_t period_ns, double limit_watts)
 {
     if (counter_drop_frozen(counter, power, period_ns))
         audit->note = "the energy counter stood still, and was set aside";
-    if (audit_compare(audit, counter, power, period_ns) < 0)
-        return -ENOMEM;
+    audit_compare(audit, counter, power, period_ns);
 
     ARRAY_FOREACH(span, &audit->spans) {
         if (span_has_false_counter(span, limit_watts)) {
@@ -121,7 +127,6 @@ int audit_counter(struct audit *audit, segment_array *counter, const segment_arr
         audit->power_joules += span->power_joules;
         audit->conflicts |= span_conflicts(span);
     }
-    return 0;
 }
 
 void audit_deinit(struct audit *audit)
@@ -159,14 +164,141 @@ void counter_keep_gaps(segment_array *counter, const segment_array *power, int64
             continue;
         }
         double joules = segment_joules(segment, segment->start, segment->end) - cover.joules;
-        double error_bound = cover.high_watts * seconds(period_ns) + MAX(-joules, 0);
+        double error_joules = cover.high_watts * seconds(period_ns) + MAX(-joules, 0);
         counter->items[kept++] =
             (struct segment){.start = segment->start,
                              .end = segment->end,
                              .watts = MAX(joules, 0) / seconds(gap),
                              .blur_s = (float)seconds(gap) / 2,
                              .kind = SEGMENT_BLIND,
-                             .error_watts = (float)(error_bound / seconds(gap))};
+                             .error_watts = (float)(error_joules / seconds(gap))};
     }
     counter->count = kept;
+}
+
+/* `error_watts` is counted from the scaled power. */
+static void segment_scale(struct segment *segment, double gain, double error_watts)
+{
+    segment->watts *= segment->kind == SEGMENT_BLIND ? 1 : gain;
+    segment->rise *= gain;
+    segment->error_watts = (float)fmax(segment->error_watts, error_watts);
+}
+
+/* The power of a segment if the whole difference is a glitch: too high readings come down to
+ * `level`, or too low ones up to it. */
+static double segment_levelled(const struct segment *segment, double level, double difference)
+{
+    return difference < 0 ? fmin(segment->watts, level) : fmax(segment->watts, level);
+}
+
+/* The level at which that adds `difference` joules to the segments. */
+static double segments_level_for(const segment_array *segments, double difference)
+{
+    double low = 0, high = 0, length_s = 0;
+    ARRAY_FOREACH(segment, segments) {
+        high = fmax(high, segment->watts);
+        length_s += seconds(segment->end - segment->start);
+    }
+    high += fabs(difference) / length_s;
+    for (int i = 0; i < BISECTIONS; i++) {
+        double level = (low + high) / 2, added = 0;
+        ARRAY_FOREACH(segment, segments)
+            added += (segment_levelled(segment, level, difference) - segment->watts) *
+                     seconds(segment->end - segment->start);
+        *(added < difference ? &low : &high) = level;
+    }
+    return high;
+}
+
+/* Readings that stand still say nothing of how the energy was spread, so their segments become
+ * blind. The farther an edge lies from the first or last of them, the wider is its blur. */
+static void segments_blind_stuck(segment_array *segments)
+{
+    for (struct segment *first = segments->items, *end; first < segments->items + segments->count;
+         first = end) {
+        for (end = first + 1;
+             end < segments->items + segments->count && end->watts == first->watts;)
+            end++;
+        int64_t length = end[-1].end - first->start;
+        for (struct segment *segment = first;
+             length >= STUCK_NS && end - first > 2 && segment < end; segment++) {
+            segment->kind = SEGMENT_BLIND;
+            int64_t depth = MIN(segment->start - first->start, end[-1].end - segment->end);
+            segment->blur_s = (float)seconds(MIN(2 * depth, length / 2));
+        }
+    }
+}
+
+/* The difference may be one of gain, or lie wholly in the highest or the lowest readings. */
+static void segments_resolve_conflict(segment_array *segments, const struct comparison_span *span)
+{
+    double ratio = span->counter_joules / span->power_joules;
+    double difference = span->counter_joules - span->power_joules;
+    double gain = ratio < SCALE_FACTOR_MAX && ratio > 1 / SCALE_FACTOR_MAX ? ratio : 1;
+    double level = segments_level_for(segments, difference);
+    ARRAY_FOREACH(segment, segments)
+        segment_scale(
+            segment, gain,
+            fmax(segment->watts * fabs(ratio - 1),
+                 fabs(segment_levelled(segment, level, difference) - gain * segment->watts)));
+    segments_blind_stuck(segments);
+}
+
+static double span_unexplained_joules(const struct comparison_span *span)
+{
+    double difference = fabs(span->counter_joules - span->power_joules);
+    return difference > span->slack_joules ? difference : 0;
+}
+
+/* Takes the segments from `*at` on whose middle lies before `end`. */
+static segment_array segments_take(const segment_array *segments, size_t *at, int64_t end)
+{
+    segment_array taken = {.items = segments->items + *at};
+    for (; *at < segments->count &&
+           segments->items[*at].start / 2 + segments->items[*at].end / 2 < end;
+         ++*at)
+        taken.count++;
+    return taken;
+}
+
+static void segments_scale(segment_array segments, double gain, double error_share)
+{
+    error_share = error_share > MEASURED_BIAS ? error_share : 0;
+    for (size_t i = 0; (gain != 1 || error_share > 0) && i < segments.count; i++)
+        segment_scale(&segments.items[i], gain, error_share * segments.items[i].watts);
+}
+
+void audit_apply(segment_array *booked, const struct audit *audit, bool counter_leads,
+                 double *unchecked_share)
+{
+    /* Spans that agree are pooled, because a longer time shows a smaller difference. */
+    double evident = 0, leading = 0, difference = 0, agreed = 0;
+    ARRAY_FOREACH(span, &audit->spans) {
+        evident += span_unexplained_joules(span);
+        leading += counter_leads ? span->counter_joules : span->power_joules;
+        difference += span_conflicts(span) ? 0 : span->counter_joules - span->power_joules;
+        agreed += span_conflicts(span) ? 0 : span->power_joules;
+    }
+    double unexplained = agreed > 0 ? fmax(fabs(difference) - audit->slack_joules, 0) / agreed : 0;
+    double gain = counter_leads ? 1 : 1 + copysign(unexplained, difference);
+    double pooled_share = unexplained > 0 ? fabs(difference) / agreed : 0;
+    if (leading > 0)
+        *unchecked_share = fmax(evident / leading, pooled_share);
+    if (booked->count == 0)
+        return;
+
+    size_t at = 0;
+    ARRAY_FOREACH(span, &audit->spans) {
+        segments_scale(segments_take(booked, &at, span->start), gain, *unchecked_share);
+        segment_array segments = segments_take(booked, &at, span->end);
+        double joules = counter_leads ? span->counter_joules : span->power_joules;
+        if (joules <= 0)
+            continue;
+        if (span_conflicts(span) && !counter_leads)
+            segments_resolve_conflict(&segments, span);
+        else
+            segments_scale(segments, gain,
+                           fmax(span_unexplained_joules(span) / joules, pooled_share));
+    }
+    segments_scale(segments_take(booked, &at, TIME_NEVER), gain, *unchecked_share);
 }

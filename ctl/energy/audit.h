@@ -1,4 +1,5 @@
-/* Checks a GPU's energy counter and its power sensor against each other. */
+/* Checks a GPU's energy counter and its power sensor against each other. Where they differ and
+ * nothing tells which is right, one gives the figure, and its error reaches the other. */
 #pragma once
 
 #include <math.h>
@@ -11,7 +12,7 @@ struct comparison_span {
     int64_t start, end;
     double counter_joules, power_joules;
     double slack_joules; /* what their timing alone can explain */
-    double variance;     /* as in a cover */
+    double variance;     /* as in struct cover */
 };
 
 struct audit {
@@ -32,12 +33,17 @@ static inline bool span_conflicts(const struct comparison_span *span)
 }
 
 /* Fills a zeroed audit, and removes the segments of `counter` that cannot be believed. The counter
- * is updated every `period_ns`. Gives 0 or -ENOMEM. */
-int audit_counter(struct audit *audit, segment_array *counter, const segment_array *power,
-                  int64_t period_ns, double limit_watts);
+ * is updated every `period_ns`.  */
+void audit_counter(struct audit *audit, segment_array *counter, const segment_array *power,
+                   int64_t period_ns, double limit_watts);
 void audit_deinit(struct audit *audit);
 
-/* Turns each segment of `counter` into one for the gaps that `power` has within it, or removes it.
- */
+/* Reduces `counter` to the energy of the gaps in `power`. */
 void counter_keep_gaps(segment_array *counter, const segment_array *power, int64_t period_ns,
                        const windows *recorded);
+
+/* Scales `booked` toward the counter, unless it came from the counter, and sets the segments'
+ * `error_watts`. `*unchecked_share` is the relative error of time that was not compared. It is
+ * renewed if the audit compared any time. */
+void audit_apply(segment_array *booked, const struct audit *audit, bool counter_leads,
+                 double *unchecked_share);

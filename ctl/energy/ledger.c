@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-/* Spans of one name that follow each other closely. They are known as well as the whole stretch is,
- * but for the time between them: only its two outer edges count. */
+/* Spans of one name that follow each other closely. Their error is that of the two outer edges,
+ * plus all that the time between the spans may hold. */
 struct chain {
     double error; /* of earlier spans, its first edge, and the time between its spans */
     double blur_s;
@@ -13,103 +13,103 @@ struct chain {
     int64_t covered;
 };
 
-struct opening {
-    struct entry sum; /* at the name's latest edge */
-    double error;     /* of its spans so far */
+struct ledger_name {
+    struct ledger_entry sum; /* at the name's latest edge */
+    double error;            /* of its spans so far */
     struct chain chain;
     bool used;
 };
 
-int ledger_init(struct ledger *ledger, const struct run *run, const edge_array *edges,
-                struct energy_account *accounts)
+void ledger_init(struct ledger *ledger, const struct run *run, const edge_array *edges,
+                 struct energy_account *accounts)
 {
-    size_t names = edges->count > 0 ? run->names.all.count : 1;
+    size_t count = edges->count > 0 ? run->names.all.count : 1;
     *ledger = (struct ledger){.walk = walk_start(edges, &run->recording),
                               .time = -2 * TIME_LIMIT,
-                              .openings = calloc(names, sizeof(*ledger->openings)),
+                              .names = calloc(count, sizeof(*ledger->names)),
                               .accounts = accounts};
-    return ledger->openings ? 0 : -ENOMEM;
 }
 
 void ledger_deinit(struct ledger *ledger)
 {
-    free(TAKE(ledger->openings));
+    free(TAKE(ledger->names));
 }
 
-static double chain_error(const struct chain *chain, const struct entry *now)
+static double chain_error(const struct chain *chain, const struct ledger_entry *now)
 {
     return chain->error + (now->bias - chain->bias) + 2 * sqrt(now->variance - chain->variance);
 }
 
-static void opening_open(struct opening *opening, const struct entry *now,
-                         struct error_bound error_bound)
+static void name_open(struct ledger_name *name, const struct ledger_entry *now,
+                      struct edge_error edge_error)
 {
-    double between = now->slack - opening->sum.slack, afresh = opening->error + error_bound.joules;
-    if (opening->used && chain_error(&opening->chain, now) + between < afresh)
-        opening->chain.error += between;
+    double between = now->slack - name->sum.slack, afresh = name->error + edge_error.joules;
+    if (name->used && chain_error(&name->chain, now) + between < afresh)
+        name->chain.error += between;
     else
-        opening->chain =
-            (struct chain){afresh, error_bound.blur_s, now->bias, now->variance, now->covered};
-    opening->sum = *now;
-    opening->used = true;
+        name->chain =
+            (struct chain){afresh, edge_error.blur_s, now->bias, now->variance, now->covered};
+    name->sum = *now;
+    name->used = true;
 }
 
-/* Gives what the span adds to its name's account, where the error may fall. */
-static struct energy_account opening_close(struct opening *opening, const struct entry *now,
-                                           struct error_bound error_bound)
+/* Gives what the span adds to its name's account. The added error may be negative. */
+static struct energy_account name_close(struct ledger_name *name, const struct ledger_entry *now,
+                                        struct edge_error edge_error)
 {
-    const struct entry *then = &opening->sum;
-    double error = opening->error + (now->slack - then->slack);
-    if (seconds(now->covered - opening->chain.covered) >=
-        opening->chain.blur_s + error_bound.blur_s)
-        error = MIN(error, chain_error(&opening->chain, now) + error_bound.joules);
+    const struct ledger_entry *then = &name->sum;
+    double error = name->error + (now->slack - then->slack);
+    if (seconds(now->covered - name->chain.covered) >= name->chain.blur_s + edge_error.blur_s)
+        error = MIN(error, chain_error(&name->chain, now) + edge_error.joules);
 
     double disputed = now->disputed - then->disputed;
     struct energy_account account = {.joules = now->joules - then->joules,
-                                     .error = error - opening->error + disputed,
+                                     .error = error - name->error + disputed,
                                      .disputed = disputed,
                                      .covered_s = seconds(now->covered - then->covered),
                                      .missing_s = seconds(now->missing - then->missing),
                                      .sharp_s = seconds(now->sharp - then->sharp)};
-    opening->sum = *now;
-    opening->error = error;
+    name->sum = *now;
+    name->error = error;
     return account;
 }
 
-void ledger_cross(struct ledger *ledger, struct error_bound error_bound)
+void ledger_cross(struct ledger *ledger, struct edge_error edge_error)
 {
     struct walk before = ledger->walk;
     walk_step(&ledger->walk);
-    struct error_bound closing = walk_is_recording(&before) ? error_bound : (struct error_bound){0};
-    struct error_bound opening =
-        walk_is_recording(&ledger->walk) ? closing : (struct error_bound){0};
+    struct edge_error close_error =
+        walk_is_recording(&before) ? edge_error : (struct edge_error){0};
+    struct edge_error open_error =
+        walk_is_recording(&ledger->walk) ? close_error : (struct edge_error){0};
     for (size_t i = before.passed; i < ledger->walk.passed; i++) {
         struct edge edge = before.edges->items[i];
         if (edge.opens) {
-            opening_open(&ledger->openings[edge.name], &ledger->sum, opening);
+            name_open(&ledger->names[edge.name], &ledger->sum, open_error);
         } else {
             struct energy_account account =
-                opening_close(&ledger->openings[edge.name], &ledger->sum, closing);
+                name_close(&ledger->names[edge.name], &ledger->sum, close_error);
             account_add(&ledger->accounts[edge.name], &account);
         }
     }
 
     /* A pause or resume is an edge of every range that is open across it. */
     if (before.turns != ledger->walk.turns)
-        ledger->sum.bias += error_bound.joules;
+        ledger->sum.bias += edge_error.joules;
 }
 
 void ledger_skip(struct ledger *ledger, int64_t end, bool missing)
 {
     while (ledger->time < end) {
         if (ledger->walk.next == ledger->time)
-            ledger_cross(ledger, (struct error_bound){0});
+            ledger_cross(ledger, (struct edge_error){0});
         int64_t until = MIN(ledger->walk.next, end);
-        ledger_book(ledger, until, &(struct entry){.missing = missing ? until - ledger->time : 0});
+        ledger_book(ledger, until,
+                    &(struct ledger_entry){.missing = missing ? until - ledger->time : 0});
     }
 }
 
 struct energy_account ledger_total(const struct ledger *ledger)
 {
-    return opening_close(&(struct opening){0}, &ledger->sum, (struct error_bound){0});
+    return name_close(&(struct ledger_name){0}, &ledger->sum, (struct edge_error){0});
 }

@@ -49,18 +49,18 @@ static inline const char *account_note(const struct energy_account *account)
     return NULL;
 }
 
-/* A piece of time, or the sum of all so far. */
-struct entry {
+/* The energy of a piece of time, or the sum of all pieces so far. */
+struct ledger_entry {
     double joules;
     double slack;    /* the most that `joules` can be off, if the piece is taken alone */
     double bias;     /* an error that remains however many pieces are taken together */
     double variance; /* of an error that is independent from piece to piece */
-    double disputed; /* an error on top of all those, from the segments' own error bound */
+    double disputed; /* an error on top of all those, from the segments' `error_watts` */
     int64_t covered, missing, sharp;
 };
 
 /* How well the running sum is known at an edge. */
-struct error_bound {
+struct edge_error {
     double joules;
     double blur_s; /* a range shorter than its two edges' blur is not seen at all */
 };
@@ -68,18 +68,17 @@ struct error_bound {
 struct ledger {
     struct walk walk;
     int64_t time; /* booked up to here */
-    struct entry sum;
-    struct opening *openings;        /* by name */
+    struct ledger_entry sum;
+    struct ledger_name *names;       /* by name */
     struct energy_account *accounts; /* by name; borrowed */
 };
 
-/* Gives 0 or -ENOMEM. */
-int ledger_init(struct ledger *ledger, const struct run *run, const edge_array *edges,
-                struct energy_account *accounts);
+void ledger_init(struct ledger *ledger, const struct run *run, const edge_array *edges,
+                 struct energy_account *accounts);
 void ledger_deinit(struct ledger *ledger);
 
 /* Books the time up to `end`, which is not past `walk.next`, unless it is paused. */
-static inline void ledger_book(struct ledger *ledger, int64_t end, const struct entry *entry)
+static inline void ledger_book(struct ledger *ledger, int64_t end, const struct ledger_entry *entry)
 {
     ledger->time = end;
     if (!walk_is_recording(&ledger->walk))
@@ -95,7 +94,7 @@ static inline void ledger_book(struct ledger *ledger, int64_t end, const struct 
 }
 
 /* Passes the edges at `walk.next`, which time has been booked up to. */
-void ledger_cross(struct ledger *ledger, struct error_bound error_bound);
+void ledger_cross(struct ledger *ledger, struct edge_error edge_error);
 
 /* Moves on to just before any edges at `end`, with no energy. */
 void ledger_skip(struct ledger *ledger, int64_t end, bool missing);

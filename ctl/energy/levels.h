@@ -3,22 +3,20 @@
 
 #include "ctl/energy/pieces.h"
 
-/* The most frequent phases are learnt. */
+/* A phase is a set of open range names. Only the most frequent phases are learnt. */
 #define LEVELS_MAX 32
 
 struct level {
     uint64_t phase;
     double watts, error_watts;
-    double tilt_watts; /* the part of that error bound which is in the segments' own energy too */
-    double
-        bias_watts; /* more error bound, because this level or one beside it is an unlikely one */
+    double tilt_watts; /* the part of the error that is in the segments' own energy too */
+    double bias_watts; /* further error, if this level or a related one is implausible */
 };
 
 struct levels {
     struct level items[LEVELS_MAX];
     size_t count;
-    double
-        together; /* from 0 to 1: how far the phases in a segment stray from their levels as one */
+    double together; /* from 0 to 1: how far a segment's phases stray from their levels as one */
 };
 
 /* `walk` has passed no edge inside the segments. `peak_watts` is the most that they show. */

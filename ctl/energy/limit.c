@@ -6,31 +6,31 @@
 #define BRIEF_NS NS_PER_S
 
 /* Over the counter's segments in which power passes the limit. */
-struct evidence {
+struct limit_excess {
     double counter_joules, power_joules;
     double excess_joules; /* of power, above the limit */
 };
 
-static struct evidence evidence_gather(const segment_array *power, const segment_array *counter,
-                                       double limit_watts)
+static struct limit_excess excess_measure(const segment_array *power, const segment_array *counter,
+                                          double limit_watts)
 {
-    struct evidence evidence = {0};
+    struct limit_excess excess = {0};
     size_t at = 0;
     ARRAY_FOREACH(step, counter) {
         struct cover cover = segments_cover(power, &at, step->start, step->end);
         if (step->watts <= 0 || cover.high_watts <= LIMIT_HELD * limit_watts ||
             !cover_is_whole(&cover, step))
             continue;
-        evidence.counter_joules += segment_joules(step, step->start, step->end);
-        evidence.power_joules += cover.joules;
+        excess.counter_joules += segment_joules(step, step->start, step->end);
+        excess.power_joules += cover.joules;
         for (size_t i = at; i < power->count && power->items[i].start < step->end; i++) {
             const struct segment *segment = &power->items[i];
-            evidence.excess_joules +=
+            excess.excess_joules +=
                 fmax(segment->watts - limit_watts, 0) *
                 seconds(MIN(segment->end, step->end) - MAX(segment->start, step->start));
         }
     }
-    return evidence;
+    return excess;
 }
 
 struct limit_check limit_check(const segment_array *power, const segment_array *counter,
@@ -47,13 +47,13 @@ struct limit_check limit_check(const segment_array *power, const segment_array *
     if (peak_watts <= LIMIT_HELD * check.watts)
         return check;
 
-    /* The counter sides with what it lies nearer to, if it can see the difference. Without it, a
-     * limit that is passed most of the time may as well be the false one. */
-    struct evidence evidence = evidence_gather(power, counter, check.watts);
-    bool telling = evidence.excess_joules > 2 * SENSORS_AGREE_SHARE * evidence.counter_joules;
-    if (telling && evidence.power_joules - evidence.counter_joules < evidence.excess_joules / 2)
-        check.refuted = true;
-    else if (telling)
+    /* The counter supports the readings or the limit, whichever it lies nearer to. If it cannot
+     * tell them apart, a limit that is passed most of the time may itself be false. */
+    struct limit_excess excess = excess_measure(power, counter, check.watts);
+    bool decisive = excess.excess_joules > 2 * SENSORS_AGREE_SHARE * excess.counter_joules;
+    if (decisive && excess.power_joules - excess.counter_joules < excess.excess_joules / 2)
+        check.exceeded = true;
+    else if (decisive)
         check.false_above = LIMIT_HELD * check.watts;
     else if (peak_watts > LIMIT_NEVER * check.watts && above <= length / 2)
         check.false_above = LIMIT_NEVER * check.watts;
@@ -65,15 +65,15 @@ static bool segment_is_false(const struct segment *segment, const struct limit_c
     return segment->reads_zero || segment_high_watts(segment) > check->false_above;
 }
 
-int limit_screen(const struct limit_check *check, const segment_array **power, segment_array *kept,
-                 const char **note)
+void limit_drop_false(const struct limit_check *check, const segment_array **power,
+                      segment_array *kept, const char **note)
 {
     const segment_array *all = *power;
     size_t sound = 0;
     while (sound < all->count && !segment_is_false(&all->items[sound], check))
         sound++;
     if (sound == all->count)
-        return 0;
+        return;
 
     *note = isfinite(check->false_above)
                 ? "power read more than the GPU can have drawn, and those readings were set aside"
@@ -84,16 +84,15 @@ int limit_screen(const struct limit_check *check, const segment_array **power, s
         /* A sharp segment is worked out with the help of the sample before its own. */
         bool spoilt = segment->kind == SEGMENT_SHARP && segment > all->items &&
                       segment_is_false(segment - 1, check);
-        if (!spoilt && !segment_is_false(segment, check) && ARRAY_PUSH(kept, *segment) < 0)
-            return -ENOMEM;
+        if (!spoilt && !segment_is_false(segment, check))
+            ARRAY_PUSH(kept, *segment);
     }
-    return 0;
 }
 
-bool limit_error_bound(const struct limit_check *check, segment_array *segments)
+bool limit_widen_errors(const struct limit_check *check, segment_array *segments)
 {
-    bool doubted = false;
-    for (size_t first = 0, end; !check->refuted && first < segments->count; first = end + 1) {
+    bool widened = false;
+    for (size_t first = 0, end; !check->exceeded && first < segments->count; first = end + 1) {
         /* One late update of a counter doubles a short step, so only power can show a peak. */
         bool peaks = false;
         for (end = first;
@@ -106,7 +105,7 @@ bool limit_error_bound(const struct limit_check *check, segment_array *segments)
         for (struct segment *segment = &segments->items[first]; segment < segments->items + end;
              segment++)
             segment->error_watts = (float)fmax(segment->error_watts, segment->watts);
-        doubted = true;
+        widened = true;
     }
-    return doubted;
+    return widened;
 }

@@ -3,9 +3,8 @@
 #include <math.h>
 
 #include "ctl/energy/apportion.h"
-#include "ctl/energy/dispute.h"
+#include "ctl/energy/audit.h"
 #include "ctl/energy/limit.h"
-#include "ctl/energy/merge.h"
 #include "proto/catalogue.h"
 
 #define BLOCK_SEGMENTS 16384
@@ -17,9 +16,12 @@
 
 #define RISES_MAX 64
 
-/* One fall is a reset, which a sound counter may have. */
+/* A counter is set aside if it falls this often. One fall is a reset, which is no fault. */
 #define FALLS_MIN 2
 #define STEPS_PER_FALL 5
+
+/* However rarely a source is read, its power holds for no longer. */
+#define HOLD_MAX_NS (2 * NS_PER_S)
 
 /* On these superchips NVML's counter takes in the CPU and its memory, and power does not. */
 static bool gpu_counts_module(const struct reel_gpu *gpu)
@@ -36,7 +38,7 @@ int meter_init(struct meter *meter, const struct run *run, int gpu, const edge_a
                             .counts_module = gpu_counts_module(&run->gpus.items[gpu]),
                             .from = TIME_LIMIT,
                             .until = -TIME_LIMIT,
-                            .settled = -TIME_NEVER,
+                            .block_start = -TIME_NEVER,
                             .false_above = INFINITY,
                             .last_watts = NAN};
     ARRAY_FOREACH(channel, &run->channels) {
@@ -52,23 +54,96 @@ int meter_init(struct meter *meter, const struct run *run, int gpu, const edge_a
     meter->from = meter->booked_until = MAX(meter->from, run->start);
     meter->until = MIN(meter->until, run->end);
 
-    int r =
-        ledger_init(&meter->ledger, run, edges, accounts) ?: queue_init(&meter->queue, run, edges);
-    if (r == 0)
-        ledger_skip(&meter->ledger, meter->from, false);
-    return r;
+    ledger_init(&meter->ledger, run, edges, accounts);
+    backlog_init(&meter->backlog, run, edges);
+    ledger_skip(&meter->ledger, meter->from, false);
+    return 0;
 }
 
 void meter_deinit(struct meter *meter)
 {
     ledger_deinit(&meter->ledger);
-    queue_deinit(&meter->queue);
-    ARRAY_FREE(&meter->sound);
+    backlog_deinit(&meter->backlog);
+    ARRAY_FREE(&meter->believed_power);
     ARRAY_FREE(&meter->power.segments);
     ARRAY_FREE(&meter->counter.segments);
     ARRAY_FREE(&meter->rises);
-    ARRAY_FREE(&meter->believed);
+    ARRAY_FREE(&meter->believed_counter);
     ARRAY_FREE(&meter->booked);
+}
+
+/* Adds to `booked` the part of a segment that is new, up to `limit`. */
+static void meter_book(struct meter *meter, const struct segment *segment, int64_t limit)
+{
+    struct segment part = *segment;
+    part.start = MAX(segment->start, meter->booked_until);
+    part.end = MIN(segment->end, limit);
+    meter->last_watts = segment->watts + segment->rise / 2;
+    if (part.end <= part.start)
+        return;
+    if (segment->rise != 0) {
+        part.watts = segment_watts(segment, part.start, part.end);
+        part.rise *= (double)(part.end - part.start) / (double)(segment->end - segment->start);
+    }
+    meter->booked_until = part.end;
+    ARRAY_PUSH(&meter->booked, part);
+}
+
+/* Recording time reaches a moment past the samples at a start, a stop, a pause or a counter's
+ * reset. The nearest power holds for that moment, but never across a gap. */
+static void meter_hold(struct meter *meter, int64_t end, double next_watts)
+{
+    const struct reel_series *series = meter->power.series ?: meter->counter.series;
+    const struct run *run = meter->run;
+    int64_t start = meter->booked_until, middle = start + (end - start) / 2;
+    int64_t lacking = windows_overlap(&run->recording, start, end);
+    double before = isnan(meter->last_watts) ? next_watts : meter->last_watts;
+    if (!series || lacking == 0 || isnan(before) ||
+        lacking > MIN(series->timeout + series->delay, HOLD_MAX_NS) ||
+        gaps_touch(&run->gaps, meter->gpu, series->channel->metric, start, end))
+        return;
+
+    struct segment held = {start, middle, before, .blur_s = (float)seconds(lacking),
+                           .kind = SEGMENT_HELD};
+    meter_book(meter, &held, middle);
+    held.start = middle;
+    held.end = end;
+    held.watts = isnan(next_watts) ? before : next_watts;
+    meter_book(meter, &held, end);
+}
+
+static void meter_hold_and_book(struct meter *meter, const struct segment *segment, int64_t limit)
+{
+    if (segment->start > meter->booked_until)
+        meter_hold(meter, segment->start, segment->watts - segment->rise / 2);
+    meter_book(meter, segment, limit);
+}
+
+/* Books the segments of `spare`, from `*at` on, that lie before `end`. */
+static void meter_fill(struct meter *meter, const segment_array *spare, size_t *at, int64_t end)
+{
+    for (; meter->booked_until < end && *at < spare->count; ++*at) {
+        const struct segment *segment = &spare->items[*at];
+        if (segment->start >= end)
+            break;
+        if (segment->end >= meter->booked_until)
+            meter_hold_and_book(meter, segment, end);
+        if (segment->end > end)
+            break;
+    }
+}
+
+/* Books all of `best`, and of `spare` what that leaves open before `end`. */
+static void meter_merge(struct meter *meter, const segment_array *best, const segment_array *spare,
+                        int64_t end)
+{
+    size_t at = 0;
+    ARRAY_FOREACH(segment, best) {
+        if (segment->start > meter->booked_until)
+            meter_fill(meter, spare, &at, segment->start);
+        meter_hold_and_book(meter, segment, segment->end);
+    }
+    meter_fill(meter, spare, &at, end);
 }
 
 /* A counter misses nothing between readings, so it leads unless power resolves time better. */
@@ -82,19 +157,19 @@ static bool meter_prefers_counter(const struct meter *meter)
     return counter->spacing <= 2 * power->spacing;
 }
 
-/* Copies the counter's segments that end by `end` to `believed`, unless it is of no use at all. */
-static int meter_gather_counter(struct meter *meter, int64_t end)
+/* Copies the counter's segments that end by `end` to `believed_counter`, unless it is of no use at
+ * all. */
+static void meter_gather_counter(struct meter *meter, int64_t end)
 {
     struct energy_source *counter = &meter->counter;
-    meter->believed.count = 0;
+    meter->believed_counter.count = 0;
     size_t steps = segments_find(&counter->segments, 0, end), falls = 0;
     for (size_t i = 0; i < steps; i++) {
         const struct segment *segment = &counter->segments.items[i];
         falls += segment->kind == SEGMENT_FALLEN;
         if (segment->kind != SEGMENT_FALLEN && segment->kind != SEGMENT_LOST &&
-            (segment->start >= meter->settled || meter_prefers_counter(meter)) &&
-            ARRAY_PUSH(&meter->believed, *segment) < 0)
-            return -ENOMEM;
+            (segment->start >= meter->block_start || meter_prefers_counter(meter)))
+            ARRAY_PUSH(&meter->believed_counter, *segment);
     }
 
     const char *fault = NULL;
@@ -103,26 +178,24 @@ static int meter_gather_counter(struct meter *meter, int64_t end)
     else if (falls >= FALLS_MIN && falls * STEPS_PER_FALL > steps)
         fault = "the energy counter runs backward or jumps, and was set aside";
     if (fault) {
-        meter->believed.count = 0;
+        meter->believed_counter.count = 0;
         meter->result.fault = fault;
     }
-    return 0;
 }
 
 /* Books the leading source, and the other where that leaves a gap. */
-static int meter_choose(struct meter *meter, const segment_array *power, const struct audit *audit,
-                        int64_t end)
+static void meter_choose(struct meter *meter, const segment_array *power, const struct audit *audit,
+                         int64_t end)
 {
-    segment_array *counter = &meter->believed;
+    segment_array *counter = &meter->believed_counter;
     unsigned by_power = 0;
     if (meter->power.series && power->count > 0)
         by_power = meter->power.series->accumulates ? ENERGY_FROM_COUNTER : ENERGY_FROM_POWER;
 
-    int r;
     bool counter_leads = counter->count > 0 && meter_prefers_counter(meter);
     if (counter_leads) {
         meter->result.method |= ENERGY_FROM_COUNTER | (audit->note ? by_power : 0);
-        r = meter_merge(meter, counter, power, end);
+        meter_merge(meter, counter, power, end);
     } else {
         if (audit->gapped && meter->counter.series)
             counter_keep_gaps(counter, power, meter->counter.series->record.period_ns,
@@ -131,45 +204,40 @@ static int meter_choose(struct meter *meter, const segment_array *power, const s
             counter->count = 0;
         bool counted = audit->counter_joules > 0 || counter->count > 0;
         meter->result.method |= by_power | (counted ? ENERGY_FROM_COUNTER : 0);
-        r = meter_merge(meter, power, counter, end);
+        meter_merge(meter, power, counter, end);
     }
-    if (r == 0 && end == TIME_NEVER && meter->booked_until < meter->until)
-        r = meter_hold(meter, meter->until, NAN);
-    dispute_settle(&meter->booked, audit, counter_leads, &meter->unchecked_share);
-    return r;
+    if (end == TIME_NEVER && meter->booked_until < meter->until)
+        meter_hold(meter, meter->until, NAN);
+    audit_apply(&meter->booked, audit, counter_leads, &meter->unchecked_share);
 }
 
-/* Weighs power, the counter and the limit against each other, and books what stands. */
-static int meter_weigh(struct meter *meter, const segment_array *power, double limit_watts,
-                       int64_t end)
+/* Checks power, the counter and the limit against each other, and books what is believed. */
+static void meter_check(struct meter *meter, const segment_array *power, double limit_watts,
+                        int64_t end)
 {
-    if (meter_gather_counter(meter, end) < 0)
-        return -ENOMEM;
+    meter_gather_counter(meter, end);
 
     struct metered *result = &meter->result;
-    struct limit_check limit = limit_check(power, &meter->believed, limit_watts);
-    if (limit_screen(&limit, &power, &meter->sound, &result->fault) < 0)
-        return -ENOMEM;
-    meter->screened |= power == &meter->sound;
+    struct limit_check limit = limit_check(power, &meter->believed_counter, limit_watts);
+    limit_drop_false(&limit, &power, &meter->believed_power, &result->fault);
+    meter->screened |= power == &meter->believed_power;
     meter->false_above = fmin(meter->false_above, limit.false_above);
 
     CLEANUP(audit_deinit) struct audit audit = {0};
-    int r = meter->counter.series
-                ? audit_counter(&audit, &meter->believed, power,
-                                meter->counter.series->record.period_ns, limit.watts)
-                : 0;
-    r = r ?: meter_choose(meter, power, &audit, end);
+    if (meter->counter.series)
+        audit_counter(&audit, &meter->believed_counter, power,
+                      meter->counter.series->record.period_ns, limit.watts);
+    meter_choose(meter, power, &audit, end);
     result->counter_joules += audit.counter_joules;
     result->power_joules += audit.power_joules;
     result->fault = audit.note ?: result->fault;
-    if (limit_error_bound(&limit, &meter->booked))
+    if (limit_widen_errors(&limit, &meter->booked))
         result->fault = "power lies far above the power limit, and nothing tells which is false";
     if (audit.conflicts)
         result->fault = "power and the energy counter disagree, and the error covers both";
-    return r;
 }
 
-/* The highest up to `end`, or 0. */
+/* The highest power limit up to `end`, or 0. */
 static double meter_limit(struct meter *meter, int64_t end)
 {
     while (meter->rises.count > 1 && meter->rises.items[1].time <= end)
@@ -179,26 +247,22 @@ static double meter_limit(struct meter *meter, int64_t end)
 }
 
 /* Books all segments up to `end`. */
-static int meter_settle(struct meter *meter, int64_t end)
+static void meter_close_block(struct meter *meter, int64_t end)
 {
     segment_array power = meter->power.segments;
     power.count = segments_find(&power, 0, end);
     while (power.count < meter->power.segments.count && power.items[power.count].start <= end)
         power.count++;
-    segments_keep_time(&meter->power.segments, power.count, meter->power.beat_ns);
+    segments_align(&meter->power.segments, power.count, meter->power.period_ns);
 
     meter->booked.count = 0;
     double limit_watts = meter_limit(meter, end);
-    int r = meter_weigh(meter, &power, limit_watts, end)
-                ?: queue_take(&meter->queue, &meter->booked, limit_watts);
-    if (r < 0)
-        return r;
-
+    meter_check(meter, &power, limit_watts, end);
+    backlog_take(&meter->backlog, &meter->booked, limit_watts);
     segments_apportion(&meter->booked, &meter->ledger, limit_watts);
     ARRAY_REMOVE(&meter->power.segments, 0, segments_find(&meter->power.segments, 0, end));
     ARRAY_REMOVE(&meter->counter.segments, 0, segments_find(&meter->counter.segments, 0, end));
-    meter->settled = end;
-    return 0;
+    meter->block_start = end;
 }
 
 static int64_t segments_block_end(const segment_array *segments)
@@ -208,11 +272,10 @@ static int64_t segments_block_end(const segment_array *segments)
 
 /* A block ends with the source that fills it first, or with the other's last segment before that,
  * unless the other has stalled. */
-static int meter_settle_full(struct meter *meter, const segment_array *grown)
+static void meter_close_full_blocks(struct meter *meter, const segment_array *grown)
 {
     const segment_array *power = &meter->power.segments, *counter = &meter->counter.segments;
-    int r = 0;
-    while (r == 0 && grown->count > 0) {
+    while (grown->count > 0) {
         bool power_fills = segments_block_end(power) <= segments_block_end(counter);
         const segment_array *full = power_fills ? power : counter;
         const segment_array *other = power_fills ? counter : power;
@@ -224,12 +287,11 @@ static int meter_settle_full(struct meter *meter, const segment_array *grown)
         size_t within = segments_find(other, 0, end);
         if (within > 0 && other->items[within - 1].end > full->items[BLOCK_SEGMENTS / 2].end)
             end = other->items[within - 1].end;
-        r = meter_settle(meter, end);
+        meter_close_block(meter, end);
     }
-    return r;
 }
 
-static int meter_take_limit(struct meter *meter, const struct readings *readings)
+static void meter_take_limit(struct meter *meter, const struct readings *readings)
 {
     double highest = meter->rises.count > 0 ? meter->rises.items[meter->rises.count - 1].watts : 0;
     for (size_t i = readings_first(readings); i < readings->count; i++) {
@@ -238,10 +300,9 @@ static int meter_take_limit(struct meter *meter, const struct readings *readings
         highest = readings->values[i];
         if (meter->rises.count == RISES_MAX)
             meter->rises.items[RISES_MAX - 1].watts = highest;
-        else if (ARRAY_PUSH(&meter->rises, (struct rise){readings->times[i], highest}) < 0)
-            return -ENOMEM;
+        else
+            ARRAY_PUSH(&meter->rises, (struct limit_rise){readings->times[i], highest});
     }
-    return 0;
 }
 
 static struct energy_source *meter_source(struct meter *meter, const struct reel_series *series)
@@ -250,7 +311,7 @@ static struct energy_source *meter_source(struct meter *meter, const struct reel
         series->channel->known == METRIC_POWER ? &meter->power : &meter->counter;
     source->series = series;
     if (series->record.buffered && series->record.characterised)
-        source->beat_ns = series->record.period_ns;
+        source->period_ns = series->record.period_ns;
     return source;
 }
 
@@ -259,12 +320,14 @@ int meter_take_readings(struct meter *meter, const struct readings *readings)
     const struct reel_series *series = readings->series;
     const struct channel *channel = series->channel;
     if (channel->known == METRIC_POWER_LIMIT)
-        return meter_take_limit(meter, readings);
+        meter_take_limit(meter, readings);
     if (!channel_gives_energy(channel) || (channel->known == METRIC_ENERGY && !series->accumulates))
         return 0;
 
     segment_array *segments = &meter_source(meter, series)->segments;
-    return segments_append_readings(segments, readings) ?: meter_settle_full(meter, segments);
+    segments_append_readings(segments, readings);
+    meter_close_full_blocks(meter, segments);
+    return 0;
 }
 
 int meter_take_increment(struct meter *meter, const struct increment *increment)
@@ -287,15 +350,17 @@ int meter_take_increment(struct meter *meter, const struct increment *increment)
         segment = (struct segment){increment->end, increment->end,
                                    .kind = fell ? SEGMENT_FALLEN : SEGMENT_LOST};
     }
-    return segments_append(segments, segment) ?: meter_settle_full(meter, segments);
+    segments_append(segments, segment);
+    meter_close_full_blocks(meter, segments);
+    return 0;
 }
 
 int meter_finish(struct meter *meter)
 {
-    int r = meter_settle(meter, TIME_NEVER);
+    meter_close_block(meter, TIME_NEVER);
     ledger_skip(&meter->ledger, meter->until, true);
     ledger_skip(&meter->ledger, 2 * TIME_LIMIT, false);
-    queue_finish(&meter->queue, meter->ledger.accounts);
+    backlog_finish(&meter->backlog, meter->ledger.accounts);
     meter->result.account = ledger_total(&meter->ledger);
-    return r;
+    return 0;
 }

@@ -3,8 +3,8 @@
  * channels take turns. */
 #pragma once
 
+#include "ctl/energy/backlog.h"
 #include "ctl/energy/ledger.h"
-#include "ctl/energy/queue.h"
 #include "ctl/energy/segment.h"
 #include "ctl/reel/stream.h"
 
@@ -24,11 +24,11 @@ struct metered {
 struct energy_source {
     segment_array segments;
     const struct reel_series *series; /* the latest; NULL before any reading */
-    int64_t beat_ns; /* of its latest characterised buffer, whose pace may have changed since */
+    int64_t period_ns;                /* of the latest series that was buffered and characterised */
 };
 
 /* The power limit became higher than ever before. */
-struct rise {
+struct limit_rise {
     int64_t time;
     double watts;
 };
@@ -38,22 +38,24 @@ struct meter {
     int gpu;
     bool counts_module; /* its energy counter covers more than the GPU */
     struct ledger ledger;
-    struct queue queue;
+    struct backlog backlog;
     struct metered result;
     bool screened;      /* some readings of power were false */
     double false_above; /* in watts; INFINITY if none was too high */
 
     int64_t from, until; /* when power or energy was wanted */
     struct energy_source power, counter;
-    ARRAY_OF(struct rise) rises;           /* the last before `settled`, and those since */
-    segment_array sound, believed, booked; /* of the block at hand */
-    int64_t settled;                       /* the end of the previous block */
+    ARRAY_OF(struct limit_rise) rises; /* the last before `block_start`, and those since */
+
+    /* Of the block at hand: the believed segments of each source, and both merged. */
+    segment_array believed_power, believed_counter, booked;
+    int64_t block_start;
     int64_t booked_until;
-    double unchecked_share; /* see dispute_settle */
+    double unchecked_share; /* see audit_apply */
     double last_watts;      /* NAN before the first segment */
 };
 
-/* Range names' energy is added to `accounts`. These give 0 or -ENOMEM. */
+/* Range names' energy is added to `accounts`.  */
 int meter_init(struct meter *meter, const struct run *run, int gpu, const edge_array *edges,
                struct energy_account *accounts);
 

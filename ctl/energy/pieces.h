@@ -1,10 +1,10 @@
-/* A sharp segment, cut at the edges inside it. */
+/* A sharp segment, cut into pieces at the edges inside it. */
 #pragma once
 
 #include "ctl/energy/segment.h"
 #include "ctl/energy/walk.h"
 
-/* A segment with more is booked like one of an uncharacterised sensor. */
+/* A segment with more pieces is booked like one of an uncharacterised sensor. */
 #define PIECES_MAX 256
 
 struct piece {

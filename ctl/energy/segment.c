@@ -1,12 +1,12 @@
 #include "ctl/energy/segment.h"
 
-/* Undoing more than this would magnify noise past any gain. */
+/* Undoing more smoothing than this would magnify noise past any gain. */
 #define SMOOTHING_MAX 0.8
 
 /* Among so many samples in a row, one is stamped on time. */
-#define BEAT_SAMPLES 5
+#define ALIGNING_SAMPLES 5
 
-/* What is looked for is mostly near, so strides find it sooner than halving would. */
+/* The wanted segment is mostly near, so strides find it sooner than bisection would. */
 #define FIND_STRIDE 8
 
 size_t segments_find(const segment_array *segments, size_t from, int64_t time)
@@ -80,7 +80,7 @@ static inline void segment_set_sampled(struct segment *segment, const struct ser
     segment->kind = SEGMENT_SAMPLED;
 }
 
-int segments_append_readings(segment_array *segments, const struct readings *readings)
+void segments_append_readings(segment_array *segments, const struct readings *readings)
 {
     /* No store to a segment can change these copies, so they stay in registers. */
     const struct reel_series series = *readings->series;
@@ -92,9 +92,9 @@ int segments_append_readings(segment_array *segments, const struct readings *rea
     /* A first reading takes no time, but tells the power to hold beside it. */
     struct segment first = {times[0], times[0], MAX(values[0], 0), .kind = SEGMENT_HELD,
                             .reads_zero = values[0] <= 0};
-    if ((!readings->continued && !series.accumulates && segments_append(segments, first) < 0) ||
-        ARRAY_RESERVE(segments, segments->count + count) < 0)
-        return -ENOMEM;
+    if (!readings->continued && !series.accumulates)
+        segments_append(segments, first);
+    ARRAY_RESERVE(segments, segments->count + count);
 
     struct segment *segment = segments->items + segments->count;
     int64_t reached = segments->count > 0 ? segment[-1].end : -TIME_NEVER;
@@ -117,7 +117,6 @@ int segments_append_readings(segment_array *segments, const struct readings *rea
             reached = segment++->end;
     }
     segments->count = (size_t)(segment - segments->items);
-    return 0;
 }
 
 static bool segments_are_joined(const struct segment *segment, const struct segment *next)
@@ -125,9 +124,10 @@ static bool segments_are_joined(const struct segment *segment, const struct segm
     return next->kind == SEGMENT_SHARP && next->start == segment->end;
 }
 
-/* Where the beat puts a segment's end, by the `count` segments from it on. Only later samples are
- * asked: across a lost one, earlier samples would mislead. */
-static inline int64_t segment_beat(const struct segment *segment, int64_t count, int64_t period)
+/* Where the period puts a segment's end, by the `count` segments from it on. Only later samples are
+ * used: across a lost one, earlier samples would mislead. */
+static inline int64_t segment_aligned_end(const struct segment *segment, int64_t count,
+                                          int64_t period)
 {
     int64_t end = segment->end;
 #pragma GCC unroll 4
@@ -136,13 +136,12 @@ static inline int64_t segment_beat(const struct segment *segment, int64_t count,
     return end;
 }
 
-void segments_keep_time(segment_array *segments, size_t count, int64_t period)
+void segments_align(segment_array *segments, size_t count, int64_t period)
 {
     if (period == 0 || count == 0)
         return;
 
-    struct segment *joined =
-        segments->items; /* those from `segment` up to here follow one another */
+    struct segment *joined = segments->items; /* ends the unbroken run that `segment` is in */
     const struct segment *last = segments->items + count,
                          *beyond = segments->items + segments->count;
     for (struct segment *segment = segments->items; segment < last; segment++) {
@@ -152,9 +151,9 @@ void segments_keep_time(segment_array *segments, size_t count, int64_t period)
             for (joined = segment + 1; joined < beyond && segments_are_joined(joined - 1, joined);)
                 joined++;
 
-        int64_t end = joined >= segment + BEAT_SAMPLES
-                          ? segment_beat(segment, BEAT_SAMPLES, period)
-                          : segment_beat(segment, joined - segment, period);
+        int64_t end = joined >= segment + ALIGNING_SAMPLES
+                          ? segment_aligned_end(segment, ALIGNING_SAMPLES, period)
+                          : segment_aligned_end(segment, joined - segment, period);
         if (joined > segment + 1 && end > segment->start)
             segment->end = segment[1].start = end;
 

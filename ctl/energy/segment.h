@@ -5,7 +5,7 @@
 
 #include "ctl/reel/stream.h"
 
-/* The share of a segment's energy that stays in error bound however long the range. */
+/* The relative error of measured energy that remains however long the range is. */
 #define MEASURED_BIAS 0.01
 
 enum segment_kind {
@@ -15,7 +15,7 @@ enum segment_kind {
     SEGMENT_BLIND,   /* a gap, whose energy only the counter knows */
     SEGMENT_HELD,    /* a moment beside the first or last sample, at that sample's power */
 
-    /* These take no time, and only count against a counter or for it. */
+    /* These have no length, and only serve to judge whether a counter is sound. */
     SEGMENT_LOST,   /* a step that tells nothing */
     SEGMENT_FALLEN, /* a step that fell or jumped */
 };
@@ -26,7 +26,7 @@ struct segment {
     double rise;  /* from start to end */
     float blur_s; /* how far the sensor can displace a change of power */
     enum segment_kind kind;
-    float error_watts; /* how far off it is if another witness than its own sensor is right */
+    float error_watts; /* its error if the other sensor, or the power limit, is right */
     bool reads_zero;   /* one of its samples of power was 0 W */
 };
 
@@ -52,7 +52,7 @@ static inline double segment_high_watts(const struct segment *segment)
     return segment->watts + fabs(segment->rise) / 2;
 }
 
-/* What some segments say of a stretch of time. */
+/* The part of a stretch of time that some segments cover. */
 struct cover {
     double joules, low_watts, high_watts;
     double variance; /* of the joules, from what may have passed between point samples */
@@ -73,18 +73,19 @@ static inline bool cover_is_whole(const struct cover *cover, const struct segmen
 /* The index of the first segment from `from` on that ends after `time`, or the count. */
 size_t segments_find(const segment_array *segments, size_t from, int64_t time);
 
-/* These give 0 or -ENOMEM. Where a segment overlaps the last one, it is cut short. */
-static inline int segments_append(segment_array *segments, struct segment segment)
+/* Where a segment overlaps the last one, it is cut short. */
+static inline void segments_append(segment_array *segments, struct segment segment)
 {
     if (segments->count > 0)
         segment.start = MAX(segment.start, segments->items[segments->count - 1].end);
-    return segment.end >= segment.start ? ARRAY_PUSH(segments, segment) : 0;
+    if (segment.end >= segment.start)
+        ARRAY_PUSH(segments, segment);
 }
 
 /* For readings of `power` or `energy`; undoes the sensor's lag and smoothing. */
-int segments_append_readings(segment_array *segments, const struct readings *readings);
+void segments_append_readings(segment_array *segments, const struct readings *readings);
 
-/* A sensor that fills a buffer keeps a steady beat, but a busy driver stamps some samples late and
- * loses others. Moves the sharp ones of the first `count` segments back onto the beat, and blunts
- * those that miss it. `period` is 0 if there is no beat. */
-void segments_keep_time(segment_array *segments, size_t count, int64_t period);
+/* A sensor that fills a buffer samples at a steady period, but a busy driver stamps some samples
+ * late and loses others. Among the first `count` segments, this moves the sharp ones back onto the
+ * period, and makes those that do not fit it SEGMENT_SAMPLED. `period` is 0 if there is none. */
+void segments_align(segment_array *segments, size_t count, int64_t period);

@@ -1,19 +1,18 @@
-#include "ctl/energy/queue.h"
+#include "ctl/energy/backlog.h"
 
 #include <math.h>
 
 /* How far the host is taken to run ahead of a busy GPU. */
 #define DEPTH_NS (500 * NS_PER_MS)
 
-/* A short range that wakes a resting GPU may have launched all that follows, for up to this long.
- */
+/* A short range that wakes a resting GPU may have launched this much of the work that follows. */
 #define BURST_NS (10 * NS_PER_S)
 
 /* At the two ends of a long range, this share of the queue is taken to be the same. */
 #define LONG_NS NS_PER_S
 #define LONG_ALIKE 0.8
 
-/* What is launched between two instances runs for at most this many times as long as that took. */
+/* Work launched between two instances runs for at most this multiple of the time between them. */
 #define LAUNCH_FACTOR 10
 
 /* A GPU rests while its power lies within the largest of these above its lowest. */
@@ -21,15 +20,15 @@
 #define REST_LOW_SHARE 0.1
 #define REST_LIMIT_SHARE 0.1
 
-/* Above this share of its limit it never does. */
+/* Above this share of its power limit, a GPU never counts as resting. */
 #define BUSY_LIMIT_SHARE 0.85
 
-struct queue_segment {
+struct backlog_segment {
     double joules; /* before it */
     size_t rest;   /* the first segment from this one on in which the GPU rests, or the count */
 };
 
-struct queue_name {
+struct backlog_name {
     /* Of its latest instance. */
     int64_t start;
     bool seen, woke, is_long;
@@ -39,39 +38,38 @@ struct queue_name {
     double under, over; /* by how much the earlier ones together may be too low and too high */
 };
 
-struct queue_block {
-    const struct queue *queue;
+struct backlog_block {
+    const struct backlog *backlog;
     const segment_array *segments;
     double rest_watts;
 };
 
 /* What power does around an edge. */
-struct surroundings {
+struct edge_power {
     int64_t time, blur; /* the sensor shows no trace of an edge this far from it */
     double before_watts;
     size_t after; /* the segment there */
     bool steps;   /* from one lasting level to another */
 };
 
-int queue_init(struct queue *queue, const struct run *run, const edge_array *edges)
+void backlog_init(struct backlog *backlog, const struct run *run, const edge_array *edges)
 {
-    *queue = (struct queue){
+    *backlog = (struct backlog){
         .run = run, .edges = edges, .low_watts = INFINITY, .filled_until = -TIME_NEVER};
     if (!run->unsynchronised || edges->count == 0)
-        return 0;
-    queue->name_count = run->names.all.count;
-    queue->names = calloc(queue->name_count, sizeof(*queue->names));
-    return queue->names ? 0 : -ENOMEM;
+        return;
+    backlog->name_count = run->names.all.count;
+    backlog->names = calloc(backlog->name_count, sizeof(*backlog->names));
 }
 
-void queue_deinit(struct queue *queue)
+void backlog_deinit(struct backlog *backlog)
 {
-    free(TAKE(queue->names));
-    ARRAY_FREE(&queue->segments);
+    free(TAKE(backlog->names));
+    ARRAY_FREE(&backlog->segments);
 }
 
 /* The first segment that ends after `time`, or else the last. */
-static size_t block_find(const struct queue_block *block, int64_t time)
+static size_t block_find(const struct backlog_block *block, int64_t time)
 {
     size_t low = 0, high = block->segments->count - 1;
     while (low < high) {
@@ -84,27 +82,27 @@ static size_t block_find(const struct queue_block *block, int64_t time)
     return low;
 }
 
-static double block_joules(const struct queue_block *block, int64_t time)
+static double block_joules(const struct backlog_block *block, int64_t time)
 {
     size_t i = block_find(block, time);
     const struct segment *segment = &block->segments->items[i];
-    return block->queue->segments.items[i].joules +
+    return block->backlog->segments.items[i].joules +
            segment_joules(segment, segment->start, MAX(MIN(time, segment->end), segment->start));
 }
 
-static struct surroundings block_look(const struct queue_block *block, int64_t time)
+static struct edge_power block_power_at(const struct backlog_block *block, int64_t time)
 {
     const struct segment *segments = block->segments->items,
                          *segment = &segments[block_find(block, time)];
     int64_t blur = MAX(segment->end - segment->start, (int64_t)(segment->blur_s * NS_PER_S));
     blur = MIN(blur, DEPTH_NS);
-    struct surroundings around = {.time = time,
-                                  .blur = blur,
-                                  .before_watts = segments[block_find(block, time - blur)].watts,
-                                  .after = block_find(block, time + blur)};
+    struct edge_power around = {.time = time,
+                                .blur = blur,
+                                .before_watts = segments[block_find(block, time - blur)].watts,
+                                .after = block_find(block, time + blur)};
     double after_watts = segments[around.after].watts;
     double later_watts = segments[block_find(block, time + 2 * blur)].watts;
-    double margin = block->rest_watts - block->queue->low_watts;
+    double margin = block->rest_watts - block->backlog->low_watts;
     around.steps = fmin(around.before_watts, after_watts) > block->rest_watts && margin > 0 &&
                    fabs(after_watts - around.before_watts) > margin &&
                    fabs(later_watts - after_watts) < fabs(after_watts - around.before_watts) / 4;
@@ -113,11 +111,11 @@ static struct surroundings block_look(const struct queue_block *block, int64_t t
 
 /* The energy from an edge until the GPU rests, for at most `depth`. What the sensor smears past the
  * edge is not counted, nor the rest itself. */
-static double block_backlog(const struct queue_block *block, const struct surroundings *around,
+static double block_backlog(const struct backlog_block *block, const struct edge_power *around,
                             int64_t depth)
 {
     const segment_array *segments = block->segments;
-    size_t rest = block->queue->segments.items[around->after].rest;
+    size_t rest = block->backlog->segments.items[around->after].rest;
     const struct segment *last = &segments->items[MIN(rest, segments->count - 1)];
     int64_t from = MAX(around->time - around->blur, segments->items->start);
     int64_t until = MIN(last->end, around->time + depth);
@@ -137,7 +135,7 @@ static double block_backlog(const struct queue_block *block, const struct surrou
 
 /* Adds the latest instance to the sums. Up to `gap_joules` pass before the next one, which counts
  * whatever runs from then on. Gives what may remain of the work that the instance inherited. */
-static double name_settle(struct queue_name *name, double gap_joules)
+static double name_add_instance(struct backlog_name *name, double gap_joules)
 {
     double left = fmin(name->left, gap_joules), own = name->end_joules - name->start_joules;
     double alike = name->is_long ? LONG_ALIKE * fmin(name->inherited, name->left) : 0;
@@ -146,17 +144,17 @@ static double name_settle(struct queue_name *name, double gap_joules)
     return fmax(name->inherited - own, 0);
 }
 
-static void block_open(const struct queue_block *block, struct queue_name *name, int64_t time)
+static void block_open(const struct backlog_block *block, struct backlog_name *name, int64_t time)
 {
-    struct surroundings around = block_look(block, time);
+    struct edge_power around = block_power_at(block, time);
     bool rested = around.before_watts <= block->rest_watts;
-    bool empty = (rested || around.steps) && time >= block->queue->filled_until;
+    bool empty = (rested || around.steps) && time >= block->backlog->filled_until;
     double joules = block_joules(block, time), most = INFINITY;
     if (name->seen) {
         double gap_joules = joules - name->end_joules;
-        most = name_settle(name, gap_joules) + LAUNCH_FACTOR * gap_joules;
+        most = name_add_instance(name, gap_joules) + LAUNCH_FACTOR * gap_joules;
     }
-    name->inherited = empty || !windows_hold(&block->queue->run->recording, time)
+    name->inherited = empty || !windows_hold(&block->backlog->run->recording, time)
                           ? 0
                           : fmin(block_backlog(block, &around, DEPTH_NS), most);
     name->start = time;
@@ -167,72 +165,71 @@ static void block_open(const struct queue_block *block, struct queue_name *name,
     name->seen = true;
 }
 
-static void block_close(const struct queue_block *block, struct queue_name *name, int64_t time)
+static void block_close(const struct backlog_block *block, struct backlog_name *name, int64_t time)
 {
-    struct surroundings around = block_look(block, time);
+    struct edge_power around = block_power_at(block, time);
     name->is_long = time - name->start >= LONG_NS;
     name->end_joules = block_joules(block, time);
-    if (windows_hold(&block->queue->run->recording, time) &&
+    if (windows_hold(&block->backlog->run->recording, time) &&
         !(around.steps && time - name->start > 2 * around.blur))
         name->left =
             block_backlog(block, &around, name->woke && !name->is_long ? BURST_NS : DEPTH_NS);
 }
 
 /* The power up to which the GPU rests. Extremes count only if they last for two segments. */
-static double queue_rest_watts(struct queue *queue, const segment_array *segments,
-                               double limit_watts)
+static double backlog_rest_watts(struct backlog *backlog, const segment_array *segments,
+                                 double limit_watts)
 {
     for (size_t i = 0; i < segments->count; i++) {
         double watts = segments->items[i].watts,
                next = segments->items[MIN(i + 1, segments->count - 1)].watts;
-        queue->low_watts = fmin(queue->low_watts, fmax(watts, next));
-        queue->high_watts = fmax(queue->high_watts, fmin(watts, next));
+        backlog->low_watts = fmin(backlog->low_watts, fmax(watts, next));
+        backlog->high_watts = fmax(backlog->high_watts, fmin(watts, next));
     }
-    double margin = fmax(REST_SWING_SHARE * (queue->high_watts - queue->low_watts),
-                         fmax(REST_LOW_SHARE * queue->low_watts, REST_LIMIT_SHARE * limit_watts));
-    return fmin(queue->low_watts + margin, BUSY_LIMIT_SHARE * limit_watts ?: INFINITY);
+    double margin = fmax(REST_SWING_SHARE * (backlog->high_watts - backlog->low_watts),
+                         fmax(REST_LOW_SHARE * backlog->low_watts, REST_LIMIT_SHARE * limit_watts));
+    return fmin(backlog->low_watts + margin, BUSY_LIMIT_SHARE * limit_watts ?: INFINITY);
 }
 
-int queue_take(struct queue *queue, const segment_array *segments, double limit_watts)
+void backlog_take(struct backlog *backlog, const segment_array *segments, double limit_watts)
 {
-    if (!queue->names || segments->count == 0)
-        return 0;
-    if (ARRAY_RESERVE(&queue->segments, segments->count) < 0)
-        return -ENOMEM;
+    if (!backlog->names || segments->count == 0)
+        return;
+    ARRAY_RESERVE(&backlog->segments, segments->count);
 
-    struct queue_block block = {queue, segments, queue_rest_watts(queue, segments, limit_watts)};
+    struct backlog_block block = {backlog, segments,
+                                  backlog_rest_watts(backlog, segments, limit_watts)};
     for (size_t i = 0; i < segments->count; i++) {
-        queue->segments.items[i].joules = queue->joules;
-        queue->joules +=
+        backlog->segments.items[i].joules = backlog->joules;
+        backlog->joules +=
             segment_joules(&segments->items[i], segments->items[i].start, segments->items[i].end);
     }
     for (size_t i = segments->count, rest = i; i-- > 0;)
-        queue->segments.items[i].rest = rest =
+        backlog->segments.items[i].rest = rest =
             segments->items[i].watts <= block.rest_watts ? i : rest;
 
-    for (; queue->passed < queue->edges->count; queue->passed++) {
-        struct edge edge = queue->edges->items[queue->passed];
-        struct queue_name *name = &queue->names[edge.name];
+    for (; backlog->passed < backlog->edges->count; backlog->passed++) {
+        struct edge edge = backlog->edges->items[backlog->passed];
+        struct backlog_name *name = &backlog->names[edge.name];
         if (edge.time > segments->items[segments->count - 1].end)
             break;
-        if (!queue->run->unsynchronised[edge.name])
+        if (!backlog->run->unsynchronised[edge.name])
             continue;
         (edge.opens ? block_open : block_close)(&block, name, edge.time);
         if (name->left > 0) {
-            double lasts_ns = fmin(name->left / queue->high_watts * NS_PER_S, BURST_NS);
-            queue->filled_until = MAX(queue->filled_until, edge.time + (int64_t)lasts_ns);
+            double lasts_ns = fmin(name->left / backlog->high_watts * NS_PER_S, BURST_NS);
+            backlog->filled_until = MAX(backlog->filled_until, edge.time + (int64_t)lasts_ns);
         }
     }
-    return 0;
 }
 
-void queue_finish(struct queue *queue, struct energy_account *accounts)
+void backlog_finish(struct backlog *backlog, struct energy_account *accounts)
 {
-    for (size_t i = 0; queue->names && i < queue->name_count; i++) {
-        struct queue_name *name = &queue->names[i];
+    for (size_t i = 0; backlog->names && i < backlog->name_count; i++) {
+        struct backlog_name *name = &backlog->names[i];
         if (!name->seen)
             continue;
-        name_settle(name, INFINITY);
+        name_add_instance(name, INFINITY);
         double joules = fmax(name->under, name->over);
         account_add(&accounts[i], &(struct energy_account){.error = joules, .queued = joules});
     }
