@@ -1,1 +1,1 @@
-add_unit_tests(sampler_core)
+add_unit_tests(sampler_core sampler_amd_table sampler_drm sampler_intel_counter)

@@ -1,2 +1,0 @@
-add_unit_tests(ctl)
-target_link_options(ctl_test_output_file PRIVATE LINKER:--wrap=open)

@@ -1,1 +1,0 @@
-add_unit_tests(sampler_amd_table sampler_drm sampler_intel_counter)
