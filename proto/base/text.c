@@ -87,6 +87,13 @@ static bool character_steers_terminal(uint32_t code)
            (code >= 0x2066 && code <= 0x2069);
 }
 
+/* The daemon may do this for megabytes of one client's names, so it avoids printf. */
+static void byte_append_escaped(struct buffer *out, uint8_t byte)
+{
+    static const char digits[] = "0123456789abcdef";
+    buffer_append(out, (char[]){'\\', 'x', digits[byte >> 4], digits[byte & 15]}, 4);
+}
+
 static void text_append(struct buffer *out, const char *text, size_t length, bool printable)
 {
     size_t plain = !printable && text_is_valid(text, length) ? length : 0;
@@ -96,13 +103,13 @@ static void text_append(struct buffer *out, const char *text, size_t length, boo
         uint32_t code;
         size_t size = character_decode(text + at, length - at, &code);
         if (size == 0)
-            buffer_printf(out, "\\x%02x", (uint8_t)text[at]);
+            byte_append_escaped(out, (uint8_t)text[at]);
         else if (!printable || !character_steers_terminal(code))
             buffer_append(out, text + at, size);
         else if (code == '\n' || code == '\t')
             buffer_append(out, code == '\n' ? "\\n" : "\\t", 2);
         else if (code < 0x80)
-            buffer_printf(out, "\\x%02x", code);
+            byte_append_escaped(out, (uint8_t)code);
         else
             buffer_printf(out, "\\u%04x", code);
         at += MAX(size, 1);

@@ -1,5 +1,6 @@
 import contextlib
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,11 @@ from fake_intel import LevelZero
 from harness import Daemon
 from sim_signals import Faults
 from small_disk import small_disk  # noqa: F401
+
+# A job in the background ignores these, and the programs under test would inherit that.
+for ignored in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(ignored) == signal.SIG_IGN:
+        signal.signal(ignored, lambda *_: None)
 
 
 @pytest.fixture

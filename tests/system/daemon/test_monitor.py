@@ -51,9 +51,10 @@ def test_a_series_tells_the_spacing_to_expect_on_this_connection(daemon):
 def test_it_tells_of_runs_events_and_trouble(make_daemon, faults):
     daemon = make_daemon(env=faults.env).start()
     app = Application(daemon).join("job")
+    app.begin_many("one too many ", 262_144 + 1)
+    app.end_many(262_144 + 1)
     app.push("outer")
     app.push("inner")
-    app.value("loss", "nan")
     with Connection(daemon.socket) as client:
         replies = Replies(client)
         wait_for(lambda: replies.next()["runs"][0].get("range") == "inner")
@@ -64,7 +65,8 @@ def test_it_tells_of_runs_events_and_trouble(make_daemon, faults):
                              for each in replies.next()["metrics"]))
         counts = replies.next()["totals"]
     assert [event["code"] for event in replies.of("event")] == [79]
-    assert (counts["sampler_restarts"], counts["dropped_events"]) == (2, 1) and counts["gaps"] >= 2
+    assert counts["sampler_restarts"] == 2 and counts["gaps"] >= 2
+    assert counts["dropped_events"] == daemon.report("job")["dropped_events"] > 0
 
 
 @needs_root

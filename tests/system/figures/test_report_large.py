@@ -1,4 +1,5 @@
 """Reels large enough for a second thread, and work long enough to show its progress."""
+import json
 import os
 import pty
 import re
@@ -40,6 +41,10 @@ def test_a_large_reel_gives_what_the_same_small_one_does(folder, harm, warning):
     (folder / "b.reel").write_bytes(padding() + harm(reel))
     small, large = report(folder / "a.reel"), report(folder / "b.reel")
     assert re.search(warning or "^$", " ".join(large["warnings"]))
+    assert large["energy_complete"] == (warning is None)
+    if warning == "another run":  # which only the large reel has
+        small = json.loads(json.dumps(small).replace('"energy_complete": true',
+                                                     '"energy_complete": false'))
     assert large | {"warnings": []} == small | {"warnings": []}
     forward = next(each for each in large["ranges"] if each["name"] == "forward")
     assert forward["metrics"]["power"]["mean"] == approx(300, rel=0.01)
