@@ -15,7 +15,7 @@ static int aggregation_tally(struct aggregation *aggregation, const struct readi
     if (shares_update(shares, readings) < 0)
         return -ENOMEM;
 
-    bool by_name = channel->pid == 0 && channel->known != METRIC_ENERGY;
+    bool by_name = channel->pid == 0 && !channel_is_total(channel);
     shares_apply(shares, readings, &aggregation->channels[channel->number],
                  by_name ? &aggregation->by_name[channel->metric] : NULL,
                  aggregation->metric_count);

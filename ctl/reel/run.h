@@ -56,6 +56,11 @@ static inline bool channel_gives_energy(const struct channel *channel)
     return channel->pid == 0 && (channel->known == METRIC_POWER || channel->known == METRIC_ENERGY);
 }
 
+static inline bool channel_is_total(const struct channel *channel)
+{
+    return channel->known >= 0 && catalogue[channel->known].kind == KIND_TOTAL;
+}
+
 /* Whether energy is worked out from it. */
 static inline bool channel_is_metered(const struct channel *channel)
 {

@@ -17,8 +17,7 @@ static int64_t series_decoder_time(const struct series_decoder *decoder)
 
 static bool series_gives_rates(const struct reel_series *series)
 {
-    int known = series->channel->known;
-    return series->accumulates && (known < 0 || catalogue[known].kind != KIND_TOTAL);
+    return series->accumulates && !channel_is_total(series->channel);
 }
 
 /* A longer wait may have lost a sample. */

@@ -59,7 +59,7 @@ static void page_add_drivers(const struct page *page)
     }
 }
 
-static void page_add_levels(const struct page *page)
+static void page_add_metrics(const struct page *page)
 {
     CLEANUP(buffer_deinit) struct buffer name = {0};
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
@@ -67,15 +67,18 @@ static void page_add_levels(const struct page *page)
         if (metric == METRIC_ENERGY || throttle_reason(info->name))
             continue;
 
+        bool total = info->kind == KIND_TOTAL;
         const char *unit =
             pair_list_get((pair_list){unit_suffixes, COUNT_OF(unit_suffixes)}, info->unit);
         buffer_clear(&name);
         buffer_printf(&name, "gpureel_");
         name_append(&name, info->name);
-        buffer_printf(&name, "%s", unit ? unit : "");
+        buffer_printf(&name, "%s%s", unit && !(total && text_equal(info->unit, "1")) ? unit : "",
+                      total ? "_total" : "");
         page->out->failed |= name.failed;
         page_add_metric(page,
-                        &(struct family){page->out, buffer_text(&name), .help = info->summary},
+                        &(struct family){page->out, buffer_text(&name), .help = info->summary,
+                                         .counter = total},
                         metric, 1);
     }
 }
@@ -152,7 +155,7 @@ void page_write(struct snapshot *snapshot, int64_t interval_ns, bool dcgm, struc
     page_add_drivers(&page);
     page_add_identities(&page);
     page_add_energy(&page, interval_ns);
-    page_add_levels(&page);
+    page_add_metrics(&page);
     page_add_throttling(&page);
     page_add_sessions(&page);
     if (dcgm)

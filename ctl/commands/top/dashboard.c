@@ -201,7 +201,7 @@ static json_t *gpu_json(const struct dashboard *dashboard, const struct gpu_reco
     ARRAY_FOREACH(gauge, &dashboard->gauges.all) {
         const struct series_record *series = gauge->series;
         int known = catalogue_find(series->metric);
-        if (!text_equal(series->gpu, gpu->id) || known == METRIC_ENERGY ||
+        if (!text_equal(series->gpu, gpu->id) || catalogue_is_total(series->metric) ||
             (known >= 0 && catalogue[known].scope == SCOPE_PROCESS))
             continue;
         double value = gauge_value(gauge, dashboard->gauges.time);

@@ -61,7 +61,7 @@ static int metrics_print(const struct report *report, FILE *out)
         const struct metric_name *metric = &report->metrics.items[i];
         const struct tally *tally = &all[i].tally;
         /* The headline has the energy, and any throttling. */
-        if (!tally_is_empty(tally) && !text_equal(metric->name, "energy") &&
+        if (!tally_is_empty(tally) && !catalogue_is_total(metric->name) &&
             !throttle_reason(metric->name))
             TABLE_ROW(&table, metric->name, quantity(tally_mean(tally), metric->unit).text,
                       quantity(tally_min(tally), metric->unit).text,

@@ -6,7 +6,8 @@
 
 #define GIB 1073741824.0
 
-/* mean + step × index + swing × sin(2π × (t / period + index / 8)) */
+/* mean + step × index + swing × sin(2π × (t / period + index / 8)). A metric without a
+ * wave stays at its least value. */
 static const struct wave {
     double mean, step, swing;
     int64_t period_s;
@@ -46,19 +47,11 @@ static double wave_integral(const struct wave *wave, int64_t index, int64_t time
 
 double signal_at(enum metric metric, int64_t index, int64_t time)
 {
-    switch (metric) {
-    case METRIC_ENERGY:
-    case METRIC_PCIE_RX:
-    case METRIC_PCIE_TX:
-        return wave_integral(&waves[metric], index, time);
-    case METRIC_THROTTLE_POWER:
+    const struct wave *wave = &waves[metric];
+    if (metric == METRIC_THROTTLE_POWER)
         return sin(wave_angle(&waves[METRIC_POWER], index, time)) > 0.9;
-    case METRIC_THROTTLE_THERMAL:
-    case METRIC_THROTTLE_CURRENT:
-    case METRIC_THROTTLE_HARDWARE:
-    case METRIC_THROTTLE_SETTING:
-        return 0;
-    default:
-        return wave_level(&waves[metric], index, time);
-    }
+    if (wave->period_s == 0)
+        return catalogue[metric].least;
+    return catalogue[metric].kind == KIND_LEVEL ? wave_level(wave, index, time)
+                                                : wave_integral(wave, index, time);
 }

@@ -114,9 +114,9 @@ static void look_at_processes(const struct look *look)
 }
 
 enum sim_source {
+    SIM_STATUS,
     SIM_POWER,
     SIM_ENERGY,
-    SIM_STATUS,
     SIM_THERMAL,
     SIM_PCIE,
     SIM_PROCESSES,
@@ -147,8 +147,30 @@ static void sim_read(struct reading *reading, void *device)
     ARRAY_FREE(&look.faults);
 }
 
-static void sim_add(struct sampled_gpu *gpu, enum sim_source which, struct source source)
+/* A metric that is not listed comes from SIM_STATUS. */
+static const enum sim_source metric_sources[METRIC_COUNT] = {
+    [METRIC_POWER] = SIM_POWER,
+    [METRIC_ENERGY] = SIM_ENERGY,
+    [METRIC_TEMPERATURE] = SIM_THERMAL,
+    [METRIC_MEMORY_TEMPERATURE] = SIM_THERMAL,
+    [METRIC_PCIE_RX] = SIM_PCIE,
+    [METRIC_PCIE_TX] = SIM_PCIE,
+    [METRIC_PROCESS_MEMORY] = SIM_PROCESSES,
+    [METRIC_PROCESS_BUSY] = SIM_PROCESSES,
+};
+
+/* Each of the source's metrics has a sensor like `sensor`. */
+static void sim_add(struct sampled_gpu *gpu, enum sim_source which, struct source source,
+                    struct sensor sensor)
 {
+    struct sensor sensors[METRIC_COUNT];
+    for (sensor.metric = 0; sensor.metric < METRIC_COUNT; sensor.metric++) {
+        const struct metric_info *info = &catalogue[sensor.metric];
+        sensor.accumulator = info->kind != KIND_LEVEL;
+        if (metric_sources[sensor.metric] == which && info->scope != SCOPE_HOST)
+            sensors[source.sensor_count++] = sensor;
+    }
+    source.sensors = sensors;
     source.name = sources[which].name;
     source.read = sim_read;
     source.argument = which;
@@ -160,7 +182,7 @@ static int sim_attach(void *state, struct sampled_gpu *gpu, void *handle)
     (void)state;
     const struct sim_device *device = handle;
     double limit = signal_at(METRIC_POWER_LIMIT, device->index, 0);
-    struct sensor power = {.metric = METRIC_POWER, .characterised = true};
+    struct sensor power = {.characterised = true};
     if (device->lagging) {
         power.window_ns = POWER_PERIOD_NS;
         power.lag_ns = LAGGING_LAG_NS;
@@ -168,30 +190,12 @@ static int sim_attach(void *state, struct sampled_gpu *gpu, void *handle)
     }
 
     sim_add(gpu, SIM_POWER,
-            (struct source){
-                .period_ns = POWER_PERIOD_NS, .buffer_ns = POWER_BUFFER_NS, SENSORS(power)});
-    sim_add(gpu, SIM_ENERGY,
-            (struct source){SENSORS({.metric = METRIC_ENERGY,
-                                     .accumulator = true,
-                                     .wrap = device->energy_wrap,
-                                     .rate_max = limit})});
-    sim_add(gpu, SIM_STATUS,
-            (struct source){SENSORS(
-                {.metric = METRIC_POWER_LIMIT}, {.metric = METRIC_BUSY},
-                {.metric = METRIC_MEMORY_BUSY}, {.metric = METRIC_MEMORY_USED},
-                {.metric = METRIC_MEMORY_TOTAL}, {.metric = METRIC_CLOCK},
-                {.metric = METRIC_MEMORY_CLOCK}, {.metric = METRIC_THROTTLE_POWER},
-                {.metric = METRIC_THROTTLE_THERMAL}, {.metric = METRIC_THROTTLE_CURRENT},
-                {.metric = METRIC_THROTTLE_HARDWARE}, {.metric = METRIC_THROTTLE_SETTING})});
-    sim_add(gpu, SIM_THERMAL,
-            (struct source){
-                SENSORS({.metric = METRIC_TEMPERATURE}, {.metric = METRIC_MEMORY_TEMPERATURE})});
-    sim_add(gpu, SIM_PCIE,
-            (struct source){SENSORS({.metric = METRIC_PCIE_RX, .accumulator = true},
-                                    {.metric = METRIC_PCIE_TX, .accumulator = true})});
-    sim_add(gpu, SIM_PROCESSES,
-            (struct source){
-                SENSORS({.metric = METRIC_PROCESS_MEMORY}, {.metric = METRIC_PROCESS_BUSY})});
+            (struct source){.period_ns = POWER_PERIOD_NS, .buffer_ns = POWER_BUFFER_NS}, power);
+    sim_add(gpu, SIM_ENERGY, (struct source){0},
+            (struct sensor){.wrap = device->energy_wrap, .rate_max = limit});
+    static const enum sim_source others[] = {SIM_STATUS, SIM_THERMAL, SIM_PCIE, SIM_PROCESSES};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        sim_add(gpu, others[i], (struct source){0}, (struct sensor){0});
     return 0;
 }
 
