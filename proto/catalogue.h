@@ -76,7 +76,9 @@ struct metric_info {
     ROW(PROCESS_MEMORY, "process.memory", "B", 0, 0, 1e15, KIND_LEVEL, SCOPE_PROCESS,              \
         "Device memory held by a process")                                                         \
     ROW(PROCESS_BUSY, "process.busy", "1", 4, 0, 1, KIND_LEVEL, SCOPE_PROCESS,                     \
-        "Share of time in which the GPU ran a process's work")
+        "Share of time in which the GPU ran a process's work")                                     \
+    ROW(PCIE_REPLAYS, "pcie.replays", "1", 0, 0, 1e15, KIND_TOTAL, SCOPE_LINK,                     \
+        "PCIe packets that were sent again after an error")
 /* clang-format on */
 
 #define METRIC_CONSTANT(constant, ...) METRIC_##constant,

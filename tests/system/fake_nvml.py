@@ -43,7 +43,7 @@ def h200(gpu):
                 average_mw=320_000, energy_mw=300_500 + 1000 * gpu, limit_mw=700_000, busy=87,
                 memory_busy=41, used=5 << 30, reserved=1 << 29, total=140 << 30, temperature=61,
                 memory_temperature=68, sm_mhz=1980, memory_mhz=3201, reasons=0x4,
-                rx_kib=50_000_000, tx_kib=2000, chip="GH100")
+                rx_kib=50_000_000, tx_kib=2000, replays=7, chip="GH100")
 
 
 class FakeNvml:

@@ -23,6 +23,7 @@ WAVES = {
     "memory.clock": (2000e6, 10e6, 0, 1),
     "pcie.rx": (2e6, 1e5, 1e6, 8),
     "pcie.tx": (1e6, 1e5, 5e5, 8),
+    "pcie.replays": (0, 0, 0, 1),
 }
 
 

@@ -128,6 +128,11 @@ static void throughput_read(struct reading *reading, void *handle)
     }
 }
 
+static void replays_read(struct reading *reading, void *handle)
+{
+    device_report_field(handle, reading, METRIC_PCIE_REPLAYS, NV_FI_DEV_PCIE_REPLAY_COUNTER, 1);
+}
+
 static const struct source gpm_source = {
     .name = GPM_NAME,
     .read = traffic_read,
@@ -139,6 +144,11 @@ static const struct source gpm_source = {
 };
 
 static const struct source sources[] = {
+    {.name = "NVML_FI_DEV_PCIE_REPLAY_COUNTER",
+     .read = replays_read,
+     .cost_ns = 470 * NS_PER_US,
+     .rest_ns = 10 * NS_PER_S,
+     SENSORS({.metric = METRIC_PCIE_REPLAYS, .accumulator = true})},
     {.name = "NVML_FI_DEV_PCIE_COUNT",
      .read = counters_read,
      .cost_ns = 1280 * NS_PER_US,

@@ -55,6 +55,8 @@ static const char *field_key(const nvmlFieldValue_t *field)
     switch (field->fieldId) {
     case NVML_FI_DEV_MEMORY_TEMP:
         return "memory_temperature";
+    case NVML_FI_DEV_PCIE_REPLAY_COUNTER:
+        return "replays";
     case NVML_FI_DEV_POWER_AVERAGE:
         return gpu ? "average_mw" : module ? "module_mw" : NULL;
     case NVML_FI_DEV_POWER_INSTANT:

@@ -30,7 +30,7 @@ def sessions(page):
 def test_every_metric_is_served_and_no_reel_is_written(daemon, serve):
     expected = {f"gpureel_{name}" for name in (
         *LEVELS.values(), "energy_joules_total", "power_peak_watts", "throttled", "gpu_up",
-        "gpu_info")}
+        "gpu_info", "pcie_replays_total")}
     page = serve(daemon).wait(lambda page: page.names(gpu="sim-1") == expected)
     for metric, name in LEVELS.items():
         mean, step, swing, _ = sim_signals.WAVES[metric]
@@ -42,6 +42,16 @@ def test_every_metric_is_served_and_no_reel_is_written(daemon, serve):
     assert page.value("gpureel_throttled", gpu="sim-1", reason="thermal") == 0
     assert page.value("gpureel_up") == page.value("gpureel_gpu_info", index="1") == 1
     assert "DCGM" not in page.text and daemon.json("list") == []
+
+
+def test_a_running_total_is_served_as_a_counter(make_daemon, serve, folder):
+    nvml = FakeNvml(folder, count=1)
+    daemon = make_daemon(simulate=0, env=nvml.env).start()
+    endpoint, name = serve(daemon), "gpureel_pcie_replays_total"
+    assert f"# TYPE {name} counter" in endpoint.wait(lambda page: page.value(name) == 0).text
+    nvml.set(0, replays=19)
+    daemon.ctl("run", "--", "true")
+    endpoint.wait(lambda page: page.value(name) == 12)
 
 
 def test_dcgm_series_have_their_names_units_and_labels(make_daemon, serve, folder):

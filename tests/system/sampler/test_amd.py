@@ -65,7 +65,7 @@ def test_every_metric_is_in_catalogue_units_and_the_slow_call_is_never_made(host
         assert sampler.latest("energy", card.id) == 1000
         assert read_by_library(sampler, card) == OF_LIBRARY
         assert set(sampler.reasons(card.id)) == {"pcie.rx", "pcie.tx", "throttle.setting",
-                                                 "throttle.hardware"}
+                                                 "throttle.hardware", "pcie.replays"}
         assert sampler.gpus()[card.id].items() >= {
             "pci": card.pci, "name": "Instinct MI210", "node": "/dev/dri/renderD128"}.items()
         assert LIBRARY in sampler.of("backend")[-1]["library"]

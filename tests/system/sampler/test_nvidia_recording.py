@@ -168,6 +168,14 @@ def test_a_mig_device_that_was_made_just_now_selects_its_gpu(daemon, nvml, other
     assert selected(daemon, env={"CUDA_VISIBLE_DEVICES": "MIG-cccc"}) == []
 
 
+def test_replays_are_a_running_total_and_no_rate(daemon, nvml):
+    daemon.ctl("start", "job", "--gpus", uuid(0))
+    nvml.set(0, replays=19)
+    daemon.report("job")
+    daemon.ctl("stop", "job")
+    assert daemon.report("job")["gpus"][0]["metrics"]["pcie.replays"]["max"] == 12
+
+
 def test_selection_by_flag(daemon):
     index = next(gpu["index"] for gpu in daemon.json("gpus") if gpu["id"] == uuid(2))
     assert selected(daemon, "--gpus", f"{index},{uuid(0)[:8]}") == [uuid(0), uuid(2)]
