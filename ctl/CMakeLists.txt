@@ -58,8 +58,8 @@ add_library(ctl STATIC
     figures/aggregation.c
     figures/compare/comparison.c
     figures/compare/condition.c
-    figures/compare/kinds.c
     figures/coverage.c
+    figures/drops.c
     figures/idle.c
     figures/occupancy.c
     figures/overlap.c
@@ -74,6 +74,7 @@ add_library(ctl STATIC
     figures/report_work.c
     figures/roofline.c
     figures/shares.c
+    figures/tables.c
     reel/accumulator.c
     reel/aliases.c
     reel/batch_queue.c
@@ -101,7 +102,6 @@ add_library(ctl STATIC
     render/export/formats.c
     render/export/perfetto.c
     render/export/reel.c
-    render/export/roofline_json.c
     render/follow/updates_json.c
     render/follow/updates_text.c
     render/html/drawing.c
@@ -114,16 +114,11 @@ add_library(ctl STATIC
     render/output_file.c
     render/progress.c
     render/quantity.c
-    render/report/drops.c
     render/report/excerpts.c
+    render/report/headline.c
     render/report/json.c
     render/report/runs.c
     render/report/text.c
-    render/report/text_headline.c
-    render/report/text_hosts.c
-    render/report/text_parts.c
-    render/report/text_ranges.c
-    render/report/text_work.c
     render/sqlite/database.c
     render/sqlite/figures.c
     render/sqlite/sqlite.c

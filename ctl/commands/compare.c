@@ -26,7 +26,9 @@ static int comparison_load(struct comparison *comparison, const struct invocatio
     r = r ?: refs_open(&connection, &invocation->operands.items[AFTER], 1, &after);
     r = r ?: report_from_reels(&comparison->reports[BEFORE], &before, cut);
     r = r ?: report_from_reels(&comparison->reports[AFTER], &after, cut);
-    return r ?: comparison_match(comparison);
+    if (r == 0)
+        comparison_match(comparison);
+    return r;
 }
 
 /* Gives the exit status. */
@@ -34,8 +36,9 @@ static int conditions_tell(const condition_array *conditions)
 {
     enum outcome worst = OUTCOME_PASSES;
     ARRAY_FOREACH(condition, conditions) {
+        CLEANUP(buffer_deinit) struct buffer reason = {0};
         note("'%s' %s: %s", condition->text, outcomes[condition->outcome].words,
-             buffer_text(&condition->reason));
+             condition_reason(condition, &reason));
         worst = MAX(worst, condition->outcome);
     }
     return outcomes[worst].status;
@@ -46,21 +49,24 @@ static int compare_run(const struct invocation *invocation)
     CLEANUP(conditions_deinit) condition_array conditions = {0};
     CLEANUP(comparison_deinit)
     struct comparison comparison = {.reports = {{.wants_noise = true}, {.wants_noise = true}}};
-    int r = 0;
+    CLEANUP(buffer_deinit) struct buffer why = {0};
     ARRAY_FOREACH(given, &invocation->options)
-        if (r == 0 && given->option == &option_fail_if)
-            r = conditions_add(&conditions, given->value);
-    r = r ?: comparison_load(&comparison, invocation);
-    ARRAY_FOREACH(condition, &conditions)
-        r = r ?: condition_judge(condition, &comparison);
+        if (given->option == &option_fail_if && conditions_add(&conditions, given->value, &why) < 0)
+            return fail_usage("%s", buffer_text(&why));
+    int r = comparison_load(&comparison, invocation);
     if (r < 0)
         return r;
+    ARRAY_FOREACH(condition, &conditions)
+        condition_judge(condition, &comparison);
 
-    if (!invocation_has(invocation, &option_json))
-        return comparison_print_text(&comparison, stdout) ?: conditions_tell(&conditions);
-    for (size_t i = 0; i < comparison.warnings.all.count; i++)
-        note("%s", texts_get(&comparison.warnings, i));
-    return comparison_print_json(&comparison, &conditions, stdout) ?: conditions_tell(&conditions);
+    if (invocation_has(invocation, &option_json)) {
+        for (size_t i = 0; i < comparison.warnings.all.count; i++)
+            note("%s", texts_get(&comparison.warnings, i));
+        comparison_print_json(&comparison, &conditions, stdout);
+    } else {
+        comparison_print_text(&comparison, stdout);
+    }
+    return conditions_tell(&conditions);
 }
 
 const struct verb verb_compare = {

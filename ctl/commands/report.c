@@ -8,10 +8,10 @@
 static const struct option_info option_per = {
     "--per", NULL, "COUNT", "give energy for each unit of this count, or instance of this range"};
 
-static int report_choose_per(struct report *report)
+static int report_check_per(const struct report *report)
 {
     const char *name = report->per;
-    if (!name || report_find_per(report) == 0)
+    if (!name || report->per_runs)
         return 0;
 
     struct nearest nearest = {.word = name};
@@ -37,7 +37,7 @@ static int report_run(const struct invocation *invocation)
     int r = cut_parse(invocation, &cut);
     r = r ?: operands_open(invocation, &reels);
     r = r ?: report_from_reels(&report, &reels, cut);
-    r = r ?: report_choose_per(&report);
+    r = r ?: report_check_per(&report);
     if (r < 0)
         return r;
     if (!invocation_has(invocation, &option_json))

@@ -1,3 +1,4 @@
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -32,15 +33,30 @@ const char *energy_method_name(const struct metered *energy)
     return energy->account.covered_s > 0 ? names[energy->method] : NULL;
 }
 
+static const struct tally empty_tally;
+
 const struct tally *report_tally(const struct report *report, const report_metrics *metrics,
                                  const char *name)
 {
-    static const struct tally empty;
     int number = texts_find(&report->metric_keys, name);
     ARRAY_FOREACH(metric, metrics)
         if (metric->metric == number)
             return &metric->tally;
-    return &empty;
+    return &empty_tally;
+}
+
+const struct tally *report_pooled_tally(const struct report *report, const char *name)
+{
+    int number = texts_find(&report->metric_keys, name);
+    return number < 0 ? &empty_tally : &report->metrics.items[number].tally;
+}
+
+double report_range_mean(const struct report *report, const struct report_range *range,
+                         const char *metric)
+{
+    int number = texts_find(&report->metric_keys, metric);
+    bool recorded = number >= 0 && (size_t)number < range->metrics.count;
+    return recorded ? tally_mean(&range->metrics.items[number]) : NAN;
 }
 
 static int window_compare(const void *left, const void *right)
@@ -57,12 +73,10 @@ double report_recorded_s(const struct report *report, const run_set *runs)
     CLEANUP(array_cleanup) windows all = {0}, joined = {0};
     ARRAY_FOREACH(run, runs)
         ARRAY_FOREACH(window, &report->runs.items[*run].recording)
-            if (ARRAY_PUSH(&all, *window) < 0)
-                return -ENOMEM;
+            ARRAY_PUSH(&all, *window);
     ARRAY_SORT(&all, window_compare);
     ARRAY_FOREACH(window, &all)
-        if (windows_add(&joined, window->start, window->end) < 0)
-            return -ENOMEM;
+        windows_add(&joined, window->start, window->end);
     return seconds(windows_length(&joined));
 }
 
@@ -80,36 +94,60 @@ struct energy_account report_energy(const struct report *report, const run_set *
     return energy;
 }
 
-static int report_finish_runs(struct report *report)
+struct quantiles report_quantiles(const struct report *report, struct distribution *durations)
 {
+    bool noise = report->wants_noise;
+    return (struct quantiles){distribution_quantile(durations, 0.5) / NS_PER_S,
+                              distribution_quantile(durations, 0.95) / NS_PER_S,
+                              noise ? distribution_quantile_noise(durations, 0.5) / NS_PER_S : NAN,
+                              noise ? distribution_quantile_noise(durations, 0.95) / NS_PER_S
+                                    : NAN};
+}
+
+static void report_finish_runs(struct report *report)
+{
+    CLEANUP(array_cleanup) run_set all = {0};
     report->many_hosts = report->hosts.count > 1;
-    for (uint32_t run = 0; run < report->runs.count; run++)
-        if (run_set_add(&report->all_runs, run) < 0)
-            return -ENOMEM;
-    for (size_t i = 0; i < report->runs.count; i++) {
-        struct report_run *run = &report->runs.items[i];
+    ARRAY_FOREACH(run, &report->runs) {
         CLEANUP(buffer_deinit) struct buffer label = {0};
         buffer_printf(&label, "%s/%s", run->header->host, run->label);
         run->label = report->many_hosts ? buffer_text(&label) : run->label;
-        if (texts_keep(&report->texts, &run->label) < 0 || label.failed)
-            return -ENOMEM;
+        texts_keep(&report->texts, &run->label);
+        run->offset_s =
+            (double)(run->header->start_unix_ns - report->runs.items->header->start_unix_ns) /
+            NS_PER_S;
+        ARRAY_PUSH(&all, (uint32_t)(run - report->runs.items));
     }
-    report->energy = report_energy(report, &report->all_runs);
-    report->recorded_s = report_recorded_s(report, &report->all_runs);
-    return report->recorded_s < 0 ? -ENOMEM : 0;
+    report->energy = report_energy(report, &all);
+    report->recorded_s = report_recorded_s(report, &all);
+    report->noises = report_run_noises(report, &all);
+    report->drops = drops_explain(report->dropped_events, report->drop_counts);
 }
 
-static int report_finish_gpu(struct report *report, const struct report_gpu *gpu)
+static void report_finish_gpu(struct report *report, struct report_gpu *gpu)
 {
-    double apart_s = 0, together_s = report_recorded_s(report, &gpu->runs);
-    if (together_s < 0)
-        return -ENOMEM;
+    CLEANUP(buffer_deinit) struct buffer label = {0};
+    if (report->many_hosts)
+        buffer_printf(&label, "%.*s ", HOST_NAME_MAX, gpu->host);
+    buffer_printf(&label, "%.16s", gpu_label(gpu->id, gpu->pci));
+    gpu->label = buffer_text(&label);
+    texts_keep(&report->texts, &gpu->label);
+
+    ARRAY_FOREACH(metric, &gpu->metrics) {
+        struct report_pooled_metric *pooled = &report->metrics.items[metric->metric];
+        tally_merge(&pooled->tally, &metric->tally);
+        if (report_metric_absence(metric) && pooled->lacking++ == 0)
+            pooled->reason = report_metric_absence(metric);
+    }
+
+    idle_merge(&report->idle, &gpu->idle);
+
+    double apart_s = 0;
     ARRAY_FOREACH(run, &gpu->runs)
         apart_s += seconds(windows_length(&report->runs.items[*run].recording));
-    if (apart_s - together_s < 1e-3)
-        return 0;
-    return report_warn(report, "some of these runs recorded the same GPU at the same time, and "
-                               "the totals count that time once");
+    if (apart_s - report_recorded_s(report, &gpu->runs) >= 1e-3)
+        report_warn(report, "some of these runs recorded the same GPU at the same time, and the "
+                            "totals count that time once");
 }
 
 /* What a reel lacks may have been in any of its GPUs, and in any range. */
@@ -136,55 +174,56 @@ static int note_compare(const void *left, const void *right)
     return ORDER(a->run, b->run) ?: ORDER(a->start_s, b->start_s);
 }
 
-int report_finish(struct report *report)
+/* The unit of `per` is a count, or else a range. */
+static void report_finish_per(struct report *report)
 {
-    report_mark_losses(report);
-    int r = report_finish_runs(report) ?: report_finish_hosts(report);
-    ARRAY_FOREACH(gpu, &report->gpus)
-        r = r ?: report_finish_gpu(report, gpu);
-    ARRAY_FOREACH(range, &report->ranges) {
-        range->median_s = distribution_quantile(&range->durations, 0.5) / NS_PER_S;
-        range->p95_s = distribution_quantile(&range->durations, 0.95) / NS_PER_S;
-    }
-    ARRAY_FOREACH(count, &report->counts) {
-        count->energy = report_energy(report, &count->runs);
-        if ((count->recorded_s = report_recorded_s(report, &count->runs)) < 0)
-            return -ENOMEM;
-    }
-    ARRAY_SORT(&report->gaps, note_compare);
-    report_finish_work(report);
-    return r;
-}
-
-int report_find_per(struct report *report)
-{
-    const char *name = report->per;
     int place;
-    if ((place = texts_find(&report->count_keys, name)) >= 0) {
+    if ((place = texts_find(&report->count_keys, report->per)) >= 0) {
         const struct report_number *count = &report->counts.items[place];
         report->per_total = count->tally.sum;
         report->per_runs = &count->runs;
-    } else if ((place = texts_find(&report->range_keys, name)) >= 0) {
+    } else if ((place = texts_find(&report->range_keys, report->per)) >= 0) {
         const struct report_range *range = &report->ranges.items[place];
         report->per_total = (double)range->durations.count;
         report->per_runs = &range->runs;
     } else {
-        return -ENOENT;
+        return;
     }
     report->per_energy = report_energy(report, report->per_runs);
-    return 0;
 }
 
-double report_range_units(const struct report *report, const struct report_range *range)
+static bool run_set_contains(const run_set *runs, const run_set *part)
 {
-    size_t at = 0;
-    ARRAY_FOREACH(run, &range->runs) {
-        while (report->per && at < report->per_runs->count && report->per_runs->items[at] < *run)
-            at++;
-        if (!report->per || at == report->per_runs->count || report->per_runs->items[at] != *run)
-            return NAN;
+    size_t found = 0;
+    ARRAY_FOREACH(run, runs)
+        found += found < part->count && part->items[found] == *run;
+    return found == part->count;
+}
+
+void report_finish(struct report *report)
+{
+    report_mark_losses(report);
+    report_finish_runs(report);
+    report_finish_hosts(report);
+    report_finish_work(report);
+    if (report->per)
+        report_finish_per(report);
+    ARRAY_FOREACH(gpu, &report->gpus)
+        report_finish_gpu(report, gpu);
+    ARRAY_FOREACH(range, &report->ranges) {
+        bool has_units = report->per_runs && run_set_contains(report->per_runs, &range->runs);
+        range->units = has_units ? range->divisor.total : NAN;
+        range->quantiles = report_quantiles(report, &range->durations);
+        report->ranges_overlap |= range->durations.sum / NS_PER_S > 1.001 * range->wall_s;
     }
-    return range->divisor.total;
+    ARRAY_FOREACH(count, &report->counts) {
+        count->energy = report_energy(report, &count->runs);
+        count->recorded_s = report_recorded_s(report, &count->runs);
+        count->noises = report_run_noises(report, &count->runs);
+    }
+    ARRAY_SORT(&report->gaps, note_compare);
+    if (report->wants_roofline)
+        roofline_place(report, &report->usages);
 }
 
 static void report_metrics_free(report_metrics *metrics)
@@ -232,7 +271,8 @@ void report_deinit(struct report *report)
     ARRAY_FOREACH(host, &report->hosts)
         ARRAY_FREE(&host->runs);
     free(TAKE(report->slices));
-    ARRAY_FREE(&report->all_runs);
+    roofline_usages_deinit(&report->usages);
+    ARRAY_FREE(&report->roofline);
     ARRAY_FREE(&report->hosts);
     ARRAY_FREE(&report->runs);
     ARRAY_FREE(&report->metrics);

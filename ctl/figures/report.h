@@ -6,9 +6,11 @@
 
 #include "ctl/energy/meter.h"
 #include "ctl/figures/coverage.h"
+#include "ctl/figures/drops.h"
 #include "ctl/figures/idle.h"
 #include "ctl/figures/overlap.h"
 #include "ctl/figures/per.h"
+#include "ctl/figures/roofline.h"
 #include "ctl/stats/distribution.h"
 #include "ctl/stats/noise.h"
 #include "ctl/stats/tally.h"
@@ -19,6 +21,17 @@
 
 /* The runs that a figure comes from, as places in the report's `runs`. */
 typedef ARRAY_OF(uint32_t) run_set;
+
+/* With `wants_noise`: half a 95% confidence interval for each figure of some runs together. */
+struct run_noises {
+    double recorded_s, energy_j, busy;
+    double power_share; /* for their mean power, as a share of it */
+};
+
+/* The noises are there only with `wants_noise`. */
+struct quantiles {
+    double median_s, p95_s, median_noise_s, p95_noise_s;
+};
 
 struct report_run {
     struct header_record *header;
@@ -32,6 +45,7 @@ struct report_run {
     unsigned losses;
     int64_t tracers;     /* that --trace asked for; see proto/tracers.h */
     double duration_s;   /* of the whole run */
+    double offset_s;     /* from the oldest run's start to its own */
     double lead_s;       /* from its job's start to its own */
     double from_s, to_s; /* the cut, within the run */
     windows recording;   /* in Unix time */
@@ -40,9 +54,12 @@ struct report_run {
     double energy_noise, busy_noise; /* with `wants_noise`: of the joules and of the integral */
 };
 
-/* The report's `metrics` number these. */
-struct metric_name {
+/* One metric over all GPUs. Its place in the report's `metrics` is its number. */
+struct report_pooled_metric {
     const char *name, *unit;
+    struct tally tally;
+    size_t lacking;     /* so many GPUs have no mean */
+    const char *reason; /* why the first of those has none */
 };
 
 struct report_metric {
@@ -78,6 +95,7 @@ enum sharing {
 
 struct report_gpu {
     const char *id, *host, *pci, *vendor, *name;
+    const char *label;   /* for people; after its host if hosts differ */
     const char *machine; /* of its latest run; see run_machine */
     enum sharing shared;
     bool partitioned;
@@ -99,6 +117,7 @@ struct report_host {
     struct tally busy; /* over its GPUs */
     struct idle idle;
     size_t slowest_in; /* so many ranges */
+    struct run_noises noises;
 };
 
 /* One host's instances of a range. */
@@ -108,16 +127,33 @@ struct host_share {
     double total_ns, noise_ns;
 };
 
+/* The host whose instances of a range take longest on average. */
+struct straggler {
+    const char *host; /* NULL unless several hosts have the range */
+    double mean_s;
+    double typical_s; /* the median of the other hosts' means */
+    double noise_s;   /* of `mean_s` */
+};
+
+/* How much longer the slowest host takes than the others, as a share. */
+static inline double straggler_lag(const struct straggler *slowest)
+{
+    return slowest->mean_s / slowest->typical_s - 1;
+}
+
 struct report_range {
     const char *name;
     struct distribution durations;
     int64_t unfinished;
     bool flood_sample; /* see name_folding_is_sample */
-    double wall_s, median_s, p95_s;
+    double wall_s;
+    struct quantiles quantiles;
     struct energy_account energy;
     ARRAY_OF(struct tally) metrics;    /* by metric number, over all GPUs; may end early */
     ARRAY_OF(struct host_share) hosts; /* once finished, the slowest first */
-    struct divisor divisor;            /* with `per` */
+    struct straggler slowest;
+    struct divisor divisor; /* with `per` */
+    double units; /* the divisor's total; NAN unless each of its runs has the unit of `per` */
     run_set runs;
 
     /* Of the kernels that it launched. */
@@ -140,7 +176,7 @@ struct report_result {
 struct report_activity {
     const char *name;
     struct distribution durations;
-    double median_s, p95_s;
+    struct quantiles quantiles;
     bool upper_bound;                       /* some ran on a GPU that had other tenants */
     ARRAY_OF(struct report_result) results; /* of calls; the first RESULTS_MAX codes */
     run_set runs;
@@ -149,6 +185,7 @@ struct report_activity {
 struct report_activities {
     ARRAY_OF(struct report_activity) list; /* once finished, the longest in all first */
     struct texts keys;                     /* numbers `list` until then */
+    double total_ns;
 };
 
 /* Where kernels or copies ran. */
@@ -175,6 +212,7 @@ struct report_number {
 
     run_set runs;
     double recorded_s; /* of those runs, once finished */
+    struct run_noises noises;
     struct energy_account energy;
 
     /* With `wants_noise`. */
@@ -196,7 +234,9 @@ typedef ARRAY_OF(struct report_number) report_numbers;
 typedef ARRAY_OF(struct report_note) report_notes;
 
 struct report {
-    bool wants_noise;          /* set before adding runs; it costs time for each reading */
+    bool wants_noise;    /* set before adding runs; it costs time for each reading */
+    bool wants_roofline; /* likewise; it costs another pass over the counters */
+    struct roofline_usages usages;
     struct gpu_slices *slices; /* for that, by GPU of the run that is being added */
 
     bool simulated;
@@ -204,16 +244,19 @@ struct report {
     bool in_step; /* its runs are of several hosts or ranks, so they are not independent */
     struct overlaps overlaps;
     unsigned losses; /* of all runs; see enum loss */
-    run_set all_runs;
     double recorded_s;
     struct energy_account energy;
+    struct idle idle; /* over all GPUs */
     double dropped_events;
-    double drops[DROP_CAUSES]; /* those whose cause is known */
-    const char *folding_note;  /* set if some run's names are folded */
+    double drop_counts[DROP_CAUSES]; /* those whose cause is known */
+    struct report_drops drops;
+    struct run_noises noises;
+    bool ranges_overlap;      /* some range's instances overlap each other */
+    const char *folding_note; /* set if some run's names are folded */
 
     ARRAY_OF(struct report_run) runs;
     ARRAY_OF(struct report_host) hosts;
-    ARRAY_OF(struct metric_name) metrics;
+    ARRAY_OF(struct report_pooled_metric) metrics;
     ARRAY_OF(struct report_gpu) gpus;
     ARRAY_OF(struct report_range) ranges; /* in order of first appearance */
     struct report_activities kernels, copies, calls;
@@ -221,9 +264,10 @@ struct report {
     report_numbers values, counts;
     report_notes marks, events, gaps;
     ARRAY_OF(const char *) warnings;
+    roofline_points roofline; /* ranges and then kernels, each with the most time first */
 
-    /* The name of the unit of work, or NULL: borrowed, and set before adding runs. The rest is from
-     * report_find_per. */
+    /* The name of the unit of work, or NULL: borrowed, and set before adding runs. `per_runs` is
+     * NULL if no count or range has that name. */
     const char *per;
     double per_total;
     const run_set *per_runs;
@@ -237,41 +281,19 @@ struct report {
 /* Streams a loaded run, and uses up its `ranges`. Gives 0 or a negative errno. */
 int report_add(struct report *report, struct run *run);
 
-/* Gives 0 or -ENOMEM. */
-int report_finish(struct report *report);
+void report_finish(struct report *report);
 void report_deinit(struct report *report);
-
-/* Looks up `per` in a finished report, as a count or else a range. Gives -ENOENT if it is neither.
- */
-int report_find_per(struct report *report);
 
 /* An empty tally if the metric has no value. */
 const struct tally *report_tally(const struct report *report, const report_metrics *metrics,
                                  const char *name);
 
-static inline double host_share_mean_s(const struct host_share *share)
-{
-    return share->total_ns / NS_PER_S / (double)share->count;
-}
+/* The same over all GPUs. */
+const struct tally *report_pooled_tally(const struct report *report, const char *name);
 
-/* The host whose instances of a range take longest on average. */
-struct straggler {
-    const char *host; /* NULL unless several hosts have the range */
-    double mean_s;
-    double typical_s; /* the median of the other hosts' means */
-    double noise_s;   /* of `mean_s` */
-};
-
-struct straggler report_range_straggler(const struct report *report,
-                                        const struct report_range *range);
-
-/* With `wants_noise`: half a 95% confidence interval for each figure of those runs together. */
-struct run_noises {
-    double recorded_s, energy_j, busy;
-    double power_share; /* for their mean power, as a share of it */
-};
-
-struct run_noises report_run_noises(const struct report *report, const run_set *runs);
+/* The mean of one GPU while the range was open, or NAN. */
+double report_range_mean(const struct report *report, const struct report_range *range,
+                         const char *metric);
 
 /* NAN unless some of the time has a figure. */
 static inline double account_joules(const struct energy_account *account)
@@ -308,19 +330,5 @@ static inline bool account_is_resolved(const struct energy_account *account)
     return account->covered_s > 0 && account->error <= account->joules / 2;
 }
 
-/* Whether kernels were traced, and the range launched none: then they took no energy. */
-static inline bool report_range_is_idle(const struct report_range *range)
-{
-    return range->traced && range->gpu_s == 0;
-}
-
 /* NULL if there was none. */
 const char *energy_method_name(const struct metered *energy);
-
-/* What the range's joules are divided by; NAN unless each of its runs has the unit of `per`. */
-double report_range_units(const struct report *report, const struct report_range *range);
-
-static inline double report_range_per(const struct report *report, const struct report_range *range)
-{
-    return account_joules(&range->energy) / report_range_units(report, range);
-}

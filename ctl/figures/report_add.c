@@ -51,7 +51,7 @@ static int report_begin_run(struct report *report, const struct run *run)
     ARRAY_FOREACH(process, &run->processes) {
         report->dropped_events += (double)(*process)->dropped;
         for (size_t cause = 0; cause < DROP_CAUSES; cause++)
-            report->drops[cause] += (double)(*process)->drops[cause];
+            report->drop_counts[cause] += (double)(*process)->drops[cause];
     }
     report->folding_note = report->folding_note ?: run_folding_note(run);
     report->simulated |= run->header->simulated;
@@ -64,7 +64,8 @@ static int report_place_metric(struct report *report, const char *name, const ch
     int place = texts_add(&report->metric_keys, name);
     if (place < 0 || (size_t)place < report->metrics.count)
         return place;
-    struct metric_name added = {texts_get(&report->metric_keys, place), unit};
+    struct report_pooled_metric added = {.name = texts_get(&report->metric_keys, place),
+                                         .unit = unit};
     return texts_keep(&report->texts, &added.unit) ?: ARRAY_PUSH(&report->metrics, added) ?: place;
 }
 
@@ -386,6 +387,10 @@ static void addition_deinit(struct addition *addition)
 
 int report_add(struct report *report, struct run *run)
 {
+    int r = report->wants_roofline ? roofline_measure(&report->usages, run) : 0;
+    if (r < 0)
+        return r;
+
     CLEANUP(addition_deinit)
     struct addition addition = {
         .report = report,
@@ -401,7 +406,7 @@ int report_add(struct report *report, struct run *run)
         !addition.process_places)
         return -ENOMEM;
 
-    int r = report_begin_run(report, run);
+    r = report_begin_run(report, run);
     r = r ?: report_add_work(report, run);
     r = r ?: report_add_ranges(report, run, addition.ranges);
     r = r ?: report_add_divisors(report, run, addition.ranges);

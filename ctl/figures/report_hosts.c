@@ -57,35 +57,21 @@ static void host_add_gpu(const struct report *report, struct report_host *host,
     idle_merge(&host->idle, &gpu->idle);
 }
 
+static double host_share_mean_s(const struct host_share *share)
+{
+    return share->total_ns / NS_PER_S / (double)share->count;
+}
+
 static int share_compare_slowest_first(const void *left, const void *right)
 {
     const struct host_share *a = left, *b = right;
     return ORDER(host_share_mean_s(b), host_share_mean_s(a)) ?: ORDER(a->host, b->host);
 }
 
-int report_finish_hosts(struct report *report)
+static struct straggler range_find_straggler(const struct report *report,
+                                             struct report_range *range)
 {
-    report_end_parts(report);
-    ARRAY_FOREACH(host, &report->hosts) {
-        host->energy = report_energy(report, &host->runs);
-        if ((host->recorded_s = report_recorded_s(report, &host->runs)) < 0)
-            return -ENOMEM;
-    }
-    ARRAY_FOREACH(gpu, &report->gpus)
-        ARRAY_FOREACH(run, &gpu->runs)
-            host_add_gpu(report, &report->hosts.items[report->runs.items[*run].host], gpu);
-    ARRAY_FOREACH(range, &report->ranges) {
-        ARRAY_SORT(&range->hosts, share_compare_slowest_first);
-        struct straggler slowest = report_range_straggler(report, range);
-        if (slowest.host && slowest.mean_s > slowest.typical_s)
-            report->hosts.items[range->hosts.items[0].host].slowest_in++;
-    }
-    return 0;
-}
-
-struct straggler report_range_straggler(const struct report *report,
-                                        const struct report_range *range)
-{
+    ARRAY_SORT(&range->hosts, share_compare_slowest_first);
     const struct host_share *shares = range->hosts.items;
     size_t count = range->hosts.count;
     if (count < 2)
@@ -94,4 +80,22 @@ struct straggler report_range_straggler(const struct report *report,
         report->hosts.items[shares[0].host].name, host_share_mean_s(&shares[0]),
         (host_share_mean_s(&shares[count / 2]) + host_share_mean_s(&shares[(count + 1) / 2])) / 2,
         shares[0].noise_ns / NS_PER_S / (double)shares[0].count};
+}
+
+void report_finish_hosts(struct report *report)
+{
+    report_end_parts(report);
+    ARRAY_FOREACH(host, &report->hosts) {
+        host->energy = report_energy(report, &host->runs);
+        host->recorded_s = report_recorded_s(report, &host->runs);
+        host->noises = report_run_noises(report, &host->runs);
+    }
+    ARRAY_FOREACH(gpu, &report->gpus)
+        ARRAY_FOREACH(run, &gpu->runs)
+            host_add_gpu(report, &report->hosts.items[report->runs.items[*run].host], gpu);
+    ARRAY_FOREACH(range, &report->ranges) {
+        range->slowest = range_find_straggler(report, range);
+        if (range->slowest.mean_s > range->slowest.typical_s)
+            report->hosts.items[range->hosts.items[0].host].slowest_in++;
+    }
 }

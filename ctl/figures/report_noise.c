@@ -221,6 +221,8 @@ struct run_noises report_run_noises(const struct report *report, const run_set *
 {
     struct noise time = {0}, energy = {0}, power = {0}, busy = {0};
     bool in_step = false;
+    if (!report->wants_noise)
+        return (struct run_noises){NAN, NAN, NAN, NAN};
     ARRAY_FOREACH(place, runs) {
         const struct report_run *run = &report->runs.items[*place];
         double recorded_s = seconds(windows_length(&run->recording));

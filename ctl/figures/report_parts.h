@@ -12,12 +12,14 @@ static inline uint32_t report_latest(const struct report *report)
 
 int run_set_add(run_set *runs, uint32_t run);
 
-/* The wall-clock time in which any of the runs recorded, or a negative errno. */
+/* The wall-clock time in which any of the runs recorded. */
 double report_recorded_s(const struct report *report, const run_set *runs);
 struct energy_account report_energy(const struct report *report, const run_set *runs);
+struct run_noises report_run_noises(const struct report *report, const run_set *runs);
+struct quantiles report_quantiles(const struct report *report, struct distribution *durations);
 
 int report_add_host(struct report *report, struct report_run *run);
-int report_finish_hosts(struct report *report);
+void report_finish_hosts(struct report *report);
 
 /* Makes the last of the range's `hosts` that of the run that is being added. */
 int report_begin_share(struct report *report, struct report_range *range);

@@ -91,20 +91,20 @@ static int activity_compare_total(const void *left, const void *right)
     return ORDER(b->durations.sum, a->durations.sum) ?: strcmp(a->name, b->name);
 }
 
-static void activities_finish(struct report_activities *all)
+static void activities_finish(const struct report *report, struct report_activities *all)
 {
     ARRAY_FOREACH(activity, &all->list) {
-        activity->median_s = distribution_quantile(&activity->durations, 0.5) / NS_PER_S;
-        activity->p95_s = distribution_quantile(&activity->durations, 0.95) / NS_PER_S;
+        activity->quantiles = report_quantiles(report, &activity->durations);
+        all->total_ns += activity->durations.sum;
     }
     ARRAY_SORT(&all->list, activity_compare_total);
 }
 
 void report_finish_work(struct report *report)
 {
-    activities_finish(&report->kernels);
-    activities_finish(&report->copies);
-    activities_finish(&report->calls);
+    activities_finish(report, &report->kernels);
+    activities_finish(report, &report->copies);
+    activities_finish(report, &report->calls);
 }
 
 static void activities_deinit(struct report_activities *all)

@@ -1,7 +1,12 @@
 /* Shares each counter sample among the kernels that ran in its window. */
 #include "ctl/figures/roofline.h"
 
+#include "ctl/figures/report.h"
 #include "ctl/reel/stream.h"
+
+#define BOUND_SHARE 0.6 /* of its peak, from which a resource is the bound */
+#define IDLE_SHARE 0.01
+#define OWN_SHARE_MIN (2.0 / 3)
 
 /* One channel's way through the run's kernels. */
 struct passage {
@@ -26,11 +31,8 @@ struct roofline_sweep {
     ARRAY_OF(struct roofline_claim *) claimed; /* in the sample at hand */
 };
 
-int resource_metric(const struct texts *metrics, enum resource resource)
-{
-    return texts_find(metrics,
-                      resource == RESOURCE_COMPUTE ? "compute.throughput" : "memory.throughput");
-}
+static const char *const resource_metrics[RESOURCE_COUNT] = {
+    [RESOURCE_COMPUTE] = "compute.throughput", [RESOURCE_MEMORY] = "memory.throughput"};
 
 /* A range that lies within itself has a kernel only once. */
 static int sweep_claim(struct roofline_sweep *sweep, size_t place, int64_t length)
@@ -40,10 +42,11 @@ static int sweep_claim(struct roofline_sweep *sweep, size_t place, int64_t lengt
         return -EFBIG;
     if (claim->visit == sweep->visits)
         return 0;
-    bool first = claim->filled == 0;
+    if (claim->filled == 0)
+        ARRAY_PUSH(&sweep->claimed, claim);
     claim->visit = sweep->visits;
     claim->filled += length;
-    return first ? ARRAY_PUSH(&sweep->claimed, claim) : 0;
+    return 0;
 }
 
 static int sweep_kernel(struct roofline_sweep *sweep, const struct kernel *kernel, int64_t length)
@@ -72,9 +75,8 @@ static int passage_advance(struct passage *passage, struct roofline_sweep *sweep
         const struct kernel *kernel = &work->kernels.items[passage->next];
         if (kernel->start >= window.end)
             break;
-        if (work->devices.items[kernel->device].gpu == gpu && kernel->end > window.start &&
-            ARRAY_PUSH(&passage->running, kernel) < 0)
-            return -ENOMEM;
+        if (work->devices.items[kernel->device].gpu == gpu && kernel->end > window.start)
+            ARRAY_PUSH(&passage->running, kernel);
     }
     return budget_spend(&sweep->budget, kept + passage->next - first) ? 0 : -EFBIG;
 }
@@ -131,22 +133,18 @@ static int sweep_readings(void *context, const struct readings *readings)
     return r;
 }
 
-static int usages_add(struct usages *usages, const char *name, const struct named_usage *more)
+static void usages_add(struct usages *usages, const char *name, const struct named_usage *more)
 {
     if (more->of[RESOURCE_COMPUTE].seconds == 0 && more->of[RESOURCE_MEMORY].seconds == 0)
-        return 0;
-    int place = texts_add(&usages->names, name);
-    if (place < 0 || ((size_t)place == usages->all.count &&
-                      ARRAY_PUSH(&usages->all, (struct named_usage){0}) < 0))
-        return -ENOMEM;
-
+        return;
+    size_t place = (size_t)texts_add(&usages->names, name);
+    ARRAY_EXTEND(&usages->all, place + 1);
     for (size_t resource = 0; resource < RESOURCE_COUNT; resource++) {
         struct usage *usage = &usages->all.items[place].of[resource];
         usage->seconds += more->of[resource].seconds;
         usage->integral += more->of[resource].integral;
         usage->own += more->of[resource].own;
     }
-    return 0;
 }
 
 static void sweep_deinit(struct roofline_sweep *sweep)
@@ -158,36 +156,110 @@ static void sweep_deinit(struct roofline_sweep *sweep)
     ARRAY_FREE(&sweep->claimed);
 }
 
-int roofline_add(struct roofline *roofline, struct run *run)
+int roofline_measure(struct roofline_usages *usages, struct run *run)
 {
     static const struct stream_visitor visitor = {.readings = sweep_readings, .gathers = true};
     CLEANUP(sweep_deinit)
-    struct roofline_sweep sweep = {.run = run,
-                                   .budget = budget_for(run->size),
-                                   .metrics = {resource_metric(&run->metrics, RESOURCE_COMPUTE),
-                                               resource_metric(&run->metrics, RESOURCE_MEMORY)},
-                                   .channel_count = run->channels.count,
-                                   .claim_count = 2 * run->names.all.count};
+    struct roofline_sweep sweep = {
+        .run = run,
+        .budget = budget_for(run->size),
+        .metrics = {texts_find(&run->metrics, resource_metrics[RESOURCE_COMPUTE]),
+                    texts_find(&run->metrics, resource_metrics[RESOURCE_MEMORY])},
+        .channel_count = run->channels.count,
+        .claim_count = 2 * run->names.all.count};
     if (run->work.kernels.count == 0 || (sweep.metrics[0] < 0 && sweep.metrics[1] < 0))
         return 0;
     sweep.passages = calloc(sweep.channel_count + 1, sizeof(*sweep.passages));
     sweep.claims = calloc(sweep.claim_count + 1, sizeof(*sweep.claims));
-    if (!sweep.passages || !sweep.claims)
-        return -ENOMEM;
 
     int r = run_stream(run, &visitor, &sweep);
     if (r == -EFBIG)
         return run_warn(run, "too many kernels run at once; they are left out of the roofline");
     for (size_t i = 0; r == 0 && i < sweep.claim_count; i++)
-        r = usages_add(i % 2 ? &roofline->ranges : &roofline->kernels,
-                       texts_get(&run->names, i / 2), &sweep.claims[i].usage);
+        usages_add(i % 2 ? &usages->ranges : &usages->kernels, texts_get(&run->names, i / 2),
+                   &sweep.claims[i].usage);
     return r;
 }
 
-void roofline_deinit(struct roofline *roofline)
+static struct roofline_point point_on_device(const struct usages *usages, const char *name,
+                                             double time_s)
 {
-    texts_deinit(&roofline->kernels.names);
-    texts_deinit(&roofline->ranges.names);
-    ARRAY_FREE(&roofline->kernels.all);
-    ARRAY_FREE(&roofline->ranges.all);
+    struct roofline_point point = {
+        .name = name, .on_device = true, .time_s = time_s, .shares = {NAN, NAN}, .own = 1};
+    int place = texts_find(&usages->names, name);
+    for (size_t resource = 0; place >= 0 && resource < RESOURCE_COUNT; resource++) {
+        const struct usage *usage = &usages->all.items[place].of[resource];
+        point.shares[resource] = usage->integral / usage->seconds;
+        point.own = fmin(point.own, usage->own / usage->seconds);
+    }
+    return point;
+}
+
+static struct roofline_point point_on_host(const struct report *report,
+                                           const struct report_range *range)
+{
+    double mean_s = range->durations.sum / NS_PER_S / (double)range->durations.count;
+    double intervals =
+        mean_s *
+        fmax(tally_rate_hz(report_pooled_tally(report, resource_metrics[RESOURCE_COMPUTE])), 0);
+
+    /* `own` is what a range of so many sample intervals fills on average, at a random phase. */
+    struct roofline_point point = {.name = range->name,
+                                   .time_s = range->wall_s,
+                                   .own = intervals >= 1 ? 1 - 1 / (3 * intervals)
+                                                         : intervals * (1 - intervals / 3)};
+    for (size_t resource = 0; resource < RESOURCE_COUNT; resource++)
+        point.shares[resource] = report_range_mean(report, range, resource_metrics[resource]);
+    return point;
+}
+
+static bool point_is_known(const struct roofline_point *point)
+{
+    return isfinite(point->shares[RESOURCE_COMPUTE] + point->shares[RESOURCE_MEMORY]);
+}
+
+static const char *point_bound(const struct roofline_point *point)
+{
+    double compute = point->shares[RESOURCE_COMPUTE], memory = point->shares[RESOURCE_MEMORY];
+    if (point->own < OWN_SHARE_MIN)
+        return "unresolved";
+    if (fmax(compute, memory) >= BOUND_SHARE)
+        return compute >= memory ? "compute" : "memory";
+    return fmax(compute, memory) < IDLE_SHARE && !point->on_device ? "idle" : "neither";
+}
+
+static int point_compare(const void *left, const void *right)
+{
+    const struct roofline_point *a = left, *b = right;
+    return ORDER(a->is_kernel, b->is_kernel) ?: ORDER(b->time_s, a->time_s) ?: strcmp(a->name, b->name);
+}
+
+void roofline_place(struct report *report, const struct roofline_usages *usages)
+{
+    /* A traced range that launched nothing has no point, as the counters saw others' kernels. */
+    ARRAY_FOREACH(range, &report->ranges) {
+        struct roofline_point point = point_on_device(&usages->ranges, range->name, range->gpu_s);
+        if (!point_is_known(&point) && (!range->traced || range->gpu_s > 0))
+            point = point_on_host(report, range);
+        if (point_is_known(&point))
+            ARRAY_PUSH(&report->roofline, point);
+    }
+    ARRAY_FOREACH(kernel, &report->kernels.list) {
+        struct roofline_point point =
+            point_on_device(&usages->kernels, kernel->name, kernel->durations.sum / NS_PER_S);
+        point.is_kernel = true;
+        if (point_is_known(&point))
+            ARRAY_PUSH(&report->roofline, point);
+    }
+    ARRAY_FOREACH(point, &report->roofline)
+        point->bound = point_bound(point);
+    ARRAY_SORT(&report->roofline, point_compare);
+}
+
+void roofline_usages_deinit(struct roofline_usages *usages)
+{
+    texts_deinit(&usages->kernels.names);
+    texts_deinit(&usages->ranges.names);
+    ARRAY_FREE(&usages->kernels.all);
+    ARRAY_FREE(&usages->ranges.all);
 }

@@ -1,9 +1,7 @@
-/* How near each range and kernel came to the GPU's peak compute and memory throughput.
- *
- * Add each run that goes into a report. A zeroed roofline is empty. */
+/* How near each range and kernel came to the GPU's peak compute and memory throughput. */
 #pragma once
 
-#include "ctl/figures/report.h"
+#include "ctl/reel/run.h"
 
 enum resource {
     RESOURCE_COMPUTE,
@@ -26,14 +24,30 @@ struct usages {
     ARRAY_OF(struct named_usage) all; /* by number in `names` */
 };
 
-struct roofline {
+/* A zeroed one is empty. */
+struct roofline_usages {
     struct usages kernels;
     struct usages ranges; /* by the kernels that each launched */
 };
 
-/* The place of the metric that measures a resource, or -ENOENT. */
-int resource_metric(const struct texts *metrics, enum resource resource);
+/* A range or a kernel, as docs/exports.md describes it. */
+struct roofline_point {
+    const char *name;
+    bool is_kernel;
+    bool on_device; /* measured while kernels ran, as opposed to over host time */
+    double time_s;
+    double shares[RESOURCE_COUNT]; /* of the GPU's peaks */
+    double own;                    /* the share of its samples that it filled */
+    const char *bound;             /* the verdict; a literal */
+};
 
-/* Gives 0 or a negative errno. */
-int roofline_add(struct roofline *roofline, struct run *run);
-void roofline_deinit(struct roofline *roofline);
+typedef ARRAY_OF(struct roofline_point) roofline_points;
+
+struct report;
+
+/* Adds one run's counters. Gives 0 or a negative errno. */
+int roofline_measure(struct roofline_usages *usages, struct run *run);
+
+/* Fills the `roofline` of a report that is otherwise finished. */
+void roofline_place(struct report *report, const struct roofline_usages *usages);
+void roofline_usages_deinit(struct roofline_usages *usages);

@@ -28,7 +28,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     opened_reels reels = {.items = &(struct opened_reel){.fd = fd, .label = "input"}, .count = 1};
     if (report_from_reels(&report, &reels, cut) < 0)
         return 0;
-    (void)report_find_per(&report);
     REQUIRE(report_print_text(&report, nowhere) == 0);
     REQUIRE(report_print_json(&report, nowhere) == 0);
 

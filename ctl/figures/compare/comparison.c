@@ -1,5 +1,8 @@
 #include "ctl/figures/compare/comparison.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "proto/base/text.h"
 #include "proto/tracers.h"
 
@@ -34,7 +37,8 @@ static enum verdict difference_verdict(const struct difference *difference)
     return size <= difference->error || isnan(difference->noise) ? VERDICT_ERROR : VERDICT_NOISE;
 }
 
-static struct difference difference_of(struct estimate before, struct estimate after)
+static struct difference difference_of(const struct figure_column *column, struct figure before,
+                                       struct figure after)
 {
     double change = after.value - before.value;
     if (isfinite(change) && fabs(change) <= ROUNDING * fabs(before.value))
@@ -42,6 +46,9 @@ static struct difference difference_of(struct estimate before, struct estimate a
 
     /* Noise is independent between the sides. An error is a bound, so errors add up. */
     struct difference difference = {
+        .key = column->key,
+        .unit = column->unit,
+        .heading = column->uses & IN_COMPARE_TEXT ? column->heading : NULL,
         .sides = {before, after},
         .change = change,
         .relative = change == 0 ? 0 : change / fabs(before.value),
@@ -53,27 +60,32 @@ static struct difference difference_of(struct estimate before, struct estimate a
     return difference;
 }
 
-void comparison_read(struct comparison *comparison, const struct kind *kind,
-                     const struct match *match, struct difference differences[FIGURES_MAX])
+void comparison_read(const struct comparison *comparison, enum table_id id,
+                     const struct match *match, struct differences *differences)
 {
-    struct estimate estimates[SIDES][FIGURES_MAX];
+    struct figure_table tables[SIDES];
+    struct figure_row rows[SIDES];
     for (enum side side = BEFORE; side < SIDES; side++) {
-        for (size_t i = 0; i < FIGURES_MAX; i++)
-            estimates[side][i] = (struct estimate){NAN, NAN, NAN, NULL};
-        if (match->places[side] != NO_PLACE)
-            kind->item_read(&comparison->reports[side], match->places[side], estimates[side]);
+        tables[side] = report_table(&comparison->reports[side], id);
+        table_read(&tables[side], match->places[side], IN_COMPARE, &rows[side]);
+        for (size_t i = 0; match->places[side] == NO_ROW && i < rows[side].count; i++)
+            rows[side].columns[i].figure =
+                (struct figure){.value = NAN, .noise = NAN, .error = NAN};
     }
-    for (size_t i = 0; i < FIGURES_MAX; i++)
-        differences[i] = difference_of(estimates[BEFORE][i], estimates[AFTER][i]);
+    differences->count = rows[BEFORE].count;
+    for (size_t i = 0; i < differences->count; i++)
+        differences->items[i] =
+            difference_of(&rows[BEFORE].columns[i], rows[BEFORE].columns[i].figure,
+                          rows[AFTER].columns[i].figure);
 }
 
 struct straggler comparison_straggler(const struct comparison *comparison,
                                       const struct match *match, enum side side)
 {
     const struct report *report = &comparison->reports[side];
-    if (match->places[side] == NO_PLACE)
+    if (match->places[side] == NO_ROW)
         return (struct straggler){NULL, NAN, NAN, NAN};
-    return report_range_straggler(report, &report->ranges.items[match->places[side]]);
+    return report->ranges.items[match->places[side]].slowest;
 }
 
 static int match_compare(const void *left, const void *right)
@@ -82,39 +94,40 @@ static int match_compare(const void *left, const void *right)
     return ORDER(b->rank, a->rank) ?: strverscmp(a->name, b->name);
 }
 
-static int comparison_match_kind(struct comparison *comparison, const struct kind *kind)
+static void comparison_match_table(struct comparison *comparison, enum table_id id)
 {
     CLEANUP(texts_deinit) struct texts names = {0};
-    __auto_type matches = &comparison->matches[kind - kinds];
+    __auto_type matches = &comparison->matches[id];
     for (enum side side = BEFORE; side < SIDES; side++) {
-        const char *name;
-        for (size_t i = 0; (name = kind->item_name(&comparison->reports[side], i)); i++) {
-            int place = texts_add(&names, name);
-            if (place < 0 ||
-                ((size_t)place == matches->count &&
-                 ARRAY_PUSH(matches, (struct match){name, {NO_PLACE, NO_PLACE}, 0}) < 0))
-                return -ENOMEM;
-            matches->items[place].places[side] = i;
+        struct figure_table table = report_table(&comparison->reports[side], id);
+        for (size_t i = 0; table.uses & IN_COMPARE && i < table.count; i++) {
+            struct figure_row row;
+            table_read(&table, i, IN_COMPARE, &row);
+            size_t place = (size_t)texts_add(&names, row.name);
+            if (place == matches->count)
+                ARRAY_PUSH(matches, (struct match){row.name, {NO_ROW, NO_ROW}, 0});
+
+            struct match *match = &matches->items[place];
+            match->places[side] = i;
+            if (table.rank)
+                match->rank =
+                    fmax(match->rank, row.columns[row_find(&row, table.rank)].figure.value);
         }
     }
-
-    const struct figure *rank = kind_figure(kind, kind->rank);
-    for (size_t i = 0; rank && i < matches->count; i++) {
-        struct difference differences[FIGURES_MAX];
-        comparison_read(comparison, kind, &matches->items[i], differences);
-        const struct estimate *sides = differences[rank - kind->figures].sides;
-        matches->items[i].rank = fmax(fmax(sides[BEFORE].value, sides[AFTER].value), 0);
-    }
     ARRAY_SORT(matches, match_compare);
-    return 0;
 }
 
-#define COMPARISON_WARN(comparison, ...)                                                           \
-    __extension__({                                                                                \
-        CLEANUP(buffer_deinit) struct buffer text_ = {0};                                          \
-        buffer_printf(&text_, __VA_ARGS__);                                                        \
-        text_.failed || texts_add(&(comparison)->warnings, buffer_text(&text_)) < 0 ? -ENOMEM : 0; \
-    })
+__attribute__((format(printf, 3, 4))) static void
+comparison_warn(struct comparison *comparison, enum side side, const char *format, ...)
+{
+    char text[2048];
+    int start = snprintf(text, sizeof(text), "%s: ", side_name(side));
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text + start, sizeof(text) - (size_t)start, format, values);
+    va_end(values);
+    texts_add(&comparison->warnings, text);
+}
 
 static const char *report_gpu_unlike(const struct report *report, const struct report *others)
 {
@@ -159,84 +172,69 @@ static bool report_has_counters(const struct report *report, const struct option
 #define COSTS_TIME ", which can slow a program; record both sides alike"
 
 /* A reel of release 0.1.0 does not say what --trace asked for, so its kernels and calls tell. */
-static int comparison_warn_of_tracing(struct comparison *comparison, enum side side)
+static void comparison_warn_of_tracing(struct comparison *comparison, enum side side)
 {
     const struct report *report = &comparison->reports[side], *other = &comparison->reports[!side];
-    const char *name = side_name(side);
     bool other_is_silent =
         !report_tracers(other) && (report_has_kernels(other) || other->calls.list.count > 0);
     int64_t own = other_is_silent ? 0 : report_tracers(report) & ~report_tracers(other);
-    int r = 0;
-    for (int tracer = 0; r == 0 && tracer < TRACER_COUNT; tracer++)
+    for (int tracer = 0; tracer < TRACER_COUNT; tracer++)
         if (own & INT64_C(1) << tracer)
-            r = COMPARISON_WARN(comparison,
-                                "%s: only this side has tracing by --trace %s" COSTS_TIME, name,
-                                tracer_words[tracer]);
-    if (r == 0 && !own && report_has_kernels(report) && !report_has_kernels(other))
-        r = COMPARISON_WARN(comparison, "%s: only this side has tracing of kernels" COSTS_TIME,
-                            name);
-    if (r == 0 && !own && report->calls.list.count > 0 && other->calls.list.count == 0)
-        r = COMPARISON_WARN(comparison, "%s: only this side has tracing of API calls" COSTS_TIME,
-                            name);
+            comparison_warn(comparison, side, "only this side has tracing by --trace %s" COSTS_TIME,
+                            tracer_words[tracer]);
+    if (!own && report_has_kernels(report) && !report_has_kernels(other))
+        comparison_warn(comparison, side, "only this side has tracing of kernels" COSTS_TIME);
+    if (!own && report->calls.list.count > 0 && other->calls.list.count == 0)
+        comparison_warn(comparison, side, "only this side has tracing of API calls" COSTS_TIME);
     ARRAY_FOREACH(run, &report->runs) {
         const struct options *options = run->options ? &run->options->options : NULL;
-        if (r == 0 && options && options->counter_set && !report_has_counters(other, options))
-            r = COMPARISON_WARN(
-                comparison,
-                "%s: only this side has the hardware counters '%s' every %g ms" COSTS_TIME, name,
-                options->counter_set, (double)options->counter_interval_ns / NS_PER_MS);
+        if (options && options->counter_set && !report_has_counters(other, options))
+            comparison_warn(comparison, side,
+                            "only this side has the hardware counters '%s' every %g ms" COSTS_TIME,
+                            options->counter_set, (double)options->counter_interval_ns / NS_PER_MS);
     }
-    return r;
 }
 
-/* Of what makes a side a poor match for the other. */
-static int comparison_warn_of(struct comparison *comparison, enum side side)
+/* Warns of what makes a side a poor match for the other. */
+static void comparison_warn_of(struct comparison *comparison, enum side side)
 {
     const struct report *report = &comparison->reports[side], *other = &comparison->reports[!side];
-    const char *name = side_name(side), *model = report_gpu_unlike(report, other);
-    int r = 0;
+    const char *model = report_gpu_unlike(report, other);
     ARRAY_FOREACH(warning, &report->warnings)
-        r = r ?: COMPARISON_WARN(comparison, "%s: %s", name, *warning);
-    ARRAY_FOREACH(run, &report->runs) {
+        comparison_warn(comparison, side, "%s", *warning);
+    ARRAY_FOREACH(run, &report->runs)
         if (!run->stop || run_has_failed(run))
-            r = r
-                    ?: COMPARISON_WARN(comparison, "%s: %s did not end well, or not yet", name,
-                                       run->label);
-    }
+            comparison_warn(comparison, side, "%s did not end well, or not yet", run->label);
     ARRAY_FOREACH(gpu, &report->gpus)
         if (gpu->partitioned)
-            r = r
-                    ?: COMPARISON_WARN(
-                           comparison,
-                           "%s: a GPU is partitioned, and its joules are the whole card's", name);
+            comparison_warn(comparison, side,
+                            "a GPU is partitioned, and its joules are the whole card's");
     ARRAY_FOREACH(gpu, &report->gpus)
         if (gpu->shared == SHARED_YES)
-            r = r
-                    ?: COMPARISON_WARN(comparison, "%s: work from outside the session shared a GPU",
-                                       name);
-    if (r == 0 && model)
-        r = COMPARISON_WARN(comparison, "%s: only this side has the GPU model %s", name, model);
-    if (r == 0 && report->gpus.count > other->gpus.count)
-        r = COMPARISON_WARN(comparison, "%s: energy is of %zu GPUs, against %zu", name,
-                            report->gpus.count, other->gpus.count);
-    if (r == 0 && report->runs.count > other->runs.count)
-        r = COMPARISON_WARN(comparison, "%s: totals are of %zu runs, against %zu", name,
-                            report->runs.count, other->runs.count);
-    return r ?: comparison_warn_of_tracing(comparison, side);
+            comparison_warn(comparison, side, "work from outside the session shared a GPU");
+    if (model)
+        comparison_warn(comparison, side, "only this side has the GPU model %s", model);
+    if (report->gpus.count > other->gpus.count)
+        comparison_warn(comparison, side, "energy is of %zu GPUs, against %zu", report->gpus.count,
+                        other->gpus.count);
+    if (report->runs.count > other->runs.count)
+        comparison_warn(comparison, side, "totals are of %zu runs, against %zu", report->runs.count,
+                        other->runs.count);
+    comparison_warn_of_tracing(comparison, side);
 }
 
-int comparison_match(struct comparison *comparison)
+void comparison_match(struct comparison *comparison)
 {
-    int r = comparison_warn_of(comparison, BEFORE) ?: comparison_warn_of(comparison, AFTER);
-    for (size_t kind = 0; r == 0 && kind < KINDS; kind++)
-        r = comparison_match_kind(comparison, &kinds[kind]);
-    return r;
+    for (enum side side = BEFORE; side < SIDES; side++)
+        comparison_warn_of(comparison, side);
+    for (enum table_id id = 0; id < TABLE_COUNT; id++)
+        comparison_match_table(comparison, id);
 }
 
 void comparison_deinit(struct comparison *comparison)
 {
-    for (size_t kind = 0; kind < KINDS; kind++)
-        ARRAY_FREE(&comparison->matches[kind]);
+    for (enum table_id id = 0; id < TABLE_COUNT; id++)
+        ARRAY_FREE(&comparison->matches[id]);
     for (enum side side = BEFORE; side < SIDES; side++)
         report_deinit(&comparison->reports[side]);
     texts_deinit(&comparison->warnings);

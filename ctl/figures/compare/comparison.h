@@ -1,7 +1,7 @@
 /* Two finished reports, item by item. docs/compare.md gives the rules. */
 #pragma once
 
-#include "ctl/figures/compare/kinds.h"
+#include "ctl/figures/tables.h"
 
 enum side {
     BEFORE,
@@ -20,7 +20,8 @@ enum verdict {
 
 /* What is not known is NAN. */
 struct difference {
-    struct estimate sides[SIDES];
+    const char *key, *unit, *heading; /* of the column; no heading if the text leaves it out */
+    struct figure sides[SIDES];
     double change;
     double relative; /* to the size of the figure before; infinite if that was 0 */
     double noise, error;
@@ -28,29 +29,31 @@ struct difference {
     enum verdict verdict;
 };
 
-#define NO_PLACE SIZE_MAX
+/* One for each column that is compared. */
+struct differences {
+    size_t count;
+    struct difference items[COLUMNS_MAX];
+};
 
-/* The items of one name. */
+/* The rows of one name. */
 struct match {
     const char *name;
-    size_t places[SIDES];
+    size_t places[SIDES]; /* NO_ROW on a side that has none */
     double rank;
 };
 
 /* Fill `reports` of a zeroed one, with `wants_noise`, and then call comparison_match. */
 struct comparison {
     struct report reports[SIDES];
-    ARRAY_OF(struct match) matches[KINDS]; /* the largest first */
+    ARRAY_OF(struct match) matches[TABLE_COUNT]; /* the largest first */
     struct texts warnings;
 };
 
-/* Gives 0 or -ENOMEM. */
-int comparison_match(struct comparison *comparison);
+void comparison_match(struct comparison *comparison);
 void comparison_deinit(struct comparison *comparison);
 
-/* Gives a difference for each of the kind's figures. */
-void comparison_read(struct comparison *comparison, const struct kind *kind,
-                     const struct match *match, struct difference differences[FIGURES_MAX]);
+void comparison_read(const struct comparison *comparison, enum table_id id,
+                     const struct match *match, struct differences *differences);
 
 /* For a match of ranges. */
 struct straggler comparison_straggler(const struct comparison *comparison,

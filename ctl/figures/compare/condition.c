@@ -2,8 +2,6 @@
 
 #include <ctype.h>
 
-#include "ctl/render/compare/print.h"
-#include "ctl/render/message.h"
 #include "proto/base/duration.h"
 #include "proto/base/text.h"
 
@@ -34,57 +32,64 @@ static double amount_read(const char *text, const char *unit)
     return text_equal(unit, "s") && duration_read(text, &ns, &why) == 0 ? seconds(ns) : NAN;
 }
 
-static int condition_read_limit(struct condition *condition, const char *text)
+static int condition_read_limit(struct condition *condition, const char *text, const char *unit,
+                                struct buffer *why)
 {
     bool has_sign = *text == '+' || *text == '-';
     condition->relative = *text && text[strlen(text) - 1] == '%';
     double amount = condition->relative ? amount_read(text + has_sign, "%") / 100
-                                        : amount_read(text + has_sign, condition->figure->unit);
+                                        : amount_read(text + has_sign, unit);
     condition->limit = *text == '-' ? -amount : amount;
 
     /* Without a sign, only "more than 5%" and 0 cannot be taken for something else. */
     if (isfinite(amount) && (has_sign || amount == 0 || (condition->relative && condition->above)))
         return 0;
-    return fail_usage("--fail-if '%s': the limit is a change with its sign, such as +5%%, -5%% or "
-                      "%s",
-                      condition->text, text_equal(condition->figure->unit, "s") ? "+20ms" : "+100");
+    return FAIL(why, -EINVAL,
+                "--fail-if '%s': the limit is a change with its sign, such as +5%%, -5%% or "
+                "%s",
+                condition->text, text_equal(unit, "s") ? "+20ms" : "+100");
 }
 
-static int condition_read_kind(struct condition *condition, const char *word)
+/* `word` is NULL for the totals. */
+static int condition_read_table(struct condition *condition, const char *word, struct buffer *why)
 {
     CLEANUP(buffer_deinit) struct buffer choices = {0};
-    for (const struct kind *kind = kinds; kind < kinds + KINDS; kind++) {
-        if (text_equal(kind->name, word)) {
-            condition->kind = kind;
+    for (condition->table = 0; condition->table < TABLE_COUNT; condition->table++) {
+        struct figure_table table = report_table(NULL, condition->table);
+        if (table.uses & IN_COMPARE && text_equal(table.item, word))
             return 0;
-        }
-        if (kind->name)
-            buffer_printf(&choices, "%s%s", choices.size ? ", " : "", kind->name);
+        if (table.item)
+            buffer_printf(&choices, "%s%s", choices.size ? ", " : "", table.item);
     }
-    return fail_usage("--fail-if '%s': '%s' is not one of %s", condition->text, word,
-                      buffer_text(&choices));
+    return FAIL(why, -EINVAL, "--fail-if '%s': '%s' is not one of %s", condition->text, word,
+                buffer_text(&choices));
 }
 
-static int condition_read_figure(struct condition *condition, const char *key)
+static int condition_read_figure(struct condition *condition, const char *key, const char *limit,
+                                 struct buffer *why)
 {
     CLEANUP(buffer_deinit) struct buffer choices = {0};
-    if ((condition->figure = kind_figure(condition->kind, key)))
-        return 0;
-    FIGURE_FOREACH(figure, condition->kind)
-        buffer_printf(&choices, "%s%s", choices.size ? ", " : "", figure->key);
-    return fail_usage("--fail-if '%s': %s have the figures %s; write it as in " EXAMPLE,
-                      condition->text, condition->kind->plural, buffer_text(&choices));
+    struct figure_table table = report_table(NULL, condition->table);
+    struct figure_row row;
+    table_read(&table, NO_ROW, IN_COMPARE, &row);
+    if ((condition->column = row_find(&row, key)) >= 0)
+        return condition_read_limit(condition, limit, row.columns[condition->column].unit, why);
+    for (size_t i = 0; i < row.count; i++)
+        buffer_printf(&choices, "%s%s", i > 0 ? ", " : "", row.columns[i].key);
+    return FAIL(why, -EINVAL, "--fail-if '%s': %s have the figures %s; write it as in " EXAMPLE,
+                condition->text, table.key, buffer_text(&choices));
 }
 
 /* Only the name can hold any character, so the other parts are taken off its two ends. */
-static int condition_read(struct condition *condition, char *text)
+static int condition_read(struct condition *condition, char *text, struct buffer *why)
 {
     char *limit = text + strlen(text);
     while (limit > text && limit[-1] != '<' && limit[-1] != '>')
         limit--;
     if (limit == text)
-        return fail_usage("--fail-if '%s' has no > or <; quote it for the shell, as in " EXAMPLE,
-                          condition->text);
+        return FAIL(why, -EINVAL,
+                    "--fail-if '%s' has no > or <; quote it for the shell, as in " EXAMPLE,
+                    condition->text);
     condition->above = limit[-1] == '>';
     condition->or_equal = *limit == '=';
     limit[-1] = '\0';
@@ -95,18 +100,16 @@ static int condition_read(struct condition *condition, char *text)
         key = dot ? dot + 1 : colon;
     }
     text_append_valid(&condition->name, dot ? colon + 1 : "", dot ? (size_t)(dot - colon - 1) : 0);
-    int r = condition_read_kind(condition, colon ? spaces_trim(text) : NULL);
-    if (r < 0 || (r = condition_read_figure(condition, spaces_trim(key))) < 0)
-        return r;
-    return condition_read_limit(condition, spaces_trim(limit + condition->or_equal));
+    return condition_read_table(condition, colon ? spaces_trim(text) : NULL, why)
+               ?: condition_read_figure(condition, spaces_trim(key),
+                                        spaces_trim(limit + condition->or_equal), why);
 }
 
-int conditions_add(condition_array *conditions, const char *text)
+int conditions_add(condition_array *conditions, const char *text, struct buffer *why)
 {
     AUTO_FREE char *copy = strdup(text);
-    if (!copy || ARRAY_PUSH(conditions, (struct condition){.text = text}) < 0)
-        return -ENOMEM;
-    return condition_read(&conditions->items[conditions->count - 1], copy);
+    ARRAY_PUSH(conditions, (struct condition){.text = text});
+    return condition_read(&conditions->items[conditions->count - 1], copy, why);
 }
 
 void conditions_deinit(condition_array *conditions)
@@ -132,21 +135,14 @@ static enum outcome condition_weigh(struct condition *condition,
                                     const struct difference *difference)
 {
     struct buffer *reason = &condition->reason;
-    const char *unit = condition->figure->unit;
     for (enum side side = BEFORE; side < SIDES; side++) {
-        const struct estimate *estimate = &difference->sides[side];
-        const char *flaw = isfinite(estimate->value) ? estimate->flaw : "the figure is not known";
+        const struct figure *figure = &difference->sides[side];
+        const char *flaw = isfinite(figure->value) ? figure->flaw : "the figure is not known";
         if (flaw)
             return FAIL(reason, OUTCOME_UNJUDGED, "%s, %s", side_name(side), flaw);
     }
 
-    buffer_printf(
-        reason, "from %s to %s is %s", quantity(difference->sides[BEFORE].value, unit).text,
-        quantity(difference->sides[AFTER].value, unit).text, change_text(difference).text);
-    double margin = difference->margin / fabs(difference->sides[BEFORE].value);
-    if (margin > 0 && isfinite(margin))
-        buffer_printf(reason, " ±%s", quantity(margin, "1").text);
-
+    condition->difference = *difference;
     bool holds = condition_holds_for(condition, difference, difference->change);
     bool slight = difference->verdict == VERDICT_NOISE || difference->verdict == VERDICT_ERROR;
     const char *cause = difference->error > fmax(difference->noise, 0) ? "energy error" : "noise";
@@ -162,27 +158,28 @@ static enum outcome condition_weigh(struct condition *condition,
     return holds ? OUTCOME_HOLDS : OUTCOME_PASSES;
 }
 
-static enum outcome condition_decide(struct condition *condition, struct comparison *comparison)
+static enum outcome condition_decide(struct condition *condition,
+                                     const struct comparison *comparison)
 {
-    const struct kind *kind = condition->kind;
+    struct figure_table table = report_table(NULL, condition->table);
     struct nearest nearest = {.word = buffer_text(&condition->name)};
-    ARRAY_FOREACH(match, &comparison->matches[kind - kinds]) {
+    ARRAY_FOREACH(match, &comparison->matches[condition->table]) {
         if (!text_equal(match->name, nearest.word)) {
             nearest_offer(&nearest, match->name);
             continue;
         }
-        if (match->places[BEFORE] == NO_PLACE || match->places[AFTER] == NO_PLACE)
+        if (match->places[BEFORE] == NO_ROW || match->places[AFTER] == NO_ROW)
             return FAIL(&condition->reason, OUTCOME_UNJUDGED, "%s, there is no such %s",
-                        side_name(match->places[BEFORE] == NO_PLACE ? BEFORE : AFTER), kind->name);
+                        side_name(match->places[BEFORE] == NO_ROW ? BEFORE : AFTER), table.item);
 
-        struct difference differences[FIGURES_MAX];
-        comparison_read(comparison, kind, match, differences);
-        return condition_weigh(condition, &differences[condition->figure - kind->figures]);
+        struct differences differences;
+        comparison_read(comparison, condition->table, match, &differences);
+        return condition_weigh(condition, &differences.items[condition->column]);
     }
     if (!nearest.best)
-        return FAIL(&condition->reason, OUTCOME_UNJUDGED, "neither side has any %s", kind->plural);
+        return FAIL(&condition->reason, OUTCOME_UNJUDGED, "neither side has any %s", table.key);
     return FAIL(&condition->reason, OUTCOME_UNJUDGED,
-                "neither side has such a %s; the nearest is '%s'", kind->name, nearest.best);
+                "neither side has such a %s; the nearest is '%s'", table.item, nearest.best);
 }
 
 /* A job that stopped early did other work than the one that it is compared with, so not even its
@@ -248,7 +245,7 @@ static bool candidate_may_have_crashed(const struct comparison *comparison)
     return false;
 }
 
-int condition_judge(struct condition *condition, struct comparison *comparison)
+void condition_judge(struct condition *condition, const struct comparison *comparison)
 {
     bool unfinished = side_is_unfinished(comparison, BEFORE, &condition->reason) ||
                       side_is_unfinished(comparison, AFTER, &condition->reason);
@@ -259,5 +256,4 @@ int condition_judge(struct condition *condition, struct comparison *comparison)
                       ", but the later side did under half of the work and may have crashed; "
                       "record it with `gpureel run`, which keeps its exit status");
     }
-    return condition->name.failed || condition->reason.failed ? -ENOMEM : 0;
 }

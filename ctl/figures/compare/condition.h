@@ -12,23 +12,23 @@ enum outcome {
 
 struct condition {
     const char *text; /* borrowed */
-    const struct kind *kind;
+    enum table_id table;
     struct buffer name;
-    const struct figure *figure;
+    int column; /* its place among those that are compared */
     bool above, or_equal;
     bool relative;
     double limit; /* of the change: a share of the figure before if `relative`, else in its unit */
 
     /* From condition_judge. */
     enum outcome outcome;
-    struct buffer reason;
+    struct difference difference; /* it has a key only if both sides have a sound figure */
+    struct buffer reason;         /* what is to be said after that difference, or in its place */
 };
 
 typedef ARRAY_OF(struct condition) condition_array;
 
-/* Appends one. A fault in `text` is printed, as bad usage. */
-int conditions_add(condition_array *conditions, const char *text);
+/* Appends one. For a fault in `text` it gives -EINVAL, and words the fault in `why`. */
+int conditions_add(condition_array *conditions, const char *text, struct buffer *why);
 void conditions_deinit(condition_array *conditions);
 
-/* Gives 0 or -ENOMEM. */
-int condition_judge(struct condition *condition, struct comparison *comparison);
+void condition_judge(struct condition *condition, const struct comparison *comparison);

@@ -1,14 +1,13 @@
-/* A comparison, for people and for programs. Both give 0 or -ENOMEM. */
+/* A comparison, for people and for programs. */
 #pragma once
 
 #include <stdio.h>
 
 #include "ctl/figures/compare/condition.h"
-#include "ctl/render/quantity.h"
 
-int comparison_print_text(struct comparison *comparison, FILE *out);
-int comparison_print_json(struct comparison *comparison, const condition_array *conditions,
-                          FILE *out);
+void comparison_print_text(const struct comparison *comparison, FILE *out);
+void comparison_print_json(const struct comparison *comparison, const condition_array *conditions,
+                           FILE *out);
 
-/* Such as "+4.2%". */
-struct quantity change_text(const struct difference *difference);
+/* Words why a judged condition has its outcome, in an empty buffer, and gives that text. */
+const char *condition_reason(const struct condition *condition, struct buffer *reason);

@@ -5,7 +5,7 @@
 
 static json_t *difference_json(const struct difference *difference)
 {
-    const struct estimate *sides = difference->sides;
+    const struct figure *sides = difference->sides;
     return json_pack("{so so so so so so ss ss?}", "before", json_figure(sides[BEFORE].value),
                      "after", json_figure(sides[AFTER].value), "change",
                      json_figure(difference->change), "relative", json_figure(difference->relative),
@@ -14,15 +14,15 @@ static json_t *difference_json(const struct difference *difference)
                      "reason", sides[BEFORE].flaw ?: sides[AFTER].flaw);
 }
 
-static json_t *match_json(struct comparison *comparison, const struct kind *kind,
+static json_t *match_json(const struct comparison *comparison, enum table_id id,
                           const struct match *match)
 {
-    struct difference differences[FIGURES_MAX];
-    comparison_read(comparison, kind, match, differences);
-    json_t *object = json_pack("{ss*}", "name", kind->name ? match->name : NULL);
-    FIGURE_FOREACH(figure, kind)
-        json_put(&object, figure->key, difference_json(&differences[figure - kind->figures]));
-    if (kind == &kinds[KIND_RANGE])
+    struct differences differences;
+    comparison_read(comparison, id, match, &differences);
+    json_t *object = json_pack("{ss*}", "name", id == TABLE_TOTALS ? NULL : match->name);
+    for (size_t i = 0; i < differences.count; i++)
+        json_put(&object, differences.items[i].key, difference_json(&differences.items[i]));
+    if (id == TABLE_RANGES)
         json_put(&object, "slowest_host",
                  json_pack("{ss? ss?}", "before",
                            comparison_straggler(comparison, match, BEFORE).host, "after",
@@ -34,12 +34,13 @@ static json_t *condition_json(const struct condition *condition)
 {
     static const char *const outcomes[] = {
         [OUTCOME_PASSES] = "passes", [OUTCOME_UNJUDGED] = "unjudged", [OUTCOME_HOLDS] = "holds"};
+    CLEANUP(buffer_deinit) struct buffer reason = {0};
     return json_pack("{so ss so}", "condition", json_text(condition->text), "outcome",
                      outcomes[condition->outcome], "reason",
-                     json_text(buffer_text(&condition->reason)));
+                     json_text(condition_reason(condition, &reason)));
 }
 
-static json_t *summary_json(struct comparison *comparison, const condition_array *conditions)
+static json_t *summary_json(const struct comparison *comparison, const condition_array *conditions)
 {
     const struct report *reports = comparison->reports;
     json_t *object = json_pack("{si sb}", "schema", SCHEMA_VERSION, "simulated",
@@ -58,26 +59,28 @@ static json_t *summary_json(struct comparison *comparison, const condition_array
         json_push(&judged, condition_json(condition));
     json_put(&object, "warnings", warnings);
     json_put(&object, "conditions", judged);
-    json_put(&object, kinds[KIND_TOTALS].plural,
-             match_json(comparison, &kinds[KIND_TOTALS], comparison->matches[KIND_TOTALS].items));
+    json_put(&object, "totals",
+             match_json(comparison, TABLE_TOTALS, comparison->matches[TABLE_TOTALS].items));
     return object;
 }
 
 /* Lists can be long, so only one item at a time exists as a tree. */
-int comparison_print_json(struct comparison *comparison, const condition_array *conditions,
-                          FILE *out)
+void comparison_print_json(const struct comparison *comparison, const condition_array *conditions,
+                           FILE *out)
 {
     fputs("{\n  ", out);
-    int r = json_print_part(out, summary_json(comparison, conditions), JSON_EMBED);
-    for (const struct kind *kind = &kinds[KIND_TOTALS + 1]; kind < kinds + KINDS; kind++) {
-        __auto_type matches = &comparison->matches[kind - kinds];
-        fprintf(out, ",\n  \"%s\": [", kind->plural);
+    json_print_part(out, summary_json(comparison, conditions), JSON_EMBED);
+    for (enum table_id id = TABLE_TOTALS + 1; id < TABLE_COUNT; id++) {
+        struct figure_table table = report_table(NULL, id);
+        __auto_type matches = &comparison->matches[id];
+        if (!(table.uses & IN_COMPARE))
+            continue;
+        fprintf(out, ",\n  \"%s\": [", table.key);
         ARRAY_FOREACH(match, matches) {
             fputs(match > matches->items ? ",\n    " : "\n    ", out);
-            r = r ?: json_print_part(out, match_json(comparison, kind, match), 0);
+            json_print_part(out, match_json(comparison, id, match), 0);
         }
         fputs(matches->count > 0 ? "\n  ]" : "]", out);
     }
     fputs("\n}\n", out);
-    return r;
 }

@@ -1,7 +1,8 @@
 #include "ctl/render/abridge.h"
 #include "ctl/render/compare/print.h"
 #include "ctl/render/message.h"
-#include "ctl/render/report/text_parts.h"
+#include "ctl/render/report/headline.h"
+#include "ctl/render/report/text.h"
 #include "proto/base/text.h"
 
 #define NAME_BYTES_MAX 48
@@ -11,7 +12,7 @@ struct legend {
     bool noise, error, unsure, bound;
 };
 
-struct quantity change_text(const struct difference *difference)
+static struct quantity change_text(const struct difference *difference)
 {
     struct quantity text = {"-"};
     if (difference->verdict == VERDICT_UNKNOWN)
@@ -25,11 +26,26 @@ struct quantity change_text(const struct difference *difference)
     return text;
 }
 
+const char *condition_reason(const struct condition *condition, struct buffer *reason)
+{
+    const struct difference *difference = &condition->difference;
+    if (difference->key) {
+        double before = difference->sides[BEFORE].value, margin = difference->margin / fabs(before);
+        buffer_printf(reason, "from %s to %s is %s", quantity(before, difference->unit).text,
+                      quantity(difference->sides[AFTER].value, difference->unit).text,
+                      change_text(difference).text);
+        if (margin > 0 && isfinite(margin))
+            buffer_printf(reason, " ±%s", quantity(margin, "1").text);
+    }
+    buffer_printf(reason, "%s", buffer_text(&condition->reason));
+    return buffer_text(reason);
+}
+
 /* Before, after, the change, and a word for a change that means nothing. */
 #define DIFFERENCE_ALIGNMENT "rrrl"
 
-static void difference_add(struct table *table, const struct figure *figure,
-                           const struct difference *difference, struct legend *legend)
+static void difference_add(struct table *table, const struct difference *difference,
+                           struct legend *legend)
 {
     enum verdict verdict = difference->verdict;
     bool marked = verdict == VERDICT_NOISE || verdict == VERDICT_ERROR || verdict == VERDICT_UNSURE;
@@ -37,10 +53,10 @@ static void difference_add(struct table *table, const struct figure *figure,
     legend->error |= verdict == VERDICT_ERROR;
     legend->unsure |= verdict == VERDICT_UNSURE;
     for (enum side side = BEFORE; side < SIDES; side++) {
-        const struct estimate *estimate = &difference->sides[side];
-        bool bound = isfinite(estimate->value) && text_equal(estimate->flaw, UPPER_BOUND_FLAW);
+        const struct figure *figure = &difference->sides[side];
+        bool bound = isfinite(figure->value) && text_equal(figure->flaw, UPPER_BOUND_FLAW);
         legend->bound |= bound;
-        table_addf(table, "%s%s", bound ? "≤" : "", quantity(estimate->value, figure->unit).text);
+        table_addf(table, "%s%s", bound ? "≤" : "", quantity(figure->value, difference->unit).text);
     }
     TABLE_ROW(table, change_text(difference).text, marked ? verdict_name(verdict) : "");
 }
@@ -78,94 +94,72 @@ static void side_print(const struct report *report, enum side side, FILE *out)
     line_print(out, "%s %s", side == BEFORE ? "Before:" : "After: ", buffer_text(&line));
 }
 
-static int totals_print(struct comparison *comparison, struct legend *legend, FILE *out)
+static void totals_print(const struct comparison *comparison, struct legend *legend, FILE *out)
 {
     CLEANUP(table_deinit) struct table table = {.alignment = "l" DIFFERENCE_ALIGNMENT};
-    const struct kind *kind = &kinds[KIND_TOTALS];
-    struct difference differences[FIGURES_MAX];
-    comparison_read(comparison, kind, comparison->matches[KIND_TOTALS].items, differences);
-    TABLE_ROW(&table, kind->heading, "BEFORE", "AFTER", "CHANGE", "");
-    FIGURE_FOREACH(figure, kind) {
-        table_add(&table, figure->heading);
-        difference_add(&table, figure, &differences[figure - kind->figures], legend);
-    }
-    fputc('\n', out);
-    return table_print(&table, out);
-}
-
-/* The rows of one kind, and the figures that get columns. */
-struct section {
-    const struct kind *kind;
-    size_t rows;
-    struct difference differences[TEXT_ROWS_MAX][FIGURES_MAX];
-    bool shown[FIGURES_MAX];
-};
-
-static void section_add_headings(struct section *section, struct table *table,
-                                 struct buffer *alignment)
-{
-    buffer_printf(alignment, "l");
-    table_add(table, section->kind->heading);
-    FIGURE_FOREACH(figure, section->kind) {
-        size_t place = (size_t)(figure - section->kind->figures);
-        for (size_t row = 0; figure->heading && row < section->rows; row++)
-            for (enum side side = BEFORE; side < SIDES; side++)
-                section->shown[place] |=
-                    isfinite(section->differences[row][place].sides[side].value);
-        if (!section->shown[place])
+    struct differences differences;
+    comparison_read(comparison, TABLE_TOTALS, comparison->matches[TABLE_TOTALS].items,
+                    &differences);
+    TABLE_ROW(&table, "", "BEFORE", "AFTER", "CHANGE", "");
+    for (size_t i = 0; i < differences.count; i++) {
+        if (!differences.items[i].heading)
             continue;
-
-        bool is_count = text_equal(figure->key, "count");
-        buffer_printf(alignment, is_count ? "r" : DIFFERENCE_ALIGNMENT);
-        table_add(table, figure->heading);
-        if (!is_count)
-            TABLE_ROW(table, "AFTER", "CHANGE", "");
+        table_add(&table, differences.items[i].heading);
+        difference_add(&table, &differences.items[i], legend);
     }
+    text_print_table(&table, out);
 }
 
-static void section_add_row(const struct section *section, size_t row, struct table *table,
-                            struct legend *legend)
+/* A figure that no row has on either side gets no column. */
+static void matches_print(const struct comparison *comparison, enum table_id id,
+                          struct legend *legend, FILE *out)
 {
-    FIGURE_FOREACH(figure, section->kind) {
-        size_t place = (size_t)(figure - section->kind->figures);
-        if (section->shown[place] && text_equal(figure->key, "count"))
-            count_add(table, &section->differences[row][place]);
-        else if (section->shown[place])
-            difference_add(table, figure, &section->differences[row][place], legend);
+    __auto_type matches = &comparison->matches[id];
+    size_t rows = MIN(matches->count, TEXT_ROWS_MAX);
+    if (rows == 0)
+        return;
+    AUTO_FREE struct differences *all = calloc(rows, sizeof(*all));
+    bool shown[COLUMNS_MAX] = {0};
+    for (size_t row = 0; row < rows; row++) {
+        comparison_read(comparison, id, &matches->items[row], &all[row]);
+        for (size_t i = 0; i < all->count; i++)
+            for (enum side side = BEFORE; side < SIDES; side++)
+                shown[i] |= all->items[i].heading && isfinite(all[row].items[i].sides[side].value);
     }
-}
 
-static int kind_print(struct comparison *comparison, const struct kind *kind, struct legend *legend,
-                      FILE *out)
-{
-    __auto_type matches = &comparison->matches[kind - kinds];
-    struct section section = {.kind = kind, .rows = MIN(matches->count, TEXT_ROWS_MAX)};
-    if (section.rows == 0)
-        return 0;
-    for (size_t row = 0; row < section.rows; row++)
-        comparison_read(comparison, kind, &matches->items[row], section.differences[row]);
-
+    struct figure_table described = report_table(NULL, id);
     CLEANUP(buffer_deinit) struct buffer alignment = {0};
     CLEANUP(table_deinit) struct table table = {0};
-    section_add_headings(&section, &table, &alignment);
-    for (size_t row = 0; row < section.rows; row++) {
-        name_add(&table, matches->items, section.rows, row);
-        section_add_row(&section, row, &table, legend);
+    buffer_printf(&alignment, "l");
+    text_add_heading(&table, described.item, NULL);
+    for (size_t i = 0; i < all->count; i++) {
+        if (!shown[i])
+            continue;
+        bool is_count = text_equal(all->items[i].key, "count");
+        buffer_printf(&alignment, is_count ? "r" : DIFFERENCE_ALIGNMENT);
+        text_add_heading(&table, all->items[i].heading, NULL);
+        if (!is_count)
+            TABLE_ROW(&table, "AFTER", "CHANGE", "");
+    }
+    for (size_t row = 0; row < rows; row++) {
+        name_add(&table, matches->items, rows, row);
+        for (size_t i = 0; i < all->count; i++)
+            if (shown[i] && text_equal(all->items[i].key, "count"))
+                count_add(&table, &all[row].items[i]);
+            else if (shown[i])
+                difference_add(&table, &all[row].items[i], legend);
     }
     table.alignment = buffer_text(&alignment);
-
-    fputc('\n', out);
-    int r = alignment.failed ? -ENOMEM : table_print(&table, out);
-    rest_print(out, matches->count, kind->plural);
-    return r;
+    text_print_table(&table, out);
+    rest_print(out, matches->count, described.key);
 }
 
-static int hosts_print(struct comparison *comparison, struct legend *legend, FILE *out)
+static void hosts_print(const struct comparison *comparison, struct legend *legend, FILE *out)
 {
     CLEANUP(table_deinit) struct table table = {.alignment = "lll"};
-    __auto_type ranges = &comparison->matches[KIND_RANGE];
+    __auto_type ranges = &comparison->matches[TABLE_RANGES];
     if (!comparison->reports[BEFORE].many_hosts && !comparison->reports[AFTER].many_hosts)
-        return 0;
+        return;
 
     for (size_t row = 0; row < MIN(ranges->count, TEXT_ROWS_MAX); row++) {
         if (row == 0) {
@@ -178,10 +172,11 @@ static int hosts_print(struct comparison *comparison, struct legend *legend, FIL
                 &table,
                 text_straggler(comparison_straggler(comparison, &ranges->items[row], side)).text);
     }
-    return table_print(&table, out) ?: kind_print(comparison, &kinds[KIND_HOST], legend, out);
+    table_print(&table, out);
+    matches_print(comparison, TABLE_HOSTS, legend, out);
 }
 
-int comparison_print_text(struct comparison *comparison, FILE *out)
+void comparison_print_text(const struct comparison *comparison, FILE *out)
 {
     const struct report *reports = comparison->reports;
     for (enum side side = BEFORE; side < SIDES; side++)
@@ -193,10 +188,12 @@ int comparison_print_text(struct comparison *comparison, FILE *out)
     rest_print(out, comparison->warnings.all.count, "warnings");
 
     struct legend legend = {0};
-    int r = totals_print(comparison, &legend, out);
-    for (size_t kind = KIND_TOTALS + 1; r == 0 && kind < KINDS; kind++)
-        r = kind == KIND_HOST ? hosts_print(comparison, &legend, out)
-                              : kind_print(comparison, &kinds[kind], &legend, out);
+    totals_print(comparison, &legend, out);
+    for (enum table_id id = TABLE_TOTALS + 1; id < TABLE_COUNT; id++)
+        if (id == TABLE_HOSTS)
+            hosts_print(comparison, &legend, out);
+        else
+            matches_print(comparison, id, &legend, out);
 
     if (legend.noise || legend.error || legend.unsure || legend.bound)
         fputc('\n', out);
@@ -209,5 +206,4 @@ int comparison_print_text(struct comparison *comparison, FILE *out)
                    "unsure: the sensors cannot resolve it, or data is missing; --json says which.");
     if (legend.bound)
         line_print(out, "≤: " UPPER_BOUND_FLAW ".");
-    return r;
 }

@@ -166,9 +166,11 @@ static json_t *gap_json(const struct update *update)
 
 static json_t *dropped_json(const struct update *update)
 {
+    struct report_drops drops = process_drops(update->process);
+    struct figure_table table = drop_table(&drops);
     return json_pack("{ss so sI so}", "type", "dropped", "pid", pid_json(update->process->pid),
                      "dropped_events", (json_int_t)update->process->dropped, "drops",
-                     drops_json(process_drops(update->process)));
+                     table_json(&table));
 }
 
 int update_print_json(void *context, const struct update *update)

@@ -1,8 +1,9 @@
 #include <inttypes.h>
+#include <math.h>
 
+#include "ctl/figures/drops.h"
 #include "ctl/render/follow/updates.h"
 #include "ctl/render/quantity.h"
-#include "ctl/render/report/drops.h"
 #include "ctl/render/table.h"
 
 /* The metrics of a GPU's line. */

@@ -10,7 +10,6 @@ EMBED_TEXT(html_page);
 
 struct html_page {
     struct report report;
-    struct roofline roofline;
     struct drawing drawing;
     struct trace trace;
 };
@@ -18,7 +17,6 @@ struct html_page {
 static void page_deinit(struct html_page *page)
 {
     report_deinit(&page->report);
-    roofline_deinit(&page->roofline);
     drawing_deinit(&page->drawing);
     trace_deinit(&page->trace);
 }
@@ -28,8 +26,7 @@ static int page_add_run(void *context, struct run *run)
 {
     struct html_page *page = context;
     page->drawing.run = page->report.runs.count;
-    int r = trace_add(&page->trace, run) ?: roofline_add(&page->roofline, run);
-    return r ?: report_add(&page->report, run);
+    return trace_add(&page->trace, run) ?: report_add(&page->report, run);
 }
 
 /* Only '<' can end a script element, and JSON has it only in strings, where it may be escaped. */
@@ -50,8 +47,7 @@ static int page_print_data(const struct html_page *page, FILE *out)
         return -ENOMEM;
 
     fputc('{', script);
-    int r = json_print_part(script, page_figures(&page->report, &page->roofline),
-                            JSON_EMBED | JSON_COMPACT);
+    int r = json_print_part(script, page_figures(&page->report), JSON_EMBED | JSON_COMPACT);
     fputs(",\n\"drawing\":", script);
     r = r ?: drawing_print(&page->drawing, script);
     fputc('}', script);
@@ -61,11 +57,12 @@ static int page_print_data(const struct html_page *page, FILE *out)
 
 static int html_write(const opened_reels *reels, struct cut cut, const struct output_file *output)
 {
-    CLEANUP(page_deinit) struct html_page page = {0};
+    CLEANUP(page_deinit) struct html_page page = {.report.wants_roofline = true};
     page.trace = (struct trace){.writer = &drawing_writer, .context = &page.drawing};
-    int r = runs_visit(reels, cut, NULL, page_add_run, &page) ?: report_finish(&page.report);
+    int r = runs_visit(reels, cut, NULL, page_add_run, &page);
     if (r < 0)
         return r;
+    report_finish(&page.report);
     report_note_warnings(&page.report);
     drawing_finish(&page.drawing);
 

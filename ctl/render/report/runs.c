@@ -163,7 +163,10 @@ static int report_visit(void *report, struct run *run)
 
 int report_from_reels(struct report *report, const opened_reels *reels, struct cut cut)
 {
-    return runs_visit(reels, cut, NULL, report_visit, report) ?: report_finish(report);
+    int r = runs_visit(reels, cut, NULL, report_visit, report);
+    if (r == 0)
+        report_finish(report);
+    return r;
 }
 
 void run_note_warnings(const struct run *run)

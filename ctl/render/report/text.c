@@ -1,231 +1,445 @@
 #include "ctl/render/report/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <limits.h>
 
-#include "ctl/render/report/text_parts.h"
+#include "ctl/render/abridge.h"
+#include "ctl/render/report/headline.h"
 #include "proto/base/text.h"
 
-#define SUMMARY_RANGES_MAX 12
+#define SUMMARY_ROWS_MAX 12
+#define RUNS_SHOWN_MAX 8
+#define RANGE_NAME_BYTES_MAX 48
+#define KERNEL_NAME_BYTES_MAX 72
 
-static int gpus_print(const struct report *report, FILE *out)
+struct quantity text_straggler(struct straggler slowest)
 {
-    CLEANUP(table_deinit) struct table table = {.alignment = "llrlrrrrr"};
-    TABLE_ROW(&table, "GPU", "NAME", "ENERGY", "FROM", "POWER", "BUSY", "IDLE", "MAX MEMORY",
-              "MAX TEMP");
-    for (size_t i = 0; i < MIN(report->gpus.count, TEXT_ROWS_MAX); i++) {
-        const struct report_gpu *gpu = &report->gpus.items[i];
-        TABLE_ROW(
-            &table, text_gpu(report, gpu).text, gpu->name, text_energy(&gpu->energy.account).text,
-            energy_method_name(&gpu->energy),
-            quantity(account_watts(&gpu->energy.account), "W").text,
-            quantity(tally_mean(report_tally(report, &gpu->metrics, "busy")), "1").text,
-            text_idle(&gpu->idle, report_tally(report, &gpu->metrics, "busy")).text,
-            quantity(tally_max(report_tally(report, &gpu->metrics, "memory.used")), "B").text,
-            quantity(tally_max(report_tally(report, &gpu->metrics, "temperature")), "°C").text);
-    }
-    int r = text_print_table(&table, out);
-    text_print_rest(out, report->gpus.count, TEXT_ROWS_MAX, "GPUs");
-    for (size_t i = 0; i < MIN(report->gpus.count, TEXT_ROWS_MAX); i++)
-        if (report->gpus.items[i].energy.fault)
-            line_print(out, "%s: %s.", text_gpu(report, &report->gpus.items[i]).text,
-                       report->gpus.items[i].energy.fault);
-    return r;
+    struct quantity text = {"-"};
+    double lag = straggler_lag(&slowest);
+    if (slowest.host && isfinite(lag))
+        snprintf(text.text, sizeof(text.text), "%.*s +%.1f%%",
+                 (int)text_cut(slowest.host, strlen(slowest.host), HOST_NAME_MAX), slowest.host,
+                 100 * lag);
+    return text;
 }
 
-/* One metric over all GPUs. */
-struct pooled {
-    struct tally tally;
-    size_t lacking;
-    const char *reason;
-};
-
-static int metrics_print(const struct report *report, FILE *out)
+void text_add_heading(struct table *table, const char *heading, const char *name)
 {
-    AUTO_FREE struct pooled *all = calloc(report->metrics.count + 1, sizeof(*all));
-    if (!all)
-        return -ENOMEM;
-    ARRAY_FOREACH(gpu, &report->gpus) {
-        ARRAY_FOREACH(metric, &gpu->metrics) {
-            struct pooled *pooled = &all[metric->metric];
-            tally_merge(&pooled->tally, &metric->tally);
-            if (report_metric_absence(metric) && pooled->lacking++ == 0)
-                pooled->reason = report_metric_absence(metric);
-        }
-    }
-
-    CLEANUP(table_deinit)
-    struct table table = {.alignment = "lrrrr"}, absent = {.alignment = "lll"};
-    TABLE_ROW(&table, report->gpus.count > 1 ? "METRIC, A GPU" : "METRIC", "MEAN", "MIN", "MAX",
-              "RATE");
-    for (size_t i = 0; i < report->metrics.count; i++) {
-        const struct metric_name *metric = &report->metrics.items[i];
-        const struct tally *tally = &all[i].tally;
-        /* The headline has the energy, and any throttling. */
-        if (!tally_is_empty(tally) && !catalogue_is_total(metric->name) &&
-            !throttle_reason(metric->name))
-            TABLE_ROW(&table, metric->name, quantity(tally_mean(tally), metric->unit).text,
-                      quantity(tally_min(tally), metric->unit).text,
-                      quantity(tally_max(tally), metric->unit).text,
-                      quantity(tally_rate_hz(tally), "Hz").text);
-        if (all[i].lacking == 0)
-            continue;
-        if (absent.cells.size == 0)
-            TABLE_ROW(&absent, "ABSENT", "GPUS", "REASON");
-        table_add(&absent, metric->name);
-        table_addf(&absent, "%zu of %zu", all[i].lacking, report->gpus.count);
-        table_add(&absent, all[i].reason);
-    }
-    int r = text_print_table(&table, out);
-    return r == 0 && absent.cells.size > 0 ? text_print_table(&absent, out) : r;
+    size_t start = table->cells.size;
+    table_addf(table, "%s%s%s", heading, name ? " " : "", name ?: "");
+    for (size_t i = start; i < start + strlen(heading); i++)
+        table->cells.data[i] = (uint8_t)toupper(table->cells.data[i]);
 }
 
-static int processes_print(const struct report *report, FILE *out)
+void text_print_table(const struct table *table, FILE *out)
 {
-    CLEANUP(table_deinit) struct table table = {.alignment = "lrlrr"};
-    TABLE_ROW(&table, "PROCESS", "PID", "GPU", "BUSY", "MAX MEMORY");
-    size_t count = 0;
-    ARRAY_FOREACH(gpu, &report->gpus) {
-        ARRAY_FOREACH(process, &gpu->processes) {
-            if (count++ >= TEXT_ROWS_MAX)
-                continue;
-            table_add(&table, process->name);
-            table_addf(&table, "%" PRId64, process->pid);
-            TABLE_ROW(
-                &table, text_gpu(report, gpu).text,
-                quantity(tally_mean(report_tally(report, &process->metrics, "process.busy")), "1")
-                    .text,
-                quantity(tally_max(report_tally(report, &process->metrics, "process.memory")), "B")
-                    .text);
-        }
-    }
-    int r = count > 0 ? text_print_table(&table, out) : 0;
-    text_print_rest(out, count, TEXT_ROWS_MAX, "processes");
-    return r;
+    fputc('\n', out);
+    table_print(table, out);
 }
 
-static void count_add_row(const struct report *report, size_t index, struct table *table)
+/* Ends a list of which only `shown` rows were printed. */
+static void rest_print(FILE *out, size_t count, size_t shown, const char *what)
 {
-    const struct report_number *count = &report->counts.items[index];
-    TABLE_ROW(table, count->name, quantity(count->tally.sum, "").text,
-              quantity(count->tally.sum / count->recorded_s, "").text,
-              quantity(account_joules(&count->energy) / count->tally.sum, "J").text);
+    if (count > shown)
+        line_print(out, "… and %zu more %s, which report --json lists", count - shown, what);
 }
 
-static void value_add_row(const struct report *report, size_t index, struct table *table)
+static void count_word(struct table *table, const struct figure_row *row,
+                       const struct figure *count)
 {
-    const struct report_number *value = &report->values.items[index];
-    table_add(table, value->name);
-    table_addf(table, "%" PRId64, value->tally.count);
-    TABLE_ROW(
-        table, quantity(tally_mean(&value->tally), "").text,
-        quantity(tally_min(&value->tally), "").text, quantity(tally_max(&value->tally), "").text,
-        isfinite(value->last) ? quantity(value->last, "").text : not_finite_word(value->last));
+    const struct report_range *range = row->item;
+    table_addf(table, "%" PRId64 "%s", count->integer, range->unfinished ? "*" : "");
 }
 
-static void note_add_time(const struct report *report, const struct report_note *note,
-                          struct table *table)
+static void gpu_energy_word(struct table *table, const struct figure_row *row,
+                            const struct figure *joules)
 {
+    (void)row;
+    if (joules->value > 0 && (joules->bound == BOUND_NONE || joules->bound == BOUND_AT_LEAST))
+        table_addf(table, "%s ±%s", text_figure(*joules, "J").text,
+                   quantity(joules->error / joules->value, "1").text);
+    else
+        table_add(table, text_figure(*joules, "J").text);
+}
+
+static void divisor_word(struct table *table, const struct figure_row *row,
+                         const struct figure *units)
+{
+    static const char *const places[] = {[PER_INSIDE] = "inside it",
+                                         [PER_AROUND] = "in the ranges around it",
+                                         [PER_RUN] = "in the whole run",
+                                         [PER_MIXED] = "by a rule that differs between runs"};
+    const struct report *report = row->table->report;
+    const struct divisor *divisor = &((const struct report_range *)row->item)->divisor;
+    const char *around = divisor->around < 0 ? NULL : report->ranges.items[divisor->around].name;
+    if (isnan(divisor->total) && divisor->basis == PER_INSIDE)
+        table_add(table, "unknown: cut by --from or --to");
+    else if (isnan(units->value))
+        table_add(table, NULL);
+    else if (around)
+        table_addf(table, "%s in %.*s", quantity(units->value, "").text,
+                   (int)text_cut(around, strlen(around), RANGE_NAME_BYTES_MAX), around);
+    else
+        table_addf(table, "%s %s", quantity(units->value, "").text, places[divisor->basis]);
+}
+
+static void straggler_word(struct table *table, const struct figure_row *row,
+                           const struct figure *lag)
+{
+    (void)lag;
+    table_add(table, text_straggler(((const struct report_range *)row->item)->slowest).text);
+}
+
+static void ranges_word(struct table *table, const struct figure_row *row,
+                        const struct figure *count)
+{
+    (void)row;
+    table_addf(table, "%" PRId64 " range%s", count->integer, plural((size_t)count->integer));
+}
+
+static void results_word(struct table *table, const struct figure_row *row,
+                         const struct figure *all)
+{
+    (void)all;
+    const struct report_activity *call = row->item;
+    CLEANUP(buffer_deinit) struct buffer results = {0};
+    int64_t failures = call->durations.count;
+    ARRAY_FOREACH(result, &call->results)
+        if (result->code == 0)
+            failures -= result->count;
+        else
+            buffer_printf(&results, "%s%" PRId64 " × %" PRId64, results.size ? ", " : "",
+                          result->count, result->code);
+    table_add(table, failures > 0 ? buffer_text(&results) : NULL);
+}
+
+static void last_word(struct table *table, const struct figure_row *row, const struct figure *last)
+{
+    (void)row;
+    table_add(table, isfinite(last->value) ? quantity(last->value, "").text
+                                           : not_finite_word(last->value));
+}
+
+static void moment_word(struct table *table, const struct figure_row *row,
+                        const struct figure *time)
+{
+    const struct report *report = row->table->report;
+    const struct report_note *note = row->item;
     bool several = report->runs.count > 1;
     table_addf(table, "%s%s%s", several ? report->runs.items[note->run].label : "",
-               several ? " " : "",
-               quantity(report->runs.items[note->run].lead_s + note->start_s, "s").text);
+               several ? " " : "", quantity(time->value, "s").text);
 }
 
-static void mark_add_row(const struct report *report, size_t index, struct table *table)
+static void event_word(struct table *table, const struct figure_row *row, const struct figure *text)
 {
-    note_add_time(report, &report->marks.items[index], table);
-    table_add(table, report->marks.items[index].text);
+    const struct report_note *event = row->item;
+    table_addf(table, "%s %" PRId64 ": %s", event->name, event->code, text->text);
 }
 
-static void event_add_row(const struct report *report, size_t index, struct table *table)
+/* The columns whose cells say more than their figure and its unit. */
+static const struct wording {
+    const char *table, *key; /* the table is NULL for any */
+    char alignment;
+    void (*word)(struct table *table, const struct figure_row *row, const struct figure *figure);
+} wordings[] = {
+    {"ranges", "count", 'r', count_word},       {"ranges", "gpu_energy_j", 'r', gpu_energy_word},
+    {"ranges", "per_total", 'l', divisor_word}, {"ranges", "slowest_host_lag", 'r', straggler_word},
+    {"hosts", "slowest_in", 'r', ranges_word},  {"calls", "results", 'l', results_word},
+    {"values", "last", 'r', last_word},         {"events", "text", 'l', event_word},
+    {NULL, "job_time_s", 'r', moment_word},
+};
+
+static const struct wording *wording_find(const struct figure_table *figures, const char *key)
 {
-    const struct report_note *event = &report->events.items[index];
-    note_add_time(report, event, table);
-    table_add(table, event->gpu_label);
-    table_addf(table, "%s %" PRId64 ": %s", event->name, event->code, event->text);
+    for (const struct wording *each = wordings; each < wordings + COUNT_OF(wordings); each++)
+        if (text_equal(each->key, key) && (!each->table || text_equal(each->table, figures->key)))
+            return each;
+    return NULL;
 }
 
-static void gap_add_row(const struct report *report, size_t index, struct table *table)
+/* Some rows of one of the report's tables, on their way into text. */
+struct text_list {
+    struct figure_table figures;
+    struct table table;
+    char alignment[COLUMNS_MAX + 1];
+};
+
+static void list_begin(struct text_list *list, struct figure_table figures)
 {
-    const struct report_note *gap = &report->gaps.items[index];
-    note_add_time(report, gap, table);
-    table_add(table, quantity(gap->end_s - gap->start_s, "s").text);
-    table_add(table, gap->gpu_label);
-    TABLE_ROW(table, gap->name ?: "all", gap->text);
+    *list = (struct text_list){.figures = figures, .table.alignment = list->alignment};
+    struct figure_row row;
+    table_read(&figures, NO_ROW, IN_TEXT, &row);
+    for (size_t i = 0; i < row.count; i++) {
+        const struct figure_column *column = &row.columns[i];
+        const struct wording *wording = wording_find(&figures, column->key);
+        list->alignment[i] = column->figure.type == FIGURE_TEXT ? 'l' : 'r';
+        if (wording)
+            list->alignment[i] = wording->alignment;
+        text_add_heading(&list->table, column->heading,
+                         text_equal(column->heading, "Per") ? figures.report->per : NULL);
+    }
 }
 
-static int lists_print(const struct report *report, FILE *out)
+/* `first` is 1 if the caller has added the name. */
+static void list_add(struct text_list *list, size_t index, size_t first)
 {
-    const struct {
-        const char *what, *alignment, *headings[6];
-        size_t count;
-        void (*add_row)(const struct report *report, size_t index, struct table *table);
-        const struct report_number *numbers;
-    } lists[] = {
-        {"counts",
-         "lrrr",
-         {"COUNT", "TOTAL", "A SECOND", "ENERGY EACH"},
-         report->counts.count,
-         count_add_row,
-         report->counts.items},
-        {"values",
-         "lrrrrr",
-         {"VALUE", "COUNT", "MEAN", "MIN", "MAX", "LAST"},
-         report->values.count,
-         value_add_row,
-         report->values.items},
-        {"marks", "rl", {"AT", "MARK"}, report->marks.count, mark_add_row, NULL},
-        {"events", "rll", {"AT", "GPU", "DRIVER EVENT"}, report->events.count, event_add_row, NULL},
-        {"gaps",
-         "rrlll",
-         {"AT", "GAP", "GPU", "METRIC", "REASON"},
-         report->gaps.count,
-         gap_add_row,
-         NULL},
-    };
+    struct figure_row row;
+    table_read(&list->figures, index, IN_TEXT, &row);
+    for (size_t i = first; i < row.count; i++) {
+        const struct figure *figure = &row.columns[i].figure;
+        const struct wording *wording = wording_find(&list->figures, row.columns[i].key);
+        if (wording && (figure->type == FIGURE_TEXT || !figure->text))
+            wording->word(&list->table, &row, figure);
+        else if (figure->type == FIGURE_TEXT || figure->text)
+            table_add(&list->table, figure->text);
+        else if (figure->type == FIGURE_INTEGER)
+            table_addf(&list->table, "%" PRId64, figure->integer);
+        else
+            table_add(&list->table, text_figure(*figure, row.columns[i].unit).text);
+    }
+}
 
-    int r = 0;
-    for (size_t i = 0; r == 0 && i < COUNT_OF(lists); i++) {
-        CLEANUP(table_deinit) struct table table = {.alignment = lists[i].alignment};
-        table_add_many(&table, lists[i].headings, strlen(table.alignment));
-        size_t rows = 0;
-        for (int samples = 0; samples <= 1; samples++) {
-            for (size_t index = 0; index < lists[i].count && rows < TEXT_ROWS_MAX; index++) {
-                if ((lists[i].numbers && lists[i].numbers[index].flood_sample) != samples)
-                    continue;
-                lists[i].add_row(report, index, &table);
+/* Prints the list, unless it has no rows, and frees it. */
+static void list_end(struct text_list *list, size_t rows_max, FILE *out)
+{
+    if (list->figures.count > 0)
+        text_print_table(&list->table, out);
+    rest_print(out, list->figures.count, rows_max, list->figures.key);
+    table_deinit(&list->table);
+}
+
+static void headline_print(const struct report *report, FILE *out)
+{
+    for (size_t i = 0; i < MIN(report->runs.count, RUNS_SHOWN_MAX); i++) {
+        CLEANUP(buffer_deinit) struct buffer line = {0};
+        text_describe_run(&report->runs.items[i], &line);
+        line_print(out, "%s", buffer_text(&line));
+    }
+    rest_print(out, report->runs.count, RUNS_SHOWN_MAX, "runs");
+    if (report->simulated)
+        line_print(out, "The GPUs are simulated: these figures come from no hardware.");
+    ARRAY_FOREACH(warning, &report->warnings)
+        line_print(out, "Warning: %s", *warning);
+
+    CLEANUP(table_deinit) struct table table = {.alignment = "ll"};
+    for (size_t i = 0; headlines[i].title && (i == 0 || report->recorded_s > 0); i++) {
+        CLEANUP(buffer_deinit) struct buffer line = {0};
+        headlines[i].describe(report, &line);
+        if (line.size > 0)
+            TABLE_ROW(&table, headlines[i].title, buffer_text(&line));
+    }
+    text_print_table(&table, out);
+}
+
+/* The costliest ranges, and the list that they go into as a tree. */
+struct range_tree {
+    const struct report_range *all;               /* of the report */
+    ARRAY_OF(const struct report_range *) ranges; /* NULL once listed */
+    const char *names[TEXT_ROWS_MAX];             /* theirs */
+    struct text_list list;
+};
+
+static int range_compare_cost(const void *left, const void *right)
+{
+    const struct report_range *a = *(const struct report_range *const *)left;
+    const struct report_range *b = *(const struct report_range *const *)right;
+    return ORDER(a->flood_sample, b->flood_sample) ?: ORDER(b->energy.joules, a->energy.joules) ?: ORDER(b->wall_s, a->wall_s) ?: ORDER(a, b);
+}
+
+static void tree_add_branch(struct range_tree *tree, const struct report_range **slot, int depth)
+{
+    ptrdiff_t place = TAKE(*slot) - tree->all;
+    table_add_name(&tree->list.table, 2 * depth, tree->names, tree->ranges.count,
+                   (size_t)(slot - tree->ranges.items), RANGE_NAME_BYTES_MAX);
+    list_add(&tree->list, (size_t)place, 1);
+    ARRAY_FOREACH(child, &tree->ranges)
+        if (*child && (*child)->parent == place)
+            tree_add_branch(tree, child, depth + 1);
+}
+
+static bool tree_holds(const struct range_tree *tree, int place)
+{
+    ARRAY_FOREACH(range, &tree->ranges)
+        if (*range && *range - tree->all == place)
+            return true;
+    return false;
+}
+
+static void ranges_print(const struct report *report, size_t rows_max, FILE *out)
+{
+    struct range_tree tree = {.all = report->ranges.items};
+    ARRAY_FOREACH(range, &report->ranges)
+        ARRAY_PUSH(&tree.ranges, range);
+    ARRAY_SORT(&tree.ranges, range_compare_cost);
+    tree.ranges.count = MIN(tree.ranges.count, rows_max);
+
+    bool unfinished = false, queued = false, too_short = false;
+    for (size_t i = 0; i < tree.ranges.count; i++) {
+        const struct energy_account *energy = &tree.ranges.items[i]->energy;
+        tree.names[i] = tree.ranges.items[i]->name;
+        unfinished |= tree.ranges.items[i]->unfinished > 0;
+        queued |= account_is_widened_by(energy, energy->queued);
+        too_short |= energy->covered_s > 0 && !account_is_resolved(energy) && !account_note(energy);
+    }
+
+    list_begin(&tree.list, report_table(report, TABLE_RANGES));
+    ARRAY_FOREACH(range, &tree.ranges)
+        if (*range && !tree_holds(&tree, (*range)->parent))
+            tree_add_branch(&tree, range, 0);
+    /* The ranges that are left are each other's parents. */
+    ARRAY_FOREACH(range, &tree.ranges)
+        if (*range)
+            tree_add_branch(&tree, range, 0);
+    list_end(&tree.list, rows_max, out);
+    ARRAY_FREE(&tree.ranges);
+
+    if (unfinished)
+        line_print(out,
+                   "* Some had not ended, and count up to the end of their process or the run.");
+    if (queued)
+        line_print(out, "Some errors are wide because " QUEUED_NOTE ".");
+    if (too_short)
+        line_print(out,
+                   "Too short: the power sensor cannot tell this range from what surrounds it.");
+}
+
+static void activities_print(struct figure_table figures, size_t rows_max, FILE *out)
+{
+    const struct report_activity *activities = figures.items;
+    const char *names[TEXT_ROWS_MAX];
+    size_t rows = MIN(figures.count, rows_max);
+    for (size_t i = 0; i < rows; i++)
+        names[i] = activities[i].name;
+
+    struct text_list list;
+    list_begin(&list, figures);
+    for (size_t i = 0; i < rows; i++) {
+        table_add_name(&list.table, 0, names, rows, i, KERNEL_NAME_BYTES_MAX);
+        list_add(&list, i, 1);
+    }
+    list_end(&list, rows_max, out);
+}
+
+/* If the list is cut, those that hold the job up must be in it. */
+static int host_compare(const void *left, const void *right)
+{
+    const struct report_host *a = *(const struct report_host *const *)left;
+    const struct report_host *b = *(const struct report_host *const *)right;
+    return ORDER(b->slowest_in, a->slowest_in) ?: strverscmp(a->name, b->name);
+}
+
+static void hosts_print(const struct report *report, FILE *out)
+{
+    CLEANUP(array_cleanup) ARRAY_OF(const struct report_host *) hosts = {0};
+    ARRAY_FOREACH(host, &report->hosts)
+        ARRAY_PUSH(&hosts, host);
+    ARRAY_SORT(&hosts, host_compare);
+
+    struct text_list list;
+    list_begin(&list, report_table(report, TABLE_HOSTS));
+    for (size_t i = 0; i < MIN(hosts.count, TEXT_ROWS_MAX); i++)
+        list_add(&list, (size_t)(hosts.items[i] - report->hosts.items), 0);
+    list_end(&list, TEXT_ROWS_MAX, out);
+}
+
+/* Prints the first rows. Samples of a flood of names come last. */
+static void rows_print(struct figure_table figures, size_t rows_max, FILE *out)
+{
+    struct text_list list;
+    size_t rows = 0;
+    list_begin(&list, figures);
+    for (int samples = 0; samples <= 1; samples++) {
+        for (size_t i = 0; i < figures.count && rows < rows_max; i++) {
+            struct figure_row row;
+            table_read(&figures, i, 0, &row);
+            if (row.flood_sample == samples) {
+                list_add(&list, i, 0);
                 rows++;
             }
         }
-        r = lists[i].count > 0 ? text_print_table(&table, out) : 0;
-        text_print_rest(out, lists[i].count, TEXT_ROWS_MAX, lists[i].what);
-        if (lists[i].add_row == count_add_row && rows > 0 && report->ranges.count > 0)
-            line_print(out, "Energy each divides all of the energy by each count; --per gives a "
-                            "range's own.");
     }
-    return r;
+    list_end(&list, rows_max, out);
 }
 
-static int opening_print(const struct report *report, size_t rows_max, FILE *out)
+static void gpus_print(const struct report *report, FILE *out)
 {
-    int r = text_print_headline(report, out);
-    r = r ?: text_print_ranges(report, rows_max, out);
-    return r ?: text_print_work(report, rows_max, out);
+    struct figure_table gpus = report_table(report, TABLE_GPUS);
+    gpus.key = "GPUs";
+    rows_print(gpus, TEXT_ROWS_MAX, out);
+    for (size_t i = 0; i < MIN(report->gpus.count, TEXT_ROWS_MAX); i++)
+        if (report->gpus.items[i].energy.fault)
+            line_print(out, "%s: %s.", report->gpus.items[i].label,
+                       report->gpus.items[i].energy.fault);
+}
+
+static void absences_print(const struct report *report, FILE *out)
+{
+    CLEANUP(table_deinit) struct table table = {.alignment = "lll"};
+    ARRAY_FOREACH(metric, &report->metrics) {
+        if (metric->lacking == 0)
+            continue;
+        if (table.cells.size == 0)
+            TABLE_ROW(&table, "ABSENT", "GPUS", "REASON");
+        table_add(&table, metric->name);
+        table_addf(&table, "%zu of %zu", metric->lacking, report->gpus.count);
+        table_add(&table, metric->reason);
+    }
+    if (table.cells.size > 0)
+        text_print_table(&table, out);
+}
+
+/* Lists all GPUs' processes together. */
+static void processes_print(const struct report *report, FILE *out)
+{
+    struct text_list list;
+    size_t count = 0;
+    list_begin(&list, gpu_process_table(report, report->gpus.items));
+    ARRAY_FOREACH(gpu, &report->gpus) {
+        list.figures = gpu_process_table(report, gpu);
+        for (size_t i = 0; i < gpu->processes.count; i++)
+            if (count++ < TEXT_ROWS_MAX)
+                list_add(&list, i, 0);
+    }
+    list.figures.count = count;
+    list_end(&list, TEXT_ROWS_MAX, out);
+}
+
+static void opening_print(const struct report *report, size_t rows_max, FILE *out)
+{
+    headline_print(report, out);
+    ranges_print(report, rows_max, out);
+    activities_print(report_table(report, TABLE_KERNELS), rows_max, out);
+    activities_print(report_table(report, TABLE_COPIES), rows_max, out);
+    ARRAY_FOREACH(device, &report->devices)
+        if (!device->sampled)
+            line_print(out, "This run does not sample %s, so the work on it has no energy.",
+                       device->name ?: device->id);
+    activities_print(report_table(report, TABLE_CALLS), rows_max, out);
 }
 
 int report_print_summary(const struct report *report, FILE *out)
 {
-    return opening_print(report, SUMMARY_RANGES_MAX, out);
+    opening_print(report, SUMMARY_ROWS_MAX, out);
+    return 0;
 }
 
 int report_print_text(const struct report *report, FILE *out)
 {
-    int r = opening_print(report, TEXT_ROWS_MAX, out);
+    opening_print(report, TEXT_ROWS_MAX, out);
     if (report->gpus.count > 0 && report->recorded_s > 0) {
-        r = r ?: text_print_hosts(report, out);
-        r = r ?: gpus_print(report, out);
-        r = r ?: metrics_print(report, out);
-        r = r ?: processes_print(report, out);
+        if (report->many_hosts)
+            hosts_print(report, out);
+        gpus_print(report, out);
+        rows_print(report_table(report, TABLE_METRICS), SIZE_MAX, out);
+        absences_print(report, out);
+        processes_print(report, out);
     }
-    return r ?: lists_print(report, out);
+    rows_print(report_table(report, TABLE_COUNTS), TEXT_ROWS_MAX, out);
+    if (report->counts.count > 0 && report->ranges.count > 0)
+        line_print(out, "Energy each divides all of the energy by each count; --per gives a "
+                        "range's own.");
+    for (enum table_id id = TABLE_VALUES; id <= TABLE_GAPS; id++)
+        rows_print(report_table(report, id), TEXT_ROWS_MAX, out);
+    return 0;
 }

@@ -1,12 +1,26 @@
-/* A report for people. */
+/* A report for people. A failed write shows in ferror(out). */
 #pragma once
 
 #include <stdio.h>
 
 #include "ctl/figures/report.h"
+#include "ctl/render/quantity.h"
+#include "ctl/render/table.h"
 
-/* These give 0 or -ENOMEM. A failed write shows in ferror(out). */
+/* A list is cut to this many rows; --json has them all. */
+#define TEXT_ROWS_MAX 40
+
+/* Both give 0. */
 int report_print_text(const struct report *report, FILE *out);
 
 /* Only its opening: the totals, what needs attention, and the costliest ranges. */
 int report_print_summary(const struct report *report, FILE *out);
+
+/* Such as "node7 +12.0%". */
+struct quantity text_straggler(struct straggler slowest);
+
+/* Adds a heading in capitals, and then `name` as it is, unless that is NULL. */
+void text_add_heading(struct table *table, const char *heading, const char *name);
+
+/* Prints an empty line first. */
+void text_print_table(const struct table *table, FILE *out);

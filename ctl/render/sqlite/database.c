@@ -12,10 +12,9 @@
 
 EMBED_TEXT(sqlite_schema);
 
-struct statements {
+struct insertion {
     const char *table;
-    sqlite3_stmt *select; /* never run; it names the columns */
-    sqlite3_stmt *insert;
+    sqlite3_stmt *statement;
 };
 
 static int database_load(struct database *database)
@@ -52,8 +51,6 @@ static int database_create(struct database *database)
     /* A name that begins with "file:" would be read as a URI. */
     CLEANUP(buffer_deinit) struct buffer path = {0};
     buffer_printf(&path, "%s%s/gpureel-XXXXXX", *folder == '/' ? "" : "./", folder);
-    if (path.failed)
-        return -ENOMEM;
     if ((database->fd = mkostemp((char *)path.data, O_CLOEXEC)) < 0)
         return fail(-errno, "cannot make a scratch file in %s: %m; TMPDIR chooses another folder",
                     folder);
@@ -71,38 +68,35 @@ int database_open(struct database *database)
     return database->error = database_load(database) ?: database_create(database);
 }
 
-static int database_prepare(struct database *database, const struct buffer *sql,
-                            sqlite3_stmt **statement)
+int database_run(struct database *database, const char *sql)
 {
-    if (sql->failed)
-        return database->error = -ENOMEM;
-    return database_check(database, database->api.prepare_v2(database->handle, buffer_text(sql), -1,
-                                                             statement, NULL));
+    return database->error
+               ?: database_check(database,
+                                 database->api.exec(database->handle, sql, NULL, NULL, NULL));
 }
 
-/* NULL after any failure. */
-static const struct statements *database_table(struct database *database, const char *table)
+/* The statement that adds a row to the table; NULL after any failure. */
+static sqlite3_stmt *database_insertion(struct database *database, const char *table,
+                                        size_t columns)
 {
     if (database->error < 0)
         return NULL;
     for (size_t i = database->tables.count; i-- > 0;)
         if (text_equal(database->tables.items[i].table, table))
-            return &database->tables.items[i];
-    if ((database->error = ARRAY_PUSH(&database->tables, (struct statements){.table = table})) < 0)
-        return NULL;
-
-    struct statements *added = &database->tables.items[database->tables.count - 1];
-    CLEANUP(buffer_deinit) struct buffer select = {0}, insert = {0};
-    buffer_printf(&select, "SELECT * FROM %s", table);
-    if (database_prepare(database, &select, &added->select) < 0)
-        return NULL;
+            return database->tables.items[i].statement;
 
     /* Only a made-up reel has samples too close together for their seconds to differ. */
-    buffer_printf(&insert, "INSERT OR IGNORE INTO %s VALUES (?", table);
-    for (int i = 1; i < database->api.column_count(added->select); i++)
-        buffer_printf(&insert, ",?");
-    buffer_printf(&insert, ")");
-    return database_prepare(database, &insert, &added->insert) < 0 ? NULL : added;
+    CLEANUP(buffer_deinit) struct buffer sql = {0};
+    buffer_printf(&sql, "INSERT OR IGNORE INTO %s VALUES (?", table);
+    for (size_t i = 1; i < columns; i++)
+        buffer_printf(&sql, ",?");
+    buffer_printf(&sql, ")");
+
+    struct insertion added = {.table = table};
+    database_check(database, database->api.prepare_v2(database->handle, buffer_text(&sql), -1,
+                                                      &added.statement, NULL));
+    ARRAY_PUSH(&database->tables, added);
+    return added.statement;
 }
 
 static int database_bind(struct database *database, sqlite3_stmt *insert, int column,
@@ -131,12 +125,12 @@ static int database_insert(struct database *database, sqlite3_stmt *insert)
 int database_add(struct database *database, const char *table, const struct datum *data,
                  size_t count)
 {
-    const struct statements *statements = database_table(database, table);
-    if (!statements)
+    sqlite3_stmt *insert = database_insertion(database, table, count);
+    if (!insert)
         return database->error;
     for (size_t i = 0; i < count; i++)
-        database_check(database, database_bind(database, statements->insert, (int)i, data[i]));
-    return database_insert(database, statements->insert);
+        database_check(database, database_bind(database, insert, (int)i, data[i]));
+    return database_insert(database, insert);
 }
 
 static struct datum datum_from_json(const json_t *value)
@@ -150,30 +144,27 @@ static struct datum datum_from_json(const json_t *value)
     return DATUM_TEXT(json_string_value(value));
 }
 
-int database_add_object(struct database *database, const char *table, const json_t *object)
+int database_add_object(struct database *database, const char *table, json_t *object)
 {
-    database->error = database->error ?: object ? 0 : -ENOMEM;
-    const struct statements *statements = database_table(database, table);
-    if (!statements)
+    sqlite3_stmt *insert = database_insertion(database, table, json_object_size(object));
+    if (!insert)
         return database->error;
 
-    for (int i = 0; i < database->api.column_count(statements->select); i++) {
-        const char *column = database->api.column_name(statements->select, i);
-        const json_t *value = json_object_get(object, column);
+    const char *key;
+    json_t *value;
+    int column = 0;
+    json_object_foreach(object, key, value) {
         bool nested = json_is_object(value) || json_is_array(value);
         AUTO_FREE char *text = nested ? json_dumps(value, JSON_COMPACT) : NULL;
-        if (!column || (nested && !text))
-            return database->error = -ENOMEM;
-        database_check(database, database_bind(database, statements->insert, i,
+        database_check(database, database_bind(database, insert, column++,
                                                nested ? DATUM_TEXT(text) : datum_from_json(value)));
     }
-    return database_insert(database, statements->insert);
+    return database_insert(database, insert);
 }
 
 int database_write(struct database *database, const struct output_file *output)
 {
-    if (database->error < 0 ||
-        database_check(database, database->api.exec(database->handle, "COMMIT", NULL, NULL, NULL)))
+    if (database_run(database, "COMMIT") < 0)
         return database->error;
     int r = stream_copy(output->stream, database->fd, COPY_ALL);
     return r < 0 ? database->error = output_file_fail(output, r) : 0;
@@ -181,10 +172,8 @@ int database_write(struct database *database, const struct output_file *output)
 
 void database_deinit(struct database *database)
 {
-    ARRAY_FOREACH(statements, &database->tables) {
-        database->api.finalize(statements->select);
-        database->api.finalize(statements->insert);
-    }
+    ARRAY_FOREACH(insertion, &database->tables)
+        database->api.finalize(insertion->statement);
     ARRAY_FREE(&database->tables);
     if (database->handle)
         database->api.close(database->handle);

@@ -12,8 +12,7 @@
 /* clang-format off */
 #define SQLITE_FUNCTIONS(EACH) \
     EACH(open_v2) EACH(close) EACH(exec) EACH(errmsg) EACH(prepare_v2) EACH(step) EACH(reset) \
-    EACH(finalize) EACH(column_count) EACH(column_name) EACH(bind_null) EACH(bind_int64) \
-    EACH(bind_double) EACH(bind_text)
+    EACH(finalize) EACH(bind_null) EACH(bind_int64) EACH(bind_double) EACH(bind_text)
 /* clang-format on */
 
 #define SQLITE_MEMBER(name) __typeof__(sqlite3_##name) *name; /* NOLINT(*-parentheses) */
@@ -26,7 +25,7 @@ struct database {
     sqlite3 *handle;
     const char *folder;
     int fd; /* of a scratch file without a name */
-    ARRAY_OF(struct statements) tables;
+    ARRAY_OF(struct insertion) tables;
 };
 
 struct datum {
@@ -46,6 +45,9 @@ struct datum {
 /* All give `error`. Call database_deinit either way. A table's name must outlive the database. */
 int database_open(struct database *database);
 
+/* Runs statements that give no rows. */
+int database_run(struct database *database, const char *sql);
+
 /* Adds a row from a datum for each column. */
 #define DATABASE_ROW(database, table, ...)                                                         \
     database_add(database, table, (const struct datum[]){__VA_ARGS__},                             \
@@ -53,8 +55,8 @@ int database_open(struct database *database);
 int database_add(struct database *database, const char *table, const struct datum *data,
                  size_t count);
 
-/* Adds a row from the keys that are named as its columns. A NULL object counts as -ENOMEM. */
-int database_add_object(struct database *database, const char *table, const json_t *object);
+/* Adds a row from the object's values, in order. An array or an object goes in as JSON text. */
+int database_add_object(struct database *database, const char *table, json_t *object);
 
 /* Ends the database, and copies it. */
 int database_write(struct database *database, const struct output_file *output);

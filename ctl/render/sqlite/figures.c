@@ -1,136 +1,59 @@
+/* Creates and fills an SQL table for each of the report's tables. */
 #include "ctl/render/report/json.h"
 #include "ctl/render/sqlite/tables.h"
 #include "proto/base/text.h"
 
-/* One item of the JSON report on its way into a table. */
-struct listed {
-    struct database *database;
-    const struct report *report;
-    size_t index;
-    json_t *item; /* owned; NULL once memory has run out */
-};
-
-static json_t *listed_share(const struct listed *listed, const char *key)
+static void table_create(struct database *database, const char *name,
+                         const struct figure_table *table)
 {
-    return json_incref(json_object_get(listed->item, key));
+    static const char *const types[] = {
+        [FIGURE_REAL] = "REAL", [FIGURE_INTEGER] = "INTEGER", [FIGURE_FLAG] = "INTEGER",
+        [FIGURE_DATE] = "TEXT", [FIGURE_TEXT] = "TEXT",       [FIGURE_TABLE] = "TEXT"};
+    CLEANUP(buffer_deinit) struct buffer sql = {0};
+    struct figure_row row;
+    buffer_printf(&sql, "CREATE TABLE %s (", name);
+    if (table->sql_note)
+        buffer_printf(&sql, "\n    -- %s", table->sql_note);
+    table_read(table, NO_ROW, IN_SQL, &row);
+    for (size_t i = 0; i < row.count; i++) {
+        const struct figure_column *column = &row.columns[i];
+        buffer_printf(&sql, "%s\n    %s %s", i > 0 ? "," : "", column->key,
+                      types[column->figure.type]);
+        if (text_equal(column->key, "run_id"))
+            buffer_printf(&sql, text_equal(name, "runs") ? " PRIMARY KEY" : " REFERENCES runs");
+    }
+    buffer_printf(&sql, "\n)");
+    database_run(database, buffer_text(&sql));
+
+    table_read(table, NO_ROW, AS_SQL_TABLE, &row);
+    for (size_t i = 0; i < row.count; i++)
+        table_create(database, row.columns[i].key, &row.columns[i].figure.table);
 }
 
-/* Adds a row for each member of the item's `key`, which holds figures or a reason by metric. */
-static void listed_add_metrics(const struct listed *listed, const char *key, const char *table)
+static void table_fill(struct database *database, const char *name,
+                       const struct figure_table *table)
 {
-    const char *metric;
-    json_t *figures;
-    json_object_foreach(json_object_get(listed->item, key), metric, figures) {
-        /* A metric that lacks only its mean is under both keys, and its figures hold the reason. */
-        if (!json_is_object(figures) &&
-            json_object_get(json_object_get(listed->item, "metrics"), metric))
-            continue;
-        json_auto_t *row =
-            json_is_object(figures) ? json_copy(figures) : json_pack("{sO}", "reason", figures);
-        json_put(&row, "metric", json_text(metric));
-        static const char *const owners[] = {"host", "gpu", "name"};
-        for (size_t i = 0; i < COUNT_OF(owners); i++)
-            json_put(&row, owners[i], listed_share(listed, owners[i]) ?: json_null());
-        database_add_object(listed->database, table, row);
+    for (size_t index = 0; database->error == 0 && index < table->count; index++) {
+        struct figure_row row;
+        table_read(table, index, IN_SQL, &row);
+        json_auto_t *object = row_json(&row);
+        if (row.count > 0)
+            database_add_object(database, name, object);
+
+        table_read(table, index, AS_SQL_TABLE, &row);
+        for (size_t i = 0; i < row.count; i++)
+            table_fill(database, row.columns[i].key, &row.columns[i].figure.table);
     }
 }
 
-static void warning_complete(struct listed *listed)
+int tables_add_figures(struct database *database, const struct report *report)
 {
-    listed->item = json_pack("{so}", "text", listed->item);
-}
-
-static void run_complete(struct listed *listed)
-{
-    const struct report_run *runs = listed->report->runs.items;
-    int64_t start = runs[listed->index].header->start_unix_ns;
-    json_put(&listed->item, "run_id", json_integer((json_int_t)listed->index + 1));
-    json_put(&listed->item, "start_unix_ns", json_integer(start));
-}
-
-static void device_complete(struct listed *listed)
-{
-    json_put(&listed->item, "gpu", listed_share(listed, "id"));
-}
-
-static void gpu_complete(struct listed *listed)
-{
-    device_complete(listed);
-    listed_add_metrics(listed, "metrics", "gpu_metrics");
-    listed_add_metrics(listed, "absent", "gpu_metrics");
-}
-
-static void range_complete(struct listed *listed)
-{
-    listed_add_metrics(listed, "metrics", "range_metrics");
-}
-
-static void note_complete(struct listed *listed, const report_notes *notes)
-{
-    json_put(&listed->item, "run_id", json_integer(notes->items[listed->index].run + 1));
-}
-
-static void mark_complete(struct listed *listed)
-{
-    note_complete(listed, &listed->report->marks);
-}
-
-static void event_complete(struct listed *listed)
-{
-    note_complete(listed, &listed->report->events);
-}
-
-static void gap_complete(struct listed *listed)
-{
-    note_complete(listed, &listed->report->gaps);
-}
-
-static const struct destination {
-    const char *key, *table;
-    void (*complete)(struct listed *listed); /* adds the columns and rows that JSON has elsewhere */
-} destinations[] = {
-    {"warnings", "warnings", warning_complete},
-    {"runs", "runs", run_complete},
-    {"hosts", "hosts", NULL},
-    {"gpus", "gpus", gpu_complete},
-    {"ranges", "ranges", range_complete},
-    {"kernels", "kernels", NULL},
-    {"copies", "copies", NULL},
-    {"calls", "calls", NULL},
-    {"devices", "devices", device_complete},
-    {"values", "app_values", NULL},
-    {"counts", "app_counts", NULL},
-    {"marks", "marks", mark_complete},
-    {"events", "events", event_complete},
-    {"gaps", "gaps", gap_complete},
-};
-
-static void list_add(struct database *database, const struct report *report,
-                     const struct report_list *list, const struct destination *destination)
-{
-    for (size_t index = 0; database->error == 0 && index < list->count; index++) {
-        struct listed listed = {database, report, index, list->item(report, index)};
-        if (destination->complete)
-            destination->complete(&listed);
-        database_add_object(database, destination->table, listed.item);
-        json_decref(listed.item);
+    for (enum table_id id = 0; id < TABLE_COUNT; id++) {
+        struct figure_table table = report_table(report, id);
+        if (table.uses & IN_SQL) {
+            table_create(database, table.sql_name ?: table.key, &table);
+            table_fill(database, table.sql_name ?: table.key, &table);
+        }
     }
-}
-
-int tables_add_figures(struct database *database, const struct report *report,
-                       const struct roofline *roofline)
-{
-    json_auto_t *summary = report_summary_json(report);
-    database_add_object(database, "summary", summary);
-
-    struct report_lists lists = report_lists(report);
-    for (const struct report_list *list = lists.all; list->key; list++)
-        for (size_t i = 0; i < COUNT_OF(destinations); i++)
-            if (text_equal(list->key, destinations[i].key))
-                list_add(database, report, list, &destinations[i]);
-
-    json_auto_t *points = roofline_json(roofline, report, SIZE_MAX);
-    for (size_t i = 0; i < json_array_size(points); i++)
-        database_add_object(database, "roofline", json_array_get(points, i));
-    return database->error ?: points ? 0 : -ENOMEM;
+    return database->error;
 }

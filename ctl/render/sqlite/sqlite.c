@@ -5,7 +5,6 @@
 struct sqlite_export {
     struct database database;
     struct report report;
-    struct roofline roofline;
     struct table_ids ids;
 };
 
@@ -13,7 +12,6 @@ static void sqlite_export_deinit(struct sqlite_export *export)
 {
     database_deinit(&export->database);
     report_deinit(&export->report);
-    roofline_deinit(&export->roofline);
     texts_deinit(&export->ids.kernel_names);
 }
 
@@ -22,25 +20,24 @@ static int sqlite_add_run(void *context, struct run *run)
 {
     struct sqlite_export *export = context;
     int r = tables_add_timeline(&export->database, run, &export->ids);
-    r = r ?: roofline_add(&export->roofline, run);
     /* The database has told of its own failure, which is no fault of this reel. */
     return export->database.error < 0 ? 0 : r ?: report_add(&export->report, run);
 }
 
 static int sqlite_write(const opened_reels *reels, struct cut cut, const struct output_file *output)
 {
-    CLEANUP(sqlite_export_deinit) struct sqlite_export export = {0};
+    CLEANUP(sqlite_export_deinit) struct sqlite_export export = {.report.wants_roofline = true};
     int r = database_open(&export.database);
     r = r ?: runs_visit(reels, cut, NULL, sqlite_add_run, &export);
     r = r ?: export.database.error;
-    r = r ?: report_finish(&export.report);
     if (r < 0)
         return r;
 
+    report_finish(&export.report);
     report_note_warnings(&export.report);
     if (export.report.folding_note)
         note("%s", export.report.folding_note);
-    return tables_add_figures(&export.database, &export.report, &export.roofline)
+    return tables_add_figures(&export.database, &export.report)
                ?: database_write(&export.database, output);
 }
 

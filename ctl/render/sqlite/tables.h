@@ -1,7 +1,7 @@
-/* What fills the tables of schema.sql. Both give 0 or a negative errno. */
+/* What fills the tables of an export. Both give 0 or a negative errno. */
 #pragma once
 
-#include "ctl/render/export/roofline_json.h"
+#include "ctl/figures/report.h"
 #include "ctl/render/sqlite/database.h"
 
 /* The ids given so far; each kind counts from 1. A zeroed one has given none. */
@@ -12,5 +12,4 @@ struct table_ids {
 
 /* Takes the runs in the order of the report. */
 int tables_add_timeline(struct database *database, struct run *run, struct table_ids *ids);
-int tables_add_figures(struct database *database, const struct report *report,
-                       const struct roofline *roofline);
+int tables_add_figures(struct database *database, const struct report *report);

@@ -60,6 +60,9 @@ function isOnDevice(row) {
 class Model {
     constructor(data) {
         Object.assign(this, data);
+        Object.assign(this.report, data.extras.totals);
+        for (const list of Object.keys(data.columns))
+            this.report[list].forEach((item, at) => Object.assign(item, data.extras[list][at]));
         this.rows = data.drawing.rows;
         for (const row of this.rows)
             row.points ? unpackPoints(row) : unpackBlocks(row, data.drawing.names);

@@ -8,7 +8,7 @@ const BOUNDS = new Map([
     ["idle", {text: "idle", colour: () => theme.muted}],
     ["unresolved", {text: "too short to tell", colour: () => theme.muted}],
 ]);
-const BOUND_SHARE = 0.6; // as in roofline_json.c
+const BOUND_SHARE = 0.6; // as in ctl/figures/roofline.c
 const LEAST_SHARE = 0.001;
 const ROOFLINE_LABELS_MAX = 10;
 

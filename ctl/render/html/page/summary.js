@@ -59,7 +59,7 @@ function tile(title, figure, caption) {
                    element("span.muted.small", figure === UNKNOWN ? "not recorded" : caption));
 }
 
-function tilesPart({report, headlines, mean_power_w}) {
+function tilesPart({report, headlines}) {
     const {gpus, counts} = report;
     const power = overall(gpus, "power");
     const busy = overall(gpus, "busy");
@@ -70,7 +70,7 @@ function tilesPart({report, headlines, mean_power_w}) {
         tile("Time", quantity(report.recorded_s, "s"), headlines.Time.replace(/^.*?(?=rec)/, "")),
         tile("Energy", energyText(report),
              `${errorText(report)} · ${quantity(report.energy_j / 3600, "Wh")}${partial}`),
-        tile(`Mean power${each}`, quantity(mean_power_w, "W"),
+        tile(`Mean power${each}`, quantity(report.power_w, "W"),
              power.covered > 0 && `peak ${quantity(power.max, "W")}`),
         tile("Busy", quantity(busy.mean, "1"), headlines.Load?.replace(/^\S+ busy(; )?/, "")),
         counts.slice(0, 1).map(count => tile(

@@ -5,7 +5,7 @@ function column(title, key, unit) {
 }
 
 function metricColumn(title, name, figure, unit) {
-    return {title, unit, value: item => item.metrics?.[name]?.[figure]};
+    return {title, unit, value: item => item.metrics[name]?.[figure]};
 }
 
 function shareColumn(title, value) {
@@ -21,27 +21,8 @@ function nameColumn(model) {
             show: item => [swatch(() => model.tint(item.name)), item.name]};
 }
 
-const ENERGY_COLUMNS = [
-    {...column("Energy", "energy_j", "J"), show: energyText},
-    {title: "Error", unit: "1", value: item => item.energy_error_j / item.energy_j,
-     show: errorText},
-];
-
-// Readings of `busy` hide short waits, so they give a lower bound.
-const IDLE_COLUMNS = [
-    {...column("Idle", "idle_s", "s"),
-     show: item => (item.idle_source === "busy" ? "≥ " : "") + quantity(item.idle_s, "s")},
-    column("Idle by", "idle_source"),
-];
-
 function namedChoice(view) {
     return {choose: item => view.choose(item.name), isChosen: item => item.name === view.chosen};
-}
-
-// Device time, which is an upper bound where the item's `flag` is set.
-function timeColumn(title, key, flag) {
-    return {...column(title, key, "s"),
-            show: item => (item[flag] ? "≤ " : "") + quantity(item[key], "s")};
 }
 
 function gpuEnergyText(range) {
@@ -53,24 +34,40 @@ function gpuEnergyText(range) {
                        energy_resolved: !gpu_energy_complete || error <= joules / 2});
 }
 
+// How the page shows some of the report's columns, by key, where their unit does not say it all.
+const APPEARANCES = {
+    recorded_s: {title: "Recorded"},
+    energy_j: {show: energyText},
+    energy_error_share: {show: errorText},
+    energy_share: shareColumn("Share", item => item.energy_share),
+    time_share: shareColumn("Share", item => item.time_share),
+    // Readings of `busy` hide short waits, so they give a lower bound.
+    idle_s: {show: item => (item.idle_source === "busy" ? "≥ " : "") + quantity(item.idle_s, "s")},
+    gpu_s: {show: item => (item.gpu_upper_bound ? "≤ " : "") + quantity(item.gpu_s, "s")},
+    gpu_energy_j: {show: gpuEnergyText},
+    per_s: {title: "Per second"},
+    energy_j_per: {title: "All energy, for each"},
+};
+
+// The columns that ctl/figures/tables.c gives the page for one of the report's lists. The times of
+// a kernel or a copy may be upper bounds.
+function reportColumns(model, list) {
+    return model.columns[list].map(({key, title, unit}) => ({
+        ...column(title, key, unit),
+        show: item => item.upper_bound && unit === "s" ? `≤ ${quantity(item[key], unit)}` : null,
+        ...APPEARANCES[key],
+    }));
+}
+
 function rangesTable(model, view) {
     const {report, lengths} = model;
-    const ifResolved = figure => range => range.energy_resolved ? figure(range) : null;
     const notes = new Set(report.ranges.flatMap(range => range.energy_note ?? []));
-    const overlap = report.ranges.some(range => range.total_s > 1.001 * range.wall_s);
     return {
         title: "Ranges", items: report.ranges, length: lengths.ranges, ...namedChoice(view),
         sortBy: report.energy_j === null ? "Time" : "Energy",
-        columns: [
-            nameColumn(model), column("Within", "parent"), column("Count", "count", ""),
-            column("Time", "wall_s", "s"), column("Sum", overlap && "total_s", "s"),
-            column("Mean", "mean_s", "s"), column("P95", "p95_s", "s"), ...ENERGY_COLUMNS,
-            shareColumn("Share", ifResolved(range => range.energy_j / report.energy_j)),
-            {title: "Power", unit: "W", value: ifResolved(range => range.metrics.power?.mean)},
-            metricColumn("Busy", "busy", "mean", "1"),
-            timeColumn("GPU time", "gpu_s", "gpu_upper_bound"),
-            {...column("GPU energy", "gpu_energy_j", "J"), show: gpuEnergyText},
-            column("Slowest host", "slowest_host"), column("Its mean", "slowest_host_mean_s", "s")],
+        columns: [nameColumn(model), ...reportColumns(model, "ranges"),
+                  column("Slowest host", "slowest_host"),
+                  column("Its mean", "slowest_host_mean_s", "s")],
         note: "Time is that in which any instance was open, and energy is that of whole GPUs in " +
             "that time. Click a row to find it in the timeline." +
             [...notes].map(note => ` Some errors are wide because ${note}.`).join(""),
@@ -78,18 +75,10 @@ function rangesTable(model, view) {
 }
 
 function workTable(title, key, ...columns) {
-    return (model, view) => {
-        const items = model.report[key];
-        const all = total(items, item => item.total_s);
-        const time = (heading, figure) => timeColumn(heading, figure, "upper_bound");
-        return {
-            title, items, length: model.lengths[key], sortBy: "Time", ...namedChoice(view),
-            columns: [nameColumn(model), column("Count", "count", ""),
-                      time("Time", "total_s"), time("Mean", "mean_s"),
-                      time("Median", "median_s"), time("P95", "p95_s"),
-                      shareColumn("Share", item => item.total_s / all), ...columns],
-        };
-    };
+    return (model, view) => ({
+        title, items: model.report[key], length: model.lengths[key], sortBy: "Time",
+        ...namedChoice(view), columns: [nameColumn(model), ...reportColumns(model, key), ...columns],
+    });
 }
 
 const kernelsTable = workTable("Kernels", "kernels");
@@ -112,12 +101,8 @@ function gpusTable(model) {
         .map(([reason, time]) => `${quantity(time, "s")} by ${reason}`).join(", ") || null;
     return {
         title: "GPUs", items: model.report.gpus,
-        columns: [gpuColumn(model, gpu => gpu), column("Name", "name"), ...ENERGY_COLUMNS,
-                  {title: "Power", unit: "W",
-                   value: gpu => model.gpu_power_w[model.report.gpus.indexOf(gpu)]},
-                  metricColumn("Busy", "busy", "mean", "1"), ...IDLE_COLUMNS,
-                  metricColumn("Max memory", "memory.used", "max", "B"),
-                  metricColumn("Max temp", "temperature", "max", "°C"),
+        columns: [gpuColumn(model, gpu => gpu), column("Name", "name"),
+                  ...reportColumns(model, "gpus"),
                   {title: "Throttled", value: throttled},
                   {title: "Shared", value: gpu => gpu.shared === null ? null
                                                   : gpu.shared ? "yes" : "no"},
@@ -153,30 +138,20 @@ function processesTable(model) {
     };
 }
 
-function valuesTable({report, lengths}) {
-    return {
-        title: "Values", items: report.values, length: lengths.values,
-        columns: [column("Name", "name"), column("Count", "count", ""), column("Mean", "mean", ""),
-                  column("Min", "min", ""), column("Max", "max", ""), column("Last", "last", "")],
-    };
+function numbersTable(title, key) {
+    return model => ({title, items: model.report[key], length: model.lengths[key],
+                      columns: [column("Name", "name"), ...reportColumns(model, key)]});
 }
 
-function countsTable({report, lengths}) {
-    return {
-        title: "Counts", items: report.counts, length: lengths.counts,
-        columns: [column("Name", "name"), column("Total", "total", ""),
-                  column("Per second", "per_s", ""),
-                  column("All energy, for each", "energy_j_per", "J")],
-    };
-}
+const valuesTable = numbersTable("Values", "values");
+const countsTable = numbersTable("Counts", "counts");
 
 function momentsTable(model, view) {
     const {report, lengths} = model;
     const items = [
         ...report.marks.map(mark => ({...mark, kind: "mark"})),
         ...report.events.map(event => ({...event, kind: `${event.name} ${event.code}`})),
-        ...report.gaps.map(gap => ({...gap, kind: "gap", time_s: gap.start_s, text: gap.reason,
-                                    length_s: gap.end_s - gap.start_s})),
+        ...report.gaps.map(gap => ({...gap, kind: "gap", time_s: gap.start_s, text: gap.reason})),
     ].map(item => ({...item, at: model.place(item.run, item.time_s)}));
     return {
         title: "Marks, events and gaps", items: items.sort((a, b) => a.at - b.at),
@@ -189,21 +164,20 @@ function momentsTable(model, view) {
     };
 }
 
-function hostsTable({report, lengths, manyHosts}) {
+function hostsTable(model) {
+    const {report, lengths, manyHosts} = model;
     return {
         title: "Hosts", items: manyHosts ? report.hosts : [], length: lengths.hosts,
-        columns: [column("Host", "name"), column("GPUs", "gpu_count", ""),
-                  column("Recorded", "recorded_s", "s"), ...ENERGY_COLUMNS,
-                  column("Busy", "busy", "1"), ...IDLE_COLUMNS],
+        columns: [column("Host", "name"), ...reportColumns(model, "hosts")],
     };
 }
 
-function runsTable({report}) {
+function runsTable(model) {
+    const {report} = model;
     return {
         title: "Runs", items: report.runs.length > 1 ? report.runs : [],
         columns: [column("Run", "ref"), {title: "Started", value: runStart},
-                  {title: "Outcome", value: runOutcome}, column("Recorded", "recorded_s", "s"),
-                  ...ENERGY_COLUMNS,
+                  {title: "Outcome", value: runOutcome}, ...reportColumns(model, "runs"),
                   {title: "Labels", value: run => runLabels(run).join(" ") || null}],
     };
 }

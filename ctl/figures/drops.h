@@ -1,7 +1,7 @@
 /* A report's dropped events by cause, with what to do about each. */
 #pragma once
 
-#include "ctl/figures/report.h"
+#include "ctl/reel/run.h"
 
 struct report_drop {
     const char *cause; /* for programs */
@@ -14,7 +14,8 @@ struct report_drops {
     size_t count;
 };
 
-struct report_drops report_drops(const struct report *report);
+/* `counts` are those of the `total` whose cause is known. */
+struct report_drops drops_explain(double total, const double counts[static DROP_CAUSES]);
 
 /* The same for what one process has dropped so far. */
 struct report_drops process_drops(const struct process *process);

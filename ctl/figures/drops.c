@@ -1,4 +1,4 @@
-#include "ctl/render/report/drops.h"
+#include "ctl/figures/drops.h"
 
 static const struct {
     const char *reason, *remedy;
@@ -27,7 +27,7 @@ static int drop_compare_count(const void *left, const void *right)
     return ORDER(b->count, a->count) ?: strcmp(a->cause, b->cause);
 }
 
-static struct report_drops drops_explain(double total, const double counts[static DROP_CAUSES])
+struct report_drops drops_explain(double total, const double counts[static DROP_CAUSES])
 {
     struct report_drops drops = {0};
     for (enum drop_cause cause = 0; cause <= DROP_CAUSES; cause++) {
@@ -41,11 +41,6 @@ static struct report_drops drops_explain(double total, const double counts[stati
     }
     ARRAY_SORT(&drops, drop_compare_count);
     return drops;
-}
-
-struct report_drops report_drops(const struct report *report)
-{
-    return drops_explain(report->dropped_events, report->drops);
 }
 
 struct report_drops process_drops(const struct process *process)

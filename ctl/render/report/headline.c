@@ -1,11 +1,10 @@
+#include "ctl/render/report/headline.h"
+
 #include <inttypes.h>
 
-#include "ctl/render/report/drops.h"
-#include "ctl/render/report/text_parts.h"
 #include "proto/base/text.h"
 #include "proto/catalogue.h"
 
-#define RUNS_SHOWN_MAX 8
 #define GPUS_NAMED_MAX 8
 #define NUMBERS_NAMED_MAX 4
 
@@ -15,8 +14,26 @@
 /* A load that is known for a smaller share of the GPUs' time says so. */
 #define LOAD_COVERAGE 0.95
 
+/* A host stands out if its mean is longer than the others' by this share. */
+#define STRAGGLER_SHARE 0.02
+
 /* Shares are printed to a tenth of a per cent. */
 #define SHARE_GRAIN 0.001
+
+struct quantity text_figure(struct figure figure, const char *unit)
+{
+    static const char *const signs[] = {[BOUND_NONE] = "",
+                                        [BOUND_AT_LEAST] = "≥",
+                                        [BOUND_AT_MOST] = "≤",
+                                        [BOUND_BELOW] = "<",
+                                        [BOUND_EITHER_WAY] = "±"};
+    if (figure.bound == BOUND_AT_MOST || figure.bound == BOUND_BELOW)
+        figure.value += fmax(figure.error, 0);
+    struct quantity text;
+    snprintf(text.text, sizeof(text.text), "%s%.64s", signs[figure.bound],
+             quantity(figure.value, unit).text);
+    return text;
+}
 
 void text_describe_run(const struct report_run *run, struct buffer *line)
 {
@@ -38,20 +55,6 @@ void text_describe_run(const struct report_run *run, struct buffer *line)
             buffer_printf(line, ", %s=%s", label->key, label->value);
 }
 
-static void runs_print(const struct report *report, FILE *out)
-{
-    for (size_t i = 0; i < MIN(report->runs.count, RUNS_SHOWN_MAX); i++) {
-        CLEANUP(buffer_deinit) struct buffer line = {0};
-        text_describe_run(&report->runs.items[i], &line);
-        line_print(out, "%s", buffer_text(&line));
-    }
-    text_print_rest(out, report->runs.count, RUNS_SHOWN_MAX, "runs");
-    if (report->simulated)
-        line_print(out, "The GPUs are simulated: these figures come from no hardware.");
-    ARRAY_FOREACH(warning, &report->warnings)
-        line_print(out, "Warning: %s", *warning);
-}
-
 static void time_describe(const struct report *report, struct buffer *line)
 {
     buffer_printf(line, "%s recorded", quantity(report->recorded_s, "s").text);
@@ -69,6 +72,31 @@ static void time_describe(const struct report *report, struct buffer *line)
                       quantity(run->to_s, "s").text);
 }
 
+/* Their number, and the one that loses most time. */
+static void hosts_describe(const struct report *report, struct buffer *line)
+{
+    const struct report_range *worst = NULL;
+    double most_lost_s = 0;
+    if (!report->many_hosts)
+        return;
+    ARRAY_FOREACH(range, &report->ranges) {
+        struct straggler slowest = range->slowest;
+        double lost_s = (slowest.mean_s - slowest.typical_s) * (double)range->hosts.items[0].count;
+        if (slowest.mean_s > (1 + STRAGGLER_SHARE) * slowest.typical_s && lost_s > most_lost_s) {
+            worst = range;
+            most_lost_s = lost_s;
+        }
+    }
+
+    buffer_printf(line, "%zu", report->hosts.count);
+    if (!worst)
+        return;
+    struct straggler slowest = worst->slowest;
+    buffer_printf(line, "; %s takes %s for %s, and the others %s", slowest.host,
+                  quantity(slowest.mean_s, "s").text, worst->name,
+                  quantity(slowest.typical_s, "s").text);
+}
+
 static void energy_describe(const struct report *report, struct buffer *line)
 {
     const struct energy_account *energy = &report->energy;
@@ -80,7 +108,7 @@ static void energy_describe(const struct report *report, struct buffer *line)
         return;
     }
 
-    buffer_printf(line, "%s", text_energy(energy).text);
+    buffer_printf(line, "%s", text_figure(energy_figure(energy), "J").text);
     if (account_is_widened_by(energy, energy->disputed))
         buffer_printf(line, " ± %s", quantity(energy->error, "J").text);
     if (energy->joules >= 3600)
@@ -101,7 +129,7 @@ static void sensors_describe(const struct report *report, struct buffer *line)
     size_t faulty = 0;
     ARRAY_FOREACH(gpu, &report->gpus)
         if (gpu->energy.fault && faulty++ == 0)
-            buffer_printf(line, "%s: %s", text_gpu(report, gpu).text, gpu->energy.fault);
+            buffer_printf(line, "%s: %s", gpu->label, gpu->energy.fault);
     if (faulty > 1)
         buffer_printf(line, "; %zu more GPU%s with a note", faulty - 1, plural(faulty - 1));
 }
@@ -139,12 +167,8 @@ static void idle_describe(const struct report *report, const struct idle *idle,
 
 static void load_describe(const struct report *report, struct buffer *line)
 {
-    struct tally busy = {0};
-    struct idle idle = {0};
-    ARRAY_FOREACH(gpu, &report->gpus) {
-        tally_merge(&busy, report_tally(report, &gpu->metrics, "busy"));
-        idle_merge(&idle, &gpu->idle);
-    }
+    struct tally busy = *report_pooled_tally(report, "busy");
+    struct idle idle = report->idle;
     if (!isnan(tally_mean(&busy)))
         buffer_printf(line, "%s busy", quantity(tally_mean(&busy), "1").text);
     if (idle_source_name(&idle))
@@ -170,19 +194,16 @@ static void balance_describe(const struct report *report, struct buffer *line)
         low = fmin(low, busy);
         high = fmax(high, busy);
     }
-    if (high - low > IMBALANCE_BUSY)
-        buffer_printf(line, "%s is %s busy, and %s is %s", text_gpu(report, least).text,
-                      quantity(low, "1").text, text_gpu(report, most).text,
-                      quantity(high, "1").text);
+    if (least && most && high - low > IMBALANCE_BUSY)
+        buffer_printf(line, "%s is %s busy, and %s is %s", least->label, quantity(low, "1").text,
+                      most->label, quantity(high, "1").text);
 }
 
 static void throttle_describe(const struct report *report, struct buffer *line)
 {
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         const char *reason = throttle_reason(catalogue[metric].name);
-        double throttled_s = 0;
-        ARRAY_FOREACH(gpu, &report->gpus)
-            throttled_s += report_tally(report, &gpu->metrics, catalogue[metric].name)->integral;
+        double throttled_s = report_pooled_tally(report, catalogue[metric].name)->integral;
         if (reason && throttled_s > 0)
             buffer_printf(line, "%s%s by %s", line->size ? ", " : "",
                           quantity(throttled_s, "s").text, reason);
@@ -210,11 +231,7 @@ static void shared_describe(const struct report *report, struct buffer *line)
         size_t count = 0;
         ARRAY_FOREACH(gpu, &report->gpus)
             if (gpu_sharing(gpu) == kind && count++ < GPUS_NAMED_MAX)
-                buffer_printf(line, "%s%s",
-                              count > 1    ? ", "
-                              : line->size ? "; "
-                                           : "",
-                              text_gpu(report, gpu).text);
+                buffer_printf(line, "%s%s", count > 1 ? ", " : line->size ? "; " : "", gpu->label);
         if (count > GPUS_NAMED_MAX)
             buffer_printf(line, " and %zu more", count - GPUS_NAMED_MAX);
         if (count > 0)
@@ -252,8 +269,8 @@ static void dropped_describe(const struct report *report, struct buffer *line)
     if (report->dropped_events > 0)
         buffer_printf(line, "%.0f of the application's events, so ranges and counts fall short",
                       report->dropped_events);
-    struct report_drops drops = report_drops(report);
-    for (const struct report_drop *drop = drops.items; drop < drops.items + drops.count; drop++)
+    for (const struct report_drop *drop = report->drops.items;
+         drop < report->drops.items + report->drops.count; drop++)
         buffer_printf(line, ". For %.0f, %s: %s", drop->count, drop->reason, drop->remedy);
 }
 
@@ -297,7 +314,7 @@ static void events_describe(const struct report *report, struct buffer *line)
 
 const struct headline headlines[] = {
     {"Time", time_describe},
-    {"Hosts", text_describe_hosts},
+    {"Hosts", hosts_describe},
     {"Energy", energy_describe},
     {"Sensors", sensors_describe},
     {"Cost", per_describe},
@@ -313,20 +330,3 @@ const struct headline headlines[] = {
     {"Driver", events_describe},
     {0},
 };
-
-int text_print_headline(const struct report *report, FILE *out)
-{
-    runs_print(report, out);
-    fputc('\n', out);
-
-    CLEANUP(table_deinit) struct table table = {.alignment = "ll"};
-    for (size_t i = 0; headlines[i].title && (i == 0 || report->recorded_s > 0); i++) {
-        CLEANUP(buffer_deinit) struct buffer line = {0};
-        headlines[i].describe(report, &line);
-        if (line.failed)
-            return -ENOMEM;
-        if (line.size > 0)
-            TABLE_ROW(&table, headlines[i].title, buffer_text(&line));
-    }
-    return table_print(&table, out);
-}

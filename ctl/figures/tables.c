@@ -1,0 +1,800 @@
+/* Each *_row function lists one table's columns. It must cope with a zeroed item of an empty
+ * report, which stands for NO_ROW. SQL has the columns in this order, so a new one goes last. */
+#include "ctl/figures/tables.h"
+
+#include "proto/base/text.h"
+
+#define SCHEMA_VERSION 1
+
+#define STORED (IN_JSON | IN_SQL)
+#define SHOWN (IN_TEXT | IN_PAGE)
+#define COMPARED (IN_COMPARE | IN_COMPARE_TEXT)
+
+#define ROWS(array, function)                                                                      \
+    .items = (array)->items, .count = (array)->count, .item_size = sizeof(*(array)->items),        \
+    .describe = (function)
+
+/* A column that holds a table of its own. */
+#define NESTED(row, key, uses, ...)                                                                \
+    add(row, key, "", NULL, uses,                                                                  \
+        (struct figure){.type = FIGURE_TABLE,                                                      \
+                        .table = {(row)->table->report, (row)->item, __VA_ARGS__}})
+
+static void add(struct figure_row *row, const char *key, const char *unit, const char *heading,
+                unsigned uses, struct figure figure)
+{
+    if (row->count == COLUMNS_MAX)
+        abort();
+    if (uses & row->wanted)
+        row->columns[row->count++] = (struct figure_column){key, unit, heading, uses, figure};
+}
+
+/* Adds a column that is only for programs. */
+static void store(struct figure_row *row, const char *key, struct figure figure)
+{
+    add(row, key, "", NULL, STORED, figure);
+}
+
+static struct figure real(double value)
+{
+    return (struct figure){.type = FIGURE_REAL, .value = value, .noise = NAN, .error = NAN};
+}
+
+static struct figure integer(int64_t value)
+{
+    struct figure figure = real((double)value);
+    figure.type = FIGURE_INTEGER;
+    figure.integer = value;
+    return figure;
+}
+
+static struct figure flag(bool value)
+{
+    return (struct figure){.type = FIGURE_FLAG, .value = value, .integer = value};
+}
+
+static struct figure text(const char *value)
+{
+    return (struct figure){.type = FIGURE_TEXT, .text = value};
+}
+
+static struct figure known_if(bool known, struct figure figure)
+{
+    return known ? figure : (struct figure){.type = figure.type, .value = NAN};
+}
+
+static struct figure noisy(double noise, struct figure figure)
+{
+    figure.noise = noise;
+    return figure;
+}
+
+/* For a figure that grows with the durations, and so has their relative noise. */
+static struct figure noisy_like(const struct distribution *durations, struct figure figure)
+{
+    double noise = distribution_mean_noise(durations) * (double)durations->count;
+    return noisy(durations->sum > 0 ? figure.value * noise / durations->sum : noise, figure);
+}
+
+static struct figure divided(struct figure figure, double divisor)
+{
+    figure.value /= divisor;
+    figure.noise /= fabs(divisor);
+    figure.error /= fabs(divisor);
+    figure.bound = BOUND_NONE;
+    return figure;
+}
+
+static struct figure at_most_if(bool upper_bound, struct figure figure)
+{
+    if (upper_bound) {
+        figure.flaw = UPPER_BOUND_FLAW;
+        figure.bound = BOUND_AT_MOST;
+    }
+    return figure;
+}
+
+/* For a figure that is short by whatever could not be read. */
+static struct figure of_whole_reels(const struct report *report, struct figure figure)
+{
+    if (report->losses & LOSS_OF_DATA && !figure.flaw)
+        figure.flaw = "a reel, or a part of one, could not be read";
+    if (report->recorded_s == 0 && !figure.flaw)
+        figure.flaw = "nothing was recorded";
+    return figure;
+}
+
+/* For a figure that is also short by whatever events were lost. */
+static struct figure of_all_events(const struct report *report, struct figure figure)
+{
+    if (report->dropped_events > 0 && !figure.flaw)
+        figure.flaw = "the application dropped events";
+    if (report->losses & LOSS_DETAIL && !figure.flaw)
+        figure.flaw = "some ranges or kernels lie past a limit";
+    return of_whole_reels(report, figure);
+}
+
+/* For a figure of a value or a count, which leaves out the instances that are not finite. */
+static struct figure of_finite(const struct report_number *number, struct figure figure)
+{
+    if (number->not_finite > 0)
+        figure.flaw = "it turned NaN or infinite";
+    return figure;
+}
+
+struct figure energy_figure(const struct energy_account *account)
+{
+    struct figure energy = real(account_joules(account));
+    energy.error = account_error(account);
+    if (account->covered_s > 0 && !account_is_complete(account)) {
+        energy.flaw = "some of its time, or some GPU, has no energy figure";
+        energy.bound = BOUND_AT_LEAST;
+    } else if (account->covered_s > 0 && !account_is_resolved(account)) {
+        energy.flaw = account_note(account) ?: "it is too short for the power sensor";
+    }
+    return energy;
+}
+
+static struct figure error_share(const struct energy_account *account)
+{
+    struct figure share = real(account_error(account) / account_joules(account));
+    share.bound = account->joules > 0 ? BOUND_EITHER_WAY : BOUND_NONE;
+    return share;
+}
+
+static struct figure idle_time(const struct idle *idle, const struct tally *busy)
+{
+    struct figure time = real(tally_integral(&idle->time));
+    time.bound = idle_misses_waits(idle, busy) ? BOUND_AT_LEAST : BOUND_NONE;
+    return time;
+}
+
+static struct figure run_label(const struct report *report, uint32_t run)
+{
+    return text(run < report->runs.count ? report->runs.items[run].label : NULL);
+}
+
+static struct figure range_name(const struct report *report, int place)
+{
+    return text((size_t)place < report->ranges.count ? report->ranges.items[place].name : NULL);
+}
+
+static struct report_pooled_metric metric_at(const struct report *report, size_t number)
+{
+    return number < report->metrics.count ? report->metrics.items[number]
+                                          : (struct report_pooled_metric){0};
+}
+
+static void add_name(struct figure_row *row, const char *heading, const char *name)
+{
+    row->name = name;
+    add(row, "name", "", heading, STORED | IN_TEXT, text(name));
+}
+
+/* `joules` is the account's energy_figure, with whatever the table knows of it besides. */
+static void add_energy(struct figure_row *row, const struct energy_account *account, unsigned uses,
+                       struct figure joules)
+{
+    add(row, "energy_j", "J", "Energy", STORED | SHOWN | uses, joules);
+    store(row, "energy_error_j", real(account_error(account)));
+    store(row, "energy_complete", flag(account_is_complete(account)));
+    add(row, "energy_error_share", "1", "Error", IN_PAGE, error_share(account));
+}
+
+static void text_row(struct figure_row *row, const void *item)
+{
+    store(row, "text", text(*(const char *const *)item));
+}
+
+static void label_row(struct figure_row *row, const void *item)
+{
+    const struct pair *label = item;
+    store(row, "key", text(label->key));
+    store(row, "value", text(label->value));
+}
+
+static void run_set_row(struct figure_row *row, const void *item)
+{
+    store(row, "ref", run_label(row->table->report, *(const uint32_t *)item));
+}
+
+static void add_runs(struct figure_row *row, const run_set *runs)
+{
+    NESTED(row, "runs", IN_JSON, ROWS(runs, run_set_row));
+}
+
+static void drop_row(struct figure_row *row, const void *item)
+{
+    const struct report_drop *drop = item;
+    store(row, "cause", text(drop->cause));
+    store(row, "count", integer((int64_t)fmin(drop->count, 0x1p62)));
+    store(row, "reason", text(drop->reason));
+    store(row, "remedy", text(drop->remedy));
+}
+
+struct figure_table drop_table(const struct report_drops *drops)
+{
+    return (struct figure_table){ROWS(drops, drop_row)};
+}
+
+static void per_row(struct figure_row *row, const void *item)
+{
+    const struct report *report = item;
+    store(row, "name", text(report->per));
+    store(row, "total", real(report->per_total));
+    store(row, "energy_j_per", real(account_joules(&report->per_energy) / report->per_total));
+}
+
+static void totals_row(struct figure_row *row, const void *item)
+{
+    const struct report *report = item;
+    const struct run_noises *noises = &report->noises;
+    add(row, "schema", "", NULL, IN_JSON, integer(SCHEMA_VERSION));
+    store(row, "simulated", flag(report->simulated));
+    add(row, "recorded_s", "s", "Time", STORED | COMPARED,
+        of_whole_reels(report, noisy(noises->recorded_s, real(report->recorded_s))));
+    add_energy(row, &report->energy, COMPARED,
+               of_whole_reels(report, noisy(noises->energy_j, energy_figure(&report->energy))));
+    add(row, "power_w", "W", "Power", IN_PAGE, real(account_watts(&report->energy)));
+    store(row, "dropped_events", integer((int64_t)fmin(report->dropped_events, 0x1p62)));
+    NESTED(row, "drops", STORED, ROWS(&report->drops, drop_row));
+    store(row, "names_folded", flag(report->folding_note));
+    NESTED(row, "per", IN_JSON, report, report->per ? 1 : 0, 0, per_row, SHAPE_ONE_ROW);
+}
+
+static void run_row(struct figure_row *row, const void *item)
+{
+    static const struct header_record no_header;
+    const struct report_run *run = item;
+    const struct header_record *header = run->header ?: &no_header;
+    pair_list labels = run->options ? run->options->options.labels : (pair_list){0};
+    add(row, "run_id", "", NULL, IN_SQL, integer((int64_t)row->index + 1));
+    store(row, "ref", text(run->label));
+    store(row, "name", text(header->name));
+    store(row, "run", integer(header->run));
+    store(row, "host", text(header->host));
+    store(row, "user", text(header->user));
+    store(row, "started", (struct figure){.type = FIGURE_DATE, .integer = header->start_unix_ns});
+    add(row, "start_unix_ns", "", NULL, IN_SQL, integer(header->start_unix_ns));
+    store(row, "offset_s", real(run->offset_s));
+    store(row, "state", text(run_state_name(run->state)));
+    store(row, "stop_reason", text(run->stop ? run->stop->reason : NULL));
+    store(row, "exit_status",
+          known_if(run->stop && run->stop->exit_status.set,
+                   integer(run->stop ? run->stop->exit_status.value : 0)));
+    store(row, "duration_s", real(run->duration_s));
+    add(row, "recorded_s", "s", "Time", STORED | IN_PAGE,
+        real(seconds(windows_length(&run->recording))));
+    add_energy(row, &run->energy, 0, energy_figure(&run->energy));
+    NESTED(row, "labels", STORED, ROWS(&labels, label_row), .shape = SHAPE_BY_KEY);
+    NESTED(row, "command", STORED, ROWS(&header->command, text_row));
+}
+
+static void host_row(struct figure_row *row, const void *item)
+{
+    const struct report *report = row->table->report;
+    const struct report_host *host = item;
+    const struct run_noises *noises = &host->noises;
+    add_name(row, "Host", host->name);
+    add(row, "gpu_count", "", "GPUs", STORED | SHOWN, integer((int64_t)host->gpus));
+    add(row, "recorded_s", "s", "Time", STORED | SHOWN | COMPARED,
+        of_whole_reels(report, noisy(noises->recorded_s, real(host->recorded_s))));
+    add_energy(row, &host->energy, COMPARED,
+               of_whole_reels(report, noisy(noises->energy_j, energy_figure(&host->energy))));
+    add(row, "power_w", "W", "Power", IN_TEXT, real(account_watts(&host->energy)));
+    add(row, "busy", "1", "Busy", STORED | SHOWN | COMPARED,
+        noisy(noises->busy, real(tally_mean(&host->busy))));
+    add(row, "idle_s", "s", "Idle", STORED | SHOWN, idle_time(&host->idle, &host->busy));
+    add(row, "idle_source", "", "Idle by", STORED | IN_PAGE, text(idle_source_name(&host->idle)));
+    add(row, "slowest_in", "", "Slowest in", IN_TEXT, integer((int64_t)host->slowest_in));
+    add_runs(row, &host->runs);
+}
+
+static void add_tally(struct figure_row *row, const struct tally *tally, bool known)
+{
+    store(row, "count", known_if(known, integer(tally->count)));
+    store(row, "mean", real(tally_mean(tally)));
+    store(row, "min", real(tally_min(tally)));
+    store(row, "max", real(tally_max(tally)));
+}
+
+static void add_reason(struct figure_row *row, const char *reason)
+{
+    add(row, "reason", "", NULL, reason ? STORED : IN_SQL, text(reason));
+}
+
+/* Of a GPU or a process. JSON has a metric without samples under `absent` instead. */
+static void metric_row(struct figure_row *row, const void *item)
+{
+    const struct report_metric *metric = item;
+    struct report_pooled_metric named = metric_at(row->table->report, (size_t)metric->metric);
+    bool sampled = metric->runs.count > 0;
+    row->wanted &= sampled ? ~0U : IN_SQL;
+    store(row, "metric", text(named.name));
+    store(row, "unit", text(sampled ? named.unit : NULL));
+    add_tally(row, &metric->tally, sampled);
+    store(row, "covered_s", known_if(sampled, real(metric->tally.seconds)));
+    store(row, "rate_hz", real(tally_rate_hz(&metric->tally)));
+    add_reason(row, report_metric_absence(metric));
+    add_runs(row, &metric->runs);
+}
+
+static void gpu_metric_row(struct figure_row *row, const void *item)
+{
+    const struct report_gpu *gpu = row->table->owner;
+    add(row, "host", "", NULL, IN_SQL, text(gpu->host));
+    add(row, "gpu", "", NULL, IN_SQL, text(gpu->id));
+    metric_row(row, item);
+}
+
+static void absent_row(struct figure_row *row, const void *item)
+{
+    const struct report_metric *metric = item;
+    if (!report_metric_absence(metric))
+        return;
+    store(row, "metric", text(metric_at(row->table->report, (size_t)metric->metric).name));
+    store(row, "reason", text(report_metric_absence(metric)));
+}
+
+static void throttled_row(struct figure_row *row, const void *item)
+{
+    const struct report_metric *metric = item;
+    const char *name = metric_at(row->table->report, (size_t)metric->metric).name;
+    if (!name || !throttle_reason(name) || report_metric_absence(metric))
+        return;
+    store(row, "reason", text(throttle_reason(name)));
+    store(row, "time_s", real(tally_integral(&metric->tally)));
+}
+
+static void process_row(struct figure_row *row, const void *item)
+{
+    const struct report *report = row->table->report;
+    const struct report_gpu *gpu = row->table->owner;
+    const struct report_process *process = item;
+    add_name(row, "Process", process->name);
+    add(row, "pid", "", "PID", STORED | IN_TEXT, integer(process->pid));
+    add(row, "label", "", "GPU", IN_TEXT, text(gpu->label));
+    add(row, "busy", "1", "Busy", IN_TEXT,
+        real(tally_mean(report_tally(report, &process->metrics, "process.busy"))));
+    add(row, "max_memory", "B", "Max memory", IN_TEXT,
+        real(tally_max(report_tally(report, &process->metrics, "process.memory"))));
+    NESTED(row, "metrics", IN_JSON, ROWS(&process->metrics, metric_row), .shape = SHAPE_BY_KEY);
+}
+
+struct figure_table gpu_process_table(const struct report *report, const struct report_gpu *gpu)
+{
+    return (struct figure_table){report, gpu, ROWS(&gpu->processes, process_row),
+                                 .key = "processes"};
+}
+
+static void gpu_row(struct figure_row *row, const void *item)
+{
+    const struct report *report = row->table->report;
+    const struct report_gpu *gpu = item;
+    const struct energy_account *energy = &gpu->energy.account;
+    const struct tally *busy = report_tally(report, &gpu->metrics, "busy");
+    add(row, "label", "", "GPU", IN_TEXT, text(gpu->label));
+    add(row, "id", "", NULL, IN_JSON, text(gpu->id));
+    store(row, "host", text(gpu->host));
+    add(row, "gpu", "", NULL, IN_SQL, text(gpu->id));
+    store(row, "pci", text(gpu->pci));
+    store(row, "vendor", text(gpu->vendor));
+    add_name(row, "Name", gpu->name);
+    store(row, "shared",
+          known_if(gpu->shared == SHARED_YES || gpu->shared == SHARED_NO,
+                   flag(gpu->shared == SHARED_YES)));
+    add_energy(row, energy, 0, energy_figure(energy));
+    add(row, "energy_method", "", "From", STORED | IN_TEXT, text(energy_method_name(&gpu->energy)));
+    store(row, "energy_note", text(gpu->energy.fault));
+    store(row, "power_to_counter", real(gpu->energy.power_joules / gpu->energy.counter_joules));
+    add(row, "power_w", "W", "Power", SHOWN, real(account_watts(energy)));
+    add(row, "busy", "1", "Busy", SHOWN, real(tally_mean(busy)));
+    add(row, "idle_s", "s", "Idle", STORED | SHOWN, idle_time(&gpu->idle, busy));
+    NESTED(row, "throttled_s", STORED, ROWS(&gpu->metrics, throttled_row), .shape = SHAPE_BY_KEY);
+    add(row, "idle_source", "", "Idle by", STORED | IN_PAGE, text(idle_source_name(&gpu->idle)));
+    store(row, "partitioned", flag(gpu->partitioned));
+    add(row, "max_memory", "B", "Max memory", SHOWN,
+        real(tally_max(report_tally(report, &gpu->metrics, "memory.used"))));
+    add(row, "max_temperature", "°C", "Max temp", SHOWN,
+        real(tally_max(report_tally(report, &gpu->metrics, "temperature"))));
+    NESTED(row, "metrics", IN_JSON, ROWS(&gpu->metrics, metric_row), .shape = SHAPE_BY_KEY);
+    NESTED(row, "gpu_metrics", AS_SQL_TABLE, ROWS(&gpu->metrics, gpu_metric_row),
+           .sql_note = "Means are weighted by time. A metric without a mean has a reason.");
+    NESTED(row, "absent", IN_JSON, ROWS(&gpu->metrics, absent_row), .shape = SHAPE_BY_KEY);
+    NESTED(row, "processes", IN_JSON, ROWS(&gpu->processes, process_row));
+    add_runs(row, &gpu->runs);
+}
+
+/* The headline has the energy, and any throttling. */
+static void pooled_metric_row(struct figure_row *row, const void *item)
+{
+    const struct report_pooled_metric *metric = item;
+    const struct tally *tally = &metric->tally;
+    if (metric->name && (tally_is_empty(tally) || catalogue_is_total(metric->name) ||
+                         throttle_reason(metric->name)))
+        return;
+    add_name(row, row->table->report->gpus.count > 1 ? "Metric, a GPU" : "Metric", metric->name);
+    add(row, "mean", metric->unit, "Mean", IN_TEXT, real(tally_mean(tally)));
+    add(row, "min", metric->unit, "Min", IN_TEXT, real(tally_min(tally)));
+    add(row, "max", metric->unit, "Max", IN_TEXT, real(tally_max(tally)));
+    add(row, "rate_hz", "Hz", "Rate", IN_TEXT, real(tally_rate_hz(tally)));
+}
+
+static struct figure total_time(const struct distribution *durations)
+{
+    return noisy_like(durations, real(durations->sum / NS_PER_S));
+}
+
+/* Of a range, a kernel, a copy or a call. */
+static void add_typical_times(struct figure_row *row, const struct distribution *durations,
+                              const struct quantiles *quantiles, unsigned median_uses, bool at_most)
+{
+    add(row, "mean_s", "s", "Mean", STORED | SHOWN | COMPARED,
+        at_most_if(at_most, divided(total_time(durations), (double)durations->count)));
+    add(row, "median_s", "s", "Median", STORED | IN_COMPARE | median_uses,
+        at_most_if(at_most, noisy(quantiles->median_noise_s, real(quantiles->median_s))));
+    add(row, "p95_s", "s", "P95", STORED | SHOWN | IN_COMPARE,
+        at_most_if(at_most, noisy(quantiles->p95_noise_s, real(quantiles->p95_s))));
+}
+
+static void range_metric_row(struct figure_row *row, const void *item)
+{
+    const struct report_range *range = row->table->owner;
+    const struct tally *tally = item;
+    if (row->index != NO_ROW && tally_is_empty(tally))
+        return;
+    add(row, "name", "", NULL, IN_SQL, text(range->name));
+    store(row, "metric", text(metric_at(row->table->report, row->index).name));
+    add_tally(row, tally, true);
+    add_reason(row, tally_lacks_mean(tally) ? COVERAGE_REASON : NULL);
+}
+
+static void range_add_energy(struct figure_row *row, const struct report_range *range)
+{
+    const struct report *report = row->table->report;
+    const struct energy_account *account = &range->energy;
+    struct figure joules = noisy_like(&range->durations, energy_figure(account));
+    struct figure error = error_share(account);
+    bool resolved = account_is_resolved(account);
+    if (account->covered_s > 0 && !resolved) {
+        joules.bound = BOUND_BELOW;
+        error.text = account_note(account) ? "unresolved" : "too short";
+    }
+    add_energy(row, account, COMPARED, of_all_events(report, joules));
+    add(row, "mean_energy_j", "J", NULL, IN_COMPARE,
+        divided(joules, (double)range->durations.count));
+    store(row, "energy_resolved", flag(resolved));
+    add(row, "energy_error_share", "1", "Error", IN_TEXT, error);
+    add(row, "energy_share", "1", "Share", SHOWN,
+        known_if(resolved, real(account->joules / report->energy.joules)));
+    add(row, "power_w", "W", "Power", IN_TEXT, known_if(resolved, real(account_watts(account))));
+    add(row, "sampled_power_w", "W", "Power", IN_PAGE,
+        known_if(resolved, real(report_range_mean(report, range, "power"))));
+}
+
+static void range_add_kernels(struct figure_row *row, const struct report_range *range)
+{
+    const struct report *report = row->table->report;
+    const struct energy_account *account = &range->gpu_energy;
+    unsigned uses = STORED | IN_PAGE | IN_COMPARE | (report->kernels.list.count > 0 ? IN_TEXT : 0);
+    bool launched_none = range->traced && range->gpu_s == 0, at_most = range->gpu_upper_bound;
+    struct figure time = at_most_if(at_most, real(range->traced ? range->gpu_s : NAN));
+    struct figure joules =
+        at_most_if(at_most, launched_none ? (struct figure){0} : energy_figure(account));
+    if (launched_none)
+        joules.bound = BOUND_NONE;
+    else if (account_is_complete(account) && !account_is_resolved(account))
+        joules.bound = BOUND_BELOW;
+    else if (at_most && !account_is_complete(account))
+        joules.text = "-"; /* with time missing too, it is no bound either way */
+
+    add(row, "gpu_s", "s", "GPU time", uses | COMPARED,
+        of_all_events(report, noisy_like(&range->launched, time)));
+    add(row, "gpu_energy_j", "J", "GPU energy", uses,
+        of_all_events(report, noisy_like(&range->launched, joules)));
+    store(row, "gpu_energy_error_j", real(joules.error));
+    store(row, "gpu_energy_complete", flag(launched_none || account_is_complete(account)));
+    store(row, "gpu_upper_bound", flag(at_most));
+}
+
+static void range_add_per(struct figure_row *row, const struct report_range *range)
+{
+    const struct report *report = row->table->report;
+    unsigned in_text = report->per ? IN_TEXT : 0;
+    bool known = !isnan(range->units);
+    struct figure joules = real(account_joules(&range->energy) / range->units);
+    joules.text = account_is_resolved(&range->energy) ? NULL : "-";
+    add(row, "energy_j_per", "J", "Per", IN_JSON | in_text, joules);
+    add(row, "per_total", "", "Divided by", IN_JSON | in_text, real(range->units));
+    add(row, "per_basis", "", NULL, IN_JSON,
+        known_if(known, text(per_basis_name(range->divisor.basis))));
+    add(row, "per_around", "", NULL, IN_JSON,
+        known_if(known, range_name(report, range->divisor.around)));
+}
+
+static void range_row(struct figure_row *row, const void *item)
+{
+    const struct report *report = row->table->report;
+    const struct report_range *range = item;
+    const struct distribution *durations = &range->durations;
+    const struct straggler *slowest = &range->slowest;
+    row->flood_sample = range->flood_sample;
+    add_name(row, "Range", range->name);
+    add(row, "parent", "", "Within", STORED | IN_PAGE, range_name(report, range->parent));
+    add(row, "count", "", "Count", STORED | SHOWN | COMPARED,
+        of_all_events(report, integer(durations->count)));
+    store(row, "unfinished", integer(range->unfinished));
+    add(row, "total_s", "s", NULL, STORED | IN_COMPARE,
+        of_all_events(report, total_time(durations)));
+    add(row, "wall_s", "s", "Time", STORED | SHOWN | IN_COMPARE,
+        of_all_events(report, noisy_like(durations, real(range->wall_s))));
+    add(row, "total_s", "s", "Sum", report->ranges_overlap ? IN_PAGE : 0, total_time(durations));
+    add_typical_times(row, durations, &range->quantiles, 0, false);
+    range_add_energy(row, range);
+    add(row, "busy", "1", "Busy", SHOWN, real(report_range_mean(report, range, "busy")));
+    store(row, "slowest_host", text(slowest->host));
+    add(row, "slowest_host_mean_s", "s", NULL, STORED | IN_COMPARE,
+        noisy(slowest->noise_s, real(slowest->mean_s)));
+    store(row, "other_hosts_mean_s", real(slowest->typical_s));
+    range_add_kernels(row, range);
+    store(row, "energy_note", text(account_note(&range->energy)));
+    range_add_per(row, range);
+    add(row, "slowest_host_lag", "1", "Slowest host", report->many_hosts ? IN_TEXT : 0,
+        real(straggler_lag(slowest)));
+    NESTED(row, "metrics", IN_JSON, ROWS(&range->metrics, range_metric_row), .shape = SHAPE_BY_KEY);
+    NESTED(row, "range_metrics", AS_SQL_TABLE, ROWS(&range->metrics, range_metric_row),
+           .sql_note = "Over a range's union and all GPUs. The mean is that of one GPU.");
+    add_runs(row, &range->runs);
+}
+
+static void add_activity(struct figure_row *row, const struct report_activity *activity,
+                         const char *heading)
+{
+    const struct report *report = row->table->report;
+    const struct report_activities *all = row->table->owner;
+    const struct distribution *durations = &activity->durations;
+    struct figure total =
+        at_most_if(activity->upper_bound, of_all_events(report, total_time(durations)));
+    add_name(row, heading, activity->name);
+    add(row, "count", "", "Count", STORED | SHOWN | COMPARED,
+        of_all_events(report, integer(durations->count)));
+    add(row, "total_s", "s", "Time", STORED | SHOWN, total);
+    add_typical_times(row, durations, &activity->quantiles, IN_PAGE, activity->upper_bound);
+    add(row, "total_s", "s", "Total", COMPARED, total);
+    add(row, "time_share", "1", "Share", IN_PAGE, real(durations->sum / all->total_ns));
+    add_runs(row, &activity->runs);
+}
+
+static void kernel_row(struct figure_row *row, const void *item)
+{
+    const struct report_activity *kernel = item;
+    add_activity(row, kernel, "Kernel");
+    store(row, "upper_bound", flag(kernel->upper_bound));
+}
+
+static void copy_row(struct figure_row *row, const void *item)
+{
+    const struct report_activity *copy = item;
+    add_activity(row, copy, "Copy");
+    store(row, "upper_bound", flag(copy->upper_bound));
+}
+
+static void result_row(struct figure_row *row, const void *item)
+{
+    const struct report_result *result = item;
+    store(row, "code", integer(result->code));
+    store(row, "count", integer(result->count));
+}
+
+static void call_row(struct figure_row *row, const void *item)
+{
+    const struct report_activity *call = item;
+    add_activity(row, call, "Call");
+    add(row, "results", "", "Results other than 0", STORED | IN_TEXT,
+        (struct figure){.type = FIGURE_TABLE,
+                        .table = {ROWS(&call->results, result_row), .shape = SHAPE_BY_KEY}});
+}
+
+static void device_row(struct figure_row *row, const void *item)
+{
+    const struct report_device *device = item;
+    add(row, "id", "", NULL, IN_JSON, text(device->id));
+    store(row, "host", text(device->host));
+    add(row, "gpu", "", NULL, IN_SQL, text(device->id));
+    store(row, "name", text(device->name));
+    store(row, "sampled", flag(device->sampled));
+}
+
+static void add_not_finite(struct figure_row *row, const struct report_number *number)
+{
+    bool any = number->not_finite > 0;
+    store(row, "not_finite", integer(number->not_finite));
+    store(row, "first_not_finite_s", known_if(any, real(number->turned.time_s)));
+    store(row, "first_not_finite_run",
+          known_if(any, run_label(row->table->report, number->turned.run)));
+}
+
+static void count_row(struct figure_row *row, const void *item)
+{
+    const struct report *report = row->table->report;
+    const struct report_number *count = item;
+    double total = count->tally.sum, noise = noise_of_sum(&count->noise, report->in_step);
+    struct figure rate = divided(noisy(noise, real(total)), count->recorded_s);
+    struct figure joules = energy_figure(&count->energy);
+    joules.noise = joules.value * hypot(noise / total, count->noises.power_share);
+    row->flood_sample = count->flood_sample;
+    add_name(row, "Count", count->name);
+    add(row, "total", "", "Total", STORED | SHOWN | IN_COMPARE,
+        of_finite(count, of_all_events(report, real(total))));
+    add(row, "per_s", "", "A second", STORED | SHOWN | COMPARED,
+        of_finite(count, of_all_events(report, rate)));
+    add(row, "energy_j_per", "J", "Energy each", STORED | SHOWN | COMPARED,
+        of_finite(count, of_all_events(report, divided(joules, total))));
+    add_not_finite(row, count);
+    add_runs(row, &count->runs);
+}
+
+static void value_row(struct figure_row *row, const void *item)
+{
+    const struct report_number *value = item;
+    const struct tally *tally = &value->tally;
+    double noise = noise_of_sum(&value->noise, row->table->report->in_step) / (double)tally->count;
+    row->flood_sample = value->flood_sample;
+    add_name(row, "Value", value->name);
+    add(row, "count", "", "Count", STORED | SHOWN, integer(tally->count));
+    add(row, "mean", "", "Mean", STORED | SHOWN | COMPARED,
+        of_finite(value, noisy(noise, real(tally_mean(tally)))));
+    add(row, "min", "", "Min", STORED | SHOWN | IN_COMPARE,
+        of_finite(value, noisy(value->min_noise, real(tally_min(tally)))));
+    add(row, "max", "", "Max", STORED | SHOWN | IN_COMPARE,
+        of_finite(value, noisy(value->max_noise, real(tally_max(tally)))));
+    add(row, "last", "", "Last", STORED | SHOWN | COMPARED,
+        of_finite(value, noisy(value->last_noise, real(value->last))));
+    add_not_finite(row, value);
+    add_runs(row, &value->runs);
+}
+
+/* `key` is that of the time since its run's start. People get the time since its job's. */
+static void add_moment(struct figure_row *row, const struct report_note *note, const char *key)
+{
+    const struct report *report = row->table->report;
+    double lead_s = note->run < report->runs.count ? report->runs.items[note->run].lead_s : 0;
+    add(row, "run", "", NULL, IN_JSON, run_label(report, note->run));
+    add(row, "run_id", "", NULL, IN_SQL, integer(note->run + 1));
+    store(row, key, real(note->start_s));
+    add(row, "job_time_s", "s", "At", IN_TEXT, real(lead_s + note->start_s));
+}
+
+static void mark_row(struct figure_row *row, const void *item)
+{
+    const struct report_note *mark = item;
+    add_moment(row, mark, "time_s");
+    add(row, "text", "", "Mark", STORED | IN_TEXT, text(mark->text));
+}
+
+static void event_row(struct figure_row *row, const void *item)
+{
+    const struct report_note *event = item;
+    add_moment(row, event, "time_s");
+    store(row, "gpu", text(event->gpu));
+    add(row, "label", "", "GPU", IN_TEXT, text(event->gpu_label));
+    store(row, "name", text(event->name));
+    store(row, "code", integer(event->code));
+    add(row, "text", "", "Driver event", STORED | IN_TEXT, text(event->text));
+}
+
+static void gap_row(struct figure_row *row, const void *item)
+{
+    const struct report_note *gap = item;
+    add_moment(row, gap, "start_s");
+    store(row, "end_s", real(gap->end_s));
+    add(row, "length_s", "s", "Gap", SHOWN, real(gap->end_s - gap->start_s));
+    store(row, "gpu", text(gap->gpu));
+    add(row, "label", "", "GPU", IN_TEXT, text(gap->gpu_label));
+    store(row, "metric", text(gap->name));
+    add(row, "metric", "", "Metric", IN_TEXT, text(gap->name ?: "all"));
+    add(row, "reason", "", "Reason", STORED | IN_TEXT, text(gap->text));
+}
+
+static void roofline_row(struct figure_row *row, const void *item)
+{
+    const struct roofline_point *point = item;
+    store(row, "kind", text(point->is_kernel ? "kernel" : "range"));
+    store(row, "name", text(point->name));
+    store(row, "basis", text(point->on_device ? "kernels" : "host"));
+    store(row, "measured_s", real(point->time_s));
+    store(row, "compute_share", real(point->shares[RESOURCE_COMPUTE]));
+    store(row, "memory_share", real(point->shares[RESOURCE_MEMORY]));
+    store(row, "own_share", real(point->own));
+    store(row, "bound", text(point->bound));
+}
+
+/* The empty report and the zeroed item. These are the largest kinds of item. */
+static const union {
+    struct report report;
+    struct report_range range;
+    struct report_activity activity;
+    struct report_number number;
+    struct report_gpu gpu;
+} blank;
+
+struct figure_table report_table(const struct report *report, enum table_id id)
+{
+    report = report ?: &blank.report;
+    /* clang-format off */
+    const struct figure_table tables[TABLE_COUNT] = {
+        [TABLE_TOTALS] = {
+            .key = "totals", .items = report, .count = 1, .describe = totals_row,
+            .uses = IN_SQL | IN_COMPARE, .sql_name = "summary",
+            .sql_note = "One row, for all runs and GPUs. In every table, what is not known is NULL."},
+        [TABLE_WARNINGS] = {.key = "warnings", ROWS(&report->warnings, text_row), .uses = STORED},
+        [TABLE_RUNS] = {
+            .key = "runs", ROWS(&report->runs, run_row), .uses = STORED,
+            .sql_note = "Other tables count time from their run's start; offset_s aligns runs. "
+                        "labels and command are JSON."},
+        [TABLE_GPUS] = {
+            .key = "gpus", ROWS(&report->gpus, gpu_row), .uses = STORED,
+            .sql_note = "throttled_s is JSON: seconds by reason."},
+        [TABLE_METRICS] = {.key = "metrics", ROWS(&report->metrics, pooled_metric_row)},
+        [TABLE_RANGES] = {
+            .key = "ranges", ROWS(&report->ranges, range_row),
+            .uses = STORED | IN_COMPARE, .item = "range", .rank = "wall_s",
+            .sql_note = "By name. Energy is that of whole GPUs in wall_s, the instances' union."},
+        [TABLE_HOSTS] = {
+            .key = "hosts", ROWS(&report->hosts, host_row),
+            .uses = STORED | IN_COMPARE, .item = "host"},
+        [TABLE_KERNELS] = {
+            .key = "kernels", ROWS(&report->kernels.list, kernel_row), .owner = &report->kernels,
+            .uses = STORED | IN_COMPARE, .item = "kernel", .rank = "total_s"},
+        [TABLE_COPIES] = {
+            .key = "copies", ROWS(&report->copies.list, copy_row), .owner = &report->copies,
+            .uses = STORED | IN_COMPARE, .item = "copy", .rank = "total_s"},
+        [TABLE_CALLS] = {
+            .key = "calls", ROWS(&report->calls.list, call_row), .owner = &report->calls,
+            .uses = STORED | IN_COMPARE, .item = "call", .rank = "total_s",
+            .sql_note = "results is JSON: the count of each result code."},
+        [TABLE_DEVICES] = {.key = "devices", ROWS(&report->devices, device_row), .uses = STORED},
+        [TABLE_COUNTS] = {
+            .key = "counts", ROWS(&report->counts, count_row),
+            .uses = STORED | IN_COMPARE, .item = "count", .sql_name = "app_counts"},
+        [TABLE_VALUES] = {
+            .key = "values", ROWS(&report->values, value_row),
+            .uses = STORED | IN_COMPARE, .item = "value", .sql_name = "app_values"},
+        [TABLE_MARKS] = {.key = "marks", ROWS(&report->marks, mark_row), .uses = STORED},
+        [TABLE_EVENTS] = {
+            .key = "events", ROWS(&report->events, event_row), .uses = STORED,
+            .sql_note = "From the driver."},
+        [TABLE_GAPS] = {
+            .key = "gaps", ROWS(&report->gaps, gap_row), .uses = STORED,
+            .sql_note = "A NULL gpu or metric stands for all."},
+        [TABLE_ROOFLINE] = {
+            .key = "roofline", ROWS(&report->roofline, roofline_row), .uses = IN_SQL,
+            .sql_note = "Of each range and kernel. The shares of compute and memory are of peaks."},
+    };
+    /* clang-format on */
+    struct figure_table table = tables[id];
+    table.report = report;
+    return table;
+}
+
+void table_read(const struct figure_table *table, size_t index, unsigned wanted,
+                struct figure_row *row)
+{
+    row->table = table;
+    row->item = index == NO_ROW ? (const void *)&blank
+                                : (const char *)table->items + index * table->item_size;
+    row->index = index;
+    row->wanted = wanted;
+    row->name = "";
+    row->flood_sample = false;
+    row->count = 0;
+    table->describe(row, row->item);
+}
+
+int row_find(const struct figure_row *row, const char *key)
+{
+    for (size_t i = 0; i < row->count; i++)
+        if (text_equal(row->columns[i].key, key))
+            return (int)i;
+    return -1;
+}
