@@ -69,7 +69,6 @@ add_library(ctl STATIC
     figures/report_hosts.c
     figures/report_noise.c
     figures/report_notes.c
-    figures/report_omissions.c
     figures/report_ranges.c
     figures/report_work.c
     figures/roofline.c

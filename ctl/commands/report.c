@@ -11,7 +11,7 @@ static const struct option_info option_per = {
 static int report_check_per(const struct report *report)
 {
     const char *name = report->per;
-    if (!name || report->per_runs)
+    if (!name || report->totals.per_runs)
         return 0;
 
     struct nearest nearest = {.word = name};

@@ -62,7 +62,7 @@ static int window_compare_start(const void *left, const void *right)
     return ORDER(((const struct window *)left)->start, ((const struct window *)right)->start);
 }
 
-static int traced_gather(struct traced *traced, const struct run *run, int gpu)
+static void traced_gather(struct traced *traced, const struct run *run, int gpu)
 {
     const struct traced_work *work = &run->work;
     CLEANUP(array_cleanup) windows all = {0};
@@ -82,21 +82,18 @@ static int traced_gather(struct traced *traced, const struct run *run, int gpu)
         }
         previous = stretch;
         uint64_t pid = (uint64_t)run->stack_levels.items[kernel->stack_level]->process->pid;
-        if (ARRAY_PUSH(&all, window) < 0 || map_put(&traced->pids, pid, traced) < 0)
-            return -ENOMEM;
+        ARRAY_PUSH(&all, window);
+        map_put(&traced->pids, pid, traced);
     }
     ARRAY_FOREACH(kernel, &work->carried_over) {
         ordered = false;
-        if (work->devices.items[kernel->device].gpu == gpu &&
-            ARRAY_PUSH(&all, (struct window){kernel->start, kernel->end, 0}) < 0)
-            return -ENOMEM;
+        if (work->devices.items[kernel->device].gpu == gpu)
+            ARRAY_PUSH(&all, (struct window){kernel->start, kernel->end, 0});
     }
     if (!ordered)
         ARRAY_SORT(&all, window_compare_start);
     ARRAY_FOREACH(window, &all)
-        if (windows_add(&traced->working, window->start, window->end) < 0)
-            return -ENOMEM;
-    return 0;
+        windows_add(&traced->working, window->start, window->end);
 }
 
 static bool traced_may_lack_work(const struct traced *traced, const struct run *run, int gpu)
@@ -118,12 +115,11 @@ static bool traced_may_lack_work(const struct traced *traced, const struct run *
     return may;
 }
 
-int idle_measure(struct idle *idle, const struct run *run, int gpu,
-                 const struct idle_readings *readings, const struct tally *busy)
+void idle_measure(struct idle *idle, const struct run *run, int gpu,
+                  const struct idle_readings *readings, const struct tally *busy)
 {
     CLEANUP(traced_deinit) struct traced traced = {0};
-    if (traced_gather(&traced, run, gpu) < 0)
-        return -ENOMEM;
+    traced_gather(&traced, run, gpu);
     int64_t recorded = windows_length(&run->recording), working = 0;
     ARRAY_FOREACH(window, &traced.working)
         working += windows_overlap(&run->recording, window->start, window->end);
@@ -142,5 +138,4 @@ int idle_measure(struct idle *idle, const struct run *run, int gpu,
         else if (tally_min(busy) >= IDLE_BUSY)
             idle->time.integral = 0;
     }
-    return 0;
 }

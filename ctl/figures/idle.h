@@ -38,6 +38,6 @@ struct idle_readings {
 struct tally *idle_flag_readings(struct idle_readings *idle, const struct run *run,
                                  const struct readings *readings, double *flags);
 
-/* Of a loaded run. `busy` is the tally of that metric. Gives 0 or -ENOMEM. */
-int idle_measure(struct idle *idle, const struct run *run, int gpu,
-                 const struct idle_readings *readings, const struct tally *busy);
+/* Of a loaded run. `busy` is the tally of that metric. */
+void idle_measure(struct idle *idle, const struct run *run, int gpu,
+                  const struct idle_readings *readings, const struct tally *busy);

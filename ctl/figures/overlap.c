@@ -13,7 +13,7 @@ static int64_t run_unix_offset(const struct run *run)
 
 static struct overlap_run *split_own(const struct overlap_split *split)
 {
-    return &split->report->overlaps.runs.items[report_latest(split->report)];
+    return &split->report->builder->overlaps.runs.items[report_latest(split->report)];
 }
 
 static struct overlap_part *split_part(const struct overlap_split *split)
@@ -27,22 +27,18 @@ static bool use_holds(const struct report *report, const struct overlap_use *use
            windows_hold(&report->runs.items[use->run].recording, time);
 }
 
-/* Keeps what the use had of `time`. */
-static int use_keep(const struct report *report, const struct overlap_use *use, windows *time)
-{
-    windows span = {&(struct window){use->from, use->until, 0}, 1, 1};
-    return windows_keep(time, &span, true)
-               ?: windows_keep(time, &report->runs.items[use->run].recording, true);
-}
-
 /* Takes from `time` what the use had of it, within `within` unless that is NULL. */
-static int use_subtract(const struct report *report, const struct overlap_use *use,
-                        const windows *within, windows *time)
+static void use_subtract(const struct report *report, const struct overlap_use *use,
+                         const windows *within, windows *time)
 {
     CLEANUP(array_cleanup) windows had = {0};
-    int r = windows_unite(&had, time, 0) ?: use_keep(report, use, &had);
-    r = r ?: within ? windows_keep(&had, within, true) : 0;
-    return r ?: windows_keep(time, &had, false);
+    windows span = {&(struct window){use->from, use->until, 0}, 1, 1};
+    windows_unite(&had, time, 0);
+    windows_keep(&had, &span, true);
+    windows_keep(&had, &report->runs.items[use->run].recording, true);
+    if (within)
+        windows_keep(&had, within, true);
+    windows_keep(time, &had, false);
 }
 
 static bool uses_are_equal(const overlap_uses *a, const overlap_uses *b)
@@ -60,8 +56,7 @@ static int overlap_place_part(struct overlap_run *own, overlap_uses *earlier)
     ARRAY_FOREACH(part, &own->parts)
         if (uses_are_equal(&part->earlier, earlier))
             return (int)(part - own->parts.items);
-    if (ARRAY_PUSH(&own->parts, (struct overlap_part){.earlier = *earlier}) < 0)
-        return -ENOMEM;
+    ARRAY_PUSH(&own->parts, (struct overlap_part){.earlier = *earlier});
     *earlier = (overlap_uses){0};
     return (int)own->parts.count - 1;
 }
@@ -72,22 +67,21 @@ static int split_add_use(struct overlap_split *split, int gpu, const char *metri
                          int64_t until)
 {
     struct report *report = split->report;
-    struct overlaps *overlaps = &report->overlaps;
+    struct overlaps *overlaps = &report->builder->overlaps;
     const struct run *run = split->run;
     CLEANUP(buffer_deinit) struct buffer key = {0};
     buffer_printf(&key, "%s" RESERVED "%s" RESERVED "%s", run_machine(run), run->gpus.items[gpu].id,
                   metric);
-    int place = key.failed ? -ENOMEM : texts_add(&overlaps->keys, buffer_text(&key));
-    if (place < 0 || ARRAY_EXTEND(&overlaps->uses, (size_t)place + 1) < 0)
-        return -ENOMEM;
+    int place = texts_add(&overlaps->keys, buffer_text(&key));
+    ARRAY_EXTEND(&overlaps->uses, (size_t)place + 1);
 
     overlap_uses *uses = &overlaps->uses.items[place];
     CLEANUP(array_cleanup) overlap_uses earlier = {0};
     const windows *recording = &report->runs.items[report_latest(report)].recording;
     size_t kept = 0;
     ARRAY_FOREACH(use, uses) {
-        if (windows_overlap(recording, use->from, use->until) > 0 && ARRAY_PUSH(&earlier, *use) < 0)
-            return -ENOMEM;
+        if (windows_overlap(recording, use->from, use->until) > 0)
+            ARRAY_PUSH(&earlier, *use);
         if (use->until > run->header->start_unix_ns)
             uses->items[kept++] = *use;
     }
@@ -95,21 +89,20 @@ static int split_add_use(struct overlap_split *split, int gpu, const char *metri
 
     struct overlap_use use = {report_latest(report), MAX(from, run->from) + run_unix_offset(run),
                               MIN(until, run->to) + run_unix_offset(run)};
-    if (use.from < use.until && ARRAY_PUSH(uses, use) < 0)
-        return -ENOMEM;
+    if (use.from < use.until)
+        ARRAY_PUSH(uses, use);
     return overlap_place_part(split_own(split), &earlier);
 }
 
-static int split_add_uses(struct overlap_split *split)
+static void split_add_uses(struct overlap_split *split)
 {
     const struct aggregation *whole = split->whole;
-    int r = 0;
-    for (size_t gpu = 0; r >= 0 && gpu < whole->gpu_count; gpu++) {
+    for (size_t gpu = 0; gpu < whole->gpu_count; gpu++) {
         const struct meter *meter = &whole->meters[gpu];
         int64_t until = meter->result.account.covered_s > 0 ? meter->until : meter->from;
-        r = split->filter.gpus[gpu] = split_add_use(split, (int)gpu, "", meter->from, until);
+        split->filter.gpus[gpu] = split_add_use(split, (int)gpu, "", meter->from, until);
     }
-    for (size_t i = 0; r >= 0 && i < whole->channel_count; i++) {
+    for (size_t i = 0; i < whole->channel_count; i++) {
         const struct channel *channel = split->run->channels.items[i];
         int64_t until = tally_is_empty(&whole->channels[i]) ? channel->from : channel->until;
         int *part = &split->filter.channels[i];
@@ -118,28 +111,26 @@ static int split_add_uses(struct overlap_split *split)
         else if (channel_is_metered(channel))
             *part = split->filter.gpus[channel->gpu];
         else
-            r = *part =
+            *part =
                 split_add_use(split, channel->gpu, texts_get(&split->run->metrics, channel->metric),
                               channel->from, until);
     }
-    return MIN(r, 0);
 }
 
-static int split_keep_ranges(struct overlap_split *split)
+static void split_keep_ranges(struct overlap_split *split)
 {
     const edge_array *edges = split->whole->edges;
     __auto_type ranges = &split_own(split)->ranges;
     AUTO_FREE int64_t *since = calloc(split->name_count + 1, sizeof(*since));
-    int r = since ? ARRAY_EXTEND(ranges, split->report->ranges.count) : -ENOMEM;
-    for (size_t i = 0; r == 0 && i < edges->count; i++) {
+    ARRAY_EXTEND(ranges, split->report->ranges.count);
+    for (size_t i = 0; i < edges->count; i++) {
         struct edge edge = edges->items[i];
         int64_t time = edge.time + run_unix_offset(split->run);
         if (edge.opens)
             since[edge.name] = time;
         else
-            r = windows_add(&ranges->items[split->places[edge.name]], since[edge.name], time);
+            windows_add(&ranges->items[split->places[edge.name]], since[edge.name], time);
     }
-    return r;
 }
 
 static void overlap_run_forget_ranges(struct overlap_run *run)
@@ -149,12 +140,12 @@ static void overlap_run_forget_ranges(struct overlap_run *run)
     ARRAY_FREE(&run->ranges);
 }
 
-int overlap_split(struct overlap_split *split)
+void overlap_split(struct overlap_split *split)
 {
     const struct run *run = split->run;
-    struct overlaps *overlaps = &split->report->overlaps;
+    struct overlaps *overlaps = &split->report->builder->overlaps;
     if (!run->overlapped)
-        return 0;
+        return;
     ARRAY_FOREACH(earlier, &overlaps->runs)
         if (earlier->end <= run->header->start_unix_ns)
             overlap_run_forget_ranges(earlier);
@@ -163,17 +154,15 @@ int overlap_split(struct overlap_split *split)
     split->filter.gpu_count = split->whole->gpu_count;
     split->filter.channels = calloc(split->whole->channel_count + 1, sizeof(int));
     split->filter.gpus = calloc(split->whole->gpu_count + 1, sizeof(int));
-    if (!split->filter.channels || !split->filter.gpus ||
-        ARRAY_EXTEND(&overlaps->runs, split->report->runs.count) < 0)
-        return -ENOMEM;
+    ARRAY_EXTEND(&overlaps->runs, split->report->runs.count);
 
     struct overlap_run *own = split_own(split);
     own->end = run->to + run_unix_offset(run);
-    int r = split_add_uses(split) ?: split_keep_ranges(split);
+    split_add_uses(split);
+    split_keep_ranges(split);
     ARRAY_FOREACH(part, &own->parts)
         if (part->earlier.count > 0)
             split->part_count = (int)own->parts.count;
-    return r;
 }
 
 void overlap_split_deinit(struct overlap_split *split)
@@ -182,14 +171,14 @@ void overlap_split_deinit(struct overlap_split *split)
     free(split->filter.gpus);
 }
 
-int overlap_find_new_time(const struct overlap_split *split, windows *time)
+void overlap_find_new_time(const struct overlap_split *split, windows *time)
 {
     const struct report *report = split->report;
     CLEANUP(array_cleanup) windows left = {0};
-    int r = windows_unite(&left, &report->runs.items[report_latest(report)].recording, 0);
+    windows_unite(&left, &report->runs.items[report_latest(report)].recording, 0);
     ARRAY_FOREACH(use, &split_part(split)->earlier)
-        r = r ?: use_subtract(report, use, NULL, &left);
-    return r ?: windows_unite(time, &left, -run_unix_offset(split->run));
+        use_subtract(report, use, NULL, &left);
+    windows_unite(time, &left, -run_unix_offset(split->run));
 }
 
 void overlap_add_new_energy(const struct overlap_split *split, const struct energy_account *energy)
@@ -197,27 +186,26 @@ void overlap_add_new_energy(const struct overlap_split *split, const struct ener
     account_add(&split_part(split)->new_energy, energy);
 }
 
-static int split_add_range(const struct overlap_split *split, range_array *ranges, uint32_t name,
-                           int64_t start, int64_t end)
+static void split_add_range(const struct overlap_split *split, range_array *ranges, uint32_t name,
+                            int64_t start, int64_t end)
 {
     int64_t offset = run_unix_offset(split->run);
-    return ARRAY_PUSH(ranges, (struct range){start - offset, end - offset, name, 0});
+    ARRAY_PUSH(ranges, (struct range){start - offset, end - offset, name, 0});
 }
 
-static int split_list_new_ranges(const struct overlap_split *split, uint32_t name,
-                                 range_array *ranges)
+static void split_list_new_ranges(const struct overlap_split *split, uint32_t name,
+                                  range_array *ranges)
 {
     size_t place = (size_t)split->places[name];
     CLEANUP(array_cleanup) windows left = {0};
-    int r = windows_unite(&left, &split_own(split)->ranges.items[place], 0);
+    windows_unite(&left, &split_own(split)->ranges.items[place], 0);
     ARRAY_FOREACH(use, &split_part(split)->earlier) {
-        const struct overlap_run *earlier = &split->report->overlaps.runs.items[use->run];
-        if (r == 0 && place < earlier->ranges.count)
-            r = use_subtract(split->report, use, &earlier->ranges.items[place], &left);
+        const struct overlap_run *earlier = &split->report->builder->overlaps.runs.items[use->run];
+        if (place < earlier->ranges.count)
+            use_subtract(split->report, use, &earlier->ranges.items[place], &left);
     }
     ARRAY_FOREACH(window, &left)
-        r = r ?: split_add_range(split, ranges, name, window->start, window->end);
-    return r;
+        split_add_range(split, ranges, name, window->start, window->end);
 }
 
 /* The first time after `time` at which the use begins, ends, pauses or resumes. */
@@ -235,14 +223,13 @@ static int64_t use_next_turn(const struct report *report, const struct overlap_u
 }
 
 /* A piece's name says which of the earlier runs had its time. */
-static int split_list_pieces(const struct overlap_split *split, range_array *ranges)
+static void split_list_pieces(const struct overlap_split *split, range_array *ranges)
 {
     struct overlap_part *part = split_part(split);
     struct run *run = split->run;
     CLEANUP(buffer_deinit) struct buffer name = {0};
-    int r = 0;
-    for (int64_t time = run->from + run_unix_offset(run), next;
-         r == 0 && time < split_own(split)->end; time = next) {
+    for (int64_t time = run->from + run_unix_offset(run), next; time < split_own(split)->end;
+         time = next) {
         next = split_own(split)->end;
         buffer_clear(&name);
         buffer_printf(&name, RESERVED "%d ", split->filter.part);
@@ -254,39 +241,37 @@ static int split_list_pieces(const struct overlap_split *split, range_array *ran
             continue;
 
         size_t known = run->names.all.count;
-        int number = name.failed ? -ENOMEM : texts_add(&run->names, buffer_text(&name));
-        r = MIN(number, 0) ?: split_add_range(split, ranges, (uint32_t)number, time, next);
-        if (r == 0 && (size_t)number == known)
-            r = ARRAY_PUSH(&part->pieces,
-                           (struct overlap_piece){.instant = time, .name = (uint32_t)number});
+        int number = texts_add(&run->names, buffer_text(&name));
+        split_add_range(split, ranges, (uint32_t)number, time, next);
+        if ((size_t)number == known)
+            ARRAY_PUSH(&part->pieces,
+                       (struct overlap_piece){.instant = time, .name = (uint32_t)number});
     }
-    return r;
 }
 
 /* Makes room in the run's `unsynchronised` for the names of pieces. */
-static int split_extend_flags(const struct overlap_split *split)
+static void split_extend_flags(const struct overlap_split *split)
 {
     struct run *run = split->run;
     if (!run->unsynchronised)
-        return 0;
+        return;
     bool *flags = calloc(run->names.all.count, sizeof(*flags));
-    if (!flags)
-        return -ENOMEM;
     for (size_t name = 0; name < split->name_count; name++)
         flags[name] = split->places[name] >= 0 && run->unsynchronised[name];
     free(run->unsynchronised);
     run->unsynchronised = flags;
-    return 0;
 }
 
 int overlap_aggregation_ranges(struct overlap_split *split, struct aggregation *aggregation,
                                edge_array *edges)
 {
     CLEANUP(array_cleanup) range_array ranges = {0};
-    int r = split_list_pieces(split, &ranges) ?: split_extend_flags(split);
-    for (uint32_t name = 0; r == 0 && name < split->name_count; name++)
-        r = split->places[name] < 0 ? 0 : split_list_new_ranges(split, name, &ranges);
-    r = r ?: edges_from_ranges(edges, &ranges, split->run->names.all.count);
+    split_list_pieces(split, &ranges);
+    split_extend_flags(split);
+    for (uint32_t name = 0; name < split->name_count; name++)
+        if (split->places[name] >= 0)
+            split_list_new_ranges(split, name, &ranges);
+    int r = edges_from_ranges(edges, &ranges, split->run->names.all.count);
     r = r ?: aggregation_take(aggregation, split->report, split->run, edges, &split->filter);
     ARRAY_FOREACH(piece, &split_part(split)->pieces)
         piece->energy = r == 0 ? aggregation->accounts[piece->name] : piece->energy;
@@ -303,10 +288,10 @@ struct energy_account overlap_energy(const struct report *report, const uint32_t
 {
     struct energy_account energy = {0};
     bool repeats = false;
-    if (runs[index] >= report->overlaps.runs.count)
+    if (runs[index] >= report->builder->overlaps.runs.count)
         return report->runs.items[runs[index]].energy;
 
-    ARRAY_FOREACH(part, &report->overlaps.runs.items[runs[index]].parts) {
+    ARRAY_FOREACH(part, &report->builder->overlaps.runs.items[runs[index]].parts) {
         account_add(&energy, &part->new_energy);
         ARRAY_FOREACH(piece, &part->pieces) {
             bool counted = false;

@@ -1,9 +1,9 @@
 /* Counts a GPU's time once when several runs recorded it at once, as the ranks of a job do.
  *
  * The earlier run keeps the time. A later run's channels are split into parts by which earlier runs
- * had them too, and each part is surveyed again: over the time that is new, for its GPUs, and over
- * the time in which no earlier run had a range of the same name open, for its ranges. Times that
- * are kept here are Unix times. All results are 0 or a negative errno. */
+ * had them too, and each part is aggregated again: over the time that is new, for its GPUs, and
+ * over the time in which no earlier run had a range of the same name open, for its ranges. Times
+ * that are kept here are Unix times. */
 #pragma once
 
 #include "ctl/energy/ledger.h"
@@ -23,7 +23,7 @@ typedef ARRAY_OF(struct overlap_use) overlap_uses;
 /* All of a part's time that the same earlier runs had too. */
 struct overlap_piece {
     int64_t instant; /* any of it */
-    uint32_t name;   /* under which it is surveyed, like a range */
+    uint32_t name;   /* under which it is aggregated, like a range */
     struct energy_account energy;
 };
 
@@ -47,7 +47,7 @@ struct overlaps {
     ARRAY_OF(struct overlap_run) runs; /* by place in the report; may end early */
 };
 
-/* Says which part each channel and each GPU's energy belongs to, and which is being surveyed. */
+/* Says which part each channel and each GPU's energy belongs to, and which is being aggregated. */
 struct overlap_filter {
     int *channels, *gpus;
     size_t channel_count, gpu_count;
@@ -66,15 +66,16 @@ struct overlap_split {
 };
 
 /* Set the first five members, and zero the rest. */
-int overlap_split(struct overlap_split *split);
+void overlap_split(struct overlap_split *split);
 void overlap_split_deinit(struct overlap_split *split);
 
-/* Surveys the filter's part for its ranges. `edges` is empty, and must outlive the aggregation. */
+/* Aggregates the filter's part for its ranges. `edges` is empty, and must outlive the aggregation.
+ * Gives 0 or a negative errno. */
 int overlap_aggregation_ranges(struct overlap_split *split, struct aggregation *aggregation,
                                edge_array *edges);
 
 /* Gives the recording time that is new for the filter's part, on the run's clock. */
-int overlap_find_new_time(const struct overlap_split *split, windows *time);
+void overlap_find_new_time(const struct overlap_split *split, windows *time);
 
 /* Notes the energy of one GPU of the filter's part in that time. */
 void overlap_add_new_energy(const struct overlap_split *split, const struct energy_account *energy);

@@ -4,12 +4,29 @@
 
 #include "ctl/figures/report_parts.h"
 
+void report_begin(struct report *report)
+{
+    report->builder = report->builder ?: calloc(1, sizeof(*report->builder));
+}
+
+static void report_free_builder(struct report *report)
+{
+    struct report_builder *builder = TAKE(report->builder);
+    if (!builder)
+        return;
+    texts_deinit(&builder->gpu_keys);
+    overlaps_deinit(&builder->overlaps);
+    roofline_usages_deinit(&builder->usages);
+    free(builder->slices);
+    free(builder);
+}
+
 int run_set_add(run_set *runs, uint32_t run)
 {
     return runs->count > 0 && runs->items[runs->count - 1] == run ? 0 : ARRAY_PUSH(runs, run);
 }
 
-int report_warn(struct report *report, const char *format, ...)
+void report_warn(struct report *report, const char *format, ...)
 {
     char text[1024];
     va_list arguments;
@@ -17,10 +34,9 @@ int report_warn(struct report *report, const char *format, ...)
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
 
-    int place = texts_add(&report->warning_keys, text);
-    if (place < 0 || (size_t)place < report->warnings.count)
-        return MIN(place, 0);
-    return ARRAY_PUSH(&report->warnings, texts_get(&report->warning_keys, place));
+    size_t place = (size_t)texts_add(&report->warning_keys, text);
+    if (place == report->warnings.count)
+        ARRAY_PUSH(&report->warnings, texts_get(&report->warning_keys, place));
 }
 
 const char *energy_method_name(const struct metered *energy)
@@ -83,7 +99,7 @@ double report_recorded_s(const struct report *report, const run_set *runs)
 struct energy_account report_energy(const struct report *report, const run_set *runs)
 {
     struct energy_account energy = {0};
-    unsigned losses = report->losses & LOSS_REEL;
+    unsigned losses = report->totals.losses & LOSS_REEL;
     for (size_t i = 0; i < runs->count; i++) {
         struct energy_account added = overlap_energy(report, runs->items, i);
         account_add(&energy, &added);
@@ -107,27 +123,28 @@ struct quantiles report_quantiles(const struct report *report, struct distributi
 static void report_finish_runs(struct report *report)
 {
     CLEANUP(array_cleanup) run_set all = {0};
-    report->many_hosts = report->hosts.count > 1;
+    report->totals.many_hosts = report->hosts.count > 1;
     ARRAY_FOREACH(run, &report->runs) {
         CLEANUP(buffer_deinit) struct buffer label = {0};
         buffer_printf(&label, "%s/%s", run->header->host, run->label);
-        run->label = report->many_hosts ? buffer_text(&label) : run->label;
+        run->label = report->totals.many_hosts ? buffer_text(&label) : run->label;
         texts_keep(&report->texts, &run->label);
         run->offset_s =
             (double)(run->header->start_unix_ns - report->runs.items->header->start_unix_ns) /
             NS_PER_S;
         ARRAY_PUSH(&all, (uint32_t)(run - report->runs.items));
     }
-    report->energy = report_energy(report, &all);
-    report->recorded_s = report_recorded_s(report, &all);
-    report->noises = report_run_noises(report, &all);
-    report->drops = drops_explain(report->dropped_events, report->drop_counts);
+    report->totals.energy = report_energy(report, &all);
+    report->totals.recorded_s = report_recorded_s(report, &all);
+    report->totals.noises = report_run_noises(report, &all);
+    report->totals.drops =
+        drops_explain(report->totals.dropped_events, report->builder->drop_counts);
 }
 
 static void report_finish_gpu(struct report *report, struct report_gpu *gpu)
 {
     CLEANUP(buffer_deinit) struct buffer label = {0};
-    if (report->many_hosts)
+    if (report->totals.many_hosts)
         buffer_printf(&label, "%.*s ", HOST_NAME_MAX, gpu->host);
     buffer_printf(&label, "%.16s", gpu_label(gpu->id, gpu->pci));
     gpu->label = buffer_text(&label);
@@ -140,7 +157,7 @@ static void report_finish_gpu(struct report *report, struct report_gpu *gpu)
             pooled->reason = report_metric_absence(metric);
     }
 
-    idle_merge(&report->idle, &gpu->idle);
+    idle_merge(&report->totals.idle, &gpu->idle);
 
     double apart_s = 0;
     ARRAY_FOREACH(run, &gpu->runs)
@@ -158,12 +175,13 @@ static void report_mark_losses(struct report *report)
             account_mark_incomplete(&run->energy);
     ARRAY_FOREACH(gpu, &report->gpus)
         ARRAY_FOREACH(run, &gpu->runs)
-            if ((report->runs.items[*run].losses & LOSS_OF_DATA) || (report->losses & LOSS_REEL))
+            if ((report->runs.items[*run].losses & LOSS_OF_DATA) ||
+                (report->totals.losses & LOSS_REEL))
                 account_mark_incomplete(&gpu->energy.account);
     ARRAY_FOREACH(range, &report->ranges) {
-        if (report->losses & (LOSS_OF_DATA | LOSS_GPUS))
+        if (report->totals.losses & (LOSS_OF_DATA | LOSS_GPUS))
             account_mark_incomplete(&range->energy);
-        if (report->losses & (LOSS_OF_DATA | LOSS_DETAIL))
+        if (report->totals.losses & (LOSS_OF_DATA | LOSS_DETAIL))
             account_mark_incomplete(&range->gpu_energy);
     }
 }
@@ -180,16 +198,16 @@ static void report_finish_per(struct report *report)
     int place;
     if ((place = texts_find(&report->count_keys, report->per)) >= 0) {
         const struct report_number *count = &report->counts.items[place];
-        report->per_total = count->tally.sum;
-        report->per_runs = &count->runs;
+        report->totals.per_total = count->tally.sum;
+        report->totals.per_runs = &count->runs;
     } else if ((place = texts_find(&report->range_keys, report->per)) >= 0) {
         const struct report_range *range = &report->ranges.items[place];
-        report->per_total = (double)range->durations.count;
-        report->per_runs = &range->runs;
+        report->totals.per_total = (double)range->durations.count;
+        report->totals.per_runs = &range->runs;
     } else {
         return;
     }
-    report->per_energy = report_energy(report, report->per_runs);
+    report->totals.per_energy = report_energy(report, report->totals.per_runs);
 }
 
 static bool run_set_contains(const run_set *runs, const run_set *part)
@@ -202,6 +220,7 @@ static bool run_set_contains(const run_set *runs, const run_set *part)
 
 void report_finish(struct report *report)
 {
+    report_begin(report);
     report_mark_losses(report);
     report_finish_runs(report);
     report_finish_hosts(report);
@@ -211,10 +230,11 @@ void report_finish(struct report *report)
     ARRAY_FOREACH(gpu, &report->gpus)
         report_finish_gpu(report, gpu);
     ARRAY_FOREACH(range, &report->ranges) {
-        bool has_units = report->per_runs && run_set_contains(report->per_runs, &range->runs);
+        bool has_units =
+            report->totals.per_runs && run_set_contains(report->totals.per_runs, &range->runs);
         range->units = has_units ? range->divisor.total : NAN;
         range->quantiles = report_quantiles(report, &range->durations);
-        report->ranges_overlap |= range->durations.sum / NS_PER_S > 1.001 * range->wall_s;
+        report->totals.ranges_overlap |= range->durations.sum / NS_PER_S > 1.001 * range->wall_s;
     }
     ARRAY_FOREACH(count, &report->counts) {
         count->energy = report_energy(report, &count->runs);
@@ -223,7 +243,8 @@ void report_finish(struct report *report)
     }
     ARRAY_SORT(&report->gaps, note_compare);
     if (report->wants_roofline)
-        roofline_place(report, &report->usages);
+        roofline_place(report, &report->builder->usages);
+    report_free_builder(report);
 }
 
 static void report_metrics_free(report_metrics *metrics)
@@ -265,13 +286,11 @@ void report_deinit(struct report *report)
         ARRAY_FREE(&range->runs);
     }
     report_deinit_work(report);
-    overlaps_deinit(&report->overlaps);
+    report_free_builder(report);
     report_numbers_free(&report->values);
     report_numbers_free(&report->counts);
     ARRAY_FOREACH(host, &report->hosts)
         ARRAY_FREE(&host->runs);
-    free(TAKE(report->slices));
-    roofline_usages_deinit(&report->usages);
     ARRAY_FREE(&report->roofline);
     ARRAY_FREE(&report->hosts);
     ARRAY_FREE(&report->runs);
@@ -283,9 +302,9 @@ void report_deinit(struct report *report)
     ARRAY_FREE(&report->gaps);
     ARRAY_FREE(&report->warnings);
 
-    struct texts *tables[] = {&report->metric_keys, &report->gpu_keys,   &report->range_keys,
-                              &report->value_keys,  &report->count_keys, &report->warning_keys,
-                              &report->host_keys,   &report->texts};
+    struct texts *tables[] = {&report->metric_keys, &report->range_keys,   &report->value_keys,
+                              &report->count_keys,  &report->warning_keys, &report->host_keys,
+                              &report->texts};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         texts_deinit(tables[i]);
 }

@@ -1,7 +1,9 @@
-/* The figures of one or more runs. docs/reports.md gives the meaning of each.
+/* The figures of one or more runs. docs/reports.md gives the meaning of each, and tables.h shows
+ * them as columns.
  *
- * Add runs one at a time, oldest first, and finish; a run need not outlive its call. A figure that
- * is not known is NAN. All text belongs to the report. A zeroed report is empty. */
+ * Add runs one at a time, oldest first, and finish; a run need not outlive its call. Nothing
+ * changes a finished report. A figure that is not known is NAN. All text belongs to the report. A
+ * zeroed report is empty. */
 #pragma once
 
 #include "ctl/energy/meter.h"
@@ -233,27 +235,36 @@ struct report_note {
 typedef ARRAY_OF(struct report_number) report_numbers;
 typedef ARRAY_OF(struct report_note) report_notes;
 
-struct report {
-    bool wants_noise;    /* set before adding runs; it costs time for each reading */
-    bool wants_roofline; /* likewise; it costs another pass over the counters */
-    struct roofline_usages usages;
-    struct gpu_slices *slices; /* for that, by GPU of the run that is being added */
-
+/* Of all runs and GPUs together. */
+struct report_totals {
     bool simulated;
     bool many_hosts;
-    bool in_step; /* its runs are of several hosts or ranks, so they are not independent */
-    struct overlaps overlaps;
-    unsigned losses; /* of all runs; see enum loss */
+    bool in_step;        /* the runs are of several hosts or ranks, so they are not independent */
+    bool ranges_overlap; /* some range's instances overlap each other */
+    unsigned losses;     /* see enum loss */
     double recorded_s;
     struct energy_account energy;
-    struct idle idle; /* over all GPUs */
-    double dropped_events;
-    double drop_counts[DROP_CAUSES]; /* those whose cause is known */
-    struct report_drops drops;
+    struct idle idle;
     struct run_noises noises;
-    bool ranges_overlap;      /* some range's instances overlap each other */
+    double dropped_events;
+    struct report_drops drops;
     const char *folding_note; /* set if some run's names are folded */
 
+    /* With `per`. `per_runs` is NULL if no count or range has that name. */
+    const run_set *per_runs;
+    double per_total;
+    struct energy_account per_energy;
+};
+
+struct report {
+    /* Set these before adding runs. */
+    const char *per;     /* the name of the unit of work, or NULL; borrowed */
+    bool wants_noise;    /* it costs time for each reading */
+    bool wants_roofline; /* it costs another pass over the counters */
+
+    struct report_builder *builder; /* NULL once finished */
+
+    struct report_totals totals;
     ARRAY_OF(struct report_run) runs;
     ARRAY_OF(struct report_host) hosts;
     ARRAY_OF(struct report_pooled_metric) metrics;
@@ -266,16 +277,8 @@ struct report {
     ARRAY_OF(const char *) warnings;
     roofline_points roofline; /* ranges and then kernels, each with the most time first */
 
-    /* The name of the unit of work, or NULL: borrowed, and set before adding runs. `per_runs` is
-     * NULL if no count or range has that name. */
-    const char *per;
-    double per_total;
-    const run_set *per_runs;
-    struct energy_account per_energy;
-
-    /* These number the arrays above by name. */
-    struct texts metric_keys, gpu_keys, range_keys, value_keys, count_keys, warning_keys;
-    struct texts host_keys, texts;
+    /* These number the arrays above by name, and own those names. `texts` owns all other text. */
+    struct texts metric_keys, range_keys, value_keys, count_keys, warning_keys, host_keys, texts;
 };
 
 /* Streams a loaded run, and uses up its `ranges`. Gives 0 or a negative errno. */

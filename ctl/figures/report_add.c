@@ -19,11 +19,9 @@ struct addition {
     size_t *process_places;
 };
 
-static int report_begin_run(struct report *report, const struct run *run)
+static void report_begin_run(struct report *report, const struct run *run)
 {
-    if (ARRAY_PUSH(&report->runs, (struct report_run){0}) < 0)
-        return -ENOMEM;
-
+    ARRAY_PUSH(&report->runs, (struct report_run){0});
     CLEANUP(buffer_deinit) struct buffer label = {0};
     buffer_printf(&label, "%s@%" PRId64, run->header->name, run->header->run);
     struct report_run *added = &report->runs.items[report_latest(report)];
@@ -40,33 +38,32 @@ static int report_begin_run(struct report *report, const struct run *run)
         .from_s = seconds(MIN(run->from, run->to) - run->start),
         .to_s = seconds(run->to - run->start),
     };
-    if (texts_keep(&report->texts, &added->label) < 0 || label.failed || !added->header ||
-        !added->options != !run->options || !added->stop != !run->stop)
-        return -ENOMEM;
+    texts_keep(&report->texts, &added->label);
 
     int64_t offset = run->header->start_unix_ns - run->start;
     ARRAY_FOREACH(window, &run->recording)
-        if (windows_add(&added->recording, window->start + offset, window->end + offset) < 0)
-            return -ENOMEM;
+        windows_add(&added->recording, window->start + offset, window->end + offset);
     ARRAY_FOREACH(process, &run->processes) {
-        report->dropped_events += (double)(*process)->dropped;
+        report->totals.dropped_events += (double)(*process)->dropped;
         for (size_t cause = 0; cause < DROP_CAUSES; cause++)
-            report->drop_counts[cause] += (double)(*process)->drops[cause];
+            report->builder->drop_counts[cause] += (double)(*process)->drops[cause];
     }
-    report->folding_note = report->folding_note ?: run_folding_note(run);
-    report->simulated |= run->header->simulated;
-    report->in_step |= run->overlapped;
-    return report_add_host(report, added);
+    report->totals.folding_note = report->totals.folding_note ?: run_folding_note(run);
+    report->totals.simulated |= run->header->simulated;
+    report->totals.in_step |= run->overlapped;
+    report_add_host(report, added);
 }
 
 static int report_place_metric(struct report *report, const char *name, const char *unit)
 {
     int place = texts_add(&report->metric_keys, name);
-    if (place < 0 || (size_t)place < report->metrics.count)
-        return place;
-    struct report_pooled_metric added = {.name = texts_get(&report->metric_keys, place),
-                                         .unit = unit};
-    return texts_keep(&report->texts, &added.unit) ?: ARRAY_PUSH(&report->metrics, added) ?: place;
+    if ((size_t)place == report->metrics.count) {
+        texts_keep(&report->texts, &unit);
+        ARRAY_PUSH(&report->metrics,
+                   (struct report_pooled_metric){.name = texts_get(&report->metric_keys, place),
+                                                 .unit = unit});
+    }
+    return place;
 }
 
 /* Ranks in containers may know one GPU under several host names. */
@@ -74,16 +71,16 @@ static int report_place_gpu(struct report *report, const struct run *run,
                             const struct reel_gpu *gpu)
 {
     const char *host = run->header->host, *machine = run_machine(run), *id = gpu->id;
-    if (texts_keep(&report->texts, &machine) < 0 || texts_keep(&report->texts, &id) < 0)
-        return -ENOMEM;
+    texts_keep(&report->texts, &machine);
+    texts_keep(&report->texts, &id);
     for (size_t i = 0; run->overlapped && i < report->gpus.count; i++)
         if (report->gpus.items[i].machine == machine && report->gpus.items[i].id == id)
             return (int)i;
 
     CLEANUP(buffer_deinit) struct buffer key = {0};
     buffer_printf(&key, "%zu %s%s", strlen(host), host, gpu->id);
-    int place = key.failed ? -ENOMEM : texts_add(&report->gpu_keys, buffer_text(&key));
-    if (place < 0 || (size_t)place < report->gpus.count)
+    int place = texts_add(&report->builder->gpu_keys, buffer_text(&key));
+    if ((size_t)place < report->gpus.count)
         return place;
 
     struct report_gpu added = {.id = id,
@@ -94,27 +91,28 @@ static int report_place_gpu(struct report *report, const struct run *run,
                                .name = gpu->name};
     const char **texts[] = {&added.host, &added.pci, &added.vendor, &added.name};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        if (texts_keep(&report->texts, texts[i]) < 0)
-            return -ENOMEM;
-    return ARRAY_PUSH(&report->gpus, added) ?: place;
+        texts_keep(&report->texts, texts[i]);
+    ARRAY_PUSH(&report->gpus, added);
+    return place;
 }
 
-static int metrics_add(struct report *report, report_metrics *metrics, int number,
-                       const struct tally *tally, const char *reason)
+static void metrics_add(struct report *report, report_metrics *metrics, int number,
+                        const struct tally *tally, const char *reason)
 {
     size_t at = 0;
     while (at < metrics->count && metrics->items[at].metric != number)
         at++;
-    if (at == metrics->count && ARRAY_PUSH(metrics, (struct report_metric){.metric = number}) < 0)
-        return -ENOMEM;
+    if (at == metrics->count)
+        ARRAY_PUSH(metrics, (struct report_metric){.metric = number});
 
     struct report_metric *metric = &metrics->items[at];
     if (tally_is_empty(tally)) {
         metric->reason = reason;
-        return texts_keep(&report->texts, &metric->reason);
+        texts_keep(&report->texts, &metric->reason);
+    } else {
+        tally_merge(&metric->tally, tally);
+        run_set_add(&metric->runs, report_latest(report));
     }
-    tally_merge(&metric->tally, tally);
-    return run_set_add(&metric->runs, report_latest(report));
 }
 
 /* A pid stands for one process only within a run, so each run's are listed apart. */
@@ -127,9 +125,9 @@ static report_metrics *addition_process_metrics(struct addition *addition, struc
         struct report_process added = {.pid = channel->pid, .name = channel->process};
         place = &addition->process_places[channel->number];
         *place = gpu->processes.count;
-        if (texts_keep(&addition->report->texts, &added.name) < 0 ||
-            ARRAY_PUSH(&gpu->processes, added) < 0 || map_put(&addition->processes, key, place) < 0)
-            return NULL;
+        texts_keep(&addition->report->texts, &added.name);
+        ARRAY_PUSH(&gpu->processes, added);
+        map_put(&addition->processes, key, place);
     }
     return &gpu->processes.items[*place].metrics;
 }
@@ -140,39 +138,36 @@ static bool account_knows_power(const struct energy_account *energy)
     return energy->sharp_s > 0 || energy->disputed > 0;
 }
 
-/* Such a series has no samples of its own; it tells that processes can be seen. */
+/* A by-process metric's series for the whole GPU has no samples. It says that processes can be
+ * seen. */
 static bool channel_tells_of_processes(const struct channel *channel)
 {
     return channel->known >= 0 && catalogue[channel->known].scope == SCOPE_PROCESS &&
            !channel->reason;
 }
 
-static int addition_add_channel(struct addition *addition, const struct channel *channel)
+static void addition_add_channel(struct addition *addition, const struct channel *channel)
 {
     struct report *report = addition->report;
     const struct run *run = addition->run;
     int metric =
         report_place_metric(report, texts_get(&run->metrics, channel->metric), channel->unit);
-    if (metric < 0)
-        return metric;
     addition->metrics[channel->metric] = metric;
 
     struct report_gpu *gpu = &report->gpus.items[addition->gpus[channel->gpu]];
     const struct tally *tally = &addition->aggregation.channels[channel->number];
     if (channel->pid != 0) {
-        if (tally_is_empty(tally))
-            return 0;
-        if (tally_lacks_mean(tally) &&
-            metrics_add(report, &gpu->metrics, metric, &(struct tally){0}, COVERAGE_REASON) < 0)
-            return -ENOMEM;
-        report_metrics *metrics = addition_process_metrics(addition, gpu, channel);
-        return metrics ? metrics_add(report, metrics, metric, tally, NULL) : -ENOMEM;
+        if (tally_lacks_mean(tally))
+            metrics_add(report, &gpu->metrics, metric, &(struct tally){0}, COVERAGE_REASON);
+        if (!tally_is_empty(tally))
+            metrics_add(report, addition_process_metrics(addition, gpu, channel), metric, tally,
+                        NULL);
+        return;
     }
 
     addition->sees_processes[channel->gpu] |= channel_tells_of_processes(channel);
     if (channel->known == METRIC_BUSY)
         tally_merge(&report->runs.items[report_latest(report)].busy, tally);
-    return 0;
 }
 
 /* A part of the time has a mean if the whole has. */
@@ -183,8 +178,8 @@ static struct tally tally_of_part(struct tally part, const struct tally *whole)
     return part;
 }
 
-static int addition_add_metric(struct addition *addition, const struct aggregation *aggregation,
-                               const struct channel *channel)
+static void addition_add_metric(struct addition *addition, const struct aggregation *aggregation,
+                                const struct channel *channel)
 {
     struct report *report = addition->report;
     const struct run *run = addition->run;
@@ -201,11 +196,10 @@ static int addition_add_metric(struct addition *addition, const struct aggregati
     const char *reason = channel->reason ?: run->gpus.items[channel->gpu].reason;
     if (channel->known == METRIC_POWER && meter->screened)
         reason = reason ?: meter->result.fault;
-    return metrics_add(report, &gpu->metrics, metric, &figures,
-                       reason ?: "no sample in recording time");
+    metrics_add(report, &gpu->metrics, metric, &figures, reason ?: "no sample in recording time");
 }
 
-static int addition_add_gpu(struct addition *addition, size_t number)
+static void addition_add_gpu(struct addition *addition, size_t number)
 {
     struct report *report = addition->report;
     const struct run *run = addition->run;
@@ -223,7 +217,7 @@ static int addition_add_gpu(struct addition *addition, size_t number)
 
     account_add(&report->runs.items[report_latest(report)].energy,
                 &addition->aggregation.meters[number].result.account);
-    return run_set_add(&figures->runs, report_latest(report));
+    run_set_add(&figures->runs, report_latest(report));
 }
 
 static void gpu_add_energy(struct report_gpu *figures, const struct metered *energy)
@@ -236,49 +230,46 @@ static void gpu_add_energy(struct report_gpu *figures, const struct metered *ene
 }
 
 /* Idle time goes with the GPU's `busy`, or with its energy if it has none. */
-static int addition_add_idle(struct addition *addition, const struct aggregation *aggregation,
-                             size_t gpu)
+static void addition_add_idle(struct addition *addition, const struct aggregation *aggregation,
+                              size_t gpu)
 {
     const struct run *run = addition->run;
     struct tally busy = {0};
-    bool surveyed = aggregation_meters_gpu(aggregation, gpu);
+    bool included = aggregation_meters_gpu(aggregation, gpu);
     for (size_t i = 0; i < aggregation->channel_count; i++) {
         const struct channel *channel = run->channels.items[i];
         if (channel->gpu == (int)gpu && channel->known == METRIC_BUSY && channel->pid == 0) {
-            surveyed = aggregation_has_channel(aggregation, channel);
+            included = aggregation_has_channel(aggregation, channel);
             busy = tally_of_part(aggregation->channels[i], &addition->aggregation.channels[i]);
         }
     }
 
     struct idle idle = {0};
-    if (surveyed && idle_measure(&idle, run, (int)gpu, &aggregation->idle[gpu], &busy) < 0)
-        return -ENOMEM;
+    if (included)
+        idle_measure(&idle, run, (int)gpu, &aggregation->idle[gpu], &busy);
     idle_merge(&addition->report->gpus.items[addition->gpus[gpu]].idle, &idle);
-    return 0;
 }
 
 /* Adds what the aggregation has of the GPUs as a whole. */
-static int addition_add_time(struct addition *addition, const struct aggregation *aggregation)
+static void addition_add_time(struct addition *addition, const struct aggregation *aggregation)
 {
-    int r = 0;
-    for (size_t i = 0; r == 0 && i < aggregation->channel_count; i++) {
+    for (size_t i = 0; i < aggregation->channel_count; i++) {
         const struct channel *channel = addition->run->channels.items[i];
         if (channel->pid == 0 && !channel_tells_of_processes(channel) &&
             aggregation_has_channel(aggregation, channel))
-            r = addition_add_metric(addition, aggregation, channel);
+            addition_add_metric(addition, aggregation, channel);
     }
-    for (size_t gpu = 0; r == 0 && gpu < aggregation->gpu_count; gpu++) {
+    for (size_t gpu = 0; gpu < aggregation->gpu_count; gpu++) {
         const struct metered *energy = &aggregation->meters[gpu].result;
         gpu_add_energy(&addition->report->gpus.items[addition->gpus[gpu]], energy);
         if (aggregation->filter)
             overlap_add_new_energy(&addition->split, &energy->account);
-        r = addition_add_idle(addition, aggregation, gpu);
+        addition_add_idle(addition, aggregation, gpu);
     }
-    return r;
 }
 
-static int addition_add_range(struct addition *addition, const struct aggregation *aggregation,
-                              size_t name)
+static void addition_add_range(struct addition *addition, const struct aggregation *aggregation,
+                               size_t name)
 {
     const struct aggregation *whole = &addition->aggregation;
     struct report_range *range = &addition->report->ranges.items[addition->ranges[name]];
@@ -300,20 +291,16 @@ static int addition_add_range(struct addition *addition, const struct aggregatio
             tally.integral = energy->joules;
             tally.seconds = energy->covered_s;
         }
-        while (range->metrics.count <= (size_t)addition->metrics[metric])
-            if (ARRAY_PUSH(&range->metrics, (struct tally){0}) < 0)
-                return -ENOMEM;
+        ARRAY_EXTEND(&range->metrics, (size_t)addition->metrics[metric] + 1);
         tally_merge(&range->metrics.items[addition->metrics[metric]], &tally);
     }
-    return 0;
 }
 
-static int addition_add_ranges(struct addition *addition, const struct aggregation *aggregation)
+static void addition_add_ranges(struct addition *addition, const struct aggregation *aggregation)
 {
-    int r = 0;
-    for (size_t name = 0; r == 0 && name < addition->name_count; name++)
-        r = addition->ranges[name] < 0 ? 0 : addition_add_range(addition, aggregation, name);
-    return r;
+    for (size_t name = 0; name < addition->name_count; name++)
+        if (addition->ranges[name] >= 0)
+            addition_add_range(addition, aggregation, name);
 }
 
 /* Adds what earlier runs lack of one part; see overlap.h. */
@@ -324,15 +311,18 @@ static int addition_add_part(struct addition *addition)
     CLEANUP(array_cleanup) windows new_time = {0};
     CLEANUP(aggregation_deinit) struct aggregation of_ranges = {0}, of_time = {0};
     int r = overlap_aggregation_ranges(&addition->split, &of_ranges, &edges);
-    r = r ?: addition_add_ranges(addition, &of_ranges);
-    r = r ?: overlap_find_new_time(&addition->split, &new_time);
-    if (r < 0 || new_time.count == 0)
+    if (r < 0)
         return r;
+    addition_add_ranges(addition, &of_ranges);
+    overlap_find_new_time(&addition->split, &new_time);
+    if (new_time.count == 0)
+        return 0;
 
     windows recording = run->recording;
     run->recording = new_time;
-    r = aggregation_take(&of_time, addition->report, run, &no_edges, &addition->split.filter)
-            ?: addition_add_time(addition, &of_time);
+    r = aggregation_take(&of_time, addition->report, run, &no_edges, &addition->split.filter);
+    if (r == 0)
+        addition_add_time(addition, &of_time);
     run->recording = recording;
     return r;
 }
@@ -345,10 +335,12 @@ static int addition_add_samples(struct addition *addition)
                                     .whole = &addition->aggregation,
                                     .places = addition->ranges,
                                     .name_count = addition->name_count};
-    int r = overlap_split(split);
-    if (r == 0 && split->part_count == 0)
-        return addition_add_time(addition, split->whole)
-                   ?: addition_add_ranges(addition, split->whole);
+    overlap_split(split);
+    if (split->part_count == 0) {
+        addition_add_time(addition, split->whole);
+        addition_add_ranges(addition, split->whole);
+    }
+    int r = 0;
     for (; r == 0 && split->filter.part < split->part_count; split->filter.part++)
         r = addition_add_part(addition);
     return r;
@@ -358,14 +350,13 @@ static int addition_merge(struct addition *addition)
 {
     const struct aggregation *aggregation = &addition->aggregation;
     const struct run *run = addition->run;
-    int r = 0;
-    for (size_t gpu = 0; r >= 0 && gpu < aggregation->gpu_count; gpu++)
-        r = addition->gpus[gpu] = report_place_gpu(addition->report, run, &run->gpus.items[gpu]);
-    for (size_t channel = 0; r >= 0 && channel < aggregation->channel_count; channel++)
-        r = addition_add_channel(addition, run->channels.items[channel]);
-    for (size_t gpu = 0; r >= 0 && gpu < aggregation->gpu_count; gpu++)
-        r = addition_add_gpu(addition, gpu);
-    r = MIN(r, 0) ?: addition_add_samples(addition);
+    for (size_t gpu = 0; gpu < aggregation->gpu_count; gpu++)
+        addition->gpus[gpu] = report_place_gpu(addition->report, run, &run->gpus.items[gpu]);
+    for (size_t channel = 0; channel < aggregation->channel_count; channel++)
+        addition_add_channel(addition, run->channels.items[channel]);
+    for (size_t gpu = 0; gpu < aggregation->gpu_count; gpu++)
+        addition_add_gpu(addition, gpu);
+    int r = addition_add_samples(addition);
     report_end_noise(addition->report, run, aggregation->gpu_count);
     report_add_occupancy(addition->report, &aggregation->occupancy, addition->ranges,
                          addition->split.part_count > 0);
@@ -387,7 +378,8 @@ static void addition_deinit(struct addition *addition)
 
 int report_add(struct report *report, struct run *run)
 {
-    int r = report->wants_roofline ? roofline_measure(&report->usages, run) : 0;
+    report_begin(report);
+    int r = report->wants_roofline ? roofline_measure(&report->builder->usages, run) : 0;
     if (r < 0)
         return r;
 
@@ -402,18 +394,16 @@ int report_add(struct report *report, struct run *run)
         .sees_processes = calloc(run->gpus.count + 1, sizeof(*addition.sees_processes)),
         .process_places = calloc(run->channels.count + 1, sizeof(*addition.process_places)),
     };
-    if (!addition.ranges || !addition.metrics || !addition.gpus || !addition.sees_processes ||
-        !addition.process_places)
-        return -ENOMEM;
-
-    r = report_begin_run(report, run);
-    r = r ?: report_add_work(report, run);
-    r = r ?: report_add_ranges(report, run, addition.ranges);
+    report_begin_run(report, run);
+    report_add_work(report, run);
+    report_begin_noise(report, run);
+    r = report_add_ranges(report, run, addition.ranges);
     r = r ?: report_add_divisors(report, run, addition.ranges);
     r = r ?: edges_from_ranges(&addition.edges, &run->ranges, run->names.all.count);
     r = r ?: report_add_wall_times(report, run, &addition.edges, addition.ranges);
-    r = r ?: report_begin_noise(report, run);
     r = r ?: aggregation_take(&addition.aggregation, report, run, &addition.edges, NULL);
     r = r ?: addition_merge(&addition);
-    return r ?: report_add_notes(report, run);
+    if (r == 0)
+        report_add_notes(report, run);
+    return r;
 }

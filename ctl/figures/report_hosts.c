@@ -4,7 +4,7 @@
 static void report_end_parts(struct report *report)
 {
     struct report_activities *kinds[] = {&report->kernels, &report->copies, &report->calls};
-    if (!report->in_step)
+    if (!report->totals.in_step)
         return;
     ARRAY_FOREACH(range, &report->ranges) {
         const struct batches *part = &range->durations.part;
@@ -19,18 +19,16 @@ static void report_end_parts(struct report *report)
             distribution_end_part(&activity->durations);
 }
 
-int report_add_host(struct report *report, struct report_run *run)
+void report_add_host(struct report *report, struct report_run *run)
 {
-    int place = texts_add(&report->host_keys, run->header->host);
-    if (place < 0)
-        return place;
-    struct report_host added = {.name = texts_get(&report->host_keys, place)};
-    if ((size_t)place == report->hosts.count && ARRAY_PUSH(&report->hosts, added) < 0)
-        return -ENOMEM;
+    size_t place = (size_t)texts_add(&report->host_keys, run->header->host);
+    if (place == report->hosts.count)
+        ARRAY_PUSH(&report->hosts,
+                   (struct report_host){.name = texts_get(&report->host_keys, place)});
     run->host = (uint32_t)place;
-    report->in_step |= place > 0;
+    report->totals.in_step |= place > 0;
     report_end_parts(report);
-    return run_set_add(&report->hosts.items[place].runs, report_latest(report));
+    run_set_add(&report->hosts.items[place].runs, report_latest(report));
 }
 
 int report_begin_share(struct report *report, struct report_range *range)

@@ -34,20 +34,19 @@ static size_t run_slice(const struct run *run, int64_t reach)
     return (size_t)fmin(share * BATCHES_MAX, BATCHES_MAX - 1);
 }
 
-int report_begin_noise(struct report *report, const struct run *run)
+void report_begin_noise(struct report *report, const struct run *run)
 {
-    if (!report->wants_noise)
-        return 0;
-    report->slices = calloc(run->gpus.count + 1, sizeof(*report->slices));
-    return report->slices ? 0 : -ENOMEM;
+    if (report->wants_noise)
+        report->builder->slices = calloc(run->gpus.count + 1, sizeof(struct gpu_slices));
 }
 
-/* A reading goes to one slice whole: spread over several, it would pass for several. */
+/* Each reading counts in one slice only. Spread over several, it would look like several
+ * independent readings. */
 void report_slice_readings(struct report *report, const struct run *run,
                            const struct readings *readings)
 {
     const struct channel *channel = readings->series->channel;
-    struct gpu_slices *gpu = &report->slices[channel->gpu];
+    struct gpu_slices *gpu = &report->builder->slices[channel->gpu];
     struct noise_slice *slices = channel->known == METRIC_BUSY     ? gpu->busy
                                  : channel->known == METRIC_POWER  ? gpu->power
                                  : channel->known == METRIC_ENERGY ? gpu->counter
@@ -131,11 +130,10 @@ static size_t value_place(struct number_batches *batches)
     return (size_t)(batches->count >> batches->bits);
 }
 
-int report_batch_number(struct report_number *figures, const struct run *run,
-                        const struct number *number)
+void report_batch_number(struct report_number *figures, const struct run *run,
+                         const struct number *number)
 {
-    if (!figures->batches && !(figures->batches = calloc(1, sizeof(*figures->batches))))
-        return -ENOMEM;
+    figures->batches = figures->batches ?: calloc(1, sizeof(*figures->batches));
     struct number_batches *batches = figures->batches;
     double value = number->value;
     if (batches->count == 0)
@@ -146,11 +144,10 @@ int report_batch_number(struct report_number *figures, const struct run *run,
     batch_merge(&batches->all[number->is_count ? run_slice(run, reach) : value_place(batches)],
                 &(struct number_batch){1, reach, value, value, value, stray, stray * stray});
     batches->count++;
-    return 0;
 }
 
-/* A batch ends with its latest instance, so a steady beat shows no noise however slow it is. The
- * last one takes the time that is left. */
+/* A batch ends with its latest instance, so a count at a steady rate shows no noise however slow it
+ * is. The last batch takes the time that is left. */
 static void count_end_run(struct report_number *count, const struct run *run)
 {
     struct scatter scatter = {0};
@@ -180,7 +177,7 @@ static double value_last_noise(const struct number_batches *batches)
     return student_point((size_t)tail.count) * sqrt(fmax(squares, 0) / (count - 1));
 }
 
-/* The extreme of all varies about as much as that of one batch. */
+/* The minimum or maximum of a whole run varies about as much as that of one batch. */
 static void value_end_run(struct report_number *value)
 {
     struct scatter sums = {0}, mins = {0}, maxes = {0};
@@ -201,9 +198,9 @@ void report_end_noise(struct report *report, const struct run *run, size_t gpu_c
     if (!report->wants_noise)
         return;
     struct report_run *added = &report->runs.items[report_latest(report)];
-    added->energy_noise = gpus_noise(report->slices, gpu_count, gpu_power);
-    added->busy_noise = gpus_noise(report->slices, gpu_count, gpu_busy);
-    free(TAKE(report->slices));
+    added->energy_noise = gpus_noise(report->builder->slices, gpu_count, gpu_power);
+    added->busy_noise = gpus_noise(report->builder->slices, gpu_count, gpu_busy);
+    free(TAKE(report->builder->slices));
 
     ARRAY_FOREACH(count, &report->counts) {
         if (count->batches)

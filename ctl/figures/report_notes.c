@@ -1,3 +1,4 @@
+/* What a run says besides its measurements: values, counts, marks, events, gaps and warnings. */
 #include "ctl/figures/report_parts.h"
 #include "ctl/reel/name_folding.h"
 #include "proto/tracers.h"
@@ -6,18 +7,15 @@ int report_add_number(struct report *report, const struct run *run, const struct
 {
     report_numbers *numbers = number->is_count ? &report->counts : &report->values;
     struct texts *keys = number->is_count ? &report->count_keys : &report->value_keys;
-    int place = texts_add(keys, texts_get(&run->names, number->name));
-    if (place < 0)
-        return place;
-    if ((size_t)place == numbers->count) {
+    size_t place = (size_t)texts_add(keys, texts_get(&run->names, number->name));
+    if (place == numbers->count) {
         struct report_number added = {.name = texts_get(keys, place),
                                       .last_unix_ns = INT64_MIN,
                                       .min_noise = NAN,
                                       .max_noise = NAN,
                                       .last_noise = NAN};
         added.flood_sample = name_folding_is_sample(run->folding, added.name);
-        if (ARRAY_PUSH(numbers, added) < 0)
-            return -ENOMEM;
+        ARRAY_PUSH(numbers, added);
     }
 
     struct report_number *figures = &numbers->items[place];
@@ -25,8 +23,8 @@ int report_add_number(struct report *report, const struct run *run, const struct
     if (isfinite(value))
         tally_merge(&figures->tally,
                     &(struct tally){.count = 1, .sum = value, .min = value, .max = value});
-    if (isfinite(value) && report->wants_noise && report_batch_number(figures, run, number) < 0)
-        return -ENOMEM;
+    if (isfinite(value) && report->wants_noise)
+        report_batch_number(figures, run, number);
     int64_t unix_ns = run->header->start_unix_ns + (number->time - run->start);
     if (!isfinite(value) && (figures->not_finite++ == 0 || unix_ns < figures->turned.unix_ns)) {
         figures->turned.run = report_latest(report);
@@ -41,14 +39,13 @@ int report_add_number(struct report *report, const struct run *run, const struct
     return run_set_add(&figures->runs, report_latest(report));
 }
 
-static int report_add_note(struct report *report, report_notes *notes, struct report_note note)
+static void report_add_note(struct report *report, report_notes *notes, struct report_note note)
 {
     note.run = report_latest(report);
-    if (texts_keep(&report->texts, &note.gpu) < 0 ||
-        texts_keep(&report->texts, &note.gpu_label) < 0 ||
-        texts_keep(&report->texts, &note.name) < 0 || texts_keep(&report->texts, &note.text) < 0)
-        return -ENOMEM;
-    return ARRAY_PUSH(notes, note);
+    const char **texts[] = {&note.gpu, &note.gpu_label, &note.name, &note.text};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        texts_keep(&report->texts, texts[i]);
+    ARRAY_PUSH(notes, note);
 }
 
 int report_add_gap(struct report *report, const struct run *run, const struct gap *gap)
@@ -64,48 +61,84 @@ int report_add_gap(struct report *report, const struct run *run, const struct ga
         .name = gap_metric(run, gap),
         .text = gap->reason,
     };
-    return report_add_note(report, &report->gaps, note);
+    report_add_note(report, &report->gaps, note);
+    return 0;
 }
 
-static int report_warn_of_run(struct report *report, const struct run *run)
+/* What to check if an adapter saw nothing. */
+static const struct {
+    const char *missed, *remedy;
+} silences[TRACER_COUNT] = {
+    [TRACER_OPENCL] = {"kernel", "uses an ICD loader with layers, such as ocl-icd 2.3, and that "
+                                 "OPENCL_LAYERS reaches it"},
+    [TRACER_CUDA] = {"kernel", "uses CUDA, that CUPTI is installed and has no other user, and "
+                               "that CUDA_INJECTION64_PATH reaches it"},
+    [TRACER_LEVEL_ZERO] = {"kernel", "calls zeInit in libze_loader.so.1 directly, that the tracing "
+                                     "layer is installed, and that LD_PRELOAD reaches it"},
+    [TRACER_HIP] = {"kernel", "uses ROCm 6.2 or later with rocprofiler-sdk installed, that "
+                              "HSA_TOOLS_LIB is unset, and that LD_PRELOAD reaches it"},
+    [TRACER_NVTX] = {"range", "is built with NVTX, and that NVTX_INJECTION64_PATH reaches it"},
+    [TRACER_ITT] = {"task", "is built with ITT, and that INTEL_LIBITTNOTIFY64 reaches it"},
+    [TRACER_ROCTX] = {"range", "calls ROCTx of ROCm 5.4 or later, and that LD_PRELOAD reaches it"},
+    [TRACER_CALLS] = {"API call", "uses a runtime that --trace names too: cuda, hip, level-zero or "
+                                  "opencl"},
+};
+
+static void report_warn_of_trace(struct report *report, const struct run *run, const char *label,
+                                 const struct trace_record *trace)
+{
+    enum tracer tracer = tracer_find(trace->word);
+    if (trace->reason)
+        report_warn(report, "%s: --trace %s was left out: %s", label, trace->word, trace->reason);
+    else if (tracer != TRACER_COUNT && !(run->traced & INT64_C(1) << tracer))
+        report_warn(report, "%s: --trace %s %s no %s%s; check that the program %s", label,
+                    trace->word, run->stop ? "saw" : "has seen", silences[tracer].missed,
+                    run->stop ? "" : " so far", silences[tracer].remedy);
+}
+
+static void report_warn_of_run(struct report *report, const struct run *run)
 {
     const struct report_run *added = &report->runs.items[report_latest(report)];
-    const char *name = run->header->name;
-    int r = 0;
     ARRAY_FOREACH(warning, &run->unread)
-        r = r ?: report_warn(report, "%s", *warning);
+        report_warn(report, "%s", *warning);
     ARRAY_FOREACH(warning, &run->warnings)
-        r = r ?: report_warn(report, "%s: %s", added->label, *warning);
-    r = r ?: report_warn_of_omissions(report, run, added->label);
-    if (r < 0 || run->recording.count > 0)
-        return r;
+        report_warn(report, "%s: %s", added->label, *warning);
+    ARRAY_FOREACH(trace, &run->traces)
+        report_warn_of_trace(report, run, added->label, trace);
+    ARRAY_FOREACH(refusal, &run->refusals)
+        report_warn(report, "%s: process %lld (%s) could not join, nor perhaps others: %s",
+                    added->label, (long long)refusal->pid, refusal->name ?: "unknown",
+                    refusal->reason);
+    if (run->recording.count > 0)
+        return;
 
     if (run->changes.count == 0)
-        return report_warn(report, "%s: the reel does not say when it was recording", added->label);
-    if (!run->ever_recorded)
-        return report_warn(report,
-                           "%s was never resumed, so nothing is recorded; while it is live, run "
-                           "'gpureel resume %s' or call gpureel_resume(), or with --trace have the "
-                           "program set PTI_ENABLE_COLLECTION=1",
-                           added->label, name);
-    return report_warn(report, "%s recorded nothing in the chosen time; it spans %.3f s",
-                       added->label, added->duration_s);
+        report_warn(report, "%s: the reel does not say when it was recording", added->label);
+    else if (!run->ever_recorded)
+        report_warn(report,
+                    "%s was never resumed, so nothing is recorded; while it is live, run "
+                    "'gpureel resume %s' or call gpureel_resume(), or with --trace have the "
+                    "program set PTI_ENABLE_COLLECTION=1",
+                    added->label, run->header->name);
+    else
+        report_warn(report, "%s recorded nothing in the chosen time; it spans %.3f s", added->label,
+                    added->duration_s);
 }
 
-int report_add_notes(struct report *report, const struct run *run)
+void report_add_notes(struct report *report, const struct run *run)
 {
     struct report_run *added = &report->runs.items[report_latest(report)];
     added->lacks_end = run->lacks_end;
     added->losses = run->losses;
-    report->losses |= run->losses | (run->unread.count > 0 ? LOSS_REEL : 0);
+    report->totals.losses |= run->losses | (run->unread.count > 0 ? LOSS_REEL : 0);
     ARRAY_FOREACH(trace, &run->traces)
         added->tracers |= trace->reason ? 0 : INT64_C(1) << tracer_find(trace->word);
 
-    int r = report_warn_of_run(report, run);
+    report_warn_of_run(report, run);
     ARRAY_FOREACH(mark, &run->marks) {
         struct report_note note = {.start_s = seconds(MAX(mark->time - run->start, 0)),
                                    .text = mark->text};
-        r = r ?: report_add_note(report, &report->marks, note);
+        report_add_note(report, &report->marks, note);
     }
     ARRAY_FOREACH(event, &run->events) {
         struct report_note note = {.start_s = seconds(MAX(event->time - run->start, 0)),
@@ -114,9 +147,8 @@ int report_add_notes(struct report *report, const struct run *run)
                                    .name = event->name,
                                    .text = event->text,
                                    .code = event->code};
-        r = r ?: report_add_note(report, &report->events, note);
+        report_add_note(report, &report->events, note);
     }
     ARRAY_FOREACH(gap, &run->gaps)
-        r = r ?: report_add_gap(report, run, gap);
-    return r;
+        report_add_gap(report, run, gap);
 }

@@ -1,45 +1,42 @@
 #include "ctl/figures/report_parts.h"
 
-/* NULL without memory. It moves when another name is added. */
+/* The result moves when another name is added. */
 static struct report_activity *activities_add(struct report_activities *all, uint32_t run,
                                               const char *name, int64_t duration)
 {
-    int place = texts_add(&all->keys, name);
-    if (place < 0 || ((size_t)place == all->list.count &&
-                      ARRAY_PUSH(&all->list, (struct report_activity){
-                                                 .name = texts_get(&all->keys, place)}) < 0))
-        return NULL;
+    size_t place = (size_t)texts_add(&all->keys, name);
+    if (place == all->list.count)
+        ARRAY_PUSH(&all->list, (struct report_activity){.name = texts_get(&all->keys, place)});
 
     struct report_activity *activity = &all->list.items[place];
-    bool added = run_set_add(&activity->runs, run) == 0 &&
-                 distribution_add(&activity->durations, duration) == 0;
-    return added ? activity : NULL;
+    run_set_add(&activity->runs, run);
+    distribution_add(&activity->durations, duration);
+    return activity;
 }
 
-static int activity_count_result(struct report_activity *activity, int64_t code)
+static void activity_count_result(struct report_activity *activity, int64_t code)
 {
     ARRAY_FOREACH(result, &activity->results)
         if (result->code == code) {
             result->count++;
-            return 0;
+            return;
         }
-    return activity->results.count == RESULTS_MAX
-               ? 0
-               : ARRAY_PUSH(&activity->results, (struct report_result){code, 1});
+    if (activity->results.count < RESULTS_MAX)
+        ARRAY_PUSH(&activity->results, (struct report_result){code, 1});
 }
 
-static int report_add_device(struct report *report, const struct run *run,
-                             const struct device *device)
+static void report_add_device(struct report *report, const struct run *run,
+                              const struct device *device)
 {
     struct report_device added = {device->id, run->header->host, device->name,
                                   device->gpu != NOT_SAMPLED};
-    if (texts_keep(&report->texts, &added.id) < 0 || texts_keep(&report->texts, &added.host) < 0 ||
-        texts_keep(&report->texts, &added.name) < 0)
-        return -ENOMEM;
+    texts_keep(&report->texts, &added.id);
+    texts_keep(&report->texts, &added.host);
+    texts_keep(&report->texts, &added.name);
     ARRAY_FOREACH(known, &report->devices)
         if (known->id == added.id && known->host == added.host)
-            return 0;
-    return ARRAY_PUSH(&report->devices, added);
+            return;
+    ARRAY_PUSH(&report->devices, added);
 }
 
 static bool device_has_tenants(const struct run *run, int device, int64_t time)
@@ -48,27 +45,22 @@ static bool device_has_tenants(const struct run *run, int device, int64_t time)
     return gpu != NOT_SAMPLED && gpu_has_tenants(&run->gpus.items[gpu], time);
 }
 
-int report_add_work(struct report *report, const struct run *run)
+void report_add_work(struct report *report, const struct run *run)
 {
     uint32_t latest = report_latest(report);
     ARRAY_FOREACH(device, &run->work.devices)
-        if (report_add_device(report, run, device) < 0)
-            return -ENOMEM;
+        report_add_device(report, run, device);
     ARRAY_FOREACH(kernel, &run->work.kernels) {
         struct report_activity *activity =
             activities_add(kernel->is_copy ? &report->copies : &report->kernels, latest,
                            texts_get(&run->names, kernel->name), kernel->end - kernel->start);
-        if (!activity)
-            return -ENOMEM;
         activity->upper_bound |= device_has_tenants(run, kernel->device, kernel->end);
     }
     ARRAY_FOREACH(call, &run->work.calls) {
         struct report_activity *activity = activities_add(
             &report->calls, latest, texts_get(&run->names, call->name), call->end - call->start);
-        if (!activity || activity_count_result(activity, call->result) < 0)
-            return -ENOMEM;
+        activity_count_result(activity, call->result);
     }
-    return 0;
 }
 
 void report_add_occupancy(struct report *report, const struct occupancy *occupancy,

@@ -97,9 +97,9 @@ static struct figure at_most_if(bool upper_bound, struct figure figure)
 /* For a figure that is short by whatever could not be read. */
 static struct figure of_whole_reels(const struct report *report, struct figure figure)
 {
-    if (report->losses & LOSS_OF_DATA && !figure.flaw)
+    if (report->totals.losses & LOSS_OF_DATA && !figure.flaw)
         figure.flaw = "a reel, or a part of one, could not be read";
-    if (report->recorded_s == 0 && !figure.flaw)
+    if (report->totals.recorded_s == 0 && !figure.flaw)
         figure.flaw = "nothing was recorded";
     return figure;
 }
@@ -107,9 +107,9 @@ static struct figure of_whole_reels(const struct report *report, struct figure f
 /* For a figure that is also short by whatever events were lost. */
 static struct figure of_all_events(const struct report *report, struct figure figure)
 {
-    if (report->dropped_events > 0 && !figure.flaw)
+    if (report->totals.dropped_events > 0 && !figure.flaw)
         figure.flaw = "the application dropped events";
-    if (report->losses & LOSS_DETAIL && !figure.flaw)
+    if (report->totals.losses & LOSS_DETAIL && !figure.flaw)
         figure.flaw = "some ranges or kernels lie past a limit";
     return of_whole_reels(report, figure);
 }
@@ -219,27 +219,28 @@ struct figure_table drop_table(const struct report_drops *drops)
 
 static void per_row(struct figure_row *row, const void *item)
 {
-    const struct report *report = item;
-    store(row, "name", text(report->per));
-    store(row, "total", real(report->per_total));
-    store(row, "energy_j_per", real(account_joules(&report->per_energy) / report->per_total));
+    const struct report_totals *totals = item;
+    store(row, "name", text(row->table->report->per));
+    store(row, "total", real(totals->per_total));
+    store(row, "energy_j_per", real(account_joules(&totals->per_energy) / totals->per_total));
 }
 
 static void totals_row(struct figure_row *row, const void *item)
 {
-    const struct report *report = item;
-    const struct run_noises *noises = &report->noises;
+    const struct report *report = row->table->report;
+    const struct report_totals *totals = item;
+    const struct run_noises *noises = &totals->noises;
     add(row, "schema", "", NULL, IN_JSON, integer(SCHEMA_VERSION));
-    store(row, "simulated", flag(report->simulated));
+    store(row, "simulated", flag(totals->simulated));
     add(row, "recorded_s", "s", "Time", STORED | COMPARED,
-        of_whole_reels(report, noisy(noises->recorded_s, real(report->recorded_s))));
-    add_energy(row, &report->energy, COMPARED,
-               of_whole_reels(report, noisy(noises->energy_j, energy_figure(&report->energy))));
-    add(row, "power_w", "W", "Power", IN_PAGE, real(account_watts(&report->energy)));
-    store(row, "dropped_events", integer((int64_t)fmin(report->dropped_events, 0x1p62)));
-    NESTED(row, "drops", STORED, ROWS(&report->drops, drop_row));
-    store(row, "names_folded", flag(report->folding_note));
-    NESTED(row, "per", IN_JSON, report, report->per ? 1 : 0, 0, per_row, SHAPE_ONE_ROW);
+        of_whole_reels(report, noisy(noises->recorded_s, real(totals->recorded_s))));
+    add_energy(row, &totals->energy, COMPARED,
+               of_whole_reels(report, noisy(noises->energy_j, energy_figure(&totals->energy))));
+    add(row, "power_w", "W", "Power", IN_PAGE, real(account_watts(&totals->energy)));
+    store(row, "dropped_events", integer((int64_t)fmin(totals->dropped_events, 0x1p62)));
+    NESTED(row, "drops", STORED, ROWS(&totals->drops, drop_row));
+    store(row, "names_folded", flag(totals->folding_note));
+    NESTED(row, "per", IN_JSON, totals, report->per ? 1 : 0, 0, per_row, SHAPE_ONE_ROW);
 }
 
 static void run_row(struct figure_row *row, const void *item)
@@ -466,7 +467,7 @@ static void range_add_energy(struct figure_row *row, const struct report_range *
     store(row, "energy_resolved", flag(resolved));
     add(row, "energy_error_share", "1", "Error", IN_TEXT, error);
     add(row, "energy_share", "1", "Share", SHOWN,
-        known_if(resolved, real(account->joules / report->energy.joules)));
+        known_if(resolved, real(account->joules / report->totals.energy.joules)));
     add(row, "power_w", "W", "Power", IN_TEXT, known_if(resolved, real(account_watts(account))));
     add(row, "sampled_power_w", "W", "Power", IN_PAGE,
         known_if(resolved, real(report_range_mean(report, range, "power"))));
@@ -528,7 +529,8 @@ static void range_row(struct figure_row *row, const void *item)
         of_all_events(report, total_time(durations)));
     add(row, "wall_s", "s", "Time", STORED | SHOWN | IN_COMPARE,
         of_all_events(report, noisy_like(durations, real(range->wall_s))));
-    add(row, "total_s", "s", "Sum", report->ranges_overlap ? IN_PAGE : 0, total_time(durations));
+    add(row, "total_s", "s", "Sum", report->totals.ranges_overlap ? IN_PAGE : 0,
+        total_time(durations));
     add_typical_times(row, durations, &range->quantiles, 0, false);
     range_add_energy(row, range);
     add(row, "busy", "1", "Busy", SHOWN, real(report_range_mean(report, range, "busy")));
@@ -539,7 +541,7 @@ static void range_row(struct figure_row *row, const void *item)
     range_add_kernels(row, range);
     store(row, "energy_note", text(account_note(&range->energy)));
     range_add_per(row, range);
-    add(row, "slowest_host_lag", "1", "Slowest host", report->many_hosts ? IN_TEXT : 0,
+    add(row, "slowest_host_lag", "1", "Slowest host", report->totals.many_hosts ? IN_TEXT : 0,
         real(straggler_lag(slowest)));
     NESTED(row, "metrics", IN_JSON, ROWS(&range->metrics, range_metric_row), .shape = SHAPE_BY_KEY);
     NESTED(row, "range_metrics", AS_SQL_TABLE, ROWS(&range->metrics, range_metric_row),
@@ -618,7 +620,7 @@ static void count_row(struct figure_row *row, const void *item)
 {
     const struct report *report = row->table->report;
     const struct report_number *count = item;
-    double total = count->tally.sum, noise = noise_of_sum(&count->noise, report->in_step);
+    double total = count->tally.sum, noise = noise_of_sum(&count->noise, report->totals.in_step);
     struct figure rate = divided(noisy(noise, real(total)), count->recorded_s);
     struct figure joules = energy_figure(&count->energy);
     joules.noise = joules.value * hypot(noise / total, count->noises.power_share);
@@ -638,7 +640,8 @@ static void value_row(struct figure_row *row, const void *item)
 {
     const struct report_number *value = item;
     const struct tally *tally = &value->tally;
-    double noise = noise_of_sum(&value->noise, row->table->report->in_step) / (double)tally->count;
+    double noise =
+        noise_of_sum(&value->noise, row->table->report->totals.in_step) / (double)tally->count;
     row->flood_sample = value->flood_sample;
     add_name(row, "Value", value->name);
     add(row, "count", "", "Count", STORED | SHOWN, integer(tally->count));
@@ -724,7 +727,7 @@ struct figure_table report_table(const struct report *report, enum table_id id)
     /* clang-format off */
     const struct figure_table tables[TABLE_COUNT] = {
         [TABLE_TOTALS] = {
-            .key = "totals", .items = report, .count = 1, .describe = totals_row,
+            .key = "totals", .items = &report->totals, .count = 1, .describe = totals_row,
             .uses = IN_SQL | IN_COMPARE, .sql_name = "summary",
             .sql_note = "One row, for all runs and GPUs. In every table, what is not known is NULL."},
         [TABLE_WARNINGS] = {.key = "warnings", ROWS(&report->warnings, text_row), .uses = STORED},

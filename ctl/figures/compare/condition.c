@@ -198,7 +198,7 @@ static bool side_is_unfinished(const struct comparison *comparison, enum side si
         if (run->lacks_end)
             return FAIL(reason, true, "%s, the reel of %s lacks its end", name, run->label);
     }
-    if (report->losses & LOSS_REEL)
+    if (report->totals.losses & LOSS_REEL)
         return FAIL(reason, true, "%s, a file that may be a reel was not read", name);
     return false;
 }
@@ -219,7 +219,7 @@ static bool comparison_lacks_work(const struct comparison *comparison)
 {
     const struct report *before = &comparison->reports[BEFORE];
     const struct report *after = &comparison->reports[AFTER];
-    bool shorter = after->recorded_s < before->recorded_s / 2;
+    bool shorter = after->totals.recorded_s < before->totals.recorded_s / 2;
     const struct report_range *step = report_main_step(before);
     if (step) {
         ARRAY_FOREACH(range, &after->ranges)

@@ -44,7 +44,7 @@ static json_t *summary_json(const struct comparison *comparison, const condition
 {
     const struct report *reports = comparison->reports;
     json_t *object = json_pack("{si sb}", "schema", SCHEMA_VERSION, "simulated",
-                               reports[BEFORE].simulated || reports[AFTER].simulated);
+                               reports[BEFORE].totals.simulated || reports[AFTER].totals.simulated);
     for (enum side side = BEFORE; side < SIDES; side++) {
         json_t *runs = json_array();
         ARRAY_FOREACH(run, &reports[side].runs)

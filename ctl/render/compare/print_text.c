@@ -158,7 +158,8 @@ static void hosts_print(const struct comparison *comparison, struct legend *lege
 {
     CLEANUP(table_deinit) struct table table = {.alignment = "lll"};
     __auto_type ranges = &comparison->matches[TABLE_RANGES];
-    if (!comparison->reports[BEFORE].many_hosts && !comparison->reports[AFTER].many_hosts)
+    if (!comparison->reports[BEFORE].totals.many_hosts &&
+        !comparison->reports[AFTER].totals.many_hosts)
         return;
 
     for (size_t row = 0; row < MIN(ranges->count, TEXT_ROWS_MAX); row++) {
@@ -181,7 +182,7 @@ void comparison_print_text(const struct comparison *comparison, FILE *out)
     const struct report *reports = comparison->reports;
     for (enum side side = BEFORE; side < SIDES; side++)
         side_print(&reports[side], side, out);
-    if (reports[BEFORE].simulated || reports[AFTER].simulated)
+    if (reports[BEFORE].totals.simulated || reports[AFTER].totals.simulated)
         line_print(out, SIMULATED_NOTICE);
     for (size_t i = 0; i < MIN(comparison->warnings.all.count, TEXT_ROWS_MAX); i++)
         line_print(out, "Warning: %s", texts_get(&comparison->warnings, i));

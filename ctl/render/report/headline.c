@@ -57,14 +57,14 @@ void text_describe_run(const struct report_run *run, struct buffer *line)
 
 static void time_describe(const struct report *report, struct buffer *line)
 {
-    buffer_printf(line, "%s recorded", quantity(report->recorded_s, "s").text);
+    buffer_printf(line, "%s recorded", quantity(report->totals.recorded_s, "s").text);
     if (report->runs.count != 1) {
         buffer_printf(line, " in %zu runs", report->runs.count);
         return;
     }
 
     const struct report_run *run = report->runs.items;
-    double paused_s = run->to_s - run->from_s - report->recorded_s;
+    double paused_s = run->to_s - run->from_s - report->totals.recorded_s;
     if (paused_s > 1e-6)
         buffer_printf(line, ", %s paused", quantity(paused_s, "s").text);
     if (run->from_s > 0 || run->to_s < run->duration_s)
@@ -77,7 +77,7 @@ static void hosts_describe(const struct report *report, struct buffer *line)
 {
     const struct report_range *worst = NULL;
     double most_lost_s = 0;
-    if (!report->many_hosts)
+    if (!report->totals.many_hosts)
         return;
     ARRAY_FOREACH(range, &report->ranges) {
         struct straggler slowest = range->slowest;
@@ -99,7 +99,7 @@ static void hosts_describe(const struct report *report, struct buffer *line)
 
 static void energy_describe(const struct report *report, struct buffer *line)
 {
-    const struct energy_account *energy = &report->energy;
+    const struct energy_account *energy = &report->totals.energy;
     size_t metered = 0;
     ARRAY_FOREACH(gpu, &report->gpus)
         metered += gpu->energy.account.covered_s > 0;
@@ -120,7 +120,7 @@ static void energy_describe(const struct report *report, struct buffer *line)
         buffer_printf(line, "; %zu more without a figure", report->gpus.count - metered);
     else if (energy->missing_s > (double)report->runs.count * 2 * MISSING_UNKNOWN_S)
         buffer_printf(line, "; lacks %s of gaps", quantity(energy->missing_s, "s").text);
-    if (report->losses & (LOSS_OF_DATA | LOSS_GPUS))
+    if (report->totals.losses & (LOSS_OF_DATA | LOSS_GPUS))
         buffer_printf(line, "; not complete, as the warning says");
 }
 
@@ -137,9 +137,11 @@ static void sensors_describe(const struct report *report, struct buffer *line)
 static void per_describe(const struct report *report, struct buffer *line)
 {
     if (report->per)
-        buffer_printf(line, "%s for each of %s %s",
-                      quantity(account_joules(&report->per_energy) / report->per_total, "J").text,
-                      quantity(report->per_total, "").text, report->per);
+        buffer_printf(
+            line, "%s for each of %s %s",
+            quantity(account_joules(&report->totals.per_energy) / report->totals.per_total, "J")
+                .text,
+            quantity(report->totals.per_total, "").text, report->per);
 }
 
 static void idle_describe(const struct report *report, const struct idle *idle,
@@ -168,7 +170,7 @@ static void idle_describe(const struct report *report, const struct idle *idle,
 static void load_describe(const struct report *report, struct buffer *line)
 {
     struct tally busy = *report_pooled_tally(report, "busy");
-    struct idle idle = report->idle;
+    struct idle idle = report->totals.idle;
     if (!isnan(tally_mean(&busy)))
         buffer_printf(line, "%s busy", quantity(tally_mean(&busy), "1").text);
     if (idle_source_name(&idle))
@@ -177,7 +179,7 @@ static void load_describe(const struct report *report, struct buffer *line)
         return;
 
     double known_s = isnan(tally_mean(&busy)) ? idle.time.seconds : busy.seconds;
-    double coverage = known_s / (report->energy.covered_s + report->energy.missing_s);
+    double coverage = known_s / (report->totals.energy.covered_s + report->totals.energy.missing_s);
     if (coverage < LOAD_COVERAGE)
         buffer_printf(line, "; known for only %s of %s", quantity(coverage, "1").text,
                       report->gpus.count > 1 ? "GPU time" : "the time");
@@ -266,11 +268,11 @@ static void gaps_describe(const struct report *report, struct buffer *line)
 
 static void dropped_describe(const struct report *report, struct buffer *line)
 {
-    if (report->dropped_events > 0)
+    if (report->totals.dropped_events > 0)
         buffer_printf(line, "%.0f of the application's events, so ranges and counts fall short",
-                      report->dropped_events);
-    for (const struct report_drop *drop = report->drops.items;
-         drop < report->drops.items + report->drops.count; drop++)
+                      report->totals.dropped_events);
+    for (const struct report_drop *drop = report->totals.drops.items;
+         drop < report->totals.drops.items + report->totals.drops.count; drop++)
         buffer_printf(line, ". For %.0f, %s: %s", drop->count, drop->reason, drop->remedy);
 }
 
@@ -299,8 +301,8 @@ static void not_finite_describe(const struct report *report, struct buffer *line
 
 static void folding_describe(const struct report *report, struct buffer *line)
 {
-    if (report->folding_note)
-        buffer_printf(line, "%s", report->folding_note);
+    if (report->totals.folding_note)
+        buffer_printf(line, "%s", report->totals.folding_note);
 }
 
 static void events_describe(const struct report *report, struct buffer *line)

@@ -217,13 +217,13 @@ static void headline_print(const struct report *report, FILE *out)
         line_print(out, "%s", buffer_text(&line));
     }
     rest_print(out, report->runs.count, RUNS_SHOWN_MAX, "runs");
-    if (report->simulated)
+    if (report->totals.simulated)
         line_print(out, "The GPUs are simulated: these figures come from no hardware.");
     ARRAY_FOREACH(warning, &report->warnings)
         line_print(out, "Warning: %s", *warning);
 
     CLEANUP(table_deinit) struct table table = {.alignment = "ll"};
-    for (size_t i = 0; headlines[i].title && (i == 0 || report->recorded_s > 0); i++) {
+    for (size_t i = 0; headlines[i].title && (i == 0 || report->totals.recorded_s > 0); i++) {
         CLEANUP(buffer_deinit) struct buffer line = {0};
         headlines[i].describe(report, &line);
         if (line.size > 0)
@@ -427,8 +427,8 @@ int report_print_summary(const struct report *report, FILE *out)
 int report_print_text(const struct report *report, FILE *out)
 {
     opening_print(report, TEXT_ROWS_MAX, out);
-    if (report->gpus.count > 0 && report->recorded_s > 0) {
-        if (report->many_hosts)
+    if (report->gpus.count > 0 && report->totals.recorded_s > 0) {
+        if (report->totals.many_hosts)
             hosts_print(report, out);
         gpus_print(report, out);
         rows_print(report_table(report, TABLE_METRICS), SIZE_MAX, out);

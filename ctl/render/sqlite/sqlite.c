@@ -35,8 +35,8 @@ static int sqlite_write(const opened_reels *reels, struct cut cut, const struct 
 
     report_finish(&export.report);
     report_note_warnings(&export.report);
-    if (export.report.folding_note)
-        note("%s", export.report.folding_note);
+    if (export.report.totals.folding_note)
+        note("%s", export.report.totals.folding_note);
     return tables_add_figures(&export.database, &export.report)
                ?: database_write(&export.database, output);
 }
