@@ -6,21 +6,17 @@ add_library(ctl STATIC
     commands/cli/allocation.c
     commands/cli/duration.c
     commands/cli/entry.c
-    commands/cli/help.c
     commands/cli/invocation.c
     commands/client/connection.c
     commands/client/gauges.c
     commands/client/private_daemon.c
+    commands/client/reel_files.c
     commands/client/refs.c
     commands/client/session_status.c
-    commands/client/spool.c
-    commands/client/unread_reels.c
     commands/compare.c
-    commands/doctor/checkup.c
-    commands/doctor/checkup_text.c
     commands/doctor/diagnosis.c
     commands/doctor/doctor.c
-    commands/doctor/variables.c
+    commands/doctor/text.c
     commands/export.c
     commands/follow.c
     commands/hardware.c
@@ -35,7 +31,6 @@ add_library(ctl STATIC
     commands/run/launcher.c
     commands/run/membership.c
     commands/run/process.c
-    commands/run/program_check.c
     commands/run/reel_copy.c
     commands/run/run.c
     commands/run/terminal.c
@@ -140,7 +135,7 @@ target_compile_definitions(ctl PRIVATE
 target_link_libraries(ctl PUBLIC proto_reel PkgConfig::JANSSON Threads::Threads m)
 
 # A failed allocation ends the program: see commands/cli/allocation.h.
-foreach(function malloc calloc realloc reallocarray strdup strndup)
+foreach(function malloc calloc realloc reallocarray strdup strndup setenv)
     target_link_options(ctl INTERFACE LINKER:--wrap=${function},--undefined=__wrap_${function})
 endforeach()
 

@@ -1,6 +1,7 @@
 /* What the verbs that read reels share: their REF operands and WINDOW options. */
 #pragma once
 
+#include "ctl/commands/client/refs.h"
 #include "ctl/render/report/runs.h"
 
 extern const struct option_info option_from, option_to;

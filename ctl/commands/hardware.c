@@ -13,7 +13,7 @@ static const struct option_info option_sets = {"--sets", NULL, NULL,
 
 struct listing {
     json_t *(*json)(const struct reply *reply, bool simulated);
-    int (*print)(const struct reply *reply);
+    void (*print)(const struct reply *reply);
     bool counters;
 };
 
@@ -28,7 +28,7 @@ static json_t *gpus_json(const struct reply *reply, bool simulated)
     return array;
 }
 
-static int gpus_print(const struct reply *reply)
+static void gpus_print(const struct reply *reply)
 {
     CLEANUP(table_deinit) struct table table = {.alignment = "rllll"};
     TABLE_ROW(&table, "GPU", "VENDOR", "NAME", "PCI", "ID");
@@ -36,11 +36,10 @@ static int gpus_print(const struct reply *reply)
         table_addf(&table, "%td", gpu - reply->gpus.items);
         TABLE_ROW(&table, gpu->vendor, gpu->name, gpu->pci, gpu->id);
     }
-    int r = table_print(&table, stdout);
+    table_print(&table, stdout);
     ARRAY_FOREACH(gpu, &reply->gpus)
         if (gpu->reason)
             line_print(stdout, "GPU %td cannot be read: %s", gpu - reply->gpus.items, gpu->reason);
-    return r;
 }
 
 static json_t *metrics_json(const struct reply *reply, bool simulated)
@@ -76,11 +75,11 @@ static void gpu_print_heading(const struct reply *reply, const struct gpu_record
 {
     if (gpu != reply->gpus.items)
         putchar('\n');
-    line_print(stdout, "GPU %td: %s (%s)", gpu - reply->gpus.items,
-               gpu->name ? gpu->name : gpu->vendor, gpu->id);
+    line_print(stdout, "GPU %td: %s (%s)", gpu - reply->gpus.items, gpu->name ?: gpu->vendor,
+               gpu->id);
 }
 
-static int metrics_print(const struct reply *reply)
+static void metrics_print(const struct reply *reply)
 {
     ARRAY_FOREACH(gpu, &reply->gpus) {
         CLEANUP(table_deinit) struct table table = {.alignment = "llrl"};
@@ -90,11 +89,8 @@ static int metrics_print(const struct reply *reply)
                 metrics_add_row(&table, metric);
 
         gpu_print_heading(reply, gpu);
-        int r = table_print(&table, stdout);
-        if (r < 0)
-            return r;
+        table_print(&table, stdout);
     }
-    return 0;
 }
 
 static json_t *sets_json(const struct reply *reply, bool simulated)
@@ -122,7 +118,7 @@ static const char *gpu_counting_obstacle(const struct reply *reply, const struct
     return reason;
 }
 
-static int sets_print(const struct reply *reply)
+static void sets_print(const struct reply *reply)
 {
     ARRAY_FOREACH(gpu, &reply->gpus) {
         const char *obstacle = gpu_counting_obstacle(reply, gpu);
@@ -136,11 +132,10 @@ static int sets_print(const struct reply *reply)
             line_print(stdout, "    %s", set->counters ?: "");
         }
     }
-    return 0;
 }
 
-/* With no GPU at all, every vendor's reason may be the one. Otherwise most say only that this host
- * has none of that vendor's. */
+/* Prints why back ends failed: all of them if there is no GPU, and otherwise those of the vendors
+ * whose GPUs the host has. */
 static void backends_explain(const struct connection *connection, const struct reply *reply)
 {
     ARRAY_FOREACH(backend, &reply->backends) {
@@ -166,12 +161,15 @@ static int listing_run(const struct invocation *invocation, const struct listing
         return r;
 
     bool simulated = connection_is_simulated(&connection);
-    if (invocation_has(invocation, &option_json))
-        r = json_print(stdout, listing->json(&reply, simulated));
-    else if (reply.gpus.count > 0 && (r = listing->print(&reply)) == 0 && simulated)
-        puts(SIMULATED_NOTICE);
+    if (invocation_has(invocation, &option_json)) {
+        json_print(stdout, listing->json(&reply, simulated));
+    } else if (reply.gpus.count > 0) {
+        listing->print(&reply);
+        if (simulated)
+            puts(SIMULATED_NOTICE);
+    }
     backends_explain(&connection, &reply);
-    return r;
+    return 0;
 }
 
 static int gpus_run(const struct invocation *invocation)

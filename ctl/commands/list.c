@@ -6,21 +6,21 @@
 #include "ctl/render/quantity.h"
 #include "ctl/render/table.h"
 
-static int list_print_json(const struct reply *reply, bool simulated)
+static void list_print_json(const struct reply *reply, bool simulated)
 {
     json_t *array = json_array();
     ARRAY_FOREACH(run, &reply->runs)
         json_push(&array, session_status_json(run, simulated));
-    return json_print(stdout, array);
+    json_print(stdout, array);
 }
 
-static int list_print_table(const struct reply *reply, bool simulated)
+static void list_print_table(const struct reply *reply, bool simulated)
 {
     CLEANUP(table_deinit) struct table table = {.alignment = "lrllrl"};
     if (reply->runs.count == 0) {
         printf("No sessions%s. 'gpureel run -- COMMAND' records one.\n",
                simulated ? " on the simulated GPUs" : "");
-        return 0;
+        return;
     }
 
     TABLE_ROW(&table, "NAME", "RUN", "STATE", "USER", "SIZE", "WRITTEN");
@@ -31,10 +31,9 @@ static int list_print_table(const struct reply *reply, bool simulated)
         TABLE_ROW(&table, run->user, quantity((double)run->size, "B").text,
                   quantity_date(run->written_unix_ns).text);
     }
-    int r = table_print(&table, stdout);
+    table_print(&table, stdout);
     if (simulated)
         puts(SIMULATED_NOTICE);
-    return r;
 }
 
 static int list_run(const struct invocation *invocation)
@@ -46,11 +45,13 @@ static int list_run(const struct invocation *invocation)
         return r;
 
     bool simulated = connection_is_simulated(&connection);
-    r = invocation_has(invocation, &option_json) ? list_print_json(&reply, simulated)
-                                                 : list_print_table(&reply, simulated);
+    if (invocation_has(invocation, &option_json))
+        list_print_json(&reply, simulated);
+    else
+        list_print_table(&reply, simulated);
     ARRAY_FOREACH(run, &reply.runs)
         session_status_warn(run);
-    return r;
+    return 0;
 }
 
 const struct verb verb_list = {

@@ -6,7 +6,6 @@
 #include "ctl/render/json.h"
 #include "ctl/render/message.h"
 #include "proto/base/text.h"
-#include "proto/reel_file.h"
 
 struct removal {
     const char *path; /* NULL for a run that the daemon holds */
@@ -16,13 +15,13 @@ struct removal {
 
 typedef ARRAY_OF(struct removal) target_array;
 
-static int targets_add(target_array *targets, const struct removal *added)
+static void targets_add(target_array *targets, const struct removal *added)
 {
     ARRAY_FOREACH(target, targets)
         if (text_equal(target->path, added->path) && target->ref.run == added->ref.run &&
             text_equal(target->ref.name, added->ref.name))
-            return 0;
-    return ARRAY_PUSH(targets, *added);
+            return;
+    ARRAY_PUSH(targets, *added);
 }
 
 /* Only the daemon knows whether a reel in its folder is live, and keeps its number from reuse. */
@@ -41,21 +40,17 @@ static int targets_add_path(target_array *targets, const char *path)
     if (r < 0)
         return r;
 
-    CLEANUP(reel_reader_deinit) struct reel_reader reader;
-    struct header_record header;
-    reel_reader_init(&reader, reels.items[0].fd, 0);
-    if (reel_reader_next(&reader) <= 0 || reader.frame_offset != 0 ||
-        !codec_is(&reader.record, &header_schema) ||
-        codec_decode(&reader.record, &header_schema, &header) < 0 ||
-        !text_equal(header.format, REEL_FORMAT) || !session_name_is_valid(header.name))
+    CLEANUP(codec_freep) struct header_record *header = reel_read_header(reels.items[0].fd);
+    if (!header || !text_equal(header->format, REEL_FORMAT) || !session_name_is_valid(header->name))
         return fail(-EBADMSG, "'%s' is not a reel; nothing was removed", path);
-    if (path_is_daemons(path, &header))
-        return fail(-EPERM, "'%s' belongs to a daemon; remove it as %s@%" PRId64, path, header.name,
-                    header.run);
+    if (path_is_daemons(path, header))
+        return fail(-EPERM, "'%s' belongs to a daemon; remove it as %s@%" PRId64, path,
+                    header->name, header->run);
 
-    struct removal target = {.path = path, .ref.run = header.run, .simulated = header.simulated};
-    snprintf(target.ref.name, sizeof(target.ref.name), "%s", header.name);
-    return targets_add(targets, &target);
+    struct removal target = {.path = path, .ref.run = header->run, .simulated = header->simulated};
+    snprintf(target.ref.name, sizeof(target.ref.name), "%s", header->name);
+    targets_add(targets, &target);
+    return 0;
 }
 
 static int targets_add_runs(target_array *targets, struct connection *connection, const char *text)
@@ -63,12 +58,11 @@ static int targets_add_runs(target_array *targets, struct connection *connection
     CLEANUP(array_cleanup) run_numbers runs = {0};
     struct removal target = {0};
     int r = ref_parse(text, &target.ref);
-    if (r == 0)
-        r = ref_expand(connection, &target.ref, &runs);
+    r = r ?: ref_expand(connection, &target.ref, &runs);
     target.simulated = connection_is_simulated(connection);
     for (size_t i = 0; r == 0 && i < runs.count; i++) {
         target.ref.run = runs.items[i];
-        r = targets_add(targets, &target);
+        targets_add(targets, &target);
     }
     return r;
 }
@@ -90,7 +84,7 @@ static void target_note_removed(const struct removal *target)
         note("removed %s@%" PRId64 "%s", target->ref.name, target->ref.run, simulated);
 }
 
-/* A run that cannot be removed, such as a live one, does not save the others. */
+/* A run that cannot be removed, such as a live one, does not stop the removal of the others. */
 static int targets_remove(const target_array *targets, struct connection *connection, bool json)
 {
     json_t *removed = json ? json_array() : NULL;
@@ -108,8 +102,9 @@ static int targets_remove(const target_array *targets, struct connection *connec
         if (r < 0 && !target->path && !connection_is_open(connection))
             break;
     }
-    int r = json ? json_print(stdout, removed) : 0;
-    return failure < 0 ? failure : r;
+    if (json)
+        json_print(stdout, removed);
+    return failure;
 }
 
 /* Every REF is resolved first: a mistyped one removes nothing, and NAME given twice is one run. */

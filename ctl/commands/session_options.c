@@ -44,15 +44,14 @@ static int session_options_add_label(struct session_options *options, const char
         return fail_usage("--label: '%s' is not KEY=VALUE", text);
 
     AUTO_FREE char *key = strndup(text, (size_t)(equals - text));
-    if (!key || ARRAY_RESERVE(&options->labels, options->labels.count + 1) < 0)
-        return -ENOMEM;
+
     ARRAY_FOREACH(label, &options->labels) {
         if (text_equal(label->key, key)) {
             label->value = equals + 1;
             return 0;
         }
     }
-    options->labels.items[options->labels.count++] = (struct pair){TAKE(key), equals + 1};
+    ARRAY_PUSH(&options->labels, (struct pair){TAKE(key), equals + 1});
     return 0;
 }
 
@@ -71,11 +70,9 @@ int session_options_apply(struct session_options *options, const struct invocati
                                &request->options.counter_interval_ns);
         else if (given->option == &option_label)
             r = session_options_add_label(options, given->value);
-        else if (given->option == &option_gpus)
-            request->options.gpus = given->value;
-        else if (given->option == &option_metrics)
-            request->options.metrics = given->value;
     }
+    request->options.gpus = invocation_value(invocation, &option_gpus) ?: request->options.gpus;
+    request->options.metrics = invocation_value(invocation, &option_metrics);
     request->options.labels = (pair_list){options->labels.items, options->labels.count};
     request->options.counters = invocation_has(invocation, &option_counters);
     request->options.counter_set = invocation_value(invocation, &option_counter_set);

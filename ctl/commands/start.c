@@ -37,10 +37,8 @@ static int start_run(const struct invocation *invocation)
     int r = name_check(request.name);
     if (r == 0 && until_pid)
         r = pid_parse(until_pid, &request.until_pid);
-    if (r == 0)
-        r = session_options_apply(&options, invocation, &request);
-    if (r == 0)
-        r = connection_ask(&connection, &request, &reply);
+    r = r ?: session_options_apply(&options, invocation, &request);
+    r = r ?: connection_ask(&connection, &request, &reply);
     if (r < 0)
         return r;
     if (invocation_has(invocation, &option_json))

@@ -5,7 +5,7 @@
 #include "ctl/commands/verbs.h"
 #include "ctl/render/message.h"
 
-static int steer(const struct invocation *invocation, struct request request, const char *deed)
+static int steer(const struct invocation *invocation, struct request request, const char *action)
 {
     CLEANUP(connection_deinit) struct connection connection = connection_for(invocation);
     struct session_ref ref;
@@ -18,7 +18,7 @@ static int steer(const struct invocation *invocation, struct request request, co
     request.name = ref.name;
     request.run = ref.run;
     r = connection_ask(&connection, &request, &reply);
-    return r < 0 ? r : session_status_confirm(invocation, &connection, &reply.session, deed);
+    return r < 0 ? r : session_status_confirm(invocation, &connection, &reply.session, action);
 }
 
 static int switch_run(const struct invocation *invocation)

@@ -1,5 +1,6 @@
 #include "ctl/commands/cli/allocation.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -43,6 +44,16 @@ static void *allocation_check(void *memory)
         return allocation_check(__real_##name arguments);                                          \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+int __real_setenv(const char *name, const char *value, int replace);
+int __wrap_setenv(const char *name, const char *value, int replace);
+int __wrap_setenv(const char *name, const char *value, int replace)
+{
+    int r = __real_setenv(name, value, replace);
+    if (r < 0 && errno == ENOMEM)
+        allocation_check(NULL);
+    return r;
+}
 
 WRAP(malloc, (size_t size), (size))
 WRAP(calloc, (size_t count, size_t size), (count, size))

@@ -4,10 +4,53 @@
 #include <signal.h>
 
 #include "ctl/commands/cli/allocation.h"
-#include "ctl/commands/cli/help.h"
 #include "ctl/render/json.h"
 #include "ctl/render/message.h"
 #include "proto/base/program.h"
+
+#define OPTION_WIDTH 24
+
+static void help_print_options(const char *heading, const struct option_info *const *options)
+{
+    printf("\n%s:\n", heading);
+    for (; *options; options++) {
+        const struct option_info *option = *options;
+        int width = printf("  %s%s%s %s", option->alias ? option->alias : "",
+                           option->alias ? ", " : "", option->name, option->value ?: "");
+        printf("%*s%s\n", MAX(OPTION_WIDTH - width, 2), "", option->help);
+    }
+}
+
+static void help_print_example(const char *lines)
+{
+    printf("\nExample:\n");
+    while (*lines) {
+        int length = (int)strcspn(lines, "\n");
+        printf("  %.*s\n", length, lines);
+        lines += length + (lines[length] == '\n');
+    }
+}
+
+static void help_print_overview(const struct verb *const *verbs)
+{
+    printf("Usage: gpureel [OPTIONS] VERB ...\n\n"
+           "Records what the GPUs do, and what it costs, in each phase of a job.\n\nVerbs:\n");
+    for (; *verbs; verbs++)
+        printf("  %-9s %s\n", (*verbs)->name, (*verbs)->summary);
+    help_print_options("Options, before or after the verb", global_options);
+    help_print_example("gpureel run --session train -- python3 train.py\ngpureel report train");
+    printf("\n'gpureel VERB --help' describes one verb.\n");
+}
+
+static void help_print_verb(const struct verb *verb)
+{
+    printf("Usage: gpureel %s [OPTIONS]%s%s\n\n%s.\n", verb->name, verb->operands ? " " : "",
+           verb->operands ? verb->operands : "", verb->summary);
+    if (verb->options)
+        help_print_options("Options", verb->options);
+    help_print_options("Options of every verb", global_options);
+    help_print_example(verb->example);
+}
 
 /* A socket or a reel must not take the number of a closed standard stream. The stand-in fails every
  * use, and a command finds it closed again. */
@@ -78,7 +121,7 @@ int helper_execute(const struct invocation *invocation)
     buffer_printf(&name, GPUREEL_HELPER_DIR "/gpureel-%s", invocation->verb->name);
     AUTO_FREE char *path = program_path(buffer_text(&name));
     if (!path)
-        return fail(-errno, "cannot tell where gpureel is installed: %m; mount /proc");
+        return fail(-errno, NOT_LOCATED);
     execv(path, invocation->command_line);
     return fail(-errno, "cannot run %s: %m; install all of gpureel", path);
 }

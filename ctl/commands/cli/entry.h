@@ -4,6 +4,9 @@
 
 #include "ctl/commands/cli/invocation.h"
 
+/* For `fail`, when program_path has failed. */
+#define NOT_LOCATED "cannot tell where gpureel is installed: %m; mount /proc"
+
 /* The whole `main` of gpureel. Gives the exit status. */
 int entry_main(const struct verb *const *verbs, int argc, char **argv);
 

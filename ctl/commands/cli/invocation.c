@@ -67,8 +67,6 @@ static int invocation_add_option(struct invocation *invocation, const struct ver
     size_t length = strcspn(argument, "=");
     const char *value = argument[length] ? argument + length + 1 : NULL;
     AUTO_FREE char *name = strndup(argument, length);
-    if (!name)
-        return -ENOMEM;
 
     struct nearest nearest = {.word = name};
     const struct verb *verb = invocation->verb;
@@ -83,7 +81,8 @@ static int invocation_add_option(struct invocation *invocation, const struct ver
         value = *++*cursor;
     if (option->value && (!value || !*value))
         return fail_usage("option '%s' needs a value: %s %s", name, name, option->value);
-    return ARRAY_PUSH(&invocation->options, (struct given_option){option, value ? value : ""});
+    ARRAY_PUSH(&invocation->options, (struct given_option){option, value ?: ""});
+    return 0;
 }
 
 static int invocation_check(const struct invocation *invocation)
@@ -119,10 +118,10 @@ int invocation_parse(struct invocation *invocation, const struct verb *const *ve
         } else if (!options_ended && looks_like_option(*arguments)) {
             r = invocation_add_option(invocation, verbs, &arguments);
         } else if (invocation->verb) {
-            r = ARRAY_PUSH(&invocation->operands, *arguments);
+            ARRAY_PUSH(&invocation->operands, *arguments);
             options_ended |= invocation->verb->runs_command;
         } else if (text_equal(*arguments, "help")) {
-            r = ARRAY_PUSH(&invocation->options, (struct given_option){&option_help, ""});
+            ARRAY_PUSH(&invocation->options, (struct given_option){&option_help, ""});
         } else {
             r = verb_find(verbs, *arguments, &invocation->verb);
         }

@@ -40,7 +40,7 @@ struct given_option {
     const char *value;
 };
 
-/* Its texts point into argv. A zeroed one is empty. */
+/* Its texts point into argv.  */
 struct invocation {
     const struct verb *verb; /* NULL if none was given */
     ARRAY_OF(struct given_option) options;

@@ -13,11 +13,11 @@
 #include "proto/socket_path.h"
 #include "proto/visibility.h"
 
-/* A daemon says hello at once. Other replies may wait for a vendor library or a disk. */
+/* A daemon answers hello at once. Other replies may wait for a vendor library or a disk. */
 #define HELLO_TIMEOUT_NS (15 * NS_PER_S)
 #define REPLY_TIMEOUT_NS (120 * NS_PER_S)
 
-/* A job does not wait longer for another job's daemon, or for its own that cannot be killed. */
+/* How long to wait for another job's daemon, and for our own before starting a spare one. */
 #define FOREIGN_TIMEOUT_NS (3 * NS_PER_S)
 #define SPARE_AFTER_NS (5 * NS_PER_S)
 
@@ -54,13 +54,13 @@ void connection_deinit(struct connection *connection)
     buffer_deinit(&connection->problem);
 }
 
-static int connection_identify(struct connection *connection, unsigned spare)
+/* Each `spare` number gives the job a different daemon. */
+static void connection_identify(struct connection *connection, unsigned spare)
 {
     CLEANUP(visibility_deinit) struct visibility visibility = {0};
-    int r = visibility_gather(&visibility);
+    visibility_gather(&visibility);
     connection->own =
         daemon_id_make((text_list){visibility.devices.items, visibility.devices.count}, spare);
-    return r;
 }
 
 /* A job can inherit GPUREEL_SOCKET from another job's `run`. So a private daemon's socket there
@@ -70,7 +70,7 @@ static int connection_locate(struct connection *connection)
     if (connection->socket)
         return 0;
 
-    const char *named = connection->named ? connection->named : getenv("GPUREEL_SOCKET");
+    const char *named = connection->named ?: getenv("GPUREEL_SOCKET");
     connection->simulate = private_daemon_simulate();
     AUTO_FREE char *state_dir = private_daemon_state_dir(connection->simulate);
     bool inherited =
@@ -88,7 +88,7 @@ static int connection_locate(struct connection *connection)
                     "a private daemon needs a folder for its reels; set HOME or XDG_STATE_HOME");
     } else {
         connection->socket = private_folder_socket(connection->state_dir, &connection->peer);
-        return connection->socket ? connection_identify(connection, 0) : -ENOMEM;
+        connection_identify(connection, 0);
     }
     return connection->socket ? 0 : -ENOMEM;
 }
@@ -145,14 +145,12 @@ static int connection_exchange(struct connection *connection, const struct reque
     int r = wire_queue(wire, &request_schema, request);
     if (r == 0 && wire->out.size > REQUEST_SIZE_MAX)
         r = -E2BIG;
-    if (r == 0)
-        r = wire_flush_until(wire, deadline);
+    r = r ?: wire_flush_until(wire, deadline);
 
     /* A daemon that turns a peer away may have said why before it hung up. */
     if (r == 0 || r == -EPIPE)
         r = connection_receive(connection, deadline);
-    if (r == 0)
-        r = codec_decode(&wire->message, &reply_schema, reply);
+    r = r ?: codec_decode(&wire->message, &reply_schema, reply);
     if (r == 0 && !text_equal(reply->type, "ok") && !text_equal(reply->type, "error"))
         r = -EBADMSG;
     if (r < 0)
@@ -190,13 +188,13 @@ static int connection_explain(struct connection *connection, int error)
     }
 }
 
-static int connection_take_refusal(struct connection *connection, const struct reply *reply)
+int connection_take_refusal(struct connection *connection, const struct reply *reply)
 {
     if (text_equal(reply->type, "ok"))
         return 0;
     int error = control_error_number(reply->code);
     return FAIL(&connection->problem, error == -EINVAL ? -EUSAGE : error, "%s",
-                reply->message ? reply->message : "the daemon refused, and gave no reason");
+                reply->message ?: "the daemon refused, and gave no reason");
 }
 
 static int connection_greet(struct connection *connection, int64_t deadline, struct reply *reply)
@@ -223,17 +221,15 @@ static int connection_reach(struct connection *connection, int64_t deadline, str
             return connection_explain(connection, -ETIMEDOUT);
 
         buffer_clear(&connection->problem);
-        r = 0;
         if (clock_now() >= spare_at) {
             private_daemon_release(&candidate);
             spare_at = clock_now() + SPARE_AFTER_NS;
-            r = connection_identify(connection, ++spares);
-        } else if (startable) {
-            r = private_daemon_tend(&candidate, connection->state_dir, &connection->own,
-                                    connection->simulate, &connection->problem);
-        }
-        if (r < 0)
+            connection_identify(connection, ++spares);
+        } else if (startable &&
+                   (r = private_daemon_ensure(&candidate, connection->state_dir, &connection->own,
+                                              connection->simulate, &connection->problem)) < 0) {
             return r;
+        }
         poll(NULL, 0, RETRY_MS);
     }
     return connection_take_refusal(connection, reply);
@@ -253,17 +249,16 @@ static int connection_establish(struct connection *connection, int64_t deadline)
 
     struct reply reply = {0};
     int r = connection_locate(connection);
-    if (r == 0)
-        r = connection_reach(connection, MIN(deadline, clock_now() + HELLO_TIMEOUT_NS), &reply);
+    r = r ?: connection_reach(connection, MIN(deadline, clock_now() + HELLO_TIMEOUT_NS), &reply);
     if (r == 0 && !connection->hello && connection->simulate != 0 && reply.simulated_gpus == 0)
         note("GPUREEL_SIMULATE applies only to a private daemon; the one at %s has real GPUs",
              connection->socket);
     if (r == 0) {
         codec_free(connection->hello);
-        r = (connection->hello = codec_clone(&reply_schema, &reply)) ? 0 : -ENOMEM;
-    }
-    if (r < 0)
+        connection->hello = codec_clone(&reply_schema, &reply);
+    } else {
         connection_close(connection);
+    }
     return r;
 }
 
@@ -350,9 +345,9 @@ static int connection_join(struct connection *connection, struct request request
     return r;
 }
 
-/* The lock tells other daemons that the run's job is alive, also while its own daemon is dead. They
- * hold it for an instant to find that out. */
-static void connection_attend(struct connection *connection, const struct run_status *run)
+/* A shared lock on the reel tells other daemons that the run's job is alive, also while its own
+ * daemon is dead. They hold the lock for an instant to find that out. */
+static void connection_lock_reel(struct connection *connection, const struct run_status *run)
 {
     CLEANUP(buffer_deinit) struct buffer path = {0};
     snprintf(connection->shared.name, sizeof(connection->shared.name), "%s", run->name ?: "");
@@ -383,7 +378,7 @@ int connection_ask_until(struct connection *connection, const struct request *re
         r = opens && request->join ? connection_join(connection, addressed, deadline, reply)
                                    : connection_request(connection, &addressed, deadline, reply);
     if (r == 0 && opens)
-        connection_attend(connection, &reply->session);
+        connection_lock_reel(connection, &reply->session);
 
     connection_report(connection, r);
     if (!connection->quiet)

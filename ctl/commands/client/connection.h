@@ -1,4 +1,5 @@
-/* The control tool's line to a daemon: the one that was named, the system's, or the user's own.
+/* The control tool's connection to a daemon: the one that was named, the system's, or the user's
+ * own.
  *
  *     CLEANUP(connection_deinit) struct connection connection = connection_for(invocation);
  *     struct reply reply;
@@ -26,7 +27,7 @@ struct connection {
     struct daemon_id own;      /* of this job's daemon */
     struct daemon_id peer;     /* of the daemon at `socket` */
     struct session_ref shared; /* the run to follow to another job's daemon; no name if none */
-    int reel_lock;             /* see connection_attend */
+    int reel_lock;             /* see connection_lock_reel */
     struct private_probe probe;
 
     struct reply *hello; /* the daemon's; NULL until it has answered */
@@ -63,6 +64,10 @@ int64_t connection_watch(struct connection *connection);
 /* Sends the descriptors of GPUs' device files that `reply` asks for. connection_ask does so by
  * itself. */
 int connection_prove(struct connection *connection, const struct reply *reply, int64_t deadline);
+
+/* For a reply that the caller has read from `wire`: gives 0, or the errno of an error reply, whose
+ * message it puts in `problem`. */
+int connection_take_refusal(struct connection *connection, const struct reply *reply);
 
 void connection_close(struct connection *connection);
 

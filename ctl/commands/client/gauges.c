@@ -39,23 +39,20 @@ static struct gauge *gauges_next_with_id(struct gauges *gauges, int64_t id, size
     return NULL;
 }
 
-static int gauges_describe(struct gauges *gauges, const struct series_record *series,
-                           size_t *cursor)
+static void gauges_describe(struct gauges *gauges, const struct series_record *series,
+                            size_t *cursor)
 {
-    CLEANUP(codec_freep) struct series_record *clone = codec_clone(&series_schema, series);
     struct gauge *gauge = gauges_next_like(gauges, series, cursor);
-    if (!clone || (!gauge && ARRAY_PUSH(&gauges->all, (struct gauge){0}) < 0))
-        return -ENOMEM;
-
-    if (!gauge)
+    if (!gauge) {
+        ARRAY_PUSH(&gauges->all, (struct gauge){0});
         gauge = &gauges->all.items[gauges->all.count - 1];
-    else if (!text_equal(gauge->series->source, series->source) ||
-             !text_equal(gauge->series->kind, series->kind))
+    } else if (!text_equal(gauge->series->source, series->source) ||
+               !text_equal(gauge->series->kind, series->kind)) {
         gauge->raw.time = 0;
+    }
     codec_free(gauge->series);
-    gauge->series = TAKE(clone);
+    gauge->series = codec_clone(&series_schema, series);
     gauge->listed = true;
-    return 0;
 }
 
 /* NAN if the reading only gives the next one something to start from. */
@@ -73,7 +70,7 @@ static double gauge_accumulate(struct gauge *gauge, struct gauge_reading raw)
     return hole ? NAN : increase / elapsed_s;
 }
 
-static int gauge_take(struct gauge *gauge, const sample_array *samples)
+static void gauge_take(struct gauge *gauge, const sample_array *samples)
 {
     double scale = samples_scale(gauge->series->decimals);
     bool accumulates = text_equal(gauge->series->kind, SERIES_ACCUMULATOR);
@@ -82,12 +79,9 @@ static int gauge_take(struct gauge *gauge, const sample_array *samples)
         if (sample->time <= MAX(gauge->latest.time, gauge->raw.time))
             continue;
         struct gauge_reading reading = {sample->time, (double)sample->value / scale};
-        if (accumulates && isnan(reading.value = gauge_accumulate(gauge, reading)))
-            continue;
-        if (ARRAY_PUSH(&gauge->fresh, gauge->latest = reading) < 0)
-            return -ENOMEM;
+        if (!accumulates || !isnan(reading.value = gauge_accumulate(gauge, reading)))
+            ARRAY_PUSH(&gauge->fresh, gauge->latest = reading);
     }
-    return 0;
 }
 
 static void gauge_deinit(struct gauge *gauge)
@@ -119,16 +113,16 @@ int gauges_take(struct gauges *gauges, const struct reply *reply)
 
     size_t cursor = 0;
     ARRAY_FOREACH(series, &reply->metrics)
-        if (series->gpu && series->metric && gauges_describe(gauges, series, &cursor) < 0)
-            return -ENOMEM;
+        if (series->gpu && series->metric)
+            gauges_describe(gauges, series, &cursor);
     gauges_drop_ended_processes(gauges);
 
     int r;
     samples_reader_start(&gauges->reader, &reply->samples);
     for (int64_t id; (r = samples_reader_next(&gauges->reader, &id)) > 0;) {
         struct gauge *gauge = gauges_next_with_id(gauges, id, &cursor);
-        if (gauge && (r = gauge_take(gauge, &gauges->reader.samples)) < 0)
-            break;
+        if (gauge)
+            gauge_take(gauge, &gauges->reader.samples);
     }
     return r;
 }

@@ -5,9 +5,8 @@
 #include "proto/control.h"
 #include "proto/samples.h"
 
-/* In the series' unit. That of `energy` is joules since its first reading, through wraps and
- * resets, and never falls. That of any other accumulator is the mean rate since the reading
- * before. */
+/* `value` is in the series' unit. For `energy` it is the joules since the first reading, through
+ * wraps and resets. For any other accumulator it is the mean rate since the reading before. */
 struct gauge_reading {
     int64_t time;
     double value;
@@ -31,7 +30,7 @@ struct gauges {
     struct samples_reader reader;
 };
 
-/* Gives 0, -EBADMSG or -ENOMEM. A process's gauges go when it is no longer listed. */
+/* Gives 0 or -EBADMSG. A process's gauges go when it is no longer listed. */
 int gauges_take(struct gauges *gauges, const struct reply *reply);
 void gauges_deinit(struct gauges *gauges);
 

@@ -140,8 +140,8 @@ static int private_daemon_start(struct private_daemon *daemon, const char *state
     return 0;
 }
 
-int private_daemon_tend(struct private_daemon *daemon, const char *state_dir,
-                        const struct daemon_id *id, int simulate, struct buffer *problem)
+int private_daemon_ensure(struct private_daemon *daemon, const char *state_dir,
+                          const struct daemon_id *id, int simulate, struct buffer *problem)
 {
     int status = 0;
     if (daemon->parent > 0 && waitpid(daemon->parent, &status, WNOHANG) == 0)
@@ -210,7 +210,8 @@ static void peer_kill(int connected)
         (void)syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0);
 }
 
-/* A daemon that lists thousands of reels on NFS, or waits for a CPU, is silent too. */
+/* Whether the daemon has run since the last probe. One that lists thousands of reels on NFS, or
+ * waits for a CPU, is silent too. */
 static bool probe_finds_work(struct private_probe *probe, pid_t pid)
 {
     char folder[32], status[8192];

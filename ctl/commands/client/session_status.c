@@ -30,14 +30,14 @@ void session_status_warn(const struct run_status *run)
 }
 
 int session_status_confirm(const struct invocation *invocation, const struct connection *connection,
-                           const struct run_status *run, const char *deed)
+                           const struct run_status *run, const char *action)
 {
     bool simulated = connection_is_simulated(connection);
     session_status_warn(run);
     if (invocation_has(invocation, &option_json))
         return json_print(stdout, session_status_json(run, simulated));
-    note("%s@%" PRId64 " is %s%s%s%s", run->name, run->run, run->state, deed ? "; " : "",
-         deed ? deed : "", simulated ? " (simulated GPUs)" : "");
+    note("%s@%" PRId64 " is %s%s%s%s", run->name, run->run, run->state, action ? "; " : "",
+         action ? action : "", simulated ? " (simulated GPUs)" : "");
     return 0;
 }
 

@@ -8,7 +8,7 @@
 
 #include "proto/base/text.h"
 
-/* Adds to what is known. Gives true, so that a check can end with it. */
+/* Adds a problem, and replaces the remedy. Gives true, so that a check can end with it. */
 __attribute__((format(printf, 3, 4))) static bool
 diagnosis_add(struct diagnosis *diagnosis, const char *remedy, const char *format, ...)
 {
@@ -76,7 +76,7 @@ static bool library_is_in_cache(const char *soname)
     return found;
 }
 
-/* Looked for but never loaded: a vendor's library may abort or hang. */
+/* The vendor's library is looked for but never loaded, since it may abort or hang. */
 static bool library_is_at_fault(struct diagnosis *diagnosis)
 {
     const struct vendor *vendor = diagnosis->pci->vendor;
@@ -96,7 +96,7 @@ static bool library_is_at_fault(struct diagnosis *diagnosis)
                          vendor->library);
 }
 
-static void diagnose_unheard(struct diagnosis *diagnosis)
+static void diagnose_without_daemon(struct diagnosis *diagnosis)
 {
     if (library_is_at_fault(diagnosis) || node_is_at_fault(diagnosis))
         return;
@@ -105,15 +105,15 @@ static void diagnose_unheard(struct diagnosis *diagnosis)
                   "its driver is in order, but no daemon tells what can be read from it");
 }
 
-static void diagnose_unlisted(struct diagnosis *diagnosis, const struct testimony *testimony)
+static void diagnose_unlisted(struct diagnosis *diagnosis, const struct daemon_answer *answer)
 {
     const char *vendor = diagnosis->pci->vendor->name;
     const struct backend_status *backend = NULL;
-    ARRAY_FOREACH(candidate, &testimony->metrics->backends)
+    ARRAY_FOREACH(candidate, &answer->metrics->backends)
         if (text_equal(candidate->vendor, vendor))
             backend = candidate;
 
-    if (!backend && testimony->simulated)
+    if (!backend && answer->simulated)
         diagnosis_add(diagnosis, "unset GPUREEL_SIMULATE, or start gpureeld without --simulate",
                       "this daemon has simulated GPUs in place of the real ones");
     else if (!backend)
@@ -126,7 +126,7 @@ static void diagnose_unlisted(struct diagnosis *diagnosis, const struct testimon
                       "check that no container or cgroup hides it from the daemon",
                       "%s does not list it", backend->library ? backend->library : vendor);
 
-    if (backend && testimony->as_this_user)
+    if (backend && answer->as_this_user)
         (void)(library_is_at_fault(diagnosis) || node_is_at_fault(diagnosis));
 }
 
@@ -159,37 +159,34 @@ static bool gpu_is_at(const struct gpu_record *gpu, const struct pci_gpu *pci)
            strcasecmp(gpu->pci, pci->address) == 0;
 }
 
-static int diagnoses_add_listed(diagnoses *made, const struct gpu_record *gpu)
+static void diagnoses_add_listed(diagnoses *made, const struct gpu_record *gpu)
 {
     ARRAY_FOREACH(diagnosis, made) {
         if (!diagnosis->listed && gpu_is_at(gpu, diagnosis->pci)) {
             diagnosis->listed = gpu;
-            return 0;
+            return;
         }
     }
-    return ARRAY_PUSH(made, (struct diagnosis){.listed = gpu});
+    ARRAY_PUSH(made, (struct diagnosis){.listed = gpu});
 }
 
-int diagnoses_make(diagnoses *made, const pci_gpus *bus, const struct testimony *testimony)
+void diagnoses_make(diagnoses *made, const pci_gpus *bus, const struct daemon_answer *answer)
 {
-    const struct reply *reply = testimony->metrics;
+    const struct reply *reply = answer->metrics;
     ARRAY_FOREACH(gpu, bus)
-        if (ARRAY_PUSH(made, (struct diagnosis){.pci = gpu}) < 0)
-            return -ENOMEM;
+        ARRAY_PUSH(made, (struct diagnosis){.pci = gpu});
     for (size_t i = 0; reply && i < reply->gpus.count; i++)
-        if (diagnoses_add_listed(made, &reply->gpus.items[i]) < 0)
-            return -ENOMEM;
+        diagnoses_add_listed(made, &reply->gpus.items[i]);
 
     ARRAY_FOREACH(diagnosis, made) {
         diagnosis->status = STATUS_UNSAMPLED;
         if (!diagnosis->listed && driver_is_at_fault(diagnosis))
             continue;
         if (!reply)
-            diagnose_unheard(diagnosis);
+            diagnose_without_daemon(diagnosis);
         else if (diagnosis->listed)
             diagnose_listed(diagnosis, reply);
         else
-            diagnose_unlisted(diagnosis, testimony);
+            diagnose_unlisted(diagnosis, answer);
     }
-    return 0;
 }

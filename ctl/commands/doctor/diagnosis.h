@@ -10,10 +10,10 @@
 #define STATUS_UNKNOWN "unknown"
 
 /* What the daemon said. */
-struct testimony {
+struct daemon_answer {
     const struct reply *metrics; /* NULL if none answered */
     bool simulated;
-    bool as_this_user; /* so what this process may open tells what the samplers may */
+    bool as_this_user; /* the daemon's samplers have this process's permissions */
 };
 
 /* One of `pci` and `listed` may be NULL. A daemon's reason carries its own remedy. */
@@ -28,5 +28,5 @@ struct diagnosis {
 typedef ARRAY_OF(struct diagnosis) diagnoses;
 
 /* One for each GPU on the bus, then one for each that only the daemon knows. They borrow from both.
- * Gives 0 or -ENOMEM. */
-int diagnoses_make(diagnoses *made, const pci_gpus *bus, const struct testimony *testimony);
+ */
+void diagnoses_make(diagnoses *made, const pci_gpus *bus, const struct daemon_answer *answer);

@@ -1,23 +1,76 @@
 #include "ctl/commands/run/command.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "ctl/commands/run/process.h"
-#include "ctl/commands/run/program_check.h"
 #include "ctl/render/message.h"
 #include "proto/base/clock.h"
+
+#define DEFAULT_PATH "/bin:/usr/bin"
+
+/* As a shell gives them. */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
 
 /* No event tells of a command's new process group, or of `fg` for a job that is not stopped. */
 #define TERMINAL_CHECK_NS (50 * NS_PER_MS)
 
-/* With the real-time signals, all that tell of no fault, stop or child of our own. A batch system
- * announces a time limit with whichever its user chooses. */
+/* These and the real-time signals go on to the command: all but those about this process's own
+ * faults, stops and children. A batch system announces a time limit with any that its user picks.
+ */
 static const int forwarded[] = {SIGHUP, SIGINT,  SIGQUIT,   SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU,
                                 SIGURG, SIGALRM, SIGVTALRM, SIGPROF, SIGIO,   SIGPWR,  SIGWINCH};
 static const int job_control[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU};
+
+/* Prints what this errno of execvp means, and gives the exit status. */
+static int program_refuse(const char *program, int error)
+{
+    if (error == ENOENT && !strchr(program, '/'))
+        note("cannot run '%s': command not found", program);
+    else if (error == ENOENT && access(program, F_OK) == 0)
+        note("cannot run '%s': its interpreter is missing", program);
+    else
+        note("cannot run '%s': %s", program, strerror(error));
+    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+/* 0, or the errno that execve would give. */
+static int program_probe(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || eaccess(path, X_OK) < 0)
+        return errno;
+    return S_ISREG(status.st_mode) ? 0 : S_ISDIR(status.st_mode) ? EISDIR : EACCES;
+}
+
+static int program_search(const char *program)
+{
+    int error = ENOENT;
+    for (const char *at = getenv("PATH") ?: DEFAULT_PATH;; at++) {
+        char path[PATH_MAX];
+        int length = (int)strcspn(at, ":");
+        snprintf(path, sizeof(path), "%.*s%s%s", length, at, length > 0 ? "/" : "", program);
+        int found = program_probe(path);
+        if (found == 0)
+            return 0;
+        if (found == EACCES && access(path, F_OK) == 0)
+            error = EACCES;
+        if (!*(at += length))
+            return error;
+    }
+}
+
+int command_check(const char *program)
+{
+    int error = strchr(program, '/') ? program_probe(program) : program_search(program);
+    return error == 0 ? 0 : program_refuse(program, error);
+}
 
 static sigset_t signals_forwarded(void)
 {
@@ -66,8 +119,8 @@ void command_deinit(struct command *command)
 }
 
 /* The program starts once every process has closed the writing end of the pipe `ready`. */
-_Noreturn static void command_become(const struct command *command, const char **arguments,
-                                     const int ready[2])
+_Noreturn static void command_execute(const struct command *command, const char **arguments,
+                                      const int ready[2])
 {
     close(ready[1]);
     while (read(ready[0], &(char){0}, 1) > 0)
@@ -87,7 +140,7 @@ static int command_fork(struct command *command, const char **arguments)
         return -errno;
     pid_t pid = fork();
     if (pid == 0)
-        command_become(command, arguments, ready);
+        command_execute(command, arguments, ready);
     int r = pid < 0 ? -errno : group_watch_start(&command->watch, pid, getpgrp() == getpid());
     if (r < 0 && pid > 0)
         kill(pid, SIGKILL);
@@ -107,8 +160,7 @@ static int command_fork(struct command *command, const char **arguments)
 int command_start(struct command *command, text_list words)
 {
     AUTO_FREE const char **arguments = calloc(words.count + 1, sizeof(*arguments));
-    if (!arguments)
-        return -ENOMEM;
+
     memcpy(arguments, words.items, words.count * sizeof(*arguments));
 
     sigset_t awaited = signals_forwarded(), all;
@@ -249,7 +301,7 @@ static void command_end(struct command *command, const siginfo_t *child)
     signals_restore();
 }
 
-bool command_tend(struct command *command)
+bool command_dispatch(struct command *command)
 {
     struct signalfd_siginfo info;
     while (command->pid && read(command->events, &info, sizeof(info)) > 0)

@@ -14,7 +14,7 @@ struct command {
     struct sigaction inherited[NSIG];
     sigset_t inherited_mask;
     pid_t pid;  /* 0 unless it runs */
-    int events; /* readable when command_tend has work */
+    int events; /* readable when command_dispatch has work */
 
     struct terminal terminal;
     struct group_watch watch;
@@ -30,14 +30,17 @@ struct command {
 void command_init(struct command *command);
 void command_deinit(struct command *command);
 
+/* Looks for the program as execvp will. Gives 0, or prints why not and gives a shell's status. */
+int command_check(const char *program);
+
 /* If the program cannot be run after all, the child prints why and exits as a shell would. From
  * here on, this process adopts the command's orphans. */
 int command_start(struct command *command, text_list words);
 
 /* Passes on signals and the terminal, and collects children. False once the command has ended. */
-bool command_tend(struct command *command);
+bool command_dispatch(struct command *command);
 
-/* The time by which command_tend is due even without an event, or TIME_NEVER. */
+/* The time by which command_dispatch is due even without an event, or TIME_NEVER. */
 int64_t command_next_check(const struct command *command);
 
 /* Ends this process by SIGINT. A shell abandons a loop or a script only for such a death. */

@@ -8,7 +8,7 @@
 #include "ctl/commands/run/command.h"
 #include "proto/base/clock.h"
 
-#define LAST_WORDS_NS (100 * NS_PER_MS)
+#define PRINTING_NS (100 * NS_PER_MS)
 
 static struct {
     pthread_mutex_t lock; /* over `line`; the timer's thread keeps it while it prints and exits */
@@ -31,7 +31,7 @@ static void *timer_run(void *unused __attribute__((unused)))
     pthread_mutex_lock(&timer.lock);
     if (!*timer.line) {
         pthread_mutex_unlock(&timer.lock);
-        sleep_until(clock_now() + LAST_WORDS_NS);
+        sleep_until(clock_now() + PRINTING_NS);
     } else if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0) {
         (void)!write(STDERR_FILENO, timer.line, strlen(timer.line));
     }

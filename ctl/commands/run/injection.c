@@ -1,5 +1,6 @@
 #include "ctl/commands/run/injection.h"
 
+#include "ctl/commands/cli/entry.h"
 #include "ctl/commands/run/adapters.h"
 #include "ctl/render/message.h"
 #include "proto/base/cleanup.h"
@@ -42,8 +43,8 @@ static int word_check(const char *word)
         return fail(-ENOENT, "--trace %s: this gpureel was built without it; build again with %s",
                     word, missing->needs);
     AUTO_FREE char *path = adapter_path(missing);
-    return path ? fail(-ENOENT, "--trace %s: %s is missing; install gpureel again", word, path)
-                : -ENOMEM;
+    return fail(-ENOENT, "--trace %s: %s is missing; install gpureel again", word,
+                path ?: missing->library);
 }
 
 int injection_check(const struct invocation *invocation)
@@ -71,7 +72,7 @@ static const char *adapter_separators(const struct adapter *adapter)
 
 /* Takes every copy of the adapter out of its variable, and adds `path` unless that is NULL. It goes
  * last, since a sanitizer's runtime or an allocator must stay first. */
-static int variable_rewrite(const struct adapter *adapter, const char *path)
+static void variable_rewrite(const struct adapter *adapter, const char *path)
 {
     CLEANUP(buffer_deinit) struct buffer value = {0};
     const char *separators = adapter_separators(adapter);
@@ -90,58 +91,44 @@ static int variable_rewrite(const struct adapter *adapter, const char *path)
     /* rocprofiler-sdk drops what follows the last colon of a list. */
     if (text_equal(adapter->variable, ROCM_TOOLS) && strchr(buffer_text(&value), ':'))
         buffer_printf(&value, ":");
-    if (value.failed)
-        return -ENOMEM;
-    if (!changed)
-        return 0;
-    int r = value.size > 0 ? setenv(adapter->variable, buffer_text(&value), 1)
-                           : unsetenv(adapter->variable);
-    return r < 0 ? -ENOMEM : 0;
+    if (changed && value.size > 0)
+        setenv(adapter->variable, buffer_text(&value), 1);
+    else if (changed)
+        unsetenv(adapter->variable);
 }
 
-static int adapter_withdraw(const struct adapter *adapter)
+static void adapter_withdraw(const struct adapter *adapter)
 {
     /* A vendor's setting may be the user's own. */
     const char *key = adapter->setting.key;
     if (key && text_after(key, OWN_PREFIX))
         unsetenv(key);
-    return adapter->library ? variable_rewrite(adapter, NULL) : 0;
+    if (adapter->library)
+        variable_rewrite(adapter, NULL);
 }
 
-/* A program built with AddressSanitizer refuses to start behind a preloaded library. Ours has a
- * default against that, but a program's own defaults replace it. */
-static int sanitizer_allow_preloading(void)
+static void variable_extend(const struct adapter *adapter, const char *path)
 {
+    variable_rewrite(adapter, path);
+
+    /* A program built with AddressSanitizer refuses to start behind a preloaded library. Ours has a
+     * default against that, but a program's own defaults replace it. */
     const char *options = getenv("ASAN_OPTIONS") ?: "";
-    AUTO_FREE char *extended = NULL;
-    if (strstr(options, "verify_asan_link_order"))
-        return 0;
-    if (asprintf(&extended, "verify_asan_link_order=0%s%s", *options ? ":" : "", options) < 0)
-        return -ENOMEM;
-    return setenv("ASAN_OPTIONS", extended, 1) < 0 ? -ENOMEM : 0;
-}
+    if (text_equal(adapter->variable, "LD_PRELOAD") && !strstr(options, "verify_asan_link_order")) {
+        CLEANUP(buffer_deinit) struct buffer extended = {0};
+        buffer_printf(&extended, "verify_asan_link_order=0%s%s", *options ? ":" : "", options);
+        setenv("ASAN_OPTIONS", buffer_text(&extended), 1);
+    }
 
-/* A tool in the list makes rocprofiler-register load the SDK or abort, unless it is told not to.
- * Our preloaded library then loads the SDK where there is one. Another tool keeps its forced load.
- */
-static int rocm_forbid_forced_load(const char *path)
-{
-    bool alone = text_equal(getenv(ROCM_TOOLS), path);
-    return alone && setenv("ROCPROFILER_REGISTER_FORCE_LOAD", "0", 0) < 0 ? -ENOMEM : 0;
-}
-
-static int variable_extend(const struct adapter *adapter, const char *path)
-{
-    int r = variable_rewrite(adapter, path);
-    if (r == 0 && text_equal(adapter->variable, "LD_PRELOAD"))
-        return sanitizer_allow_preloading();
-    if (r == 0 && text_equal(adapter->variable, ROCM_TOOLS))
-        return rocm_forbid_forced_load(path);
-    return r;
+    /* A tool in the list makes rocprofiler-register load the SDK or abort, unless it is told not
+     * to. Our preloaded library loads the SDK where there is one. Another tool keeps its forced
+     * load. */
+    if (text_equal(adapter->variable, ROCM_TOOLS) && text_equal(getenv(ROCM_TOOLS), path))
+        setenv("ROCPROFILER_REGISTER_FORCE_LOAD", "0", 0);
 }
 
 /* Appends why the adapter cannot be given to the command, if it cannot. */
-static int adapter_explain_obstacle(const struct adapter *adapter, struct buffer *why)
+static void adapter_explain_obstacle(const struct adapter *adapter, struct buffer *why)
 {
     AUTO_FREE char *path = adapter->library ? adapter_path(adapter) : NULL;
     const char *rival = adapter_rival(adapter);
@@ -151,16 +138,14 @@ static int adapter_explain_obstacle(const struct adapter *adapter, struct buffer
     else if (path && strpbrk(path, adapter_separators(adapter)))
         buffer_printf(why, "%s cannot hold '%s'; move gpureel to a path with no space or colon",
                       adapter->variable, path);
-    return why->failed || (adapter->library && !path) ? -ENOMEM : 0;
 }
 
-int injection_describe(const struct invocation *invocation, struct injection_words *words)
+void injection_describe(const struct invocation *invocation, struct injection_words *words)
 {
     ARRAY_FOREACH(adapter, &adapters) {
         struct buffer *why = &words->obstacles[tracer_find(adapter->name)];
-        if (word_is_listed(invocation, adapter->name) && why->size == 0 &&
-            adapter_explain_obstacle(adapter, why) < 0)
-            return -ENOMEM;
+        if (word_is_listed(invocation, adapter->name) && why->size == 0)
+            adapter_explain_obstacle(adapter, why);
     }
     size_t count = 0;
     for (enum tracer tracer = 0; tracer < TRACER_COUNT; tracer++)
@@ -168,7 +153,6 @@ int injection_describe(const struct invocation *invocation, struct injection_wor
             words->pairs[count++] =
                 (struct pair){tracer_words[tracer], buffer_text(&words->obstacles[tracer])};
     words->list = (pair_list){words->pairs, count};
-    return 0;
 }
 
 void injection_words_deinit(struct injection_words *words)
@@ -177,45 +161,39 @@ void injection_words_deinit(struct injection_words *words)
         buffer_deinit(&words->obstacles[i]);
 }
 
-static int adapter_inject(const struct adapter *adapter)
+static void adapter_inject(const struct adapter *adapter)
 {
     CLEANUP(buffer_deinit) struct buffer why = {0};
-    if (adapter_explain_obstacle(adapter, &why) < 0)
-        return -ENOMEM;
+    adapter_explain_obstacle(adapter, &why);
     if (why.size > 0) {
         note("%s is not traced: %s", adapter->name, buffer_text(&why));
-        return 0;
+        return;
     }
-    if (adapter->setting.key && setenv(adapter->setting.key, adapter->setting.value, 1) < 0)
-        return -ENOMEM;
-    if (!adapter->library)
-        return 0;
-    AUTO_FREE char *path = adapter_path(adapter);
-    return path ? variable_extend(adapter, path) : -ENOMEM;
-}
-
-/* For the Python package, which is installed apart from this tree. */
-static int library_announce(void)
-{
-    AUTO_FREE char *path = program_path(GPUREEL_LIBRARY_PATH);
-    const char *named = getenv("GPUREEL_LIBRARY");
-    if (path && ((named && *named) || access(path, R_OK) < 0))
-        return 0;
-    return path && setenv("GPUREEL_LIBRARY", path, 1) == 0 ? 0 : -ENOMEM;
+    if (adapter->setting.key)
+        setenv(adapter->setting.key, adapter->setting.value, 1);
+    AUTO_FREE char *path = adapter->library ? adapter_path(adapter) : NULL;
+    if (path)
+        variable_extend(adapter, path);
 }
 
 int injection_apply(const struct invocation *invocation)
 {
+    /* The Python package is installed apart from this tree, and needs to be told of the library. */
+    AUTO_FREE char *library = program_path(GPUREEL_LIBRARY_PATH);
+    if (!library)
+        return fail(-errno, NOT_LOCATED);
+    if (!*(getenv("GPUREEL_LIBRARY") ?: "") && access(library, R_OK) == 0)
+        setenv("GPUREEL_LIBRARY", library, 1);
+
     bool none = word_is_listed(invocation, TRACE_NONE);
-    int r = library_announce();
     ARRAY_FOREACH(adapter, &adapters)
-        if (r == 0 && none)
-            r = adapter_withdraw(adapter);
+        if (none)
+            adapter_withdraw(adapter);
     ARRAY_FOREACH(adapter, &adapters) {
         bool wanted =
             word_is_listed(invocation, adapter->name) || (!none && adapter_is_default(adapter));
-        if (r == 0 && wanted && adapter_is_built(adapter))
-            r = adapter_inject(adapter);
+        if (wanted && adapter_is_built(adapter))
+            adapter_inject(adapter);
     }
-    return r;
+    return 0;
 }

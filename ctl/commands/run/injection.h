@@ -10,14 +10,14 @@ extern const struct option_info option_trace;
 /* Fails on an unknown word, and on one whose adapter was not built. */
 int injection_check(const struct invocation *invocation);
 
-/* The words of --trace, for the reel. A zeroed one is empty. */
+/* The words of --trace, for the reel.  */
 struct injection_words {
     pair_list list; /* each word, with why its adapter is left out or else an empty text */
     struct pair pairs[TRACER_COUNT];
     struct buffer obstacles[TRACER_COUNT];
 };
 
-int injection_describe(const struct invocation *invocation, struct injection_words *words);
+void injection_describe(const struct invocation *invocation, struct injection_words *words);
 void injection_words_deinit(struct injection_words *words);
 
 /* Changes this process's environment, so call it once a private daemon has been started. Adapters

@@ -9,13 +9,13 @@
 #include "proto/base/clock.h"
 
 /* The variables in which a launcher tells a rank the number of ranks. */
-struct launcher {
+struct rank_launcher {
     const char *ranks, *ranks_on_host;
     const char *host; /* this host's number, if `ranks_on_host` lists all hosts */
 };
 
 /* Open MPI, torchrun, MPICH and srun. srun comes last, because it may have started another. */
-static const struct launcher launchers[] = {
+static const struct rank_launcher launchers[] = {
     {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", NULL},
     {"LOCAL_WORLD_SIZE", "LOCAL_WORLD_SIZE", NULL},
     {"PMI_SIZE", "MPI_LOCALNRANKS", NULL},
@@ -27,7 +27,7 @@ static long variable_number(const char *name)
     return strtol(getenv(name) ?: "", NULL, 10);
 }
 
-static bool launcher_started_us(const struct launcher *launcher)
+static bool launcher_started_us(const struct rank_launcher *launcher)
 {
     /* In the shell of `srun --pty`, each command is a job of its own. */
     return variable_number(launcher->ranks) > 1 && !isatty(STDIN_FILENO);
@@ -67,7 +67,8 @@ static long list_ranks(char *list, long host)
 /* srun may set PMI_SIZE too, so a launcher without its other variable is passed over. */
 int64_t launcher_ranks_on_host(void)
 {
-    for (const struct launcher *each = launchers; each < launchers + COUNT_OF(launchers); each++) {
+    for (const struct rank_launcher *each = launchers; each < launchers + COUNT_OF(launchers);
+         each++) {
         char *list = getenv(each->ranks_on_host);
         if (list && launcher_started_us(each))
             return list_ranks(list, each->host ? variable_number(each->host) : 0);

@@ -6,7 +6,6 @@
 
 #include "ctl/render/message.h"
 #include "proto/base/clock.h"
-#include "proto/base/text.h"
 
 /* The command's signals and its end go unnoticed while we wait for a private daemon to start. */
 #define RESTART_TIMEOUT_NS (100 * NS_PER_MS)
@@ -23,9 +22,8 @@ int membership_init(struct run_membership *membership, struct connection *connec
         return fail(-EBADMSG, "the daemon at %s named no session", connection->socket);
     snprintf(ref->name, sizeof(ref->name), "%s", opened->session.name);
     snprintf(membership->label, sizeof(membership->label), "%s@%" PRId64, ref->name, ref->run);
-    if (setenv("GPUREEL_SESSION", membership->label, 1) < 0 ||
-        setenv("GPUREEL_SOCKET", connection->socket, 1) < 0)
-        return -ENOMEM;
+    setenv("GPUREEL_SESSION", membership->label, 1);
+    setenv("GPUREEL_SOCKET", connection->socket, 1);
     return 0;
 }
 
@@ -56,10 +54,7 @@ static int membership_receive(struct run_membership *membership, struct reply *r
                 ?: codec_decode(&connection->wire.message, &reply_schema, reply);
     if (r < 0)
         return r == -EAGAIN ? r : membership_disconnect(membership, r);
-    if (text_equal(reply->type, "ok"))
-        return 0;
-    return FAIL(&connection->problem, control_error_number(reply->code), "%s",
-                reply->message ?: "the daemon refused, and gave no reason");
+    return connection_take_refusal(connection, reply);
 }
 
 static int membership_rejoin(struct run_membership *membership, int64_t deadline)
@@ -100,13 +95,13 @@ static int membership_receive_rejoin(struct run_membership *membership)
     return r;
 }
 
-void membership_attend(struct run_membership *membership, struct command *command)
+void membership_await_command(struct run_membership *membership, struct command *command)
 {
     struct connection *connection = membership->connection;
     int64_t retry_at = 0, retry_ns = RETRY_MIN_NS;
 
     /* Nothing is printed: the terminal is the command's, and the reel's gap tells of an outage. */
-    while (command_tend(command)) {
+    while (command_dispatch(command)) {
         bool away = !connection_is_open(connection) && !membership->ended;
         if (away && clock_now() >= retry_at) {
             membership_rejoin(membership, clock_now() + RESTART_TIMEOUT_NS);

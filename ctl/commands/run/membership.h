@@ -1,4 +1,4 @@
-/* A command's place in a run, kept through restarts of the daemon.
+/* Keeps a command joined to its run, also through restarts of the daemon.
  *
  * Requests are sent without waiting for the replies to earlier ones. So a frozen daemon never holds
  * up the command's signals, and finds the exit status in its socket even after `run` has gone. */
@@ -12,7 +12,7 @@ struct run_membership {
     struct connection *connection;
     struct session_ref ref;
     char label[SESSION_NAME_MAX + 32]; /* NAME@RUN */
-    int unanswered;                    /* of the hello and the open with which we came back */
+    int unanswered;                    /* requests of a rejoin: its hello and its open */
     bool ended;                        /* the run stopped while we were away */
     int exit_status;
     int64_t ranks; /* set by the caller: commands that the run should wait for, or 0 */
@@ -23,7 +23,7 @@ int membership_init(struct run_membership *membership, struct connection *connec
                     const struct reply *opened);
 
 /* Returns when the command has ended, whatever becomes of the daemon. */
-void membership_attend(struct run_membership *membership, struct command *command);
+void membership_await_command(struct run_membership *membership, struct command *command);
 
 /* Sends the exit status. It waits only for a private daemon to start again, until `deadline`. */
 void membership_send_leave(struct run_membership *membership, int exit_status, int64_t deadline);

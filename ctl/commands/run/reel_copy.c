@@ -1,7 +1,6 @@
 #include "ctl/commands/run/reel_copy.h"
 
 #include <ctype.h>
-#include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -17,7 +16,6 @@
 #include "proto/base/clock.h"
 #include "proto/base/folder.h"
 #include "proto/base/text.h"
-#include "proto/reel_file.h"
 
 /* How much later than another a host may start its part of a job. */
 #define HOST_LAG_NS (60 * NS_PER_S)
@@ -41,17 +39,10 @@ static void reel_identity_deinit(struct reel_identity *identity)
 static struct reel_identity reel_identify(int fd)
 {
     struct reel_identity identity = {0};
-    uint32_t magic;
-    if (fd < 0 || fstat(fd, &identity.status) < 0 ||
-        pread(fd, &magic, sizeof(magic), 0) != sizeof(magic) || le32toh(magic) != ZSTD_MAGICNUMBER)
-        return identity;
-
-    CLEANUP(reel_reader_deinit) struct reel_reader reader;
-    struct header_record header;
-    reel_reader_init(&reader, fd, 0);
-    if (reel_reader_next(&reader) > 0 && codec_is(&reader.record, &header_schema) &&
-        codec_decode(&reader.record, &header_schema, &header) == 0 && header.id && header.host)
-        identity.header = codec_clone(&header_schema, &header);
+    if (fd >= 0 && fstat(fd, &identity.status) == 0)
+        identity.header = reel_read_header(fd);
+    if (identity.header && !(identity.header->id && identity.header->host))
+        codec_free(TAKE(identity.header));
     return identity;
 }
 
@@ -96,14 +87,14 @@ static int folder_prepare(const char *path)
     /* With the slash, the folder is made as its parents are: for all whom the umask lets in. */
     CLEANUP(buffer_deinit) struct buffer name = {0};
     buffer_printf(&name, "%s/", path);
-    int r = name.failed ? -ENOMEM : folder_make_private(buffer_text(&name), 0777);
+    int r = folder_make_private(buffer_text(&name), 0777);
     if (r == 0 && eaccess(buffer_text(&name), W_OK | X_OK) < 0)
         r = -errno;
     return r < 0 ? fail(r, "cannot write into '%s': %m", path) : 0;
 }
 
-/* A file is only tried, and made when it is due: until then the command may do as it likes with
- * the folder. */
+/* The output is only tried here, and is made once the command has ended. Until then the command
+ * may do as it likes with the folder. */
 int reel_copy_prepare(struct reel_copy *copy, struct connection *connection,
                       const struct session_ref *ref)
 {
@@ -236,7 +227,7 @@ int reel_copy_write(struct reel_copy *copy, const struct opened_reel *source)
                       (int)(text_equal(suffix, ".reel") ? (size_t)(suffix - path) : strlen(path)),
                       path);
     name_append_run(&name, &reel, source->label);
-    r = name.failed ? -ENOMEM : reel_copy_place(copy, &reel, source->fd, buffer_text(&name));
+    r = reel_copy_place(copy, &reel, source->fd, buffer_text(&name));
     if (r == 0)
         return output_file_fail(&(struct output_file){.name = buffer_text(&name)}, -EEXIST);
     if (r > 0 && !copy->is_folder)

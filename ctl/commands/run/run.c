@@ -7,7 +7,6 @@
 #include "ctl/commands/run/injection.h"
 #include "ctl/commands/run/launcher.h"
 #include "ctl/commands/run/membership.h"
-#include "ctl/commands/run/program_check.h"
 #include "ctl/commands/run/reel_copy.h"
 #include "ctl/commands/session_options.h"
 #include "ctl/commands/verbs.h"
@@ -55,7 +54,7 @@ static int session_choose(const struct invocation *invocation, struct session_re
     const char *outer = getenv("GPUREEL_SESSION");
     int r = 0;
     if (request->join && (name || (outer && *outer)))
-        r = ref_parse_one(name ? name : outer, ref);
+        r = ref_parse_one(name ?: outer, ref);
     else if (name)
         r = name_check(name) ?: ref_parse(name, ref);
     else
@@ -90,7 +89,7 @@ static int ending_open_reel(struct ending *ending)
 }
 
 /* What the exit timer prints in place of the summary. */
-static void ending_set_excuse(const struct ending *ending, const char *reason)
+static void ending_set_late_note(const struct ending *ending, const char *reason)
 {
     char line[400];
     snprintf(line, sizeof(line), "%s; for the report, run 'gpureel report %s'", reason,
@@ -99,9 +98,9 @@ static void ending_set_excuse(const struct ending *ending, const char *reason)
 }
 
 /* Whether the process is now sure to exit in time. --json waits for its report. */
-static bool ending_limit(const struct ending *ending, int64_t from, const char *reason)
+static bool ending_start_timer(const struct ending *ending, int64_t from, const char *reason)
 {
-    ending_set_excuse(ending, reason);
+    ending_set_late_note(ending, reason);
     return ending->json || exit_timer_start(from + EXIT_TIMEOUT_NS, ending_status(ending),
                                             ending->command->interrupted) == 0;
 }
@@ -109,7 +108,7 @@ static bool ending_limit(const struct ending *ending, int64_t from, const char *
 static void summary_print(struct ending *ending)
 {
     CLEANUP(report_deinit) struct report report = {0};
-    ending_set_excuse(ending, SUMMARY_LATE);
+    ending_set_late_note(ending, SUMMARY_LATE);
     int r = ending_open_reel(ending) ?: report_from_reels(&report, &ending->reels, CUT_NONE);
     exit_timer_set_line(NULL);
     if (r == 0 && ending->json)
@@ -157,7 +156,7 @@ static int ending_write_copy(struct ending *ending, struct reel_copy *copy, bool
 }
 
 /* Gives the exit status, unless the exit timer ends the process first. */
-static int run_conclude(struct ending *ending, struct reel_copy *copy)
+static int run_finish(struct ending *ending, struct reel_copy *copy)
 {
     struct run_membership *membership = ending->membership;
     struct command *command = ending->command;
@@ -167,7 +166,7 @@ static int run_conclude(struct ending *ending, struct reel_copy *copy)
     if (copies && copy->joins)
         membership->ranks = launcher_ranks_on_host();
     membership_send_leave(membership, command->status, command->ended_at + EXIT_TIMEOUT_NS);
-    if (!copies && !ending_limit(ending, command->ended_at, DAEMON_LATE))
+    if (!copies && !ending_start_timer(ending, command->ended_at, DAEMON_LATE))
         return command->status;
     command_deinit(command);
     int ended = ending_await_leave(ending);
@@ -176,7 +175,8 @@ static int run_conclude(struct ending *ending, struct reel_copy *copy)
         bool daemon_answers = ended >= 0 || connection_is_open(membership->connection);
         ending->owes_copy = ending_write_copy(ending, copy, daemon_answers) < 0;
     }
-    if (ended > 0 && !ending->quiet && (!copies || ending_limit(ending, clock_now(), SUMMARY_LATE)))
+    if (ended > 0 && !ending->quiet &&
+        (!copies || ending_start_timer(ending, clock_now(), SUMMARY_LATE)))
         summary_print(ending);
     opened_reels_deinit(&ending->reels);
     return ending_status(ending);
@@ -187,7 +187,7 @@ static int run_finish_without_memory(void *context)
 {
     const struct ending *ending = context;
     struct command *command = ending->command;
-    while (command_tend(command))
+    while (command_dispatch(command))
         poll(&(struct pollfd){.fd = command->events, .events = POLLIN}, 1,
              clock_poll_timeout(command_next_check(command)));
     if (command->interrupted)
@@ -222,8 +222,8 @@ static int run_record(const struct invocation *invocation, struct connection *co
                             .json = !quiet && invocation_has(invocation, &option_json)};
     allocation_on_failure(run_finish_without_memory, &ending);
     reel_copy_start_standby(copy, connection, &membership.ref, command->pid);
-    membership_attend(&membership, command);
-    r = run_conclude(&ending, copy);
+    membership_await_command(&membership, command);
+    r = run_finish(&ending, copy);
     if (command->interrupted)
         command_pass_interrupt_up();
     return r;
@@ -252,16 +252,13 @@ static int run_run(const struct invocation *invocation)
     command_init(&command);
 
     int r = session_options_apply(&options, invocation, &request);
-    if (r == 0)
-        r = session_choose(invocation, &ref, &request);
-    if (r == 0)
-        r = injection_check(invocation) ?: injection_describe(invocation, &traces);
+    r = r ?: session_choose(invocation, &ref, &request);
+    r = r ?: injection_check(invocation);
+    injection_describe(invocation, &traces);
     request.traces = traces.list;
-    if (r == 0)
-        r = program_check(invocation->operands.items[0]);
-    if (r == 0)
-        r = reel_copy_prepare(&copy, &connection, &ref);
-    return r != 0 ? r : run_record(invocation, &connection, &request, &command, &copy);
+    r = r ?: command_check(invocation->operands.items[0]);
+    r = r ?: reel_copy_prepare(&copy, &connection, &ref);
+    return r ?: run_record(invocation, &connection, &request, &command, &copy);
 }
 
 const struct verb verb_run = {

@@ -7,11 +7,10 @@ add_library(serve STATIC
     page.c
     page_dcgm.c
     page_sessions.c
-    peaks.c
     snapshot.c)
 target_link_libraries(serve PUBLIC ctl)
 
-add_executable(gpureel-serve http.c listener.c main.c)
+add_executable(gpureel-serve http.c main.c)
 target_link_libraries(gpureel-serve PRIVATE serve PkgConfig::MICROHTTPD Threads::Threads)
 set_target_properties(gpureel-serve PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GPUREEL_HELPER_DIR})

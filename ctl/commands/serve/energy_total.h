@@ -43,12 +43,10 @@ struct energy_total {
 };
 
 /* False for 0 W, and for more than the GPU can draw. Such a reading leaves a hole. */
-bool energy_total_believes(const struct energy_total *energy_total, double watts);
+bool energy_total_believes(const struct energy_total *total, double watts);
 
-/* Gives 0 or -ENOMEM. */
-int energy_total_add(struct energy_total *energy_total, struct energy_total_sample sample);
+void energy_total_add(struct energy_total *total, struct energy_total_sample sample);
 
-/* Moves the count up to ENERGY_TOTAL_DELAY_NS before `now`, and gives it; NAN if it had not begun.
- */
-double energy_total_advance(struct energy_total *energy_total, int64_t now);
-void energy_total_deinit(struct energy_total *energy_total);
+/* Gives the count as of ENERGY_TOTAL_DELAY_NS before `now`; NAN if it had not begun by then. */
+double energy_total_advance(struct energy_total *total, int64_t now);
+void energy_total_deinit(struct energy_total *total);

@@ -23,7 +23,7 @@ void family_add(struct family *family, const struct buffer *labels, double value
         buffer_append(out, labels->data, labels->size);
         buffer_append(out, "}", 1);
     }
-    out->failed |= labels && labels->failed;
+
     buffer_printf(out, " %.15g\n", value);
 }
 
@@ -33,7 +33,7 @@ static void labels_append_line(struct buffer *labels, const char *text, size_t l
     CLEANUP(buffer_deinit) struct buffer line = {0}, printable = {0};
     buffer_printf(&line, "%.*s", (int)length, text);
     text_append_printable(&printable, buffer_text(&line));
-    labels->failed |= line.failed || printable.failed;
+
     for (text = buffer_text(&printable); *text; text++) {
         if (*text == '\\' || *text == '"')
             buffer_append(labels, "\\", 1);
@@ -64,7 +64,6 @@ void labels_copy(struct buffer *labels, const struct buffer *other)
 {
     buffer_clear(labels);
     buffer_append(labels, other->data, other->size);
-    labels->failed |= other->failed;
 }
 
 void name_append(struct buffer *name, const char *text)

@@ -1,11 +1,11 @@
-/* Prometheus's text format, version 0.0.4. Failures stick in the buffers. */
+/* Prometheus's text format, version 0.0.4.  */
 #pragma once
 
 #include "proto/base/buffer.h"
 
 #define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-/* The series of one name. Set the first four. One with no series leaves no trace. */
+/* The series of one metric name. Set the first four members. Without series, nothing is written. */
 struct family {
     struct buffer *out;
     const char *name;

@@ -1,9 +1,10 @@
 #include "ctl/commands/serve/http.h"
 
 #include <microhttpd.h>
+#include <netdb.h>
 
 #include "ctl/commands/serve/exposition.h"
-#include "ctl/commands/serve/peaks.h"
+#include "ctl/commands/serve/snapshot.h"
 #include "ctl/render/message.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/duration.h"
@@ -11,14 +12,14 @@
 
 /* The library's own timeout starts anew with every byte, and at its limit on connections it turns
  * newcomers away. So a connection has one request and a fixed life, and the oldest gives way. */
-#define VISIT_NS (5 * NS_PER_S)
-#define VISITS_MAX 256u
+#define CLIENT_LIFE_NS (5 * NS_PER_S)
+#define CLIENTS_MAX 256u
 #define REQUEST_MEMORY ((size_t)16 << 10)
 #define TICK_MS 500
 
 #define PROMETHEUS_INTERVAL_NS (60 * NS_PER_S) /* its default */
 
-struct visit {
+struct http_client {
     int fd; /* the library's */
     int64_t deadline;
 };
@@ -26,19 +27,78 @@ struct visit {
 struct http {
     page_writer *write_page;
     void *context;
-    ARRAY_OF(struct visit) visits; /* oldest first */
+    ARRAY_OF(struct http_client) clients; /* oldest first */
 };
 
 DEFINE_CLEANUP(struct MHD_Response *, MHD_destroy_response)
 
-/* The library then finds the connection ended, and closes it. */
-static void http_dismiss(struct http *http)
+DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
+
+static int address_resolve(const char *address, struct addrinfo **found)
+{
+    const char *colon = strrchr(address, ':');
+    bool bracketed = colon && *address == '[' && colon[-1] == ']';
+    if (!colon || (!bracketed && strchr(address, ':') != colon) || !text_is_number(colon + 1) ||
+        strtoull(colon + 1, NULL, 10) > UINT16_MAX)
+        return fail_usage("--listen: '%s' is not ADDR:PORT, such as 0.0.0.0:9840 or [::1]:9840",
+                          address);
+
+    AUTO_FREE char *host = bracketed ? strndup(address + 1, (size_t)(colon - address) - 2)
+                                     : strndup(address, (size_t)(colon - address));
+
+    struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    int error = getaddrinfo(*host ? host : NULL, colon + 1, &hints, found);
+    return error ? fail(-ENOENT, "--listen: cannot look up '%s': %s; give an address of this host",
+                        host, gai_strerror(error))
+                 : 0;
+}
+
+static int socket_listen(const struct addrinfo *address)
+{
+    AUTO_CLOSE int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0)
+        return -errno;
+    return fd_take(&fd);
+}
+
+static void socket_describe(int fd, struct buffer *text)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof(address);
+    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+    if (getsockname(fd, (struct sockaddr *)&address, &size) == 0)
+        (void)getnameinfo((struct sockaddr *)&address, size, host, sizeof(host), port, sizeof(port),
+                          NI_NUMERICHOST | NI_NUMERICSERV);
+    buffer_printf(text, address.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+}
+
+int http_listen(const char *address, struct buffer *bound)
+{
+    CLEANUP(freeaddrinfop) struct addrinfo *found = NULL;
+    int r = address_resolve(address, &found);
+    if (r < 0)
+        return r;
+
+    /* A name may stand for a kind of address that this host has turned off. */
+    r = -EADDRNOTAVAIL;
+    for (const struct addrinfo *each = found; each && (r == -EADDRNOTAVAIL || r == -EAFNOSUPPORT);
+         each = each->ai_next)
+        r = socket_listen(each);
+    if (r < 0)
+        return fail(r, "cannot listen on %s: %m; choose another address with --listen", address);
+    socket_describe(r, bound);
+    return r;
+}
+
+/* Shuts down the connections that are too old or too many. The library then closes them. */
+static void http_drop_clients(struct http *http)
 {
     int64_t now = clock_now();
-    while (http->visits.count > VISITS_MAX ||
-           (http->visits.count > 0 && http->visits.items[0].deadline <= now)) {
-        shutdown(http->visits.items[0].fd, SHUT_RDWR);
-        ARRAY_REMOVE(&http->visits, 0, 1);
+    while (http->clients.count > CLIENTS_MAX ||
+           (http->clients.count > 0 && http->clients.items[0].deadline <= now)) {
+        shutdown(http->clients.items[0].fd, SHUT_RDWR);
+        ARRAY_REMOVE(&http->clients, 0, 1);
     }
 }
 
@@ -48,12 +108,11 @@ static void http_on_connection(void *argument, struct MHD_Connection *connection
     (void)unused;
     struct http *http = argument;
     int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    for (size_t i = 0; i < http->visits.count; i++)
-        if (http->visits.items[i].fd == fd)
-            ARRAY_REMOVE(&http->visits, i, 1);
-    if (code == MHD_CONNECTION_NOTIFY_STARTED &&
-        ARRAY_PUSH(&http->visits, (struct visit){fd, clock_now() + VISIT_NS}) < 0)
-        shutdown(fd, SHUT_RDWR);
+    for (size_t i = 0; i < http->clients.count; i++)
+        if (http->clients.items[i].fd == fd)
+            ARRAY_REMOVE(&http->clients, i, 1);
+    if (code == MHD_CONNECTION_NOTIFY_STARTED)
+        ARRAY_PUSH(&http->clients, (struct http_client){fd, clock_now() + CLIENT_LIFE_NS});
 }
 
 /* Gives the status. */
@@ -85,8 +144,7 @@ static enum MHD_Result http_on_request(void *argument, struct MHD_Connection *co
     unsigned status = http_answer(argument, connection, path, method, &body);
     CLEANUP(MHD_destroy_responsep)
     struct MHD_Response *response =
-        body.failed ? NULL
-                    : MHD_create_response_from_buffer(body.size, body.data, MHD_RESPMEM_MUST_FREE);
+        MHD_create_response_from_buffer(body.size, body.data, MHD_RESPMEM_MUST_FREE);
     if (!response)
         return MHD_NO;
     body.data = NULL;
@@ -103,7 +161,7 @@ int http_serve(int listener, page_writer *write_page, void *context, const atomi
     struct http http = {.write_page = write_page, .context = context};
     struct MHD_Daemon *server = MHD_start_daemon(
         MHD_USE_EPOLL, 0, NULL, NULL, http_on_request, &http, MHD_OPTION_LISTEN_SOCKET, listener,
-        MHD_OPTION_CONNECTION_LIMIT, 2 * VISITS_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+        MHD_OPTION_CONNECTION_LIMIT, 2 * CLIENTS_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
         REQUEST_MEMORY, MHD_OPTION_NOTIFY_CONNECTION, http_on_connection, &http, MHD_OPTION_END);
     if (!server)
         return fail(errno ? -errno : -EIO, "cannot start the HTTP server: %m");
@@ -112,9 +170,9 @@ int http_serve(int listener, page_writer *write_page, void *context, const atomi
     while (r == 0 && !atomic_load(stop)) {
         if (MHD_run_wait(server, TICK_MS) != MHD_YES)
             r = fail(errno ? -errno : -EIO, "the HTTP server failed: %m");
-        http_dismiss(&http);
+        http_drop_clients(&http);
     }
     MHD_stop_daemon(server);
-    ARRAY_FREE(&http.visits);
+    ARRAY_FREE(&http.clients);
     return r;
 }

@@ -8,7 +8,6 @@
 #include "ctl/commands/cli/entry.h"
 #include "ctl/commands/client/connection.h"
 #include "ctl/commands/serve/http.h"
-#include "ctl/commands/serve/listener.h"
 #include "ctl/commands/serve/page.h"
 #include "ctl/commands/serve/serve.h"
 #include "ctl/commands/session_options.h"
@@ -25,10 +24,10 @@ struct endpoint {
     struct snapshot snapshot;
     bool dcgm;
 
-    /* The following thread's. */
+    /* Used only by the thread that follows the daemon. */
     struct connection connection;
     struct request request;
-    struct buffer said; /* the last trouble that was logged */
+    struct buffer logged; /* the last trouble that was logged */
 };
 
 static atomic_bool stopping;
@@ -40,12 +39,12 @@ static void stop_on_signal(int number)
 }
 
 /* Logs each change, not each retry. NULL means that all is well. */
-static void endpoint_tell(struct endpoint *endpoint, const char *trouble)
+static void endpoint_log(struct endpoint *endpoint, const char *trouble)
 {
-    if (text_equal(trouble ? trouble : "", buffer_text(&endpoint->said)))
+    if (text_equal(trouble ?: "", buffer_text(&endpoint->logged)))
         return;
-    note("%s", trouble ? trouble : "all is well again");
-    buffer_explain(&endpoint->said, "%s", trouble ? trouble : "");
+    note("%s", trouble ?: "all is well again");
+    buffer_explain(&endpoint->logged, "%s", trouble ?: "");
 }
 
 static int endpoint_poll(struct endpoint *endpoint)
@@ -60,13 +59,13 @@ static int endpoint_poll(struct endpoint *endpoint)
     pthread_mutex_unlock(&endpoint->lock);
 
     if (r < 0)
-        endpoint_tell(endpoint,
-                      asked < 0 && r != -ENOMEM ? buffer_text(&connection->problem) : strerror(-r));
+        endpoint_log(endpoint,
+                     asked < 0 && r != -ENOMEM ? buffer_text(&connection->problem) : strerror(-r));
     else if (!endpoint->snapshot.user && !reply.all_users)
-        endpoint_tell(endpoint, "--all-users: the daemon shows this user only its own sessions; "
-                                "see observer_group in gpureeld.conf(5)");
+        endpoint_log(endpoint, "--all-users: the daemon shows this user only its own sessions; "
+                               "see observer_group in gpureeld.conf(5)");
     else
-        endpoint_tell(endpoint, NULL);
+        endpoint_log(endpoint, NULL);
     return r;
 }
 
@@ -93,13 +92,13 @@ static void endpoint_deinit(struct endpoint *endpoint)
 {
     snapshot_deinit(&endpoint->snapshot);
     connection_deinit(&endpoint->connection);
-    buffer_deinit(&endpoint->said);
+    buffer_deinit(&endpoint->logged);
 }
 
 static int endpoint_run(struct endpoint *endpoint, const char *address)
 {
     CLEANUP(buffer_deinit) struct buffer bound = {0};
-    AUTO_CLOSE int listener = listener_open(address, &bound);
+    AUTO_CLOSE int listener = http_listen(address, &bound);
     if (listener < 0)
         return listener;
 
@@ -115,7 +114,7 @@ static int endpoint_run(struct endpoint *endpoint, const char *address)
     r = http_serve(fd_take(&listener), endpoint_write_page, endpoint, &stopping);
     atomic_store(&stopping, true);
 
-    /* It may be waiting on a stuck daemon, and nothing here needs saving. */
+    /* The follower may be waiting on a stuck daemon, and nothing here needs saving. */
     struct timespec deadline = {.tv_sec = time(NULL) + STOP_TIMEOUT_S};
     if (pthread_timedjoin_np(follower, NULL, &deadline) != 0)
         _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
@@ -132,8 +131,6 @@ static int serve_run(const struct invocation *invocation)
     snprintf(uid, sizeof(uid), "%u", geteuid());
     const struct passwd *self = getpwuid(geteuid());
     AUTO_FREE char *user = strdup(self ? self->pw_name : uid);
-    if (!user)
-        return -ENOMEM;
 
     CLEANUP(session_options_deinit) struct session_options options = {0};
     CLEANUP(endpoint_deinit)
@@ -146,11 +143,10 @@ static int serve_run(const struct invocation *invocation)
         .request = {.type = "monitor"},
     };
     int r = session_options_apply(&options, invocation, &endpoint.request);
-    if (r == 0)
-        r = connection_open(&endpoint.connection, TIME_NEVER);
+    r = r ?: connection_open(&endpoint.connection, TIME_NEVER);
     endpoint.connection.quiet = true;
     const char *address = invocation_value(invocation, &option_listen);
-    return r < 0 ? r : endpoint_run(&endpoint, address ? address : SERVE_ADDRESS);
+    return r < 0 ? r : endpoint_run(&endpoint, address ?: SERVE_ADDRESS);
 }
 
 int main(int argc, char **argv)

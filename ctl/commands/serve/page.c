@@ -75,7 +75,6 @@ static void page_add_metrics(const struct page *page)
         name_append(&name, info->name);
         buffer_printf(&name, "%s%s", unit && !(total && text_equal(info->unit, "1")) ? unit : "",
                       total ? "_total" : "");
-        page->out->failed |= name.failed;
         page_add_metric(page,
                         &(struct family){page->out, buffer_text(&name), .help = info->summary,
                                          .counter = total},
@@ -118,7 +117,7 @@ static void page_add_energy(const struct page *page, int64_t interval_ns)
                           .help = "The highest power sample of the last scrape interval"};
     for (size_t i = 0; i < page->snapshot->gpus.count; i++)
         family_add(&peak, &page->labels[i],
-                   peaks_highest(&page->snapshot->gpus.items[i].peaks, page->now, interval_ns));
+                   snapshot_gpu_peak(&page->snapshot->gpus.items[i], page->now, interval_ns));
 }
 
 static void count_write(struct buffer *out, const char *name, const char *help, int64_t count)
@@ -144,11 +143,8 @@ void page_write(struct snapshot *snapshot, int64_t interval_ns, bool dcgm, struc
                current);
     if (!current)
         return;
-    if (!(page.labels = calloc(snapshot->gpus.count + 1, sizeof(*page.labels)))) {
-        out->failed = true;
-        return;
-    }
 
+    page.labels = calloc(snapshot->gpus.count + 1, sizeof(*page.labels));
     for (size_t i = 0; i < snapshot->gpus.count; i++)
         gpu_label(snapshot->gpus.items[i].record, &page.labels[i]);
     page_add_totals(&page);

@@ -13,7 +13,6 @@ struct page {
     struct buffer *labels; /* for each of the snapshot's GPUs */
 };
 
-/* A failure sticks in `out`. */
 void page_write(struct snapshot *snapshot, int64_t interval_ns, bool dcgm, struct buffer *out);
 
 /* Adds each GPU's value of a metric, times `factor`. */

@@ -3,23 +3,24 @@
 #include "ctl/commands/serve/page.h"
 #include "proto/base/text.h"
 
-/* Of the page, for one user's sessions. Only administrators lock a session, so those are exempt. */
+/* The most that one user's sessions add to the page. Only administrators lock a session, so those
+ * are exempt. */
 #define USER_BYTES_MAX ((size_t)256 << 10)
 
-struct page_share {
+struct user_usage {
     const char *user;
     size_t bytes;
 };
 
-typedef ARRAY_OF(struct page_share) share_array;
+typedef ARRAY_OF(struct user_usage) user_usages;
 
-static struct page_share *shares_get(share_array *shares, const char *user)
+static struct user_usage *usages_get(user_usages *usages, const char *user)
 {
-    ARRAY_FOREACH(share, shares)
-        if (text_equal(share->user, user))
-            return share;
-    return ARRAY_PUSH(shares, (struct page_share){user, 0}) < 0 ? NULL
-                                                                : &shares->items[shares->count - 1];
+    ARRAY_FOREACH(usage, usages)
+        if (text_equal(usage->user, user))
+            return usage;
+    ARRAY_PUSH(usages, (struct user_usage){user, 0});
+    return &usages->items[usages->count - 1];
 }
 
 /* Of keys that give the same name, the first stays. */
@@ -37,8 +38,7 @@ static void run_label(const struct run_status *run, struct buffer *labels)
         buffer_printf(&name, " label_");
         name_append(&name, label->key);
         buffer_printf(&name, " ");
-        labels->failed |= name.failed || used.failed;
-        if (name.failed || strstr(buffer_text(&used), buffer_text(&name)))
+        if (strstr(buffer_text(&used), buffer_text(&name)))
             continue;
         buffer_printf(&used, "%s", buffer_text(&name));
         name.data[name.size - 1] = '\0';
@@ -56,7 +56,7 @@ static void page_add_run(const struct page *page, struct family *family,
                 continue;
             labels_copy(&labels, &page->labels[i]);
             buffer_printf(&labels, ",%s", buffer_text(own));
-            labels.failed |= own->failed;
+
             family_add(family, &labels, 1);
         }
     }
@@ -66,15 +66,15 @@ void page_add_sessions(const struct page *page)
 {
     struct family family = {page->out, "gpureel_session_info",
                             .help = "A live session has this GPU"};
-    CLEANUP(array_cleanup) share_array shares = {0};
+    CLEANUP(array_cleanup) user_usages usages = {0};
     CLEANUP(buffer_deinit) struct buffer own = {0};
     int omitted = 0;
 
     ARRAY_FOREACH(run, &page->snapshot->status->runs) {
         if (!snapshot_may_name(page->snapshot, run))
             continue;
-        struct page_share *share = shares_get(&shares, run->user);
-        if (!share || (!run->locked && share->bytes >= USER_BYTES_MAX)) {
+        struct user_usage *usage = usages_get(&usages, run->user);
+        if (!run->locked && usage->bytes >= USER_BYTES_MAX) {
             omitted++;
             continue;
         }
@@ -82,7 +82,7 @@ void page_add_sessions(const struct page *page)
         buffer_clear(&own);
         run_label(run, &own);
         page_add_run(page, &family, run, &own);
-        share->bytes += run->locked ? 0 : page->out->size - before;
+        usage->bytes += run->locked ? 0 : page->out->size - before;
     }
     family_add(&(struct family){page->out, "gpureel_sessions_omitted",
                                 .help = "Sessions left out because their user has too many"},

@@ -7,6 +7,9 @@
 /* The daemon answers twice a second. */
 #define SILENCE_MAX_NS (5 * NS_PER_S)
 
+/* A peak is shown this much longer, for a scrape that is late. */
+#define PEAK_SLACK_NS NS_PER_S
+
 static struct snapshot_gpu *snapshot_find_gpu(struct snapshot *snapshot, const char *id)
 {
     ARRAY_FOREACH(gpu, &snapshot->gpus)
@@ -15,45 +18,48 @@ static struct snapshot_gpu *snapshot_find_gpu(struct snapshot *snapshot, const c
     return NULL;
 }
 
-static int snapshot_put_gpu(struct snapshot *snapshot, const struct gpu_record *record,
-                            int64_t index)
+static void snapshot_put_gpu(struct snapshot *snapshot, const struct gpu_record *record,
+                             int64_t index)
 {
-    CLEANUP(codec_freep) struct gpu_record *clone = codec_clone(&gpu_schema, record);
     struct snapshot_gpu *gpu = snapshot_find_gpu(snapshot, record->id);
-    if (!clone || (!gpu && ARRAY_PUSH(&snapshot->gpus, (struct snapshot_gpu){0}) < 0))
-        return -ENOMEM;
-
-    gpu = gpu ? gpu : &snapshot->gpus.items[snapshot->gpus.count - 1];
-    gpu->index = (struct maybe_int){true, index};
+    if (!gpu) {
+        ARRAY_PUSH(&snapshot->gpus, (struct snapshot_gpu){0});
+        gpu = &snapshot->gpus.items[snapshot->gpus.count - 1];
+    }
 
     /* A GPU that cannot be read may have lost its name, and new labels would mean new series. */
-    if (gpu->record && record->reason) {
-        struct gpu_record known = *gpu->record;
-        known.reason = record->reason;
-        codec_free(clone);
-        if (!(clone = codec_clone(&gpu_schema, &known)))
-            return -ENOMEM;
-    }
-    codec_free(gpu->record);
-    gpu->record = TAKE(clone);
-    return 0;
+    CLEANUP(codec_freep) struct gpu_record *old = gpu->record;
+    struct gpu_record described = old && record->reason ? *old : *record;
+    described.reason = record->reason;
+    gpu->record = codec_clone(&gpu_schema, &described);
+    gpu->index = (struct maybe_int){true, index};
 }
 
-static int snapshot_gpu_add_readings(struct snapshot_gpu *gpu, enum metric metric, int64_t now)
+static void snapshot_gpu_add_peak(struct snapshot_gpu *gpu, int64_t now, double watts)
+{
+    __auto_type peaks = &gpu->peaks;
+    while (peaks->count > 0 && peaks->items[peaks->count - 1].watts <= watts)
+        peaks->count--;
+    while (peaks->count > 0 &&
+           peaks->items[0].arrived < now - PEAKS_INTERVAL_MAX_NS - PEAK_SLACK_NS)
+        ARRAY_REMOVE(peaks, 0, 1);
+    if (peaks->count == 0 || peaks->items[peaks->count - 1].arrived != now)
+        ARRAY_PUSH(peaks, (struct peak){now, watts});
+}
+
+static void snapshot_gpu_add_readings(struct snapshot_gpu *gpu, enum metric metric, int64_t now)
 {
     const struct gauge *gauge = gpu->gauges[metric];
     if (!gauge)
-        return 0;
+        return;
     ARRAY_FOREACH(reading, &gauge->fresh) {
         struct energy_total_sample sample = {reading->time, reading->value,
                                              gauge->series->interval_ns,
                                              .of_counter = metric == METRIC_ENERGY};
-        if (energy_total_add(&gpu->energy_total, sample) < 0 ||
-            (metric == METRIC_POWER && energy_total_believes(&gpu->energy_total, reading->value) &&
-             peaks_add(&gpu->peaks, now, reading->value) < 0))
-            return -ENOMEM;
+        energy_total_add(&gpu->energy_total, sample);
+        if (metric == METRIC_POWER && energy_total_believes(&gpu->energy_total, reading->value))
+            snapshot_gpu_add_peak(gpu, now, reading->value);
     }
-    return 0;
 }
 
 static int snapshot_take_readings(struct snapshot *snapshot, const struct reply *reply)
@@ -74,10 +80,9 @@ static int snapshot_take_readings(struct snapshot *snapshot, const struct reply 
         gpu->energy_total.limit_watts =
             fmax(gpu->energy_total.limit_watts,
                  gauge_value(gpu->gauges[METRIC_POWER_LIMIT], reply->time));
-        if ((r = snapshot_gpu_add_readings(gpu, METRIC_POWER, reply->time)) < 0 ||
-            (r = snapshot_gpu_add_readings(gpu, METRIC_ENERGY, reply->time)) < 0)
-            return r;
-        (void)energy_total_advance(&gpu->energy_total, reply->time);
+        snapshot_gpu_add_readings(gpu, METRIC_POWER, reply->time);
+        snapshot_gpu_add_readings(gpu, METRIC_ENERGY, reply->time);
+        energy_total_advance(&gpu->energy_total, reply->time);
     }
     return 0;
 }
@@ -86,16 +91,14 @@ int snapshot_take(struct snapshot *snapshot, const struct reply *reply, const ch
 {
     struct reply status = {
         .host = host, .backends = reply->backends, .runs = reply->runs, .totals = reply->totals};
-    snapshot->connected = false;
     codec_free(snapshot->status);
-    if (!(snapshot->status = codec_clone(&reply_schema, &status)))
-        return -ENOMEM;
+    snapshot->status = codec_clone(&reply_schema, &status);
 
     ARRAY_FOREACH(gpu, &snapshot->gpus)
         gpu->index.set = false;
     ARRAY_FOREACH(record, &reply->gpus)
-        if (record->id && snapshot_put_gpu(snapshot, record, record - reply->gpus.items) < 0)
-            return -ENOMEM;
+        if (record->id)
+            snapshot_put_gpu(snapshot, record, record - reply->gpus.items);
     ARRAY_FOREACH(event, &reply->events) {
         struct snapshot_gpu *gpu = snapshot_find_gpu(snapshot, event->gpu);
         if (gpu && text_equal(event->name, "xid"))
@@ -146,4 +149,12 @@ double snapshot_gpu_value(struct snapshot_gpu *gpu, enum metric metric, int64_t 
         return value;
     bool counting = !isnan(value) || !isnan(snapshot_gpu_value(gpu, METRIC_POWER, now));
     return counting ? energy_total_advance(&gpu->energy_total, now) : NAN;
+}
+
+double snapshot_gpu_peak(const struct snapshot_gpu *gpu, int64_t now, int64_t interval_ns)
+{
+    ARRAY_FOREACH(peak, &gpu->peaks)
+        if (peak->arrived >= now - interval_ns - PEAK_SLACK_NS)
+            return peak->watts;
+    return NAN;
 }

@@ -3,17 +3,25 @@
 
 #include "ctl/commands/client/gauges.h"
 #include "ctl/commands/serve/energy_total.h"
-#include "ctl/commands/serve/peaks.h"
 #include "proto/catalogue.h"
 
-/* Kept for good once it has been seen, so that one that is gone can be called lost. */
+#define PEAKS_INTERVAL_MAX_NS (3600 * NS_PER_S)
+
+/* A power reading counts from when it arrived, not from when it was sampled, so that a late one is
+ * still seen for a whole interval. */
+struct peak {
+    int64_t arrived;
+    double watts;
+};
+
+/* A GPU is kept once it has been seen, so that its loss can be shown. */
 struct snapshot_gpu {
     struct gpu_record *record;
     struct maybe_int index; /* unset if the daemon no longer lists it */
     const struct gauge *gauges[METRIC_COUNT];
     struct energy_total energy_total;
-    peak_array peaks;
-    struct maybe_int xid; /* the latest */
+    ARRAY_OF(struct peak) peaks; /* each lower and later than the one before */
+    struct maybe_int xid;        /* the latest */
 };
 
 /* Set `user`, and zero the rest. */
@@ -27,11 +35,11 @@ struct snapshot {
     ARRAY_OF(struct snapshot_gpu) gpus;
 };
 
-/* Takes a reply to "monitor". Gives 0, -EBADMSG or -ENOMEM. */
+/* Takes a reply to "monitor". Gives 0 or -EBADMSG. */
 int snapshot_take(struct snapshot *snapshot, const struct reply *reply, const char *host);
 void snapshot_deinit(struct snapshot *snapshot);
 
-/* Whether the daemon's last word is recent enough to stand for the present. */
+/* Whether the daemon's last reply is recent enough to stand for the present. */
 bool snapshot_is_current(const struct snapshot *snapshot, int64_t now);
 bool snapshot_may_name(const struct snapshot *snapshot, const struct run_status *run);
 
@@ -39,3 +47,7 @@ bool snapshot_gpu_is_up(const struct snapshot_gpu *gpu);
 
 /* NAN if it is absent or stale. */
 double snapshot_gpu_value(struct snapshot_gpu *gpu, enum metric metric, int64_t now);
+
+/* The highest power of the last `interval_ns`, or NAN. Asking changes nothing, so any number of
+ * scrapers can ask, each for its own interval. */
+double snapshot_gpu_peak(const struct snapshot_gpu *gpu, int64_t now, int64_t interval_ns);

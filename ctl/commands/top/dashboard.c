@@ -32,17 +32,17 @@ bool dashboard_is_throttled(const struct dashboard *dashboard, const struct gpu_
     return false;
 }
 
-static int dashboard_add_process(struct dashboard *dashboard, size_t gpu,
-                                 const struct series_record *series)
+static void dashboard_add_process(struct dashboard *dashboard, size_t gpu,
+                                  const struct series_record *series)
 {
     ARRAY_FOREACH(process, &dashboard->processes)
         if (process->gpu == gpu && process->pid == series->pid)
-            return 0;
+            return;
     struct dashboard_process added = {
         gpu, series->pid, series->process,
         dashboard_read(dashboard, series->gpu, METRIC_PROCESS_BUSY, series->pid),
         dashboard_read(dashboard, series->gpu, METRIC_PROCESS_MEMORY, series->pid)};
-    return ARRAY_PUSH(&dashboard->processes, added);
+    ARRAY_PUSH(&dashboard->processes, added);
 }
 
 static int process_compare(const void *left, const void *right)
@@ -62,8 +62,7 @@ static bool user_is(const char *wanted, const char *user)
 int dashboard_take(struct dashboard *dashboard, const struct reply *reply)
 {
     struct reply *kept = codec_clone(&reply_schema, reply);
-    if (!kept)
-        return -ENOMEM;
+
     codec_free(dashboard->reply);
     dashboard->reply = kept;
     dashboard->processes.count = dashboard->sessions.count = 0;
@@ -71,12 +70,12 @@ int dashboard_take(struct dashboard *dashboard, const struct reply *reply)
     int r = gauges_take(&dashboard->gauges, kept);
     ARRAY_FOREACH(gpu, &kept->gpus)
         ARRAY_FOREACH(series, &kept->metrics)
-            if (r == 0 && series->pid != 0 && text_equal(series->gpu, gpu->id))
-                r = dashboard_add_process(dashboard, (size_t)(gpu - kept->gpus.items), series);
+            if (series->pid != 0 && text_equal(series->gpu, gpu->id))
+                dashboard_add_process(dashboard, (size_t)(gpu - kept->gpus.items), series);
     ARRAY_SORT(&dashboard->processes, process_compare);
     ARRAY_FOREACH(run, &kept->runs)
-        if (r == 0 && run->name && (!dashboard->user || user_is(dashboard->user, run->user)))
-            r = ARRAY_PUSH(&dashboard->sessions, run);
+        if (run->name && (!dashboard->user || user_is(dashboard->user, run->user)))
+            ARRAY_PUSH(&dashboard->sessions, run);
     return r;
 }
 

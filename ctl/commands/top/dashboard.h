@@ -29,7 +29,7 @@ struct dashboard {
     ARRAY_OF(const struct run_status *) sessions;
 };
 
-/* Gives 0, -EBADMSG or -ENOMEM. */
+/* Gives 0 or -EBADMSG. */
 int dashboard_take(struct dashboard *dashboard, const struct reply *reply);
 
 /* For when the daemon has gone: only the GPUs' names remain. */

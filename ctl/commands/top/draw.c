@@ -1,4 +1,4 @@
-/* From top to bottom: a title, GPUs, processes, sessions, a line of news, and the keys. */
+/* From top to bottom: a title, GPUs, processes, sessions, a line of notice, and the keys. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -63,7 +63,7 @@ static int headings_draw(struct grid *grid, int y, size_t count, int shown)
     char rest[48];
     int length = snprintf(rest, sizeof(rest), "%d of %zu", shown, count);
     if ((size_t)shown < count)
-        paint_text(y, MAX(COLS - length, 0), length, paint_ink(INK_NOTICE), rest);
+        paint_text(y, MAX(COLS - length, 0), length, paint_colour(COLOUR_NOTICE), rest);
     grid_paint_row(grid, y + 1, A_BOLD, 0, A_NORMAL);
     return y + 2;
 }
@@ -74,7 +74,7 @@ static void plot_draw(const struct top *top, const struct gpu_record *gpu, enum 
     double shares[HISTORY_SLOTS];
     int count = MAX(MIN(width, HISTORY_SLOTS), 0);
     history_read(&top->history, gpu, plot, shares, count);
-    paint_plot(y, x, height, plot == PLOT_BUSY ? INK_BUSY : INK_POWER, shares, count);
+    paint_plot(y, x, height, plot == PLOT_BUSY ? COLOUR_BUSY : COLOUR_POWER, shares, count);
 }
 
 static void plots_draw(const struct top *top, const struct gpu_record *gpu, int y, int height)
@@ -102,7 +102,7 @@ static int gpus_draw(const struct top *top, const struct screen_layout *layout, 
         const struct gpu_record *gpu = &reply->gpus.items[i];
         bool throttled = dashboard_is_throttled(&top->dashboard, gpu);
         grid_paint_row(&grid, y, A_NORMAL, GPU_COLUMN_THROTTLE,
-                       throttled ? paint_ink(INK_NOTICE) | A_BOLD : A_NORMAL);
+                       throttled ? paint_colour(COLOUR_NOTICE) | A_BOLD : A_NORMAL);
         if (layout->plot_height > 0) {
             plots_draw(top, gpu, y + 1, layout->plot_height);
         } else {
@@ -111,7 +111,7 @@ static int gpus_draw(const struct top *top, const struct screen_layout *layout, 
         }
         if (gpu->reason && move(y, x + width + 2) != ERR) {
             clrtoeol();
-            paint_text(y, x + width + 2, COLS, paint_ink(INK_TROUBLE), gpu->reason);
+            paint_text(y, x + width + 2, COLS, paint_colour(COLOUR_TROUBLE), gpu->reason);
         }
     }
     return y;
@@ -144,34 +144,36 @@ static void sessions_draw(const struct top *top, int shown, int y)
     for (int i = 0; i < MIN(first + shown, (int)dashboard->sessions.count); i++) {
         const struct run_status *run = dashboard->sessions.items[i];
         bool recording = text_equal(run->state, STATE_RECORDING);
-        enum ink ink = run->warning ? INK_TROUBLE : recording ? INK_GOOD : INK_NOTICE;
+        enum colour colour = run->warning ? COLOUR_TROUBLE
+                             : recording  ? COLOUR_GOOD
+                                          : COLOUR_NOTICE;
         grid_paint_row(&grid, i < first ? -1 : y + i - first, i == chosen ? A_REVERSE : A_NORMAL,
-                       SESSION_COLUMN_STATE, i == chosen ? A_NORMAL : paint_ink(ink));
+                       SESSION_COLUMN_STATE, i == chosen ? A_NORMAL : paint_colour(colour));
         if (i == chosen)
             paint_text(y + i - first, 0, 1, A_REVERSE, ">");
     }
 }
 
-/* Gives its ink. */
-static enum ink news_describe(const struct top *top, struct buffer *line)
+/* Gives its colour. */
+static enum colour notice_describe(const struct top *top, struct buffer *line)
 {
     int64_t now = clock_now();
     if (!connection_is_open(&top->monitor)) {
         buffer_printf(line, "Reconnecting: %s", buffer_text(&top->monitor.problem));
-        return INK_TROUBLE;
+        return COLOUR_TROUBLE;
     }
-    if (top->news.size > 0 && now - top->notice_at < NOTICE_NS) {
-        buffer_printf(line, "%s", buffer_text(&top->news));
-        return top->notice_ink;
+    if (top->notice.size > 0 && now - top->notice_at < NOTICE_NS) {
+        buffer_printf(line, "%s", buffer_text(&top->notice));
+        return top->notice_colour;
     }
     if (!top->dashboard.reply || now - top->asked_at > SILENCE_NS) {
         buffer_printf(line, "Waiting for the daemon's readings");
-        return INK_NOTICE;
+        return COLOUR_NOTICE;
     }
     ARRAY_FOREACH(run, &top->dashboard.sessions)
         if ((*run)->warning && line->size == 0)
             buffer_printf(line, "%s@%" PRId64 ": %s", (*run)->name, (*run)->run, (*run)->warning);
-    return INK_TROUBLE;
+    return COLOUR_TROUBLE;
 }
 
 /* Shows the end of a text that is too long, and leaves the cursor there. */
@@ -200,12 +202,12 @@ static void footer_draw(const struct top *top)
     for (int i = 0, x = 0; words[i]; i++)
         x = paint_text(LINES - 1, x, COLS, i % 2 == 0 ? A_BOLD : A_DIM, words[i]);
 
-    CLEANUP(buffer_deinit) struct buffer news = {0};
-    enum ink ink = news_describe(top, &news);
+    CLEANUP(buffer_deinit) struct buffer notice = {0};
+    enum colour colour = notice_describe(top, &notice);
     if (top->marking)
         prompt_draw(top, LINES - 2);
     else
-        paint_text(LINES - 2, 0, COLS, paint_ink(ink), buffer_text(&news));
+        paint_text(LINES - 2, 0, COLS, paint_colour(colour), buffer_text(&notice));
     curs_set(top->marking);
 }
 

@@ -14,11 +14,11 @@ enum plot {
 };
 
 struct history {
-    ARRAY_OF(struct past *) gpus;
+    ARRAY_OF(struct gpu_history *) gpus;
 };
 
-/* Adds the readings of the dashboard's latest reply. Gives 0 or -ENOMEM. */
-int history_take(struct history *history, const struct dashboard *dashboard);
+/* Adds the readings of the dashboard's latest reply.  */
+void history_take(struct history *history, const struct dashboard *dashboard);
 void history_deinit(struct history *history);
 
 /* Gives the highest value in each of the last `count` slots, oldest first, or NAN. They lie between

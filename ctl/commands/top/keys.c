@@ -18,21 +18,20 @@ int top_chosen_place(const struct top *top)
     return -1;
 }
 
-int top_choose(struct top *top, int place)
+void top_choose(struct top *top, int place)
 {
     int count = (int)top->dashboard.sessions.count;
     if (count == 0)
-        return 0;
+        return;
     codec_free(top->chosen);
     top->chosen = codec_clone(&run_status_schema,
                               top->dashboard.sessions.items[MAX(MIN(place, count - 1), 0)]);
-    return top->chosen ? 0 : -ENOMEM;
 }
 
-void top_tell(struct top *top, enum ink ink, const char *text)
+void top_notify(struct top *top, enum colour colour, const char *text)
 {
-    buffer_explain(&top->news, "%s", text);
-    top->notice_ink = ink;
+    buffer_explain(&top->notice, "%s", text);
+    top->notice_colour = colour;
     top->notice_at = clock_now();
 }
 
@@ -45,7 +44,7 @@ void top_mark_text(const struct top *top, struct buffer *text)
     }
 }
 
-static int top_steer(struct top *top, const char *type, const char *text)
+static void top_steer(struct top *top, const char *type, const char *text)
 {
     const struct run_status *run = top->chosen;
     struct request request = {
@@ -56,19 +55,20 @@ static int top_steer(struct top *top, const char *type, const char *text)
     if (r == 0)
         buffer_printf(&outcome, "%s@%" PRId64 " is %s", run->name, run->run,
                       text ? "marked" : reply.session.state ?: "-");
-    top_tell(top, r < 0 ? INK_TROUBLE : INK_GOOD,
-             buffer_text(r < 0 ? &top->steering.problem : &outcome));
+    top_notify(top, r < 0 ? COLOUR_TROUBLE : COLOUR_GOOD,
+               buffer_text(r < 0 ? &top->steering.problem : &outcome));
     connection_close(&top->steering);
-    return r == -ENOMEM ? r : 0;
 }
 
-static int top_type(struct top *top, wint_t key)
+static void top_type(struct top *top, wint_t key)
 {
     if (key == '\n' || key == '\r') {
         CLEANUP(buffer_deinit) struct buffer text = {0};
         top_mark_text(top, &text);
         top->marking = false;
-        return text.failed ? -ENOMEM : text.size ? top_steer(top, "mark", buffer_text(&text)) : 0;
+        if (text.size > 0)
+            top_steer(top, "mark", buffer_text(&text));
+        return;
     }
     if (key == ESCAPE)
         top->marking = false;
@@ -78,36 +78,32 @@ static int top_type(struct top *top, wint_t key)
         top->mark_length = 0;
     else if (iswprint(key) && top->mark_length < MARK_CHARACTERS_MAX)
         top->mark[top->mark_length++] = (wchar_t)key;
-    return 0;
 }
 
-static int top_command(struct top *top, wint_t key)
+static void top_command(struct top *top, wint_t key)
 {
     int place = top_chosen_place(top);
-    if (key == 'j' || key == 'k')
-        return top_choose(top, place + (key == 'j' ? 1 : -1));
-    top->done |= key == 'q';
-    if (key != 'p' && key != 'r' && key != 'm')
-        return 0;
-
-    if (place < 0) {
-        top_tell(top, INK_NOTICE, "no live session is selected");
-        return 0;
-    }
-    top->marking = key == 'm';
     top->mark_length = 0;
-    return top->marking ? 0 : top_steer(top, key == 'p' ? "pause" : "resume", NULL);
+    if (key == 'j' || key == 'k')
+        top_choose(top, place + (key == 'j' ? 1 : -1));
+    else if (key == 'q')
+        top->done = true;
+    else if (place < 0 && (key == 'p' || key == 'r' || key == 'm'))
+        top_notify(top, COLOUR_NOTICE, "no live session is selected");
+    else if (key == 'p' || key == 'r')
+        top_steer(top, key == 'p' ? "pause" : "resume", NULL);
+    else
+        top->marking = key == 'm';
 }
 
-int top_press(struct top *top, wint_t key, bool is_function_key)
+void top_press(struct top *top, wint_t key, bool is_function_key)
 {
     if (!is_function_key && key == CONTROL('L'))
         clearok(curscr, TRUE);
     else if (!is_function_key)
-        return top->marking ? top_type(top, key) : top_command(top, key);
+        (top->marking ? top_type : top_command)(top, key);
     else if (top->marking && (key == KEY_BACKSPACE || key == KEY_ENTER))
-        return top_type(top, key == KEY_ENTER ? '\n' : DELETE);
+        top_type(top, key == KEY_ENTER ? '\n' : DELETE);
     else if (!top->marking && (key == KEY_UP || key == KEY_DOWN))
-        return top_command(top, key == KEY_UP ? 'k' : 'j');
-    return 0;
+        top_command(top, key == KEY_UP ? 'k' : 'j');
 }

@@ -13,7 +13,7 @@
 #define REDRAW_MS 500
 #define ESCAPE_MS 50
 
-/* Keys wait for as long as these do. */
+/* Keys are not read during these waits. */
 #define CONNECT_TIMEOUT_NS NS_PER_S
 #define STEER_TIMEOUT_NS (5 * NS_PER_S)
 
@@ -46,25 +46,26 @@ static void top_reconnect(struct top *top)
 
 static int top_take(struct top *top, const struct reply *reply)
 {
-    int r = dashboard_take(&top->dashboard, reply) ?: history_take(&top->history, &top->dashboard);
-    if (r == 0 && !top->chosen)
-        r = top_choose(top, 0);
+    int r = dashboard_take(&top->dashboard, reply);
+    history_take(&top->history, &top->dashboard);
+    if (!top->chosen)
+        top_choose(top, 0);
     ARRAY_FOREACH(event, &reply->events) {
         CLEANUP(buffer_deinit) struct buffer line = {0};
         buffer_printf(&line, "%.16s: %s %" PRId64 ": %s", event->gpu ?: "-", event->name ?: "event",
                       event->code, event->text ?: "");
-        top_tell(top, INK_TROUBLE, buffer_text(&line));
+        top_notify(top, COLOUR_TROUBLE, buffer_text(&line));
     }
     return r;
 }
 
-static int top_receive(struct top *top)
+static void top_receive(struct top *top)
 {
     struct wire *wire = &top->monitor.wire;
     struct reply reply;
     int r = connection_is_open(&top->monitor) ? wire_receive(wire) : -EAGAIN;
     if (r == -EAGAIN)
-        return 0;
+        return;
 
     r = r ?: codec_decode(&wire->message, &reply_schema, &reply);
     bool proving = r == 0 && reply.prove.count > 0;
@@ -77,26 +78,23 @@ static int top_receive(struct top *top)
     else
         top_disconnect(top,
                        r == -EBADMSG ? "the daemon's reply is malformed" : "the daemon hung up");
-    return r == -ENOMEM ? r : 0;
 }
 
-static int top_loop(struct top *top)
+static void top_loop(struct top *top)
 {
-    int r = 0;
-    while (r == 0 && !top->done) {
+    while (!top->done) {
         top_draw(top);
         struct pollfd ready[] = {{STDIN_FILENO, POLLIN, 0}, {top->monitor.wire.fd, POLLIN, 0}};
         poll(ready, COUNT_OF(ready), REDRAW_MS);
         top->done = ready[0].revents & (POLLHUP | POLLERR | POLLNVAL);
 
         wint_t key;
-        for (int got; r == 0 && !top->done && (got = get_wch(&key)) != ERR;)
-            r = top_press(top, key, got == KEY_CODE_YES);
-        r = r ?: top_receive(top);
+        for (int got; !top->done && (got = get_wch(&key)) != ERR;)
+            top_press(top, key, got == KEY_CODE_YES);
+        top_receive(top);
         connection_watch(&top->monitor);
         top_reconnect(top);
     }
-    return r;
 }
 
 static int terminal_restore(void *unused __attribute__((unused)))
@@ -123,10 +121,10 @@ static int top_show(struct top *top)
     top->monitor.quiet = top->steering.quiet = true;
     top->steering.timeout_ns = STEER_TIMEOUT_NS;
     top_ask(top);
-    int r = top_loop(top);
+    top_loop(top);
     endwin();
     delscreen(screen);
-    return r;
+    return 0;
 }
 
 static void top_deinit(struct top *top)
@@ -136,7 +134,7 @@ static void top_deinit(struct top *top)
     dashboard_deinit(&top->dashboard);
     history_deinit(&top->history);
     codec_free(top->chosen);
-    buffer_deinit(&top->news);
+    buffer_deinit(&top->notice);
 }
 
 static int top_run(const struct invocation *invocation)
@@ -149,8 +147,8 @@ static int top_run(const struct invocation *invocation)
 
     /* A connection with no `hello` yet can print a note, which must come before the screen does. */
     int r = connection_open(&top.monitor, TIME_NEVER);
-    if (r == 0 && !(top.steering.hello = codec_clone(&reply_schema, top.monitor.hello)))
-        r = -ENOMEM;
+    if (r == 0)
+        top.steering.hello = codec_clone(&reply_schema, top.monitor.hello);
     return r ?: top_show(&top);
 }
 

@@ -18,20 +18,20 @@ static bool locale_is_utf8(void)
 void paint_init(void)
 {
     static const short colours[] = {
-        [INK_BUSY] = COLOR_CYAN,     [INK_POWER] = COLOR_MAGENTA, [INK_GOOD] = COLOR_GREEN,
-        [INK_NOTICE] = COLOR_YELLOW, [INK_TROUBLE] = COLOR_RED,
+        [COLOUR_BUSY] = COLOR_CYAN,     [COLOUR_POWER] = COLOR_MAGENTA, [COLOUR_GOOD] = COLOR_GREEN,
+        [COLOUR_NOTICE] = COLOR_YELLOW, [COLOUR_TROUBLE] = COLOR_RED,
     };
     const char *refused = getenv("NO_COLOR");
     if ((refused && *refused) || !has_colors() || start_color() == ERR)
         return;
     short background = use_default_colors() == ERR ? COLOR_BLACK : -1;
-    for (size_t ink = INK_PLAIN + 1; ink < COUNT_OF(colours); ink++)
-        init_pair((short)ink, colours[ink], background);
+    for (size_t colour = COLOUR_PLAIN + 1; colour < COUNT_OF(colours); colour++)
+        init_pair((short)colour, colours[colour], background);
 }
 
-attr_t paint_ink(enum ink ink)
+attr_t paint_colour(enum colour colour)
 {
-    return COLOR_PAIRS > 0 ? COLOR_PAIR(ink) : A_NORMAL;
+    return COLOR_PAIRS > 0 ? COLOR_PAIR(colour) : A_NORMAL;
 }
 
 /* Steps over one character of valid UTF-8, and gives what shows it in this locale. */
@@ -85,11 +85,11 @@ int paint_text(int y, int x, int width, attr_t attributes, const char *text)
     return x + cut;
 }
 
-void paint_plot(int y, int x, int height, enum ink ink, const double *shares, int count)
+void paint_plot(int y, int x, int height, enum colour colour, const double *shares, int count)
 {
     const wchar_t *bars = locale_is_utf8() ? L" ▁▂▃▄▅▆▇█" : L" __..-==#";
     for (int column = 0; column < count && x + column < COLS; column++) {
-        attrset(isnan(shares[column]) ? A_DIM : paint_ink(ink));
+        attrset(isnan(shares[column]) ? A_DIM : paint_colour(colour));
         if (isnan(shares[column])) {
             mvaddwstr(y + height - 1, x + column, locale_is_utf8() ? L"·" : L" ");
             continue;

@@ -8,18 +8,18 @@
 
 #define GRID_COLUMNS_MAX 8
 
-enum ink {
-    INK_PLAIN,
-    INK_BUSY,
-    INK_POWER,
-    INK_GOOD,
-    INK_NOTICE,
-    INK_TROUBLE,
+enum colour {
+    COLOUR_PLAIN,
+    COLOUR_BUSY,
+    COLOUR_POWER,
+    COLOUR_GOOD,
+    COLOUR_NOTICE,
+    COLOUR_TROUBLE,
 };
 
 /* After the screen is set up. Respects NO_COLOR. */
 void paint_init(void);
-attr_t paint_ink(enum ink ink);
+attr_t paint_colour(enum colour colour);
 
 /* Of text as paint_text shows it, in cells. */
 int paint_width(const char *text);
@@ -28,7 +28,7 @@ int paint_width(const char *text);
 int paint_text(int y, int x, int width, attr_t attributes, const char *text);
 
 /* Bars for `shares` from 0 to 1, one a column, and none for NAN. `y` is the top row. */
-void paint_plot(int y, int x, int height, enum ink ink, const double *shares, int count);
+void paint_plot(int y, int x, int height, enum colour colour, const double *shares, int count);
 
 /* A table, fitted to the width of the screen. */
 struct grid {

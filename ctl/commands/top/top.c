@@ -17,28 +17,28 @@ static bool gauges_await_a_rate(const struct gauges *gauges)
     return false;
 }
 
-static int list_print(const struct dashboard *dashboard, size_t rows,
-                      void (*list)(const struct dashboard *dashboard, struct table *table))
+static void list_print(const struct dashboard *dashboard, size_t rows,
+                       void (*list)(const struct dashboard *dashboard, struct table *table))
 {
     CLEANUP(table_deinit) struct table table = {0};
     if (rows == 0)
-        return 0;
+        return;
     list(dashboard, &table);
     putchar('\n');
-    return table_print(&table, stdout);
+    table_print(&table, stdout);
 }
 
-static int snapshot_print(const struct dashboard *dashboard, const struct connection *connection)
+static void snapshot_print(const struct dashboard *dashboard, const struct connection *connection)
 {
     CLEANUP(buffer_deinit) struct buffer title = {0};
     dashboard_describe(dashboard, connection, &title);
     line_print(stdout, "%s", buffer_text(&title));
-    int r = list_print(dashboard, dashboard->reply->gpus.count, dashboard_list_gpus);
+    list_print(dashboard, dashboard->reply->gpus.count, dashboard_list_gpus);
     ARRAY_FOREACH(gpu, &dashboard->reply->gpus)
         if (gpu->reason)
             line_print(stdout, "GPU %td: %s", gpu - dashboard->reply->gpus.items, gpu->reason);
-    r = r ?: list_print(dashboard, dashboard->processes.count, dashboard_list_processes);
-    return r ?: list_print(dashboard, dashboard->sessions.count, dashboard_list_sessions);
+    list_print(dashboard, dashboard->processes.count, dashboard_list_processes);
+    list_print(dashboard, dashboard->sessions.count, dashboard_list_sessions);
 }
 
 static int snapshot_run(const struct invocation *invocation)
@@ -52,13 +52,14 @@ static int snapshot_run(const struct invocation *invocation)
         if (r < 0)
             return r;
         if ((r = dashboard_take(&dashboard, &reply)) < 0)
-            return r == -ENOMEM ? r : fail(r, "the daemon's readings are malformed");
+            return fail(r, "the daemon's readings are malformed");
     }
     ARRAY_FOREACH(run, &dashboard.sessions)
         session_status_warn(*run);
-    return invocation_has(invocation, &option_json)
-               ? json_print(stdout, dashboard_json(&dashboard, &connection))
-               : snapshot_print(&dashboard, &connection);
+    if (invocation_has(invocation, &option_json))
+        return json_print(stdout, dashboard_json(&dashboard, &connection));
+    snapshot_print(&dashboard, &connection);
+    return 0;
 }
 
 static int top_run(const struct invocation *invocation)

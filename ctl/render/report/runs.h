@@ -1,8 +1,8 @@
 /* From opened reels to their timelines and figures, for every verb and format. */
 #pragma once
 
-#include "ctl/commands/client/refs.h"
 #include "ctl/figures/report.h"
+#include "ctl/reel/opened_reel.h"
 #include "ctl/render/output_file.h"
 
 /* Loads each run in turn, oldest first. Of several copies of one run, only the longest is used, and

@@ -14,17 +14,12 @@ static int64_t at(double seconds)
 static void add_power(struct energy_total *energy_total, double from_s, double to_s, double watts)
 {
     for (int64_t time = at(from_s); time < at(to_s); time += STEP_NS)
-        assert_int_equal(
-            energy_total_add(energy_total,
-                             (struct energy_total_sample){time, watts, STEP_NS, false}),
-            0);
+        energy_total_add(energy_total, (struct energy_total_sample){time, watts, STEP_NS, false});
 }
 
 static void add_counter(struct energy_total *energy_total, double time_s, double joules)
 {
-    assert_int_equal(
-        energy_total_add(energy_total, (struct energy_total_sample){at(time_s), joules, 0, true}),
-        0);
+    energy_total_add(energy_total, (struct energy_total_sample){at(time_s), joules, 0, true});
 }
 
 /* As a whole number, which a NAN cannot pass for. */

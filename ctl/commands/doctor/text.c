@@ -1,5 +1,6 @@
+#include "ctl/commands/doctor/text.h"
+
 #include "ctl/commands/client/connection.h"
-#include "ctl/commands/doctor/checkup.h"
 #include "ctl/commands/doctor/diagnosis.h"
 #include "ctl/render/table.h"
 #include "proto/base/text.h"
@@ -11,7 +12,7 @@ static const char *text_of(const json_t *object, const char *key)
 
 static const char *text_or(const json_t *object, const char *key, const char *otherwise)
 {
-    return text_of(object, key) ? text_of(object, key) : otherwise;
+    return text_of(object, key) ?: otherwise;
 }
 
 static void detail_print(const char *label, const char *text)
@@ -25,7 +26,7 @@ static bool daemon_is_private(const json_t *checkup)
     return json_is_true(json_object_get(json_object_get(checkup, "daemon"), "private"));
 }
 
-static void setting_print(const json_t *checkup)
+static void host_print(const json_t *checkup)
 {
     const json_t *system = json_object_get(checkup, "system");
     const json_t *daemon = json_object_get(checkup, "daemon");
@@ -87,8 +88,8 @@ static void gpu_print(const json_t *gpu)
                status_words(text_of(gpu, "status")));
     detail_print("device", text_of(gpu, "pci_id"));
     if (module || version)
-        line_print(stdout, "  %-9s%s%s%s", "driver", module ? module : "",
-                   module && version ? " " : "", version ? version : "");
+        line_print(stdout, "  %-9s%s%s%s", "driver", module ?: "", module && version ? " " : "",
+                   version ?: "");
     detail_print("problem", text_of(gpu, "problem"));
     absent_print(json_object_get(gpu, "absent"));
     detail_print("remedy", text_of(gpu, "remedy"));
@@ -114,8 +115,8 @@ static void adapter_print(const json_t *adapter)
 static void variable_print(const json_t *variable)
 {
     const char *value = text_of(variable, "value"), *problem = text_of(variable, "problem");
-    line_print(stdout, "  %s%s%s%s%s", text_of(variable, "name"), value ? "=" : "",
-               value ? value : "", problem ? "  <- " : "", problem ? problem : "");
+    line_print(stdout, "  %s%s%s%s%s", text_of(variable, "name"), value ? "=" : "", value ?: "",
+               problem ? "  <- " : "", problem ?: "");
 }
 
 void checkup_print(const json_t *checkup)
@@ -125,7 +126,7 @@ void checkup_print(const json_t *checkup)
     const json_t *item;
     size_t i;
 
-    setting_print(checkup);
+    host_print(checkup);
     if (json_is_true(json_object_get(checkup, "simulated")))
         detail_print("note", "its GPUs are simulated");
     if (text_of(checkup, "pci_problem"))
