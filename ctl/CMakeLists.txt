@@ -99,7 +99,6 @@ add_library(ctl STATIC
     render/follow/updates_json.c
     render/follow/updates_text.c
     render/html/drawing.c
-    render/html/drawing_print.c
     render/html/figures.c
     render/html/html.c
     render/html/row.c
@@ -118,11 +117,8 @@ add_library(ctl STATIC
     render/sqlite/sqlite.c
     render/sqlite/timeline.c
     render/table.c
-    render/trace/kernels.c
     render/trace/layout.c
-    render/trace/packing.c
     render/trace/ranges.c
-    render/trace/samples.c
     render/trace/trace.c
     stats/batches.c
     stats/distribution.c

@@ -44,7 +44,6 @@ static int session_options_add_label(struct session_options *options, const char
         return fail_usage("--label: '%s' is not KEY=VALUE", text);
 
     AUTO_FREE char *key = strndup(text, (size_t)(equals - text));
-
     ARRAY_FOREACH(label, &options->labels) {
         if (text_equal(label->key, key)) {
             label->value = equals + 1;

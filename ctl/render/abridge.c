@@ -64,5 +64,4 @@ void table_add_name(struct table *table, int indent, const char *const *names, s
     CLEANUP(buffer_deinit) struct buffer text = {0};
     name_abridge(&text, names, count, index, limit);
     table_addf(table, "%*s%s", indent, "", buffer_text(&text));
-    table->cells.failed |= text.failed;
 }

@@ -222,7 +222,6 @@ static int doctor_run(const struct invocation *invocation)
 {
     CLEANUP(connection_deinit) struct connection connection = connection_for(invocation);
     json_t *checkup = checkup_make(&connection);
-
     if (invocation_has(invocation, &option_json))
         return json_print(stdout, checkup);
     checkup_print(checkup);

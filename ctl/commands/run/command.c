@@ -160,7 +160,6 @@ static int command_fork(struct command *command, const char **arguments)
 int command_start(struct command *command, text_list words)
 {
     AUTO_FREE const char **arguments = calloc(words.count + 1, sizeof(*arguments));
-
     memcpy(arguments, words.items, words.count * sizeof(*arguments));
 
     sigset_t awaited = signals_forwarded(), all;

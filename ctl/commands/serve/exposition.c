@@ -23,7 +23,6 @@ void family_add(struct family *family, const struct buffer *labels, double value
         buffer_append(out, labels->data, labels->size);
         buffer_append(out, "}", 1);
     }
-
     buffer_printf(out, " %.15g\n", value);
 }
 
@@ -33,7 +32,6 @@ static void labels_append_line(struct buffer *labels, const char *text, size_t l
     CLEANUP(buffer_deinit) struct buffer line = {0}, printable = {0};
     buffer_printf(&line, "%.*s", (int)length, text);
     text_append_printable(&printable, buffer_text(&line));
-
     for (text = buffer_text(&printable); *text; text++) {
         if (*text == '\\' || *text == '"')
             buffer_append(labels, "\\", 1);

@@ -56,7 +56,6 @@ static void page_add_run(const struct page *page, struct family *family,
                 continue;
             labels_copy(&labels, &page->labels[i]);
             buffer_printf(&labels, ",%s", buffer_text(own));
-
             family_add(family, &labels, 1);
         }
     }

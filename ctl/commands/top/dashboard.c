@@ -62,7 +62,6 @@ static bool user_is(const char *wanted, const char *user)
 int dashboard_take(struct dashboard *dashboard, const struct reply *reply)
 {
     struct reply *kept = codec_clone(&reply_schema, reply);
-
     codec_free(dashboard->reply);
     dashboard->reply = kept;
     dashboard->processes.count = dashboard->sessions.count = 0;

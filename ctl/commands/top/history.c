@@ -67,7 +67,6 @@ void history_take(struct history *history, const struct dashboard *dashboard)
         if (!gpu->id)
             continue;
         struct gpu_history *past = history_find(history, gpu->id) ?: history_add(history, gpu->id);
-
         for (enum plot plot = 0; plot < PLOTS; plot++)
             gpu_history_take(past, plot, &dashboard->gauges);
         double limit_watts = dashboard_value(dashboard, gpu, METRIC_POWER_LIMIT);

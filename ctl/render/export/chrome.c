@@ -6,6 +6,8 @@
 #include "ctl/render/trace/trace.h"
 #include "proto/base/text.h"
 
+#define OPENING "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+
 /* Microseconds, to the nanosecond. */
 #define TIME_FORMAT "%" PRId64 ".%03d"
 #define TIME_PARTS(ns) (ns) / NS_PER_US, (int)((ns) % NS_PER_US)
@@ -17,75 +19,54 @@ struct chrome {
     ARRAY_OF(char *) quoted; /* each of `texts` as a JSON string */
 };
 
-/* NULL if memory ran out. */
 static const char *chrome_quote(struct chrome *chrome, const char *text)
 {
     int number = texts_add(&chrome->texts, text);
-    if (number < 0 || ARRAY_RESERVE(&chrome->quoted, (size_t)number + 1) < 0)
-        return NULL;
     if ((size_t)number == chrome->quoted.count) {
         json_auto_t *string = json_text(text);
-        chrome->quoted.items[chrome->quoted.count++] =
-            json_dumps(string, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+        ARRAY_PUSH(&chrome->quoted, json_dumps(string, JSON_ENCODE_ANY | JSON_ENSURE_ASCII));
     }
     return chrome->quoted.items[number];
 }
 
-static void chrome_begin(struct chrome *chrome)
+/* Leaves the event's object open. */
+static void chrome_event(struct chrome *chrome, char phase, const char *name, int32_t pid)
 {
-    if (!chrome->begun)
-        fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n", chrome->out);
+    fprintf(chrome->out, "%s{\"ph\":\"%c\",\"name\":%s,\"pid\":%" PRId32,
+            chrome->begun ? ",\n" : OPENING, phase, chrome_quote(chrome, name), pid);
     chrome->begun = true;
 }
 
-/* Leaves the event's object open. */
-static int chrome_event(struct chrome *chrome, char phase, const char *name, int32_t pid)
+static void chrome_metadata(struct chrome *chrome, const char *key, int32_t pid, int32_t tid,
+                            const char *name)
 {
-    const char *quoted = chrome_quote(chrome, name), *comma = chrome->begun ? ",\n" : "";
-    if (!quoted)
-        return -ENOMEM;
-    chrome_begin(chrome);
-    int r = fprintf(chrome->out, "%s{\"ph\":\"%c\",\"name\":%s,\"pid\":%" PRId32, comma, phase,
-                    quoted, pid);
-    return r < 0 ? -errno : 0;
+    chrome_event(chrome, 'M', key, pid);
+    fprintf(chrome->out, ",\"tid\":%" PRId32 ",\"args\":{\"name\":%s}}", tid,
+            chrome_quote(chrome, name));
 }
 
-static int chrome_metadata(struct chrome *chrome, const char *key, int32_t pid, int32_t tid,
-                           const char *name)
+static void chrome_group(void *chrome, const struct group *group)
 {
-    const char *quoted = chrome_quote(chrome, name);
-    int r = quoted ? chrome_event(chrome, 'M', key, pid) : -ENOMEM;
-    if (r == 0)
-        fprintf(chrome->out, ",\"tid\":%" PRId32 ",\"args\":{\"name\":%s}}", tid, quoted);
-    return r;
+    chrome_metadata(chrome, "process_name", group->pid, group->pid, group->name);
 }
 
-static int chrome_group(void *chrome, const struct group *group)
+static void chrome_lane(void *chrome, const struct lane *lane)
 {
-    return chrome_metadata(chrome, "process_name", group->pid, group->pid, group->name);
+    if (!lane_has_points(lane))
+        chrome_metadata(chrome, "thread_name", lane->group->pid, lane->tid, lane->name);
 }
 
-static int chrome_lane(void *chrome, const struct lane *lane)
-{
-    return lane_has_points(lane)
-               ? 0
-               : chrome_metadata(chrome, "thread_name", lane->group->pid, lane->tid, lane->name);
-}
-
-static int chrome_details(struct chrome *chrome, const struct detail *details)
+static void chrome_details(struct chrome *chrome, const struct detail *details)
 {
     bool any = false;
     for (const struct detail *at = details; at < details + DETAILS_MAX; at++) {
         if (!at->text)
             continue;
-        const char *quoted = chrome_quote(chrome, at->text);
-        if (!quoted)
-            return -ENOMEM;
-        fprintf(chrome->out, "%s\"%s\":%s", any ? "," : ",\"args\":{", at->key, quoted);
+        fprintf(chrome->out, "%s\"%s\":%s", any ? "," : ",\"args\":{", at->key,
+                chrome_quote(chrome, at->text));
         any = true;
     }
     fputs(any ? "}}" : "}", chrome->out);
-    return 0;
 }
 
 /* Perfetto multiplies a duration as a double, and truncates. Where that would lose a nanosecond,
@@ -99,34 +80,29 @@ static void duration_print(FILE *out, int64_t ns)
         fprintf(out, ",\"dur\":" TIME_FORMAT, TIME_PARTS(ns));
 }
 
-static int chrome_slice(void *context, const struct lane *lane, const struct slice *slice)
+static void chrome_slice(void *context, const struct lane *lane, const struct slice *slice)
 {
     struct chrome *chrome = context;
     bool instant = lane_has_instants(lane);
-    int r = chrome_event(chrome, instant ? 'i' : 'X', slice->name, lane->group->pid);
-    if (r < 0)
-        return r;
-
+    chrome_event(chrome, instant ? 'i' : 'X', slice->name, lane->group->pid);
     fprintf(chrome->out, ",\"tid\":%" PRId32 ",\"ts\":" TIME_FORMAT, lane->tid,
             TIME_PARTS(slice->start));
     if (instant)
         fputs(",\"s\":\"t\"", chrome->out);
     else
         duration_print(chrome->out, slice->end - slice->start);
-    return chrome_details(chrome, slice->details);
+    chrome_details(chrome, slice->details);
 }
 
 /* Viewers put the argument's key after the counter's name, so the key is its unit. */
-static int chrome_point(void *context, const struct lane *lane, const struct point *point)
+static void chrome_point(void *context, const struct lane *lane, const struct point *point)
 {
     struct chrome *chrome = context;
     bool has_unit = lane->unit && *lane->unit && !text_equal(lane->unit, "1");
     const char *key = chrome_quote(chrome, has_unit ? lane->unit : "value");
-    int r = key ? chrome_event(chrome, 'C', lane->name, lane->group->pid) : -ENOMEM;
-    if (r == 0)
-        fprintf(chrome->out, ",\"ts\":" TIME_FORMAT ",\"args\":{%s:%.15g}}",
-                TIME_PARTS(point->time), key, point->value);
-    return r;
+    chrome_event(chrome, 'C', lane->name, lane->group->pid);
+    fprintf(chrome->out, ",\"ts\":" TIME_FORMAT ",\"args\":{%s:%.15g}}", TIME_PARTS(point->time),
+            key, point->value);
 }
 
 static void chrome_deinit(struct chrome *chrome)
@@ -143,11 +119,9 @@ static int chrome_write(const opened_reels *reels, struct cut cut, const struct 
                                                chrome_point};
     CLEANUP(chrome_deinit) struct chrome chrome = {.out = output->stream};
     int r = trace_write(reels, cut, output, &writer, &chrome);
-    if (r < 0)
-        return r;
-    chrome_begin(&chrome);
-    fputs("\n]}\n", chrome.out);
-    return 0;
+    if (r == 0)
+        fprintf(chrome.out, "%s\n]}\n", chrome.begun ? "" : OPENING);
+    return r;
 }
 
 const struct format format_chrome = {.name = "chrome", .extension = ".json", .write = chrome_write};

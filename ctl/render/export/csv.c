@@ -23,7 +23,6 @@ static void field_append(struct buffer *row, const char *text)
 {
     CLEANUP(buffer_deinit) struct buffer printable = {0};
     text_append_printable(&printable, text);
-    row->failed |= printable.failed;
     text = buffer_text(&printable);
 
     const char *quote = strpbrk(text, ",;\"") ? "\"" : "";
@@ -34,7 +33,7 @@ static void field_append(struct buffer *row, const char *text)
     buffer_printf(row, "%s", quote);
 }
 
-static int csv_describe(struct csv *csv, const struct channel *channel)
+static void csv_describe(struct csv *csv, const struct channel *channel)
 {
     const struct run *run = csv->run;
     CLEANUP(buffer_deinit) struct buffer ref = {0};
@@ -48,23 +47,22 @@ static int csv_describe(struct csv *csv, const struct channel *channel)
     buffer_printf(&csv->middle, ",%.0" PRId64, channel->pid);
     field_append(&csv->middle, texts_get(&run->metrics, channel->metric));
     field_append(&csv->end, channel->unit);
-    return ref.failed || csv->middle.failed || csv->end.failed ? -ENOMEM : 0;
 }
 
 static int csv_readings(void *context, const struct readings *readings)
 {
     struct csv *csv = context;
     const struct run *run = csv->run;
-    int r = csv_describe(csv, readings->series->channel);
-    for (size_t i = readings_first(readings); r == 0 && i < readings->count; i++) {
+    csv_describe(csv, readings->series->channel);
+    for (size_t i = readings_first(readings); i < readings->count; i++) {
         int64_t time = readings->times[i];
         if (windows_hold(&run->recording, time) &&
             fprintf(csv->out, "%.6f,%" PRId64 "%s,%.15g%s\n", seconds(time - run->start),
                     run_unix_ns(run, time), buffer_text(&csv->middle), readings->values[i],
                     buffer_text(&csv->end)) < 0)
-            r = -errno;
+            return -errno;
     }
-    return r;
+    return 0;
 }
 
 static int csv_add_run(void *context, struct run *run)

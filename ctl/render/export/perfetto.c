@@ -24,7 +24,6 @@ enum { NAME_ID = 1, NAME_TEXT = 2 };
 /* clang-format on */
 
 #define SEQUENCE 1
-#define FLUSH_SIZE (1 << 16)
 
 struct perfetto {
     FILE *out;
@@ -74,28 +73,27 @@ static void put_text(struct buffer *message, unsigned field, const char *text)
 static void put_message(struct buffer *message, unsigned field, struct buffer *inner)
 {
     put_bytes(message, field, inner->data, inner->size);
-    message->failed |= inner->failed;
+
     buffer_clear(inner);
 }
 
-static int perfetto_flush(struct perfetto *perfetto)
-{
-    struct buffer *trace = &perfetto->trace;
-    if (trace->failed)
-        return -ENOMEM;
-    if (trace->size > 0 && fwrite(trace->data, trace->size, 1, perfetto->out) != 1)
-        return -errno;
-    buffer_clear(trace);
-    return 0;
-}
-
 /* Ends the packet, with the body as its `field`. */
-static int perfetto_send(struct perfetto *perfetto, unsigned field)
+static void perfetto_send(struct perfetto *perfetto, unsigned field)
 {
     put_number(&perfetto->packet, PACKET_SEQUENCE, SEQUENCE);
     put_message(&perfetto->packet, field, &perfetto->body);
     put_message(&perfetto->trace, TRACE_PACKET, &perfetto->packet);
-    return perfetto->trace.size < FLUSH_SIZE ? 0 : perfetto_flush(perfetto);
+    fwrite_unlocked(perfetto->trace.data, 1, perfetto->trace.size, perfetto->out);
+    buffer_clear(&perfetto->trace);
+}
+
+/* Sends the first packet. That waits until the reels have proved readable. */
+static void perfetto_begin(struct perfetto *perfetto)
+{
+    if (perfetto->trace.data)
+        return;
+    put_number(&perfetto->packet, PACKET_FLAGS, FLAG_STATE_CLEARED);
+    perfetto_send(perfetto, PACKET_INTERNED);
 }
 
 static uint64_t group_uuid(const struct group *group)
@@ -108,17 +106,18 @@ static uint64_t lane_uuid(const struct lane *lane)
     return 2 * (uint64_t)lane->number + 1;
 }
 
-static int perfetto_group(void *context, const struct group *group)
+static void perfetto_group(void *context, const struct group *group)
 {
     struct perfetto *perfetto = context;
+    perfetto_begin(perfetto);
     put_number(&perfetto->body, TRACK_UUID, group_uuid(group));
     put_number(&perfetto->part, PROCESS_PID, (uint64_t)group->pid);
     put_text(&perfetto->part, PROCESS_NAME, group->name);
     put_message(&perfetto->body, TRACK_PROCESS, &perfetto->part);
-    return perfetto_send(perfetto, PACKET_TRACK);
+    perfetto_send(perfetto, PACKET_TRACK);
 }
 
-static int perfetto_lane(void *context, const struct lane *lane)
+static void perfetto_lane(void *context, const struct lane *lane)
 {
     struct perfetto *perfetto = context;
     struct buffer *track = &perfetto->body, *part = &perfetto->part;
@@ -136,26 +135,24 @@ static int perfetto_lane(void *context, const struct lane *lane)
         put_text(part, COUNTER_UNIT_NAME, lane->unit);
         put_message(track, TRACK_COUNTER, part);
     }
-    return perfetto_send(perfetto, PACKET_TRACK);
+    perfetto_send(perfetto, PACKET_TRACK);
 }
 
 /* Sends the body as an event. */
-static int perfetto_event(struct perfetto *perfetto, const struct lane *lane, unsigned type,
-                          int64_t time)
+static void perfetto_event(struct perfetto *perfetto, const struct lane *lane, unsigned type,
+                           int64_t time)
 {
     put_number(&perfetto->body, EVENT_TYPE, type);
     put_number(&perfetto->body, EVENT_TRACK, lane_uuid(lane));
     put_number(&perfetto->packet, PACKET_TIMESTAMP, (uint64_t)time);
-    return perfetto_send(perfetto, PACKET_EVENT);
+    perfetto_send(perfetto, PACKET_EVENT);
 }
 
 /* A name's text is sent only with its first use. */
-static int perfetto_name(struct perfetto *perfetto, const char *name)
+static void perfetto_name(struct perfetto *perfetto, const char *name)
 {
     size_t known = perfetto->names.all.count;
     int number = texts_add(&perfetto->names, name);
-    if (number < 0)
-        return number;
     if ((size_t)number == known) {
         put_number(&perfetto->part, NAME_ID, (uint64_t)number + 1);
         put_text(&perfetto->part, NAME_TEXT, name);
@@ -164,15 +161,13 @@ static int perfetto_name(struct perfetto *perfetto, const char *name)
     }
     put_number(&perfetto->packet, PACKET_FLAGS, FLAG_NEEDS_STATE);
     put_number(&perfetto->body, EVENT_NAME_ID, (uint64_t)number + 1);
-    return 0;
 }
 
 /* An end may precede the slices inside: Perfetto sorts by time, and keeps the order of equals. */
-static int perfetto_slice(void *context, const struct lane *lane, const struct slice *slice)
+static void perfetto_slice(void *context, const struct lane *lane, const struct slice *slice)
 {
     struct perfetto *perfetto = context;
-    if (perfetto_name(perfetto, slice->name) < 0)
-        return -ENOMEM;
+    perfetto_name(perfetto, slice->name);
     for (const struct detail *at = slice->details; at < slice->details + DETAILS_MAX; at++) {
         if (!at->text)
             continue;
@@ -180,17 +175,17 @@ static int perfetto_slice(void *context, const struct lane *lane, const struct s
         put_text(&perfetto->part, ANNOTATION_TEXT, at->text);
         put_message(&perfetto->body, EVENT_ANNOTATION, &perfetto->part);
     }
-    if (lane_has_instants(lane))
-        return perfetto_event(perfetto, lane, TYPE_INSTANT, slice->start);
-    return perfetto_event(perfetto, lane, TYPE_BEGIN, slice->start)
-               ?: perfetto_event(perfetto, lane, TYPE_END, slice->end);
+    bool instant = lane_has_instants(lane);
+    perfetto_event(perfetto, lane, instant ? TYPE_INSTANT : TYPE_BEGIN, slice->start);
+    if (!instant)
+        perfetto_event(perfetto, lane, TYPE_END, slice->end);
 }
 
-static int perfetto_point(void *context, const struct lane *lane, const struct point *point)
+static void perfetto_point(void *context, const struct lane *lane, const struct point *point)
 {
     struct perfetto *perfetto = context;
     put_double(&perfetto->body, EVENT_DOUBLE, point->value);
-    return perfetto_event(perfetto, lane, TYPE_COUNTER, point->time);
+    perfetto_event(perfetto, lane, TYPE_COUNTER, point->time);
 }
 
 static void perfetto_deinit(struct perfetto *perfetto)
@@ -208,11 +203,9 @@ static int perfetto_write(const opened_reels *reels, struct cut cut,
     static const struct trace_writer writer = {perfetto_group, perfetto_lane, perfetto_slice,
                                                perfetto_point};
     CLEANUP(perfetto_deinit) struct perfetto perfetto = {.out = output->stream};
-    put_number(&perfetto.packet, PACKET_FLAGS, FLAG_STATE_CLEARED);
-    int r = perfetto_send(&perfetto, PACKET_INTERNED)
-                ?: trace_write(reels, cut, output, &writer, &perfetto);
-    if (r == 0 && (r = perfetto_flush(&perfetto)) < 0)
-        return output_file_fail(output, r);
+    int r = trace_write(reels, cut, output, &writer, &perfetto);
+    if (r == 0)
+        perfetto_begin(&perfetto);
     return r;
 }
 

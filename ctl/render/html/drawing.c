@@ -1,5 +1,9 @@
 #include "ctl/render/html/drawing.h"
 
+#include "ctl/render/json.h"
+
+#include <inttypes.h>
+
 /* These keep a page to about 10 MB. The fullest rows are thinned first. */
 #define STROKES_MAX 400000
 #define ROW_LIMIT_MIN 32
@@ -15,11 +19,10 @@ static void drawing_fit(struct drawing *drawing, struct row *row)
     drawing->strokes += row->strokes.count;
 }
 
-static int drawing_add(struct drawing *drawing, struct row *row, struct stroke stroke)
+static void drawing_add(struct drawing *drawing, struct row *row, struct stroke stroke)
 {
     size_t before = row->strokes.count;
-    if (row_add(row, stroke) < 0)
-        return -ENOMEM;
+    row_add(row, stroke);
     drawing->strokes += row->strokes.count - before;
     if (drawing->row_limit > 0)
         drawing_fit(drawing, row);
@@ -29,28 +32,24 @@ static int drawing_add(struct drawing *drawing, struct row *row, struct stroke s
         ARRAY_FOREACH(drawn, &drawing->rows)
             drawing_fit(drawing, &(*drawn)->row);
     }
-    return 0;
 }
 
-/* `*found` is NULL if the page has no room for the row. */
-static int drawing_row(struct drawing *drawing, const struct lane *lane, size_t depth,
-                       struct drawn_row **found)
+/* NULL if the page has no room for the row. */
+static struct row *drawing_row(struct drawing *drawing, const struct lane *lane, size_t depth)
 {
     uint64_t place = (uint64_t)lane->number << 32 | depth;
-    if ((*found = map_get(&drawing->rows_by_place, place)))
-        return 0;
+    struct drawn_row *row = map_get(&drawing->rows_by_place, place);
+    if (row)
+        return &row->row;
     if (lane->kind != LANE_STATE &&
         drawing->rows_by_kind[lane->kind] ==
             (lane->kind == LANE_METRIC ? METRIC_ROWS_MAX : OTHER_ROWS_MAX)) {
         drawing->lacks_rows = true;
-        return 0;
+        return NULL;
     }
 
-    struct drawn_row *row = malloc(sizeof(*row));
-    if (!row || ARRAY_PUSH(&drawing->rows, row) < 0) {
-        free(row);
-        return -ENOMEM;
-    }
+    row = map_add_new(&drawing->rows_by_place, place, sizeof(*row));
+    ARRAY_PUSH(&drawing->rows, row);
     *row = (struct drawn_row){.row.has_points = lane_has_points(lane),
                               .kind = lane->kind,
                               .run = drawing->run,
@@ -61,12 +60,10 @@ static int drawing_row(struct drawing *drawing, const struct lane *lane, size_t 
                               .unit = lane->unit,
                               .gpu = lane->group->gpu};
     drawing->rows_by_kind[lane->kind]++;
-    *found = row;
     const char **texts[] = {&row->group, &row->gpu, &row->name, &row->unit};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        if (texts_keep(&drawing->texts, texts[i]) < 0)
-            return -ENOMEM;
-    return map_put(&drawing->rows_by_place, place, row);
+        texts_keep(&drawing->texts, texts[i]);
+    return &row->row;
 }
 
 /* A gap's metric and an event's text become part of the name. */
@@ -77,34 +74,30 @@ static int drawing_name(struct drawing *drawing, const struct lane *lane, const 
 
     CLEANUP(buffer_deinit) struct buffer name = {0};
     buffer_printf(&name, "%s (%s)", slice->name, slice->details[0].text);
-    return name.failed ? -ENOMEM : texts_add(&drawing->names, buffer_text(&name));
+    return texts_add(&drawing->names, buffer_text(&name));
 }
 
-static int drawing_slice(void *context, const struct lane *lane, const struct slice *slice)
+static void drawing_slice(void *context, const struct lane *lane, const struct slice *slice)
 {
     struct drawing *drawing = context;
     if (lane->kind == LANE_STATE && strcmp(slice->name, STATE_PAUSED) != 0)
-        return 0;
+        return;
 
-    struct drawn_row *drawn;
-    int r = drawing_row(drawing, lane, slice->depth, &drawn);
-    if (r < 0 || !drawn || (r = drawing_name(drawing, lane, slice)) < 0)
-        return r;
+    struct row *row = drawing_row(drawing, lane, slice->depth);
     int64_t duration = slice->end - slice->start;
-    return drawing_add(drawing, &drawn->row,
-                       (struct stroke){slice->start, .end = slice->end, .count = 1,
-                                       .covered = duration, .longest = duration, .name = r});
+    if (row)
+        drawing_add(drawing, row,
+                    (struct stroke){slice->start, .end = slice->end, .count = 1,
+                                    .covered = duration, .longest = duration,
+                                    .name = drawing_name(drawing, lane, slice)});
 }
 
-static int drawing_point(void *drawing, const struct lane *lane, const struct point *point)
+static void drawing_point(void *drawing, const struct lane *lane, const struct point *point)
 {
-    struct drawn_row *drawn;
-    int r = drawing_row(drawing, lane, 0, &drawn);
-    if (r < 0 || !drawn)
-        return r;
-    return drawing_add(
-        drawing, &drawn->row,
-        (struct stroke){point->time, .value = point->value, .joined = point->joined});
+    struct row *row = drawing_row(drawing, lane, 0);
+    if (row)
+        drawing_add(drawing, row,
+                    (struct stroke){point->time, .value = point->value, .joined = point->joined});
 }
 
 const struct trace_writer drawing_writer = {.slice = drawing_slice, .point = drawing_point};
@@ -117,12 +110,82 @@ void drawing_finish(struct drawing *drawing)
 
 void drawing_deinit(struct drawing *drawing)
 {
-    ARRAY_FOREACH(drawn, &drawing->rows) {
+    ARRAY_FOREACH(drawn, &drawing->rows)
         ARRAY_FREE(&(*drawn)->row.strokes);
-        free(*drawn);
-    }
     ARRAY_FREE(&drawing->rows);
-    map_deinit(&drawing->rows_by_place);
+    map_free_all(&drawing->rows_by_place);
     texts_deinit(&drawing->names);
     texts_deinit(&drawing->texts);
+}
+
+static const char *const kind_names[] = {
+    [LANE_STATE] = "pauses",    [LANE_GAPS] = "gaps",     [LANE_MARKS] = "marks",
+    [LANE_EVENTS] = "events",   [LANE_THREAD] = "thread", [LANE_OVERLAPS] = "overlaps",
+    [LANE_KERNELS] = "kernels", [LANE_COPIES] = "copies", [LANE_METRIC] = "metric",
+    [LANE_VALUE] = "value",     [LANE_COUNT] = "count",
+};
+
+/* A point is its time since the one before, and its value. A null breaks the line. */
+static void points_print(const struct row *row, FILE *out)
+{
+    int64_t since = 0;
+    ARRAY_FOREACH(point, &row->strokes) {
+        const char *before = point == row->strokes.items ? "" : point->joined ? "," : ",null,";
+        fprintf(out, "%s%" PRId64 ",%.12g", before, point->start - since, point->value);
+        since = point->start;
+    }
+}
+
+/* A block is its start since the one before, its length and its name; for several slices, also
+ * their count, their sum and the longest. `used` gathers the names that thinning has left. */
+static void blocks_print(const struct row *row, const struct texts *names, struct texts *used,
+                         FILE *out)
+{
+    int64_t since = 0;
+    ARRAY_FOREACH(block, &row->strokes) {
+        int name = texts_add(used, texts_get(names, (size_t)block->name));
+
+        fprintf(out, "%s[%" PRId64 ",%" PRId64 ",%d", block == row->strokes.items ? "" : ",",
+                block->start - since, block->end - block->start, name);
+        if (block->count > 1)
+            fprintf(out, ",%" PRId64 ",%" PRId64 ",%" PRId64, block->count, block->covered,
+                    block->longest);
+        fputc(']', out);
+        since = block->start;
+    }
+}
+
+static void drawn_row_print(const struct drawn_row *drawn, const struct texts *names,
+                            struct texts *used, FILE *out)
+{
+    json_t *about =
+        json_pack("{ss sI sI sI ss ss? ss ss? sI}", "kind", kind_names[drawn->kind], "run",
+                  (json_int_t)drawn->run, "lane", (json_int_t)drawn->lane, "depth",
+                  (json_int_t)drawn->depth, "group", drawn->group, "gpu", drawn->gpu, "name",
+                  drawn->name, "unit", drawn->unit, "grain", (json_int_t)drawn->row.grain);
+    fputc('{', out);
+    json_print_part(out, about, JSON_EMBED | JSON_COMPACT);
+    fputs(drawn->row.has_points ? ",\"points\":[" : ",\"blocks\":[", out);
+    if (drawn->row.has_points)
+        points_print(&drawn->row, out);
+    else
+        blocks_print(&drawn->row, names, used, out);
+    fputs("]}", out);
+}
+
+int drawing_print(const struct drawing *drawing, FILE *out)
+{
+    CLEANUP(texts_deinit) struct texts used = {0};
+    fprintf(out, "{\"lacks_rows\":%s,\"rows\":[", drawing->lacks_rows ? "true" : "false");
+    for (size_t i = 0; i < drawing->rows.count; i++) {
+        fputs(i > 0 ? ",\n" : "\n", out);
+        drawn_row_print(drawing->rows.items[i], &drawing->names, &used, out);
+    }
+    fputs("],\n\"names\":[", out);
+    for (size_t i = 0; i < used.all.count; i++) {
+        fputs(i > 0 ? "," : "", out);
+        json_print_part(out, json_text(texts_get(&used, i)), JSON_ENCODE_ANY);
+    }
+    fputs("]}", out);
+    return 0;
 }

@@ -2,7 +2,7 @@
 
 #define FINEST_GRAIN 1024
 
-int row_add(struct row *row, struct stroke stroke)
+void row_add(struct row *row, struct stroke stroke)
 {
     /* The two ends of a level stretch draw all of it. */
     if (row->has_points && row->strokes.count >= 2) {
@@ -11,10 +11,10 @@ int row_add(struct row *row, struct stroke stroke)
             last[-1].value == last->value && last[-1].start <= last->start &&
             last->start <= stroke.start) {
             *last = stroke;
-            return 0;
+            return;
         }
     }
-    return ARRAY_PUSH(&row->strokes, stroke);
+    ARRAY_PUSH(&row->strokes, stroke);
 }
 
 static bool row_shares_grain(const struct row *row, const struct stroke *a, const struct stroke *b)

@@ -29,8 +29,8 @@ struct row {
     ARRAY_OF(struct stroke) strokes;
 };
 
-/* Blocks come by start. Gives 0 or -ENOMEM. */
-int row_add(struct row *row, struct stroke stroke);
+/* Blocks come by start.  */
+void row_add(struct row *row, struct stroke stroke);
 
 /* Puts the row in order, and coarsens it evenly until it has at most `limit` strokes, which is 8 or
  * more. Of each grain of time it keeps the lowest and highest point, at their own times, and every

@@ -34,17 +34,17 @@ int excerpts_admit(struct excerpts *excerpts, struct run *run)
         excerpts_deinit(excerpts);
     if (id && texts_find(&excerpts->ids, id) >= 0)
         return 0;
-    return texts_keep(&excerpts->ids, &id) ?: 1;
+    texts_keep(&excerpts->ids, &id);
+    return 1;
 }
 
-/* Gives 1 unless an earlier reel had the note. */
-static int excerpts_add_note(struct excerpts *excerpts, size_t earlier, int64_t time,
-                             const char *owner, const char *text)
+/* False if an earlier reel had the note. */
+static bool excerpts_add_note(struct excerpts *excerpts, size_t earlier, int64_t time,
+                              const char *owner, const char *text)
 {
     CLEANUP(buffer_deinit) struct buffer key = {0};
     buffer_printf(&key, "%" PRId64 " %s %s", time, owner, text);
-    int place = key.failed ? -ENOMEM : texts_add(&excerpts->notes, buffer_text(&key));
-    return place < 0 ? place : (size_t)place >= earlier;
+    return (size_t)texts_add(&excerpts->notes, buffer_text(&key)) >= earlier;
 }
 
 int excerpts_trim(struct excerpts *excerpts, struct run *run)
@@ -53,22 +53,16 @@ int excerpts_trim(struct excerpts *excerpts, struct run *run)
         return 0;
 
     size_t earlier = excerpts->notes.all.count, kept = 0;
-    int r;
-    ARRAY_FOREACH(mark, &run->marks) {
-        if ((r = excerpts_add_note(excerpts, earlier, mark->time, "", mark->text)) < 0)
-            return r;
-        run->marks.items[kept] = *mark;
-        kept += (size_t)r;
-    }
+    ARRAY_FOREACH(mark, &run->marks)
+        if (excerpts_add_note(excerpts, earlier, mark->time, "", mark->text))
+            run->marks.items[kept++] = *mark;
     run->marks.count = kept;
 
     kept = 0;
     ARRAY_FOREACH(event, &run->events) {
         const char *gpu = run->gpus.items[event->gpu].id;
-        if ((r = excerpts_add_note(excerpts, earlier, event->time, gpu, event->text)) < 0)
-            return r;
-        run->events.items[kept] = *event;
-        kept += (size_t)r;
+        if (excerpts_add_note(excerpts, earlier, event->time, gpu, event->text))
+            run->events.items[kept++] = *event;
     }
     run->events.count = kept;
 

@@ -22,8 +22,7 @@ static struct datum filling_time(const struct filling *filling, int64_t time)
 
 static int filling_series(struct filling *filling, const struct channel *channel)
 {
-    if (ARRAY_EXTEND(&filling->series_ids, channel->number + 1) < 0)
-        return -ENOMEM;
+    ARRAY_EXTEND(&filling->series_ids, channel->number + 1);
     size_t *id = &filling->series_ids.items[channel->number];
     if (*id > 0)
         return 0;
@@ -81,8 +80,6 @@ static int filling_kernel(struct filling *filling, const struct kernel *kernel)
     const char *name = texts_get(&run->names, kernel->name);
     size_t known = filling->ids->kernel_names.all.count;
     int number = texts_add(&filling->ids->kernel_names, name);
-    if (number < 0)
-        return number;
     if ((size_t)number == known)
         DATABASE_ROW(filling->database, "kernel_names", DATUM_INTEGER(number + 1),
                      DATUM_TEXT(name));

@@ -5,15 +5,51 @@
 /* Linux gives no pid or tid this high. */
 #define MADE_IDS_FROM (1 << 22)
 
+/* Spreads slices over rows in which none overlap. */
+struct packing {
+    size_t rows;   /* a power of two */
+    int64_t *ends; /* a binary tree from index 1: when each row is free, and the least of those */
+};
+
+static void packing_grow(struct packing *packing)
+{
+    size_t old = packing->rows, rows = MAX(2 * old, 1);
+    int64_t *ends = calloc(2 * rows, sizeof(*ends));
+    for (size_t row = 0; row < rows; row++)
+        ends[rows + row] = row < old ? packing->ends[old + row] : INT64_MIN;
+    for (size_t node = rows - 1; node > 0; node--)
+        ends[node] = MIN(ends[2 * node], ends[2 * node + 1]);
+    free(packing->ends);
+    *packing = (struct packing){rows, ends};
+}
+
+/* Gives the first row in which all slices have ended by `start`. */
+static uint32_t packing_place(struct packing *packing, int64_t start, int64_t end)
+{
+    if (packing->rows == 0 || packing->ends[1] > start)
+        packing_grow(packing);
+
+    int64_t *ends = packing->ends;
+    size_t leaf = 1;
+    while (leaf < packing->rows)
+        leaf = 2 * leaf + (ends[2 * leaf] > start);
+    ends[leaf] = end;
+    for (size_t node = leaf / 2; node > 0; node /= 2)
+        ends[node] = MIN(ends[2 * node], ends[2 * node + 1]);
+    return (uint32_t)(leaf - packing->rows);
+}
+
 /* Viewers take an id for one process or thread, which several hosts and runs do not respect. */
 static int32_t trace_claim_id(struct trace *trace, int64_t real)
 {
     if (real <= 0 || real >= MADE_IDS_FROM || map_get(&trace->real_ids, (uint64_t)real))
         return MADE_IDS_FROM + trace->made_ids++;
-    return map_put(&trace->real_ids, (uint64_t)real, trace) ?: (int32_t)real;
+    map_put(&trace->real_ids, (uint64_t)real, trace);
+    return (int32_t)real;
 }
 
-/* It fits in 28 bits, since the budget for memory bounds the processes. */
+/* Numbers the GPU, device or process. That fits in 28 bits, since the budget for memory bounds the
+ * processes. */
 static uint64_t subject_owner(const struct subject *subject, const struct run *run)
 {
     if (subject->gpu)
@@ -28,8 +64,8 @@ static uint64_t subject_key(const struct subject *subject, const struct run *run
     return (uint64_t)subject->kind << 60 | subject_owner(subject, run) << 32 | subject->number;
 }
 
-static int layout_name_group(struct layout *layout, const struct subject *subject,
-                             struct group *group)
+static void layout_name_group(struct layout *layout, const struct subject *subject,
+                              struct group *group)
 {
     const struct header_record *header = layout->run->header;
     const struct process *process = subject->process;
@@ -49,58 +85,51 @@ static int layout_name_group(struct layout *layout, const struct subject *subjec
 
     group->label = buffer_text(&label);
     group->name = buffer_text(&name);
-    if (label.failed || name.failed)
-        return -ENOMEM;
-    return texts_keep(&layout->texts, &group->label) ?: texts_keep(&layout->texts, &group->name);
+    texts_keep(&layout->texts, &group->label);
+    texts_keep(&layout->texts, &group->name);
 }
 
-static int layout_group(struct layout *layout, const struct subject *subject,
-                        const struct group **found)
+static const struct group *layout_group(struct layout *layout, const struct subject *subject)
 {
     uint64_t owner = subject_owner(subject, layout->run);
-    if ((*found = map_get(&layout->groups, owner)))
-        return 0;
+    struct group *group = map_get(&layout->groups, owner);
+    if (group)
+        return group;
 
     struct trace *trace = layout->trace;
-    struct group *group = map_add_new(&layout->groups, owner, sizeof(*group));
-    if (!group)
-        return -ENOMEM;
+    group = map_add_new(&layout->groups, owner, sizeof(*group));
     group->pid = trace_claim_id(trace, subject->process ? subject->process->pid : 0);
     group->gpu = subject->gpu ? subject->gpu->id : NULL;
-    if (group->pid < 0 || layout_name_group(layout, subject, group) < 0)
-        return -ENOMEM;
-    *found = group;
-    return trace->writer->group ? trace->writer->group(trace->context, group) : 0;
+    layout_name_group(layout, subject, group);
+    if (trace->writer->group)
+        trace->writer->group(trace->context, group);
+    return group;
 }
 
-int layout_lane(struct layout *layout, const struct subject *subject, struct layout_lane **lane)
+struct layout_lane *layout_lane(struct layout *layout, const struct subject *subject)
 {
     uint64_t key = subject_key(subject, layout->run);
-    if ((*lane = map_get(&layout->lanes, key)))
-        return 0;
+    struct layout_lane *lane = map_get(&layout->lanes, key);
+    if (lane)
+        return lane;
 
-    const struct group *group;
-    int r = layout_group(layout, subject, &group);
-    if (r < 0)
-        return r;
-    struct layout_lane *made = *lane = map_add_new(&layout->lanes, key, sizeof(*made));
-    if (!made)
-        return -ENOMEM;
-
+    struct trace *trace = layout->trace;
+    const struct group *group = layout_group(layout, subject);
     bool is_main = subject->thread && subject->process && subject->thread == subject->process->pid;
-    made->time = INT64_MIN;
-    made->lane = (struct lane){
-        .number = layout->trace->lanes++,
+    lane = map_add_new(&layout->lanes, key, sizeof(*lane));
+    lane->time = INT64_MIN;
+    lane->lane = (struct lane){
+        .number = trace->lanes++,
         .group = group,
-        .tid = is_main ? group->pid : trace_claim_id(layout->trace, subject->thread),
+        .tid = is_main ? group->pid : trace_claim_id(trace, subject->thread),
         .kind = subject->kind,
         .name = subject->name,
         .unit = subject->unit,
     };
-    if (texts_keep(&layout->texts, &made->lane.name) < 0 || made->lane.tid < 0)
-        return -ENOMEM;
-    const struct trace *trace = layout->trace;
-    return trace->writer->lane ? trace->writer->lane(trace->context, &made->lane) : 0;
+    texts_keep(&layout->texts, &lane->lane.name);
+    if (trace->writer->lane)
+        trace->writer->lane(trace->context, &lane->lane);
+    return lane;
 }
 
 /* A mark may come just before the start. */
@@ -110,40 +139,47 @@ static int64_t layout_time(const struct layout *layout, int64_t time)
     return run->header->start_unix_ns - layout->trace->origin_unix_ns + MAX(time - run->start, 0);
 }
 
-int layout_slice(struct layout *layout, const struct subject *subject, struct slice slice)
+/* Call it right after writing, while errno still tells why a write failed. */
+static void trace_check_output(struct trace *trace)
 {
-    struct layout_lane *lane;
-    int r = layout_lane(layout, subject, &lane);
-    slice.start = layout_time(layout, slice.start);
-    slice.end = layout_time(layout, slice.end);
-    return r < 0 ? r : layout->trace->writer->slice(layout->trace->context, &lane->lane, &slice);
+    if (trace->out && ferror_unlocked(trace->out))
+        trace->error = errno ? -errno : -EIO;
 }
 
-int layout_loose_slice(struct layout *layout, struct subject subject, struct slice slice)
+void layout_slice(struct layout *layout, const struct subject *subject, struct slice slice)
+{
+    struct trace *trace = layout->trace;
+    if (trace->error)
+        return;
+    slice.start = layout_time(layout, slice.start);
+    slice.end = layout_time(layout, slice.end);
+    trace->writer->slice(trace->context, &layout_lane(layout, subject)->lane, &slice);
+    trace_check_output(trace);
+}
+
+void layout_loose_slice(struct layout *layout, struct subject subject, struct slice slice)
 {
     subject.number = 0;
     uint64_t key = subject_key(&subject, layout->run);
     struct packing *packing =
         map_get(&layout->packings, key) ?: map_add_new(&layout->packings, key, sizeof(*packing));
-    int row = packing ? packing_place(packing, slice.start, slice.end) : -ENOMEM;
-    if (row < 0)
-        return row;
-    subject.number = (uint32_t)row;
-    return layout_slice(layout, &subject, slice);
+    subject.number = packing_place(packing, slice.start, slice.end);
+    layout_slice(layout, &subject, slice);
 }
 
-int layout_point(struct layout *layout, struct layout_lane *lane, struct point point)
+void layout_point(struct layout *layout, struct layout_lane *lane, struct point point)
 {
     lane->time = point.time;
     point.time = layout_time(layout, point.time);
-    return layout->trace->writer->point(layout->trace->context, &lane->lane, &point);
+    layout->trace->writer->point(layout->trace->context, &lane->lane, &point);
+    trace_check_output(layout->trace);
 }
 
 void layout_deinit(struct layout *layout)
 {
     for (size_t i = 0; i < layout->packings.capacity; i++)
         if (layout->packings.entries[i].value)
-            packing_deinit(layout->packings.entries[i].value);
+            free(((struct packing *)layout->packings.entries[i].value)->ends);
     map_free_all(&layout->packings);
     map_free_all(&layout->lanes);
     map_free_all(&layout->groups);

@@ -1,9 +1,7 @@
-/* One run on its way into a trace. Times here are the run's own. Results are 0 or a negative
- * errno. */
+/* One run on its way into a trace. Times here are the run's own. */
 #pragma once
 
 #include "ctl/reel/budget.h"
-#include "ctl/render/trace/packing.h"
 #include "ctl/render/trace/trace.h"
 
 struct layout {
@@ -33,18 +31,16 @@ struct layout_lane {
 };
 
 /* Finds the lane, or makes and announces it. */
-int layout_lane(struct layout *layout, const struct subject *subject, struct layout_lane **lane);
+struct layout_lane *layout_lane(struct layout *layout, const struct subject *subject);
 
-int layout_slice(struct layout *layout, const struct subject *subject, struct slice slice);
+void layout_slice(struct layout *layout, const struct subject *subject, struct slice slice);
 
 /* The same for slices that may overlap in part: they get as many lanes as they need. Ignores the
  * subject's `number`. */
-int layout_loose_slice(struct layout *layout, struct subject subject, struct slice slice);
+void layout_loose_slice(struct layout *layout, struct subject subject, struct slice slice);
 
-int layout_point(struct layout *layout, struct layout_lane *lane, struct point point);
+void layout_point(struct layout *layout, struct layout_lane *lane, struct point point);
 void layout_deinit(struct layout *layout);
 
-/* The parts of a run. The first also adds the holes that it finds to `gaps`. */
-int layout_samples(struct layout *layout);
-int layout_ranges(struct layout *layout); /* and calls */
-int layout_kernels(struct layout *layout);
+/* Adds the ranges and calls. */
+void layout_ranges(struct layout *layout);

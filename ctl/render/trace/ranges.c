@@ -20,7 +20,8 @@ struct nest {
     ARRAY_OF(int64_t) ends;
 };
 
-static int pieces_add(piece_array *pieces, struct layout *layout, const struct range *range)
+/* False if the pieces take more memory than the reel is allowed. */
+static bool pieces_add(piece_array *pieces, struct layout *layout, const struct range *range)
 {
     const windows *recording = &layout->run->recording;
     size_t first = windows_find(recording, range->start);
@@ -35,11 +36,10 @@ static int pieces_add(piece_array *pieces, struct layout *layout, const struct r
                                     range->name,
                                     i > first};
         if (!budget_hold(&layout->budget, pieces->count * sizeof(piece)))
-            return -EFBIG;
-        if (ARRAY_PUSH(pieces, piece) < 0)
-            return -ENOMEM;
+            return false;
+        ARRAY_PUSH(pieces, piece);
     }
-    return 0;
+    return true;
 }
 
 /* Ranges of depth 0 belong to no thread, and a call lies within all of its thread's. */
@@ -77,7 +77,7 @@ static bool nest_admits(struct nest *nest, const struct range_piece *piece)
            (nest->ends.count == 0 || nest->ends.items[nest->ends.count - 1] >= piece->end);
 }
 
-static int layout_piece(struct layout *layout, struct nest *nest, const struct range_piece *piece)
+static void layout_piece(struct layout *layout, struct nest *nest, const struct range_piece *piece)
 {
     const struct stack_level *stack_level = piece->stack_level;
     char result[24] = "";
@@ -92,34 +92,37 @@ static int layout_piece(struct layout *layout, struct nest *nest, const struct r
                     {"result", piece->call ? result : NULL}}};
     struct subject subject = {LANE_OVERLAPS, .process = stack_level->process,
                               .name = "Overlapping"};
-    if (!nest_admits(nest, piece))
-        return layout_loose_slice(layout, subject, slice);
+    if (!nest_admits(nest, piece)) {
+        layout_loose_slice(layout, subject, slice);
+        return;
+    }
 
     subject = (struct subject){LANE_THREAD, .process = stack_level->process,
                                .number = nest->first->stack_level->number,
                                .thread = stack_level->thread, .name = nest->name};
     slice.depth = nest->ends.count;
-    return ARRAY_PUSH(&nest->ends, piece->end) ?: layout_slice(layout, &subject, slice);
+    ARRAY_PUSH(&nest->ends, piece->end);
+    layout_slice(layout, &subject, slice);
 }
 
-int layout_ranges(struct layout *layout)
+void layout_ranges(struct layout *layout)
 {
     CLEANUP(array_cleanup) piece_array pieces = {0};
-    int r = ARRAY_RESERVE(&pieces, layout->run->ranges.count);
+    bool fits = true;
+    ARRAY_RESERVE(&pieces, layout->run->ranges.count);
     ARRAY_FOREACH(range, &layout->run->ranges)
-        r = r ?: pieces_add(&pieces, layout, range);
-    if (r == -EFBIG)
-        r = run_warn(layout->run, BUDGET_WARNING);
+        fits = fits && pieces_add(&pieces, layout, range);
+    if (!fits)
+        run_warn(layout->run, BUDGET_WARNING);
     ARRAY_FOREACH(call, &layout->run->work.calls) {
         const struct stack_level *stack_level = layout->run->stack_levels.items[call->stack_level];
         struct range_piece piece = {call->start, call->end, stack_level, call, call->name, false};
-        r = r ?: ARRAY_PUSH(&pieces, piece);
+        ARRAY_PUSH(&pieces, piece);
     }
     ARRAY_SORT(&pieces, piece_compare);
 
     struct nest nest = {0};
     ARRAY_FOREACH(piece, &pieces)
-        r = r ?: layout_piece(layout, &nest, piece);
+        layout_piece(layout, &nest, piece);
     ARRAY_FREE(&nest.ends);
-    return r;
 }

@@ -2,41 +2,40 @@
 
 #include <inttypes.h>
 
+#include "ctl/reel/stream.h"
 #include "ctl/render/message.h"
+#include "ctl/render/quantity.h"
 #include "ctl/render/trace/layout.h"
 
-static int layout_state(struct layout *layout, enum run_state state, int64_t start, int64_t end)
+static void layout_state(struct layout *layout, enum run_state state, int64_t start, int64_t end)
 {
     static const struct subject subject = {LANE_STATE, .name = "State"};
-    if (start >= end)
-        return 0;
-    return layout_slice(layout, &subject,
-                        (struct slice){start, end, .name = run_state_name(state)});
+    if (start < end)
+        layout_slice(layout, &subject, (struct slice){start, end, .name = run_state_name(state)});
 }
 
-static int layout_states(struct layout *layout)
+static void layout_states(struct layout *layout)
 {
     int64_t since = layout->run->from;
-    int r = 0;
     ARRAY_FOREACH(window, &layout->run->recording) {
-        r = r ?: layout_state(layout, RUN_PAUSED, since, window->start);
-        r = r ?: layout_state(layout, RUN_RECORDING, window->start, window->end);
+        layout_state(layout, RUN_PAUSED, since, window->start);
+        layout_state(layout, RUN_RECORDING, window->start, window->end);
         since = window->end;
     }
-    return r ?: layout_state(layout, RUN_PAUSED, since, layout->run->to);
+    layout_state(layout, RUN_PAUSED, since, layout->run->to);
 }
 
-static int layout_mark(struct layout *layout, const struct mark *mark)
+static void layout_mark(struct layout *layout, const struct mark *mark)
 {
     static const struct subject subject = {LANE_MARKS, .name = "Marks"};
     char pid[24];
     snprintf(pid, sizeof(pid), "%" PRId64, mark->process ? mark->process->pid : 0);
-    return layout_slice(layout, &subject,
-                        (struct slice){mark->time, mark->time, mark->text,
-                                       .details = {{"pid", mark->process ? pid : NULL}}});
+    layout_slice(layout, &subject,
+                 (struct slice){mark->time, mark->time, mark->text,
+                                .details = {{"pid", mark->process ? pid : NULL}}});
 }
 
-static int layout_event(struct layout *layout, const struct event *event)
+static void layout_event(struct layout *layout, const struct event *event)
 {
     struct subject subject = {LANE_EVENTS, &layout->run->gpus.items[event->gpu],
                               .name = "Driver events"};
@@ -44,19 +43,18 @@ static int layout_event(struct layout *layout, const struct event *event)
     buffer_printf(&name, "%s %" PRId64, event->name, event->code);
     struct slice slice = {event->time, event->time, buffer_text(&name),
                           .details = {{"text", event->text}}};
-    return name.failed ? -ENOMEM : layout_slice(layout, &subject, slice);
+    layout_slice(layout, &subject, slice);
 }
 
-static int layout_gap(struct layout *layout, const struct gap *gap)
+static void layout_gap(struct layout *layout, const struct gap *gap)
 {
     const struct run *run = layout->run;
     struct subject subject = {LANE_GAPS, gap->gpu == GAP_ALL ? NULL : &run->gpus.items[gap->gpu],
                               .name = "Gaps"};
     struct slice slice = {MAX(gap->start, run->from), MIN(gap->end, run->to), gap->reason,
                           .details = {{"metric", gap_metric(run, gap)}}};
-    return windows_touch(&run->recording, gap->start, gap->end)
-               ? layout_loose_slice(layout, subject, slice)
-               : 0;
+    if (windows_touch(&run->recording, gap->start, gap->end))
+        layout_loose_slice(layout, subject, slice);
 }
 
 static int gap_compare_start(const void *left, const void *right)
@@ -65,33 +63,140 @@ static int gap_compare_start(const void *left, const void *right)
     return ORDER(a->start, b->start);
 }
 
-static int layout_gaps(struct layout *layout)
+static void layout_gaps(struct layout *layout)
 {
-    int r = 0;
     ARRAY_FOREACH(gap, &layout->run->gaps)
-        r = r ?: ARRAY_PUSH(&layout->gaps, *gap);
+        ARRAY_PUSH(&layout->gaps, *gap);
     ARRAY_SORT(&layout->gaps, gap_compare_start);
     ARRAY_FOREACH(gap, &layout->gaps)
-        r = r ?: layout_gap(layout, gap);
-    return r;
+        layout_gap(layout, gap);
+}
+
+static void layout_kernel(struct layout *layout, const struct kernel *kernel)
+{
+    const struct run *run = layout->run;
+    const struct device *device = &run->work.devices.items[kernel->device];
+    const struct scope *scope = work_scope(&run->work, kernel->scope);
+    struct subject subject = {kernel->is_copy ? LANE_COPIES : LANE_KERNELS,
+                              .name = kernel->is_copy ? "Copies" : "Kernels"};
+    if (device->gpu == NOT_SAMPLED)
+        subject.device = device;
+    else
+        subject.gpu = &run->gpus.items[device->gpu];
+
+    char pid[24], queue[24];
+    snprintf(pid, sizeof(pid), "%" PRId64,
+             run->stack_levels.items[kernel->stack_level]->process->pid);
+    snprintf(queue, sizeof(queue), "%" PRIu32, kernel->queue);
+    struct slice slice = {
+        kernel->start, kernel->end, texts_get(&run->names, kernel->name),
+        .details = {{"pid", pid},
+                    {"queue", queue},
+                    {"range", scope ? texts_get(&run->names, scope->name) : NULL}}};
+    layout_loose_slice(layout, subject, slice);
+}
+
+static bool run_recorded_throughout(const struct run *run, int64_t start, int64_t end)
+{
+    return start >= run->start && windows_overlap(&run->recording, start, end) == end - start;
+}
+
+static struct layout_lane *channel_lane(struct layout *layout, const struct channel *channel)
+{
+    CLEANUP(buffer_deinit) struct buffer name = {0};
+    struct subject subject = {.kind = LANE_METRIC,
+                              .gpu = &layout->run->gpus.items[channel->gpu],
+                              .number = (uint32_t)channel->number,
+                              .name = texts_get(&layout->run->metrics, channel->metric),
+                              .unit = channel->unit};
+    if (channel->pid != 0) {
+        buffer_printf(&name, "%s of %" PRId64, subject.name, channel->pid);
+        subject.name = buffer_text(&name);
+    }
+    return layout_lane(layout, &subject);
+}
+
+static int layout_readings(void *context, const struct readings *readings)
+{
+    struct layout *layout = context;
+    struct layout_lane *lane = NULL;
+    for (size_t i = readings_first(readings); i < readings->count; i++) {
+        struct point point = {readings->times[i], readings->values[i], false};
+        if (!windows_hold(&layout->run->recording, point.time) || !isfinite(point.value))
+            continue;
+
+        lane = lane ?: channel_lane(layout, readings->series->channel);
+        point.joined = i > 0 && readings->times[i - 1] == lane->time &&
+                       run_recorded_throughout(layout->run, lane->time, point.time);
+        layout_point(layout, lane, point);
+    }
+    return layout->trace->error;
+}
+
+/* A counter cannot show such a number, so each process's first one under a name is an instant. */
+static void layout_not_finite(struct layout *layout, struct subject subject,
+                              const struct number *number)
+{
+    subject.kind = LANE_MARKS;
+    subject.unit = NULL;
+    if (layout_lane(layout, &subject)->total++ == 0)
+        layout_slice(
+            layout, &subject,
+            (struct slice){number->time, number->time, .name = not_finite_word(number->value)});
+}
+
+static int layout_number(void *context, const struct number *number)
+{
+    struct layout *layout = context;
+    struct subject subject = {.kind = number->is_count ? LANE_COUNT : LANE_VALUE,
+                              .process = number->process,
+                              .number = (uint32_t)number->name,
+                              .name = texts_get(&layout->run->names, number->name),
+                              .unit = number->is_count ? "total" : NULL};
+    if (!isfinite(number->value)) {
+        layout_not_finite(layout, subject, number);
+        return 0;
+    }
+    struct layout_lane *lane = layout_lane(layout, &subject);
+
+    /* A process's threads take turns in the reel, and a running total cannot go back in time. */
+    struct point point = {number->time, number->value, false};
+    if (number->is_count) {
+        point.time = MAX(point.time, lane->time);
+        point.value = lane->total += number->value;
+    }
+    point.joined = run_recorded_throughout(layout->run, MIN(lane->time, point.time), point.time);
+    if (isfinite(point.value))
+        layout_point(layout, lane, point);
+    return layout->trace->error;
+}
+
+static int layout_hole(void *context, const struct gap *gap)
+{
+    struct layout *layout = context;
+    return ARRAY_PUSH(&layout->gaps, *gap);
 }
 
 int trace_add(struct trace *trace, struct run *run)
 {
+    static const struct stream_visitor visitor = {
+        .readings = layout_readings, .number = layout_number, .hole = layout_hole, .gathers = true};
     if (trace->runs++ == 0)
         trace->origin_unix_ns = run->header->start_unix_ns;
 
     CLEANUP(layout_deinit)
     struct layout layout = {.trace = trace, .run = run, .budget = budget_for(run->size)};
-    int r = layout_states(&layout);
+    layout_states(&layout);
     ARRAY_FOREACH(mark, &run->marks)
-        r = r ?: layout_mark(&layout, mark);
+        layout_mark(&layout, mark);
     ARRAY_FOREACH(event, &run->events)
-        r = r ?: layout_event(&layout, event);
-    r = r ?: layout_ranges(&layout);
-    r = r ?: layout_kernels(&layout);
-    r = r ?: layout_samples(&layout);
-    return r ?: layout_gaps(&layout);
+        layout_event(&layout, event);
+    layout_ranges(&layout);
+    ARRAY_FOREACH(kernel, &run->work.kernels)
+        layout_kernel(&layout, kernel);
+    int r = trace->error ?: run_stream(run, &visitor, &layout);
+    layout_gaps(&layout);
+    return r ?: trace->error;
 }
 
 void trace_deinit(struct trace *trace)
@@ -111,6 +216,7 @@ static int trace_visit(void *trace, struct run *run)
 int trace_write(const opened_reels *reels, struct cut cut, const struct output_file *output,
                 const struct trace_writer *writer, void *context)
 {
-    CLEANUP(trace_deinit) struct trace trace = {.writer = writer, .context = context};
+    CLEANUP(trace_deinit)
+    struct trace trace = {.writer = writer, .context = context, .out = output->stream};
     return runs_visit(reels, cut, output, trace_visit, &trace);
 }

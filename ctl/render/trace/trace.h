@@ -69,20 +69,22 @@ struct point {
     bool joined;  /* no pause or gap lies between it and the one before */
 };
 
-/* Each gives 0 or a negative errno; the first two may be NULL. A group precedes its lanes, and a
+/* The first two may be NULL. A group precedes its lanes, and a
  * lane what it holds. Groups and lanes last until their run has been added. */
 struct trace_writer {
-    int (*group)(void *context, const struct group *group);
-    int (*lane)(void *context, const struct lane *lane);
-    int (*slice)(void *context, const struct lane *lane, const struct slice *slice);
-    int (*point)(void *context, const struct lane *lane, const struct point *point);
+    void (*group)(void *context, const struct group *group);
+    void (*lane)(void *context, const struct lane *lane);
+    void (*slice)(void *context, const struct lane *lane, const struct slice *slice);
+    void (*point)(void *context, const struct lane *lane, const struct point *point);
 };
 
-/* Set the first two members. */
+/* Set the first three members. */
 struct trace {
     const struct trace_writer *writer;
     void *context;
+    FILE *out; /* what the writer writes to, or NULL */
 
+    int error; /* of the first failed write, which ends the trace */
     size_t runs, lanes;
     int64_t origin_unix_ns;
     struct map real_ids; /* the pids and tids that are taken */
