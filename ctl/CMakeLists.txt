@@ -120,7 +120,6 @@ add_library(ctl STATIC
     render/trace/layout.c
     render/trace/ranges.c
     render/trace/trace.c
-    stats/batches.c
     stats/distribution.c
     stats/noise.c
     stats/texts.c

@@ -162,14 +162,14 @@ static int listing_run(const struct invocation *invocation, const struct listing
 
     bool simulated = connection_is_simulated(&connection);
     if (invocation_has(invocation, &option_json)) {
-        json_print(stdout, listing->json(&reply, simulated));
+        r = json_print(stdout, listing->json(&reply, simulated));
     } else if (reply.gpus.count > 0) {
         listing->print(&reply);
         if (simulated)
             puts(SIMULATED_NOTICE);
     }
     backends_explain(&connection, &reply);
-    return 0;
+    return r;
 }
 
 static int gpus_run(const struct invocation *invocation)

@@ -6,12 +6,12 @@
 #include "ctl/render/quantity.h"
 #include "ctl/render/table.h"
 
-static void list_print_json(const struct reply *reply, bool simulated)
+static int list_print_json(const struct reply *reply, bool simulated)
 {
     json_t *array = json_array();
     ARRAY_FOREACH(run, &reply->runs)
         json_push(&array, session_status_json(run, simulated));
-    json_print(stdout, array);
+    return json_print(stdout, array);
 }
 
 static void list_print_table(const struct reply *reply, bool simulated)
@@ -46,12 +46,12 @@ static int list_run(const struct invocation *invocation)
 
     bool simulated = connection_is_simulated(&connection);
     if (invocation_has(invocation, &option_json))
-        list_print_json(&reply, simulated);
+        r = list_print_json(&reply, simulated);
     else
         list_print_table(&reply, simulated);
     ARRAY_FOREACH(run, &reply.runs)
         session_status_warn(run);
-    return 0;
+    return r;
 }
 
 const struct verb verb_list = {

@@ -102,9 +102,8 @@ static int targets_remove(const target_array *targets, struct connection *connec
         if (r < 0 && !target->path && !connection_is_open(connection))
             break;
     }
-    if (json)
-        json_print(stdout, removed);
-    return failure;
+    int r = json ? json_print(stdout, removed) : 0;
+    return failure ?: r;
 }
 
 /* Every REF is resolved first: a mistyped one removes nothing, and NAME given twice is one run. */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ctl/render/message.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 
@@ -12,7 +13,7 @@ json_t *json_text(const char *text)
 
     CLEANUP(buffer_deinit) struct buffer valid = {0};
     text_append_valid(&valid, text, strlen(text));
-    return valid.failed ? NULL : json_string(buffer_text(&valid));
+    return json_string(buffer_text(&valid));
 }
 
 json_t *json_figure(double value)
@@ -57,7 +58,7 @@ void json_put(json_t **object, const char *key, json_t *value)
 {
     CLEANUP(buffer_deinit) struct buffer valid = {0};
     text_append_valid(&valid, key, strlen(key));
-    if (json_object_set_new(*object, buffer_text(&valid), value) < 0 || valid.failed)
+    if (json_object_set_new(*object, buffer_text(&valid), value) < 0)
         json_decref(TAKE(*object));
 }
 
@@ -65,9 +66,9 @@ void json_put(json_t **object, const char *key, json_t *value)
 int json_print_part(FILE *out, json_t *value, size_t flags)
 {
     flags |= JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15);
-    int r = value && (json_dumpf(value, out, flags) == 0 || ferror(out)) ? 0 : -ENOMEM;
+    bool printed = value && (json_dumpf(value, out, flags) == 0 || ferror(out));
     json_decref(value);
-    return r;
+    return printed ? 0 : fail(-EILSEQ, "a text cannot be written as JSON");
 }
 
 static int json_write(FILE *out, json_t *value, size_t flags)

@@ -1,5 +1,5 @@
-/* JSON output through jansson. A NULL value means that memory ran out; jansson's json_pack ("o"),
- * json_object_set_new and json_array_append_new all fail on one, so check only the outermost. */
+/* JSON output through jansson. json_pack gives NULL for a text that is not UTF-8. All that takes
+ * a NULL value fails in turn, so only the outermost needs a check. */
 #pragma once
 
 #include <jansson.h>
@@ -22,7 +22,7 @@ json_t *json_pairs(pair_list pairs);
 void json_push(json_t **array, json_t *item);
 void json_put(json_t **object, const char *key, json_t *value);
 
-/* These take over `value`, print it and a newline, and give 0 or -ENOMEM. A failed write shows in
+/* These take over `value`, print it and a newline, and fail if it is NULL. A failed write shows in
  * ferror(out). */
 int json_print(FILE *out, json_t *value);
 int json_print_line(FILE *out, json_t *value);

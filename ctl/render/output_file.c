@@ -13,25 +13,25 @@
 #include "proto/base/text.h"
 
 /* The temporary name that a fatal signal must not leave behind. */
-static const char *volatile doomed;
+static const char *volatile guarded_path;
 
 void output_file_remove_temporary(void)
 {
-    if (doomed)
-        unlink(doomed);
+    if (guarded_path)
+        unlink(guarded_path);
 }
 
-static void doomed_remove(int signal_number)
+static void temporary_on_signal(int signal_number)
 {
     output_file_remove_temporary();
     raise(signal_number);
 }
 
-static void doomed_guard(const char *path)
+static void temporary_guard(const char *path)
 {
     static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXFSZ};
-    struct sigaction old, guard = {.sa_handler = doomed_remove, .sa_flags = SA_RESETHAND};
-    doomed = path;
+    struct sigaction old, guard = {.sa_handler = temporary_on_signal, .sa_flags = SA_RESETHAND};
+    guarded_path = path;
     for (size_t i = 0; i < COUNT_OF(fatal); i++)
         if (sigaction(fatal[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
             sigaction(fatal[i], &guard, NULL);
@@ -44,16 +44,13 @@ int output_file_fail(const struct output_file *file, int error)
     return error == -ENOMEM ? error : fail(error, "cannot write '%s': %m", file->name);
 }
 
-static int output_file_name_temporary(struct output_file *file)
+static void output_file_name_temporary(struct output_file *file)
 {
     const char *slash = strrchr(file->target, '/');
-    int folder_length = slash ? (int)(slash + 1 - file->target) : 0;
-    char *name;
-    if (asprintf(&name, "%.*s.gpureel-%d-%" PRIx64, folder_length, file->target, getpid(),
-                 clock_now()) < 0)
-        return -ENOMEM;
-    doomed_guard(file->temporary = name);
-    return 0;
+    struct buffer name = {0};
+    buffer_printf(&name, "%.*s.gpureel-%d-%" PRIx64, slash ? (int)(slash + 1 - file->target) : 0,
+                  file->target, getpid(), clock_now());
+    temporary_guard(file->temporary = (char *)name.data);
 }
 
 /* A nameless file vanishes even after SIGKILL, but network file systems have none. */
@@ -67,8 +64,10 @@ static int output_file_create(struct output_file *file, const struct stat *old)
 
     mode_t mode = old ? old->st_mode & 0777 : 0666;
     int fd = open(dirname(copy), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
-    if (fd < 0 && output_file_name_temporary(file) == 0)
+    if (fd < 0) {
+        output_file_name_temporary(file);
         fd = open(file->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+    }
     return fd < 0 ? -errno : fd;
 }
 
@@ -143,9 +142,11 @@ int output_file_publish(struct output_file *file, bool replace)
         return 0;
     if (!file->temporary && !replace)
         return descriptor_link(fd, file->target);
-    if (!file->temporary && ((r = output_file_name_temporary(file)) < 0 ||
-                             (r = descriptor_link(fd, file->temporary)) < 0))
-        return r;
+    if (!file->temporary) {
+        output_file_name_temporary(file);
+        if ((r = descriptor_link(fd, file->temporary)) < 0)
+            return r;
+    }
 
     r = renameat2(AT_FDCWD, file->temporary, AT_FDCWD, file->target,
                   replace ? 0 : RENAME_NOREPLACE);
@@ -166,7 +167,7 @@ void output_file_deinit(struct output_file *file)
         fclose(file->stream);
     if (file->temporary) {
         unlink(file->temporary);
-        doomed = NULL;
+        guarded_path = NULL;
     }
     free(file->temporary);
     free(file->target);

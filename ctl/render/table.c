@@ -86,8 +86,6 @@ int table_print(const struct table *table, FILE *out)
 {
     size_t columns = strlen(table->alignment);
     AUTO_FREE size_t *widths = calloc(columns, sizeof(*widths));
-    if (!widths || table->cells.failed)
-        return -ENOMEM;
     if (table->cells.size == 0)
         return 0;
 

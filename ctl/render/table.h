@@ -27,7 +27,6 @@ void table_addf(struct table *table, const char *format, ...) __attribute__((for
                    sizeof((const char *const[]){__VA_ARGS__}) / sizeof(const char *))
 void table_add_many(struct table *table, const char *const *texts, size_t count);
 
-/* Gives 0, or -ENOMEM if a cell was lost. */
 int table_print(const struct table *table, FILE *out);
 void table_deinit(struct table *table);
 

@@ -26,29 +26,24 @@ static double bucket_middle(size_t bucket)
     return ldexp((double)(bucket - (size_t)shift * SPLIT) + 0.5, shift) - 0.5;
 }
 
-static int distribution_add_spread(struct distribution *distribution, double ns)
-{
-    double count = (double)distribution->count, scaled = ns * count - distribution->sum;
-    if (count > 0)
-        distribution->squares += scaled * scaled / (count * (count + 1));
-    return batches_add(&distribution->whole, ns) ?: batches_add(&distribution->part, ns);
-}
-
 int distribution_add(struct distribution *distribution, int64_t ns)
 {
-    if (distribution_add_spread(distribution, (double)ns) < 0)
-        return -ENOMEM;
+    double count = (double)distribution->count, scaled = (double)ns * count - distribution->sum;
+    if (count > 0)
+        distribution->squares += scaled * scaled / (count * (count + 1));
+    batches_add(&distribution->whole, (double)ns);
+    batches_add(&distribution->part, (double)ns);
+
     if (distribution->exact.count == EXACT_MAX) {
-        if (!(distribution->buckets = calloc(BUCKETS, sizeof(*distribution->buckets))))
-            return -ENOMEM;
+        distribution->buckets = calloc(BUCKETS, sizeof(*distribution->buckets));
         ARRAY_FOREACH(earlier, &distribution->exact)
             distribution->buckets[bucket_of(*earlier)]++;
         ARRAY_FREE(&distribution->exact);
     }
     if (distribution->buckets)
         distribution->buckets[bucket_of(ns)]++;
-    else if (ARRAY_PUSH(&distribution->exact, ns) < 0)
-        return -ENOMEM;
+    else
+        ARRAY_PUSH(&distribution->exact, ns);
 
     distribution->min = distribution->count++ > 0 ? MIN(distribution->min, ns) : ns;
     distribution->max = MAX(distribution->max, ns);
@@ -93,7 +88,7 @@ void distribution_end_part(struct distribution *distribution)
     batches_deinit(&distribution->part);
 }
 
-/* Of the sum. */
+/* The standard deviation of the sum of all durations. */
 static double distribution_deviation(const struct distribution *distribution)
 {
     return fmax(batches_deviation(&distribution->whole), distribution->parts_deviation);
@@ -110,13 +105,15 @@ double distribution_quantile_noise(struct distribution *distribution, double sha
 {
     if (distribution->count < 2)
         return NAN;
-    double likeness = fmax(pow(distribution_deviation(distribution), 2) / distribution->squares, 1);
-    double reach = NORMAL * sqrt(share * (1 - share) * likeness / (double)distribution->count);
+    double correlation_factor =
+        fmax(pow(distribution_deviation(distribution), 2) / distribution->squares, 1);
+    double reach =
+        NORMAL * sqrt(share * (1 - share) * correlation_factor / (double)distribution->count);
     double middle = distribution_quantile(distribution, share);
     double noise = fmax(middle - distribution_quantile(distribution, fmax(share - reach, 0)),
                         distribution_quantile(distribution, fmin(share + reach, 1)) - middle);
 
-    /* Of a few durations, the extremes lie inside the interval. */
+    /* With few durations the interval reaches past the extremes, so the mean's noise is a floor. */
     bool few = share - reach < 0 || share + reach > 1;
     return few ? fmax(noise, distribution_mean_noise(distribution)) : noise;
 }

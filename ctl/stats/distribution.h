@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "ctl/stats/batches.h"
+#include "ctl/stats/noise.h"
 
 struct distribution {
     int64_t count, min, max;
@@ -19,14 +19,14 @@ struct distribution {
     double parts_deviation;     /* summed over the parts that have ended */
 };
 
-/* `ns` is not negative. Gives 0 or -ENOMEM. */
+/* `ns` is not negative.  */
 int distribution_add(struct distribution *distribution, int64_t ns);
 
 /* Makes one duration of `ns` longer by `more`. */
 void distribution_lengthen(struct distribution *distribution, int64_t ns, int64_t more);
 
-/* Those added since the last call may run in step with other such parts, as the hosts of a job do.
- * The parts' noises then add up, where those of independent ones would partly cancel. */
+/* The durations added since the last call may run in step with other such parts, as the hosts of a
+ * job do. The parts' noises then add up, where those of independent ones would partly cancel. */
 void distribution_end_part(struct distribution *distribution);
 
 /* In nanoseconds, between the two nearest ranks; NAN if empty. */

@@ -8,7 +8,9 @@
 
 struct tally {
     double seconds, integral; /* over the time that readings cover */
-    int64_t count;            /* of the readings that fall inside the time; the rest are theirs */
+
+    /* Of the readings that fall inside the time. */
+    int64_t count;
     double sum, min, max;
 };
 
@@ -17,8 +19,8 @@ static inline bool tally_is_empty(const struct tally *tally)
     return tally->count == 0 && tally->seconds <= 0;
 }
 
-/* Its readings saw too little of the time (see coverage.h). A tally that takes it in has no mean
- * either. */
+/* Whether the readings saw too little of the time for a mean (see coverage.h). Merging passes that
+ * on. */
 static inline bool tally_lacks_mean(const struct tally *tally)
 {
     return isnan(tally->integral);
@@ -49,7 +51,7 @@ static inline double tally_mean(const struct tally *tally)
     return fabs(mean - nearest) <= 1e-9 * fabs(nearest) ? nearest : mean;
 }
 
-/* A mean leans on the readings next to the time, so it may itself be the extreme. */
+/* The mean also depends on readings just outside the time, so it may itself be the extreme. */
 static inline double tally_min(const struct tally *tally)
 {
     return tally->count > 0 ? fmin(tally->min, tally_mean(tally)) : tally_mean(tally);

@@ -38,14 +38,12 @@ int texts_add(struct texts *texts, const char *text)
 
     size_t size = strlen(text) + 1;
     struct numbered_text *added = malloc(sizeof(*added) + size);
-    if (!added || ARRAY_PUSH(&texts->all, added) < 0) {
-        free(added);
-        return -ENOMEM;
-    }
+    ARRAY_PUSH(&texts->all, added);
     added->number = (int)texts->all.count - 1;
     memcpy(added->text, text, size);
     texts->bytes += size + BOOKKEEPING_BYTES;
-    return map_put(&texts->by_hash, key, added) < 0 ? -ENOMEM : added->number;
+    map_put(&texts->by_hash, key, added);
+    return added->number;
 }
 
 const char *texts_get(const struct texts *texts, size_t number)
@@ -55,12 +53,9 @@ const char *texts_get(const struct texts *texts, size_t number)
 
 int texts_keep(struct texts *texts, const char **text)
 {
-    if (!*text)
-        return 0;
-
-    int number = texts_add(texts, *text);
-    *text = number < 0 ? NULL : texts_get(texts, (size_t)number);
-    return MIN(number, 0);
+    if (*text)
+        *text = texts_get(texts, (size_t)texts_add(texts, *text));
+    return 0;
 }
 
 void texts_deinit(struct texts *texts)

@@ -13,12 +13,12 @@ struct texts {
 /* The text's number, or -ENOENT. */
 int texts_find(const struct texts *texts, const char *text);
 
-/* The same, adding a text that is new; or -ENOMEM. */
+/* The same, adding a text that is new. */
 int texts_add(struct texts *texts, const char *text);
 
 const char *texts_get(const struct texts *texts, size_t number);
 
-/* Points `*text`, which may be NULL, to the table's own copy. Gives 0 or -ENOMEM. */
+/* Points `*text`, which may be NULL, to the table's own copy.  */
 int texts_keep(struct texts *texts, const char **text);
 
 void texts_deinit(struct texts *texts);

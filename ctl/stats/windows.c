@@ -20,47 +20,38 @@ int windows_add(windows *set, int64_t start, int64_t end)
     return 0;
 }
 
-static int windows_replace(windows *set, windows *made, int error)
-{
-    if (error < 0) {
-        ARRAY_FREE(made);
-        return error;
-    }
-    ARRAY_FREE(set);
-    *set = *made;
-    return 0;
-}
-
 int windows_keep(windows *set, const windows *other, bool inside)
 {
     windows kept = {0};
-    int r = 0;
     ARRAY_FOREACH(window, set) {
         int64_t at = window->start;
         for (size_t i = windows_find(other, at);
-             r == 0 && i < other->count && other->items[i].start < window->end; i++) {
+             i < other->count && other->items[i].start < window->end; i++) {
             int64_t start = MAX(at, other->items[i].start);
             int64_t end = MIN(window->end, other->items[i].end);
-            r = inside ? windows_add(&kept, start, end) : windows_add(&kept, at, start);
+            windows_add(&kept, inside ? start : at, inside ? end : start);
             at = end;
         }
-        if (r == 0 && !inside)
-            r = windows_add(&kept, at, window->end);
+        if (!inside)
+            windows_add(&kept, at, window->end);
     }
-    return windows_replace(set, &kept, r);
+    ARRAY_FREE(set);
+    *set = kept;
+    return 0;
 }
 
 int windows_unite(windows *set, const windows *other, int64_t shift)
 {
     windows all = {0};
-    int r = 0;
-    for (size_t i = 0, j = 0; r == 0 && (i < set->count || j < other->count);) {
+    for (size_t i = 0, j = 0; i < set->count || j < other->count;) {
         bool own = j == other->count ||
                    (i < set->count && set->items[i].start < other->items[j].start + shift);
         const struct window *next = own ? &set->items[i++] : &other->items[j++];
-        r = windows_add(&all, next->start + (own ? 0 : shift), next->end + (own ? 0 : shift));
+        windows_add(&all, next->start + (own ? 0 : shift), next->end + (own ? 0 : shift));
     }
-    return windows_replace(set, &all, r);
+    ARRAY_FREE(set);
+    *set = all;
+    return 0;
 }
 
 size_t windows_find(const windows *set, int64_t time)

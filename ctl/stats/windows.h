@@ -1,4 +1,5 @@
-/* A set of instants, as stretches of time in order and apart. A zeroed one is empty. */
+/* A set of instants, as stretches of time that are in order and do not touch. A zeroed one is
+ * empty. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,13 +14,13 @@ struct window {
 
 typedef ARRAY_OF(struct window) windows;
 
-/* Adds a stretch that starts no earlier than any before it. Gives 0 or -ENOMEM. */
+/* Adds a stretch that starts no earlier than any before it. */
 int windows_add(windows *set, int64_t start, int64_t end);
 
-/* Keeps the time that is in `other` too, or else the time that is not. Gives 0 or -ENOMEM. */
+/* Keeps the time that is in `other` too, or else the time that is not. */
 int windows_keep(windows *set, const windows *other, bool inside);
 
-/* Adds all of `other`, moved by `shift`. Gives 0 or -ENOMEM. */
+/* Adds all of `other`, moved by `shift`. */
 int windows_unite(windows *set, const windows *other, int64_t shift);
 
 /* The index of the first window that ends after `time`, or the count. */

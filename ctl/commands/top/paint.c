@@ -125,12 +125,11 @@ static int grid_place(struct grid *grid, int x)
 struct grid grid_fit(const struct table *table, int indent, const int least[GRID_COLUMNS_MAX])
 {
     const char *first = (const char *)table->cells.data, *end = first + table->cells.size;
-    struct grid grid = {.alignment = table->alignment,
-                        .next = table->cells.failed ? NULL : first,
-                        .columns = strlen(table->alignment)};
+    struct grid grid = {
+        .alignment = table->alignment, .next = first, .columns = strlen(table->alignment)};
     memcpy(grid.widths, least, sizeof(grid.widths));
     size_t column = 0;
-    for (const char *cell = grid.next; cell && cell < end; cell += strlen(cell) + 1) {
+    for (const char *cell = grid.next; cell < end; cell += strlen(cell) + 1) {
         grid.widths[column] = MAX(grid.widths[column], MIN(paint_width(cell), COLS));
         column = (column + 1) % grid.columns;
     }
@@ -143,7 +142,7 @@ void grid_paint_row(struct grid *grid, int y, attr_t attributes, size_t accented
 {
     if (y >= 0 && (attributes & A_REVERSE))
         mvhline(y, 0, ' ' | attributes, COLS);
-    for (size_t i = 0; grid->next && grid->alignment[i]; i++) {
+    for (size_t i = 0; grid->alignment[i]; i++) {
         const char *cell = grid->next;
         grid->next += strlen(cell) + 1;
         if (y < 0 || i >= grid->columns)

@@ -42,7 +42,7 @@ UNIT_TEST(a_lost_part_fails_the_whole_document)
     json_t *array = json_array();
     json_push(&array, NULL);
     json_push(&array, json_true());
-    assert_int_equal(json_print(stdout, array), -ENOMEM);
+    assert_int_equal(json_print(stdout, array), -EILSEQ);
 }
 
 int main(void)
