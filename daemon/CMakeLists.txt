@@ -59,6 +59,7 @@ add_library(daemon STATIC
     service/systemd_watchdog.c
     sessions/frames.c
     sessions/member.c
+    sessions/outside_load.c
     sessions/recorded_notices.c
     sessions/recorded_series.c
     sessions/recovery.c

@@ -1,5 +1,14 @@
 #include "proto/records.h"
 
+/* Two schemas share a list of fields that begins with `gpu` and ends with DEVICE_FIELD. */
+/* clang-format off */
+#define DEVICE_FIELD(structure) {"device", FIELD_TEXT, offsetof(struct structure, gpu), NULL}
+#define GPU_SCHEMA(type, structure, fields)                                                        \
+    {type, sizeof(struct structure), fields, COUNT_OF(fields) - 1}
+#define DEVICE_SCHEMA(type, structure, fields)                                                     \
+    {type, sizeof(struct structure), (fields) + 1, COUNT_OF(fields) - 1}
+/* clang-format on */
+
 static const struct field options_fields[] = {
     FIELD(options, gpus),
     FIELD(options, metrics),
@@ -69,12 +78,13 @@ static const struct field gpu_fields[] = {
     FIELD(gpu_record, id),     FIELD(gpu_record, pci),       FIELD(gpu_record, vendor),
     FIELD(gpu_record, name),   FIELD(gpu_record, driver),    FIELD(gpu_record, node),
     FIELD(gpu_record, parts),  FIELD(gpu_record, rank),      FIELD(gpu_record, tiles),
-    FIELD(gpu_record, reason), FIELD(gpu_record, former_id),
+    FIELD(gpu_record, reason), FIELD(gpu_record, former_id), FIELD(gpu_record, kind), FIELD(gpu_record, parent),
 };
 const struct schema gpu_schema = SCHEMA("gpu", gpu_record, gpu_fields);
+const struct schema component_schema = SCHEMA("component", gpu_record, gpu_fields);
 
 static const struct field series_fields[] = {
-    FIELD(series_record, id),          FIELD(series_record, gpu),
+    FIELD(series_record, gpu), FIELD(series_record, id),
     FIELD(series_record, metric),      FIELD(series_record, unit),
     FIELD(series_record, pid),         FIELD(series_record, process),
     FIELD(series_record, source),      FIELD(series_record, reason),
@@ -84,21 +94,24 @@ static const struct field series_fields[] = {
     FIELD(series_record, window_ns),   FIELD(series_record, lag_ns),
     FIELD(series_record, smoothing),   FIELD(series_record, characterised),
     FIELD(series_record, buffered),    FIELD(series_record, from),
-    FIELD(series_record, until),       FIELD(series_record, counter_set),
+    FIELD(series_record, until),       FIELD(series_record, counter_set), DEVICE_FIELD(series_record),
 };
-const struct schema series_schema = SCHEMA("series", series_record, series_fields);
+const struct schema series_schema = GPU_SCHEMA("series", series_record, series_fields);
+const struct schema device_series_schema = DEVICE_SCHEMA("device_series", series_record, series_fields);
 
 static const struct field samples_fields[] = {
     FIELD(samples_record, time),   FIELD(samples_record, step_ns), FIELD(samples_record, series),
     FIELD(samples_record, counts), FIELD(samples_record, steps),   FIELD(samples_record, values),
 };
 const struct schema samples_schema = SCHEMA("samples", samples_record, samples_fields);
+const struct schema device_samples_schema = SCHEMA("device_samples", samples_record, samples_fields);
 
 static const struct field gap_fields[] = {
-    FIELD(gap_record, start),  FIELD(gap_record, end),    FIELD(gap_record, gpu),
-    FIELD(gap_record, metric), FIELD(gap_record, reason),
+    FIELD(gap_record, gpu), FIELD(gap_record, start), FIELD(gap_record, end),
+    FIELD(gap_record, metric), FIELD(gap_record, reason), DEVICE_FIELD(gap_record),
 };
-const struct schema gap_schema = SCHEMA("gap", gap_record, gap_fields);
+const struct schema gap_schema = GPU_SCHEMA("gap", gap_record, gap_fields);
+const struct schema device_gap_schema = DEVICE_SCHEMA("device_gap", gap_record, gap_fields);
 
 static const struct field event_fields[] = {
     FIELD(event_record, time), FIELD(event_record, gpu),  FIELD(event_record, name),

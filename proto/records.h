@@ -109,6 +109,12 @@ struct spool_record {
     int64_t offset;
 };
 
+/* The kinds of device besides the GPU. */
+#define DEVICE_PARTITION "partition"
+#define DEVICE_CPU "cpu"
+#define DEVICE_HOST "host"
+
+/* A device. A reel has a "gpu" record for a GPU, and a "component" record for any other kind. */
 struct gpu_record {
     const char *id;
     const char *pci;
@@ -121,9 +127,15 @@ struct gpu_record {
     int64_t tiles;
     const char *reason;    /* why it cannot be read just now */
     const char *former_id; /* under which it was listed before it could be identified */
+    const char *kind;      /* NULL for a GPU */
+    const char *parent;    /* the id of the device that it is a part of, or NULL */
 };
 
-/* One metric of one GPU, or of one process on it. */
+/* The load that processes outside the session put on a GPU, in all. The daemon adds it up from
+ * their `process.busy`. */
+#define OUTSIDE_BUSY "outside.busy"
+
+/* One metric of one device, or of one process on it. */
 struct series_record {
     int64_t id;
     const char *gpu;
@@ -292,3 +304,9 @@ extern const struct schema options_schema, header_schema, clock_schema, options_
     names_schema, ranges_schema, open_schema, values_schema, counts_schema, device_schema,
     kernels_schema, copies_schema, calls_schema, trace_schema, refusal_schema, mark_schema,
     warning_schema;
+
+/* Readers of release 0.1.0 take whatever a "gpu", "series" or "gap" names for a GPU, and its series
+ * for the session's own. So other devices, and OUTSIDE_BUSY, have types that those readers skip.
+ * The structures are the same, with `gpu` under the key "device". */
+extern const struct schema component_schema, device_series_schema, device_samples_schema,
+    device_gap_schema;

@@ -23,6 +23,10 @@
  *   "backend"  again when its `reason` changes.
  *   "synced"   answers "sync".
  *
+ * A "gpu" with a `kind` is another kind of device, which has series only for the metrics that it
+ * offers. A partition is read with its `parent`, and its "gpu" follows the parent's. Its series end
+ * when the parent is lost or changes, and "want" names only the parent.
+ *
  * Where the vendor's library must call a GPU to learn its id, "roster" comes before those calls,
  * and an "identity" before each GPU's first "gpu". Until then the GPU is known by its key in the
  * roster.

@@ -78,7 +78,7 @@ static void gpu_gather_wants(const struct gpu *gpu, const struct selection *cons
 {
     for (size_t i = 0; i < count; i++) {
         const struct selection *selection = selections[i];
-        if (!selection_has_gpu(selection, gpu->record->id))
+        if (!selection_has_device(selection, gpu))
             continue;
         for (int metric = 0; metric < METRIC_COUNT; metric++)
             if ((!wanted_ns[metric] || selection->interval_ns < wanted_ns[metric]) &&
@@ -93,7 +93,7 @@ void hardware_want(struct hardware *hardware, const struct selection *const *sel
     HARDWARE_FOREACH(supervisor, hardware)
     {
         supervisor->sampling = false;
-        ARRAY_FOREACH(slot, &hardware->inventory.gpus) {
+        ARRAY_FOREACH(slot, &hardware->inventory.devices) {
             struct gpu *gpu = *slot;
             int64_t wanted_ns[METRIC_COUNT] = {0};
             if (!gpu_is_of(gpu, supervisor->origin.vendor))
@@ -179,7 +179,7 @@ static void hardware_step_counters(struct hardware *hardware, struct supervisor 
 
 static bool hardware_has_gpus_of(const struct hardware *hardware, const char *vendor)
 {
-    ARRAY_FOREACH(gpu, &hardware->inventory.gpus)
+    ARRAY_FOREACH(gpu, &hardware->inventory.devices)
         if (gpu_is_of(*gpu, vendor))
             return true;
     return false;

@@ -13,6 +13,7 @@ bool gpu_is_of(const struct gpu *gpu, const char *vendor)
 
 bool gpu_is_from(const struct gpu *gpu, struct origin origin)
 {
+    gpu = gpu->parent ?: gpu;
     return origin.sampler == (origin.counters ? gpu->counters.sampler : gpu->sampler) &&
            gpu_is_of(gpu, origin.vendor);
 }
@@ -56,7 +57,7 @@ static void gpu_open_gap(struct inventory *inventory, struct gpu *gpu, const cha
 
 struct gpu *inventory_find_gpu(struct inventory *inventory, const char *id)
 {
-    ARRAY_FOREACH(gpu, &inventory->gpus)
+    ARRAY_FOREACH(gpu, &inventory->devices)
         if (text_equal((*gpu)->record->id, id))
             return *gpu;
     return NULL;
@@ -80,10 +81,13 @@ struct gpu *inventory_put_gpu(struct inventory *inventory, const struct gpu_reco
     struct gpu *gpu = inventory_find_gpu(inventory, copy->id);
     if (!gpu) {
         gpu = calloc(1, sizeof(*gpu));
-        if (!gpu || ARRAY_PUSH(&inventory->gpus, gpu) < 0) {
+        if (!gpu || ARRAY_RESERVE(&inventory->gpus, inventory->gpus.count + 1) < 0 ||
+            ARRAY_PUSH(&inventory->devices, gpu) < 0) {
             free(gpu);
             return NULL;
         }
+        if (!copy->kind)
+            inventory->gpus.items[inventory->gpus.count++] = gpu;
     }
     codec_free(gpu->record);
     gpu->record = TAKE(copy);
@@ -92,6 +96,21 @@ struct gpu *inventory_put_gpu(struct inventory *inventory, const struct gpu_reco
     inventory_sort(inventory);
     gpu_update_gap(inventory, gpu);
     return gpu;
+}
+
+int inventory_put_partition(struct inventory *inventory, struct origin origin,
+                            const struct gpu_record *record)
+{
+    /* Virtual GPUs may share ids, so a partition never takes over another device's entry. */
+    struct gpu *parent = inventory_find_gpu(inventory, record->parent);
+    const struct gpu *known = inventory_find_gpu(inventory, record->id);
+    if (!parent || !gpu_is_from(parent, origin) || (known && known->parent != parent))
+        return 0;
+    struct gpu *partition = inventory_put_gpu(inventory, record);
+    if (!partition)
+        return -ENOMEM;
+    partition->parent = parent;
+    return 0;
 }
 
 void inventory_set_trouble(struct inventory *inventory, struct gpu *gpu, const char *trouble)
@@ -103,7 +122,7 @@ void inventory_set_trouble(struct inventory *inventory, struct gpu *gpu, const c
     gpu_update_gap(inventory, gpu);
 }
 
-/* A process that is still there gets a new series from the next sampler. */
+/* A process or a partition that is still there gets new series from the next sampler. */
 static void gpu_lose_sampler(struct inventory *inventory, struct gpu *gpu)
 {
     gpu->confirmed = false;
@@ -113,6 +132,10 @@ static void gpu_lose_sampler(struct inventory *inventory, struct gpu *gpu)
         if ((*series)->record->pid && !(*series)->ended)
             series_end(inventory, *series, clock_now());
     }
+    ARRAY_FOREACH(device, &inventory->devices)
+        ARRAY_FOREACH(series, &(*device)->series)
+            if ((*device)->parent == gpu && !(*series)->ended)
+                series_end(inventory, *series, clock_now());
 }
 
 void inventory_hand_over(struct inventory *inventory, struct gpu *gpu, struct origin origin)
@@ -144,7 +167,7 @@ static bool series_is_from(const struct series *series, struct origin origin)
 static struct series *inventory_find_series(struct inventory *inventory, struct origin origin,
                                             int64_t sampler_id)
 {
-    ARRAY_FOREACH(gpu, &inventory->gpus) {
+    ARRAY_FOREACH(gpu, &inventory->devices) {
         if (!gpu_is_from(*gpu, origin))
             continue;
         ARRAY_FOREACH(series, &(*gpu)->series)
@@ -168,15 +191,15 @@ static int inventory_put_samples(struct inventory *inventory, struct origin orig
     return r;
 }
 
-/* One that names no GPU is of all that the sampler serves. */
+/* A gap that names no device is of all that the sampler serves. A GPU's covers its partitions. */
 static void inventory_put_gap(struct inventory *inventory, struct origin origin,
                               struct gap_record gap)
 {
     const char *named = gap.gpu;
     gap.metric = origin.counters ? GAP_OF_COUNTERS : gap.metric;
-    ARRAY_FOREACH(gpu, &inventory->gpus) {
+    ARRAY_FOREACH(gpu, &inventory->devices) {
         gap.gpu = (*gpu)->record->id;
-        if (gpu_is_from(*gpu, origin) && (!named || text_equal(named, gap.gpu)))
+        if (gpu_is_from(*gpu, origin) && (named ? text_equal(named, gap.gpu) : !(*gpu)->parent))
             notices_add(inventory, *gpu, &gap, NULL);
     }
 }
@@ -205,7 +228,7 @@ int inventory_receive(struct inventory *inventory, struct origin origin, struct 
     } else if (codec_is(message, &event_schema)) {
         r = codec_decode(message, &event_schema, &as);
         if (r == 0 && (gpu = inventory_find_gpu(inventory, as.event.gpu)) &&
-            gpu_is_from(gpu, origin))
+            gpu_is_from(gpu, origin) && !gpu->record->kind)
             notices_add(inventory, gpu, NULL, &as.event);
     }
     return r;
@@ -213,9 +236,9 @@ int inventory_receive(struct inventory *inventory, struct origin origin, struct 
 
 void inventory_sampler_down(struct inventory *inventory, struct origin origin, const char *reason)
 {
-    ARRAY_FOREACH(slot, &inventory->gpus) {
+    ARRAY_FOREACH(slot, &inventory->devices) {
         struct gpu *gpu = *slot;
-        if (!gpu_is_from(gpu, origin))
+        if (!gpu_is_from(gpu, origin) || gpu->parent)
             continue;
         if (reason && !gpu->record->reason)
             gpu_open_gap(inventory, gpu, reason);
@@ -225,9 +248,8 @@ void inventory_sampler_down(struct inventory *inventory, struct origin origin, c
 
 void inventory_sampler_up(struct inventory *inventory, struct origin origin)
 {
-    /* Putting a GPU sorts the list, but none of these changes its place. */
-    ARRAY_FOREACH(gpu, &inventory->gpus) {
-        if (!gpu_is_from(*gpu, origin) || (*gpu)->confirmed)
+    ARRAY_FOREACH(gpu, &inventory->devices) {
+        if (!gpu_is_from(*gpu, origin) || (*gpu)->confirmed || (*gpu)->parent)
             continue;
         struct gpu_record lost = *(*gpu)->record;
         lost.reason = VANISHED;
@@ -238,7 +260,7 @@ void inventory_sampler_up(struct inventory *inventory, struct origin origin)
 void inventory_prune(struct inventory *inventory, int64_t time)
 {
     notices_prune(inventory, time);
-    ARRAY_FOREACH(slot, &inventory->gpus) {
+    ARRAY_FOREACH(slot, &inventory->devices) {
         struct gpu *gpu = *slot;
         size_t kept = 0;
         ARRAY_FOREACH(series, &gpu->series) {
@@ -256,8 +278,9 @@ void inventory_deinit(struct inventory *inventory)
 {
     notices_prune(inventory, TIME_NEVER);
     ARRAY_FREE(&inventory->notices);
-    ARRAY_FOREACH(gpu, &inventory->gpus)
+    ARRAY_FOREACH(gpu, &inventory->devices)
         gpu_free(*gpu);
+    ARRAY_FREE(&inventory->devices);
     ARRAY_FREE(&inventory->gpus);
     samples_reader_deinit(&inventory->reader);
     inventory->generation++;

@@ -1,4 +1,4 @@
-/* What the samplers have told us: the GPUs, their series with the latest samples, and what went
+/* What the samplers have told us: the devices, their series with the latest samples, and what went
  * wrong. Each reading is kept once, and every run takes what it needs from here. */
 #pragma once
 
@@ -23,8 +23,10 @@ struct counters {
     int64_t sampler; /* as in struct gpu */
 };
 
+/* A device: a GPU, unless its record has a `kind`. */
 struct gpu {
     struct gpu_record *record;
+    struct gpu *parent; /* of a partition, which goes with its parent's sampler and selection */
     ARRAY_OF(struct series *) series;
     int64_t sampled_until;
     bool confirmed;                  /* by its present sampler */
@@ -50,7 +52,8 @@ struct notice {
 };
 
 struct inventory {
-    ARRAY_OF(struct gpu *) gpus; /* in index order */
+    ARRAY_OF(struct gpu *) devices; /* of every kind */
+    ARRAY_OF(struct gpu *) gpus;    /* those that are GPUs, each at the place of its number */
     ARRAY_OF(struct notice) notices;
     uint64_t generation; /* changes when a GPU or series comes or goes */
     int64_t gaps_opened;
@@ -71,8 +74,12 @@ void inventory_deinit(struct inventory *inventory);
  * other. Gives 0, -EBADMSG or -ENOMEM. */
 int inventory_receive(struct inventory *inventory, struct origin origin, struct parsed *message);
 
-/* Adds a GPU, or replaces its record. Gives it, or NULL for lack of memory. */
+/* Adds a device, or replaces its record. Gives it, or NULL for lack of memory. */
 struct gpu *inventory_put_gpu(struct inventory *inventory, const struct gpu_record *record);
+
+/* The same for a partition that a sampler describes. Gives 0 or -ENOMEM. */
+int inventory_put_partition(struct inventory *inventory, struct origin origin,
+                            const struct gpu_record *record);
 void inventory_sort(struct inventory *inventory);
 
 /* Gives a GPU to another sampler, and forgets the ids that the last one had for its series. */
@@ -90,6 +97,7 @@ void inventory_sampler_up(struct inventory *inventory, struct origin origin);
 /* Forgets samples, ended series and notices from before `time`. */
 void inventory_prune(struct inventory *inventory, int64_t time);
 
+/* The device with this id, of whatever kind, or NULL. */
 struct gpu *inventory_find_gpu(struct inventory *inventory, const char *id);
 bool gpu_is_of(const struct gpu *gpu, const char *vendor);
 bool gpu_is_from(const struct gpu *gpu, struct origin origin);

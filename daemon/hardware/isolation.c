@@ -114,8 +114,8 @@ void isolation_end(struct supervisor *supervisor, size_t index)
 {
     AUTO_FREE struct sampler *sampler = supervisor->isolated.items[index];
     sampler_close(sampler, supervisor->inventory, NULL);
-    ARRAY_FOREACH(gpu, &supervisor->inventory->gpus) {
-        if (supervisor->origin.counters || !gpu_is_from(*gpu, sampler->origin))
+    ARRAY_FOREACH(gpu, &supervisor->inventory->devices) {
+        if (supervisor->origin.counters || (*gpu)->parent || !gpu_is_from(*gpu, sampler->origin))
             continue;
         inventory_hand_over(supervisor->inventory, *gpu, supervisor->origin);
         inventory_set_trouble(supervisor->inventory, *gpu, NULL);

@@ -27,6 +27,12 @@ bool selection_has_gpu(const struct selection *selection, const char *id)
     return selection->all || selection_lists_gpu(selection, id);
 }
 
+bool selection_has_device(const struct selection *selection, const struct gpu *device)
+{
+    const struct gpu_record *whole = (device->parent ?: device)->record;
+    return whole->kind || selection_has_gpu(selection, whole->id);
+}
+
 int64_t series_asked_interval(const struct series *series, const struct selection *selection)
 {
     return MIN(selection->interval_ns,

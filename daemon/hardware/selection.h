@@ -48,4 +48,7 @@ int64_t series_interval(const struct series *series, const struct selection *sel
 bool selection_is_empty(const struct selection *selection);
 
 bool selection_has_gpu(const struct selection *selection, const char *id);
+
+/* A partition is selected with its GPU. A CPU or the host is part of every selection. */
+bool selection_has_device(const struct selection *selection, const struct gpu *device);
 void selection_deinit(struct selection *selection);

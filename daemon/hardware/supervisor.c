@@ -106,6 +106,9 @@ static int supervisor_take_gpu(struct sampler *sampler, struct gpu_record record
     struct supervisor *supervisor = sampler->supervisor;
     if (!record.id)
         return -EBADMSG;
+    record.vendor = sampler->origin.vendor;
+    if (record.parent)
+        return inventory_put_partition(supervisor->inventory, sampler->origin, &record);
     if (!sampler->key && isolation_find(supervisor, record.id))
         return 0;
 
@@ -115,7 +118,6 @@ static int supervisor_take_gpu(struct sampler *sampler, struct gpu_record record
         known->record->parts.count == record.parts.count)
         record.rank = known->record->rank;
 
-    record.vendor = sampler->origin.vendor;
     int r = roster_remember(&supervisor->roster, supervisor->inventory, &record);
     struct gpu *gpu = r < 0 ? NULL : inventory_put_gpu(supervisor->inventory, &record);
     if (!gpu)
@@ -292,9 +294,9 @@ static int supervisor_queue_want(struct sampler *sampler)
     CLEANUP(array_cleanup) ARRAY_OF(struct stream_order) streams = {0};
     CLEANUP(array_cleanup) text_array elsewhere = {0};
     int r = sampler->key ? 0 : supervisor_list_isolated(supervisor, &elsewhere);
-    ARRAY_FOREACH(gpu, &supervisor->inventory->gpus) {
+    ARRAY_FOREACH(gpu, &supervisor->inventory->devices) {
         struct stream_order order;
-        if (!sampler->ready || !gpu_is_from(*gpu, sampler->origin))
+        if (!sampler->ready || (*gpu)->parent || !gpu_is_from(*gpu, sampler->origin))
             continue;
         if (sampler->origin.counters && counters_order(*gpu, &order))
             r = r ?: ARRAY_PUSH(&streams, order);

@@ -86,6 +86,7 @@ void host_set_library(struct host *host, const char *format, ...) PRINTF_LIKE(2)
 void host_set_reason(struct host *host, const char *format, ...) PRINTF_LIKE(2);
 
 /* The core fills in the record's `vendor`. With a `reason`, the GPU is listed but not attached.
+ * With a `kind` it is a CPU or the host, which is sampled like a GPU but is never taken for one.
  * `device` is the back end's handle, of `size` bytes. When a later scan gives other bytes, the GPU
  * is attached anew, so clear any padding. Gives 0 or a negative errno. */
 int host_add_gpu(struct host *host, const struct gpu_record *record, const void *device,
@@ -123,7 +124,7 @@ void host_event(struct host *host, const struct event_record *event);
 /* How a source measures one metric. Members are as in series_record; most may stay zero. */
 struct sensor {
     enum metric metric;
-    bool accumulator; /* a raw counter: J for energy, B for pcie.rx. Readers handle its wrap. */
+    bool accumulator; /* a raw counter, of a rate or a running total. Readers handle its wrap. */
     bool characterised;
     double wrap, rate_max;
     int64_t window_ns, lag_ns;
@@ -163,6 +164,12 @@ struct source {
  * better one is tried again every few seconds. If all fail, all go on being read, and the first
  * one's reason is shown. Running out of memory here fails the attach; there is nothing to check. */
 void gpu_add_source(struct sampled_gpu *gpu, const struct source *source);
+
+/* Adds a partition of the GPU, such as a MIG slice, which lasts until `detach`. Add its sources to
+ * the result, under names that the GPU's own do not have. They are read on the GPU's thread, and
+ * are given `device`. Gives NULL without memory, which fails the attach. */
+struct sampled_gpu *gpu_add_partition(struct sampled_gpu *gpu, const char *id, const char *name,
+                                      void *device);
 
 const char *gpu_id(const struct sampled_gpu *gpu);
 

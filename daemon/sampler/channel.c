@@ -27,6 +27,17 @@ void channel_end_processes(struct metric_channel *channel)
     }
 }
 
+void channel_end(struct metric_channel *channel)
+{
+    channel_end_processes(channel);
+    ARRAY_FREE(&channel->processes);
+    if (!channel->described)
+        return;
+    channel->described->until = clock_now();
+    outbox_describe(channel->outbox, &channel->buffered, *channel->described);
+    codec_free(TAKE(channel->described));
+}
+
 static void series_describe_source(struct series_record *record, const struct feed *feed,
                                    enum metric metric, int64_t wanted_ns)
 {
@@ -71,6 +82,8 @@ void channel_choose(struct metric_channel *channel, const feed_array *feeds, int
         if (!channel->server && feed_can_serve(feed, metric))
             channel->server = feed;
     }
+    if (!best && !channel->expected && !channel->described)
+        return;
 
     struct series_record record = {.gpu = channel->gpu,
                                    .metric = catalogue[metric].name,

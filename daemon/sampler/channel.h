@@ -15,6 +15,7 @@ struct metric_channel {
     struct outbox *outbox;
     const char *gpu;
     enum metric metric;
+    bool expected; /* the daemon is told of it even if no source offers it */
 
     const struct feed *server; /* NULL while none can serve it */
     struct series_record *described;
@@ -32,6 +33,9 @@ void channel_record(struct metric_channel *channel, const struct reading *readin
 
 /* Notes a gap for what a buffer held when it failed, if another source serves in its place. */
 void channel_lose_buffer(struct metric_channel *channel, const struct feed *feed);
+
+/* Ends all its series, and frees what it holds. */
+void channel_end(struct metric_channel *channel);
 
 /* Ends the series of the processes that are not `listed`: between reads, all of them. */
 void channel_end_processes(struct metric_channel *channel);

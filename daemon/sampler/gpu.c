@@ -7,12 +7,46 @@
 /* How often a failed source is tried while a lesser one stands in for it. */
 #define RETRY_NS (5 * NS_PER_S)
 
-void gpu_init(struct sampled_gpu *gpu, const char *id, struct outbox *outbox)
+void gpu_init(struct sampled_gpu *gpu, const char *id, bool is_gpu, struct outbox *outbox)
 {
     *gpu = (struct sampled_gpu){.id = id};
     METRIC_FOREACH(metric, METRICS_ALL)
         gpu->channels[metric] =
-            (struct metric_channel){.outbox = outbox, .gpu = id, .metric = metric};
+            (struct metric_channel){.outbox = outbox, .gpu = id, .metric = metric,
+                                    .expected = is_gpu && catalogue[metric].scope != SCOPE_HOST};
+}
+
+/* A partition shares its GPU's thread, its notes on the watchdog table, and its loss. */
+static struct sampled_gpu *gpu_whole(struct sampled_gpu *gpu)
+{
+    return gpu->parent ?: gpu;
+}
+
+struct sampled_gpu *gpu_add_partition(struct sampled_gpu *gpu, const char *id, const char *name,
+                                      void *device)
+{
+    struct gpu_record described = {.id = id, .name = name, .kind = DEVICE_PARTITION, .parent = gpu->id};
+    CLEANUP(codec_freep) struct gpu_record *record = codec_clone(&gpu_schema, &described);
+    AUTO_FREE struct sampled_gpu *partition = record ? malloc(sizeof(*partition)) : NULL;
+    if (!partition || ARRAY_PUSH(&gpu->partitions, partition) < 0) {
+        gpu_lost(gpu, REASON_NO_MEMORY);
+        return NULL;
+    }
+    gpu_init(partition, record->id, false, gpu->channels[0].outbox);
+    partition->parent = gpu;
+    partition->record = TAKE(record);
+    partition->device = device;
+    return TAKE(partition);
+}
+
+static void partition_free(struct sampled_gpu *partition)
+{
+    METRIC_FOREACH(metric, METRICS_ALL)
+        channel_end(&partition->channels[metric]);
+    ARRAY_FREE(&partition->feeds);
+    ARRAY_FREE(&partition->reading.observations);
+    codec_free(partition->record);
+    free(partition);
 }
 
 const char *gpu_id(const struct sampled_gpu *gpu)
@@ -43,7 +77,7 @@ void gpu_add_source(struct sampled_gpu *gpu, const struct source *source)
     }
     struct feed *feed = &gpu->feeds.items[gpu->feeds.count - 1];
     feed_set_source(feed, source);
-    reason_set(&feed->aside, watchdog_aside_reason(gpu->id, feed->name));
+    reason_set(&feed->aside, watchdog_aside_reason(gpu_whole(gpu)->id, feed->name));
 }
 
 void gpu_lacks(struct sampled_gpu *gpu, enum metric metric, const char *format, ...)
@@ -53,12 +87,14 @@ void gpu_lacks(struct sampled_gpu *gpu, enum metric metric, const char *format, 
 
 void gpu_lost(struct sampled_gpu *gpu, const char *format, ...)
 {
-    REASON_FORMAT(&gpu->lost, format);
+    REASON_FORMAT(&gpu_whole(gpu)->lost, format);
 }
 
 void gpu_clear(struct sampled_gpu *gpu)
 {
-    gpu->feeds.count = 0;
+    ARRAY_FOREACH(partition, &gpu->partitions)
+        partition_free(*partition);
+    gpu->partitions.count = gpu->feeds.count = 0;
     METRIC_FOREACH(metric, METRICS_ALL) {
         struct metric_channel *channel = &gpu->channels[metric];
         channel->server = NULL;
@@ -143,8 +179,9 @@ static metric_set gpu_read(struct sampled_gpu *gpu, struct feed *feed, metric_se
     reading_start(&gpu->reading, gpu, feed, asked);
     if (!asked)
         return 0;
-    watchdog_begin(gpu->id, feed->name, feed->source.timeout_ns ?: CALL_TIMEOUT_NS);
-    const char *obstacle = gpu->obstacle ? gpu->obstacle(gpu->device) : NULL;
+    const struct sampled_gpu *whole = gpu_whole(gpu);
+    watchdog_begin(whole->id, feed->name, feed->source.timeout_ns ?: CALL_TIMEOUT_NS);
+    const char *obstacle = whole->obstacle ? whole->obstacle(whole->device) : NULL;
     if (obstacle)
         reading_failed(&gpu->reading, "%s", obstacle);
     else
@@ -207,6 +244,10 @@ int64_t gpu_read_due(struct sampled_gpu *gpu)
     }
     ARRAY_FOREACH(feed, &gpu->feeds)
         next = MIN(next, feed_due(feed));
+    ARRAY_FOREACH(partition, &gpu->partitions) {
+        int64_t due = reason_get(&gpu->lost) ? TIME_NEVER : gpu_read_due(*partition);
+        next = MIN(next, due);
+    }
     return next;
 }
 
@@ -215,7 +256,7 @@ void gpu_probe(struct sampled_gpu *gpu)
     size_t aside = 0;
     ARRAY_FOREACH(feed, &gpu->feeds)
         aside += reason_get(&feed->aside) != NULL;
-    if (aside > 0 && aside == gpu->feeds.count)
+    if (aside > 0 && aside == gpu->feeds.count && !gpu->parent)
         gpu->lost = gpu->feeds.items[0].aside;
 
     int64_t shared = 0;
@@ -226,12 +267,14 @@ void gpu_probe(struct sampled_gpu *gpu)
         if (reason_get(&gpu->lost))
             return;
     }
+    ARRAY_FOREACH(partition, &gpu->partitions)
+        gpu_probe(*partition);
 }
 
 void gpu_reconsider(struct sampled_gpu *gpu)
 {
     ARRAY_FOREACH(feed, &gpu->feeds) {
-        const char *aside = watchdog_aside_reason(gpu->id, feed->name);
+        const char *aside = watchdog_aside_reason(gpu_whole(gpu)->id, feed->name);
         feed->probe |= !aside && reason_get(&feed->aside);
         reason_set(&feed->aside, aside);
     }
@@ -241,6 +284,15 @@ void gpu_reconsider(struct sampled_gpu *gpu)
             channel_end_processes(&gpu->channels[metric]);
     }
     gpu_plan(gpu);
+
+    ARRAY_FOREACH(slot, &gpu->partitions) {
+        struct sampled_gpu *partition = *slot;
+        if (!partition->announced)
+            outbox_post(gpu->channels[0].outbox, &gpu_schema, partition->record);
+        partition->announced = true;
+        memcpy(partition->wanted_ns, gpu->wanted_ns, sizeof(gpu->wanted_ns));
+        gpu_reconsider(partition);
+    }
 }
 
 void gpu_sync(struct sampled_gpu *gpu, int64_t time, bool settle)
@@ -251,12 +303,17 @@ void gpu_sync(struct sampled_gpu *gpu, int64_t time, bool settle)
             feed->sync_due = MAX(feed->sync_due, time + wait);
         }
     }
+    ARRAY_FOREACH(partition, &gpu->partitions)
+        gpu_sync(*partition, time, settle);
 }
 
 bool gpu_is_synced(const struct sampled_gpu *gpu)
 {
     ARRAY_FOREACH(feed, &gpu->feeds)
         if (feed->sync_due)
+            return false;
+    ARRAY_FOREACH(partition, &gpu->partitions)
+        if (!gpu_is_synced(*partition))
             return false;
     return true;
 }

@@ -1,4 +1,5 @@
-/* One GPU's sources and metrics, and which to read when. Only that GPU's thread uses it. */
+/* One device's sources and metrics, and which to read when. Only that device's thread uses it.
+ * Each function here also covers the device's partitions. */
 #pragma once
 
 #include "daemon/sampler/channel.h"
@@ -12,9 +13,14 @@ struct sampled_gpu {
     struct metric_channel channels[METRIC_COUNT];
     int64_t wanted_ns[METRIC_COUNT]; /* 0 for a metric that is not wanted */
     struct reading reading;
+
+    ARRAY_OF(struct sampled_gpu *) partitions;
+    struct sampled_gpu *parent; /* of a partition, and else NULL */
+    struct gpu_record *record;  /* likewise: a clone, which holds `id` */
+    bool announced;             /* the daemon has been sent `record` */
 };
 
-void gpu_init(struct sampled_gpu *gpu, const char *id, struct outbox *outbox);
+void gpu_init(struct sampled_gpu *gpu, const char *id, bool is_gpu, struct outbox *outbox);
 
 /* Takes in new `wanted_ns` and set-aside sources, and describes the series that changed. */
 void gpu_reconsider(struct sampled_gpu *gpu);

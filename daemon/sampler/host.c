@@ -85,7 +85,7 @@ int host_add_gpu(struct host *host, const struct gpu_record *record, const void 
             host_set_reason(host, REASON_TOO_MANY_GPUS, WATCHDOG_GPUS_MAX);
             return 0;
         }
-        worker = worker_new(host, record->id);
+        worker = worker_new(host, record);
         if (!worker || ARRAY_PUSH(&host->workers, worker) < 0) {
             outbox_fail(&host->outbox, -ENOMEM);
             return -ENOMEM;

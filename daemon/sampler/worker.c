@@ -15,18 +15,18 @@ struct changes {
     struct sync_round round; /* its number is 0 unless it is new */
 };
 
-struct worker *worker_new(struct host *host, const char *id)
+struct worker *worker_new(struct host *host, const struct gpu_record *record)
 {
     AUTO_FREE struct worker *worker = calloc(1, sizeof(*worker));
     if (!worker)
         return NULL;
-    worker->id = strdup(id);
+    worker->id = strdup(record->id);
     if (!worker->id)
         return NULL;
 
     worker->host = host;
     sem_init(&worker->changed, 0, 0);
-    gpu_init(&worker->gpu, worker->id, &host->outbox);
+    gpu_init(&worker->gpu, worker->id, !record->kind, &host->outbox);
     worker->gpu.obstacle = host->backend->obstacle;
     return TAKE(worker);
 }

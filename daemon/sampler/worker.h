@@ -37,7 +37,7 @@ struct worker {
     int64_t sighting_taken, want_taken, round_taken;
 };
 
-struct worker *worker_new(struct host *host, const char *id);
+struct worker *worker_new(struct host *host, const struct gpu_record *record);
 
 /* Passes on a scan's finding, with the host's lock held. Gives 0 or -ENOMEM. */
 int worker_sight(struct worker *worker, const struct gpu_record *record, struct bytes device);

@@ -45,7 +45,7 @@ void series_set_write_notices(const struct series_set *series_set,
     series_set_write_contests(series_set, frame);
     ARRAY_FOREACH(notice, &frame->inventory->notices) {
         if ((!notice_goes_on(notice) && notice->changed <= series_set->written_at) ||
-            !selection_has_gpu(frame->selection, notice->gpu->record->id))
+            !selection_has_device(frame->selection, notice->gpu))
             continue;
         if (notice->event) {
             if (notice->event->time >= frame->run_start)
@@ -58,6 +58,6 @@ void series_set_write_notices(const struct series_set *series_set,
         gap.end = gap.end ? gap.end : frame->now;
         if (gap.end > gap.start && timeline_overlaps(frame->timeline, gap.start, gap.end) &&
             series_set_suffer(series_set, frame->selection, notice))
-            codec_encode(frame->out, &gap_schema, &gap);
+            codec_encode(frame->out, notice->gpu->record->kind ? &device_gap_schema : &gap_schema, &gap);
     }
 }

@@ -1,5 +1,6 @@
 #include "daemon/sessions/recorded_series.h"
 
+#include "daemon/sessions/outside_load.h"
 #include "daemon/sessions/recorded_notices.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
@@ -16,30 +17,42 @@
 static bool series_is_selected(const struct series *series, const struct selection *selection)
 {
     const struct series_record *record = series->record;
-    return selection_has_gpu(selection, series->gpu->record->id) &&
+    return selection_has_device(selection, series->gpu) &&
            (record->counter_set ? text_equal(record->counter_set, selection->counter_set)
                                 : catalogue_list_selects(selection->metrics, record->metric));
 }
 
-static void series_set_write_gpus(struct series_set *series_set,
-                                  const struct recorded_series_frame *frame)
+/* The inventory keeps a partition that has gone, but a run that never had it does not list it. */
+static bool frame_has_device(const struct recorded_series_frame *frame, const struct gpu *device)
+{
+    bool present = !device->parent;
+    ARRAY_FOREACH(series, &device->series)
+        present = present || !(*series)->ended || (*series)->began >= frame->run_start;
+    return present && selection_has_device(frame->selection, device);
+}
+
+static void series_set_write_devices(struct series_set *series_set,
+                                     const struct recorded_series_frame *frame)
 {
     uint64_t selected = 0;
-    ARRAY_FOREACH(gpu, &frame->inventory->gpus) {
-        const char *id = (*gpu)->record->id;
-        selected += selection_has_gpu(frame->selection, id) ? text_hash(id, strlen(id)) : 0;
+    ARRAY_FOREACH(device, &frame->inventory->devices) {
+        const char *id = (*device)->record->id;
+        selected += frame_has_device(frame, *device) ? text_hash(id, strlen(id)) : 0;
     }
-    if (selected == series_set->gpus_described && !frame->checkpoint &&
+    if (selected == series_set->devices_described && !frame->checkpoint &&
         !series_set->selection_changed)
         return;
 
-    series_set->gpus_described = selected;
+    series_set->devices_described = selected;
     ARRAY_FOREACH(gpu, &frame->inventory->gpus) {
         struct gpu_record record = *(*gpu)->record;
         record.former_id = (*gpu)->former_id;
-        if (selection_has_gpu(frame->selection, record.id))
+        if (frame_has_device(frame, *gpu))
             codec_encode(frame->out, &gpu_schema, &record);
     }
+    ARRAY_FOREACH(device, &frame->inventory->devices)
+        if ((*device)->record->kind && frame_has_device(frame, *device))
+            codec_encode(frame->out, &component_schema, (*device)->record);
 }
 
 static bool series_set_have(const struct series_set *series_set, const struct series *series)
@@ -50,15 +63,11 @@ static bool series_set_have(const struct series_set *series_set, const struct se
     return false;
 }
 
-static void series_set_adopt(struct series_set *series_set,
-                             const struct recorded_series_frame *frame)
+static void series_set_adopt_device(struct series_set *series_set,
+                                    const struct recorded_series_frame *frame,
+                                    const struct gpu *device, int64_t from)
 {
-    int64_t from = MAX(frame->run_start, series_set->resumed_after);
-    if (series_set->selection_changed && series_set->written_at)
-        from = frame->now;
-
-    ARRAY_FOREACH(gpu, &frame->inventory->gpus)
-        ARRAY_FOREACH(slot, &(*gpu)->series) {
+        ARRAY_FOREACH(slot, &device->series) {
             struct series *series = *slot;
             bool passed = series->ended && series->began < MAX(series_set->written_at, from);
             if (passed || !series_is_selected(series, frame->selection) ||
@@ -79,6 +88,21 @@ static void series_set_adopt(struct series_set *series_set,
         }
 }
 
+static void series_set_adopt(struct series_set *series_set,
+                             const struct recorded_series_frame *frame)
+{
+    int64_t from = MAX(frame->run_start, series_set->resumed_after);
+    if (series_set->selection_changed && series_set->written_at)
+        from = frame->now;
+
+    /* The GPUs come first, in the order of their numbers. */
+    ARRAY_FOREACH(gpu, &frame->inventory->gpus)
+        series_set_adopt_device(series_set, frame, *gpu, from);
+    ARRAY_FOREACH(device, &frame->inventory->devices)
+        if ((*device)->record->kind)
+            series_set_adopt_device(series_set, frame, *device, from);
+}
+
 static void recorded_series_describe(struct recorded_series *recorded,
                                      const struct recorded_series_frame *frame, int64_t until)
 {
@@ -92,11 +116,11 @@ static void recorded_series_describe(struct recorded_series *recorded,
     record.interval_ns = recorded->interval_ns;
     record.from = recorded->from;
     record.until = until;
-    codec_encode(frame->out, &series_schema, &record);
+    codec_encode(frame->out, recorded->series->gpu->record->kind ? &device_series_schema : &series_schema, &record);
     recorded->explained = record.reason;
 }
 
-/* One that fails before its first sample gets no gap to say why. */
+/* A series that fails before its first sample has no gap, so its description must say why. */
 static bool recorded_series_needs_description(const struct recorded_series *recorded)
 {
     return !recorded->id ||
@@ -138,12 +162,12 @@ static bool recorded_series_wants(const struct recorded_series *recorded,
            !timeline_covers(frame->timeline, before, after);
 }
 
-static void frame_write_samples(const struct recorded_series_frame *frame)
+static void frame_write_samples(const struct recorded_series_frame *frame, bool of_gpus)
 {
     struct samples_record record;
     frame->out->failed |= samples_writer_finish(frame->samples, &record) < 0;
     if (frame->samples->rows > 0)
-        codec_encode(frame->out, &samples_schema, &record);
+        codec_encode(frame->out, of_gpus ? &samples_schema : &device_samples_schema, &record);
     samples_writer_clear(frame->samples);
 }
 
@@ -174,7 +198,7 @@ static void frame_add_samples(const struct recorded_series_frame *frame,
                               size_t count)
 {
     if (frame->samples->rows + count > RECORD_ROWS_MAX)
-        frame_write_samples(frame);
+        frame_write_samples(frame, !recorded->series->gpu->record->kind);
     samples_writer_add(frame->samples, recorded->id, samples, count);
     recorded->written_until = samples[count - 1].time;
 }
@@ -198,7 +222,7 @@ static bool recorded_series_wants_all(const struct recorded_series *recorded,
     return due;
 }
 
-/* Says whether it took any. `taken` is for its own use. */
+/* Says whether any sample was taken. `taken` is scratch space. */
 static bool recorded_series_take_samples(struct recorded_series *recorded,
                                          const struct recorded_series_frame *frame,
                                          sample_array *taken)
@@ -230,11 +254,12 @@ static bool recorded_series_take_samples(struct recorded_series *recorded,
     return taken->count > 0;
 }
 
-/* At once, since its successor may be next: a reader takes a metric's series one after another. */
+/* Writes a series' end at once, since the series that replaces it may come next, and a reader takes
+ * a metric's series one after another. */
 static void recorded_series_end(struct recorded_series *recorded,
                                 const struct recorded_series_frame *frame)
 {
-    frame_write_samples(frame);
+    frame_write_samples(frame, !recorded->series->gpu->record->kind);
     recorded_series_describe(recorded, frame, recorded->series->ended);
     recorded->id = 0;
 }
@@ -265,14 +290,21 @@ static void recorded_series_place(struct recorded_series *recorded,
         return;
     struct shared_record shared = {MAX(series->began, frame->run_start), series->gpu->record->id,
                                    standing != STANDING_OUTSIDE};
-    codec_encode(frame->out, &shared_schema, &shared);
+    if (!series->gpu->record->kind)
+        codec_encode(frame->out, &shared_schema, &shared);
     if (standing == STANDING_CONTESTED)
         recorded->contested = true;
     else
-        recorded->role = RECORDED_SERIES_IGNORED;
+        recorded->role = RECORDED_SERIES_OUTSIDE;
 }
 
-/* Ends recorded series that are over. One whose interval has changed goes on under a new id. */
+static void recorded_series_deinit(struct recorded_series *recorded)
+{
+    series_unref(recorded->series);
+    ARRAY_FREE(&recorded->held);
+}
+
+/* Ends recorded series that are over. A series whose interval has changed goes on under a new id. */
 static void series_set_retire(struct series_set *series_set,
                               const struct recorded_series_frame *frame)
 {
@@ -290,23 +322,21 @@ static void series_set_retire(struct series_set *series_set,
         }
         recorded->interval_ns = interval_ns;
         if (over)
-            series_unref(series);
+            recorded_series_deinit(recorded);
         else
             series_set->all.items[kept++] = *recorded;
     }
     series_set->all.count = kept;
 }
 
-void series_set_write(struct series_set *series_set, const struct recorded_series_frame *frame)
+/* Writes the series of the GPUs, or those of the other devices. */
+static void series_set_write_samples(struct series_set *series_set,
+                                     const struct recorded_series_frame *frame, bool of_gpus)
 {
     CLEANUP(array_cleanup) sample_array taken = {0};
-    series_set_write_gpus(series_set, frame);
-    bool changed =
-        series_set->selection_changed || series_set->generation != frame->inventory->generation;
-    if (changed)
-        series_set_adopt(series_set, frame);
-
     ARRAY_FOREACH(recorded, &series_set->all) {
+        if (of_gpus != !recorded->series->gpu->record->kind)
+            continue;
         if (recorded->role == RECORDED_SERIES_UNPLACED || recorded->presumed)
             recorded_series_place(recorded, frame);
         if (recorded->role != RECORDED_SERIES_RECORDED)
@@ -318,7 +348,21 @@ void series_set_write(struct series_set *series_set, const struct recorded_serie
         if (recorded->series->ended)
             recorded_series_end(recorded, frame);
     }
-    frame_write_samples(frame);
+    frame_write_samples(frame, of_gpus);
+}
+
+void series_set_write(struct series_set *series_set, const struct recorded_series_frame *frame)
+{
+    series_set_write_devices(series_set, frame);
+    bool changed =
+        series_set->selection_changed || series_set->generation != frame->inventory->generation;
+    if (changed)
+        series_set_adopt(series_set, frame);
+
+    series_set_write_samples(series_set, frame, true);
+    series_set_write_samples(series_set, frame, false);
+    outside_loads_write(series_set, frame);
+    frame_write_samples(frame, false);
     series_set_write_notices(series_set, frame);
     if (changed)
         series_set_retire(series_set, frame);
@@ -331,6 +375,7 @@ void series_set_write(struct series_set *series_set, const struct recorded_serie
 void series_set_deinit(struct series_set *series_set)
 {
     ARRAY_FOREACH(recorded, &series_set->all)
-        series_unref(recorded->series);
+        recorded_series_deinit(recorded);
+    outside_loads_deinit(series_set);
     ARRAY_FREE(&series_set->all);
 }

@@ -8,7 +8,8 @@
 enum recorded_series_role {
     RECORDED_SERIES_RECORDED,
     RECORDED_SERIES_UNPLACED, /* of a process that may yet join */
-    RECORDED_SERIES_IGNORED,
+    RECORDED_SERIES_OUTSIDE,  /* of a process that did not; see outside_load.h */
+    RECORDED_SERIES_IGNORED,  /* of a process of the session that must not be named */
 };
 
 struct recorded_series {
@@ -22,14 +23,21 @@ struct recorded_series {
     bool contested; /* the reel says that it is unsure of the process */
     bool sampled;
     bool explained; /* its last description had a reason */
+
+    /* The load of an unplaced process, kept until it is known whether the process is outside. */
+    sample_array held;
+    int64_t held_until;
 };
+
+struct outside_load;
 
 /* A zeroed one is empty. */
 struct series_set {
     ARRAY_OF(struct recorded_series) all;
+    ARRAY_OF(struct outside_load *) outside_loads;
     uint64_t generation;
     bool selection_changed;
-    uint64_t gpus_described; /* the sum of their ids' hashes */
+    uint64_t devices_described; /* the sum of their ids' hashes */
     int64_t written_at;
     int64_t resumed_after; /* an earlier daemon wrote the samples up to here, or 0 */
     int64_t sampled_until; /* the latest sample written */

@@ -108,6 +108,7 @@ static int replay_record(struct replay *replay, struct parsed *parsed)
         {&samples_schema, replay_samples}, {&progress_schema, replay_progress},
         {&cursor_schema, replay_cursor},   {&state_schema, replay_state},
         {&series_schema, replay_series},   {&process_schema, replay_process},
+        {&device_series_schema, replay_series}, {&device_samples_schema, replay_samples},
         {&header_schema, replay_header},   {&options_record_schema, replay_options},
     };
 

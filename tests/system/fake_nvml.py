@@ -8,6 +8,8 @@ A GPU's settings are those of `h200`; one that is None is unsupported. Besides:
     compute, graphics, mps    [pid, bytes, pid, bytes, ...]
     load                      [pid, percent, ...]
     mig, mig0 to mig6         1 if MIG is on, and the MIG devices' UUIDs
+    mig_name, mig_total       the name and the memory of every MIG device
+    mig_used, mig_busy        a list with each MIG device's memory in use, and its load in percent
     duty                      [ms, period in ms]: load and PCIe traffic fill so much of each period
     module_mw                 the power of the module that the GPU is part of, as on a GH200
     ring_period_us            may go on with pairs of a Unix time and the period from then on

@@ -124,9 +124,16 @@ class Reel:
 
     def samples(self, metric, gpu=None, pid=None):
         """The (time, value) of each stored sample of a metric."""
-        series = {record["id"]: record for record in self.of("series")}
+        return self._samples("", "gpu", metric, gpu, pid)
+
+    def device_samples(self, metric, device=None):
+        """The same from `device_series` and `device_samples`."""
+        return self._samples("device_", "device", metric, device, None)
+
+    def _samples(self, prefix, key_of_device, metric, device, pid):
+        series = {record["id"]: record for record in self.of(prefix + "series")}
         found = []
-        for record in self.of("samples"):
+        for record in self.of(prefix + "samples"):
             steps, values = (iter(column(record.get(key, b""))) for key in ("steps", "values"))
             times = []
             for number, count in rows(record, "series", "counts"):
@@ -137,7 +144,7 @@ class Reel:
                 described = series[number]
                 scale = 10 ** described.get("decimals", 0)
                 samples = [(time, next(values) / scale) for time in times]
-                if (described["metric"] == metric and gpu in (None, described["gpu"])
+                if (described["metric"] == metric and device in (None, described[key_of_device])
                         and pid in (None, described.get("pid"))):
                     found += samples
         return found

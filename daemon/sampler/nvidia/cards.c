@@ -101,7 +101,7 @@ static void card_list_parts(const struct nvml *nvml, struct card *card)
         char *id = card->parts[card->part_count];
         if (NV_CALL(nvml, mig_handle, card->handle, i, &part) == NV_SUCCESS &&
             NV_CALL(nvml, uuid, part, id, sizeof(card->parts[0])) == NV_SUCCESS)
-            card->part_count++;
+            card->part_indexes[card->part_count++] = i;
     }
 }
 
@@ -243,6 +243,11 @@ static int cards_report(const struct cards *cards, struct host *host, const card
     device.nvml = &cards->nvml;
     device.handle = card->handle;
     device.partitioned = card->partitioned;
+    device.slice_count = card->part_count;
+    for (size_t i = 0; i < card->part_count; i++) {
+        device.slices[i].index = card->part_indexes[i];
+        snprintf(device.slices[i].id, sizeof(device.slices[i].id), "%s", card->parts[i]);
+    }
     memcpy(device.name, card->name, sizeof(device.name));
     memcpy(device.folder, card->folder, sizeof(device.folder));
     return host_add_identified(host, index, &record, &device, sizeof(device));

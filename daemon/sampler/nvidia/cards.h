@@ -8,8 +8,6 @@
 #include "daemon/sampler/watchdog.h"
 #include "proto/sampling.h"
 
-#define CARD_PARTS_MAX 8 /* a GPU has at most seven MIG devices */
-
 struct card {
     /* What does not change is asked once. */
     nv_device handle;                         /* NULL until it is identified */
@@ -23,6 +21,7 @@ struct card {
     int64_t whole_until;   /* it had no MIG, and is not asked again before this */
     bool partitioned;
     size_t part_count;
+    unsigned part_indexes[CARD_PARTS_MAX]; /* NVML's */
     char parts[CARD_PARTS_MAX][NV_DEVICE_UUID_V2_BUFFER_SIZE];
 };
 

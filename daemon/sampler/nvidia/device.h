@@ -5,6 +5,7 @@
 #include "daemon/sampler/nvidia/nvml.h"
 
 #define PCI_FOLDER_SIZE 64
+#define CARD_PARTS_MAX 8 /* a GPU has at most seven MIG devices */
 
 /* The whole device's memory in use, and when that was read: 0 for never. */
 struct memory_use {
@@ -39,6 +40,20 @@ struct traffic {
     double bytes[2];
 };
 
+/* A MIG device: see mig.c. */
+struct mig_slice {
+    /* From the scan. */
+    unsigned index;
+    char id[NV_DEVICE_UUID_V2_BUFFER_SIZE];
+
+    /* The thread's own. */
+    const struct nvidia_device *whole;
+    nv_device handle;
+    unsigned instance;          /* the id of its GPU instance */
+    struct nv_gpm_query *query; /* its `sample1` was taken at `since`, unless that is 0 */
+    int64_t since;
+};
+
 struct nvidia_device {
     /* From the scan. */
     const struct nvml *nvml;
@@ -46,6 +61,8 @@ struct nvidia_device {
     bool partitioned; /* MIG is on */
     char name[NV_DEVICE_NAME_V2_BUFFER_SIZE];
     char folder[PCI_FOLDER_SIZE]; /* in /sys, if the kernel may suspend the GPU; else empty */
+    size_t slice_count;
+    struct mig_slice slices[CARD_PARTS_MAX];
 
     /* The thread's own. */
     struct power_buffer power;
@@ -87,5 +104,8 @@ void nvidia_attach_power(struct sampled_gpu *gpu, struct nvidia_device *device);
 void nvidia_attach_power_buffer(struct sampled_gpu *gpu, struct nvidia_device *device, bool hopper);
 void nvidia_attach_processes(struct sampled_gpu *gpu);
 void nvidia_attach_pcie(struct sampled_gpu *gpu, struct nvidia_device *device);
+void nvidia_attach_slices(struct sampled_gpu *gpu, struct nvidia_device *device);
 
-void nvidia_detach_pcie(struct nvidia_device *device);
+/* A GPM query with two samples and no metrics, or NULL if the GPU has no GPM. */
+struct nv_gpm_query *device_query_new(const struct nvidia_device *device);
+void device_query_free(const struct nvidia_device *device, struct nv_gpm_query *query);

@@ -83,6 +83,7 @@ static int nvidia_attach(void *state, struct sampled_gpu *gpu, void *device)
     nvidia_attach_power(gpu, device);
     nvidia_attach_processes(gpu);
     nvidia_attach_pcie(gpu, device);
+    nvidia_attach_slices(gpu, device);
     return 0;
 }
 
@@ -96,7 +97,9 @@ static const char *nvidia_obstacle(const void *handle)
 static void nvidia_detach(void *handle)
 {
     struct nvidia_device *device = handle;
-    nvidia_detach_pcie(device);
+    device_query_free(device, device->traffic.query);
+    for (size_t i = 0; i < device->slice_count; i++)
+        device_query_free(device, device->slices[i].query);
     ARRAY_FREE(&device->power.samples);
     ARRAY_FREE(&device->processes);
     ARRAY_FREE(&device->loads);

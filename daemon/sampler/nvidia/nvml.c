@@ -26,6 +26,7 @@ static const struct symbol symbols[] = {
     SYMBOL_OPTIONAL(nvml, mig_mode, "nvmlDeviceGetMigMode"),
     SYMBOL_OPTIONAL(nvml, mig_count, "nvmlDeviceGetMaxMigDeviceCount"),
     SYMBOL_OPTIONAL(nvml, mig_handle, "nvmlDeviceGetMigDeviceHandleByIndex"),
+    SYMBOL_OPTIONAL(nvml, mig_instance, "nvmlDeviceGetGpuInstanceId"),
     SYMBOL_OPTIONAL(nvml, samples, "nvmlDeviceGetSamples"),
     SYMBOL_OPTIONAL(nvml, fields, "nvmlDeviceGetFieldValues"),
     SYMBOL_OPTIONAL(nvml, power, "nvmlDeviceGetPowerUsage"),
@@ -49,6 +50,7 @@ static const struct symbol symbols[] = {
     SYMBOL_OPTIONAL(nvml, gpm_alloc, "nvmlGpmSampleAlloc"),
     SYMBOL_OPTIONAL(nvml, gpm_free, "nvmlGpmSampleFree"),
     SYMBOL_OPTIONAL(nvml, gpm_sample, "nvmlGpmSampleGet"),
+    SYMBOL_OPTIONAL(nvml, gpm_mig_sample, "nvmlGpmMigSampleGet"),
     SYMBOL_OPTIONAL(nvml, gpm_metrics, "nvmlGpmMetricsGet"),
 
     /* The second version comes first: it does all we need. */

@@ -50,6 +50,7 @@ enum {
     NV_VALUE_TYPE_SIGNED_INT = 5,
     NV_VALUE_TYPE_UNSIGNED_SHORT = 6,
 
+    NV_GPM_METRIC_GRAPHICS_UTIL = 1,
     NV_GPM_METRIC_SM_UTIL = 2,
     NV_GPM_METRIC_SM_OCCUPANCY = 3,
     NV_GPM_METRIC_ANY_TENSOR_UTIL = 5,
@@ -190,6 +191,7 @@ struct nvml {
     enum nv_status (*mig_mode)(nv_device, unsigned *, unsigned *);
     enum nv_status (*mig_count)(nv_device, unsigned *);
     enum nv_status (*mig_handle)(nv_device, unsigned, nv_device *);
+    enum nv_status (*mig_instance)(nv_device, unsigned *);
 
     enum nv_status (*samples)(nv_device, unsigned, uint64_t, unsigned *, unsigned *,
                               struct nv_sample *);
@@ -218,6 +220,7 @@ struct nvml {
     enum nv_status (*gpm_alloc)(nv_gpm_sample *);
     enum nv_status (*gpm_free)(nv_gpm_sample);
     enum nv_status (*gpm_sample)(nv_device, nv_gpm_sample);
+    enum nv_status (*gpm_mig_sample)(nv_device, unsigned, nv_gpm_sample);
     enum nv_status (*gpm_metrics)(struct nv_gpm_query *);
 };
 

@@ -161,36 +161,16 @@ static const struct source sources[] = {
              {.metric = METRIC_PCIE_TX, .window_ns = THROUGHPUT_WINDOW_NS})},
 };
 
-static bool traffic_prepare(struct nvidia_device *device)
-{
-    const struct nvml *nvml = device->nvml;
-    struct nv_gpm_query *query =
-        nvml_has_gpm(nvml, device->handle) ? calloc(1, sizeof(*query)) : NULL;
-    if (!query)
-        return false;
-    device->traffic.query = query;
-    query->version = NV_GPM_METRICS_GET_VERSION;
-    query->num_metrics = COUNT_OF(metrics);
-    query->metrics[0].metric_id = NV_GPM_METRIC_PCIE_RX_PER_SEC;
-    query->metrics[1].metric_id = NV_GPM_METRIC_PCIE_TX_PER_SEC;
-    return nvml->gpm_alloc(&query->sample1) == NV_SUCCESS &&
-           nvml->gpm_alloc(&query->sample2) == NV_SUCCESS;
-}
-
-void nvidia_detach_pcie(struct nvidia_device *device)
-{
-    AUTO_FREE struct nv_gpm_query *query = TAKE(device->traffic.query);
-    if (query && query->sample1)
-        device->nvml->gpm_free(query->sample1);
-    if (query && query->sample2)
-        device->nvml->gpm_free(query->sample2);
-}
-
 void nvidia_attach_pcie(struct sampled_gpu *gpu, struct nvidia_device *device)
 {
     if (!call_begin(gpu_id(gpu), GPM_NAME, CALL_TIMEOUT_NS)) {
-        if (traffic_prepare(device))
+        struct nv_gpm_query *query = device->traffic.query = device_query_new(device);
+        if (query) {
+            query->num_metrics = COUNT_OF(metrics);
+            query->metrics[0].metric_id = NV_GPM_METRIC_PCIE_RX_PER_SEC;
+            query->metrics[1].metric_id = NV_GPM_METRIC_PCIE_TX_PER_SEC;
             gpu_add_source(gpu, &gpm_source);
+        }
         call_end();
     }
     for (size_t i = 0; i < COUNT_OF(sources); i++)

@@ -227,6 +227,11 @@ static int sim_scan(void *state, struct host *host)
         struct gpu_record record = {
             .id = id, .pci = pci, .name = "Simulated GPU", .rank = {true, index}};
         r = host_add_gpu(host, &record, &device, sizeof(device));
+        if (r == 0 && faults_find(&faults, "cpu", index, NULL)) {
+            snprintf(id, sizeof(id), "sim-cpu-%" PRId64, index);
+            record = (struct gpu_record){.id = id, .name = "Simulated CPU", .kind = DEVICE_CPU};
+            r = host_add_gpu(host, &record, &device, sizeof(device));
+        }
     }
     return r;
 }

@@ -6,6 +6,7 @@
 
 struct nvmlGpmSample_st {
     int gpu;
+    unsigned instance; /* of MIG; 0 for the whole GPU */
     int64_t update; /* the time of the latest before it was taken; 0 until then */
 };
 
@@ -44,8 +45,18 @@ nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t sample)
         return NVML_ERROR_NOT_SUPPORTED;
     fake_numbers(fake_gpu(device), "gpm_period_ms", &period_ms, 1);
     sample->gpu = fake_gpu(device);
+    sample->instance = 0;
     sample->update = clock_now() / NS_PER_MS / (int64_t)period_ms * (int64_t)period_ms * NS_PER_MS;
     return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t device, unsigned instance, nvmlGpmSample_t sample)
+{
+    FAKE_ENTER(fake_gpu(device));
+    nvmlReturn_t status = fake_part(device) || !instance ? NVML_ERROR_INVALID_ARGUMENT
+                                                         : nvmlGpmSampleGet(device, sample);
+    sample->instance = instance;
+    return status;
 }
 
 /* PCIe traffic is in MiB a second, and the rest in percent. */
@@ -73,7 +84,9 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *query)
          metric++) {
         bool known = metric->metricId > 0 && metric->metricId < NVML_GPM_METRIC_MAX;
         metric->nvmlReturn = known ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
-        metric->value = share * metric_value(gpu, metric->metricId);
+        unsigned instance = query->sample2->instance;
+        metric->value = share * (instance ? (double)fake_of_instance(gpu, "mig_busy", instance)
+                                          : metric_value(gpu, metric->metricId));
     }
     return NVML_SUCCESS;
 }

@@ -38,6 +38,13 @@ unsigned fake_part(nvmlDevice_t device)
     return (device - devices) % PARTS_MAX;
 }
 
+uint64_t fake_of_instance(int gpu, const char *key, unsigned instance)
+{
+    uint64_t numbers[PARTS_MAX] = {0};
+    fake_numbers(gpu, key, numbers, PARTS_MAX);
+    return numbers[(instance - 1) % PARTS_MAX];
+}
+
 /* Opens /dev/nvidiaN if it is there, and says whether that was not refused. A shared lock on the
  * file SETTINGS.GPU then stands for the open device file. */
 static bool node_open(int gpu)

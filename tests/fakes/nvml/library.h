@@ -20,6 +20,10 @@ nvmlDevice_t fake_handle(int gpu, unsigned part);
 int fake_gpu(nvmlDevice_t device);
 unsigned fake_part(nvmlDevice_t device);
 
+/* One number of a setting that has a list of them, for the MIG device whose index is one less than
+ * `instance`. That is also the id of its GPU instance. */
+uint64_t fake_of_instance(int gpu, const char *key, unsigned instance);
+
 /* As fake_enter, once the library has been started. */
 nvmlReturn_t fake_call(int gpu, const char *function);
 

@@ -47,6 +47,13 @@ nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned i
     return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t device, unsigned *id)
+{
+    FAKE_ENTER(fake_gpu(device));
+    *id = fake_part(device);
+    return *id ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+}
+
 /* The setting that holds a field, or NULL for a field or scope that the driver does not know. */
 static const char *field_key(const nvmlFieldValue_t *field)
 {

@@ -37,7 +37,7 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned size)
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned size)
 {
-    return fake_get_text(fake_gpu(device), __func__, "name", name, size);
+    return fake_get_text(fake_gpu(device), __func__, fake_part(device) ? "mig_name" : "name", name, size);
 }
 
 nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned *minor)
@@ -132,9 +132,14 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 {
     uint64_t used = 0, reserved = 0;
-    nvmlReturn_t status = fake_get(device, __func__, "total", &memory->total);
-    fake_numbers(fake_gpu(device), "used", &used, 1);
-    fake_numbers(fake_gpu(device), "reserved", &reserved, 1);
+    unsigned part = fake_part(device);
+    nvmlReturn_t status = fake_get(device, __func__, part ? "mig_total" : "total", &memory->total);
+    if (part) {
+        used = fake_of_instance(fake_gpu(device), "mig_used", part);
+    } else {
+        fake_numbers(fake_gpu(device), "used", &used, 1);
+        fake_numbers(fake_gpu(device), "reserved", &reserved, 1);
+    }
     memory->used = used + reserved;
     memory->free = memory->total - memory->used;
     return status;
