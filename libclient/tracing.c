@@ -144,13 +144,13 @@ void gpureel_tracing_record(struct launch *launch, const struct work *work)
         return;
     }
 
-    struct pool_event event = {.kind = work->is_copy ? POOL_COPY : POOL_KERNEL,
+    struct pool_event event = {.kind = work->copy ? POOL_COPY : POOL_KERNEL,
                                .role = launch->role,
                                .thread = launch->thread,
                                .tick = launch->tick};
     union pool_detail detail = {
         .start = work->start, .end = work->end, .device = device, .queue = work->queue};
-    writer_work(writer, event, work->name, &detail);
+    writer_work(writer, event, work->name, &detail, work->copy);
     gpureel_tracing_cancel(launch);
 }
 
@@ -163,5 +163,5 @@ void gpureel_tracing_call(const struct launch *start, const char *name, int64_t 
                                .thread = start->thread,
                                .tick = pool_tick(writer->cycles),
                                .start = start->tick};
-    writer_work(writer, event, name, &(union pool_detail){.result = result});
+    writer_work(writer, event, name, &(union pool_detail){.result = result}, NULL);
 }

@@ -25,7 +25,7 @@ struct work {
     const struct pool_device *device; /* zeroed beyond its texts */
     uint32_t queue;                   /* tells a device's streams apart */
     int64_t start, end;               /* as clock_now() */
-    bool is_copy;
+    const struct transfer *copy;      /* NULL for a kernel */
 };
 
 /* True the first time in a process, so that of two copies of an adapter only one records. */

@@ -141,24 +141,33 @@ static inline struct pool_event *writer_take_slot(struct writer *writer, const s
     return LIKELY(name->listed && ring->written < ring->limit) ? ring_next_slot(ring) : NULL;
 }
 
-__attribute__((noinline)) static void writer_send_named(struct writer *writer,
-                                                        struct pool_event event,
-                                                        const struct name *name, uint32_t depth,
-                                                        const union pool_detail *detail)
+/* `prefix` is of kind 0 unless the event needs one whatever its name. */
+static void writer_send_event(struct writer *writer, struct pool_event prefix,
+                              struct pool_event event, const struct name *name,
+                              const union pool_detail *detail)
 {
     event.name = name->number;
-    struct message message = {.body = {event}, .body_slots = 1, .eighths = RING_EIGHTHS};
+    struct message message = {
+        .head = prefix, .body = {event}, .body_slots = 1, .eighths = RING_EIGHTHS};
     if (detail)
         memcpy(&message.body[message.body_slots++], detail, sizeof(*detail));
-    if (!name->listed || depth > POOL_DEPTH_MAX)
-        message.head = (struct pool_event){.kind = POOL_PREFIX, .wide_depth = depth};
     if (!name->listed) {
+        message.head.kind = POOL_PREFIX;
         message.head.length = name->length;
         message.text = name->text;
         message.eighths = flood_detector_count(&writer->flood, event.kind, name) ? FLOOD_EIGHTHS
                                                                                  : UNLISTED_EIGHTHS;
     }
     writer_send(writer, &message);
+}
+
+__attribute__((noinline)) static void writer_send_named(struct writer *writer,
+                                                        struct pool_event event,
+                                                        const struct name *name, uint32_t depth)
+{
+    struct pool_event prefix = {.kind = depth > POOL_DEPTH_MAX ? POOL_PREFIX : 0,
+                                .wide_depth = depth};
+    writer_send_event(writer, prefix, event, name, NULL);
 }
 
 /* The result lasts until the next call. */
@@ -191,7 +200,7 @@ static inline void writer_send_range(struct writer *writer, const struct open_ra
     if (slot)
         ring_publish(&writer->ring, writer->depth);
     else
-        writer_send_named(writer, spare, &range->name, range->depth, NULL);
+        writer_send_named(writer, spare, &range->name, range->depth);
 }
 
 /* Gives the range's handle in the recorder's `open`, or 0 after counting a drop. */
@@ -326,11 +335,15 @@ void writer_number(struct writer *writer, enum pool_event_kind kind, const char 
     if (slot)
         ring_publish(&writer->ring, writer->depth);
     else
-        writer_send_named(writer, spare, known, 0, NULL);
+        writer_send_named(writer, spare, known, 0);
 }
 
 void writer_work(struct writer *writer, struct pool_event event, const char *name,
-                 const union pool_detail *detail)
+                 const union pool_detail *detail, const struct transfer *copy)
 {
-    writer_send_named(writer, event, writer_name(writer, name), 0, detail);
+    struct pool_event prefix = {0};
+    if (copy)
+        prefix =
+            (struct pool_event){.kind = POOL_PREFIX, .pinned = copy->pinned, .bytes = copy->bytes};
+    writer_send_event(writer, prefix, event, writer_name(writer, name), detail);
 }

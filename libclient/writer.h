@@ -51,7 +51,7 @@ void writer_number(struct writer *writer, enum pool_event_kind kind, const char 
 
 /* Writes a kernel, a copy or a call. */
 void writer_work(struct writer *writer, struct pool_event event, const char *name,
-                 const union pool_detail *detail);
+                 const union pool_detail *detail, const struct transfer *copy);
 
 /* These two handle every case, also those that writer_push and writer_pop do inline. */
 void writer_push_slowly(struct writer *writer, const char *text);

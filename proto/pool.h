@@ -76,7 +76,8 @@ enum pool_event_kind {
     POOL_CALL,
 
     /* Since version 2. A prefix gives the event after it a `wide_depth`, and with a `length` the
-     * text of a name that is not listed. That text follows the prefix, as a mark's does. */
+     * text of a name that is not listed. That text follows the prefix, as a mark's does. Every copy
+     * has a prefix, with its `bytes` and `pinned`. */
     POOL_PREFIX,
 
     /* A thread has changed rings. What follows comes after the first `position` slots of the ring
@@ -91,6 +92,7 @@ struct pool_event {
     union {
         uint8_t depth; /* of a range: 1 for an outermost push, 0 for a begin */
         uint8_t role;  /* of the thread that launched a kernel or a copy: enum thread_role */
+        int8_t pinned; /* of a prefix: as in struct transfer */
     };
     union {
         uint16_t name;
@@ -104,7 +106,16 @@ struct pool_event {
         double number;
         uint64_t wide_depth;
         uint64_t position;
+        int64_t bytes; /* of a prefix: as in struct transfer */
     };
+};
+
+#define TRANSFER_UNKNOWN (-1)
+
+/* What a copy moved. Either member may be TRANSFER_UNKNOWN. */
+struct transfer {
+    int64_t bytes;
+    int8_t pinned; /* 1 if its host memory was pinned, 0 if pageable; unknown if it used none */
 };
 
 union pool_detail {

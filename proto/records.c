@@ -78,13 +78,14 @@ static const struct field gpu_fields[] = {
     FIELD(gpu_record, id),     FIELD(gpu_record, pci),       FIELD(gpu_record, vendor),
     FIELD(gpu_record, name),   FIELD(gpu_record, driver),    FIELD(gpu_record, node),
     FIELD(gpu_record, parts),  FIELD(gpu_record, rank),      FIELD(gpu_record, tiles),
-    FIELD(gpu_record, reason), FIELD(gpu_record, former_id), FIELD(gpu_record, kind), FIELD(gpu_record, parent),
+    FIELD(gpu_record, reason), FIELD(gpu_record, former_id), FIELD(gpu_record, kind),
+    FIELD(gpu_record, parent),
 };
 const struct schema gpu_schema = SCHEMA("gpu", gpu_record, gpu_fields);
 const struct schema component_schema = SCHEMA("component", gpu_record, gpu_fields);
 
 static const struct field series_fields[] = {
-    FIELD(series_record, gpu), FIELD(series_record, id),
+    FIELD(series_record, gpu),         FIELD(series_record, id),
     FIELD(series_record, metric),      FIELD(series_record, unit),
     FIELD(series_record, pid),         FIELD(series_record, process),
     FIELD(series_record, source),      FIELD(series_record, reason),
@@ -94,20 +95,23 @@ static const struct field series_fields[] = {
     FIELD(series_record, window_ns),   FIELD(series_record, lag_ns),
     FIELD(series_record, smoothing),   FIELD(series_record, characterised),
     FIELD(series_record, buffered),    FIELD(series_record, from),
-    FIELD(series_record, until),       FIELD(series_record, counter_set), DEVICE_FIELD(series_record),
+    FIELD(series_record, until),       FIELD(series_record, counter_set),
+    DEVICE_FIELD(series_record),
 };
 const struct schema series_schema = GPU_SCHEMA("series", series_record, series_fields);
-const struct schema device_series_schema = DEVICE_SCHEMA("device_series", series_record, series_fields);
+const struct schema device_series_schema =
+    DEVICE_SCHEMA("device_series", series_record, series_fields);
 
 static const struct field samples_fields[] = {
     FIELD(samples_record, time),   FIELD(samples_record, step_ns), FIELD(samples_record, series),
     FIELD(samples_record, counts), FIELD(samples_record, steps),   FIELD(samples_record, values),
 };
 const struct schema samples_schema = SCHEMA("samples", samples_record, samples_fields);
-const struct schema device_samples_schema = SCHEMA("device_samples", samples_record, samples_fields);
+const struct schema device_samples_schema =
+    SCHEMA("device_samples", samples_record, samples_fields);
 
 static const struct field gap_fields[] = {
-    FIELD(gap_record, gpu), FIELD(gap_record, start), FIELD(gap_record, end),
+    FIELD(gap_record, gpu),    FIELD(gap_record, start),  FIELD(gap_record, end),
     FIELD(gap_record, metric), FIELD(gap_record, reason), DEVICE_FIELD(gap_record),
 };
 const struct schema gap_schema = GPU_SCHEMA("gap", gap_record, gap_fields);
@@ -198,9 +202,11 @@ static const struct field kernels_fields[] = {
     FIELD(kernels_record, roles),     FIELD(kernels_record, names),
     FIELD(kernels_record, devices),   FIELD(kernels_record, queues),
     FIELD(kernels_record, launches),  FIELD(kernels_record, starts),
-    FIELD(kernels_record, durations),
+    FIELD(kernels_record, durations), FIELD(kernels_record, bytes),
+    FIELD(kernels_record, pinned),
 };
-const struct schema kernels_schema = SCHEMA("kernels", kernels_record, kernels_fields);
+const struct schema kernels_schema = {"kernels", sizeof(struct kernels_record), kernels_fields,
+                                      COUNT_OF(kernels_fields) - 2}; /* without the last two */
 const struct schema copies_schema = SCHEMA("copies", kernels_record, kernels_fields);
 
 static const struct field calls_fields[] = {

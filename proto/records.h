@@ -285,6 +285,7 @@ enum thread_role {
 struct kernels_record {
     int64_t process;
     struct bytes threads, roles, names, devices, queues, launches, starts, durations;
+    struct bytes bytes, pinned; /* of copies */
 };
 
 struct calls_record {

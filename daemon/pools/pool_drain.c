@@ -1,4 +1,4 @@
-/* The half of pool_reader.h that state times what was captured into records. */
+/* The half of pool_reader.h that turns what was captured into records. */
 #include "daemon/pools/pool_reader.h"
 #include "proto/base/text.h"
 
@@ -23,6 +23,7 @@ struct taken_event {
     struct pool_event event;
     int64_t time;
     unsigned depth;
+    struct transfer transfer;
     const char *text; /* of a mark, or of a name that is not listed */
     size_t length;
 };
@@ -179,7 +180,8 @@ static int draining_put_work(struct draining *draining, const struct taken_event
         __builtin_add_overflow(detail.end, reader->ticks.offset, &detail.end))
         return -EBADMSG;
     if (timeline_overlaps(draining->drain->timeline, taken->time, taken->time))
-        work_put_kernel(columns, event, draining_event_name(draining, taken), taken->time, &detail);
+        work_put_kernel(columns, event, draining_event_name(draining, taken), taken->time, &detail,
+                        taken->transfer);
     return 0;
 }
 
@@ -212,6 +214,8 @@ static int draining_take_event(struct draining *draining, const struct ring_curs
 
     bool prefixed = event->kind == POOL_PREFIX, is_mark = event->kind == POOL_MARK;
     taken.depth = prefixed ? (uint32_t)event->wide_depth : event->depth;
+    taken.transfer = prefixed ? (struct transfer){event->bytes, event->pinned}
+                              : (struct transfer){TRANSFER_UNKNOWN, TRANSFER_UNKNOWN};
     taken.length = prefixed || is_mark ? event->length : 0;
     if (taken.length > POOL_TEXT_MAX ||
         !slots_take(span, cursor, &at, text, pool_text_slots(taken.length)) ||

@@ -3,7 +3,7 @@
 #include "proto/records.h"
 
 void work_put_kernel(struct work_columns *columns, const struct pool_event *event, int64_t name,
-                     int64_t launch, const union pool_detail *detail)
+                     int64_t launch, const union pool_detail *detail, struct transfer transfer)
 {
     struct kernel_columns *to = event->kind == POOL_COPY ? &columns->copies : &columns->kernels;
     column_put(&to->threads, event->thread);
@@ -14,6 +14,10 @@ void work_put_kernel(struct work_columns *columns, const struct pool_event *even
     column_put(&to->launches, launch);
     column_put(&to->starts, detail->start);
     column_put(&to->durations, detail->end - detail->start);
+    if (event->kind == POOL_COPY) {
+        column_put(&to->bytes, MAX(transfer.bytes, TRANSFER_UNKNOWN));
+        column_put(&to->pinned, transfer.pinned < 0 ? TRANSFER_UNKNOWN : transfer.pinned > 0);
+    }
     to->rows++;
 }
 
@@ -32,9 +36,10 @@ void work_put_call(struct work_columns *columns, const struct pool_event *event,
 static void kernel_columns_reset(struct kernel_columns *columns,
                                  void (*reset)(struct column_writer *column))
 {
-    struct column_writer *all[] = {&columns->threads, &columns->roles,    &columns->names,
-                                   &columns->devices, &columns->queues,   &columns->launches,
-                                   &columns->starts,  &columns->durations};
+    struct column_writer *all[] = {&columns->threads, &columns->roles,     &columns->names,
+                                   &columns->devices, &columns->queues,    &columns->launches,
+                                   &columns->starts,  &columns->durations, &columns->bytes,
+                                   &columns->pinned};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         reset(all[i]);
     columns->rows = 0;
@@ -65,6 +70,8 @@ static void kernels_write(struct kernel_columns *columns, const struct schema *s
         .launches = column_finish(&columns->launches, &out->failed),
         .starts = column_finish(&columns->starts, &out->failed),
         .durations = column_finish(&columns->durations, &out->failed),
+        .bytes = column_finish(&columns->bytes, &out->failed),
+        .pinned = column_finish(&columns->pinned, &out->failed),
     };
     codec_encode(out, schema, &record);
     kernel_columns_reset(columns, column_clear);

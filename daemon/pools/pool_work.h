@@ -8,6 +8,7 @@
 struct work_columns {
     struct kernel_columns {
         struct column_writer threads, roles, names, devices, queues, launches, starts, durations;
+        struct column_writer bytes, pinned; /* of copies */
         size_t rows;
     } kernels, copies;
     struct call_columns {
@@ -18,7 +19,7 @@ struct work_columns {
 
 /* These take events that have been checked, with times on the daemon's clock. */
 void work_put_kernel(struct work_columns *columns, const struct pool_event *event, int64_t name,
-                     int64_t launch, const union pool_detail *detail);
+                     int64_t launch, const union pool_detail *detail, struct transfer transfer);
 void work_put_call(struct work_columns *columns, const struct pool_event *event, int64_t name,
                    int64_t start, int64_t end, int64_t result);
 

@@ -12,7 +12,9 @@ void gpu_init(struct sampled_gpu *gpu, const char *id, bool is_gpu, struct outbo
     *gpu = (struct sampled_gpu){.id = id};
     METRIC_FOREACH(metric, METRICS_ALL)
         gpu->channels[metric] =
-            (struct metric_channel){.outbox = outbox, .gpu = id, .metric = metric,
+            (struct metric_channel){.outbox = outbox,
+                                    .gpu = id,
+                                    .metric = metric,
                                     .expected = is_gpu && catalogue[metric].scope != SCOPE_HOST};
 }
 
@@ -25,7 +27,8 @@ static struct sampled_gpu *gpu_whole(struct sampled_gpu *gpu)
 struct sampled_gpu *gpu_add_partition(struct sampled_gpu *gpu, const char *id, const char *name,
                                       void *device)
 {
-    struct gpu_record described = {.id = id, .name = name, .kind = DEVICE_PARTITION, .parent = gpu->id};
+    struct gpu_record described = {
+        .id = id, .name = name, .kind = DEVICE_PARTITION, .parent = gpu->id};
     CLEANUP(codec_freep) struct gpu_record *record = codec_clone(&gpu_schema, &described);
     AUTO_FREE struct sampled_gpu *partition = record ? malloc(sizeof(*partition)) : NULL;
     if (!partition || ARRAY_PUSH(&gpu->partitions, partition) < 0) {

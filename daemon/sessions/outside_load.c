@@ -12,7 +12,8 @@ struct outside_load {
 static bool recorded_series_is_load(const struct recorded_series *recorded)
 {
     const struct series *series = recorded->series;
-    return series->process_info && text_equal(series->record->metric, catalogue[METRIC_PROCESS_BUSY].name);
+    return series->process_info &&
+           text_equal(series->record->metric, catalogue[METRIC_PROCESS_BUSY].name);
 }
 
 /* The inventory forgets samples sooner than a process is placed, so they are copied. */

@@ -58,6 +58,7 @@ void series_set_write_notices(const struct series_set *series_set,
         gap.end = gap.end ? gap.end : frame->now;
         if (gap.end > gap.start && timeline_overlaps(frame->timeline, gap.start, gap.end) &&
             series_set_suffer(series_set, frame->selection, notice))
-            codec_encode(frame->out, notice->gpu->record->kind ? &device_gap_schema : &gap_schema, &gap);
+            codec_encode(frame->out, notice->gpu->record->kind ? &device_gap_schema : &gap_schema,
+                         &gap);
     }
 }

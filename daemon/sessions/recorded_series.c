@@ -67,25 +67,25 @@ static void series_set_adopt_device(struct series_set *series_set,
                                     const struct recorded_series_frame *frame,
                                     const struct gpu *device, int64_t from)
 {
-        ARRAY_FOREACH(slot, &device->series) {
-            struct series *series = *slot;
-            bool passed = series->ended && series->began < MAX(series_set->written_at, from);
-            if (passed || !series_is_selected(series, frame->selection) ||
-                series_set_have(series_set, series))
-                continue;
+    ARRAY_FOREACH(slot, &device->series) {
+        struct series *series = *slot;
+        bool passed = series->ended && series->began < MAX(series_set->written_at, from);
+        if (passed || !series_is_selected(series, frame->selection) ||
+            series_set_have(series_set, series))
+            continue;
 
-            struct recorded_series recorded = {
-                .series = series,
-                .role = series->process_info ? RECORDED_SERIES_UNPLACED : RECORDED_SERIES_RECORDED,
-                .interval_ns = series_interval(series, frame->selection),
-                .from = series_set->written_at ? MAX(from, series->began) : from,
-            };
-            recorded.written_until = MAX(recorded.from - LEAD_IN_NS, series_set->resumed_after);
-            if (ARRAY_PUSH(&series_set->all, recorded) == 0)
-                series_ref(series);
-            else
-                frame->out->failed = true;
-        }
+        struct recorded_series recorded = {
+            .series = series,
+            .role = series->process_info ? RECORDED_SERIES_UNPLACED : RECORDED_SERIES_RECORDED,
+            .interval_ns = series_interval(series, frame->selection),
+            .from = series_set->written_at ? MAX(from, series->began) : from,
+        };
+        recorded.written_until = MAX(recorded.from - LEAD_IN_NS, series_set->resumed_after);
+        if (ARRAY_PUSH(&series_set->all, recorded) == 0)
+            series_ref(series);
+        else
+            frame->out->failed = true;
+    }
 }
 
 static void series_set_adopt(struct series_set *series_set,
@@ -116,7 +116,9 @@ static void recorded_series_describe(struct recorded_series *recorded,
     record.interval_ns = recorded->interval_ns;
     record.from = recorded->from;
     record.until = until;
-    codec_encode(frame->out, recorded->series->gpu->record->kind ? &device_series_schema : &series_schema, &record);
+    codec_encode(frame->out,
+                 recorded->series->gpu->record->kind ? &device_series_schema : &series_schema,
+                 &record);
     recorded->explained = record.reason;
 }
 
@@ -304,7 +306,8 @@ static void recorded_series_deinit(struct recorded_series *recorded)
     ARRAY_FREE(&recorded->held);
 }
 
-/* Ends recorded series that are over. A series whose interval has changed goes on under a new id. */
+/* Ends recorded series that are over. A series whose interval has changed goes on under a new id.
+ */
 static void series_set_retire(struct series_set *series_set,
                               const struct recorded_series_frame *frame)
 {

@@ -4,7 +4,7 @@
 #include "proto/base/text.h"
 #include "proto/samples.h"
 
-#define MERGED_RECORD_FIELDS_MAX 9
+#define MERGED_RECORD_FIELDS_MAX 11
 
 /* Room for a full spool at the default interval, so that most merged series never have to move.
  */

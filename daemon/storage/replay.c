@@ -105,11 +105,11 @@ static int replay_record(struct replay *replay, struct parsed *parsed)
         const struct schema *schema;
         int (*replay)(struct replay *replay, const void *record);
     } kinds[] = {
-        {&samples_schema, replay_samples}, {&progress_schema, replay_progress},
-        {&cursor_schema, replay_cursor},   {&state_schema, replay_state},
-        {&series_schema, replay_series},   {&process_schema, replay_process},
+        {&samples_schema, replay_samples},      {&progress_schema, replay_progress},
+        {&cursor_schema, replay_cursor},        {&state_schema, replay_state},
+        {&series_schema, replay_series},        {&process_schema, replay_process},
         {&device_series_schema, replay_series}, {&device_samples_schema, replay_samples},
-        {&header_schema, replay_header},   {&options_record_schema, replay_options},
+        {&header_schema, replay_header},        {&options_record_schema, replay_options},
     };
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {

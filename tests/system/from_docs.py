@@ -154,6 +154,12 @@ class Reel:
         return {(record["process"], record.get("first", 0) + i): text
                 for record in self.of("names") for i, text in enumerate(record["names"])}
 
+    def transfers(self):
+        """The (name, bytes, pinned) of each stored copy."""
+        names = self.names()
+        return [(names[record["process"], name], size, pinned) for record in self.of("copies")
+                for name, size, pinned in rows(record, "names", "bytes", "pinned")]
+
     def ranges(self):
         """The (name, start, end, thread, depth) of each stored range."""
         names = self.names()

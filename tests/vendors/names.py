@@ -245,7 +245,8 @@ MEMBERS = {
 
 # As THEIR STRUCTURE.OUR MEMBER: those that only fill a place.
 UNUSED_MEMBERS = either(r"""
-    .*\.\w*(unused|reserved)\w* .*Kernel\d+\.(shape|copy_kind) .*Memset\d\.copy_kind
+    .*\.\w*(unused|reserved)\w* .*Kernel\d+\.(shape|\w+_kind|bytes)
+    .*Memset\d\.\w+_kind
     .*PtoP\d\.ends nvmlGpmMetric_t\.metric_info rocprofiler_.*\.(correlation|older|second_argument)
     """)
 

@@ -7,7 +7,8 @@
 
 #include "proto/base/text.h"
 
-#define KINDS "abort,hang,sentinel,wrap,reset,vanish,unplug,event,process,lag,burst,held,drop,slow,cpu"
+#define KINDS                                                                                      \
+    "abort,hang,sentinel,wrap,reset,vanish,unplug,event,process,lag,burst,held,drop,slow,cpu"
 
 void faults_load(fault_array *faults, const char *path)
 {

@@ -65,6 +65,22 @@ static const char *copy_name(const struct cu_activity *activity)
     return name ?: COPY_OF_UNKNOWN_KIND;
 }
 
+static bool copy_touches(const struct cu_activity *activity, uint8_t memory_kind)
+{
+    return activity->kind != CU_ACTIVITY_KIND_MEMSET &&
+           (activity->src_kind == memory_kind || activity->dst_kind == memory_kind);
+}
+
+static struct transfer copy_transfer(const struct cu_activity *activity)
+{
+    struct transfer transfer = {(int64_t)activity->bytes, TRANSFER_UNKNOWN};
+    if (copy_touches(activity, CU_ACTIVITY_MEMORY_KIND_PAGEABLE))
+        transfer.pinned = false;
+    else if (copy_touches(activity, CU_ACTIVITY_MEMORY_KIND_PINNED))
+        transfer.pinned = true;
+    return transfer;
+}
+
 static void activity_record(const struct cu_activity *activity, uint32_t correlation,
                             uint32_t device, uint32_t stream, const char *symbol)
 {
@@ -79,12 +95,13 @@ static void activity_record(const struct cu_activity *activity, uint32_t correla
         return;
 
     bool is_copy = activity->kind != CU_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    struct transfer transfer = copy_transfer(activity);
     struct work work = {.name = is_copy ? copy_name(activity) : symbol_name(symbol),
                         .device = &devices[MIN(device, POOL_DEVICES_MAX - 1)],
                         .queue = stream,
                         .start = (int64_t)activity->start,
                         .end = (int64_t)activity->end,
-                        .is_copy = is_copy};
+                        .copy = is_copy ? &transfer : NULL};
     gpureel_tracing_record(&launch, &work);
 }
 

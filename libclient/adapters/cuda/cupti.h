@@ -31,13 +31,17 @@ enum {
     CU_ACTIVITY_MEMCPY_KIND_DTOA = 7,
     CU_ACTIVITY_MEMCPY_KIND_DTOD = 8,
     CU_ACTIVITY_MEMCPY_KIND_PTOP = 10,
+
+    CU_ACTIVITY_MEMORY_KIND_PAGEABLE = 1,
+    CU_ACTIVITY_MEMORY_KIND_PINNED = 2,
 };
 
 /* How the records of kernels, copies and fills all begin. */
 struct cu_activity {
     uint32_t kind;
-    uint8_t copy_kind; /* of a copy */
-    uint8_t unused[11];
+    uint8_t copy_kind, src_kind, dst_kind; /* of a copy */
+    uint8_t unused;
+    uint64_t bytes;      /* of a copy or a fill */
     uint64_t start, end; /* 0 if it has not finished */
 };
 

@@ -108,11 +108,14 @@ void copy_take(const struct rp_event *event, void **scratch)
             gpureel_tracing_await(launch);
     } else if (*scratch) {
         AUTO_FREE struct launch *launch = TAKE(*scratch);
+        struct transfer transfer = {copy->size >= sizeof(*copy) ? (int64_t)copy->bytes
+                                                                : TRANSFER_UNKNOWN,
+                                    TRANSFER_UNKNOWN};
         struct work work = {.name = copy_name(event->operation, copy),
                             .device = device,
                             .start = (int64_t)copy->start,
                             .end = (int64_t)copy->end,
-                            .is_copy = true};
+                            .copy = &transfer};
         gpureel_tracing_record(launch, &work);
     }
 }

@@ -102,6 +102,7 @@ struct rp_dispatch {
 struct rp_copy {
     uint64_t size, start, end;
     uint64_t destination, source; /* agents */
+    uint64_t bytes;               /* only if `size` reaches this far */
 };
 
 struct rp_agent {

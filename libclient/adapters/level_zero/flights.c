@@ -41,7 +41,7 @@ static bool flight_land(struct flight *flight)
     struct work work = {.name = command->name,
                         .device = &flight->list->device->description,
                         .queue = flight->queue,
-                        .is_copy = command->is_copy};
+                        .copy = command->is_copy ? &command->transfer : NULL};
     if (device_place(flight->list->device, &ticks, flight->launched, &work))
         gpureel_tracing_record(&flight->launch, &work);
     else

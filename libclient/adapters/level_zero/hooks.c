@@ -130,16 +130,14 @@ static void event_waited(HOOK_PARAMETERS(void))
 
 /* A list that is built while paused may be executed later, so its commands always get events. */
 static struct flight *append_prepare(struct command_list *list, ze_event_handle_t *signal,
-                                     const char *name, bool is_copy)
+                                     struct level_zero_command command)
 {
     flights_land(false);
     AUTO_FREE struct flight *flight = malloc(sizeof(*flight));
     if (!flight)
         return NULL;
-    *flight = (struct flight){
-        .command = {name, events_are_timed(*signal) ? *signal : NULL, .is_copy = is_copy},
-        .list = list,
-        .queue = queue_number(list)};
+    command.event = events_are_timed(*signal) ? *signal : NULL;
+    *flight = (struct flight){.command = command, .list = list, .queue = queue_number(list)};
     if (list->immediate && !flight_prepare(flight))
         return NULL;
     if (!*signal) {
@@ -163,21 +161,30 @@ static void appended(HOOK_PARAMETERS(void))
         (void)ARRAY_PUSH(&flight->list->commands, flight->command);
 }
 
-/* `name` is an expression of `call` and `list`. */
-#define DEFINE_APPENDING(kind, name, is_copy)                                                      \
+/* A depth of 0 stands for a copy in two dimensions. */
+static int64_t region_bytes(const ze_copy_region_t *region)
+{
+    return region ? (int64_t)((uint64_t)region->width * region->height * (region->depth ?: 1))
+                  : TRANSFER_UNKNOWN;
+}
+
+/* `command` is an expression of `call` and `list`. */
+#define DEFINE_APPENDING(kind, command)                                                            \
     static void appending_##kind(HOOK_PARAMETERS(ze_command_list_append_##kind##_params_t))        \
     {                                                                                              \
         LOCKED(&lock);                                                                             \
         struct command_list *list = lists_find(*call->phCommandList);                              \
-        *note = list ? append_prepare(list, call->phSignalEvent, name, is_copy) : NULL;            \
+        *note = list ? append_prepare(list, call->phSignalEvent, command) : NULL;                  \
     }
 
-DEFINE_APPENDING(launch_kernel, kernel_name(*call->phKernel), false)
-DEFINE_APPENDING(launch_cooperative_kernel, kernel_name(*call->phKernel), false)
-DEFINE_APPENDING(launch_kernel_indirect, kernel_name(*call->phKernel), false)
-DEFINE_APPENDING(memory_copy, copy_name(list, *call->pdstptr, *call->psrcptr), true)
-DEFINE_APPENDING(memory_copy_region, copy_name(list, *call->pdstptr, *call->psrcptr), true)
-DEFINE_APPENDING(memory_fill, COPY_FILL, true)
+DEFINE_APPENDING(launch_kernel, command_of_kernel(*call->phKernel))
+DEFINE_APPENDING(launch_cooperative_kernel, command_of_kernel(*call->phKernel))
+DEFINE_APPENDING(launch_kernel_indirect, command_of_kernel(*call->phKernel))
+DEFINE_APPENDING(memory_copy,
+                 command_of_copy(list, *call->pdstptr, *call->psrcptr, (int64_t)*call->psize))
+DEFINE_APPENDING(memory_copy_region, command_of_copy(list, *call->pdstptr, *call->psrcptr,
+                                                     region_bytes(*call->psrcRegion)))
+DEFINE_APPENDING(memory_fill, command_of_fill(*call->psize))
 
 static void list_prepare(struct command_list *list, uint32_t queue, flight_array *prepared)
 {

@@ -46,7 +46,7 @@ void lists_forget(ze_context_handle_t context)
     }
 }
 
-const char *kernel_name(ze_kernel_handle_t kernel)
+static const char *kernel_name(ze_kernel_handle_t kernel)
 {
     size_t size = 0;
     if (!kernel || ze.zeKernelGetName(kernel, &size, NULL) != ZE_RESULT_SUCCESS)
@@ -62,17 +62,49 @@ const char *kernel_name(ze_kernel_handle_t kernel)
     return symbol_name(known);
 }
 
-static bool memory_is_on_device(const struct command_list *list, const void *address)
+struct level_zero_command command_of_kernel(ze_kernel_handle_t kernel)
+{
+    return (struct level_zero_command){.name = kernel_name(kernel)};
+}
+
+/* The driver's own host memory is pinned, and memory that it does not know is pageable. Shared
+ * memory moves between host and device, and so is neither. */
+static int8_t memory_is_pinned(ze_memory_type_t type)
+{
+    return (int8_t)(type == ZE_MEMORY_TYPE_HOST      ? 1
+                    : type == ZE_MEMORY_TYPE_UNKNOWN ? 0
+                                                     : TRANSFER_UNKNOWN);
+}
+
+/* Gives no type of Level Zero's if the driver does not answer. */
+static ze_memory_type_t memory_type(const struct command_list *list, const void *address)
 {
     ze_memory_allocation_properties_t properties = {
         .stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
-    ze.zeMemGetAllocProperties(list->context, address, &properties, NULL);
-    return properties.type == ZE_MEMORY_TYPE_DEVICE;
+    return ze.zeMemGetAllocProperties(list->context, address, &properties, NULL) ==
+                   ZE_RESULT_SUCCESS
+               ? properties.type
+               : ZE_MEMORY_TYPE_FORCE_UINT32;
 }
 
-const char *copy_name(const struct command_list *list, const void *destination, const void *source)
+struct level_zero_command command_of_copy(const struct command_list *list, const void *destination,
+                                          const void *source, int64_t bytes)
 {
-    if (memory_is_on_device(list, source))
-        return memory_is_on_device(list, destination) ? COPY_ON_DEVICE : COPY_TO_HOST;
-    return memory_is_on_device(list, destination) ? COPY_TO_DEVICE : COPY_OF_UNKNOWN_KIND;
+    ze_memory_type_t from = memory_type(list, source), to = memory_type(list, destination);
+    struct level_zero_command copy = {
+        .name = COPY_OF_UNKNOWN_KIND, .is_copy = true, .transfer = {bytes, TRANSFER_UNKNOWN}};
+    if (from == ZE_MEMORY_TYPE_DEVICE) {
+        copy.name = to == ZE_MEMORY_TYPE_DEVICE ? COPY_ON_DEVICE : COPY_TO_HOST;
+        copy.transfer.pinned = memory_is_pinned(to);
+    } else if (to == ZE_MEMORY_TYPE_DEVICE) {
+        copy.name = COPY_TO_DEVICE;
+        copy.transfer.pinned = memory_is_pinned(from);
+    }
+    return copy;
+}
+
+struct level_zero_command command_of_fill(size_t bytes)
+{
+    return (struct level_zero_command){
+        .name = COPY_FILL, .is_copy = true, .transfer = {(int64_t)bytes, TRANSFER_UNKNOWN}};
 }

@@ -9,6 +9,7 @@ struct level_zero_command {
     ze_event_handle_t event; /* that it signals; NULL if it cannot be timed */
     bool own;                /* the event is the adapter's */
     bool is_copy;
+    struct transfer transfer; /* of a copy */
 };
 
 struct command_list {
@@ -30,5 +31,8 @@ void list_clear(struct command_list *list);
 /* Before their context is destroyed. */
 void lists_forget(ze_context_handle_t context);
 
-const char *kernel_name(ze_kernel_handle_t kernel);
-const char *copy_name(const struct command_list *list, const void *destination, const void *source);
+/* These describe a command, but for its event. */
+struct level_zero_command command_of_kernel(ze_kernel_handle_t kernel);
+struct level_zero_command command_of_copy(const struct command_list *list, const void *destination,
+                                          const void *source, int64_t bytes);
+struct level_zero_command command_of_fill(size_t bytes);

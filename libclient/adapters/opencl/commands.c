@@ -10,22 +10,23 @@
 /* A callback may come a little after the wait that ended the application's work. */
 #define EXIT_TIMEOUT_MS 200
 
+/* Each has its function, its number of arguments, its name, and its bytes by those arguments. */
 #define COPIES(X)                                                                                  \
-    X(clEnqueueReadBuffer, 9, COPY_TO_HOST)                                                        \
-    X(clEnqueueReadBufferRect, 14, COPY_TO_HOST)                                                   \
-    X(clEnqueueReadImage, 11, COPY_TO_HOST)                                                        \
-    X(clEnqueueWriteBuffer, 9, COPY_TO_DEVICE)                                                     \
-    X(clEnqueueWriteBufferRect, 14, COPY_TO_DEVICE)                                                \
-    X(clEnqueueWriteImage, 11, COPY_TO_DEVICE)                                                     \
-    X(clEnqueueCopyBuffer, 9, COPY_ON_DEVICE)                                                      \
-    X(clEnqueueCopyBufferRect, 13, COPY_ON_DEVICE)                                                 \
-    X(clEnqueueCopyBufferToImage, 9, COPY_ON_DEVICE)                                               \
-    X(clEnqueueCopyImage, 9, COPY_ON_DEVICE)                                                       \
-    X(clEnqueueCopyImageToBuffer, 9, COPY_ON_DEVICE)                                               \
-    X(clEnqueueSVMMemcpy, 8, COPY_OF_UNKNOWN_KIND)                                                 \
-    X(clEnqueueFillBuffer, 9, COPY_FILL)                                                           \
-    X(clEnqueueFillImage, 8, COPY_FILL)                                                            \
-    X(clEnqueueSVMMemFill, 8, COPY_FILL)
+    X(clEnqueueReadBuffer, 9, COPY_TO_HOST, (int64_t)a5)                                           \
+    X(clEnqueueReadBufferRect, 14, COPY_TO_HOST, region_size(a6))                                  \
+    X(clEnqueueReadImage, 11, COPY_TO_HOST, image_bytes(a2, a5))                                   \
+    X(clEnqueueWriteBuffer, 9, COPY_TO_DEVICE, (int64_t)a5)                                        \
+    X(clEnqueueWriteBufferRect, 14, COPY_TO_DEVICE, region_size(a6))                               \
+    X(clEnqueueWriteImage, 11, COPY_TO_DEVICE, image_bytes(a2, a5))                                \
+    X(clEnqueueCopyBuffer, 9, COPY_ON_DEVICE, (int64_t)a6)                                         \
+    X(clEnqueueCopyBufferRect, 13, COPY_ON_DEVICE, region_size(a6))                                \
+    X(clEnqueueCopyBufferToImage, 9, COPY_ON_DEVICE, image_bytes(a3, a6))                          \
+    X(clEnqueueCopyImage, 9, COPY_ON_DEVICE, image_bytes(a2, a6))                                  \
+    X(clEnqueueCopyImageToBuffer, 9, COPY_ON_DEVICE, image_bytes(a2, a5))                          \
+    X(clEnqueueSVMMemcpy, 8, COPY_OF_UNKNOWN_KIND, (int64_t)a5)                                    \
+    X(clEnqueueFillBuffer, 9, COPY_FILL, (int64_t)a6)                                              \
+    X(clEnqueueFillImage, 8, COPY_FILL, image_bytes(a2, a5))                                       \
+    X(clEnqueueSVMMemFill, 8, COPY_FILL, (int64_t)a5)
 
 /* While the application's call lasts. */
 struct enqueue {
@@ -33,6 +34,7 @@ struct enqueue {
     int64_t began;
     cl_event *event; /* to pass on: the application's, `own`, or NULL */
     cl_event own;
+    int64_t bytes; /* of a copy */
 };
 
 /* From then until its callback. */
@@ -42,6 +44,7 @@ struct opencl_command {
     struct opencl_device *device;
     uint32_t queue;
     const char *copy; /* its name, if it is one */
+    struct transfer transfer;
     char kernel[];
 };
 
@@ -85,7 +88,7 @@ static void command_record(struct opencl_command *command, cl_event event)
                         .queue = command->queue,
                         .start = (int64_t)(start + offset),
                         .end = (int64_t)(end + offset),
-                        .is_copy = command->copy != NULL};
+                        .copy = command->copy ? &command->transfer : NULL};
     gpureel_tracing_record(&command->launch, &work);
 }
 
@@ -131,6 +134,7 @@ static bool enqueue_watch(struct enqueue *enqueue, cl_command_queue queue, cl_ke
     command->returned = returned;
     command->device = device;
     command->queue = queue_number(queue);
+    command->transfer = (struct transfer){enqueue->bytes, TRANSFER_UNKNOWN};
     commands_pending++;
     if (next.clSetEventCallback(*enqueue->event, CL_COMPLETE, command_complete, command) == 0)
         return true;
@@ -178,12 +182,30 @@ static cl_int enqueue_task(cl_command_queue queue, cl_kernel kernel, cl_uint wai
     return enqueue_end(&enqueue, code, queue, kernel, NULL);
 }
 
-#define DEFINE_COPY(function, count, name)                                                         \
+/* These two take the arguments of a call that has succeeded. */
+static int64_t region_size(word region)
+{
+    const size_t *sides = (const size_t *)region;
+    return (int64_t)(sides[0] * sides[1] * sides[2]);
+}
+
+static int64_t image_bytes(word image, word region)
+{
+    size_t element = 0;
+    return next.clGetImageInfo((cl_mem)image, CL_IMAGE_ELEMENT_SIZE, sizeof(element), &element,
+                               NULL) == CL_SUCCESS
+               ? region_size(region) * (int64_t)element
+               : TRANSFER_UNKNOWN;
+}
+
+#define DEFINE_COPY(function, count, name, size)                                                   \
     static cl_int copy_##function(PARAMETERS(count, cl_event *))                                   \
     {                                                                                              \
         struct enqueue enqueue;                                                                    \
         enqueue_begin(&enqueue, last);                                                             \
         cl_int code = FORWARD(cl_int, next.function, count, cl_event *, enqueue.event);            \
+        if (code == CL_SUCCESS && enqueue.began)                                                   \
+            enqueue.bytes = (size);                                                                \
         return enqueue_end(&enqueue, code, (cl_command_queue)a1, NULL, name);                      \
     }
 
@@ -208,6 +230,6 @@ void commands_install(cl_icd_dispatch *table)
     INSTALL(table, clEnqueueTask, enqueue_task);
     INSTALL(table, clFinish, queue_finish);
     INSTALL(table, clWaitForEvents, events_wait);
-#define INSTALL_COPY(function, count, name) INSTALL_WORDS(table, function, copy_##function);
+#define INSTALL_COPY(function, count, name, size) INSTALL_WORDS(table, function, copy_##function);
     COPIES(INSTALL_COPY)
 }

@@ -13,6 +13,7 @@ typedef struct dim3 {
 int cuInit(unsigned flags);
 int cudaLaunchKernel(const void *function, dim3 blocks, dim3 threads, void **arguments,
                      size_t shared_bytes, void *stream);
+int cuMemAllocHost_v2(void **memory, size_t bytes);
 int cuMemcpyHtoDAsync_v2(unsigned long long destination, const void *source, size_t bytes,
                          void *stream);
 int cuStreamBeginCapture_v2(void *stream, int mode);

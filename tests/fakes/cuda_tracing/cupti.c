@@ -171,16 +171,19 @@ void cupti_call_back(uint32_t domain, enum function function, uint32_t site, uin
         state.callback(state.user, domain, function, &call);
 }
 
-void cupti_enqueue(const char *symbol, uint32_t correlation)
+void cupti_enqueue(struct operation operation, uint32_t correlation)
 {
     union record record = {0};
-    if (symbol)
+    if (operation.symbol)
         record.kernel = (CUpti_ActivityKernel9){.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                                 .correlationId = correlation,
-                                                .name = symbol};
+                                                .name = operation.symbol};
     else
         record.copy = (CUpti_ActivityMemcpy6){.kind = CUPTI_ACTIVITY_KIND_MEMCPY,
                                               .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD,
+                                              .srcKind = operation.source_kind,
+                                              .dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+                                              .bytes = operation.bytes,
                                               .correlationId = correlation};
     pthread_mutex_lock(&state.lock);
     if (state.kinds[record.activity.kind] && state.queued < RECORDS_MAX)

@@ -9,6 +9,7 @@
 
 #define GRAPH_NODES_MAX 8
 #define CUDA_SUCCESS 0
+#define CUDA_ERROR_OUT_OF_MEMORY 2
 #define CUDA_ERROR_INVALID_DEVICE 101
 
 /* It soon wraps. */
@@ -17,7 +18,7 @@ static _Atomic uint32_t correlations = UINT32_MAX - 3;
 static struct {
     bool capturing;
     size_t count;
-    const char *nodes[GRAPH_NODES_MAX];
+    struct operation nodes[GRAPH_NODES_MAX];
 } graph;
 
 int cuInit(unsigned flags)
@@ -53,20 +54,21 @@ int cuDeviceGetPCIBusId(char *address, int size, int device)
     return CUDA_SUCCESS;
 }
 
-static void work_add(const char *symbol, uint32_t correlation)
+static void work_add(struct operation operation, uint32_t correlation)
 {
     if (!graph.capturing)
-        cupti_enqueue(symbol, correlation);
+        cupti_enqueue(operation, correlation);
     else if (graph.count < GRAPH_NODES_MAX)
-        graph.nodes[graph.count++] = symbol;
+        graph.nodes[graph.count++] = operation;
 }
 
-static int driver_call(enum function function, const char *symbol, uint32_t correlation)
+static int driver_operate(enum function function, struct operation operation, uint32_t correlation)
 {
+    const char *symbol = operation.symbol;
     int result = function == LAUNCH_KERNEL && !symbol ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
     cupti_call_back(CUPTI_CB_DOMAIN_DRIVER_API, function, CUPTI_API_ENTER, correlation, 0);
     if (symbol || function == MEMCPY_TO_DEVICE)
-        work_add(symbol, correlation);
+        work_add(operation, correlation);
     for (size_t i = 0; function == GRAPH_LAUNCH && i < graph.count; i++)
         work_add(graph.nodes[i], correlation);
     if (function == SYNCHRONIZE)
@@ -75,6 +77,19 @@ static int driver_call(enum function function, const char *symbol, uint32_t corr
         graph.capturing = function == BEGIN_CAPTURE;
     cupti_call_back(CUPTI_CB_DOMAIN_DRIVER_API, function, CUPTI_API_EXIT, correlation, result);
     return result;
+}
+
+static int driver_call(enum function function, const char *symbol, uint32_t correlation)
+{
+    return driver_operate(function, (struct operation){.symbol = symbol}, correlation);
+}
+
+static char pinned[4096];
+
+int cuMemAllocHost_v2(void **memory, size_t bytes)
+{
+    *memory = pinned;
+    return bytes <= sizeof(pinned) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 int cudaLaunchKernel(const void *function, dim3 blocks, dim3 threads, void **arguments,
@@ -93,8 +108,11 @@ int cudaLaunchKernel(const void *function, dim3 blocks, dim3 threads, void **arg
 int cuMemcpyHtoDAsync_v2(unsigned long long destination, const void *source, size_t bytes,
                          void *stream)
 {
-    (void)destination, (void)source, (void)bytes, (void)stream;
-    return driver_call(MEMCPY_TO_DEVICE, NULL, correlations++);
+    (void)destination, (void)stream;
+    struct operation copy = {.bytes = bytes,
+                             .source_kind = source == pinned ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED
+                                                             : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE};
+    return driver_operate(MEMCPY_TO_DEVICE, copy, correlations++);
 }
 
 int cuStreamBeginCapture_v2(void *stream, int mode)

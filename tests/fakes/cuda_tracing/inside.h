@@ -18,6 +18,12 @@ enum function {
 void cupti_call_back(uint32_t domain, enum function function, uint32_t site, uint32_t correlation,
                      int result);
 
-/* Queues a kernel, or with no symbol a copy. */
-void cupti_enqueue(const char *symbol, uint32_t correlation);
+/* A kernel, or with no symbol a copy to the device. */
+struct operation {
+    const char *symbol;
+    uint64_t bytes;
+    uint8_t source_kind;
+};
+
+void cupti_enqueue(struct operation operation, uint32_t correlation);
 void cupti_run_queue(void);

@@ -7,7 +7,7 @@
 struct nvmlGpmSample_st {
     int gpu;
     unsigned instance; /* of MIG; 0 for the whole GPU */
-    int64_t update; /* the time of the latest before it was taken; 0 until then */
+    int64_t update;    /* the time of the latest before it was taken; 0 until then */
 };
 
 nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *pci, nvmlDevice_t *device)

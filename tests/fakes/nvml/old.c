@@ -37,7 +37,8 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned size)
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned size)
 {
-    return fake_get_text(fake_gpu(device), __func__, fake_part(device) ? "mig_name" : "name", name, size);
+    return fake_get_text(fake_gpu(device), __func__, fake_part(device) ? "mig_name" : "name", name,
+                         size);
 }
 
 nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned *minor)

@@ -36,6 +36,7 @@ static struct {
     struct job {
         rocprofiler_callback_tracing_kernel_dispatch_data_t dispatch; /* of kernel 0 for a copy */
         rocprofiler_user_data_t user;
+        uint64_t bytes;
     } queue[QUEUE_MAX];
 } sdk;
 
@@ -234,16 +235,17 @@ static void copy_tell(struct job *job, rocprofiler_callback_phase_t phase)
         .start_timestamp = job->dispatch.start_timestamp,
         .end_timestamp = job->dispatch.end_timestamp,
         .dst_agent_id = GPU_AGENT,
-        .src_agent_id = HOST_AGENT};
+        .src_agent_id = HOST_AGENT,
+        .bytes = job->bytes};
     tell(KIND(MEMORY_COPY), ROCPROFILER_MEMORY_COPY_HOST_TO_DEVICE, phase, &copy, &job->user);
 }
 
 int hipMemcpyAsync(void *destination, const void *source, size_t bytes, int kind, void *stream)
 {
-    (void)destination, (void)source, (void)bytes, (void)stream;
+    (void)destination, (void)source, (void)stream;
     if (kind != hipMemcpyHostToDevice || sdk.queued == QUEUE_MAX)
         return 1;
-    sdk.queue[sdk.queued] = (struct job){0};
+    sdk.queue[sdk.queued] = (struct job){.bytes = bytes};
     copy_tell(&sdk.queue[sdk.queued++], PHASE(ENTER));
     return 0;
 }

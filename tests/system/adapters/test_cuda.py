@@ -25,6 +25,12 @@ def test_a_graphs_kernels_belong_to_its_launch_and_not_to_its_capture(launcher):
     assert found["dropped_events"] == 0
 
 
+def test_pinned_and_pageable_copies_are_told_apart(launcher, daemon):
+    launcher.run("copy pinned pinned copy finish")
+    assert [copy[1:] for copy in Reel(daemon.reel("job")).transfers()] == [
+        (6, 0), (100, 1), (100, 1), (6, 0)]
+
+
 def test_the_profiler_calls_resume_and_pause(launcher):
     found = launcher.run("warm=2 profiler-start trial=3 profiler-stop warm=2 finish",
                          "--start-paused")

@@ -45,6 +45,13 @@ def test_thousands_of_toggles_leave_whole_records(launcher):
     assert found["dropped_events"] == 0 and found["warnings"] == []
 
 
+@pytest.mark.parametrize("runtime, size, pinned", [
+    ("cuda", 6, 0), ("hip", 6, -1), ("level-zero", 1, 0), ("opencl", 4, -1)])
+def test_a_copy_has_its_bytes_and_what_the_runtime_tells_of_pinning(daemon, runtime, size, pinned):
+    Launcher(daemon, runtime).run("copy trial=1 finish")
+    assert Reel(daemon.reel("job")).transfers() == [("copy to device", size, pinned)]
+
+
 def test_a_range_gets_its_kernels_wherever_they_ran(launcher, daemon):
     found = launcher.run("hold push=step push=forward slow=2 pop push=update trial=1 copy pop pop "
                          "warm=1 push=waiting finish pop")

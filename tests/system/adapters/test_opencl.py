@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from annotated import hosting
+from from_docs import Reel
 from launching import ENVIRONMENTS, Launcher, counts
 
 EVERYTHING = ",".join([*ENVIRONMENTS, "nvtx", "itt", "roctx", "calls"])
@@ -26,6 +27,30 @@ except cl.RuntimeError as error:
     print(error)
 sys.exit(3)
 """
+
+SHAPED_COPIES = """
+import numpy, pyopencl as cl
+context = cl.create_some_context(interactive=False)
+queue, host = cl.CommandQueue(context), numpy.zeros(1024, dtype=numpy.uint8)
+one, other = (cl.Buffer(context, cl.mem_flags.READ_WRITE, 1024) for _ in range(2))
+form = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT8)
+image = cl.Image(context, cl.mem_flags.READ_WRITE, form, shape=(8, 8))
+cl.enqueue_fill_buffer(queue, one, numpy.int32(7), 8, 40)
+cl.enqueue_copy(queue, other, one, byte_count=50, src_offset=1)
+cl.enqueue_copy(queue, host, one, buffer_origin=(1, 0), host_origin=(0, 0), region=(5, 3))
+cl.enqueue_copy(queue, image, host, origin=(1, 1), region=(2, 3))
+cl.enqueue_copy(queue, image, one, offset=0, origin=(0, 0), region=(4, 4))
+cl.enqueue_copy(queue, one, image, offset=0, origin=(0, 0), region=(4, 2))
+queue.finish()
+"""
+
+
+def test_fills_rectangles_and_images_have_their_bytes(daemon):
+    daemon.ctl("run", "--session", "job", "--trace", "opencl", "--", sys.executable, "-c",
+               SHAPED_COPIES, env=Launcher(daemon, "opencl").env)
+    assert sorted(copy[:2] for copy in Reel(daemon.reel("job")).transfers()) == [
+        ("copy on device", 32), ("copy on device", 50), ("copy on device", 64),
+        ("copy to device", 24), ("copy to host", 15), ("fill", 40)]
 
 
 def test_profiling_is_hidden_from_a_program_that_did_not_ask_for_it(daemon):

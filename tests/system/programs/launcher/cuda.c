@@ -22,7 +22,7 @@ void runtime_launch(const char *kernel)
 
 void runtime_copy(void)
 {
-    CHECK(cuMemcpyHtoDAsync_v2(0, NULL, 0, NULL));
+    CHECK(cuMemcpyHtoDAsync_v2(0, "bytes", 6, NULL));
 }
 
 void runtime_fail(void)
@@ -40,6 +40,13 @@ void runtime_finish(void)
     CHECK(cuCtxSynchronize());
 }
 
+static void copy_pinned(void)
+{
+    void *pinned;
+    CHECK(cuMemAllocHost_v2(&pinned, 100));
+    CHECK(cuMemcpyHtoDAsync_v2(0, pinned, 100, NULL));
+}
+
 static void graph_capture(void)
 {
     CHECK(cuStreamBeginCapture_v2(NULL, 0));
@@ -53,6 +60,8 @@ bool runtime_extra(const char *word)
 {
     if (strcmp(word, "capture") == 0)
         graph_capture();
+    else if (strcmp(word, "pinned") == 0)
+        copy_pinned();
     else if (strcmp(word, "replay") == 0)
         CHECK(cuGraphLaunch(graph, NULL));
     else if (strcmp(word, "profiler-start") == 0)

@@ -20,7 +20,7 @@ void runtime_launch(const char *kernel)
 
 void runtime_copy(void)
 {
-    CHECK(hipMemcpyAsync(NULL, NULL, 0, hipMemcpyHostToDevice, NULL));
+    CHECK(hipMemcpyAsync(NULL, "bytes", 6, hipMemcpyHostToDevice, NULL));
 }
 
 void runtime_fail(void)

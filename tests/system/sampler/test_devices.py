@@ -21,6 +21,11 @@ def nvml(folder):
 
 
 @pytest.fixture
+def daemon(make_daemon, faults):
+    return make_daemon(env=faults.env).start()
+
+
+@pytest.fixture
 def sliced(make_daemon, nvml):
     return make_daemon(simulate=0, env=nvml.env).start()
 
@@ -49,7 +54,8 @@ def test_mig_slices_are_recorded_with_their_gpu_and_only_with_it(sliced):
     reel = Recorded(sliced, "job")
     assert {(part["id"], part["kind"], part["parent"], part["name"])
             for part in reel.of("component")} == {
-        (part, "partition", uuid(0), "NVIDIA H200 MIG 1g.18gb") for part in ("MIG-aaaa", "MIG-cccc")}
+        (part, "partition", uuid(0), "NVIDIA H200 MIG 1g.18gb")
+        for part in ("MIG-aaaa", "MIG-cccc")}
     for part, used, busy in ("MIG-aaaa", GIB, 0.1), ("MIG-cccc", 3 * GIB, 0.3):
         assert values(reel, "memory.used", part) == {used}
         assert values(reel, "memory.total", part) == {18 * GIB}
