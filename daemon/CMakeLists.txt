@@ -38,24 +38,21 @@ add_library(daemon STATIC
     pools/timeline.c
     process_info.c
     service/call.c
-    service/call_find.c
     service/counting.c
     service/gpu_access.c
     service/labels.c
     service/listener.c
     service/manager.c
     service/omissions.c
-    service/opening.c
     service/peer.c
     service/relay.c
     service/request_hardware.c
     service/request_monitor.c
+    service/request_open.c
     service/request_reels.c
-    service/request_session.c
     service/request_set.c
     service/request_steer.c
     service/requests.c
-    service/sibling.c
     service/systemd_watchdog.c
     sessions/frames.c
     sessions/member.c

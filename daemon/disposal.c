@@ -58,7 +58,8 @@ bool disposal_is_busy(struct disposal *disposal)
 static void *disposal_run(void *argument)
 {
     const int *fds = argument;
-    syscall(SYS_dup3, fds[1], fds[0], 0);
+    if (syscall(SYS_dup3, fds[1], fds[0], 0) < 0)
+        fcntl(fds[0], F_SETFD, 0);
     free(argument);
     return NULL;
 }

@@ -27,7 +27,7 @@ struct pool_reader {
     struct pool *pool;
     struct pool_extension *extension; /* NULL for a pool of version 1 */
     struct ticks ticks;
-    turn_array state_times;
+    state_time_array state_times;
     ARRAY_OF(struct ring_cursor) rings;
     struct ring_cursor shared;
     size_t first_ring; /* moves on, so that a short budget starves no thread */

@@ -2,7 +2,7 @@
 
 #include "proto/pool.h"
 
-int64_t state_times_add(turn_array *state_times, uint64_t tick, int64_t time)
+int64_t state_times_add(state_time_array *state_times, uint64_t tick, int64_t time)
 {
     if (state_times->count == POOL_REQUESTS)
         ARRAY_REMOVE(state_times, 0, POOL_REQUESTS / 2);
@@ -10,11 +10,11 @@ int64_t state_times_add(turn_array *state_times, uint64_t tick, int64_t time)
         state_times->count = 0;
     if (state_times->count > 0)
         time = MAX(time, state_times->items[state_times->count - 1].time + 1);
-    (void)ARRAY_PUSH(state_times, (struct turn){tick, time});
+    (void)ARRAY_PUSH(state_times, (struct state_time){tick, time});
     return time;
 }
 
-int64_t state_times_confine(const turn_array *state_times, uint64_t tick, int64_t time)
+int64_t state_times_confine(const state_time_array *state_times, uint64_t tick, int64_t time)
 {
     size_t low = 0, high = state_times->count;
     if (high > 0 && state_times->items[high - 1].tick <= tick)
@@ -31,9 +31,9 @@ int64_t state_times_confine(const turn_array *state_times, uint64_t tick, int64_
     return MAX(time, low > 0 ? state_times->items[low - 1].time : 0);
 }
 
-bool state_times_are_before(const turn_array *state_times, uint64_t tick, int64_t time)
+bool state_times_are_before(const state_time_array *state_times, uint64_t tick, int64_t time)
 {
-    const struct turn *last =
+    const struct state_time *last =
         state_times->count > 0 ? &state_times->items[state_times->count - 1] : NULL;
     return !last || (last->tick <= tick && last->time <= time);
 }

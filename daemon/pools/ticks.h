@@ -1,5 +1,5 @@
-/* State times a pool's ticks into our clock. The cycle counter's rate against that clock drifts as
- * NTP steers it, so ticks are placed between measured anchors, never by one rate. */
+/* Converts a pool's ticks to the daemon's clock. The cycle counter's rate against that clock drifts
+ * as NTP steers it, so ticks are placed between measured anchors, never by one rate. */
 #pragma once
 
 #include "proto/control.h"

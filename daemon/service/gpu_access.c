@@ -150,8 +150,7 @@ static int selection_keep_proved(struct selection *selection, const struct hardw
     }
     int r = selection_restrict(selection, hardware, caller);
 
-    /* It is no news to a job that it does not get the other jobs' GPUs, but a monitor lists them.
-     */
+    /* A job expects not to get other jobs' GPUs. A monitor lists them, so it is told why. */
     if (dropped > 0 && selection_is_empty(selection))
         notes_add(notes, "none of the host's GPUs is recorded: %s", cause);
     else if (dropped > 0 && monitor)

@@ -13,7 +13,7 @@
 #define ACCEPTS_PER_TURN 64
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
 #define IDLE_EXIT_NS (3 * NS_PER_S)
-#define PARTING_MAX_NS (10 * NS_PER_S)
+#define SHUTDOWN_MAX_NS (10 * NS_PER_S)
 
 /* The socket may have gone with the state folder, as that of a private daemon does. */
 struct rebinding {
@@ -120,7 +120,7 @@ static void manager_step_peers(struct manager *manager, struct alarm *alarm)
 }
 
 /* Says whether a run or a request relies on the hardware. */
-static bool manager_pass_on_wants(struct manager *manager)
+static bool manager_update_sampling(struct manager *manager)
 {
     CLEANUP(array_cleanup) ARRAY_OF(const struct selection *) wants = {0}, counting = {0};
     struct run_table *run_table = &manager->run_table;
@@ -183,7 +183,7 @@ static void manager_reload(struct manager *manager)
     log_line(LOG_INFO, "reloaded the configuration");
 }
 
-static void manager_consider_rest(struct manager *manager, struct alarm *alarm)
+static void manager_check_idle(struct manager *manager, struct alarm *alarm)
 {
     if (run_table_is_busy(&manager->run_table) || manager->peers.count > 0) {
         manager->busy_at = alarm->now;
@@ -251,10 +251,10 @@ static void manager_pass(struct manager *manager, struct alarm *alarm)
     manager_step_peers(manager, alarm);
     run_table_step(&manager->run_table, alarm);
     manager_follow_store(manager);
-    bool in_use = manager_pass_on_wants(manager);
+    bool in_use = manager_update_sampling(manager);
     hardware_step(&manager->hardware, in_use, alarm);
 
-    manager_consider_rest(manager, alarm);
+    manager_check_idle(manager, alarm);
     systemd_watchdog_step(&manager->watchdog, !in_use, alarm);
 }
 
@@ -283,7 +283,7 @@ static int manager_loop(struct manager *manager)
 }
 
 /* Live runs get a last frame and stay live, so that a restart or an upgrade only leaves a gap. */
-static void manager_part(struct manager *manager)
+static void manager_shut_down(struct manager *manager)
 {
     sd_notify(false, "STOPPING=1");
     manager->listener_source = sd_event_source_disable_unref(manager->listener_source);
@@ -293,7 +293,7 @@ static void manager_part(struct manager *manager)
         sd_event_source_set_enabled((*peer)->source, SD_EVENT_OFF);
 
     manager->run_table.closing = true;
-    for (int64_t end = clock_now() + PARTING_MAX_NS;;) {
+    for (int64_t end = clock_now() + SHUTDOWN_MAX_NS;;) {
         struct alarm alarm = {.now = clock_now(), .next = TIME_NEVER};
         run_table_step(&manager->run_table, &alarm);
         if (run_table_is_flushed(&manager->run_table) || alarm_due(&alarm, end) ||
@@ -387,7 +387,7 @@ int manager_run(const struct settings *settings)
         else if (manager.restart_asked)
             r = FAIL(&why, -ESTALE, "%s has gone; restarting, so that systemd makes it anew",
                      settings->state_dir);
-        manager_part(&manager);
+        manager_shut_down(&manager);
     }
     if (r < 0)
         log_line(LOG_ERR, "%s", buffer_text(&why));

@@ -294,7 +294,7 @@ static bool peer_take_turn(struct peer *peer, struct alarm *alarm)
 }
 
 /* A process that brings its pool may have exited, and its run be about to end, so it goes ahead. */
-static bool peer_must_rest(const struct peer *peer, struct alarm *alarm)
+static bool peer_is_throttled(const struct peer *peer, struct alarm *alarm)
 {
     bool arriving = !peer->caller.greeted || peer->wire.descriptor_in >= 0;
     return !alarm_due(alarm, peer->caller.account->rests_until - (arriving ? HEAD_START_NS : 0));
@@ -304,7 +304,7 @@ static bool peer_must_rest(const struct peer *peer, struct alarm *alarm)
 static bool peer_serve(struct peer *peer, struct alarm *alarm)
 {
     for (int turn = 0; turn < REQUESTS_PER_TURN; turn++) {
-        if (peer_must_rest(peer, alarm)) {
+        if (peer_is_throttled(peer, alarm)) {
             peer->ready = true;
             return false;
         }

@@ -1,9 +1,9 @@
 #include "daemon/service/relay.h"
 
 #include "daemon/service/requests.h"
-#include "daemon/service/sibling.h"
 #include "proto/base/text.h"
 #include "proto/visibility.h"
+#include "proto/wire.h"
 
 /* How long a daemon may take to say hello. Reading goes on without it; steering cannot. */
 #define MONITOR_WAIT_NS (400 * NS_PER_MS)
@@ -18,6 +18,17 @@
 
 #define SILENT "its job's daemon does not answer, as when that job is suspended"
 
+/* One request to another of the user's private daemons, made without blocking. It is sent only once
+ * that daemon has answered a hello, so a suspended daemon does not carry it out hours later. */
+struct sibling {
+    struct daemon_id id;
+    struct wire wire; /* a descriptor that came with the reply waits in `descriptor_in` */
+    sd_event_source *source;
+    bool greeted;
+    int outcome;         /* -EINPROGRESS, 0 once there is a reply, or why there will be none */
+    struct reply *reply; /* which may be an error */
+};
+
 struct relay {
     int (*handle)(struct call *call); /* this daemon's own handler of the request */
     bool begun, given_up;
@@ -25,6 +36,64 @@ struct relay {
     int64_t retry_at;
     ARRAY_OF(struct sibling) siblings;
 };
+
+/* The event only has to cause a pass. */
+static int sibling_on_socket(sd_event_source *source __attribute__((unused)),
+                             int fd __attribute__((unused)),
+                             uint32_t events __attribute__((unused)),
+                             void *argument __attribute__((unused)))
+{
+    return 0;
+}
+
+/* Takes `fd`, which is a connection or a negative errno. A failure shows in `outcome`. */
+static void sibling_init(struct sibling *sibling, const struct run_table *run_table,
+                         const struct daemon_id *id, int fd)
+{
+    struct request hello = control_hello();
+    *sibling = (struct sibling){.id = *id};
+    wire_init(&sibling->wire, MAX(fd, -1), REPLY_SIZE_MAX);
+
+    int r = fd < 0 ? fd : wire_queue(&sibling->wire, &request_schema, &hello);
+    if (r == 0)
+        r = sd_event_add_io(run_table->event, &sibling->source, fd, EPOLLIN | EPOLLOUT | EPOLLET,
+                            sibling_on_socket, NULL);
+    sibling->outcome = r < 0 ? r : -EINPROGRESS;
+}
+
+static void sibling_deinit(struct sibling *sibling)
+{
+    sibling->source = sd_event_source_disable_unref(sibling->source);
+    wire_deinit(&sibling->wire);
+    codec_free(TAKE(sibling->reply));
+}
+
+static int sibling_exchange(struct sibling *sibling, const struct request *request)
+{
+    struct wire *wire = &sibling->wire;
+    struct request passed = *request;
+    passed.relayed = true;
+    for (;;) {
+        struct reply reply;
+        int r = wire_flush(wire) ?: wire_receive(wire);
+        if (r < 0 || (r = codec_decode(&wire->message, &reply_schema, &reply)) < 0)
+            return r == -EAGAIN ? -EINPROGRESS : r;
+        if (sibling->greeted || !text_equal(reply.type, "ok"))
+            return (sibling->reply = codec_clone(&reply_schema, &reply)) ? 0 : -ENOMEM;
+
+        sibling->greeted = true;
+        if ((r = wire_queue(wire, &request_schema, &passed)) < 0)
+            return r;
+    }
+}
+
+/* Moves the exchange on, and gives `outcome`. */
+static int sibling_ask(struct sibling *sibling, const struct request *request)
+{
+    if (sibling->outcome == -EINPROGRESS)
+        sibling->outcome = sibling_exchange(sibling, request);
+    return sibling->outcome;
+}
 
 static void relay_hang_up(struct relay *relay)
 {

@@ -1,4 +1,4 @@
-/* Steering a live run from outside. Each change is in the reel before it is acknowledged. */
+/* Steering a live run, and leaving it. Each change is in the reel before it is acknowledged. */
 #include "daemon/service/requests.h"
 
 static int request_toggle(struct call *call, bool recording)
@@ -65,4 +65,59 @@ int request_stop(struct call *call)
         return r;
     run_ask_stop(call->run, STOP_REQUESTED);
     return -EINPROGRESS;
+}
+
+/* The caller's member; NULL if that has gone, or its process has come back on another connection.
+ */
+static struct member *caller_member(const struct caller *caller)
+{
+    struct member *member =
+        caller->run ? members_find(&caller->run->members, caller->member) : NULL;
+    return member && member->connection == caller->connection ? member : NULL;
+}
+
+int request_leave(struct call *call)
+{
+    struct caller *caller = call->caller;
+    if (call->step++ == 0) {
+        if (!caller->run)
+            return FAIL(&call->why, -EINVAL, "this connection has no session to leave");
+        struct member *member = caller_member(caller);
+        gpu_access_conclude(caller, false);
+        if (member)
+            run_leave(caller->run, member, true, call->request.exit_status);
+        if (member && !caller->application)
+            run_await_ranks(caller->run, call->request.ranks);
+        call->run = TAKE(caller->run);
+        call->frame = frames_request(call->run);
+    }
+
+    call->reply.outlasted |= run_goes_on(call->run);
+    if (!run_goes_on(call->run))
+        return call_await_end(call);
+    if (!members_find(&call->run->members, caller->member) ||
+        frames_has_failed(call->run, call->frame))
+        return call_await_frame(call);
+    return -EINPROGRESS;
+}
+
+void caller_wake(struct caller *caller)
+{
+    struct member *member = caller_member(caller);
+    struct live_run *run = caller->run;
+    if (!member || !member_is_active(member))
+        return;
+
+    run_collect(run);
+    frames_request_for_member(run, member);
+}
+
+/* An application may simply exit; a command has an exit status to report. */
+void caller_hang_up(struct caller *caller)
+{
+    struct member *member = caller_member(caller);
+    gpu_access_conclude(caller, false);
+    if (member)
+        run_leave(caller->run, member, !member_is_command(member), (struct maybe_int){0});
+    run_unref(TAKE(caller->run));
 }

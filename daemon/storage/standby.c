@@ -1,6 +1,5 @@
 #include "daemon/storage/standby.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,8 +14,6 @@
 #define STATE_SUFFIX ".state"
 #define REEL_SUFFIX ".reel"
 #define DRAFT_SUFFIX ".new"
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 /* A private daemon may have inherited the variable from an unrelated service. */
 static const char *standby_parent(const struct store *store)
@@ -152,25 +149,18 @@ void standby_remove_reel(const struct store *store, const struct run_key *key)
     standby_remove(store, file_name(key, REEL_SUFFIX));
 }
 
+static int visit_state(char *name, void *context)
+{
+    char *suffix = strrchr(name, '.'), *at;
+    if (!text_equal(suffix, STATE_SUFFIX))
+        return 0;
+    *suffix = '\0';
+    struct stored_run run = {.key.uid = (uid_t)strtoul(name, &at, 10)};
+    bool valid = *at == '@' && session_ref_parse(at + 1, &run.key.ref) == 0 && run.key.ref.run > 0;
+    return valid ? ARRAY_PUSH((stored_run_array *)context, run) : 0;
+}
+
 int standby_list(const struct store *store, stored_run_array *runs)
 {
-    AUTO_CLOSE int fd = standby_open(store);
-    if (fd < 0)
-        return fd == -ENOENT ? 0 : fd;
-    CLEANUP(closedirp) DIR *folder = fdopendir(fd);
-    if (!folder)
-        return -errno;
-    fd_take(&fd);
-
-    int r = 0;
-    for (struct dirent *entry; r == 0 && (entry = readdir(folder));) {
-        char *suffix = strrchr(entry->d_name, '.'), *at;
-        if (!text_equal(suffix, STATE_SUFFIX))
-            continue;
-        *suffix = '\0';
-        struct stored_run run = {.key.uid = (uid_t)strtoul(entry->d_name, &at, 10)};
-        if (*at == '@' && session_ref_parse(at + 1, &run.key.ref) == 0 && run.key.ref.run > 0)
-            r = ARRAY_PUSH(runs, run);
-    }
-    return r;
+    return store_walk(standby_open(store), visit_state, runs);
 }

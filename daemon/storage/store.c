@@ -150,11 +150,9 @@ int store_open_folder(const struct store *store, uid_t uid)
     return store_open_at(store, folder_path(uid), O_RDONLY | O_DIRECTORY);
 }
 
-/* Calls `visit` on each name in a folder; one that is missing has none. */
-static int store_walk(const struct store *store, struct store_path path,
-                      int (*visit)(char *name, void *context), void *context)
+int store_walk(int opened, int (*visit)(char *name, void *context), void *context)
 {
-    AUTO_CLOSE int fd = store_open_at(store, path, O_RDONLY | O_DIRECTORY);
+    AUTO_CLOSE int fd = opened;
     if (fd < 0)
         return fd == -ENOENT ? 0 : fd;
     CLEANUP(closedirp) DIR *folder = fdopendir(fd);
@@ -193,7 +191,7 @@ static int64_t store_scan_latest(const struct store *store, const struct run_key
 {
     CLEANUP(array_cleanup) stored_run_array runs = {0};
     struct reel_walk walk = {key->uid, key->ref.name, &runs};
-    int64_t latest = store_walk(store, folder_path(key->uid), visit_reel, &walk);
+    int64_t latest = store_walk(store_open_folder(store, key->uid), visit_reel, &walk);
     ARRAY_FOREACH(run, &runs)
         if (latest >= 0)
             latest = MAX(latest, run->key.ref.run);
@@ -378,7 +376,8 @@ struct stored_run *stored_runs_find(const stored_run_array *runs, const struct r
 int store_list(const struct store *store, uid_t uid, stored_run_array *runs)
 {
     size_t first = runs->count, kept = first;
-    int r = store_walk(store, folder_path(uid), visit_reel, &(struct reel_walk){uid, NULL, runs});
+    int r =
+        store_walk(store_open_folder(store, uid), visit_reel, &(struct reel_walk){uid, NULL, runs});
     for (size_t i = first; i < runs->count; i++)
         if (store_measure(store, &runs->items[i]) == 0)
             runs->items[kept++] = runs->items[i];
@@ -401,7 +400,8 @@ static int uid_compare(const void *a, const void *b)
 
 int store_list_users(const struct store *store, uid_array *users)
 {
-    int r = store_walk(store, (struct store_path){"."}, visit_user, users);
+    int r = store_walk(store_open_at(store, (struct store_path){"."}, O_RDONLY | O_DIRECTORY),
+                       visit_user, users);
     ARRAY_SORT(users, uid_compare);
     return r;
 }

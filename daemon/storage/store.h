@@ -116,6 +116,10 @@ void store_announce(const struct store *store);
  */
 int store_enter(const char *path);
 
+/* Calls `visit` on each name in a folder until that fails. It takes `opened`, which is the folder's
+ * descriptor or the error of opening it; a missing folder has no names. */
+int store_walk(int opened, int (*visit)(char *name, void *context), void *context);
+
 /* Each appends what it finds; a user's runs come sorted by name and number. */
 int store_list(const struct store *store, uid_t uid, stored_run_array *runs);
 int store_list_users(const struct store *store, uid_array *users);

@@ -10,6 +10,8 @@ from from_docs import Connection
 from harness import wait_for
 from users import ALICE, BOB, User, needs_root
 
+pytestmark = pytest.mark.threaded
+
 
 @pytest.fixture
 def machine(folder):

@@ -6,7 +6,7 @@
 static void an_event_stays_between_the_requests_around_it(void **state)
 {
     (void)state;
-    CLEANUP(array_cleanup) turn_array state_times = {0};
+    CLEANUP(array_cleanup) state_time_array state_times = {0};
     assert_int_equal(state_times_confine(&state_times, 150, 990), 990);
     assert_int_equal(state_times_add(&state_times, 100, 1000), 1000);
     assert_int_equal(state_times_add(&state_times, 200, 2000), 2000);
@@ -25,7 +25,7 @@ static void an_event_stays_between_the_requests_around_it(void **state)
 static void requests_keep_their_order_in_bounded_memory(void **state)
 {
     (void)state;
-    CLEANUP(array_cleanup) turn_array state_times = {0};
+    CLEANUP(array_cleanup) state_time_array state_times = {0};
     for (int64_t i = 0; i < 3 * POOL_REQUESTS; i++)
         assert_int_equal(state_times_add(&state_times, i, 1000), 1000 + i);
     assert_true(state_times.count <= POOL_REQUESTS);
