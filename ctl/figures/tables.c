@@ -540,6 +540,7 @@ static void range_row(struct figure_row *row, const void *item)
     store(row, "other_hosts_mean_s", real(slowest->typical_s));
     range_add_kernels(row, range);
     store(row, "energy_note", text(account_note(&range->energy)));
+    add(row, "max_s", "s", "Longest", STORED | IN_PAGE, real(seconds(durations->max)));
     range_add_per(row, range);
     add(row, "slowest_host_lag", "1", "Slowest host", report->totals.many_hosts ? IN_TEXT : 0,
         real(straggler_lag(slowest)));

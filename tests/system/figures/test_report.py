@@ -109,8 +109,8 @@ def test_durations_have_their_quantiles_and_ranges_their_parents(folder):
     reel.ranges([row for i in range(1, 22) for row in (("load", i / 3, i / 3 + 0.001, 3),
                                                        ("step", i / 3, i / 3 + i / 100, 2))])
     ranges = by_name(report(reel.stop(10).write(folder / "a.reel"))["ranges"])
-    assert [ranges["step"][key] for key in ("mean_s", "median_s", "p95_s")] == approx(
-        [0.11, 0.11, 0.20], abs=1e-5)
+    assert [ranges["step"][key] for key in ("mean_s", "median_s", "p95_s", "max_s")] == approx(
+        [0.11, 0.11, 0.20, 0.21], abs=1e-5)
     assert {name: item["parent"] for name, item in ranges.items()} == {
         "epoch": None, "step": "epoch", "load": "step"}
 
