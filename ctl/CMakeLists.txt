@@ -93,13 +93,11 @@ add_library(ctl STATIC
     render/compare/print_text.c
     render/export/chrome.c
     render/export/csv.c
-    render/export/formats.c
     render/export/perfetto.c
     render/export/reel.c
     render/follow/updates_json.c
     render/follow/updates_text.c
     render/html/drawing.c
-    render/html/figures.c
     render/html/html.c
     render/html/row.c
     render/json.c
@@ -113,7 +111,6 @@ add_library(ctl STATIC
     render/report/runs.c
     render/report/text.c
     render/sqlite/database.c
-    render/sqlite/figures.c
     render/sqlite/sqlite.c
     render/sqlite/timeline.c
     render/table.c

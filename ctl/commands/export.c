@@ -6,6 +6,11 @@
 #include "ctl/render/output_file.h"
 #include "proto/base/text.h"
 
+/* Ends with NULL. The help of --format names them too. */
+static const struct format *const formats[] = {
+    &format_csv, &format_chrome, &format_perfetto, &format_sqlite, &format_html, &format_reel,
+    NULL};
+
 static const struct option_info option_format = {
     "--format", NULL, "FORMAT",
     "csv, chrome, perfetto, sqlite, html or reel (default: by extension)"};

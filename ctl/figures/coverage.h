@@ -18,5 +18,5 @@ struct coverage {
 void coverage_add(struct coverage *coverage, const struct run *run,
                   const struct readings *readings);
 
-/* Takes the mean from a tally of those readings, or of some of them, if they saw too little. */
+/* Sets a tally's mean to NAN if the readings saw too little. It may hold only some of them. */
 void coverage_check(const struct coverage *coverage, struct tally *tally);

@@ -2,10 +2,10 @@
 
 #include "proto/base/text.h"
 
-/* A counter sample is idle below this. One busy unit among hundreds gives more. */
+/* A sample of compute.active below this is idle. Even one busy unit among hundreds reads higher. */
 #define IDLE_ACTIVE 0.001
 
-/* Counters that cover a smaller share of what `busy` covers give way to it. */
+/* Counters are used only if they cover this share of the time that `busy` covers. */
 #define COUNTERS_COVERAGE_MIN 0.9
 
 /* A trace that may lack work is still used if `busy` shows at most this much more. */
@@ -131,7 +131,7 @@ void idle_measure(struct idle *idle, const struct run *run, int gpu,
     } else if (readings->by_counters.seconds > COUNTERS_COVERAGE_MIN * busy->seconds) {
         *idle = (struct idle){readings->by_counters, IDLE_BY_COUNTERS};
     } else {
-        /* A reading from outside the time weighs on its edge, but by itself makes no GPU idle. */
+        /* A low reading just outside the time affects the mean, but alone gives no idle time. */
         *idle = (struct idle){readings->by_busy, IDLE_BY_BUSY};
         if (tally_lacks_mean(busy))
             idle->time = (struct tally){0};

@@ -14,7 +14,7 @@ enum idle_source {
     IDLE_BY_KERNELS,
 };
 
-/* A zeroed one is unknown. */
+/* A GPU's idle time, which is unknown while zeroed. */
 struct idle {
     struct tally time;       /* of 1 while idle and 0 while at work */
     enum idle_source source; /* the coarsest that went into it */
@@ -25,7 +25,7 @@ void idle_merge(struct idle *idle, const struct idle *more);
 /* Whether `busy` shows waits that were too short to make one of its readings idle. */
 bool idle_misses_waits(const struct idle *idle, const struct tally *busy);
 
-/* NULL if it is unknown. */
+/* NULL if the idle time is unknown. */
 const char *idle_source_name(const struct idle *idle);
 
 /* What one GPU's samples say in one run, by source. A zeroed one is empty. */
@@ -38,6 +38,6 @@ struct idle_readings {
 struct tally *idle_flag_readings(struct idle_readings *idle, const struct run *run,
                                  const struct readings *readings, double *flags);
 
-/* Of a loaded run. `busy` is the tally of that metric. */
+/* Measures one GPU of a loaded run. `busy` is the tally of that metric. */
 void idle_measure(struct idle *idle, const struct run *run, int gpu,
                   const struct idle_readings *readings, const struct tally *busy);

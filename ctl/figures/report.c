@@ -1,3 +1,4 @@
+/* Finishes and frees a report, and looks up its figures. */
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -167,7 +168,8 @@ static void report_finish_gpu(struct report *report, struct report_gpu *gpu)
                             "totals count that time once");
 }
 
-/* What a reel lacks may have been in any of its GPUs, and in any range. */
+/* Data that a reel has lost may belong to any of its GPUs and to any range, so the energy of each
+ * is marked as incomplete. */
 static void report_mark_losses(struct report *report)
 {
     ARRAY_FOREACH(run, &report->runs)

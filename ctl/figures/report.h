@@ -73,7 +73,7 @@ struct report_metric {
 
 typedef ARRAY_OF(struct report_metric) report_metrics;
 
-/* Why it has no mean, or NULL if it has one. */
+/* Why the metric has no mean, or NULL if it has one. */
 static inline const char *report_metric_absence(const struct report_metric *metric)
 {
     return tally_lacks_mean(&metric->tally) ? COVERAGE_REASON
@@ -87,11 +87,11 @@ struct report_process {
     report_metrics metrics;
 };
 
-/* Several runs' answers merge to the highest. */
+/* Whether others used a GPU. Of several runs, the highest value counts. */
 enum sharing {
     SHARED_NO,
     SHARED_UNKNOWN, /* processes were not recorded, or the card is partitioned */
-    SHARED_MAYBE,   /* it ran a process that could not be placed */
+    SHARED_MAYBE,   /* it ran a process that may or may not be the session's */
     SHARED_YES,
 };
 
@@ -108,17 +108,17 @@ struct report_gpu {
     run_set runs;
 };
 
-/* Its figures are there once the report is finished. */
+/* A host's figures are set when the report is finished. */
 struct report_host {
     const char *name;
     run_set runs;
     size_t gpus;
-    const struct report_gpu *last_gpu; /* that was added to its figures */
+    const struct report_gpu *last_gpu; /* the latest to be added, so that none counts twice */
     double recorded_s;
     struct energy_account energy;
     struct tally busy; /* over its GPUs */
     struct idle idle;
-    size_t slowest_in; /* so many ranges */
+    size_t slowest_in; /* the number of ranges in which it is the slowest host */
     struct run_noises noises;
 };
 
@@ -210,7 +210,7 @@ struct report_number {
         uint32_t run;
         int64_t unix_ns;
         double time_s, value;
-    } turned;
+    } first_not_finite;
 
     run_set runs;
     double recorded_s; /* of those runs, once finished */
@@ -298,7 +298,7 @@ const struct tally *report_pooled_tally(const struct report *report, const char 
 double report_range_mean(const struct report *report, const struct report_range *range,
                          const char *metric);
 
-/* NAN unless some of the time has a figure. */
+/* These three give NAN unless the account has energy for some of its time. */
 static inline double account_joules(const struct energy_account *account)
 {
     return account->covered_s > 0 ? account->joules : NAN;
@@ -333,5 +333,5 @@ static inline bool account_is_resolved(const struct energy_account *account)
     return account->covered_s > 0 && account->error <= account->joules / 2;
 }
 
-/* NULL if there was none. */
+/* "power", "counter" or "power+counter"; NULL if no energy was measured. */
 const char *energy_method_name(const struct metered *energy);

@@ -1,6 +1,8 @@
+/* Each host's totals, and for each range the host that is slowest. */
 #include "ctl/figures/report_parts.h"
 
-/* Once there are several hosts or ranks, each run's durations may be in step with the others'. */
+/* Ends the latest run's part of each distribution. With several hosts or ranks, the runs' durations
+ * may vary together, and so their noises add up; see distribution_end_part. */
 static void report_end_parts(struct report *report)
 {
     struct report_activities *kinds[] = {&report->kernels, &report->copies, &report->calls};

@@ -1,7 +1,8 @@
+/* Estimates for `compare` how much the totals, values and counts vary within and between runs. */
 #include "ctl/figures/report_parts.h"
 #include "proto/catalogue.h"
 
-/* The scatter of a value's end is taken from at least so many of its last instances. */
+/* The noise of a value's `last` is taken from at least so many of its final instances. */
 #define TAIL_MIN 10
 
 /* A metric's readings in one of BATCHES_MAX equal parts of recording time. */
@@ -16,9 +17,9 @@ struct gpu_slices {
 /* Of a count: a part of recording time. Of a value: consecutive instances. */
 struct number_batch {
     int64_t count;
-    int64_t reach; /* the recording time up to the latest */
+    int64_t elapsed; /* recording time up to its latest instance */
     double sum, min, max;
-    double stray, stray_squared; /* from the run's `first` */
+    double deviation, deviation_squared; /* from the run's `first` */
 };
 
 struct number_batches {
@@ -28,9 +29,9 @@ struct number_batches {
     double first;
 };
 
-static size_t run_slice(const struct run *run, int64_t reach)
+static size_t run_slice(const struct run *run, int64_t elapsed)
 {
-    double share = (double)reach / (double)windows_length(&run->recording);
+    double share = (double)elapsed / (double)windows_length(&run->recording);
     return (size_t)fmin(share * BATCHES_MAX, BATCHES_MAX - 1);
 }
 
@@ -86,24 +87,24 @@ static const struct noise_slice *gpu_power(const struct gpu_slices *gpu)
     return slices_total(gpu->power).seconds > 0 ? gpu->power : gpu->counter;
 }
 
-/* A run's GPUs work in step, so each slice is one batch for them all. That they differ from each
- * other is no noise, so each is taken about its own mean. */
+/* A run's GPUs work in step, so each slice is one batch for them all. A steady difference between
+ * GPUs is not noise, so each GPU's slices are measured from that GPU's own mean. */
 static double gpus_noise(const struct gpu_slices *gpus, size_t count,
                          const struct noise_slice *(*pick)(const struct gpu_slices *gpu))
 {
-    struct noise_slice strays[BATCHES_MAX] = {0};
+    struct noise_slice deviations[BATCHES_MAX] = {0};
     for (size_t gpu = 0; gpu < count; gpu++) {
         const struct noise_slice *slices = pick(&gpus[gpu]);
         struct noise_slice total = slices_total(slices);
         for (size_t i = 0; total.seconds > 0 && i < BATCHES_MAX; i++) {
-            strays[i].integral +=
+            deviations[i].integral +=
                 slices[i].integral - total.integral * slices[i].seconds / total.seconds;
-            strays[i].seconds += slices[i].seconds;
+            deviations[i].seconds += slices[i].seconds;
         }
     }
     struct scatter scatter = {0};
     for (size_t i = 0; i < BATCHES_MAX; i++)
-        scatter_add(&scatter, strays[i].integral, strays[i].seconds);
+        scatter_add(&scatter, deviations[i].integral, deviations[i].seconds);
     return scatter_noise(&scatter);
 }
 
@@ -112,10 +113,10 @@ static void batch_merge(struct number_batch *batch, const struct number_batch *m
     batch->min = batch->count > 0 ? MIN(batch->min, more->min) : more->min;
     batch->max = batch->count > 0 ? MAX(batch->max, more->max) : more->max;
     batch->count += more->count;
-    batch->reach = MAX(batch->reach, more->reach);
+    batch->elapsed = MAX(batch->elapsed, more->elapsed);
     batch->sum += more->sum;
-    batch->stray += more->stray;
-    batch->stray_squared += more->stray_squared;
+    batch->deviation += more->deviation;
+    batch->deviation_squared += more->deviation_squared;
 }
 
 static size_t value_place(struct number_batches *batches)
@@ -139,10 +140,11 @@ void report_batch_number(struct report_number *figures, const struct run *run,
     if (batches->count == 0)
         batches->first = value;
 
-    int64_t reach = windows_overlap(&run->recording, run->start, number->time);
-    double stray = value - batches->first;
-    batch_merge(&batches->all[number->is_count ? run_slice(run, reach) : value_place(batches)],
-                &(struct number_batch){1, reach, value, value, value, stray, stray * stray});
+    int64_t elapsed = windows_overlap(&run->recording, run->start, number->time);
+    double deviation = value - batches->first;
+    batch_merge(
+        &batches->all[number->is_count ? run_slice(run, elapsed) : value_place(batches)],
+        &(struct number_batch){1, elapsed, value, value, value, deviation, deviation * deviation});
     batches->count++;
 }
 
@@ -154,13 +156,13 @@ static void count_end_run(struct report_number *count, const struct run *run)
     int64_t length = windows_length(&run->recording), reached = 0, left = count->batches->count;
     double sum = 0;
     for (const struct number_batch *batch = count->batches->all; left > 0; batch++) {
-        int64_t reach = (left -= batch->count) > 0 ? batch->reach : length;
+        int64_t elapsed = (left -= batch->count) > 0 ? batch->elapsed : length;
         sum += batch->sum;
-        if (reach <= reached)
+        if (elapsed <= reached)
             continue;
-        scatter_add(&scatter, sum, seconds(reach - reached));
+        scatter_add(&scatter, sum, seconds(elapsed - reached));
         sum = 0;
-        reached = reach;
+        reached = elapsed;
     }
     noise_add_run(&count->noise, scatter.sum, scatter.weight, scatter_noise(&scatter));
 }
@@ -173,7 +175,7 @@ static double value_last_noise(const struct number_batches *batches)
         batch_merge(&tail, &batches->all[i]);
     }
     double count = (double)tail.count;
-    double squares = tail.stray_squared - tail.stray * tail.stray / count;
+    double squares = tail.deviation_squared - tail.deviation * tail.deviation / count;
     return student_point((size_t)tail.count) * sqrt(fmax(squares, 0) / (count - 1));
 }
 

@@ -26,11 +26,12 @@ int report_add_number(struct report *report, const struct run *run, const struct
     if (isfinite(value) && report->wants_noise)
         report_batch_number(figures, run, number);
     int64_t unix_ns = run->header->start_unix_ns + (number->time - run->start);
-    if (!isfinite(value) && (figures->not_finite++ == 0 || unix_ns < figures->turned.unix_ns)) {
-        figures->turned.run = report_latest(report);
-        figures->turned.unix_ns = unix_ns;
-        figures->turned.time_s = seconds(number->time - run->start);
-        figures->turned.value = value;
+    if (!isfinite(value) &&
+        (figures->not_finite++ == 0 || unix_ns < figures->first_not_finite.unix_ns)) {
+        figures->first_not_finite.run = report_latest(report);
+        figures->first_not_finite.unix_ns = unix_ns;
+        figures->first_not_finite.time_s = seconds(number->time - run->start);
+        figures->first_not_finite.value = value;
     }
     if (unix_ns >= figures->last_unix_ns) {
         figures->last = value;
@@ -68,7 +69,7 @@ int report_add_gap(struct report *report, const struct run *run, const struct ga
 /* What to check if an adapter saw nothing. */
 static const struct {
     const char *missed, *remedy;
-} silences[TRACER_COUNT] = {
+} adapter_checks[TRACER_COUNT] = {
     [TRACER_OPENCL] = {"kernel", "uses an ICD loader with layers, such as ocl-icd 2.3, and that "
                                  "OPENCL_LAYERS reaches it"},
     [TRACER_CUDA] = {"kernel", "uses CUDA, that CUPTI is installed and has no other user, and "
@@ -92,8 +93,8 @@ static void report_warn_of_trace(struct report *report, const struct run *run, c
         report_warn(report, "%s: --trace %s was left out: %s", label, trace->word, trace->reason);
     else if (tracer != TRACER_COUNT && !(run->traced & INT64_C(1) << tracer))
         report_warn(report, "%s: --trace %s %s no %s%s; check that the program %s", label,
-                    trace->word, run->stop ? "saw" : "has seen", silences[tracer].missed,
-                    run->stop ? "" : " so far", silences[tracer].remedy);
+                    trace->word, run->stop ? "saw" : "has seen", adapter_checks[tracer].missed,
+                    run->stop ? "" : " so far", adapter_checks[tracer].remedy);
 }
 
 static void report_warn_of_run(struct report *report, const struct run *run)

@@ -1,3 +1,4 @@
+/* The figures of kernels, copies and API calls. */
 #include "ctl/figures/report_parts.h"
 
 /* The result moves when another name is added. */

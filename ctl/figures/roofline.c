@@ -8,44 +8,44 @@
 #define IDLE_SHARE 0.01
 #define OWN_SHARE_MIN (2.0 / 3)
 
-/* One channel's way through the run's kernels. */
-struct passage {
+/* How far one channel has got through the run's kernels, and which of them are running. */
+struct kernel_cursor {
     size_t next;
     ARRAY_OF(const struct kernel *) running;
 };
 
-/* A name of the run, as that of a kernel (even places) or of a range (odd places). */
-struct roofline_claim {
+/* The sums for one name of the run: as a kernel's at even places, and as a range's at odd ones. */
+struct name_sums {
     struct named_usage usage;
-    int64_t filled; /* of the sample at hand */
-    size_t visit;   /* the last at which it was added to */
+    int64_t filled; /* nanoseconds of the current sample */
+    size_t visit;   /* the kernel that added to it last, by `visits` */
 };
 
 struct roofline_sweep {
     struct run *run;
     struct budget budget;
     int metrics[RESOURCE_COUNT];
-    size_t channel_count, claim_count, visits;
-    struct passage *passages; /* by channel */
-    struct roofline_claim *claims;
-    ARRAY_OF(struct roofline_claim *) claimed; /* in the sample at hand */
+    size_t channel_count, name_count, visits;
+    struct kernel_cursor *cursors; /* by channel */
+    struct name_sums *names;
+    ARRAY_OF(struct name_sums *) touched; /* by the current sample */
 };
 
 static const char *const resource_metrics[RESOURCE_COUNT] = {
     [RESOURCE_COMPUTE] = "compute.throughput", [RESOURCE_MEMORY] = "memory.throughput"};
 
-/* A range that lies within itself has a kernel only once. */
-static int sweep_claim(struct roofline_sweep *sweep, size_t place, int64_t length)
+/* A kernel counts once for a range's name, even if several ranges of that name are around it. */
+static int sweep_add_time(struct roofline_sweep *sweep, size_t place, int64_t length)
 {
-    struct roofline_claim *claim = &sweep->claims[place];
+    struct name_sums *sums = &sweep->names[place];
     if (!budget_spend(&sweep->budget, 1))
         return -EFBIG;
-    if (claim->visit == sweep->visits)
+    if (sums->visit == sweep->visits)
         return 0;
-    if (claim->filled == 0)
-        ARRAY_PUSH(&sweep->claimed, claim);
-    claim->visit = sweep->visits;
-    claim->filled += length;
+    if (sums->filled == 0)
+        ARRAY_PUSH(&sweep->touched, sums);
+    sums->visit = sweep->visits;
+    sums->filled += length;
     return 0;
 }
 
@@ -53,41 +53,41 @@ static int sweep_kernel(struct roofline_sweep *sweep, const struct kernel *kerne
 {
     const struct traced_work *work = &sweep->run->work;
     sweep->visits++;
-    int r = sweep_claim(sweep, 2 * (size_t)kernel->name, length);
+    int r = sweep_add_time(sweep, 2 * (size_t)kernel->name, length);
     for (const struct scope *scope = work_scope(work, kernel->scope); r == 0 && scope;
          scope = work_scope(work, scope->outer))
-        r = sweep_claim(sweep, 2 * (size_t)scope->name + 1, length);
+        r = sweep_add_time(sweep, 2 * (size_t)scope->name + 1, length);
     return r;
 }
 
 /* Leaves in `running` the GPU's kernels that reach into the window. */
-static int passage_advance(struct passage *passage, struct roofline_sweep *sweep, int gpu,
-                           struct window window)
+static int cursor_advance(struct kernel_cursor *cursor, struct roofline_sweep *sweep, int gpu,
+                          struct window window)
 {
     const struct traced_work *work = &sweep->run->work;
-    size_t kept = 0, first = passage->next;
-    ARRAY_FOREACH(kernel, &passage->running)
+    size_t kept = 0, first = cursor->next;
+    ARRAY_FOREACH(kernel, &cursor->running)
         if ((*kernel)->end > window.start)
-            passage->running.items[kept++] = *kernel;
-    passage->running.count = kept;
+            cursor->running.items[kept++] = *kernel;
+    cursor->running.count = kept;
 
-    for (; passage->next < work->kernels.count; passage->next++) {
-        const struct kernel *kernel = &work->kernels.items[passage->next];
+    for (; cursor->next < work->kernels.count; cursor->next++) {
+        const struct kernel *kernel = &work->kernels.items[cursor->next];
         if (kernel->start >= window.end)
             break;
         if (work->devices.items[kernel->device].gpu == gpu && kernel->end > window.start)
-            ARRAY_PUSH(&passage->running, kernel);
+            ARRAY_PUSH(&cursor->running, kernel);
     }
-    return budget_spend(&sweep->budget, kept + passage->next - first) ? 0 : -EFBIG;
+    return budget_spend(&sweep->budget, kept + cursor->next - first) ? 0 : -EFBIG;
 }
 
 static int sweep_sample(struct roofline_sweep *sweep, const struct channel *channel,
                         struct window window, double value)
 {
-    struct passage *passage = &sweep->passages[channel->number];
+    struct kernel_cursor *cursor = &sweep->cursors[channel->number];
     double all_s = 0;
-    int r = passage_advance(passage, sweep, channel->gpu, window);
-    ARRAY_FOREACH(running, &passage->running) {
+    int r = cursor_advance(cursor, sweep, channel->gpu, window);
+    ARRAY_FOREACH(running, &cursor->running) {
         const struct kernel *kernel = *running;
         int64_t length = MIN(kernel->end, window.end) - MAX(kernel->start, window.start);
         all_s += seconds(MAX(length, 0));
@@ -98,15 +98,15 @@ static int sweep_sample(struct roofline_sweep *sweep, const struct channel *chan
     enum resource resource =
         channel->metric == sweep->metrics[RESOURCE_COMPUTE] ? RESOURCE_COMPUTE : RESOURCE_MEMORY;
     double window_s = seconds(window.end - window.start);
-    ARRAY_FOREACH(claimed, &sweep->claimed) {
-        struct usage *usage = &(*claimed)->usage.of[resource];
-        double filled_s = seconds((*claimed)->filled), weight = fmin(filled_s, window_s);
+    ARRAY_FOREACH(touched, &sweep->touched) {
+        struct usage *usage = &(*touched)->usage.of[resource];
+        double filled_s = seconds((*touched)->filled), weight = fmin(filled_s, window_s);
         usage->seconds += weight;
         usage->integral += weight * value;
         usage->own += weight * filled_s / fmax(all_s, window_s);
-        (*claimed)->filled = 0;
+        (*touched)->filled = 0;
     }
-    sweep->claimed.count = 0;
+    sweep->touched.count = 0;
     return r;
 }
 
@@ -149,11 +149,11 @@ static void usages_add(struct usages *usages, const char *name, const struct nam
 
 static void sweep_deinit(struct roofline_sweep *sweep)
 {
-    for (size_t i = 0; sweep->passages && i < sweep->channel_count; i++)
-        ARRAY_FREE(&sweep->passages[i].running);
-    free(sweep->passages);
-    free(sweep->claims);
-    ARRAY_FREE(&sweep->claimed);
+    for (size_t i = 0; sweep->cursors && i < sweep->channel_count; i++)
+        ARRAY_FREE(&sweep->cursors[i].running);
+    free(sweep->cursors);
+    free(sweep->names);
+    ARRAY_FREE(&sweep->touched);
 }
 
 int roofline_measure(struct roofline_usages *usages, struct run *run)
@@ -166,18 +166,18 @@ int roofline_measure(struct roofline_usages *usages, struct run *run)
         .metrics = {texts_find(&run->metrics, resource_metrics[RESOURCE_COMPUTE]),
                     texts_find(&run->metrics, resource_metrics[RESOURCE_MEMORY])},
         .channel_count = run->channels.count,
-        .claim_count = 2 * run->names.all.count};
+        .name_count = 2 * run->names.all.count};
     if (run->work.kernels.count == 0 || (sweep.metrics[0] < 0 && sweep.metrics[1] < 0))
         return 0;
-    sweep.passages = calloc(sweep.channel_count + 1, sizeof(*sweep.passages));
-    sweep.claims = calloc(sweep.claim_count + 1, sizeof(*sweep.claims));
+    sweep.cursors = calloc(sweep.channel_count + 1, sizeof(*sweep.cursors));
+    sweep.names = calloc(sweep.name_count + 1, sizeof(*sweep.names));
 
     int r = run_stream(run, &visitor, &sweep);
     if (r == -EFBIG)
         return run_warn(run, "too many kernels run at once; they are left out of the roofline");
-    for (size_t i = 0; r == 0 && i < sweep.claim_count; i++)
+    for (size_t i = 0; r == 0 && i < sweep.name_count; i++)
         usages_add(i % 2 ? &usages->ranges : &usages->kernels, texts_get(&run->names, i / 2),
-                   &sweep.claims[i].usage);
+                   &sweep.names[i].usage);
     return r;
 }
 

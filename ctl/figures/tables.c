@@ -237,6 +237,9 @@ static void totals_row(struct figure_row *row, const void *item)
     add_energy(row, &totals->energy, COMPARED,
                of_whole_reels(report, noisy(noises->energy_j, energy_figure(&totals->energy))));
     add(row, "power_w", "W", "Power", IN_PAGE, real(account_watts(&totals->energy)));
+    add(row, "max_power_w", "W", "Peak power", IN_PAGE,
+        real(tally_max(report_pooled_tally(report, "power"))));
+    add(row, "busy", "1", "Busy", IN_PAGE, real(tally_mean(report_pooled_tally(report, "busy"))));
     store(row, "dropped_events", integer((int64_t)fmin(totals->dropped_events, 0x1p62)));
     NESTED(row, "drops", STORED, ROWS(&totals->drops, drop_row));
     store(row, "names_folded", flag(totals->folding_note));
@@ -612,9 +615,9 @@ static void add_not_finite(struct figure_row *row, const struct report_number *n
 {
     bool any = number->not_finite > 0;
     store(row, "not_finite", integer(number->not_finite));
-    store(row, "first_not_finite_s", known_if(any, real(number->turned.time_s)));
+    store(row, "first_not_finite_s", known_if(any, real(number->first_not_finite.time_s)));
     store(row, "first_not_finite_run",
-          known_if(any, run_label(row->table->report, number->turned.run)));
+          known_if(any, run_label(row->table->report, number->first_not_finite.run)));
 }
 
 static void count_row(struct figure_row *row, const void *item)

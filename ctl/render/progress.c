@@ -21,8 +21,8 @@ struct progress progress_start(void)
     return (struct progress){.due = wanted ? clock_now() + TIMEOUT_NS : TIME_NEVER};
 }
 
-/* With another job in the foreground, or with our own output; stdout gets its buffer on first
- * use. */
+/* Whether progress would mix with the output of another foreground job, or with our own. stdout has
+ * a buffer once it has been used. */
 static bool terminal_is_busy(void)
 {
     pid_t foreground = tcgetpgrp(STDERR_FILENO);

@@ -25,7 +25,7 @@ struct difference {
     double change;
     double relative; /* to the size of the figure before; infinite if that was 0 */
     double noise, error;
-    double margin; /* the sum of those two that are known */
+    double margin; /* noise plus error, with an unknown one taken as 0 */
     enum verdict verdict;
 };
 
@@ -42,7 +42,7 @@ struct match {
     double rank;
 };
 
-/* Fill `reports` of a zeroed one, with `wants_noise`, and then call comparison_match. */
+/* Zero it, build both `reports` with `wants_noise`, and then call comparison_match. */
 struct comparison {
     struct report reports[SIDES];
     ARRAY_OF(struct match) matches[TABLE_COUNT]; /* the largest first */

@@ -7,7 +7,7 @@
 
 #define EXAMPLE "'range:step.mean_s>+5%%'"
 
-/* A change this near to a limit, as a share of it, is the limit but for rounding. */
+/* A change that differs from a limit by at most this share of it counts as equal. */
 #define ROUNDING 1e-9
 
 static char *spaces_trim(char *text)
@@ -41,7 +41,7 @@ static int condition_read_limit(struct condition *condition, const char *text, c
                                         : amount_read(text + has_sign, unit);
     condition->limit = *text == '-' ? -amount : amount;
 
-    /* Without a sign, only "more than 5%" and 0 cannot be taken for something else. */
+    /* A limit without a sign could be meant as an absolute value, unless it is 0 or like ">5%". */
     if (isfinite(amount) && (has_sign || amount == 0 || (condition->relative && condition->above)))
         return 0;
     return FAIL(why, -EINVAL,

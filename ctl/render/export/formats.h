@@ -12,8 +12,5 @@ struct format {
     int (*write)(const opened_reels *reels, struct cut cut, const struct output_file *output);
 };
 
-/* Ends with NULL. */
-extern const struct format *const formats[];
-
 extern const struct format format_csv, format_chrome, format_perfetto, format_sqlite, format_html,
     format_reel;

@@ -1,5 +1,5 @@
 /* A live run's updates, for programs and for people. Both suit `tell` of a tail, with a printer as
- * the context, and give 0, -ENOMEM, or the error of a failed write. */
+ * the context, and give 0 or the error of a failed write. */
 #pragma once
 
 #include <stdio.h>

@@ -193,9 +193,8 @@ int update_print_text(void *context, const struct update *update)
 {
     struct update_printer *printer = context;
     const struct run *run = update->run;
-    if (ARRAY_EXTEND(&printer->gpus, run->gpus.count) < 0 ||
-        ARRAY_EXTEND(&printer->names, run->names.all.count) < 0)
-        return -ENOMEM;
+    ARRAY_EXTEND(&printer->gpus, run->gpus.count);
+    ARRAY_EXTEND(&printer->names, run->names.all.count);
     if (update->kind != UPDATE_BATCH_END) {
         printer_say(printer, update);
         return 0;

@@ -2,11 +2,149 @@
 #include "ctl/render/export/embed.h"
 #include "ctl/render/export/formats.h"
 #include "ctl/render/html/drawing.h"
-#include "ctl/render/html/figures.h"
+#include "ctl/render/report/headline.h"
+#include "ctl/render/report/json.h"
 
 #define DATA_MARKER "{{data}}"
+#define LIST_ITEMS_MAX 2000
 
 EMBED_TEXT(html_page);
+
+struct ranked {
+    size_t index;
+    double weight;
+};
+
+static int ranked_compare(const void *left, const void *right)
+{
+    const struct ranked *a = left, *b = right;
+    return ORDER(b->weight, a->weight) ?: ORDER(a->index, b->index);
+}
+
+/* A list keeps its heaviest items, and of equals the first. Kernels come in order of time. */
+static double item_weight(const struct report *report, enum table_id id, size_t index)
+{
+    if (id == TABLE_RANGES) {
+        const struct report_range *range = &report->ranges.items[index];
+        return range->flood_sample ? -1 / (1 + range->durations.sum) : range->durations.sum;
+    }
+    const report_numbers *numbers = id == TABLE_VALUES   ? &report->values
+                                    : id == TABLE_COUNTS ? &report->counts
+                                                         : NULL;
+    return numbers && numbers->items[index].flood_sample ? -1 : 0;
+}
+
+/* The row's figures that the page shows and the JSON report lacks. */
+static json_t *extras_json(const struct figure_table *table, size_t index)
+{
+    struct figure_row row;
+    table_read(table, index, IN_PAGE, &row);
+    json_t *extras = row_json(&row);
+    for (size_t i = 0; i < row.count; i++)
+        if (row.columns[i].uses & IN_JSON)
+            json_object_del(extras, row.columns[i].key);
+    return extras;
+}
+
+/* Appends each item's extras_json to `extras`. */
+static json_t *list_json(const struct figure_table *table, enum table_id id, json_t *extras)
+{
+    AUTO_FREE struct ranked *ranking = calloc(table->count + 1, sizeof(*ranking));
+    for (size_t i = 0; i < table->count; i++)
+        ranking[i] = (struct ranked){i, item_weight(table->report, id, i)};
+    qsort(ranking, table->count, sizeof(*ranking), ranked_compare);
+
+    /* The timeline refers to runs and GPUs, so all of those are needed. */
+    bool whole = id == TABLE_RUNS || id == TABLE_GPUS;
+    json_t *items = json_array();
+    for (size_t i = 0; i < table->count && (whole || i < LIST_ITEMS_MAX); i++) {
+        json_push(&items, table_item_json(table, ranking[i].index));
+        json_push(&extras, extras_json(table, ranking[i].index));
+    }
+    return items;
+}
+
+/* A column of text has no unit. */
+static json_t *columns_json(const struct figure_table *table)
+{
+    json_t *columns = json_array();
+    struct figure_row row;
+    table_read(table, NO_ROW, IN_PAGE, &row);
+    for (const struct figure_column *column = row.columns; column < row.columns + row.count;
+         column++)
+        json_push(&columns,
+                  json_pack("{ss ss ss*}", "key", column->key, "title", column->heading, "unit",
+                            column->figure.type == FIGURE_TEXT ? NULL : column->unit));
+    return columns;
+}
+
+/* The limit holds for ranges and for kernels apart. */
+static json_t *roofline_json(const struct report *report)
+{
+    struct figure_table table = report_table(report, TABLE_ROOFLINE);
+    json_t *points = json_array();
+    size_t counts[2] = {0};
+    for (size_t i = 0; i < table.count; i++)
+        if (counts[report->roofline.items[i].is_kernel]++ < LIST_ITEMS_MAX)
+            json_push(&points, table_item_json(&table, i));
+    return points;
+}
+
+static json_t *headlines_json(const struct report *report)
+{
+    json_t *lines = json_object();
+    for (const struct headline *headline = headlines; headline->title; headline++) {
+        CLEANUP(buffer_deinit) struct buffer line = {0};
+        headline->describe(report, &line);
+        if (line.size > 0)
+            json_put(&lines, headline->title, json_text(buffer_text(&line)));
+    }
+    return lines;
+}
+
+/* Where each run starts on the timeline, the part that is exported, and the first and last of
+ * its recording time. */
+static json_t *spans_json(const struct report *report)
+{
+    json_t *spans = json_array();
+    ARRAY_FOREACH(run, &report->runs) {
+        int64_t origin = report->runs.items->header->start_unix_ns;
+        double start = seconds(run->header->start_unix_ns - origin);
+        double from = start + run->from_s, to = start + run->to_s;
+        const struct window *first = run->recording.items;
+        size_t count = run->recording.count;
+        json_push(&spans,
+                  json_pack("{sf sf sf sf sf}", "start", start, "from", from, "to", to, "first",
+                            count > 0 ? seconds(first->start - origin) : from, "last",
+                            count > 0 ? seconds(first[count - 1].end - origin) : to));
+    }
+    return spans;
+}
+
+/* The JSON report with its long lists cut. Beside it are, for each list, `extras` (its items' other
+ * figures), `lengths` (its whole length) and `columns` (those to show), and then `headlines`,
+ * `roofline` and `spans` (each run's place on the timeline). */
+static json_t *page_figures(const struct report *report)
+{
+    struct figure_table table = report_table(report, TABLE_TOTALS);
+    json_t *document = table_item_json(&table, 0);
+    json_t *lengths = json_object(), *columns = json_object(), *extras = json_object();
+    json_put(&extras, table.key, extras_json(&table, 0));
+    for (enum table_id id = 0; id < TABLE_COUNT; id++) {
+        table = report_table(report, id);
+        if (!(table.uses & IN_JSON))
+            continue;
+        json_t *list_extras = json_array();
+        json_put(&document, table.key, list_json(&table, id, list_extras));
+        json_put(&extras, table.key, list_extras);
+        json_put(&lengths, table.key, json_integer((json_int_t)table.count));
+        json_put(&columns, table.key, columns_json(&table));
+    }
+    return json_pack("{ss so so so so so so so}", "release", GPUREEL_RELEASE, "report", document,
+                     "extras", extras, "lengths", lengths, "columns", columns, "headlines",
+                     headlines_json(report), "spans", spans_json(report), "roofline",
+                     roofline_json(report));
+}
 
 struct html_page {
     struct report report;

@@ -11,7 +11,7 @@
 /* GPUs whose mean load differs by more than this are out of balance. */
 #define IMBALANCE_BUSY 0.05
 
-/* A load that is known for a smaller share of the GPUs' time says so. */
+/* If the load is known for less than this share of the GPUs' time, its line says so. */
 #define LOAD_COVERAGE 0.95
 
 /* A host stands out if its mean is longer than the others' by this share. */
@@ -72,7 +72,7 @@ static void time_describe(const struct report *report, struct buffer *line)
                       quantity(run->to_s, "s").text);
 }
 
-/* Their number, and the one that loses most time. */
+/* The number of hosts, and the host and range by which the job loses most time. */
 static void hosts_describe(const struct report *report, struct buffer *line)
 {
     const struct report_range *worst = NULL;
@@ -284,12 +284,12 @@ static void not_finite_describe(const struct report *report, struct buffer *line
         ARRAY_FOREACH(number, kinds[kind]) {
             if (number->not_finite == 0 || names++ >= NUMBERS_NAMED_MAX)
                 continue;
-            const struct report_run *run = &report->runs.items[number->turned.run];
+            const struct report_run *run = &report->runs.items[number->first_not_finite.run];
             bool several = report->runs.count > 1;
             buffer_printf(line, "%s%s turned %s at %s%s%s (%" PRId64 " of %" PRId64 ")",
                           line->size ? ", " : "", number->name,
-                          not_finite_word(number->turned.value),
-                          quantity(run->lead_s + number->turned.time_s, "s").text,
+                          not_finite_word(number->first_not_finite.value),
+                          quantity(run->lead_s + number->first_not_finite.time_s, "s").text,
                           several ? " in " : "", several ? run->label : "", number->not_finite,
                           number->not_finite + number->tally.count);
         }

@@ -1,4 +1,4 @@
-/* What fills the tables of an export. Both give 0 or a negative errno. */
+/* Fills the timeline's tables, which schema.sql describes. */
 #pragma once
 
 #include "ctl/figures/report.h"
@@ -10,6 +10,5 @@ struct table_ids {
     struct texts kernel_names;
 };
 
-/* Takes the runs in the order of the report. */
+/* Takes the runs in the order of the report. Gives 0 or a negative errno. */
 int tables_add_timeline(struct database *database, struct run *run, struct table_ids *ids);
-int tables_add_figures(struct database *database, const struct report *report);

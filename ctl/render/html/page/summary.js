@@ -45,15 +45,6 @@ function headerPart({report}) {
                    only && element("code.muted", only.command.join(" ")));
 }
 
-// A metric over all GPUs. The mean is that of one GPU.
-function overall(gpus, name) {
-    const metrics = gpus.map(gpu => gpu.metrics[name]).filter(Boolean);
-    const covered = total(metrics, metric => metric.covered_s);
-    return {covered,
-            mean: total(metrics, metric => (metric.mean ?? NaN) * metric.covered_s) / covered,
-            max: metrics.reduce((most, metric) => Math.max(most, metric.max), -Infinity)};
-}
-
 function tile(title, figure, caption) {
     return element("div.tile", element("span.muted.small", title), element("strong", figure),
                    element("span.muted.small", figure === UNKNOWN ? "not recorded" : caption));
@@ -61,8 +52,6 @@ function tile(title, figure, caption) {
 
 function tilesPart({report, headlines}) {
     const {gpus, counts} = report;
-    const power = overall(gpus, "power");
-    const busy = overall(gpus, "busy");
     const each = gpus.length > 1 ? " of one GPU" : "";
     const partial = report.energy_complete ? "" : " · incomplete";
     return element(
@@ -71,8 +60,8 @@ function tilesPart({report, headlines}) {
         tile("Energy", energyText(report),
              `${errorText(report)} · ${quantity(report.energy_j / 3600, "Wh")}${partial}`),
         tile(`Mean power${each}`, quantity(report.power_w, "W"),
-             power.covered > 0 && `peak ${quantity(power.max, "W")}`),
-        tile("Busy", quantity(busy.mean, "1"), headlines.Load?.replace(/^\S+ busy(; )?/, "")),
+             report.max_power_w !== null && `peak ${quantity(report.max_power_w, "W")}`),
+        tile("Busy", quantity(report.busy, "1"), headlines.Load?.replace(/^\S+ busy(; )?/, "")),
         counts.slice(0, 1).map(count => tile(
             count.name, `${quantity(count.per_s)}/s`,
             count.energy_j_per === null ? "" : `${quantity(count.energy_j_per, "J")} each`)));
