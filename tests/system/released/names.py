@@ -50,7 +50,7 @@ def choices(verb, option):
 
 
 def usage_names():
-    known = re.findall(r'\{"(GPUREEL_\w+)"', (ROOT / "ctl/commands/doctor/variables.c").read_text())
+    known = re.findall(r'\{"(GPUREEL_\w+)"', (ROOT / "ctl/commands/doctor/doctor.c").read_text())
     return {"verbs": verbs(),
             "options": [f"{verb} {option}" for verb in verbs()
                         for option in options_of(GPUREEL, verb)],
