@@ -77,7 +77,5 @@ const struct verb verb_compare = {
                "gpureel compare base.reel train --from 30s --fail-if 'range:step.mean_s>+5%'\n"
                "gpureel compare old@all new@all --fail-if 'count:tokens.per_s<-2%'",
     .options = OPTIONS(&option_fail_if, &option_from, &option_to),
-    .operands_min = 2,
-    .operands_max = 2,
     .run = compare_run,
 };

@@ -66,7 +66,5 @@ const struct verb verb_export = {
                "gpureel export train --format csv > train.csv\n"
                "gpureel export train@2 --from 1h --to 1h5m -o excerpt.reel",
     .options = OPTIONS(&option_format, &option_output, &option_force, &option_from, &option_to),
-    .operands_min = 1,
-    .operands_max = SIZE_MAX,
     .run = export_run,
 };

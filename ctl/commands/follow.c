@@ -127,7 +127,5 @@ const struct verb verb_follow = {
     .summary = "Show a live session's samples, ranges and marks as they come",
     .example = "gpureel follow train\n"
                "gpureel follow --json train | jq 'select(.metric == \"power\")'",
-    .operands_min = 1,
-    .operands_max = 1,
     .run = follow_run,
 };

@@ -55,7 +55,5 @@ const struct verb verb_report = {
                "gpureel report train@all --per tokens\n"
                "gpureel report --json --from 10s --to 1m ./train.reel",
     .options = OPTIONS(&option_from, &option_to, &option_per),
-    .operands_min = 1,
-    .operands_max = SIZE_MAX,
     .run = report_run,
 };

@@ -125,7 +125,5 @@ const struct verb verb_rm = {
     .operands = "REF...",
     .summary = "Remove stopped runs",
     .example = "gpureel rm train@2 night@all",
-    .operands_min = 1,
-    .operands_max = SIZE_MAX,
     .run = rm_run,
 };

@@ -53,7 +53,5 @@ const struct verb verb_start = {
     .summary = "Start a session that records until it is stopped",
     .example = "gpureel start night --interval 1s --gpus 0,1 --label team=vision",
     .options = OPTIONS(OPENING_OPTIONS, &option_locked, &option_until_pid),
-    .operands_min = 1,
-    .operands_max = 1,
     .run = start_run,
 };

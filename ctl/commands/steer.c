@@ -50,8 +50,6 @@ const struct verb verb_pause = {
     .operands = "NAME",
     .summary = "Pause a session; its job runs on",
     .example = "gpureel pause train",
-    .operands_min = 1,
-    .operands_max = 1,
     .run = switch_run,
 };
 
@@ -60,8 +58,6 @@ const struct verb verb_resume = {
     .operands = "NAME",
     .summary = "Resume a paused session",
     .example = "gpureel resume train",
-    .operands_min = 1,
-    .operands_max = 1,
     .run = switch_run,
 };
 
@@ -70,8 +66,6 @@ const struct verb verb_stop = {
     .operands = "NAME",
     .summary = "End a session's run for good; its job runs on",
     .example = "gpureel stop night",
-    .operands_min = 1,
-    .operands_max = 1,
     .run = switch_run,
 };
 
@@ -80,8 +74,6 @@ const struct verb verb_mark = {
     .operands = "NAME TEXT",
     .summary = "Put a note on a session's timeline",
     .example = "gpureel mark train 'warm-up done'\ngpureel mark train -- '--lr halved'",
-    .operands_min = 2,
-    .operands_max = 2,
     .run = mark_run,
 };
 
@@ -93,7 +85,5 @@ const struct verb verb_set = {
                "gpureel set train --counters         # off again: --counter-set none\n"
                "gpureel set train --label phase=     # removes the label",
     .options = OPTIONS(RECORDING_OPTIONS),
-    .operands_min = 1,
-    .operands_max = 1,
     .run = set_run,
 };

@@ -181,6 +181,9 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 125 on its own failure; and with 126 or 127 if the command cannot be run or is
 not found.
 
+Running out of memory is a failure, and leaves no half-written output file. Once
+*run* has started its command, that costs only the summary and the copy for *-o*.
+
 # ENVIRONMENT
 
 *GPUREEL_SOCKET*

@@ -60,6 +60,6 @@ WRAP(calloc, (size_t count, size_t size), (count, size))
 WRAP(strdup, (const char *text), (text))
 WRAP(strndup, (const char *text, size_t length), (text, length))
 
-/* With a size of 0, these two would free the memory and give NULL. */
+/* With a size of 0, these two would free the memory and give NULL, which is no failure. */
 WRAP(realloc, (void *memory, size_t size), (memory, size ?: 1))
 WRAP(reallocarray, (void *memory, size_t count, size_t size), (memory, count ?: 1, size ?: 1))

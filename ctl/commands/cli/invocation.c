@@ -93,12 +93,17 @@ static int invocation_check(const struct invocation *invocation)
         return 0;
     if (!verb)
         return fail_usage("a verb is missing; 'gpureel --help' lists them");
-    if (count < verb->operands_min)
+
+    const char *usage = verb->operands ?: "";
+    size_t least = *usage != '\0';
+    for (const char *at = text_after(usage, "-- ") ?: usage; *at; at++)
+        least += *at == ' ';
+    if (count < least)
         return fail_usage("too few arguments; usage: gpureel %s %s", verb->name, verb->operands);
-    if (count > verb->operands_max)
+    if (count > least && !strstr(usage, "..."))
         return fail_usage("unexpected argument '%s'; usage: gpureel %s %s",
-                          invocation->operands.items[verb->operands_max], verb->name,
-                          verb->operands ? verb->operands : "[OPTIONS]");
+                          invocation->operands.items[least], verb->name,
+                          verb->operands ?: "[OPTIONS]");
     return 0;
 }
 

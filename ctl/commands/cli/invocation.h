@@ -24,11 +24,10 @@ struct invocation;
 
 struct verb {
     const char *name;
-    const char *operands; /* as help shows them; NULL for none */
+    const char *operands; /* a word for each, as help shows them; "..." allows more; or NULL */
     const char *summary;
     const char *example;                      /* whole commands, one a line */
     const struct option_info *const *options; /* see OPTIONS; NULL for none */
-    size_t operands_min, operands_max;
     bool runs_command; /* its operands are a command, whose options and exit status are its own */
 
     /* Gives an exit status, or a negative errno (see message.h). */

@@ -63,8 +63,8 @@ static void connection_identify(struct connection *connection, unsigned spare)
         daemon_id_make((text_list){visibility.devices.items, visibility.devices.count}, spare);
 }
 
-/* A job can inherit GPUREEL_SOCKET from another job's `run`. So a private daemon's socket there
- * stands for all the user's private daemons. */
+/* Chooses the daemon's socket. A job can inherit GPUREEL_SOCKET from another job's `run`, so a
+ * private daemon's socket in that variable only means: use a private daemon. */
 static int connection_locate(struct connection *connection)
 {
     if (connection->socket)

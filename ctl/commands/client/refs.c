@@ -42,8 +42,10 @@ int ref_expand(struct connection *connection, const struct session_ref *ref, run
     struct reply reply;
     struct request request = {.type = "reel", .name = ref->name, .run = MAX(ref->run, RUN_LATEST)};
     int r = connection_ask(connection, &request, &reply);
+    if (r == 0 && ref->run != RUN_ALL)
+        ARRAY_PUSH(runs, reply.session.run);
     if (r < 0 || ref->run != RUN_ALL)
-        return r ?: ARRAY_PUSH(runs, reply.session.run);
+        return r;
 
     AUTO_FREE char *owner = strdup(reply.session.user ?: "");
     r = connection_ask(connection, &(struct request){.type = "list"}, &reply);
@@ -81,8 +83,9 @@ static int ref_open(struct connection *connection, const char *text, opened_reel
     struct session_ref ref;
     CLEANUP(array_cleanup) run_numbers runs = {0};
     int r = ref_parse(text, &ref);
-    if (r == 0)
-        r = ref.run == RUN_ALL ? ref_expand(connection, &ref, &runs) : ARRAY_PUSH(&runs, ref.run);
+    if (r < 0 || ref.run != RUN_ALL)
+        return r ?: reel_open(connection, ref.name, ref.run, reels);
+    r = ref_expand(connection, &ref, &runs);
     for (size_t i = 0; r == 0 && i < runs.count; i++)
         r = reel_open(connection, ref.name, runs.items[i], reels);
     return r;

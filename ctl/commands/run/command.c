@@ -272,7 +272,7 @@ static void signal_ignore_once(int number __attribute__((unused)))
 {
 }
 
-/* The signal that ended the command may reach us late. Only one more ends us as well. */
+/* The signal that ended the command may reach this process late, so each is ignored once. */
 static void signals_restore(void)
 {
     sigset_t set = signals_forwarded();

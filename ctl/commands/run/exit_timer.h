@@ -8,6 +8,6 @@
 int exit_timer_start(int64_t deadline, int status, bool interrupted);
 
 /* Sets the note that the timer prints before it exits, if stderr can take it. Give NULL before
- * printing something else, for which there is then a moment more. If the timer has begun to print,
+ * printing something else: the timer then waits a moment longer. If the timer has begun to print,
  * this does not return. */
 void exit_timer_set_line(const char *line);

@@ -9,20 +9,20 @@
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
 
-/* The probe cannot answer while it is stopped. */
+/* A question needs a timeout, since the probe cannot answer while it is stopped. */
 #define ANSWER_TIMEOUT_NS (500 * NS_PER_MS)
 #define COMMAND_POLL_MS 50
 
-/* In place of a signal's number. */
+/* A question with this in place of a signal's number comes from group_watch_await_command. */
 #define AWAIT_COMMAND 0
 
-/* It comes back as its own answer. */
+/* Asks whether a signal has arrived. The answer is the same message, with `received` set. */
 struct question {
     int64_t time; /* tells an answer from a late one to an earlier question */
     int number;
     pid_t sender;
     int received;
-    int unused;
+    int padding; /* so that no byte is sent uninitialised */
 };
 
 /* Answers the next question on standard input. False once `run` has closed its end. */

@@ -10,7 +10,6 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* A zeroed one has not started. */
 struct group_watch {
     pid_t watcher;
     int watcher_socket, probe_socket;
@@ -22,7 +21,7 @@ int group_watch_start(struct group_watch *watch, pid_t command, bool relays);
 void group_watch_stop(struct group_watch *watch);
 
 /* Whether the signal that this process has just received from `sender` went to its whole group.
- * Ask once for each signal. In doubt the answer is no. */
+ * Ask once for each signal. If that cannot be told, the answer is no. */
 bool group_watch_confirm(const struct group_watch *watch, int number, pid_t sender);
 
 /* Has the watcher send SIGCONT to this process as soon as the command is no longer stopped. The

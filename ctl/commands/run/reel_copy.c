@@ -244,7 +244,8 @@ static void standby_write(struct reel_copy *copy, struct connection *connection,
         reel_copy_write(copy, reels.items);
 }
 
-/* Waits outside the job's process group, with none of its descriptors. A byte dismisses it. */
+/* The standby waits outside the job's process group, with none of its descriptors. It exits on a
+ * byte from `run`, and writes the copy if `run` dies without sending one. */
 _Noreturn static void standby_run(struct reel_copy *copy, struct connection *connection,
                                   const struct session_ref *ref, pid_t command, int socket)
 {

@@ -269,8 +269,6 @@ const struct verb verb_run = {
                "gpureel run --session bench --start-paused -o bench.reel -- ./bench",
     .options = OPTIONS(&option_session, OPENING_OPTIONS, &option_trace, &option_copy, &option_force,
                        &option_quiet),
-    .operands_min = 1,
-    .operands_max = SIZE_MAX,
     .runs_command = true,
     .run = run_run,
 };
