@@ -71,8 +71,9 @@ def test_profiling_is_hidden_from_a_program_that_did_not_ask_for_it(daemon):
 def test_other_peoples_programs_are_unchanged(daemon, command, status, measured, kernels):
     env = ENVIRONMENTS["opencl"] | {"PYOPENCL_NO_CACHE": "1"}
     alone = subprocess.run(command, env=daemon.env(**env), capture_output=True, text=True)
+    # A preloaded AddressSanitizer must find the C++ runtime at the start, or a throw aborts.
     traced = daemon.ctl("run", "--session", "job", "--trace", EVERYTHING, "--", *command,
-                        env=env | hosting(), status=status)
+                        env=env | hosting("libstdc++.so.6"), status=status)
     assert alone.returncode == status and alone.stdout
     assert re.sub(measured, "", traced.stdout) == re.sub(measured, "", alone.stdout)
     found = daemon.report("job")

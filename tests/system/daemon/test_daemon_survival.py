@@ -168,6 +168,7 @@ def test_a_removed_reel_waits_until_the_disk_can_take_it_back(small_disk, host, 
     assert standby_files(host) == []
 
 
+@pytest.mark.packaged
 def test_the_service_gets_its_removed_state_folder_back(served):
     served.sh("gpureel start job; gpureel mark job before", user="alice")
     served.sh("mv /var/lib/gpureel /var/lib/gone; rm -r /var/lib/gone")

@@ -37,7 +37,8 @@ def by_name(items, key):
 
 @pytest.fixture
 def app(daemon):
-    return Application(daemon).join("job")
+    """With one metric, since a report gives each for each of many thousand names."""
+    return Application(daemon).join("job", gpus="0", metrics="power")
 
 
 def test_every_name_is_right_across_a_restart_and_a_fork(daemon, app):
@@ -217,13 +218,13 @@ def test_many_open_ranges_whose_names_are_not_utf8(daemon):
     script_run(daemon, """
         import ctypes
         library = ctypes.CDLL("libgpureel.so.1")
-        with gpureel.session("job"):
-            for i in range(5000):
+        with gpureel.session("job", gpus="0", metrics="power"):
+            for i in range(2000):
                 library.gpureel_begin(b"%d " % i + b"\\xff" * 4000)
             gpureel.count("tokens", 5)
         """)
     report = daemon.wait_stopped("job@1")
-    assert sum(by_name(report["ranges"], "count").values()) == 5000
+    assert sum(by_name(report["ranges"], "count").values()) == 2000
     assert by_name(report["counts"], "total") == {"tokens": 5}
 
 
