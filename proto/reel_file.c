@@ -1,10 +1,86 @@
 #include "proto/reel_file.h"
 
+#include "proto/column.h"
+
 #define READ_SIZE (256 << 10)
 #define FRAME_HEADER_MAX 18
 #define FRAME_STORED_MAX ZSTD_COMPRESSBOUND(REEL_FRAME_MAX)
 
 static const uint8_t frame_magic[] = {0x28, 0xb5, 0x2f, 0xfd};
+
+static const struct field revised_fields[] = {FIELD(progress_record, time)};
+const struct schema revised_schema = SCHEMA("revised", progress_record, revised_fields);
+
+/* Whether any of the first rows began before `time`. Without durations, they begin as they end. */
+static bool rows_begin_before(struct bytes ends, struct bytes durations, size_t rows, int64_t time)
+{
+    struct column_reader times = column_read(ends), lengths = column_read(durations);
+    for (int64_t end, length = 0; rows-- > 0 && column_next(&times, &end);) {
+        column_next(&lengths, &length);
+        if (end < time || end - time < length)
+            return true;
+    }
+    return false;
+}
+
+/* Ranges and numbers are late only in a backlog, which the first row shows. */
+static bool record_revises(struct parsed *parsed, int64_t late)
+{
+    union {
+        struct series_record series;
+        struct process_record process;
+        struct gap_record gap;
+        struct ranges_record ranges;
+        struct numbers_record numbers;
+        struct kernels_record kernels;
+        struct calls_record calls;
+        struct progress_record progress;
+    } as;
+#define IS(type, member)                                                                           \
+    (codec_is(parsed, &type##_schema) && codec_decode(parsed, &member##_schema, &as) == 0)
+    struct bytes none = {0};
+    if (IS(ranges, ranges))
+        return rows_begin_before(as.ranges.ends, none, 1, late);
+    if (IS(values, values) || IS(counts, values))
+        return rows_begin_before(as.numbers.times, none, 1, late);
+    if (IS(kernels, kernels) || IS(copies, kernels))
+        return rows_begin_before(as.kernels.launches, none, RECORD_ROWS_MAX, late);
+    if (IS(calls, calls))
+        return rows_begin_before(as.calls.ends, as.calls.durations, RECORD_ROWS_MAX, late);
+    if (IS(mark, progress) || IS(event, progress) || IS(state, progress))
+        return as.progress.time < late;
+    if (IS(series, series))
+        return as.series.until;
+    if (IS(process, process))
+        return as.process.left;
+    if (IS(gap, gap))
+        return !as.gap.gpu;
+#undef IS
+    return codec_is(parsed, &warning_schema) || codec_is(parsed, &shared_schema) ||
+           codec_is(parsed, &trace_schema) || codec_is(parsed, &refusal_schema);
+}
+
+bool reel_records_revise(struct bytes records, int64_t now)
+{
+    static const struct schema *const wanted[] = {&ranges_schema,  &values_schema,  &counts_schema,
+                                                  &kernels_schema, &copies_schema,  &calls_schema,
+                                                  &mark_schema,    &event_schema,   &state_schema,
+                                                  &series_schema,  &process_schema, &gap_schema,
+                                                  &warning_schema, &shared_schema,  &trace_schema,
+                                                  &refusal_schema, &header_schema,  NULL};
+    CLEANUP(parsed_deinit) struct parsed parsed = {0};
+    int repeated_states = 0; /* a checkpoint repeats the latest state, however old */
+    for (codec_skip_others(&records, wanted); records.size > 0;
+         codec_skip_others(&records, wanted)) {
+        if (codec_parse(&parsed, &records) < 0)
+            return true;
+        repeated_states += codec_is(&parsed, &header_schema);
+        if (record_revises(&parsed, now - REEL_LATE_NS) &&
+            !(codec_is(&parsed, &state_schema) && repeated_states-- > 0))
+            return true;
+    }
+    return false;
+}
 
 int reel_frame_encode(ZSTD_CCtx *context, struct bytes records, enum frame_effort effort,
                       struct buffer *frame)

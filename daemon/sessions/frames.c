@@ -4,6 +4,7 @@
 #include "daemon/sessions/usage.h"
 #include "daemon/storage/free_space.h"
 #include "proto/base/text.h"
+#include "proto/reel_file.h"
 
 /* Ring slots for one frame: about a millisecond of the event loop, and a few megabytes at worst. */
 #define FRAME_BUDGET 131072
@@ -80,6 +81,11 @@ static void frame_put_checkpoint(struct live_run *run, struct buffer *out, int64
 {
     codec_encode(out, &header_schema, run->header);
     codec_encode(out, &clock_schema, &(struct clock_record){now, now + clock_unix_offset()});
+
+    /* After a restart or a loss, what the reel has gained since its last checkpoint is unknown. */
+    if (run->frames.checkpoint_due)
+        run->frames.revised_at = now - 1;
+    codec_encode(out, &revised_schema, &(struct progress_record){run->frames.revised_at});
     run->frames.options_changed = true;
     ARRAY_FOREACH(member, &run->members) {
         (*member)->described = false;
@@ -328,6 +334,8 @@ static void frame_compose(struct live_run *run)
         int64_t time = run->timeline.stop ? run->timeline.stop : now;
         codec_encode(out, &progress_schema, &(struct progress_record){time});
     }
+    if (run->frames.rationed || reel_records_revise(buffer_bytes(out), now))
+        run->frames.revised_at = now;
     run->frames.since_checkpoint += (int64_t)out->size;
     if (checkpoint) {
         run->frames.checkpoint_due = false;

@@ -76,6 +76,7 @@ struct run_frames {
     uint64_t last_complete; /* the last written frame that was complete */
     bool checkpoint_due, options_changed;
     int64_t checkpoint_at, checkpoint_size, since_checkpoint;
+    int64_t revised_at;    /* see reel_records_revise */
     int64_t sampled_until; /* in the reel */
     int64_t loss_start;    /* while frames cannot be written, or 0 */
     int loss_error;

@@ -56,7 +56,7 @@ static const struct signal {
 struct job {
     struct header_record header;
     bool full;
-    int64_t step_ns;
+    int64_t step_ns, revised;
     uint64_t chance;
     struct buffer out;
     struct samples_writer samples;
@@ -112,6 +112,7 @@ static void job_put_checkpoint(struct job *job, int64_t now)
     struct buffer *out = &job->out;
     codec_encode(out, &header_schema, &job->header);
     codec_encode(out, &clock_schema, &(struct clock_record){now, START_UNIX + now - START});
+    codec_encode(out, &revised_schema, &(struct progress_record){job->revised});
     codec_encode(out, &options_record_schema,
                  &(struct options_record){now, .options.interval_ns = INTERVAL_DEFAULT_NS});
     codec_encode(out, &state_schema,
@@ -274,6 +275,8 @@ static bool job_write(struct job *job, int64_t frames, FILE *file)
 
         buffer_clear(&compacted);
         compact_records(&compacted, buffer_bytes(&job->out));
+        if (reel_records_revise(buffer_bytes(&job->out), now))
+            job->revised = now;
         good = !job->out.failed && !compacted.failed &&
                reel_frame_encode(context, buffer_bytes(&compacted), FRAME_DENSE, &frame) == 0 &&
                fwrite(frame.data, frame.size, 1, file) == 1;
@@ -301,6 +304,7 @@ int main(int argc, char **argv)
                    .start = START,
                    .start_unix_ns = START_UNIX,
                    .simulated = true},
+        .revised = START,
         .full = text_equal(argv[2], "full"),
         .step_ns = seconds * NS_PER_S / steps,
     };
