@@ -71,23 +71,23 @@ add_library(ctl STATIC
     figures/tables.c
     reel/accumulator.c
     reel/aliases.c
-    reel/batch_queue.c
+    reel/cut.c
     reel/directory.c
     reel/edges.c
     reel/gaps.c
     reel/launches.c
+    reel/load.c
     reel/name_census.c
     reel/name_folding.c
-    reel/range_order.c
-    reel/range_sources.c
     reel/record_loader.c
     reel/run.c
     reel/scan.c
+    reel/seek.c
     reel/series_decoder.c
+    reel/slices.c
     reel/stream.c
-    reel/stream_thread.c
     reel/tail.c
-    reel/work.c
+    reel/work_loader.c
     render/abridge.c
     render/compare/print_json.c
     render/compare/print_text.c

@@ -4,22 +4,39 @@
 #include "ctl/render/message.h"
 
 const struct option_info option_from = {"--from", NULL, "TIME",
-                                        "leave out what lies before this time since the start"};
-const struct option_info option_to = {"--to", NULL, "TIME",
-                                      "leave out what lies after this time since the start"};
+                                        "begin at 10s from the start, -5m from the end, or 14:05"};
+const struct option_info option_to = {"--to", NULL, "TIME", "end at such a time"};
+
+static int bound_parse(const char *option, const char *text, int64_t *ns, enum bound_kind *kind)
+{
+    if (!text)
+        return 0;
+    if (strchr(text, ':'))
+        return wall_time_parse(text, ns, kind)
+                   ? 0
+                   : fail_usage("%s: '%s' is no time of the clock; give one such as 14:05, "
+                                "14:05:30 or 2026-03-01T14:05Z",
+                                option, text);
+    *kind = text[0] == '-' ? BOUND_BEFORE_END : BOUND_SINCE_START;
+    return duration_parse(option, text + (text[0] == '-'), ns);
+}
 
 int cut_parse(const struct invocation *invocation, struct cut *cut)
 {
     const char *from = invocation_value(invocation, &option_from);
     const char *to = invocation_value(invocation, &option_to);
     *cut = CUT_NONE;
-    int r = from ? duration_parse(option_from.name, from, &cut->from) : 0;
-    if (r == 0 && to)
-        r = duration_parse(option_to.name, to, &cut->to);
-    if (r == 0 && to && cut->to <= cut->from)
-        return fail_usage("--to %s is not after --from %s; both count from the run's start", to,
-                          from ?: "0");
-    return r;
+    int r = bound_parse(option_from.name, from, &cut->from, &cut->from_kind)
+                ?: bound_parse(option_to.name, to, &cut->to, &cut->to_kind);
+
+    /* An earlier time of day is on the next day. */
+    if (r < 0 || !to || cut->from_kind != cut->to_kind ||
+        (cut->to_kind == BOUND_TIME_OF_DAY && cut->to != cut->from))
+        return r;
+    if (cut->to_kind == BOUND_BEFORE_END ? cut->to < cut->from : cut->to > cut->from)
+        return 0;
+    return fail_usage("--to %s is not after --from %s%s", to, from ?: "0",
+                      cut->to_kind == BOUND_SINCE_START ? "; both count from the run's start" : "");
 }
 
 int operands_open(const struct invocation *invocation, opened_reels *reels)

@@ -208,8 +208,8 @@ void backlog_take(struct backlog *backlog, const segment_array *segments, double
         backlog->segments.items[i].rest = rest =
             segments->items[i].watts <= block.rest_watts ? i : rest;
 
-    for (; backlog->passed < backlog->edges->count; backlog->passed++) {
-        struct edge edge = backlog->edges->items[backlog->passed];
+    for (;; backlog->passed++) {
+        struct edge edge = edges_at(backlog->edges, backlog->passed);
         struct backlog_name *name = &backlog->names[edge.name];
         if (edge.time > segments->items[segments->count - 1].end)
             break;

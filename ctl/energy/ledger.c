@@ -83,7 +83,7 @@ void ledger_cross(struct ledger *ledger, struct edge_error edge_error)
     struct edge_error open_error =
         walk_is_recording(&ledger->walk) ? close_error : (struct edge_error){0};
     for (size_t i = before.passed; i < ledger->walk.passed; i++) {
-        struct edge edge = before.edges->items[i];
+        struct edge edge = edges_at(before.edges, i);
         if (edge.opens) {
             name_open(&ledger->names[edge.name], &ledger->sum, open_error);
         } else {

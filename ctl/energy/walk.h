@@ -28,9 +28,8 @@ static inline int64_t walk_next_turn(const struct walk *walk)
 
 static inline void walk_look_ahead(struct walk *walk)
 {
-    walk->next = walk_next_turn(walk);
-    if (walk->passed < walk->edges->count)
-        walk->next = MIN(walk->next, walk->edges->items[walk->passed].time);
+    int64_t edge = edges_at(walk->edges, walk->passed).time, turn = walk_next_turn(walk);
+    walk->next = MIN(edge, turn);
 }
 
 static inline struct walk walk_start(const edge_array *edges, const windows *recorded)
@@ -43,11 +42,11 @@ static inline struct walk walk_start(const edge_array *edges, const windows *rec
 /* Passes all that happens at `next`. */
 static inline void walk_step(struct walk *walk)
 {
-    for (; walk->passed < walk->edges->count; walk->passed++) {
-        const struct edge *edge = &walk->edges->items[walk->passed];
-        if (edge->time != walk->next)
+    for (; walk->next != TIME_NEVER; walk->passed++) {
+        struct edge edge = edges_at(walk->edges, walk->passed);
+        if (edge.time != walk->next)
             break;
-        uint64_t scattered = (edge->name + UINT64_C(1)) * UINT64_C(0x9e3779b97f4a7c15);
+        uint64_t scattered = (edge.name + UINT64_C(1)) * UINT64_C(0x9e3779b97f4a7c15);
         walk->phase ^= (scattered ^ scattered >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
     }
     if (walk_next_turn(walk) == walk->next) {

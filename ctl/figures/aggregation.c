@@ -34,18 +34,17 @@ static int aggregation_tally(struct aggregation *aggregation, const struct readi
     return 0;
 }
 
-/* This and aggregation_meter_increment may run on a second thread; see stream_thread.h. */
-static int aggregation_meter_readings(void *context, const struct readings *readings)
+static int aggregation_meter_readings(struct aggregation *aggregation,
+                                      const struct readings *readings)
 {
-    struct aggregation *aggregation = context;
     return meter_take_readings(&aggregation->meters[readings->series->channel->gpu], readings)
                ?: aggregation->filter ? 0
                                       : occupancy_take_readings(&aggregation->occupancy, readings);
 }
 
-static int aggregation_meter_increment(void *context, const struct increment *increment)
+static int aggregation_meter_increment(struct aggregation *aggregation,
+                                       const struct increment *increment)
 {
-    struct aggregation *aggregation = context;
     return meter_take_increment(&aggregation->meters[increment->series->channel->gpu], increment)
                ?: aggregation->filter
                   ? 0
@@ -61,8 +60,7 @@ static int aggregation_readings(void *context, const struct readings *readings)
     if (aggregation->report->wants_noise && !aggregation->filter)
         report_slice_readings(aggregation->report, aggregation->run, readings);
 
-    int r =
-        channel_is_metered(channel) ? stream_thread_readings(&aggregation->worker, readings) : 0;
+    int r = channel_is_metered(channel) ? aggregation_meter_readings(aggregation, readings) : 0;
     return r ?: aggregation_tally(aggregation, readings);
 }
 
@@ -75,7 +73,7 @@ static int aggregation_increment(void *context, const struct increment *incremen
     /* The silence that a counter bridges may be a pause whose record is damaged. */
     struct increment believed = *increment;
     believed.increase = aggregation->run->losses & LOSS_DAMAGE ? NAN : increment->increase;
-    return wanted ? stream_thread_increment(&aggregation->worker, &believed) : 0;
+    return wanted ? aggregation_meter_increment(aggregation, &believed) : 0;
 }
 
 static int aggregation_number(void *context, const struct number *number)
@@ -195,8 +193,6 @@ int aggregation_take(struct aggregation *aggregation, struct report *report, str
                                                   .gathers = true};
     static const struct stream_visitor sampling = {aggregation_readings, aggregation_increment,
                                                    .gathers = true};
-    static const struct stream_visitor metering = {.readings = aggregation_meter_readings,
-                                                   .increment = aggregation_meter_increment};
     *aggregation =
         (struct aggregation){.report = report,
                              .run = run,
@@ -209,9 +205,7 @@ int aggregation_take(struct aggregation *aggregation, struct report *report, str
     int r = aggregation_init(aggregation)
                 ?: filter ? 0
                           : occupancy_init(&aggregation->occupancy, run);
-    r = r ?: stream_thread_init(&aggregation->worker, run, &metering, aggregation);
     r = r ?: run_stream(run, filter ? &sampling : &visitor, aggregation);
-    r = stream_thread_finish(&aggregation->worker) ?: r;
     r = r ?: occupancy_finish(&aggregation->occupancy);
     for (size_t gpu = 0; r == 0 && gpu < aggregation->gpu_count; gpu++)
         r = aggregation_meters_gpu(aggregation, gpu) ? meter_finish(&aggregation->meters[gpu]) : 0;
@@ -228,7 +222,6 @@ int aggregation_take(struct aggregation *aggregation, struct report *report, str
 
 void aggregation_deinit(struct aggregation *aggregation)
 {
-    stream_thread_deinit(&aggregation->worker);
     for (size_t gpu = 0; aggregation->meters && gpu < aggregation->gpu_count; gpu++)
         meter_deinit(&aggregation->meters[gpu]);
     shares_deinit(&aggregation->shares);

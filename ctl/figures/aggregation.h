@@ -6,7 +6,6 @@
 #include "ctl/figures/occupancy.h"
 #include "ctl/figures/report.h"
 #include "ctl/figures/shares.h"
-#include "ctl/reel/stream_thread.h"
 
 struct aggregation {
     struct report *report; /* takes the values, counts and holes */
@@ -23,8 +22,6 @@ struct aggregation {
     struct coverage *coverage;       /* by channel, and then by metric for all GPUs */
     struct shares shares;
     struct occupancy occupancy;
-    struct stream_thread
-        worker; /* to `meters`, `accounts` and `occupancy`, which are its until it ends */
 };
 
 static inline bool aggregation_has_channel(const struct aggregation *aggregation,

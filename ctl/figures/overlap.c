@@ -123,8 +123,8 @@ static void split_keep_ranges(struct overlap_split *split)
     __auto_type ranges = &split_own(split)->ranges;
     AUTO_FREE int64_t *since = calloc(split->name_count + 1, sizeof(*since));
     ARRAY_EXTEND(ranges, split->report->ranges.count);
-    for (size_t i = 0; i < edges->count; i++) {
-        struct edge edge = edges->items[i];
+    struct edge edge;
+    for (size_t i = 0; (edge = edges_at(edges, i)).time != TIME_NEVER; i++) {
         int64_t time = edge.time + run_unix_offset(split->run);
         if (edge.opens)
             since[edge.name] = time;

@@ -399,7 +399,7 @@ int report_add(struct report *report, struct run *run)
     report_begin_noise(report, run);
     r = report_add_ranges(report, run, addition.ranges);
     r = r ?: report_add_divisors(report, run, addition.ranges);
-    r = r ?: edges_from_ranges(&addition.edges, &run->ranges, run->names.all.count);
+    edges_from_run(&addition.edges, run);
     r = r ?: report_add_wall_times(report, run, &addition.edges, addition.ranges);
     r = r ?: aggregation_take(&addition.aggregation, report, run, &addition.edges, NULL);
     r = r ?: addition_merge(&addition);

@@ -43,7 +43,7 @@ void report_warn(struct report *report, const char *format, ...)
 
 /* Adds the durations and nesting of the run's ranges. For each of the run's names, `places` gets
  * its place in the report's `ranges`, or -1. */
-int report_add_ranges(struct report *report, const struct run *run, int *places);
+int report_add_ranges(struct report *report, struct run *run, int *places);
 int report_add_wall_times(struct report *report, const struct run *run, const edge_array *edges,
                           const int *places);
 

@@ -49,12 +49,12 @@ static inline void shares_toggle(struct shares *shares, uint32_t name, bool open
 /* Channels take turns at about the same time, so the way back is short. */
 static void shares_seek(struct shares *shares, int64_t time)
 {
-    const struct edge *edges = shares->edges->items;
+    struct edge edge;
     size_t from = shares->passed, at = from;
-    for (; at > 0 && edges[at - 1].time > time; at--)
-        shares_toggle(shares, edges[at - 1].name, !edges[at - 1].opens);
-    for (; at < shares->edges->count && edges[at].time <= time; at++)
-        shares_toggle(shares, edges[at].name, edges[at].opens);
+    for (; at > 0 && (edge = edges_at(shares->edges, at - 1)).time > time; at--)
+        shares_toggle(shares, edge.name, !edge.opens);
+    for (; (edge = edges_at(shares->edges, at)).time <= time; at++)
+        shares_toggle(shares, edge.name, edge.opens);
     shares->passed = at;
     budget_spend(&shares->budget, MAX(at, from) - MIN(at, from));
 }
@@ -177,8 +177,8 @@ static int shares_sweep(struct shares *shares)
         shares->places[shares->open[i]].low = 0;
     }
 
-    for (size_t later = 0; shares->passed < shares->edges->count; shares->passed++) {
-        struct edge edge = shares->edges->items[shares->passed];
+    for (size_t later = 0;; shares->passed++) {
+        struct edge edge = edges_at(shares->edges, shares->passed);
         if (edge.time >= end)
             break;
         later = shares_find(shares, later, edge.time);

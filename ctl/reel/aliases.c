@@ -2,23 +2,17 @@
 
 #include "ctl/reel/name_folding.h"
 
-#define NAME_UNKNOWN "(unnamed)"
-
-/* A reference with this bit is a number in the run's `names`, and otherwise one in its `aliases`.
- */
-#define REFERS_TO_NAME (UINT32_C(1) << 31)
-
-static int alias_find(struct run *run, const struct process *process, int64_t number,
-                      struct alias **alias)
+static struct alias *alias_find(struct run *run, const struct process *process, int64_t number)
 {
     uint64_t key = (uint64_t)process->number << 32 | (uint64_t)number;
-    if ((*alias = map_get(&run->aliases_by_key, key)))
-        return 0;
+    struct alias *alias = map_get(&run->aliases_by_key, key);
+    if (alias)
+        return alias;
 
-    if (!(*alias = map_add_new(&run->aliases_by_key, key, sizeof(**alias))))
-        return -ENOMEM;
-    **alias = (struct alias){.number = (uint32_t)run->aliases.count, .name = -1};
-    return ARRAY_PUSH(&run->aliases, *alias);
+    alias = map_add_new(&run->aliases_by_key, key, sizeof(*alias));
+    *alias = (struct alias){.number = (uint32_t)run->aliases.count, .name = -1};
+    ARRAY_PUSH(&run->aliases, alias);
+    return alias;
 }
 
 static size_t unlisted_place(int64_t number)
@@ -36,22 +30,13 @@ int aliases_describe(struct run *run, struct process *process, int64_t number, c
 {
     if (number < 0)
         return -EBADMSG;
-    if (run->folding && !(text = name_folding_apply(run->folding, text)))
-        return -ENOMEM;
-    int name = texts_add(&run->names, text);
-    if (name < 0)
-        return name;
-
+    int name = texts_add(&run->names, run->folding ? name_folding_apply(run->folding, text) : text);
     if (number < NAME_UNLISTED_FIRST) {
-        struct alias *alias;
-        int r = alias_find(run, process, number, &alias);
-        if (r == 0)
-            alias->name = name;
-        return r;
+        alias_find(run, process, number)->name = name;
+        return 0;
     }
     size_t place = unlisted_place(number), before = process->unlisted.count;
-    if (ARRAY_EXTEND(&process->unlisted, place + 1) < 0)
-        return -ENOMEM;
+    ARRAY_EXTEND(&process->unlisted, place + 1);
     run->unlisted_places += process->unlisted.count - before;
     process->unlisted.items[place] = (struct unlisted_alias){unlisted_lap(number), name};
     return 0;
@@ -63,10 +48,8 @@ int aliases_refer(struct run *run, const struct process *process, int64_t number
     if (number < 0)
         return -EBADMSG;
     if (number < NAME_UNLISTED_FIRST) {
-        struct alias *alias;
-        int r = alias_find(run, process, number, &alias);
-        *reference = r == 0 ? alias->number : 0;
-        return r;
+        *reference = alias_find(run, process, number)->number;
+        return 0;
     }
 
     size_t place = unlisted_place(number);
@@ -74,7 +57,7 @@ int aliases_refer(struct run *run, const struct process *process, int64_t number
                  process->unlisted.items[place].lap == unlisted_lap(number);
     int name = known ? process->unlisted.items[place].name : texts_add(&run->names, NAME_UNKNOWN);
     *reference = REFERS_TO_NAME | (uint32_t)name;
-    return MIN(name, 0);
+    return 0;
 }
 
 int aliases_resolve(struct run *run, uint32_t reference)
@@ -85,14 +68,13 @@ int aliases_resolve(struct run *run, uint32_t reference)
     return alias->name >= 0 ? alias->name : texts_add(&run->names, NAME_UNKNOWN);
 }
 
-int aliases_forget_unlisted(struct run *run)
+void aliases_forget_unlisted(struct run *run)
 {
     CLEANUP(texts_deinit) struct texts old = run->names;
     run->names = (struct texts){0};
     ARRAY_FOREACH(alias, &run->aliases)
-        if ((*alias)->name >= 0 &&
-            ((*alias)->name = texts_add(&run->names, texts_get(&old, (*alias)->name))) < 0)
-            return -ENOMEM;
+        if ((*alias)->name >= 0)
+            (*alias)->name = texts_add(&run->names, texts_get(&old, (*alias)->name));
 
     ARRAY_FOREACH(process, &run->processes) {
         ARRAY_FREE(&(*process)->unlisted);
@@ -100,11 +82,8 @@ int aliases_forget_unlisted(struct run *run)
             if (!(range->name & REFERS_TO_NAME))
                 continue;
             int name = texts_add(&run->names, texts_get(&old, range->name & ~REFERS_TO_NAME));
-            if (name < 0)
-                return name;
             range->name = REFERS_TO_NAME | (uint32_t)name;
         }
     }
     run->unlisted_places = 0;
-    return 0;
 }

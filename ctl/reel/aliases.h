@@ -7,17 +7,22 @@
 
 #include "ctl/reel/run.h"
 
+#define NAME_UNKNOWN "(unnamed)"
+
+/* A reference with this bit is a number in the run's `names`; others are in its `aliases`. */
+#define REFERS_TO_NAME (UINT32_C(1) << 31)
+
 /* More than one frame describes for a process. */
 #define UNLISTED_KEPT (1 << 19)
 
-/* These give 0, -EBADMSG or -ENOMEM. */
+/* These give 0 or -EBADMSG. */
 int aliases_describe(struct run *run, struct process *process, int64_t number, const char *text);
 int aliases_refer(struct run *run, const struct process *process, int64_t number,
                   uint32_t *reference);
 
-/* Gives the number in the run's `names`, or -ENOMEM. */
+/* Gives the number in the run's `names`. */
 int aliases_resolve(struct run *run, uint32_t reference);
 
 /* Takes the unlisted names out of the run's `names`, but for those of open ranges, and numbers the
- * rest anew. The run must hold no other references. Gives 0 or -ENOMEM. */
-int aliases_forget_unlisted(struct run *run);
+ * rest anew. The run must hold no other references. */
+void aliases_forget_unlisted(struct run *run);

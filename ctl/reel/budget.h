@@ -10,7 +10,7 @@
 /* A step is about the work of one sample. */
 #define STEPS_PER_ROW 8
 #define STEPS_PER_RECORD 64
-#define STEPS_PER_HOLE 1024 /* it is kept, and printed */
+#define STEPS_PER_HOLE 1024 /* a hole is kept and printed, so it costs more */
 
 #define BUDGET_MEMORY_MAX (INT64_C(4) << 30)
 #define BUDGET_WARNING "the reel expands past the limit for its size; the rest is left out"

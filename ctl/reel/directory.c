@@ -22,16 +22,14 @@ static int directory_find_gpu(const struct run *run, const char *id)
     return number;
 }
 
-int directory_rename_gpu(struct run *run, const char *former_id, const char *id)
+void directory_rename_gpu(struct run *run, const char *former_id, const char *id)
 {
     int number = former_id && id ? texts_find(&run->gpu_ids, former_id) : -ENOENT;
     if (number < 0 || run->gpus.items[number].renamed || directory_find_gpu(run, id) >= 0)
-        return 0;
-    if (texts_keep(&run->texts, &id) < 0)
-        return -ENOMEM;
+        return;
+    texts_keep(&run->texts, &id);
     run->gpus.items[number].id = id;
     run->gpus.items[number].renamed = true;
-    return 0;
 }
 
 int directory_gpu(struct run *run, const char *id)
@@ -43,12 +41,11 @@ int directory_gpu(struct run *run, const char *id)
         return -EBADMSG;
 
     number = texts_add(&run->gpu_ids, id);
-    if (number < 0)
-        return number;
     struct reel_gpu gpu = {.id = texts_get(&run->gpu_ids, number),
                            .shared_since = TIME_NEVER,
                            .unsure_since = TIME_NEVER};
-    return ARRAY_PUSH(&run->gpus, gpu) ?: number;
+    ARRAY_PUSH(&run->gpus, gpu);
+    return number;
 }
 
 int directory_metric(struct run *run, const char *name)
@@ -66,8 +63,7 @@ int directory_process(struct run *run, int64_t id, struct process **process)
     if (run->processes.count == PROCESSES_MAX)
         return -EBADMSG;
 
-    if (!(*process = map_add_new(&run->processes_by_id, (uint64_t)id, sizeof(**process))))
-        return -ENOMEM;
+    *process = map_add_new(&run->processes_by_id, (uint64_t)id, sizeof(**process));
     (*process)->number = (uint32_t)run->processes.count;
     return ARRAY_PUSH(&run->processes, *process);
 }
@@ -84,25 +80,23 @@ static uint64_t stack_level_key(const struct stack_level *wanted, const struct s
     return thread | (uint64_t)wanted->depth << 1 | wanted->unfinished;
 }
 
-static int directory_add_stack_level(struct run *run, struct stack_level wanted,
-                                     const struct stack_level *shallow,
-                                     const struct stack_level **stack_level)
+static void directory_add_stack_level(struct run *run, struct stack_level wanted,
+                                      const struct stack_level *shallow,
+                                      const struct stack_level **stack_level)
 {
     struct stack_level *added =
         map_add_new(&run->stack_levels_by_key, stack_level_key(&wanted, shallow), sizeof(*added));
-    if (!added)
-        return -ENOMEM;
     *added = wanted;
     added->number = (uint32_t)run->stack_levels.count;
     added->place = wanted.place ?: added;
     *stack_level = added;
-    return ARRAY_PUSH(&run->stack_levels, added);
+    ARRAY_PUSH(&run->stack_levels, added);
 }
 
 /* Adds a stack level, and those that it lies in, from the outermost that is missing. */
-static int directory_add_stack_levels(struct run *run, struct stack_level wanted,
-                                      const struct stack_level *shallow,
-                                      const struct stack_level **stack_level)
+static void directory_add_stack_levels(struct run *run, struct stack_level wanted,
+                                       const struct stack_level *shallow,
+                                       const struct stack_level **stack_level)
 {
     struct stack_level level = {
         .process = wanted.process, .thread = wanted.thread, .depth = wanted.depth};
@@ -110,17 +104,15 @@ static int directory_add_stack_levels(struct run *run, struct stack_level wanted
            level.depth > 1)
         level.depth--;
 
-    int r = 0;
-    for (level.depth += *stack_level != NULL; r == 0 && level.depth <= wanted.depth;
-         level.depth++) {
+    for (level.depth += *stack_level != NULL; level.depth <= wanted.depth; level.depth++) {
         level.above = *stack_level;
-        r = directory_add_stack_level(run, level, shallow, stack_level);
+        directory_add_stack_level(run, level, shallow, stack_level);
     }
-    if (r < 0 || !wanted.unfinished || !*stack_level)
-        return r;
+    if (!wanted.unfinished || !*stack_level)
+        return;
     wanted.place = *stack_level;
     wanted.above = (*stack_level)->above;
-    return directory_add_stack_level(run, wanted, shallow, stack_level);
+    directory_add_stack_level(run, wanted, shallow, stack_level);
 }
 
 int directory_stack_level(struct run *run, const struct process *process, int64_t thread,
@@ -133,13 +125,12 @@ int directory_stack_level(struct run *run, const struct process *process, int64_
                                  .depth = MIN(depth, DEPTH_MAX),
                                  .unfinished = unfinished};
     const struct stack_level *shallow = NULL;
-    if (depth > SHALLOW_MAX) {
-        int r = directory_stack_level(run, process, thread, SHALLOW_MAX, false, &shallow);
-        if (r < 0)
-            return r;
-    }
+    if (depth > SHALLOW_MAX)
+        directory_stack_level(run, process, thread, SHALLOW_MAX, false, &shallow);
     *stack_level = map_get(&run->stack_levels_by_key, stack_level_key(&wanted, shallow));
-    return *stack_level ? 0 : directory_add_stack_levels(run, wanted, shallow, stack_level);
+    if (!*stack_level)
+        directory_add_stack_levels(run, wanted, shallow, stack_level);
+    return 0;
 }
 
 static int directory_channel(struct run *run, const struct series_record *record,
@@ -155,14 +146,9 @@ static int directory_channel(struct run *run, const struct series_record *record
     char key[64];
     snprintf(key, sizeof(key), "%d %d %lld", gpu, metric, (long long)record->pid);
     int number = texts_add(&run->channel_keys, key);
-    if (number < 0)
-        return number;
     if ((size_t)number == run->channels.count) {
         struct channel *added = malloc(sizeof(*added));
-        if (!added || ARRAY_PUSH(&run->channels, added) < 0) {
-            free(added);
-            return -ENOMEM;
-        }
+        ARRAY_PUSH(&run->channels, added);
         *added = (struct channel){.number = (size_t)number,
                                   .gpu = gpu,
                                   .metric = metric,
@@ -201,7 +187,8 @@ static void series_derive(struct reel_series *series)
 
 /* Points the texts of `kept` to the run's copies. Most are those of `old`, the description
  * before. */
-static int series_keep_texts(struct run *run, struct series_record *kept, struct series_record *old)
+static void series_keep_texts(struct run *run, struct series_record *kept,
+                              struct series_record *old)
 {
     const char **texts[][2] = {
         {&kept->gpu, &old->gpu},       {&kept->metric, &old->metric},
@@ -211,10 +198,9 @@ static int series_keep_texts(struct run *run, struct series_record *kept, struct
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         if (text_equal(*texts[i][0], *texts[i][1]))
             *texts[i][0] = *texts[i][1];
-        else if (texts_keep(&run->texts, texts[i][0]) < 0)
-            return -ENOMEM;
+        else
+            texts_keep(&run->texts, texts[i][0]);
     }
-    return 0;
 }
 
 int directory_describe_series(struct run *run, const struct series_record *record)
@@ -230,13 +216,12 @@ int directory_describe_series(struct run *run, const struct series_record *recor
     if (!channel || !text_equal(kept.gpu, old.gpu) || !text_equal(kept.metric, old.metric) ||
         kept.pid != old.pid)
         r = directory_channel(run, record, &channel);
-    if (r < 0 || (r = series_keep_texts(run, &kept, &old)) < 0)
+    if (r < 0)
         return r;
 
-    if (!series && !(series = map_add_new(&run->series_by_id, id, sizeof(*series))))
-        return -ENOMEM;
-    *series =
-        (struct reel_series){.channel = channel, .record = kept, .edition = series->edition + 1};
+    series_keep_texts(run, &kept, &old);
+    series = series ?: map_add_new(&run->series_by_id, id, sizeof(*series));
+    *series = (struct reel_series){.channel = channel, .record = kept};
     series_derive(series);
 
     channel->process = kept.process ?: channel->process;
@@ -254,6 +239,19 @@ size_t directory_bytes(const struct run *run)
            CHANNEL_BYTES * run->channels.count + run->texts.bytes + run->names.bytes +
            run->metrics.bytes + run->gpu_ids.bytes +
            run->unlisted_places * sizeof(struct unlisted_alias);
+}
+
+bool run_is_full(const struct run *run, struct budget *budget)
+{
+    const struct traced_work *work = &run->work;
+    size_t notes = run->marks.count + run->warnings.count + run->events.count + run->gaps.count +
+                   run->changes.count + run->clocks.count + run->traces.count + run->refusals.count;
+    size_t bytes = directory_bytes(run) + notes * sizeof(struct gap) +
+                   (run->ranges.count + run->open_ranges) * sizeof(struct range) +
+                   work->kernels.count * sizeof(struct kernel) +
+                   work->calls.count * sizeof(struct api_call) +
+                   (work->device_numbers.count + work->scopes.count) * DIRECTORY_ITEM_BYTES;
+    return !budget_spend(budget, STEPS_PER_ROW) || !budget_hold(budget, bytes);
 }
 
 void directory_deinit(struct run *run)

@@ -1,5 +1,5 @@
 /* What a reel's ids stand for. Each function adds what it does not find, so that data outlives a
- * description lost to damage. They give -EBADMSG beyond the limits, or -ENOMEM. */
+ * description lost to damage. They give -EBADMSG beyond the limits. */
 #pragma once
 
 #include "ctl/reel/run.h"
@@ -21,8 +21,12 @@ int directory_describe_series(struct run *run, const struct series_record *recor
 
 /* The memory that the run's tables hold, roughly. */
 size_t directory_bytes(const struct run *run);
+
+/* Charges the budget for one more row; true once it is used up. */
+bool run_is_full(const struct run *run, struct budget *budget);
+
 /* Gives its own id to a GPU that was listed before it could be identified; both ids then find it.
- * `former_id` may be NULL. Gives 0 or -ENOMEM. */
-int directory_rename_gpu(struct run *run, const char *former_id, const char *id);
+ * `former_id` may be NULL. */
+void directory_rename_gpu(struct run *run, const char *former_id, const char *id);
 
 void directory_deinit(struct run *run);

@@ -1,8 +1,11 @@
 #include "ctl/reel/edges.h"
 
+#include "ctl/reel/slices.h"
+
 #define DIGIT_BITS 8
 #define DIGITS (1 << DIGIT_BITS)
 #define FEW_EDGES 48
+#define CACHED_EDGES_MAX (32 << 20)
 
 _Static_assert(2 * sizeof(struct edge) == sizeof(struct range), "two edges replace one range");
 
@@ -55,12 +58,9 @@ static void edges_sort(struct edge *edges, size_t count, int64_t earliest, int b
 }
 
 /* Joins each name's ranges that touch. Backward through time, only its earliest so far can grow. */
-static int ranges_join(range_array *ranges, size_t name_count)
+static void ranges_join(range_array *ranges, size_t name_count)
 {
     AUTO_FREE struct range **earliest = calloc(name_count + 1, sizeof(*earliest));
-    if (!earliest)
-        return -ENOMEM;
-
     size_t spare = ranges->count;
     for (size_t i = ranges->count; i-- > 0;) {
         struct range range = ranges->items[i], **later = &earliest[range.name];
@@ -70,13 +70,11 @@ static int ranges_join(range_array *ranges, size_t name_count)
             *(*later = &ranges->items[--spare]) = range;
     }
     ARRAY_REMOVE(ranges, 0, spare);
-    return 0;
 }
 
 int edges_from_ranges(edge_array *edges, range_array *ranges, size_t name_count)
 {
-    if (ranges_join(ranges, name_count) < 0)
-        return -ENOMEM;
+    ranges_join(ranges, name_count);
 
     int64_t earliest = TIME_LIMIT, latest = -TIME_LIMIT;
     ARRAY_FOREACH(range, ranges) {
@@ -86,9 +84,82 @@ int edges_from_ranges(edge_array *edges, range_array *ranges, size_t name_count)
         memcpy(range, pair, sizeof(pair));
     }
     size_t count = 2 * ranges->count;
-    *edges = (edge_array){(struct edge *)ranges->items, count, count};
+    *edges = (edge_array){(struct edge *)ranges->items, count, count, NULL};
     *ranges = (range_array){0};
     edges_sort(edges->items, count, earliest,
                64 - __builtin_clzll((uint64_t)(latest - earliest) << 1 | 1));
     return 0;
+}
+
+void edges_from_run(edge_array *edges, struct run *run)
+{
+    if (run->slices.count == 0) {
+        edges_from_ranges(edges, &run->ranges, run->names.all.count);
+        return;
+    }
+    *edges = (edge_array){.count = 2 * run->ranges.count, .sliced = run};
+    ARRAY_FOREACH(slice, &run->slices)
+        edges->count += 2 * slice->dropped;
+}
+
+/* Frees the edges of the slices that were used longest ago, until the rest are few enough. */
+static void slices_evict_edges(struct run *run)
+{
+    for (;;) {
+        struct range_slice *oldest = NULL;
+        size_t cached = 0;
+        ARRAY_FOREACH(slice, &run->slices) {
+            cached += slice->edges ? slice->edge_count : 0;
+            if (slice->edges && (!oldest || slice->edges_used < oldest->edges_used))
+                oldest = slice;
+        }
+        if (!oldest || cached <= CACHED_EDGES_MAX)
+            return;
+        free(TAKE(oldest->edges));
+    }
+}
+
+/* The ranges that reach into a slice give all its edges, and some outside it. */
+static void slice_make_edges(struct run *run, size_t number)
+{
+    slices_evict_edges(run);
+    struct slice_reader reader = {.run = run, .next = number};
+    slice_reader_next(&reader);
+    edge_array all;
+    edges_from_ranges(&all, &reader.loaded, run->names.all.count);
+
+    struct range_slice *slice = &run->slices.items[number];
+    int64_t until = number + 1 < run->slices.count ? slice[1].after : TIME_NEVER;
+    slice->edge_count = 0;
+    ARRAY_FOREACH(edge, &all)
+        if (edge->time > slice->after && edge->time <= until)
+            all.items[slice->edge_count++] = *edge;
+    slice->edges = reallocarray(all.items, slice->edge_count + 1, sizeof(*slice->edges));
+}
+
+/* A slice's `first_edge` is known once the slice before it has been counted. */
+struct edge edges_at_in_slices(struct run *run, size_t index)
+{
+    struct range_slice *slice = &run->slices.items[run->slice_in_use];
+    if (slice->edges && index - slice->first_edge < slice->edge_count)
+        return slice->edges[index - slice->first_edge];
+
+    uint64_t uses = slice->edges_used + 1;
+    size_t number = run->slice_in_use;
+    for (; index < slice->first_edge; number--)
+        slice--;
+    for (; number < run->slices.count; number++, slice++) {
+        if (number == run->slices_counted) {
+            slice->first_edge = number > 0 ? slice[-1].first_edge + slice[-1].edge_count : 0;
+            slice_make_edges(run, run->slices_counted++);
+        }
+        if (index - slice->first_edge >= slice->edge_count)
+            continue;
+        if (!slice->edges)
+            slice_make_edges(run, number);
+        run->slice_in_use = number;
+        slice->edges_used = uses;
+        return slice->edges[index - slice->first_edge];
+    }
+    return (struct edge){.time = TIME_NEVER};
 }

@@ -11,8 +11,25 @@ struct __attribute__((packed, aligned(4))) edge {
 };
 
 /* By time. A name's edges alternate, because its overlapping ranges are joined. */
-typedef ARRAY_OF(struct edge) edge_array;
+typedef struct {
+    struct edge *items;
+    size_t count, capacity;
+    struct run *sliced; /* if set, it has the edges, there are no `items`, and `count` is a bound */
+} edge_array;
 
-/* Each name's `ranges` come by end. Takes their memory, and leaves the array empty. Gives 0 or
- * -ENOMEM. */
+/* Each name's `ranges` come by end. Takes their memory, and leaves the array empty. Gives 0. */
 int edges_from_ranges(edge_array *edges, range_array *ranges, size_t name_count);
+
+/* Of all the run's ranges, which it may take. Those of a run in slices are made as they are asked
+ * for, and the latest are kept. */
+void edges_from_run(edge_array *edges, struct run *run);
+
+struct edge edges_at_in_slices(struct run *run, size_t index);
+
+/* Past the last edge, the time is TIME_NEVER. */
+static inline struct edge edges_at(const edge_array *edges, size_t index)
+{
+    if (edges->sliced)
+        return edges_at_in_slices(edges->sliced, index);
+    return index < edges->count ? edges->items[index] : (struct edge){.time = TIME_NEVER};
+}

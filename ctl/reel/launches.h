@@ -8,5 +8,5 @@
 
 #include "ctl/reel/run.h"
 
-/* Sets each kernel's `scope`, and reorders the kernels. Gives 0 or -ENOMEM. */
-int launches_attribute(struct run *run);
+/* Sets each kernel's `scope`, and reorders the kernels. */
+void launches_attribute(struct run *run);

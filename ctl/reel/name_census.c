@@ -22,7 +22,7 @@
 #define MANY_PATTERNS 32768
 #define FEW_PATTERNS_PER_SHAPE 4
 
-#define CELLS 2048
+#define BUCKETS 2048
 
 enum kind {
     KIND_RANGE,
@@ -52,8 +52,9 @@ struct candidate {
     double uses, time;
 };
 
-/* Names whose patterns are not followed compete, by their hash, for the three places of a cell. */
-struct census_counter {
+/* Names whose patterns are not followed compete, by their hash, for the three places of a bucket.
+ */
+struct census_bucket {
     struct candidate most_used, longest, latest;
 };
 
@@ -67,7 +68,7 @@ struct census {
     size_t further_names; /* in those, besides the first of each */
     size_t first_patterns[KINDS];
     uint8_t shapes[SHAPES]; /* how many patterns each has */
-    struct census_counter cells[KINDS][CELLS];
+    struct census_bucket buckets[KINDS][BUCKETS];
 };
 
 static size_t described_place(int64_t number)
@@ -83,15 +84,11 @@ static int census_describe(struct census *census, const struct names_record *rec
     uint64_t process = (uint64_t)record->process;
     described_array *all = map_get(&census->processes, process)
                                ?: map_add_new(&census->processes, process, sizeof(*all));
-    if (!all)
-        return -ENOMEM;
-
     for (size_t i = 0; i < record->names.count; i++) {
         const char *name = record->names.items[i];
         size_t place = described_place((int64_t)((uint64_t)record->first + i)), before = all->count;
         name_pattern(pattern, name);
-        if (pattern->failed || ARRAY_EXTEND(all, place + 1) < 0)
-            return -ENOMEM;
+        ARRAY_EXTEND(all, place + 1);
         census->bytes += (all->count - before) * sizeof(*all->items);
         if (!budget_hold(&census->budget, census->bytes) ||
             !budget_spend(&census->budget, STEPS_PER_ROW))
@@ -115,22 +112,22 @@ static bool census_admit_pattern(struct census *census, enum kind kind, uint32_t
     return true;
 }
 
-static int census_count_in_pattern(struct census *census, struct pattern *pattern, uint64_t name)
+static void census_count_in_pattern(struct census *census, struct pattern *pattern, uint64_t name)
 {
     pattern->uses++;
     if (pattern->folded || map_get(&pattern->names, name))
-        return 0;
+        return;
 
     size_t count = pattern->names.count;
     size_t halvings = MIN(census->further_names / NAMES_PER_HALVING, PATTERN_NAMES_BITS);
     if (count < (size_t)1 << (PATTERN_NAMES_BITS - halvings)) {
         census->further_names += count > 0;
-        return map_put(&pattern->names, name, pattern);
+        map_put(&pattern->names, name, pattern);
+        return;
     }
     census->further_names -= count - 1;
     map_deinit(&pattern->names);
     pattern->folded = census->folding->folds = true;
-    return 0;
 }
 
 static void candidates_swap(struct candidate *a, struct candidate *b)
@@ -140,42 +137,41 @@ static void candidates_swap(struct candidate *a, struct candidate *b)
     *b = moved;
 }
 
-static void cell_count(struct census_counter *cell, uint64_t name, int64_t duration)
+static void bucket_count(struct census_bucket *bucket, uint64_t name, int64_t duration)
 {
-    struct candidate *candidate = cell->most_used.name == name ? &cell->most_used
-                                  : cell->longest.name == name ? &cell->longest
-                                                               : &cell->latest;
+    struct candidate *candidate = bucket->most_used.name == name ? &bucket->most_used
+                                  : bucket->longest.name == name ? &bucket->longest
+                                                                 : &bucket->latest;
     if (candidate->name != name)
         *candidate = (struct candidate){.name = name};
     candidate->uses++;
     candidate->time += (double)duration;
-    if (cell->latest.uses > MAX(cell->most_used.uses, 1))
-        candidates_swap(&cell->latest, &cell->most_used);
-    if (cell->latest.time > cell->longest.time)
-        candidates_swap(&cell->latest, &cell->longest);
+    if (bucket->latest.uses > MAX(bucket->most_used.uses, 1))
+        candidates_swap(&bucket->latest, &bucket->most_used);
+    if (bucket->latest.time > bucket->longest.time)
+        candidates_swap(&bucket->latest, &bucket->longest);
 }
 
-static int census_count(struct census *census, enum kind kind, const struct described *name,
-                        int64_t duration)
+static void census_count(struct census *census, enum kind kind, const struct described *name,
+                         int64_t duration)
 {
     struct name_folding *folding = census->folding;
-    if ((kind == KIND_VALUE || kind == KIND_COUNT) &&
-        map_put(&folding->numbers_names, name->record, folding) < 0)
-        return -ENOMEM;
+    if (kind == KIND_VALUE || kind == KIND_COUNT)
+        map_put(&folding->numbers_names, name->record, folding);
     if (name->name == 0)
-        return 0;
+        return;
 
     struct pattern *pattern = map_get(&census->patterns, name->pattern);
-    if (!pattern && census_admit_pattern(census, kind, name->shape) &&
-        !(pattern = map_add_new(&census->patterns, name->pattern, sizeof(*pattern))))
-        return -ENOMEM;
-    if (pattern)
-        return census_count_in_pattern(census, pattern, name->name);
-
+    if (!pattern && census_admit_pattern(census, kind, name->shape))
+        pattern = map_add_new(&census->patterns, name->pattern, sizeof(*pattern));
+    if (pattern) {
+        census_count_in_pattern(census, pattern, name->name);
+        return;
+    }
     folding->folds = true;
     folding->passed_over[name->shape] += folding->passed_over[name->shape] < UINT8_MAX;
-    cell_count(&census->cells[kind][(name->name ^ name->name >> 32) % CELLS], name->name, duration);
-    return 0;
+    bucket_count(&census->buckets[kind][(name->name ^ name->name >> 32) % BUCKETS], name->name,
+                 duration);
 }
 
 /* What the census needs of a record of events. */
@@ -191,17 +187,16 @@ static int census_count_rows(struct census *census, struct census_rows rows)
     const described_array *all = map_get(&census->processes, (uint64_t)rows.process);
     struct column_reader names = column_read(rows.names), times = column_read(rows.times),
                          durations = column_read(rows.durations);
-    int r = 0;
     for (int64_t name, time, duration = 0;
-         all && r == 0 && column_next(&names, &name) && column_next(&times, &time);) {
+         all && column_next(&names, &name) && column_next(&times, &time);) {
         column_next(&durations, &duration);
         if (!budget_spend(&census->budget, STEPS_PER_ROW))
             return -EFBIG;
         if (time_is_sane(time) && time_is_sane(duration) && (rows.open || time >= census->from) &&
             time - (rows.ends ? duration : 0) <= census->to && described_place(name) < all->count)
-            r = census_count(census, rows.kind, &all->items[described_place(name)], duration);
+            census_count(census, rows.kind, &all->items[described_place(name)], duration);
     }
-    return r;
+    return 0;
 }
 
 static int census_take_record(struct census *census, struct parsed *parsed)
@@ -249,7 +244,7 @@ static int census_take_record(struct census *census, struct parsed *parsed)
 static int census_read(struct census *census, const struct run *run)
 {
     CLEANUP(scan_deinit) struct scan scan;
-    scan_init(&scan, run, 0);
+    scan_init(&scan, run, 0, NULL);
     int r;
     while ((r = scan_next(&scan)) > 0 && budget_spend(&census->budget, STEPS_PER_RECORD))
         if ((r = census_take_record(census, &scan.reader.record)) < 0 && r != -EBADMSG)
@@ -257,47 +252,42 @@ static int census_read(struct census *census, const struct run *run)
     return r == -EFBIG ? 0 : MIN(r, 0); /* loading meets that limit too, and warns */
 }
 
-static int pattern_settle(const struct pattern *pattern, uint64_t hash,
-                          struct name_folding *folding)
+static void pattern_settle(const struct pattern *pattern, uint64_t hash,
+                           struct name_folding *folding)
 {
     const struct map *names = &pattern->names;
     if (pattern->folded || (folding->folds && names->count > FEW_NAMES &&
                             pattern->uses <= FEW_USES_PER_NAME * names->count))
-        return map_put(&folding->patterns, hash, folding);
-
-    int r = 0;
-    for (size_t i = 0; r == 0 && i < names->capacity; i++)
-        if (names->entries[i].value)
-            r = map_put(&folding->kept, names->entries[i].key, folding);
-    return r;
+        map_put(&folding->patterns, hash, folding);
+    else
+        for (size_t i = 0; i < names->capacity; i++)
+            if (names->entries[i].value)
+                map_put(&folding->kept, names->entries[i].key, folding);
 }
 
-static int census_keep_winners(struct census *census)
+static void census_keep_candidates(struct census *census)
 {
     struct name_folding *folding = census->folding;
-    int r = 0;
     for (size_t kind = 0; kind < KINDS; kind++) {
-        for (const struct census_counter *cell = census->cells[kind];
-             cell < census->cells[kind] + CELLS; cell++) {
-            r = r ?: map_put(&folding->kept, cell->most_used.name, folding);
-            r = r ?: map_put(&folding->kept, cell->longest.name, folding);
-            r = r ?: map_put(&folding->kept, cell->latest.name, folding);
+        for (const struct census_bucket *bucket = census->buckets[kind];
+             bucket < census->buckets[kind] + BUCKETS; bucket++) {
+            map_put(&folding->kept, bucket->most_used.name, folding);
+            map_put(&folding->kept, bucket->longest.name, folding);
+            map_put(&folding->kept, bucket->latest.name, folding);
         }
     }
-    return r;
 }
 
 int name_census_take(const struct run *run, int64_t from, int64_t to, struct name_folding *folding)
 {
     AUTO_FREE struct census *census = calloc(1, sizeof(*census));
-    if (!census)
-        return -ENOMEM;
     census->folding = folding;
     census->from = from;
     census->to = to;
     census->budget = budget_for(run->size);
 
-    int r = census_read(census, run) ?: census_keep_winners(census);
+    int r = census_read(census, run);
+    census_keep_candidates(census);
     for (size_t i = 0; i < census->processes.capacity; i++)
         if (census->processes.entries[i].value)
             array_cleanup(census->processes.entries[i].value);
@@ -306,7 +296,7 @@ int name_census_take(const struct run *run, int64_t from, int64_t to, struct nam
         struct pattern *pattern = census->patterns.entries[i].value;
         if (!pattern)
             continue;
-        r = r ?: pattern_settle(pattern, census->patterns.entries[i].key, folding);
+        pattern_settle(pattern, census->patterns.entries[i].key, folding);
         map_deinit(&pattern->names);
     }
     map_free_all(&census->patterns);

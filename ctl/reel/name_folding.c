@@ -62,8 +62,6 @@ void name_pattern(struct buffer *pattern, const char *name)
 {
     buffer_clear(pattern);
     char *start = (char *)buffer_reserve(pattern, strlen(name) + 1), *out = start;
-    if (!out)
-        return;
     for (const char *word = name; *name;) {
         size_t id = name == word ? id_length(word) : 0;
         if (id > 0) {
@@ -112,8 +110,6 @@ const char *name_folding_apply(struct name_folding *folding, const char *name)
     if (map_get(&folding->kept, text_hash(name, strlen(name))))
         return name;
     name_pattern(text, name);
-    if (text->failed)
-        return NULL;
     if (map_get(&folding->patterns, text_hash(buffer_text(text), text->size)))
         return buffer_text(text);
 
@@ -125,8 +121,8 @@ const char *name_folding_apply(struct name_folding *folding, const char *name)
         return NAME_OF_THE_REST;
     buffer_clear(text);
     buffer_printf(text, "%.*s*", (int)length, name);
-    return text->failed || map_put(&folding->first_words, hash, folding) < 0 ? NULL
-                                                                             : buffer_text(text);
+    map_put(&folding->first_words, hash, folding);
+    return buffer_text(text);
 }
 
 void name_folding_free(struct name_folding *folding)

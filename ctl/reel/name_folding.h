@@ -44,7 +44,7 @@ uint32_t pattern_shape(const char *pattern, size_t length);
  * `folding` may be NULL. */
 bool name_folding_is_sample(struct name_folding *folding, const char *name);
 
-/* Gives the name or what it is folded to, which lasts until the next call; NULL without memory. */
+/* Gives the name or what it is folded to, which lasts until the next call. */
 const char *name_folding_apply(struct name_folding *folding, const char *name);
 
 void name_folding_free(struct name_folding *folding);

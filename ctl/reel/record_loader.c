@@ -2,6 +2,7 @@
 
 #include "ctl/reel/aliases.h"
 #include "ctl/reel/directory.h"
+#include "ctl/reel/work_loader.h"
 #include "proto/base/text.h"
 #include "proto/column.h"
 #include "proto/vendors.h"
@@ -37,16 +38,6 @@ struct record_loader {
     union record record;
 };
 
-bool run_is_full(const struct run *run, struct budget *budget)
-{
-    size_t notes = run->marks.count + run->warnings.count + run->events.count + run->gaps.count +
-                   run->changes.count + run->clocks.count + run->traces.count + run->refusals.count;
-    size_t ranges = run->ranges.count + run->open_ranges;
-    size_t bytes = directory_bytes(run) + work_bytes(&run->work) + notes * sizeof(struct gap) +
-                   ranges * sizeof(struct range);
-    return !budget_spend(budget, STEPS_PER_ROW) || !budget_hold(budget, bytes);
-}
-
 static int load_header(struct record_loader *in)
 {
     return text_equal(in->record.header.id, in->run->header->id) ? 0 : -EXDEV;
@@ -64,7 +55,7 @@ static int load_options(struct record_loader *in)
 {
     codec_free(in->run->options);
     in->run->options = codec_clone(&options_record_schema, &in->record.options);
-    return in->run->options ? 0 : -ENOMEM;
+    return 0;
 }
 
 static int load_state(struct record_loader *in)
@@ -79,8 +70,7 @@ static int load_state(struct record_loader *in)
 
     if (change.state == RUN_STOPPED && (!run->stop || change.time < run->stop->time)) {
         codec_free(run->stop);
-        if (!(run->stop = codec_clone(&state_schema, record)))
-            return -ENOMEM;
+        run->stop = codec_clone(&state_schema, record);
     }
     return ARRAY_PUSH(&run->changes, change);
 }
@@ -96,8 +86,8 @@ static int load_progress(struct record_loader *in)
 static int load_gpu(struct record_loader *in)
 {
     struct gpu_record *record = &in->record.gpu;
-    int number = directory_rename_gpu(in->run, record->former_id, record->id)
-                     ?: directory_gpu(in->run, record->id);
+    directory_rename_gpu(in->run, record->former_id, record->id);
+    int number = directory_gpu(in->run, record->id);
     if (number < 0)
         return number;
 
@@ -112,10 +102,9 @@ static int load_gpu(struct record_loader *in)
     gpu->partitioned |=
         record->parts.count > (vendor_find(record->vendor)->lists_whole_as_part ? 1 : 0);
     const char **texts[] = {&gpu->pci, &gpu->vendor, &gpu->name, &gpu->driver, &gpu->reason};
-    int r = 0;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        r = texts_keep(&in->run->texts, texts[i]) ?: r;
-    return r;
+        texts_keep(&in->run->texts, texts[i]);
+    return 0;
 }
 
 static int load_series(struct record_loader *in)
@@ -133,7 +122,8 @@ static int load_gap(struct record_loader *in)
         return gap.gpu;
     if (record->metric && (gap.metric = directory_metric(in->run, record->metric)) < 0)
         return gap.metric;
-    return texts_keep(&in->run->texts, &gap.reason) ?: ARRAY_PUSH(&in->run->gaps, gap);
+    texts_keep(&in->run->texts, &gap.reason);
+    return ARRAY_PUSH(&in->run->gaps, gap);
 }
 
 static int load_warning(struct record_loader *in)
@@ -141,8 +131,8 @@ static int load_warning(struct record_loader *in)
     const char *text = in->record.warning.text, *lacks = in->record.warning.lacks;
     if (lacks)
         in->run->losses |= text_equal(lacks, LACKS_GPUS) ? LOSS_GPUS : LOSS_DAMAGE;
-    return text ? texts_keep(&in->run->texts, &text) ?: ARRAY_PUSH(&in->run->warnings, text)
-                : -EBADMSG;
+    texts_keep(&in->run->texts, &text);
+    return text ? ARRAY_PUSH(&in->run->warnings, text) : -EBADMSG;
 }
 
 static int load_event(struct record_loader *in)
@@ -153,9 +143,8 @@ static int load_event(struct record_loader *in)
         return gpu;
 
     struct event event = {record->time, gpu, record->name ?: "", record->text ?: "", record->code};
-    if (texts_keep(&in->run->texts, &event.name) < 0 ||
-        texts_keep(&in->run->texts, &event.text) < 0)
-        return -ENOMEM;
+    texts_keep(&in->run->texts, &event.name);
+    texts_keep(&in->run->texts, &event.text);
     return ARRAY_PUSH(&in->run->events, event);
 }
 
@@ -180,7 +169,8 @@ static int load_process(struct record_loader *in)
         return r;
     process->pid = in->record.process.pid;
     process->name = in->record.process.name;
-    return texts_keep(&in->run->texts, &process->name);
+    texts_keep(&in->run->texts, &process->name);
+    return 0;
 }
 
 static int load_cursor(struct record_loader *in)
@@ -219,9 +209,8 @@ static int load_trace(struct record_loader *in)
     struct trace_record trace = in->record.trace;
     if (!trace.word)
         return -EBADMSG;
-    if (texts_keep(&in->run->texts, &trace.word) < 0 ||
-        texts_keep(&in->run->texts, &trace.reason) < 0)
-        return -ENOMEM;
+    texts_keep(&in->run->texts, &trace.word);
+    texts_keep(&in->run->texts, &trace.reason);
     return ARRAY_PUSH(&in->run->traces, trace);
 }
 
@@ -230,9 +219,8 @@ static int load_refusal(struct record_loader *in)
     struct refusal_record refusal = in->record.refusal;
     if (!refusal.reason)
         return -EBADMSG;
-    if (texts_keep(&in->run->texts, &refusal.name) < 0 ||
-        texts_keep(&in->run->texts, &refusal.reason) < 0)
-        return -ENOMEM;
+    texts_keep(&in->run->texts, &refusal.name);
+    texts_keep(&in->run->texts, &refusal.reason);
     return ARRAY_PUSH(&in->run->refusals, refusal);
 }
 
@@ -242,26 +230,27 @@ static int load_names(struct record_loader *in)
 }
 
 /* The columns that "ranges" and "open" share. */
-struct places {
+struct range_columns_reader {
     struct process *process;
     bool unfinished;
     struct column_reader threads, depths, names;
     size_t rows;
 };
 
-static int places_next(struct record_loader *in, struct places *places, struct range *range)
+static int range_columns_next(struct record_loader *in, struct range_columns_reader *columns,
+                              struct range *range)
 {
     int64_t thread, depth, number;
-    if (++places->rows > RECORD_ROWS_MAX || !column_next(&places->threads, &thread) ||
-        !column_next(&places->depths, &depth) || !column_next(&places->names, &number))
+    if (++columns->rows > RECORD_ROWS_MAX || !column_next(&columns->threads, &thread) ||
+        !column_next(&columns->depths, &depth) || !column_next(&columns->names, &number))
         return -EBADMSG;
     if (run_is_full(in->run, in->budget))
         return -EFBIG;
 
     const struct stack_level *stack_level;
-    int r = directory_stack_level(in->run, places->process, thread, depth, places->unfinished,
+    int r = directory_stack_level(in->run, columns->process, thread, depth, columns->unfinished,
                                   &stack_level);
-    if (r < 0 || (r = aliases_refer(in->run, places->process, number, &range->name)) < 0)
+    if (r < 0 || (r = aliases_refer(in->run, columns->process, number, &range->name)) < 0)
         return r;
     range->stack_level = stack_level->number;
     return 0;
@@ -270,20 +259,22 @@ static int places_next(struct record_loader *in, struct places *places, struct r
 static int load_ranges(struct record_loader *in)
 {
     const struct ranges_record *record = &in->record.ranges;
-    struct places places = {.unfinished = record->unfinished,
-                            .threads = column_read(record->threads),
-                            .depths = column_read(record->depths),
-                            .names = column_read(record->names)};
+    struct range_columns_reader columns = {.unfinished = record->unfinished,
+                                           .threads = column_read(record->threads),
+                                           .depths = column_read(record->depths),
+                                           .names = column_read(record->names)};
     struct column_reader ends = column_read(record->ends);
     struct column_reader durations = column_read(record->durations);
-    int r = directory_process(in->run, record->process, &places.process);
+    int r = directory_process(in->run, record->process, &columns.process);
     for (struct range range; r == 0 && column_next(&ends, &range.end);) {
         int64_t duration;
         if (!column_next(&durations, &duration) || duration < 0 || !time_is_sane(duration) ||
             !time_is_sane(range.end) || !time_is_sane(range.end - duration))
             return -EBADMSG;
         range.start = range.end - duration;
-        r = places_next(in, &places, &range) ?: ARRAY_PUSH(&in->run->ranges, range);
+        r = range_columns_next(in, &columns, &range);
+        if (r == 0 && run_reaches(in->run, range.start, range.end))
+            ARRAY_PUSH(&in->run->ranges, range);
     }
     return r;
 }
@@ -291,23 +282,23 @@ static int load_ranges(struct record_loader *in)
 static int load_open(struct record_loader *in)
 {
     const struct open_record *record = &in->record.open;
-    struct places places = {.unfinished = true,
-                            .threads = column_read(record->threads),
-                            .depths = column_read(record->depths),
-                            .names = column_read(record->names)};
+    struct range_columns_reader columns = {.unfinished = true,
+                                           .threads = column_read(record->threads),
+                                           .depths = column_read(record->depths),
+                                           .names = column_read(record->names)};
     struct column_reader starts = column_read(record->starts);
-    int r = directory_process(in->run, record->process, &places.process);
+    int r = directory_process(in->run, record->process, &columns.process);
     if (r < 0)
         return r;
 
-    range_array *open = &places.process->open;
-    places.process->open_partial = record->partial;
+    range_array *open = &columns.process->open;
+    columns.process->open_partial = record->partial;
     in->run->open_ranges -= open->count;
     ARRAY_FREE(open);
     for (struct range range = {.end = TIME_LIMIT}; r == 0 && column_next(&starts, &range.start);) {
         if (!time_is_sane(range.start))
             return -EBADMSG;
-        r = places_next(in, &places, &range) ?: ARRAY_PUSH(open, range);
+        r = range_columns_next(in, &columns, &range) ?: ARRAY_PUSH(open, range);
         in->run->open_ranges += r == 0;
     }
     return r;
@@ -322,7 +313,8 @@ static int load_mark(struct record_loader *in)
         return r;
 
     struct mark mark = {record->time, record->text ?: "", process, record->thread};
-    return texts_keep(&in->run->texts, &mark.text) ?: ARRAY_PUSH(&in->run->marks, mark);
+    texts_keep(&in->run->texts, &mark.text);
+    return ARRAY_PUSH(&in->run->marks, mark);
 }
 
 static int load_device(struct record_loader *in)
@@ -355,7 +347,7 @@ static int load_snapshot(struct record_loader *in)
 static const struct {
     const struct schema *schema;
     int (*load)(struct record_loader *in);
-} absorbers[] = {
+} loaders[] = {
     {&samples_schema, NULL},         {&progress_schema, load_progress},
     {&ranges_schema, load_ranges},   {&open_schema, load_open},
     {&cursor_schema, load_cursor},   {&series_schema, load_series},
@@ -374,16 +366,15 @@ static const struct {
 int run_load_record(struct run *run, struct parsed *record, struct budget *budget)
 {
     size_t i = 0;
-    while (i < COUNT_OF(absorbers) && !codec_is(record, absorbers[i].schema))
+    while (i < COUNT_OF(loaders) && !codec_is(record, loaders[i].schema))
         i++;
-    if (i == COUNT_OF(absorbers) || !absorbers[i].load)
+    if (i == COUNT_OF(loaders) || !loaders[i].load)
         return 0;
 
     struct record_loader in = {.run = run, .budget = budget};
-    int r =
-        run_is_full(run, budget) ? -EFBIG : codec_decode(record, absorbers[i].schema, &in.record);
+    int r = run_is_full(run, budget) ? -EFBIG : codec_decode(record, loaders[i].schema, &in.record);
     if (r == 0)
-        r = absorbers[i].load(&in);
+        r = loaders[i].load(&in);
     run->bad_records += r == -EBADMSG;
     return r == -EBADMSG ? 0 : r;
 }

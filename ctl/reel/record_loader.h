@@ -8,11 +8,8 @@
  * order and uncut, and a range's `name` is still a number in `aliases`.
  *
  * Gives 0, also for a record that makes no sense, which it counts in `bad_records`; -EFBIG once the
- * budget is used up; -EXDEV for another run's header; or -ENOMEM. */
+ * budget is used up; or -EXDEV for another run's header. */
 int run_load_record(struct run *run, struct parsed *record, struct budget *budget);
-
-/* Pays for one more row; true once the budget is used up. */
-bool run_is_full(const struct run *run, struct budget *budget);
 
 /* The part of run_load_record for names. It gives -EBADMSG too. */
 int run_load_names(struct run *run, const struct names_record *record, struct budget *budget);

@@ -1,13 +1,11 @@
 /* The timeline of one run, read from its reel.
  *
- * run_open reads the header. run_load reads all but the samples, values and counts, which are too
- * many to hold: run_stream (stream.h) hands those out, as often as it is called.
- *
  * A reel is untrusted. Whatever is kept here has been checked: times lie within TIME_LIMIT, so
  * their sums and differences cannot overflow, and numbers index the arrays that they refer to. All
  * text belongs to the run. */
 #pragma once
 
+#include "ctl/reel/cut.h"
 #include "ctl/reel/gaps.h"
 #include "ctl/reel/work.h"
 #include "ctl/stats/texts.h"
@@ -16,15 +14,6 @@
 #include "proto/catalogue.h"
 #include "proto/drops.h"
 #include "proto/reel_file.h"
-
-#define TIME_LIMIT (INT64_C(1) << 60)
-
-/* The part of a run to look at, as times since its start, or its job's. */
-struct cut {
-    int64_t from, to;
-};
-
-#define CUT_NONE ((struct cut){0, TIME_LIMIT})
 
 struct reel_gpu {
     const char *id, *pci, *vendor, *name, *driver;
@@ -44,7 +33,7 @@ static inline bool gpu_has_tenants(const struct reel_gpu *gpu, int64_t time)
 struct channel {
     size_t number;
     int gpu, metric; /* `metric` is a number in `metrics` */
-    int family;      /* another whose gaps are this one's too, or `metric` again */
+    int family;      /* a metric whose gaps apply here too, such as GAP_OF_COUNTERS; or `metric` */
     int known;       /* its place in the catalogue, or negative */
     int64_t pid;     /* 0 for the whole GPU */
     const char *process, *unit, *reason;
@@ -71,7 +60,6 @@ static inline bool channel_is_metered(const struct channel *channel)
 struct reel_series {
     struct channel *channel;
     struct series_record record;
-    uint64_t edition; /* counts its descriptions */
     bool accumulates;
     double scale;    /* a stored value is divided by this */
     int64_t delay;   /* from the middle of what a sample measures to the sample's time */
@@ -86,6 +74,20 @@ struct range {
 };
 
 typedef ARRAY_OF(struct range) range_array;
+
+/* See slices.h. */
+struct range_slice {
+    int64_t offset;     /* of its first frame */
+    int64_t after;      /* the latest end of any range in earlier slices */
+    size_t first_range; /* in the run's `ranges`, while the reel is being read */
+    size_t dropped;     /* its ranges that are not in the run's `ranges` */
+    uint64_t checksum;  /* of those */
+
+    /* See edges.h. */
+    struct edge *edges; /* NULL while they are not in memory */
+    size_t first_edge, edge_count;
+    uint64_t edges_used; /* counts up with each use of any slice's */
+};
 
 /* One process's number for a listed name. */
 struct alias {
@@ -111,7 +113,7 @@ struct process {
     ARRAY_OF(struct unlisted_alias) unlisted;
 };
 
-/* Where ranges lie: one depth of one thread. */
+/* One depth of one thread's stack of ranges. */
 struct stack_level {
     uint32_t number;
     const struct process *process;
@@ -158,15 +160,16 @@ enum loss {
 
 #define LOSS_OF_DATA (LOSS_END | LOSS_DAMAGE | LOSS_REEL)
 
-/* Hears how far each pass through a reel has come. */
+/* A callback for how far each pass through a reel has come. */
 struct watcher {
     void (*reached)(void *context, int64_t offset);
     void *context;
 };
 
 struct run {
-    int fd;       /* borrowed */
-    int64_t size; /* of the file when opened; once loaded, of the part that was read */
+    int fd;          /* borrowed */
+    int64_t size;    /* of the file when opened; once loaded, of the part that was read */
+    windows skipped; /* offsets of the file that the cut does not need; see seek.h */
     const struct watcher *watcher; /* borrowed; may be NULL */
     struct header_record *header;
     struct options_record *options; /* NULL if the reel has none */
@@ -182,7 +185,7 @@ struct run {
     bool overlapped;        /* another of the runs that are read went on at once on its machine */
     int64_t from, to;       /* the cut, as times */
     enum run_state state;
-    bool ever_recorded; /* also outside the cut */
+    bool ever_recorded; /* also outside the cut, as far as is known */
     windows recording;  /* within the cut */
 
     ARRAY_OF(struct reel_gpu) gpus;
@@ -193,8 +196,10 @@ struct run {
     struct name_folding *folding; /* NULL unless the reel has a flood of names */
 
     /* Once loaded: ranges that overlap recording time, by end and each before its parent; the
-     * marks and events of the cut, by time; and all gaps that the reel declares, tidy. */
+     * marks and events of the cut, by time; and all gaps that the reel declares, after gaps_tidy.
+     */
     range_array ranges;
+    ARRAY_OF(struct range_slice) slices; /* empty unless `ranges` holds only some; see slices.h */
     struct traced_work work;
     ARRAY_OF(struct mark) marks;
     ARRAY_OF(struct event) events;
@@ -217,33 +222,26 @@ struct run {
     ARRAY_OF(struct alias *) aliases;
     struct texts gpu_ids, channel_keys, texts;
     struct map series_by_id, processes_by_id, aliases_by_key, stack_levels_by_key;
-    size_t open_ranges, unlisted_places;
+    size_t open_ranges, unlisted_places, slices_dropped;
+    size_t slices_counted, slice_in_use; /* see edges.c */
     int64_t bad_records;
 };
 
 const char *run_state_name(enum run_state state);
 
-/* Reads the header. On failure, appends the cause and the remedy to `problem`. Call run_deinit
- * either way. */
-int run_open(struct run *run, int fd, struct buffer *problem);
-
-/* Gives 0, also for a damaged reel (see `warnings`), or a negative errno. */
-int run_load(struct run *run, struct cut cut);
-void run_deinit(struct run *run);
-
-/* Works out `state` and `recording` from `changes`, `from` and `to`. Gives 0 or -ENOMEM. */
-int run_settle_states(struct run *run);
+/* Works out `state` and `recording` from `changes`, `from` and `to`. */
+void run_settle_states(struct run *run);
 
 /* What to tell a reader if some of the run's names are folded, or NULL. */
 const char *run_folding_note(const struct run *run);
 
 int64_t run_unix_ns(const struct run *run, int64_t time);
 
-/* Adds to `losses`, and to `warnings` unless the same is there. Gives 0 or -ENOMEM. */
+/* Adds to `losses`, and to `warnings` unless the same is there. Gives 0. */
 int run_warn_of(struct run *run, unsigned losses, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* For what leaves every sum whole. */
+/* For a warning that leaves the totals complete. */
 #define run_warn(run, ...) run_warn_of(run, 0, __VA_ARGS__)
 
 /* The same text for all runs that can have seen the same GPUs. Containers share their kernel's boot
@@ -251,6 +249,12 @@ int run_warn_of(struct run *run, unsigned losses, const char *format, ...)
 static inline const char *run_machine(const struct run *run)
 {
     return run->header->boot && !run->header->simulated ? run->header->boot : run->header->host;
+}
+
+/* Whether any of that time, with its ends, is in the cut. */
+static inline bool run_reaches(const struct run *run, int64_t start, int64_t end)
+{
+    return end >= run->from && start <= run->to;
 }
 
 /* Whether the time is in the cut, recorded or paused. A mark may come just before the start. */

@@ -11,8 +11,7 @@
 
 static int stream_take_series(struct stream *stream, const struct reel_series *series)
 {
-    if (ARRAY_EXTEND(&stream->decoders, series->channel->number + 1) < 0)
-        return -ENOMEM;
+    ARRAY_EXTEND(&stream->decoders, series->channel->number + 1);
     return series_decoder_extend(&stream->decoders.items[series->channel->number], stream, series,
                                  &stream->reader.samples);
 }
@@ -59,9 +58,10 @@ static int stream_take_numbers(struct stream *stream, struct parsed *parsed, boo
             return -EBADMSG;
         if (!windows_hold(&run->recording, number.time))
             continue;
-        if ((r = aliases_refer(run, process, name, &reference)) < 0 ||
-            (r = number.name = aliases_resolve(run, reference)) < 0 ||
-            (r = stream->visitor->number(stream->context, &number)) < 0)
+        if ((r = aliases_refer(run, process, name, &reference)) < 0)
+            return r;
+        number.name = aliases_resolve(run, reference);
+        if ((r = stream->visitor->number(stream->context, &number)) < 0)
             return r;
     }
     return 0;
@@ -141,8 +141,7 @@ int stream_read(struct stream *stream, int64_t from, int64_t to)
     static const struct schema *const wanted[] = {&samples_schema, &series_schema, &values_schema,
                                                   &counts_schema,  &names_schema,  NULL};
     CLEANUP(scan_deinit) struct scan scan;
-    scan_init(&scan, stream->run, from);
-    scan.reader.wanted = wanted;
+    scan_init(&scan, stream->run, from, wanted);
 
     int r;
     while ((r = scan_next(&scan)) > 0 && scan.reader.frame_offset < to)

@@ -5,6 +5,9 @@
 #include "ctl/reel/aliases.h"
 #include "ctl/reel/directory.h"
 #include "ctl/reel/record_loader.h"
+#include "ctl/reel/scan.h"
+#include "ctl/reel/seek.h"
+#include "ctl/reel/work_loader.h"
 #include "proto/base/text.h"
 
 /* How many new names are held before the unlisted ones are forgotten. */
@@ -22,15 +25,14 @@ static void run_forget_data(struct run *run)
 
 /* Call it between frames, once all is told, so that a flood of names takes bounded memory. A name
  * that comes back is told again. */
-static int tail_forget_names(struct tail *tail)
+static void tail_forget_names(struct tail *tail)
 {
     struct run *run = &tail->run;
     if (run->unlisted_places == 0 || run->names.all.count < tail->names_kept + NAMES_GAINED_MAX)
-        return 0;
-    int r = aliases_forget_unlisted(run);
+        return;
+    aliases_forget_unlisted(run);
     tail->names_kept = run->names.all.count;
     tail->names = MIN(tail->names, tail->names_kept);
-    return r;
 }
 
 /* Takes in what the reel has gained, and gives the offset of its end. */
@@ -42,26 +44,27 @@ static int64_t tail_load(struct tail *tail)
         return -errno;
     struct budget budget = tail->stream.budget = budget_for(status.st_size);
 
-    CLEANUP(reel_reader_deinit) struct reel_reader reader;
-    reel_reader_init(&reader, run->fd, tail->offset);
+    CLEANUP(scan_deinit) struct scan scan;
+    scan_init(&scan, run, tail->offset, NULL);
     int r;
-    while ((r = reel_reader_next(&reader)) > 0 &&
-           (r = run_load_record(run, &reader.record, &budget)) == 0) {
+    while ((r = scan_next(&scan)) > 0 &&
+           (r = run_load_record(run, &scan.reader.record, &budget)) == 0) {
         if (tail->begun)
             continue;
         run_forget_data(run);
-        if (codec_is(&reader.record, &progress_schema) && (r = tail_forget_names(tail)) < 0)
-            break;
+        if (codec_is(&scan.reader.record, &progress_schema))
+            tail_forget_names(tail);
     }
-    return r < 0 ? r : reader.intact_end;
+    return r < 0 ? r : scan.reader.intact_end;
 }
 
 /* A GPU or a metric is told again when it is lost or comes back. */
 static int tail_describe_hardware(struct tail *tail)
 {
     const struct run *run = &tail->run;
-    int r = ARRAY_RESERVE(&tail->gpu_reasons, run->gpus.count)
-                ?: ARRAY_RESERVE(&tail->channel_reasons, run->channels.count);
+    ARRAY_RESERVE(&tail->gpu_reasons, run->gpus.count);
+    ARRAY_RESERVE(&tail->channel_reasons, run->channels.count);
+    int r = 0;
     for (size_t i = 0; r == 0 && i < run->gpus.count; i++) {
         const struct reel_gpu *gpu = &run->gpus.items[i];
         if (i >= tail->gpu_reasons.count || tail->gpu_reasons.items[i] != gpu->reason)
@@ -126,9 +129,8 @@ static int tail_tell_states(struct tail *tail)
 
 static int tail_tell_range(struct tail *tail, enum update_kind kind, struct range range)
 {
-    int name = aliases_resolve(&tail->run, range.name);
-    range.name = (uint32_t)name;
-    return name < 0 ? name : TELL(tail, kind, .range = &range);
+    range.name = (uint32_t)aliases_resolve(&tail->run, range.name);
+    return TELL(tail, kind, .range = &range);
 }
 
 static int tail_tell_open(struct tail *tail)
@@ -139,13 +141,11 @@ static int tail_tell_open(struct tail *tail)
     ARRAY_FOREACH(process, &tail->run.processes) {
         ARRAY_FOREACH(range, &(*process)->open) {
             int name = aliases_resolve(&tail->run, range->name);
-            if (name < 0)
-                return name;
             const char *text = texts_get(&tail->run.names, (size_t)name);
             uint64_t parts[] = {(uint64_t)range->start, range->stack_level,
                                 text_hash(text, strlen(text))};
             uint64_t key = text_hash((const char *)parts, sizeof(parts));
-            r = r ?: map_put(&tail->open, key, tail);
+            map_put(&tail->open, key, tail);
             if (r == 0 && !map_get(&before, key))
                 r = tail_tell_range(tail, UPDATE_OPEN, *range);
         }
@@ -156,7 +156,8 @@ static int tail_tell_open(struct tail *tail)
 static int tail_tell_data(struct tail *tail, size_t old_gaps)
 {
     struct run *run = &tail->run;
-    int r = work_cut(run);
+    work_cut(run);
+    int r = 0;
     ARRAY_FOREACH(kernel, &run->work.kernels)
         r = r ?: TELL(tail, UPDATE_KERNEL, .kernel = kernel);
     ARRAY_FOREACH(call, &run->work.calls)
@@ -195,21 +196,26 @@ static int tail_number(void *context, const struct number *number)
 
 int tail_update(struct tail *tail)
 {
-    /* Old samples are read in silence, for the counters' sake. */
+    /* The first update takes only the descriptions of series. */
     static const struct stream_visitor silent = {0};
     static const struct stream_visitor telling = {.readings = tail_readings, .number = tail_number};
     struct run *run = &tail->run;
     tail->stream.run = run;
     tail->stream.context = tail;
     tail->stream.visitor = tail->begun ? &telling : &silent;
+    if (!tail->begun) {
+        run->from = run->to = TIME_LIMIT;
+        seek_window(run);
+    }
     run->from = run->start;
-    run->to = TIME_LIMIT;
 
     size_t old_gaps = run->gaps.count, old_changes = run->changes.count;
     int64_t end = tail_load(tail);
-    int r = end < 0 ? (int)end : run->changes.count > old_changes ? run_settle_states(run) : 0;
-    if (r == 0 && !tail->begun)
-        r = TELL(tail, UPDATE_RUN);
+    if (end < 0)
+        return (int)end;
+    if (run->changes.count > old_changes)
+        run_settle_states(run);
+    int r = tail->begun ? 0 : TELL(tail, UPDATE_RUN);
     r = r ?: tail_describe_hardware(tail) ?: tail_describe_applications(tail);
     if (r == 0 && run->changes.count > old_changes)
         r = tail_tell_states(tail);
@@ -218,7 +224,9 @@ int tail_update(struct tail *tail)
         return r;
     tail->offset = end;
     tail->begun = true;
-    return TELL(tail, UPDATE_BATCH_END) ?: tail_forget_names(tail);
+    r = TELL(tail, UPDATE_BATCH_END);
+    tail_forget_names(tail);
+    return r;
 }
 
 int tail_finish(struct tail *tail)

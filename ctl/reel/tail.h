@@ -1,7 +1,8 @@
-/* A run whose reel is still growing, told as updates. Descriptions come before the data that uses
- * them, and only recording time is told. */
+/* A run whose reel is still growing, reported as updates. Descriptions come before the data that
+ * uses them, and only recording time is reported. */
 #pragma once
 
+#include "ctl/reel/load.h"
 #include "ctl/reel/stream.h"
 
 enum update_kind {
@@ -73,6 +74,6 @@ struct tail {
  * a negative errno. */
 int tail_update(struct tail *tail);
 
-/* Tells the stop, which is the last updates. */
+/* Reports the stop, after which there are no updates. */
 int tail_finish(struct tail *tail);
 void tail_deinit(struct tail *tail);

@@ -54,23 +54,6 @@ struct traced_work {
     struct map scopes_by_key;
 };
 
-struct run;
-
-/* These take a record as run_load_record does, but give -EBADMSG for one that makes no sense. */
-int work_load_device(struct run *run, const struct device_record *record);
-int work_load_kernels(struct run *run, const struct kernels_record *record, bool copies,
-                      struct budget *budget);
-int work_load_calls(struct run *run, const struct calls_record *record, struct budget *budget);
-
-/* Keeps what lies in recording time, and gives it its names. Gives 0 or -ENOMEM. */
-int work_cut(struct run *run);
-
-/* Cuts, and ties each kernel to the settled ranges that launched it. Gives 0 or -ENOMEM. */
-int work_settle(struct run *run);
-
-size_t work_bytes(const struct traced_work *work);
-void work_deinit(struct traced_work *work);
-
 /* NULL for NO_SCOPE. */
 static inline const struct scope *work_scope(const struct traced_work *work, uint32_t number)
 {

@@ -163,7 +163,9 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 
 *--from* _TIME_, *--to* _TIME_
 	Use only this part of each run, counted from its start. For runs on several
-	hosts that overlap, it counts from the start of the first.
+	hosts that overlap, it counts from the start of the first. With a minus, as in
+	*-5m*, it counts from each run's end. _TIME_ may also be a local time of day,
+	such as *14:05*, or a date and time, such as *2026-03-01T14:05:30Z*.
 
 *-o*, *--output* _FILE_
 	Write this file, whole or not at all.

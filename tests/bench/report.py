@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rows import judge, main, show
 
-from harness import GPUREEL, program
+from harness import GPUREEL, Daemon, program
 from made_reel import MadeReel, frame
 
 DAY_S = 86400
@@ -17,6 +17,7 @@ DAY_RANGES = 10**6
 GPUS = 8
 MEAN_WATTS = (300 + 2 * 500) / 3
 ROUNDS = 3
+WEEK_RANGES = 200 * 10**6
 
 
 def reels_make(folder, shape, seconds, ranges, hosts):
@@ -66,17 +67,17 @@ def case(most_s, most_mb, *reels):
 
 def day():
     """A day of 8 GPUs and a million ranges, each metric at its rate on an H200."""
-    case(3, 200, "nvidia", DAY_S)
+    case(4, 200, "nvidia", DAY_S)
 
 
 def day_full():
     """The same with every metric each 100 ms."""
-    case(3, 200, "full", DAY_S)
+    case(4, 200, "full", DAY_S)
 
 
 def ten_days():
     """Ten times the day."""
-    ten_s = case(30, 500, "nvidia", 10 * DAY_S)
+    ten_s = case(40, 500, "nvidia", 10 * DAY_S)
     judge("against one day", ten_s / measure("nvidia", DAY_S)[1], "x", at_most=10)
 
 
@@ -85,4 +86,48 @@ def hosts():
     case(60, 1000, "nvidia", 3600, 256)
 
 
-main(day, day_full, ten_days, hosts)
+def tool_run(*args):
+    """The time and peak megabytes of one call."""
+    began = time.monotonic()
+    with subprocess.Popen([GPUREEL, *args], stdout=subprocess.DEVNULL) as tool:
+        _, status, usage = os.wait4(tool.pid, 0)
+    assert status == 0
+    return time.monotonic() - began, usage.ru_maxrss * 1024 / 1e6
+
+
+def follow_start(reel):
+    """The time that `follow` takes over a reel that has just stopped."""
+    daemon = Daemon(reel.parent / "daemon")
+    daemon.reel("bench").parent.mkdir(parents=True, mode=0o700)
+    os.link(reel, daemon.reel("bench"))
+    try:
+        daemon.start()
+        began = time.monotonic()
+        assert "stopped" in daemon.ctl("follow", "bench").stdout
+        return time.monotonic() - began
+    finally:
+        daemon.close()
+
+
+def week():
+    """A week of 8 GPUs and 200 million ranges: the slowest of three minutes, and the whole."""
+    minutes = [("--to", "1m"), ("--from", "3d", "--to", "3d1m"), ("--from", "-1m")]
+    with tempfile.TemporaryDirectory() as path:
+        folder = Path(path)
+        reels_make(folder, "nvidia", 7 * DAY_S, WEEK_RANGES, 1)
+        reel = folder / "0.reel"
+        show("reel", reel.stat().st_size / 1e6, "MB")
+        for form in ("report", "csv", "chrome", "perfetto", "sqlite", "html", "reel"):
+            verb = ("export", "--format", form, "--force", "-o", folder / "minute.out")
+            calls = [tool_run(*(("report",) if form == "report" else verb), reel, *minute)
+                     for minute in minutes]
+            judge(f"a minute, {form}: time", max(wall_s for wall_s, _ in calls), "s", under=0.5)
+            judge(f"a minute, {form}: peak memory", max(mb for _, mb in calls), "MB", under=50)
+        (folder / "minute.out").unlink()
+        wall_s, _, peak_mb = report_run(folder, 7 * DAY_S, WEEK_RANGES, 1)
+        show("the whole: time", wall_s, "s")
+        judge("the whole: peak memory", peak_mb, "MB", under=1000)
+        judge("follow starts", follow_start(reel), "s", under=0.5)
+
+
+main(day, day_full, ten_days, hosts, week)

@@ -2,6 +2,7 @@
  * that reaches into it. */
 #include <inttypes.h>
 
+#include "ctl/reel/scan.h"
 #include "ctl/render/export/formats.h"
 #include "ctl/render/message.h"
 #include "ctl/render/output_file.h"
@@ -133,27 +134,28 @@ static bool excerpt_wants(struct excerpt *excerpt, struct parsed *parsed)
         return codec_decode(parsed, &progress_schema, &timed) == 0 &&
                timed.time <= excerpt->run->to;
     return !codec_is(parsed, &header_schema) && !codec_is(parsed, &state_schema) &&
-           !codec_is(parsed, &progress_schema);
+           !codec_is(parsed, &progress_schema) && !codec_is(parsed, &revised_schema);
 }
 
 static int excerpt_write(struct excerpt *excerpt)
 {
-    CLEANUP(reel_reader_deinit) struct reel_reader reader;
-    reel_reader_init(&reader, excerpt->run->fd, 0);
+    CLEANUP(scan_deinit) struct scan scan;
+    scan_init(&scan, excerpt->run, 0, NULL);
+    struct reel_reader *reader = &scan.reader;
     excerpt->budget = budget_for(excerpt->run->size);
 
     int r = excerpt_begin(excerpt);
     while (r == 0) {
-        struct bytes rest = reader.rest;
-        int64_t frame = reader.intact_end;
-        if ((r = reel_reader_next(&reader)) <= 0 || reader.frame_offset >= excerpt->run->size)
+        struct bytes rest = reader->rest;
+        int64_t frame = reader->intact_end;
+        if ((r = scan_next(&scan)) <= 0 || reader->frame_offset >= excerpt->run->size)
             return r < 0 ? r : excerpt_flush(excerpt);
 
         /* Copied as they are, records keep the keys that this version does not know. */
-        if (reader.intact_end != frame)
-            rest = buffer_bytes(&reader.frame);
-        if (excerpt_wants(excerpt, &reader.record))
-            buffer_append(&excerpt->records, rest.data, rest.size - reader.rest.size);
+        if (reader->intact_end != frame)
+            rest = buffer_bytes(&reader->frame);
+        if (excerpt_wants(excerpt, &reader->record))
+            buffer_append(&excerpt->records, rest.data, rest.size - reader->rest.size);
         if (excerpt->budget.steps < 0)
             return -EFBIG;
         r = excerpt->records.size > FRAME_SIZE ? excerpt_flush(excerpt) : 0;

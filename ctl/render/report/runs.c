@@ -1,5 +1,6 @@
 #include "ctl/render/report/runs.h"
 
+#include "ctl/reel/load.h"
 #include "ctl/render/message.h"
 #include "ctl/render/progress.h"
 #include "ctl/render/report/excerpts.h"
@@ -163,6 +164,7 @@ static int report_visit(void *report, struct run *run)
 
 int report_from_reels(struct report *report, const opened_reels *reels, struct cut cut)
 {
+    cut.in_slices = !report->per;
     int r = runs_visit(reels, cut, NULL, report_visit, report);
     if (r == 0)
         report_finish(report);

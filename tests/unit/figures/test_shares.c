@@ -1,6 +1,7 @@
 /* Edges and shares, against looking at every instant of a short timeline. */
 #include "ctl/figures/shares.h"
-#include "ctl/reel/range_order.h"
+#include "ctl/reel/load.h"
+#include "ctl/reel/slices.h"
 #include "tests/unit/unit.h"
 
 #define NAMES 6
@@ -29,7 +30,7 @@ static void timeline_make(struct timeline *timeline, size_t ranges, int longest,
         for (int64_t time = range.start; time < range.end; time++)
             timeline->open[range.name][time] = windows_hold(&run->recording, time);
     }
-    assert_int_equal(ranges_order_by_end(&run->ranges), 0);
+    ranges_order_by_end(&run->ranges);
     assert_int_equal(edges_from_ranges(&timeline->edges, &run->ranges, NAMES), 0);
 }
 

@@ -1,9 +1,8 @@
-#include "ctl/reel/work.h"
+#include "ctl/reel/work_loader.h"
 
 #include "ctl/reel/aliases.h"
 #include "ctl/reel/directory.h"
 #include "ctl/reel/launches.h"
-#include "ctl/reel/record_loader.h"
 #include "proto/base/text.h"
 #include "proto/column.h"
 #include "proto/gpu_id.h"
@@ -53,16 +52,17 @@ static int work_place_device(struct run *run, const struct device_record *record
         const struct reel_gpu *gpu = &run->gpus.items[device.gpu];
         device = (struct device){gpu->id, gpu->name ?: device.name, gpu->pci, device.gpu};
     }
-    if (texts_keep(&run->texts, &device.id) < 0 || texts_keep(&run->texts, &device.name) < 0 ||
-        texts_keep(&run->texts, &device.pci) < 0)
-        return -ENOMEM;
+    texts_keep(&run->texts, &device.id);
+    texts_keep(&run->texts, &device.name);
+    texts_keep(&run->texts, &device.pci);
 
     for (size_t i = 0; i < work->devices.count; i++)
         if (work->devices.items[i].id == device.id)
             return (int)i;
     if (work->devices.count == DEVICES_MAX)
         return -EBADMSG;
-    return ARRAY_PUSH(&work->devices, device) ?: (int)work->devices.count - 1;
+    ARRAY_PUSH(&work->devices, device);
+    return (int)work->devices.count - 1;
 }
 
 static uint64_t device_key(const struct process *process, int64_t number)
@@ -81,8 +81,6 @@ int work_load_device(struct run *run, const struct device_record *record)
     uint64_t key = device_key(process, record->number);
     uint16_t *known = map_get(&run->work.device_numbers, key)
                           ?: map_add_new(&run->work.device_numbers, key, sizeof(*known));
-    if (!known)
-        return -ENOMEM;
     *known = (uint16_t)place;
     return 0;
 }
@@ -94,7 +92,7 @@ static int work_device(struct run *run, const struct process *process, int64_t n
     return known ? *known : work_place_device(run, &(struct device_record){0});
 }
 
-/* Records of kernels, copies and calls all begin their rows so. */
+/* The columns that records of kernels, copies and calls have in common. */
 enum {
     TIME,
     DURATION,
@@ -105,7 +103,7 @@ enum {
 };
 
 struct work_row {
-    int64_t cells[COLUMNS_MAX];
+    int64_t values[COLUMNS_MAX];
     const struct process *process;
     uint32_t stack_level, name;
 };
@@ -113,8 +111,8 @@ struct work_row {
 static int row_place(struct work_row *row, struct run *run)
 {
     const struct stack_level *stack_level;
-    int r = directory_stack_level(run, row->process, row->cells[THREAD], 0, false, &stack_level);
-    if (r < 0 || (r = aliases_refer(run, row->process, row->cells[NAME], &row->name)) < 0)
+    int r = directory_stack_level(run, row->process, row->values[THREAD], 0, false, &stack_level);
+    if (r < 0 || (r = aliases_refer(run, row->process, row->values[NAME], &row->name)) < 0)
         return r;
     row->stack_level = stack_level->number;
     return 0;
@@ -132,12 +130,12 @@ static int work_load_rows(struct run *run, struct budget *budget, int64_t proces
     struct process *process = NULL;
     int r = directory_process(run, process_id, &process);
     struct work_row row = {.process = process};
-    for (size_t rows = 0; r == 0 && column_next(&readers[TIME], &row.cells[TIME]); rows++) {
+    for (size_t rows = 0; r == 0 && column_next(&readers[TIME], &row.values[TIME]); rows++) {
         for (size_t i = 1; i < count; i++)
-            if (!column_next(&readers[i], &row.cells[i]))
+            if (!column_next(&readers[i], &row.values[i]))
                 return -EBADMSG;
-        if (rows == RECORD_ROWS_MAX || !time_is_sane(row.cells[TIME]) || row.cells[DURATION] < 0 ||
-            !time_is_sane(row.cells[DURATION]))
+        if (rows == RECORD_ROWS_MAX || !time_is_sane(row.values[TIME]) ||
+            row.values[DURATION] < 0 || !time_is_sane(row.values[DURATION]))
             return -EBADMSG;
         if (run_is_full(run, budget))
             return -EFBIG;
@@ -154,20 +152,21 @@ static int work_add_launch(struct run *run, const struct work_row *row, bool is_
         QUEUE,
         ROLE
     };
-    const int64_t *cells = row->cells;
-    if (!time_is_sane(cells[START]) || !time_is_sane(cells[START] + cells[DURATION]))
+    const int64_t *values = row->values;
+    if (!time_is_sane(values[START]) || !time_is_sane(values[START] + values[DURATION]))
         return -EBADMSG;
-    int device = work_device(run, row->process, cells[DEVICE]);
-    if (device < 0)
-        return device;
-    return ARRAY_PUSH(&run->work.kernels, (struct kernel){.launch = cells[TIME],
-                                                          .start = cells[START],
-                                                          .end = cells[START] + cells[DURATION],
+    int device = work_device(run, row->process, values[DEVICE]);
+    if (device < 0 || !(run_reaches(run, values[TIME], values[TIME]) ||
+                        run_reaches(run, values[START], values[START] + values[DURATION])))
+        return MIN(device, 0);
+    return ARRAY_PUSH(&run->work.kernels, (struct kernel){.launch = values[TIME],
+                                                          .start = values[START],
+                                                          .end = values[START] + values[DURATION],
                                                           .name = row->name,
                                                           .stack_level = row->stack_level,
-                                                          .queue = (uint32_t)cells[QUEUE],
+                                                          .queue = (uint32_t)values[QUEUE],
                                                           .device = (uint16_t)device,
-                                                          .role = (uint8_t)cells[ROLE],
+                                                          .role = (uint8_t)values[ROLE],
                                                           .is_copy = is_copy});
 }
 
@@ -193,12 +192,16 @@ int work_load_kernels(struct run *run, const struct kernels_record *record, bool
 
 static int work_add_call(struct run *run, const struct work_row *row)
 {
-    struct api_call call = {.start = row->cells[TIME] - row->cells[DURATION],
-                            .end = row->cells[TIME],
-                            .result = row->cells[COMMON_COLUMNS],
+    struct api_call call = {.start = row->values[TIME] - row->values[DURATION],
+                            .end = row->values[TIME],
+                            .result = row->values[COMMON_COLUMNS],
                             .name = row->name,
                             .stack_level = row->stack_level};
-    return time_is_sane(call.start) ? ARRAY_PUSH(&run->work.calls, call) : -EBADMSG;
+    if (!time_is_sane(call.start))
+        return -EBADMSG;
+    if (run_reaches(run, call.start, call.start))
+        ARRAY_PUSH(&run->work.calls, call);
+    return 0;
 }
 
 int work_load_calls(struct run *run, const struct calls_record *record, struct budget *budget)
@@ -208,31 +211,26 @@ int work_load_calls(struct run *run, const struct calls_record *record, struct b
     return work_load_rows(run, budget, record->process, columns, COUNT_OF(columns), work_add_call);
 }
 
-static int name_settle(struct run *run, uint32_t *name)
-{
-    int number = aliases_resolve(run, *name);
-    *name = (uint32_t)number;
-    return MIN(number, 0);
-}
-
-int work_cut(struct run *run)
+void work_cut(struct run *run)
 {
     struct traced_work *work = &run->work;
-    int r = 0;
     size_t kept = 0;
-    ARRAY_FOREACH(kernel, &work->kernels)
-        if (r == 0 && windows_hold(&run->recording, kernel->launch) &&
-            (r = name_settle(run, &kernel->name)) == 0)
-            work->kernels.items[kept++] = *kernel;
+    ARRAY_FOREACH(kernel, &work->kernels) {
+        if (!windows_hold(&run->recording, kernel->launch))
+            continue;
+        kernel->name = (uint32_t)aliases_resolve(run, kernel->name);
+        work->kernels.items[kept++] = *kernel;
+    }
     work->kernels.count = kept;
 
     kept = 0;
-    ARRAY_FOREACH(call, &work->calls)
-        if (r == 0 && windows_hold(&run->recording, call->start) &&
-            (r = name_settle(run, &call->name)) == 0)
-            work->calls.items[kept++] = *call;
+    ARRAY_FOREACH(call, &work->calls) {
+        if (!windows_hold(&run->recording, call->start))
+            continue;
+        call->name = (uint32_t)aliases_resolve(run, call->name);
+        work->calls.items[kept++] = *call;
+    }
     work->calls.count = kept;
-    return r;
 }
 
 static int kernel_compare_start(const void *left, const void *right)
@@ -247,25 +245,17 @@ static int call_compare_end(const void *left, const void *right)
     return ORDER(a->end, b->end);
 }
 
-int work_settle(struct run *run)
+void work_settle(struct run *run)
 {
     ARRAY_FOREACH(kernel, &run->work.kernels)
         if (!windows_hold(&run->recording, kernel->launch) &&
-            windows_touch(&run->recording, kernel->start, kernel->end) &&
-            ARRAY_PUSH(&run->work.carried_over, *kernel) < 0)
-            return -ENOMEM;
+            windows_touch(&run->recording, kernel->start, kernel->end))
+            ARRAY_PUSH(&run->work.carried_over, *kernel);
 
-    int r = work_cut(run) ?: launches_attribute(run);
+    work_cut(run);
+    launches_attribute(run);
     ARRAY_SORT(&run->work.kernels, kernel_compare_start);
     ARRAY_SORT(&run->work.calls, call_compare_end);
-    return r;
-}
-
-size_t work_bytes(const struct traced_work *work)
-{
-    return work->kernels.count * sizeof(struct kernel) +
-           work->calls.count * sizeof(struct api_call) +
-           (work->device_numbers.count + work->scopes.count) * DIRECTORY_ITEM_BYTES;
 }
 
 void work_deinit(struct traced_work *work)
