@@ -84,7 +84,11 @@ def test_recording_stops_short_of_filling_the_disk(small_disk):
             pass
     assert 0.09 < free_share(daemon) < 0.15
     assert "`keep_free`" in daemon.ctl("list").stderr
-    (daemon.state_dir / "more").write_bytes(bytes(int((free_share(daemon) - 0.09) * (2 << 20))))
+    for name in ("more", "still more"):  # a run that stalls gives back the room kept for its spool
+        excess = max(free_share(daemon) - 0.09, 0)
+        (daemon.state_dir / name).write_bytes(bytes(int(excess * (2 << 20))))
+        wait_for(lambda: all(run.get("warning") for run in daemon.json("list")
+                             if run["name"] == "job"))
 
     late = daemon.ctl("run", "--session", "late", "--", "echo", "ran")
     assert late.stdout == "ran\n" and "`keep_free`" in late.stderr
