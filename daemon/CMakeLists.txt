@@ -22,7 +22,6 @@ add_library(daemon STATIC
     hardware/selection.c
     hardware/series.c
     hardware/supervisor.c
-    hardware/view.c
     hardware/visibility.c
     log.c
     notes.c

@@ -15,7 +15,7 @@
 
 #define NOT_JOINED "process %d is not being recorded"
 
-/* It moves to a shared page at the first fork. */
+/* This flag moves to a shared page at the first fork. */
 static _Atomic bool told_alone;
 static _Atomic bool *_Atomic told = &told_alone;
 

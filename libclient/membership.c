@@ -57,7 +57,7 @@ static bool refusal_is_final(int refusal)
     return refusal != 0 && refusal != -EDQUOT && refusal != -ENOSPC && refusal != -EIO;
 }
 
-/* That someone stopped the run, or removed it once it had stopped, is no failure. */
+/* A run that someone stopped, or then removed, is not reported as a failure. */
 static void membership_tell_refusal(const struct membership *membership)
 {
     const struct daemon_connection *connection = &membership->connection;

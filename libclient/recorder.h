@@ -1,4 +1,4 @@
-/* A pool, and the private books that a process's threads keep about it.
+/* A pool, and the private state that a process's threads keep about it.
  *
  * The session holds one reference, and so does each thread that has used it, until that thread
  * meets another recorder or exits. That is why a close can race with any call. */

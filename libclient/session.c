@@ -204,7 +204,7 @@ static int session_open_first(struct target *target)
         r = session.membership.connection.refusal;
     }
 
-    /* That someone stopped the run is no fault of the application, which runs on. */
+    /* A run that someone else stopped is no error for the application. */
     if (r == 0 || r == -ESHUTDOWN || r == -ENOENT)
         return 0;
     session_finish();

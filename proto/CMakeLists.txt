@@ -9,9 +9,7 @@ add_library(proto STATIC
     base/sysfs.c
     base/text.c
     catalogue.c
-    codec_decode.c
-    codec_encode.c
-    codec_parse.c
+    codec.c
     column.c
     control.c
     counters.c

@@ -114,5 +114,9 @@ static inline void codec_freep(void *clone_address)
     codec_free(*(void **)clone_address);
 }
 
+/* Whether two structures give the same message. NULL equals nothing. */
+bool codec_equal(const struct schema *schema, const void *a, const void *b);
+bool bytes_equal(struct bytes a, struct bytes b);
+
 const char *pair_list_get(pair_list pairs, const char *key);
 bool texts_have(text_list texts, const char *wanted);

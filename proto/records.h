@@ -170,7 +170,7 @@ struct samples_record {
 /* The `metric` of a gap in an application's own events. */
 #define GAP_OF_EVENTS "events"
 
-/* That of a gap in every series of the GPU that has a `counter_set`. */
+/* The `metric` of a gap in every series of the GPU that has a `counter_set`. */
 #define GAP_OF_COUNTERS "counters"
 
 struct gap_record {
@@ -251,7 +251,7 @@ struct ranges_record {
     struct bytes threads, depths, names, ends, durations;
 };
 
-/* Replaces the process's previous one. */
+/* Replaces the process's previous "open" record. */
 struct open_record {
     int64_t process;
     struct bytes threads, depths, names, starts;

@@ -12,7 +12,7 @@ void gpu_devices_find(glob_t *found);
  * requests and samplers know its GPU. The caller frees it; NULL without memory. */
 char *gpu_device_host_path(const char *path);
 
-/* A zeroed one is empty. */
+/* A zeroed visibility is empty. */
 struct visibility {
     ARRAY_OF(struct pair) environment;
     ARRAY_OF(const char *) devices;

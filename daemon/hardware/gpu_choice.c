@@ -1,14 +1,13 @@
 #include "daemon/hardware/gpu_choice.h"
 
 #include "daemon/hardware/roster.h"
-#include "daemon/hardware/view.h"
 #include "daemon/hardware/visibility.h"
 #include "proto/base/text.h"
 
 #define ITEM_MAX 160
 #define EMPTY_LIST "the list of GPUs is empty; give all, visible, or numbers or ids"
 
-/* A list of GPUs with all that gives it its meaning. A selection keeps deferred ones encoded. */
+/* A list of GPUs with all that gives it its meaning. A selection keeps deferred lists encoded. */
 struct gpu_choice {
     const char *gpus;
     pair_list environment;
@@ -73,7 +72,7 @@ static int gpu_refuse(const char *item, const struct inventory *inventory, struc
         if ((*gpu)->record->pci)
             nearest_offer(&nearest, (*gpu)->record->pci);
     }
-    /* These are so short that they would seem nearer to a mangled id than any whole id is. */
+    /* The keywords are matched apart: being short, they would seem nearest to any mistyped id. */
     struct nearest word = {.word = item};
     nearest_offer(&word, "all");
     nearest_offer(&word, "visible");
@@ -197,7 +196,7 @@ static int selection_add_choice(struct selection *selection, const struct gpu_ch
             notes_add(problems, "%s", buffer_text(&why));
     }
 
-    /* That every GPU so far is visible says nothing of those that are still to come. */
+    /* A GPU whose driver is still starting may be hidden, even if all the others are visible. */
     found.all &= complete || all;
     size_t wanted = found.gpus.count;
     int r = choice->restricted ? gpu_choice_restrict(&found, inventory, choice->allowed) : 0;

@@ -39,7 +39,7 @@ bool hardware_discover(struct hardware *hardware, int64_t since)
     {
         if (supervisor->ready || (supervisor->discovered && supervisor->discovered >= since))
             continue;
-        /* One that keeps failing has its answer already, and is tried again in its own time. */
+        /* A sampler that keeps failing is not waited for; its restart is already planned. */
         if (supervisor->discovered && supervisor->shared.failures_unready &&
             supervisor->shared.restart_at > clock_now() + NS_PER_S)
             continue;

@@ -5,7 +5,7 @@
 #include "daemon/hardware/supervisor.h"
 #include "proto/vendors.h"
 
-/* How old a discovery may be for a new session. Asking about the hardware takes a fresher one. */
+/* How old a discovery may be for a new session. A request to list the hardware starts a new one. */
 #define DISCOVERY_AGE_MAX_NS (30 * NS_PER_S)
 
 struct hardware {
@@ -54,8 +54,8 @@ bool hardware_is_synced(const struct hardware *hardware, int64_t id);
 /* The same for hardware counters. They stand apart, so as to delay only those who want them. */
 bool hardware_counters_are_synced(const struct hardware *hardware, int64_t id);
 
-/* `in_use` says that a run or a request relies on the inventory. Without, it is forgotten once the
- * samplers have gone. */
+/* `in_use` says that a run or a request relies on the inventory. Otherwise the inventory is cleared
+ * once the samplers have gone. */
 void hardware_step(struct hardware *hardware, bool in_use, struct alarm *alarm);
 void hardware_reap(struct hardware *hardware);
 

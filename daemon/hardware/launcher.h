@@ -10,7 +10,7 @@ struct launcher {
     const char *name;       /* of the sampler: its argument, and its units */
     const char *socket_dir; /* where systemd listens for samplers; NULL to start children */
 
-    /* Samplers that have not yet gone. One that is stuck in the kernel survives SIGKILL. */
+    /* Samplers that have not yet gone. A sampler that is stuck in the kernel survives SIGKILL. */
     ARRAY_OF(pid_t) children;
     ARRAY_OF(int) sockets; /* of systemd's samplers that were told to leave */
 };

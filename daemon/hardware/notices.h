@@ -4,7 +4,7 @@
 
 #include "daemon/hardware/inventory.h"
 
-/* Begins a gap in one metric, or in all if `metric` is NULL. One that goes on for another reason
+/* Begins a gap in one metric, or in all if `metric` is NULL. An open gap with another reason
  * ends here. */
 void notices_open_gap(struct inventory *inventory, struct gpu *gpu, const char *metric,
                       int64_t start, const char *reason);

@@ -126,10 +126,10 @@ struct gpu *roster_find_gpu(const struct roster *roster, struct inventory *inven
     return gpu ?: inventory_find_unidentified(inventory, key);
 }
 
-/* Deals out the addresses or nodes that no known GPU has to the unknown ones, in order. Gives the
+/* Matches the addresses or nodes that no known GPU has to the unknown ones, in order. Gives the
  * one that falls to `entry`, or NULL if their numbers differ. */
-static const char *roster_deal(const struct roster *roster, const struct roster_entry *entry,
-                               text_list candidates)
+static const char *roster_match(const struct roster *roster, const struct roster_entry *entry,
+                                text_list candidates)
 {
     size_t place = 0, unknown = 0, spare = 0;
     ARRAY_FOREACH(other, &roster->entries) {
@@ -137,16 +137,16 @@ static const char *roster_deal(const struct roster *roster, const struct roster_
         place += !other->record && other < entry;
     }
 
-    const char *dealt = NULL;
+    const char *matched = NULL;
     ARRAY_FOREACH(candidate, &candidates) {
         bool taken = false;
         ARRAY_FOREACH(other, &roster->entries)
             taken |= other->record && (text_equal(other->record->pci, *candidate) ||
                                        text_equal(other->record->node, *candidate));
         if (!taken && spare++ == place)
-            dealt = *candidate;
+            matched = *candidate;
     }
-    return spare == unknown ? dealt : NULL;
+    return spare == unknown ? matched : NULL;
 }
 
 struct gpu_record roster_describe(const struct roster *roster, const struct roster_entry *entry)
@@ -159,7 +159,7 @@ struct gpu_record roster_describe(const struct roster *roster, const struct rost
     ARRAY_FOREACH(other, &roster->entries)
         unknown += !other->record;
     return (struct gpu_record){.node = unknown == 1 && roster->message
-                                           ? roster_deal(roster, entry, roster->message->nodes)
+                                           ? roster_match(roster, entry, roster->message->nodes)
                                            : NULL};
 }
 
@@ -174,13 +174,13 @@ struct gpu *roster_list_gpu(const struct roster *roster, struct inventory *inven
 
     char numbered[64];
     snprintf(numbered, sizeof(numbered), "%s-%td", vendor, entry - roster->entries.items);
-    const char *pci = roster_deal(roster, entry, roster->message->addresses);
+    const char *pci = roster_match(roster, entry, roster->message->addresses);
     struct gpu_record record = {
         .id = numbered,
         .pci = pci,
         .vendor = vendor,
         .name = UNIDENTIFIED,
-        .node = roster_deal(roster, entry, roster->message->nodes),
+        .node = roster_match(roster, entry, roster->message->nodes),
     };
     struct gpu *gpu = inventory_put_gpu(inventory, &record);
     if (!gpu)

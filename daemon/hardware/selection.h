@@ -5,7 +5,7 @@
 #include "daemon/notes.h"
 #include "proto/control.h"
 
-/* A zeroed one has no GPU. */
+/* A zeroed selection has no GPU. */
 struct selection {
     bool all;               /* also those that appear later */
     bool chosen;            /* someone listed the GPUs, as opposed to taking what is visible */

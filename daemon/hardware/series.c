@@ -33,7 +33,7 @@ void series_end(struct inventory *inventory, struct series *series, int64_t time
     inventory->generation++;
 }
 
-/* Whether samples of the one can follow samples of the other under one description. */
+/* Whether samples described by `new` can go on under the description `old`. */
 static bool series_continues(const struct series_record *old, const struct series_record *new)
 {
     return text_equal(old->source, new->source) && text_equal(old->kind, new->kind) &&

@@ -1,4 +1,4 @@
-/* One metric of one GPU in the inventory, with its latest samples. */
+/* One metric of one device in the inventory, with its latest samples. */
 #pragma once
 
 #include "daemon/process_info.h"
@@ -7,7 +7,7 @@
 struct gpu;
 struct inventory;
 
-/* It outlasts a restart of its sampler, for as long as its properties stay the same. */
+/* A series outlasts a restart of its sampler, for as long as its properties stay the same. */
 struct series {
     unsigned references;
     struct gpu *gpu;

@@ -364,7 +364,7 @@ static void supervisor_check(struct sampler *sampler, struct alarm *alarm)
         supervisor_set_status(sampler->supervisor,
                               (struct backend_status){.reason = STARTING, .failed = true});
 
-    /* It may be we who were held up, with the sampler's words waiting in the socket. */
+    /* If the daemon itself was held up, the sampler's messages may be waiting in the socket. */
     int64_t timeout = sampler->ready ? SILENCE_MAX_NS : START_MAX_NS;
     if (sampler_is_running(sampler) && alarm->now - sampler->heard > timeout)
         supervisor_listen(sampler, alarm);

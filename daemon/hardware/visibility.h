@@ -7,3 +7,7 @@
  * told it adds all of the vendor's, with a note. Gives 0 or -ENOMEM. */
 int visibility_select(struct selection *selection, pair_list environment, text_list devices,
                       const struct inventory *inventory, note_array *notes);
+
+/* Whether `prefix` begins the id of the GPU or of one of its parts, with or without a leading tag
+ * such as "GPU-". */
+bool gpu_has_id_prefix(const struct gpu_record *gpu, const char *prefix);

@@ -2,12 +2,9 @@
 add_library(sampler_core STATIC
     batcher.c
     channel.c
-    conversation.c
     counters/counter_threads.c
     counters/plan.c
     counters/rows.c
-    counters/stream.c
-    equal.c
     gpu.c
     host.c
     identification.c

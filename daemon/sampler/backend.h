@@ -81,8 +81,8 @@ bool host_scan_is_asked(const struct host *host);
 /* What was loaded, with its version. */
 void host_set_library(struct host *host, const char *format, ...) PRINTF_LIKE(2);
 
-/* Why there are no GPUs, or not all. One given in `open` stays; one given in a scan replaces it
- * until the next scan. */
+/* Why there are no GPUs, or not all. A reason given in `open` stays; one given in a scan replaces
+ * it until the next scan. */
 void host_set_reason(struct host *host, const char *format, ...) PRINTF_LIKE(2);
 
 /* The core fills in the record's `vendor`. With a `reason`, the GPU is listed but not attached.
@@ -188,8 +188,8 @@ intptr_t reading_argument(const struct reading *reading);
 /* Whether to trouble the vendor for this metric now. */
 bool reading_wants(const struct reading *reading, enum metric metric);
 
-/* A value in the catalogue's unit, stamped by the core. One that no GPU can have (not finite,
- * negative, a share above 1, a temperature of 0 or 511 °C) makes the metric absent instead. */
+/* A value in the catalogue's unit, stamped by the core. A value outside the catalogue's
+ * plausible range makes the metric absent instead. */
 void reading_value(struct reading *reading, enum metric metric, double value);
 
 /* The same for `raw` times `scale`, from a field of `bits` bits in which all ones means absent. */

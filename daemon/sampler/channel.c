@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "daemon/sampler/equal.h"
 #include "daemon/sampler/schedule.h"
 #include "proto/base/sysfs.h"
 
@@ -57,7 +56,7 @@ static void series_describe_source(struct series_record *record, const struct fe
 
 static void channel_describe(struct metric_channel *channel, const struct series_record *record)
 {
-    if (messages_equal(&series_schema, channel->described, record))
+    if (codec_equal(&series_schema, channel->described, record))
         return;
 
     struct series_record *clone = codec_clone(&series_schema, record);

@@ -26,9 +26,9 @@ static inline enum metric metric_first(metric_set set, enum metric from)
 
 /* What each wake-up looks at comes first, because it finds the caches cold. */
 struct feed {
-    metric_set duties;   /* the wanted metrics that no better feed can serve */
+    metric_set assigned; /* the wanted metrics that no better feed can serve */
     metric_set recorded; /* those of them that its last read recorded */
-    int64_t interval_ns; /* between reads for its duties; 0 if it has none */
+    int64_t interval_ns; /* between reads for those metrics; 0 if it has none */
     int64_t read_at;     /* when its last read began */
     int64_t sync_due;    /* when a "sync" needs it read; 0 if none does */
     bool probe;          /* read it once, wanted or not */

@@ -121,14 +121,14 @@ static metric_set gpu_wanted(const struct sampled_gpu *gpu)
 }
 
 /* Those of `metrics` that this feed offers and no better one can serve. */
-static metric_set gpu_duties(const struct sampled_gpu *gpu, const struct feed *feed,
-                             metric_set metrics)
+static metric_set feed_assignment(const struct sampled_gpu *gpu, const struct feed *feed,
+                                  metric_set metrics)
 {
-    metric_set duties = reason_get(&feed->aside) ? 0 : metrics & feed->offered;
+    metric_set assigned = reason_get(&feed->aside) ? 0 : metrics & feed->offered;
     for (const struct feed *better = gpu->feeds.items; better < feed; better++)
         if (!reason_get(&better->aside))
-            duties &= ~better->offered | better->absent;
-    return duties;
+            assigned &= ~better->offered | better->absent;
+    return assigned;
 }
 
 /* Shares out the wanted metrics, after any change to them or to a feed's health. */
@@ -136,10 +136,10 @@ static void gpu_plan(struct sampled_gpu *gpu)
 {
     metric_set wanted = gpu_wanted(gpu);
     ARRAY_FOREACH(feed, &gpu->feeds) {
-        feed->duties = gpu_duties(gpu, feed, wanted);
-        feed->recorded &= feed->duties;
+        feed->assigned = feed_assignment(gpu, feed, wanted);
+        feed->recorded &= feed->assigned;
         feed->interval_ns = 0;
-        METRIC_FOREACH(metric, feed->duties) {
+        METRIC_FOREACH(metric, feed->assigned) {
             const struct feed *server = gpu->channels[metric].server;
             int64_t interval = schedule_interval(&feed->source, gpu->wanted_ns[metric]);
             if (server && server != feed)
@@ -151,9 +151,9 @@ static void gpu_plan(struct sampled_gpu *gpu)
 
 static int64_t feed_due(const struct feed *feed)
 {
-    if (feed->probe || (feed->duties & ~feed->recorded))
+    if (feed->probe || (feed->assigned & ~feed->recorded))
         return 0;
-    int64_t regular = feed->duties ? schedule_next(feed->interval_ns, feed->read_at) : TIME_NEVER;
+    int64_t regular = feed->assigned ? schedule_next(feed->interval_ns, feed->read_at) : TIME_NEVER;
     return MIN(regular, feed->sync_due ?: TIME_NEVER);
 }
 
@@ -196,7 +196,7 @@ static metric_set gpu_read(struct sampled_gpu *gpu, struct feed *feed, metric_se
 
 static void gpu_sample(struct sampled_gpu *gpu, struct feed *feed, int64_t *shared)
 {
-    metric_set asked = feed->probe ? gpu_duties(gpu, feed, METRICS_ALL) : feed->duties;
+    metric_set asked = feed->probe ? feed_assignment(gpu, feed, METRICS_ALL) : feed->assigned;
     metric_set unbroken = feed->recorded & ~feed->absent;
     metric_set changed = gpu_read(gpu, feed, asked, shared);
     if (reason_get(&gpu->lost))
@@ -209,7 +209,7 @@ static void gpu_sample(struct sampled_gpu *gpu, struct feed *feed, int64_t *shar
             channel_lose_buffer(&gpu->channels[metric], feed);
     if (changed)
         gpu_plan(gpu);
-    feed->recorded = feed->duties;
+    feed->recorded = feed->assigned;
     METRIC_FOREACH(metric, feed->recorded)
         if (gpu->channels[metric].server == feed)
             channel_record(&gpu->channels[metric], &gpu->reading,
@@ -264,7 +264,7 @@ void gpu_probe(struct sampled_gpu *gpu)
 
     int64_t shared = 0;
     ARRAY_FOREACH(feed, &gpu->feeds) {
-        gpu_read(gpu, feed, gpu_duties(gpu, feed, METRICS_ALL), &shared);
+        gpu_read(gpu, feed, feed_assignment(gpu, feed, METRICS_ALL), &shared);
         if (gpu->reading.changed)
             feed_set_source(feed, gpu->reading.changed);
         if (reason_get(&gpu->lost))
@@ -301,7 +301,7 @@ void gpu_reconsider(struct sampled_gpu *gpu)
 void gpu_sync(struct sampled_gpu *gpu, int64_t time, bool settle)
 {
     ARRAY_FOREACH(feed, &gpu->feeds) {
-        METRIC_FOREACH(metric, feed->duties) {
+        METRIC_FOREACH(metric, feed->assigned) {
             int64_t wait = settle ? schedule_settling(&feed->source, &feed->sensors[metric]) : 0;
             feed->sync_due = MAX(feed->sync_due, time + wait);
         }

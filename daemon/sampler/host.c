@@ -94,7 +94,7 @@ int host_add_gpu(struct host *host, const struct gpu_record *record, const void 
 
     struct gpu_record named = *record;
     named.vendor = host->backend->vendor;
-    int r = worker_sight(worker, &named, (struct bytes){device, size});
+    int r = worker_update(worker, &named, (struct bytes){device, size});
     if (r < 0)
         outbox_fail(&host->outbox, r);
     worker->seen = true;
@@ -107,16 +107,16 @@ static int host_conclude_scan(struct host *host, bool whole)
     LOCKED(&host->lock);
     for (size_t i = 0; i < host->workers.count; i++) {
         struct worker *worker = host->workers.items[i];
-        if (!worker->sighting.record)
+        if (!worker->scanned.record)
             return -ENOMEM;
 
         int r = 0;
         if (!worker->started) {
             r = worker_start(worker, SLOT_OF_GPU(i));
         } else if (whole && !worker->seen && !worker->given_up) {
-            struct gpu_record record = *worker->sighting.record;
+            struct gpu_record record = *worker->scanned.record;
             record.reason = "the driver no longer lists this GPU";
-            r = worker_sight(worker, &record, buffer_bytes(&worker->sighting.device));
+            r = worker_update(worker, &record, buffer_bytes(&worker->scanned.device));
         }
         if (r < 0)
             return r;

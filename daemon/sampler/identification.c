@@ -1,9 +1,23 @@
-#include "daemon/sampler/identification.h"
+/* Runs a back end's `identify` for all GPUs at once, so that a GPU that hangs holds up no other.
+ * backend.h declares the functions. */
 
 #include "daemon/sampler/host.h"
 #include "daemon/sampler/watchdog.h"
 #include "proto/base/lock.h"
 #include "proto/base/text.h"
+#include "proto/sampling.h"
+
+/* One of the library's GPUs. The record lasts as long as the process, because its thread may. */
+struct identification {
+    struct host *host;
+    size_t index;
+    char key[WATCHDOG_KEY_MAX];
+    void (*identify)(void *state, size_t index);
+    bool running; /* under the host's lock */
+
+    /* The scanning thread's own, and constant while `running`. */
+    char *id; /* NULL until the GPU has been added */
+};
 
 #define IDENTIFY_KEY "identification"
 

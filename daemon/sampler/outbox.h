@@ -33,7 +33,7 @@ void outbox_fail(struct outbox *outbox, int error);
 
 void outbox_post(struct outbox *outbox, const struct schema *schema, const void *message);
 
-/* Describes the series of `*series buffer`, which is made if it is NULL. Samples that were added
+/* Describes the series of `*buffered`, which is made if it is NULL. Samples that were added
  * under an earlier description go out first. A record with `until` ends the series buffer, and
  * leaves it NULL. */
 void outbox_describe(struct outbox *outbox, struct series_buffer **buffered,

@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-/* Whether it is root, or has or may take any capability. In doubt it is. */
+/* Whether this process is root, or has or may take any capability. True if that is unknown. */
 bool process_is_privileged(void);
 
-/* Whether it has a capability for which GPU drivers open their counters. */
+/* Whether this process has a capability for which GPU drivers open their counters. */
 bool process_may_profile(void);

@@ -10,7 +10,7 @@ struct observation {
     double value;
 };
 
-/* A zeroed one is ready for reading_start, and keeps its memory between reads. */
+/* A zeroed reading is ready for reading_start, and keeps its memory between reads. */
 struct reading {
     struct sampled_gpu *gpu;
     struct feed *feed;

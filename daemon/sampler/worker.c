@@ -1,6 +1,5 @@
 #include "daemon/sampler/worker.h"
 
-#include "daemon/sampler/equal.h"
 #include "daemon/sampler/watchdog.h"
 #include "proto/base/lock.h"
 #include "proto/base/text.h"
@@ -31,37 +30,37 @@ struct worker *worker_new(struct host *host, const struct gpu_record *record)
     return TAKE(worker);
 }
 
-static int sighting_set(struct sighting *sighting, const struct gpu_record *record,
-                        struct bytes device)
+static int scan_result_set(struct scan_result *scanned, const struct gpu_record *record,
+                           struct bytes device)
 {
     struct gpu_record *clone = codec_clone(&gpu_schema, record);
     if (!clone)
         return -ENOMEM;
-    codec_free(sighting->record);
-    sighting->record = clone;
+    codec_free(scanned->record);
+    scanned->record = clone;
 
-    if (device.data != sighting->device.data) {
-        buffer_clear(&sighting->device);
-        buffer_append(&sighting->device, device.data, device.size);
+    if (device.data != scanned->device.data) {
+        buffer_clear(&scanned->device);
+        buffer_append(&scanned->device, device.data, device.size);
     }
-    return sighting->device.failed ? -ENOMEM : 0;
+    return scanned->device.failed ? -ENOMEM : 0;
 }
 
-int worker_sight(struct worker *worker, const struct gpu_record *record, struct bytes device)
+int worker_update(struct worker *worker, const struct gpu_record *record, struct bytes device)
 {
-    if (messages_equal(&gpu_schema, worker->sighting.record, record) &&
-        bytes_equal(buffer_bytes(&worker->sighting.device), device))
+    if (codec_equal(&gpu_schema, worker->scanned.record, record) &&
+        bytes_equal(buffer_bytes(&worker->scanned.device), device))
         return 0;
 
-    worker->sighting_number++;
+    worker->scan_number++;
     sem_post(&worker->changed);
-    return sighting_set(&worker->sighting, record, device);
+    return scan_result_set(&worker->scanned, record, device);
 }
 
 static void worker_announce(struct worker *worker, struct gpu_record record)
 {
     record.reason = record.reason ?: reason_get(&worker->gpu.lost);
-    if (messages_equal(&gpu_schema, worker->announced, &record))
+    if (codec_equal(&gpu_schema, worker->announced, &record))
         return;
     codec_free(worker->announced);
     worker->announced = codec_clone(&gpu_schema, &record);
@@ -160,12 +159,12 @@ static void worker_take_want(struct worker *worker, const struct want_message *w
 static int worker_take_changes(struct worker *worker, struct changes *changes)
 {
     const struct host *host = worker->host;
-    *changes = (struct changes){.record = worker->sighting_taken != worker->sighting_number,
+    *changes = (struct changes){.record = worker->scan_taken != worker->scan_number,
                                 .want = worker->want_taken != host->want_number};
     if (worker->round_taken != host->round.number)
         changes->round = host->round;
     worker->rests_until = 0;
-    worker->sighting_taken = worker->sighting_number;
+    worker->scan_taken = worker->scan_number;
     worker->want_taken = host->want_number;
     worker->round_taken = host->round.number;
 
@@ -174,10 +173,10 @@ static int worker_take_changes(struct worker *worker, struct changes *changes)
     if (!changes->record)
         return 0;
 
-    struct bytes device = buffer_bytes(&worker->sighting.device);
-    changes->device = !worker->attached || worker->sighting.record->reason ||
+    struct bytes device = buffer_bytes(&worker->scanned.device);
+    changes->device = !worker->attached || worker->scanned.record->reason ||
                       !bytes_equal(buffer_bytes(&worker->own.device), device);
-    return sighting_set(&worker->own, worker->sighting.record, device);
+    return scan_result_set(&worker->own, worker->scanned.record, device);
 }
 
 /* Tells the main thread what is done, and that nothing more is until `due`. */
@@ -193,7 +192,7 @@ static void worker_rest(struct worker *worker, int64_t due)
     host_offer_batch(host);
 }
 
-/* Until `due`, or until there is changes. */
+/* Sleeps until `due`, or until another thread signals a change. */
 static void worker_sleep(struct worker *worker, int64_t due)
 {
     if (due == TIME_NEVER) {
@@ -230,7 +229,7 @@ static void worker_run(void *argument)
 int worker_start(struct worker *worker, size_t slot)
 {
     worker->started = true;
-    worker_announce(worker, *worker->sighting.record);
+    worker_announce(worker, *worker->scanned.record);
 
     /* Sent at once: the daemon must know the GPU to make sense of a crash in its thread. */
     (void)outbox_flush(&worker->host->outbox);

@@ -7,7 +7,7 @@
 #include "daemon/sampler/host.h"
 
 /* What a scan said of a GPU. */
-struct sighting {
+struct scan_result {
     struct gpu_record *record; /* a clone */
     struct buffer device;
 };
@@ -21,8 +21,8 @@ struct worker {
     bool seen, started;
 
     /* Under the host's lock. */
-    struct sighting sighting;
-    int64_t sighting_number;
+    struct scan_result scanned;
+    int64_t scan_number;
     bool described;
     bool given_up; /* another sampler has the GPU, so the thread ends if its call ever returns */
     int64_t synced_round;
@@ -30,17 +30,17 @@ struct worker {
 
     /* The thread's own. */
     struct sampled_gpu gpu;
-    struct sighting own;
+    struct scan_result own;
     struct gpu_record *announced;
     bool attached;
     int64_t attach_due;
-    int64_t sighting_taken, want_taken, round_taken;
+    int64_t scan_taken, want_taken, round_taken;
 };
 
 struct worker *worker_new(struct host *host, const struct gpu_record *record);
 
 /* Passes on a scan's finding, with the host's lock held. Gives 0 or -ENOMEM. */
-int worker_sight(struct worker *worker, const struct gpu_record *record, struct bytes device);
+int worker_update(struct worker *worker, const struct gpu_record *record, struct bytes device);
 
-/* Announces the GPU, after its first sighting, and starts the thread. */
+/* Announces the GPU, after its first scan result, and starts the thread. */
 int worker_start(struct worker *worker, size_t slot);

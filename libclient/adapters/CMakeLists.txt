@@ -65,7 +65,7 @@ foreach(name rocprofiler rocm)
 endforeach()
 
 gpureel_tracer(level-zero-tracer level_zero/calls.c level_zero/devices.c level_zero/events.c
-               level_zero/flights.c level_zero/hooks.c level_zero/lists.c level_zero/loader.c)
+               level_zero/hooks.c level_zero/lists.c level_zero/loader.c)
 foreach(name level-zero level-zero-tracer)
     target_include_directories(adapter-${name} SYSTEM PRIVATE ${LEVEL_ZERO_INCLUDE_DIR})
 endforeach()
@@ -73,7 +73,7 @@ endforeach()
 find_path(OPENCL_INCLUDE_DIR CL/cl_layer.h)
 if(OPENCL_INCLUDE_DIR)
     gpureel_tracer(opencl
-        opencl/calls.c opencl/commands.c opencl/devices.c opencl/layer.c opencl/queues.c)
+        opencl/calls.c opencl/commands.c opencl/layer.c opencl/queues.c)
     target_include_directories(adapter-opencl SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
 else()
     message(STATUS "Leaving out --trace opencl: CL/cl_layer.h was not found")

@@ -3,5 +3,5 @@
 
 #include "daemon/sampler/host.h"
 
-/* Starts them as orders come. It gives only the error that must end the process. */
+/* Starts the threads as orders come. Returns only with an error that must end the process. */
 int counter_threads_serve(struct host *host);

@@ -67,7 +67,7 @@ int plan_add_group(struct plan *plan, const struct counter_set *group);
 int plan_fill(struct plan *plan, const char *set, const struct vocabulary *vocabulary,
               struct buffer *why);
 
-/* It points into the plan and the order. */
+/* The result points into the plan and the order. */
 struct series_record plan_describe(const struct plan *plan, const struct column *column,
                                    const struct stream_order *order);
 

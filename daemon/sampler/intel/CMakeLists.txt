@@ -5,7 +5,6 @@ find_path(LEVEL_ZERO_INCLUDE_DIR level_zero/zes_api.h REQUIRED)
 add_library(sampler_intel_counter STATIC counter.c)
 
 target_sources(gpureel-sampler PRIVATE
-    card.c
     counters.c
     device.c
     engines.c

@@ -3,13 +3,137 @@
  * Its driver lists GPUs once in a process, and its handles die with a reset. So the kernel's list
  * is watched, and a GPU that is new, or lost and still there, calls for a fresh process. */
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "daemon/sampler/intel/card.h"
+#include "daemon/sampler/backend.h"
+#include "daemon/sampler/drm/device.h"
 #include "daemon/sampler/intel/device.h"
+#include "daemon/sampler/intel/loader.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
+
+enum card_standing {
+    CARD_UNASKED, /* or it has not answered yet */
+    CARD_SILENT,  /* it failed to say who it is */
+    CARD_REVIVED, /* it was silent, and now answers */
+    CARD_OTHER,   /* no Intel GPU */
+    CARD_GPU,
+};
+
+/* Only the scanning thread changes a card once it stands as CARD_GPU, but for `lost`. */
+struct intel_card {
+    _Atomic enum card_standing standing;
+    void *handle;
+    char id[UUID_TEXT_SIZE], name[ZE_MAX_DEVICE_NAME], driver[ZES_STRING_PROPERTY_SIZE + 32];
+    struct drm_device drm; /* only `pci` is set if /sys does not show it */
+    uint32_t tiles;
+    bool integrated, counts_pcie;
+    struct maybe_int rank;
+    atomic_bool lost;
+};
+
+static bool device_ask(const struct ze_functions *ze, void *handle, zes_device_properties_t *device,
+                       zes_pci_properties_t *pci)
+{
+    *device = (zes_device_properties_t){.stype = ZES_STRUCTURE_TYPE_DEVICE_PROPERTIES,
+                                        .core.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+    *pci = (zes_pci_properties_t){.stype = ZES_STRUCTURE_TYPE_PCI_PROPERTIES};
+    return ze->zesDeviceGetProperties(handle, device) == ZE_RESULT_SUCCESS &&
+           ze->zesDevicePciGetProperties(handle, pci) == ZE_RESULT_SUCCESS;
+}
+
+/* Under zesInit some drivers leave `core` empty but for the UUID. */
+static enum card_standing card_describe(struct intel_card *card, const struct ze_functions *ze,
+                                        const drm_device_array *kernel)
+{
+    zes_device_properties_t device;
+    zes_pci_properties_t pci;
+    if (!device_ask(ze, card->handle, &device, &pci))
+        return CARD_SILENT;
+    if (card->standing == CARD_SILENT)
+        return CARD_REVIVED;
+
+    pci_address_format(card->drm.pci, pci.address.domain, pci.address.bus, pci.address.device,
+                       pci.address.function);
+    ARRAY_FOREACH(drm, kernel)
+        if (text_equal(drm->pci, card->drm.pci))
+            card->drm = *drm;
+
+    if (!uuid_format(card->id, device.core.uuid.id))
+        snprintf(card->id, sizeof(card->id), "%s", card->drm.pci);
+    snprintf(card->name, sizeof(card->name), "%.*s",
+             device.core.name[0] ? ZE_MAX_DEVICE_NAME - 1 : ZES_STRING_PROPERTY_SIZE,
+             device.core.name[0] ? device.core.name : device.modelName);
+    snprintf(card->driver, sizeof(card->driver), "%s%s%.*s", card->drm.driver,
+             card->drm.driver[0] ? " " : "", ZES_STRING_PROPERTY_SIZE, device.driverVersion);
+    card->tiles = device.numSubdevices;
+    card->counts_pcie = pci.haveBandwidthCounters;
+    card->integrated = device.core.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED ||
+                       text_equal(card->drm.pci, vendors[VENDOR_intel].integrated_pci);
+    bool gpu = device.core.type == ZE_DEVICE_TYPE_GPU &&
+               device.core.vendorId == vendors[VENDOR_intel].pci_id;
+    return card->drm.card[0] || gpu ? CARD_GPU : CARD_OTHER;
+}
+
+/* Asks a card that has not answered yet. `kernel` is the kernel's list of Intel's GPUs. */
+static void intel_card_identify(struct intel_card *card, const struct ze_functions *ze,
+                                const drm_device_array *kernel)
+{
+    if (card->standing == CARD_UNASKED || card->standing == CARD_SILENT)
+        card->standing = card_describe(card, ze, kernel);
+}
+
+/* Sysman's own order is not the runtime's, which is discrete GPUs first, then by address. */
+static int64_t card_rank(const struct intel_card *card, struct intel_card *const *gpus,
+                         size_t count)
+{
+    int64_t rank = 0;
+    for (size_t i = 0; i < count; i++)
+        rank += gpus[i]->integrated != card->integrated
+                    ? card->integrated
+                    : pci_address_compare(gpus[i]->drm.pci, card->drm.pci) < 0;
+    return rank;
+}
+
+/* Two installed drivers may both offer a GPU, and two GPUs may have one UUID. */
+static bool card_is_new(struct intel_card *card, struct intel_card *const *earlier, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (text_equal(earlier[i]->drm.pci, card->drm.pci))
+            return false;
+        if (text_equal(earlier[i]->id, card->id))
+            snprintf(card->id, sizeof(card->id), "%s", card->drm.pci);
+    }
+    return true;
+}
+
+/* `cards` has one for each of `devices`. Lists in `gpus` those that are known to be distinct Intel
+ * GPUs, with their ranks if all have answered, and gives how many. */
+static size_t intel_cards_list(const struct ze_devices *devices, struct intel_card *cards,
+                               struct intel_card **gpus)
+{
+    size_t count = 0;
+    unsigned drivers = 0;
+    bool ordered = true;
+
+    for (size_t i = 0; i < devices->count; i++) {
+        enum card_standing standing = cards[i].standing;
+        ordered &= standing == CARD_GPU || standing == CARD_OTHER;
+        if (standing == CARD_GPU && card_is_new(&cards[i], gpus, count)) {
+            drivers |= 1U << devices->drivers[i];
+            gpus[count++] = &cards[i];
+        }
+    }
+
+    /* Each driver numbers its own GPUs. */
+    ordered &= __builtin_popcount(drivers) == 1;
+    for (size_t i = 0; i < count && ordered; i++)
+        gpus[i]->rank = (struct maybe_int){true, devices->legacy ? (int64_t)i
+                                                                 : card_rank(gpus[i], gpus, count)};
+    return count;
+}
 
 #define SILENT "a GPU does not answer Level Zero, and may have hung; see dmesg"
 #define DRIVER_PACKAGES "libze-intel-gpu1, or intel-opencl-icd on Debian 12"
@@ -48,7 +172,7 @@ static ino_t device_inode(const struct drm_device *device)
 static int intel_start(struct intel *intel, struct host *host)
 {
     CLEANUP(array_cleanup) drm_device_array kernel = {0};
-    int result = drm_devices_find(PCI_VENDOR_INTEL, &kernel);
+    int result = drm_devices_find(vendors[VENDOR_intel].pci_id, &kernel);
     bool legacy_possible = kernel.count == 0;
 
     ARRAY_FOREACH(device, &kernel) {
@@ -231,7 +355,7 @@ static int intel_scan(void *state, struct host *host)
 {
     struct intel *intel = state;
     CLEANUP(array_cleanup) drm_device_array kernel = {0};
-    int result = drm_devices_find(PCI_VENDOR_INTEL, &kernel);
+    int result = drm_devices_find(vendors[VENDOR_intel].pci_id, &kernel);
     if (intel_is_stale(intel, &kernel))
         return -ESTALE;
     result = result ?: intel_identify_all(intel, host);

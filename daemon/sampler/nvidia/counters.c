@@ -23,7 +23,7 @@ struct nvidia_counters {
     bool cupti_started;
 };
 
-/* One of the two. */
+/* A stream comes from either CUPTI or GPM; the other member is NULL. */
 struct nvidia_stream {
     struct pm_stream *pm;
     struct gpm *gpm;

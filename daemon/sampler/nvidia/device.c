@@ -31,7 +31,7 @@ enum nv_status device_read_fields(const struct nvidia_device *device, struct nv_
     for (int i = 0; status == NV_SUCCESS && i < count; i++)
         status = fields[i].nvml_return;
 
-    /* That is how a driver answers for a field that is newer than itself. */
+    /* A driver answers "invalid argument" for a field that is newer than the driver. */
     return status == NV_ERROR_INVALID_ARGUMENT ? NV_ERROR_FUNCTION_NOT_FOUND : status;
 }
 

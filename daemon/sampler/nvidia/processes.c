@@ -49,7 +49,7 @@ static enum nv_status list_append(struct nvidia_device *device, int list)
     return status;
 }
 
-/* One that both computes and draws is in two lists, with all its memory in each. */
+/* A process that both computes and draws is in two lists, with all its memory in each. */
 static bool process_is_repeat(const struct nvidia_device *device, const struct nv_process *process)
 {
     for (const struct nv_process *other = device->processes.items; other < process; other++)

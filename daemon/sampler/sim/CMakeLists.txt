@@ -1,1 +1,1 @@
-target_sources(gpureel-sampler PRIVATE counters.c faults.c signals.c sim.c)
+target_sources(gpureel-sampler PRIVATE counters.c faults.c sim.c)

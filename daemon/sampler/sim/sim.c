@@ -1,11 +1,66 @@
 /* Simulated GPUs, whose values are known exactly and whose faults come on request. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #include "daemon/sampler/backend.h"
 #include "daemon/sampler/sim/faults.h"
-#include "daemon/sampler/sim/signals.h"
+#include "proto/base/clock.h"
+#include "proto/catalogue.h"
+
+#define GIB 1073741824.0
+
+/* mean + step × index + swing × sin(2π × (t / period + index / 8)). A metric without a
+ * wave stays at its least value. */
+static const struct wave {
+    double mean, step, swing;
+    int64_t period_s;
+} waves[METRIC_COUNT] = {
+    [METRIC_POWER] = {200, 20, 100, 4},
+    [METRIC_ENERGY] = {200, 20, 100, 4},
+    [METRIC_POWER_LIMIT] = {400, 20, 0, 1},
+    [METRIC_BUSY] = {0.5, 0, 0.4, 4},
+    [METRIC_MEMORY_BUSY] = {0.3, 0, 0.2, 4},
+    [METRIC_MEMORY_USED] = {8 * GIB, GIB, 2 * GIB, 16},
+    [METRIC_MEMORY_TOTAL] = {32 * GIB, GIB, 0, 1},
+    [METRIC_TEMPERATURE] = {55, 0.5, 10, 16},
+    [METRIC_MEMORY_TEMPERATURE] = {60, 0.5, 5, 16},
+    [METRIC_CLOCK] = {1500e6, 10e6, 300e6, 8},
+    [METRIC_MEMORY_CLOCK] = {2000e6, 10e6, 0, 1},
+    [METRIC_PCIE_RX] = {2e6, 1e5, 1e6, 8},
+    [METRIC_PCIE_TX] = {1e6, 1e5, 5e5, 8},
+};
+
+static double wave_angle(const struct wave *wave, int64_t index, int64_t time)
+{
+    int64_t period = wave->period_s * NS_PER_S;
+    return 2 * M_PI * ((double)(time % period) / (double)period + (double)index / 8);
+}
+
+static double wave_level(const struct wave *wave, int64_t index, int64_t time)
+{
+    return wave->mean + wave->step * index + wave->swing * sin(wave_angle(wave, index, time));
+}
+
+static double wave_integral(const struct wave *wave, int64_t index, int64_t time)
+{
+    double turned = cos(wave_angle(wave, index, 0)) - cos(wave_angle(wave, index, time));
+    return (wave->mean + wave->step * index) * ((double)time / NS_PER_S) +
+           wave->swing * wave->period_s / (2 * M_PI) * turned;
+}
+
+/* A device-wide metric of GPU `index` at `time`. Energy and PCIe bytes count from time 0. */
+static double signal_at(enum metric metric, int64_t index, int64_t time)
+{
+    const struct wave *wave = &waves[metric];
+    if (metric == METRIC_THROTTLE_POWER)
+        return sin(wave_angle(&waves[METRIC_POWER], index, time)) > 0.9;
+    if (wave->period_s == 0)
+        return catalogue[metric].least;
+    return catalogue[metric].kind == KIND_LEVEL ? wave_level(wave, index, time)
+                                                : wave_integral(wave, index, time);
+}
 
 #define POWER_PERIOD_NS (20 * NS_PER_MS)
 #define POWER_BUFFER_NS (2400 * NS_PER_MS)
@@ -28,7 +83,7 @@ struct sim_device {
 };
 
 /* One read in progress. */
-struct look {
+struct sim_reading {
     struct reading *reading;
     const struct sim_device *device;
     fault_array faults;
@@ -36,12 +91,12 @@ struct look {
 };
 
 /* Power or energy, with the bursts that faults add to the wave. */
-static double look_at_load(const struct look *look, enum metric metric, int64_t time)
+static double load_at(const struct sim_reading *sim, enum metric metric, int64_t time)
 {
-    double value = signal_at(metric, look->device->index, time);
-    ARRAY_FOREACH(fault, &look->faults) {
+    double value = signal_at(metric, sim->device->index, time);
+    ARRAY_FOREACH(fault, &sim->faults) {
         double start = fault->numbers[0], end = fault->numbers[1], watts = fault->numbers[2];
-        if (!fault_matches(fault, "burst", look->device->index, NULL) || (double)time < start)
+        if (!fault_matches(fault, "burst", sim->device->index, NULL) || (double)time < start)
             continue;
         if (metric == METRIC_ENERGY)
             value += watts * (fmin((double)time, end) - start) / NS_PER_S;
@@ -51,65 +106,63 @@ static double look_at_load(const struct look *look, enum metric metric, int64_t 
     return value;
 }
 
-static double look_through_lagging_sensor(const struct look *look, int64_t time)
+static double lagging_sensor_read(const struct sim_reading *sim, int64_t time)
 {
     double watts = 0;
     for (int64_t age = LAGGING_MEMORY; age >= 0; age--) {
         int64_t end = time - LAGGING_LAG_NS - age * POWER_PERIOD_NS;
-        double joules = look_at_load(look, METRIC_ENERGY, end) -
-                        look_at_load(look, METRIC_ENERGY, end - POWER_PERIOD_NS);
+        double joules =
+            load_at(sim, METRIC_ENERGY, end) - load_at(sim, METRIC_ENERGY, end - POWER_PERIOD_NS);
         watts = LAGGING_SMOOTHING * watts +
                 (1 - LAGGING_SMOOTHING) * joules * NS_PER_S / POWER_PERIOD_NS;
     }
     return watts;
 }
 
-static void look_report(const struct look *look, enum metric metric, int64_t time)
+static void report_metric(const struct sim_reading *sim, enum metric metric, int64_t time)
 {
-    int64_t index = look->device->index;
+    int64_t index = sim->device->index;
     double value = signal_at(metric, index, time);
     if (metric == METRIC_POWER)
-        value = look->device->lagging ? look_through_lagging_sensor(look, time)
-                                      : look_at_load(look, metric, time);
+        value = sim->device->lagging ? lagging_sensor_read(sim, time) : load_at(sim, metric, time);
     if (metric == METRIC_ENERGY) {
-        value = look_at_load(look, metric, time);
-        const struct fault *reset = faults_find(&look->faults, "reset", index, NULL);
+        value = load_at(sim, metric, time);
+        const struct fault *reset = faults_find(&sim->faults, "reset", index, NULL);
         if (reset && time >= (int64_t)reset->numbers[0])
-            value -= look_at_load(look, metric, (int64_t)reset->numbers[0]);
-        if (look->device->energy_wrap > 0)
-            value = fmod(value, look->device->energy_wrap);
+            value -= load_at(sim, metric, (int64_t)reset->numbers[0]);
+        if (sim->device->energy_wrap > 0)
+            value = fmod(value, sim->device->energy_wrap);
     }
 
-    reading_at(look->reading, time);
-    if (faults_find(&look->faults, "sentinel", index, catalogue[metric].name))
-        reading_raw(look->reading, metric, UINT32_MAX, 32, 1e-3);
+    reading_at(sim->reading, time);
+    if (faults_find(&sim->faults, "sentinel", index, catalogue[metric].name))
+        reading_raw(sim->reading, metric, UINT32_MAX, 32, 1e-3);
     else
-        reading_value(look->reading, metric, value);
+        reading_value(sim->reading, metric, value);
 }
 
-static void look_at_present(const struct look *look)
+static void report_present(const struct sim_reading *sim)
 {
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        if (reading_wants(look->reading, metric))
-            look_report(look, metric, look->now);
+        if (reading_wants(sim->reading, metric))
+            report_metric(sim, metric, sim->now);
 }
 
-static void look_at_buffer(const struct look *look)
+static void report_buffer(const struct sim_reading *sim)
 {
-    int64_t oldest = MAX(look->now - POWER_BUFFER_NS, 1);
-    for (int64_t time = roundup(oldest, POWER_PERIOD_NS); time <= look->now;
-         time += POWER_PERIOD_NS)
-        look_report(look, METRIC_POWER, time);
+    int64_t oldest = MAX(sim->now - POWER_BUFFER_NS, 1);
+    for (int64_t time = roundup(oldest, POWER_PERIOD_NS); time <= sim->now; time += POWER_PERIOD_NS)
+        report_metric(sim, METRIC_POWER, time);
 }
 
-static void look_at_processes(const struct look *look)
+static void report_processes(const struct sim_reading *sim)
 {
-    ARRAY_FOREACH(fault, &look->faults) {
-        if (!fault_matches(fault, "process", look->device->index, NULL))
+    ARRAY_FOREACH(fault, &sim->faults) {
+        if (!fault_matches(fault, "process", sim->device->index, NULL))
             continue;
         int64_t pid = (int64_t)fault->numbers[0];
-        reading_process(look->reading, METRIC_PROCESS_MEMORY, pid, fault->numbers[1]);
-        reading_process(look->reading, METRIC_PROCESS_BUSY, pid, fault->numbers[2]);
+        reading_process(sim->reading, METRIC_PROCESS_MEMORY, pid, fault->numbers[1]);
+        reading_process(sim->reading, METRIC_PROCESS_BUSY, pid, fault->numbers[2]);
     }
 }
 
@@ -124,27 +177,27 @@ enum sim_source {
 
 static const struct {
     const char *name;
-    void (*look)(const struct look *look);
+    void (*report)(const struct sim_reading *sim);
 } sources[] = {
-    [SIM_POWER] = {"power", look_at_buffer},    [SIM_ENERGY] = {"energy", look_at_present},
-    [SIM_STATUS] = {"status", look_at_present}, [SIM_THERMAL] = {"thermal", look_at_present},
-    [SIM_PCIE] = {"pcie", look_at_present},     [SIM_PROCESSES] = {"processes", look_at_processes},
+    [SIM_POWER] = {"power", report_buffer},    [SIM_ENERGY] = {"energy", report_present},
+    [SIM_STATUS] = {"status", report_present}, [SIM_THERMAL] = {"thermal", report_present},
+    [SIM_PCIE] = {"pcie", report_present},     [SIM_PROCESSES] = {"processes", report_processes},
 };
 
 static void sim_read(struct reading *reading, void *device)
 {
-    struct look look = {.reading = reading, .device = device};
-    int64_t index = look.device->index;
+    struct sim_reading sim = {.reading = reading, .device = device};
+    int64_t index = sim.device->index;
     enum sim_source source = reading_argument(reading);
-    faults_load(&look.faults, look.device->faults_path);
-    faults_inject(&look.faults, index, sources[source].name);
+    faults_load(&sim.faults, sim.device->faults_path);
+    faults_inject(&sim.faults, index, sources[source].name);
 
-    look.now = roundup(clock_now(), NS_PER_US);
-    if (faults_find(&look.faults, "vanish", index, NULL))
+    sim.now = roundup(clock_now(), NS_PER_US);
+    if (faults_find(&sim.faults, "vanish", index, NULL))
         gpu_lost(reading_gpu(reading), "the simulated GPU has fallen off the bus");
     else
-        sources[source].look(&look);
-    ARRAY_FREE(&look.faults);
+        sources[source].report(&sim);
+    ARRAY_FREE(&sim.faults);
 }
 
 /* A metric that is not listed comes from SIM_STATUS. */

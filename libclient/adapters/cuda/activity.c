@@ -184,7 +184,8 @@ static void *flusher_run(void *unused)
     return unused;
 }
 
-/* It does not wait for the GPU, which may never finish. A forked child has no CUDA to ask. */
+/* The last flush does not wait for the GPU, which may never finish. A forked child has no CUDA to
+ * ask. */
 static void flusher_finish(void)
 {
     if (getpid() != flusher.process)

@@ -47,8 +47,8 @@ static enum meaning function_meaning(const char *name)
     return MEANS_NOTHING;
 }
 
-/* Noted on entry, since the record may come before the call returns. One that is not wanted is
- * noted too, so that its record is not taken for a stray. */
+/* A launch is noted on entry, since the record may come before the call returns. An unwanted launch
+ * is noted too, so that its record is not taken for a stray. */
 static void launch_note(const struct cu_call *call, enum meaning meaning)
 {
     struct launch launch;

@@ -6,81 +6,85 @@
 #define EVENTS_PER_POOL 256
 #define EVENTS_MAX 65536
 
-/* One context's. */
-struct stock {
+/* The events that the adapter has made in one context. */
+struct event_cache {
     ARRAY_OF(ze_event_pool_handle_t) pools;
     ARRAY_OF(ze_event_handle_t) all, spare;
 };
 
-static struct map stocks;
+static struct map event_caches;
 
 /* By handle; an entry stays until a new object has the same one. */
 static struct map timings;
 static bool yes = true, no = false;
 
-static struct stock *stock_get(ze_context_handle_t context)
+static struct event_cache *event_cache_get(ze_context_handle_t context)
 {
     uint64_t key = (uintptr_t)context;
-    return map_get(&stocks, key) ?: map_add_new(&stocks, key, sizeof(struct stock));
+    return map_get(&event_caches, key)
+               ?: map_add_new(&event_caches, key, sizeof(struct event_cache));
 }
 
-static bool stock_add_pool(struct stock *stock, ze_context_handle_t context)
+static bool event_cache_add_pool(struct event_cache *event_cache, ze_context_handle_t context)
 {
     static const ze_event_pool_desc_t description = {.stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
                                                      .flags = ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP |
                                                               ZE_EVENT_POOL_FLAG_HOST_VISIBLE,
                                                      .count = EVENTS_PER_POOL};
     ze_event_pool_handle_t pool;
-    return ARRAY_RESERVE(&stock->pools, stock->pools.count + 1) == 0 &&
+    return ARRAY_RESERVE(&event_cache->pools, event_cache->pools.count + 1) == 0 &&
            ze.zeEventPoolCreate(context, &description, 0, NULL, &pool) == ZE_RESULT_SUCCESS &&
-           ARRAY_PUSH(&stock->pools, pool) == 0;
+           ARRAY_PUSH(&event_cache->pools, pool) == 0;
 }
 
-static ze_event_handle_t stock_add_event(struct stock *stock, ze_context_handle_t context)
+static ze_event_handle_t event_cache_add_event(struct event_cache *event_cache,
+                                               ze_context_handle_t context)
 {
-    size_t count = stock->all.count;
-    if (count == EVENTS_MAX || ARRAY_RESERVE(&stock->all, count + 1) < 0 ||
-        (count == stock->pools.count * EVENTS_PER_POOL && !stock_add_pool(stock, context)))
+    size_t count = event_cache->all.count;
+    if (count == EVENTS_MAX || ARRAY_RESERVE(&event_cache->all, count + 1) < 0 ||
+        (count == event_cache->pools.count * EVENTS_PER_POOL &&
+         !event_cache_add_pool(event_cache, context)))
         return NULL;
 
     ze_event_handle_t event;
     ze_event_desc_t description = {.stype = ZE_STRUCTURE_TYPE_EVENT_DESC,
                                    .index = count % EVENTS_PER_POOL,
                                    .signal = ZE_EVENT_SCOPE_FLAG_HOST};
-    if (ze.zeEventCreate(stock->pools.items[count / EVENTS_PER_POOL], &description, &event) != 0)
+    if (ze.zeEventCreate(event_cache->pools.items[count / EVENTS_PER_POOL], &description, &event) !=
+        0)
         return NULL;
-    stock->all.items[stock->all.count++] = event;
+    event_cache->all.items[event_cache->all.count++] = event;
     return event;
 }
 
 ze_event_handle_t events_borrow(ze_context_handle_t context)
 {
-    struct stock *stock = stock_get(context);
-    if (!stock)
+    struct event_cache *event_cache = event_cache_get(context);
+    if (!event_cache)
         return NULL;
-    return stock->spare.count > 0 ? stock->spare.items[--stock->spare.count]
-                                  : stock_add_event(stock, context);
+    return event_cache->spare.count > 0 ? event_cache->spare.items[--event_cache->spare.count]
+                                        : event_cache_add_event(event_cache, context);
 }
 
 void events_return(ze_context_handle_t context, ze_event_handle_t event)
 {
-    struct stock *stock = stock_get(context);
-    if (stock && ze.zeEventHostReset(event) == ZE_RESULT_SUCCESS)
-        (void)ARRAY_PUSH(&stock->spare, event);
+    struct event_cache *event_cache = event_cache_get(context);
+    if (event_cache && ze.zeEventHostReset(event) == ZE_RESULT_SUCCESS)
+        (void)ARRAY_PUSH(&event_cache->spare, event);
 }
 
 void events_forget(ze_context_handle_t context)
 {
-    struct stock *stock = map_get(&stocks, (uintptr_t)context);
-    if (!stock)
+    struct event_cache *event_cache = map_get(&event_caches, (uintptr_t)context);
+    if (!event_cache)
         return;
-    ARRAY_FOREACH(event, &stock->all)
+    ARRAY_FOREACH(event, &event_cache->all)
         ze.zeEventDestroy(*event);
-    ARRAY_FOREACH(pool, &stock->pools)
+    ARRAY_FOREACH(pool, &event_cache->pools)
         ze.zeEventPoolDestroy(*pool);
-    ARRAY_FREE(&stock->pools);
-    ARRAY_FREE(&stock->all);
-    ARRAY_FREE(&stock->spare);
+    ARRAY_FREE(&event_cache->pools);
+    ARRAY_FREE(&event_cache->all);
+    ARRAY_FREE(&event_cache->spare);
 }
 
 void events_note(const void *handle, bool timed)

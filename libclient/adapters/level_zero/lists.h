@@ -22,7 +22,7 @@ struct command_list {
 void lists_add(ze_command_list_handle_t handle, ze_context_handle_t context,
                ze_device_handle_t device, bool immediate);
 
-/* NULL for one that is not known. */
+/* NULL for an unknown list. */
 struct command_list *lists_find(ze_command_list_handle_t handle);
 
 /* Forgets the commands, and takes back their events. */

@@ -8,34 +8,34 @@
 #define PROPERTIES_MAX 32
 
 /* What the application asked for. */
-struct wish {
+struct queue_request {
     bool overridden;
     size_t count; /* with the final 0; none if it gave no list */
     cl_queue_properties list[PROPERTIES_MAX];
 };
 
 /* By handle. An entry stays until a new queue has the same one, as events outlive their queues. */
-static struct map wishes;
-static pthread_mutex_t wishes_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map requests;
+static pthread_mutex_t requests_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static cl_command_queue queue_note(cl_command_queue queue, const struct wish *wish)
+static cl_command_queue queue_note(cl_command_queue queue, const struct queue_request *request)
 {
-    LOCKED(&wishes_lock);
-    struct wish *known = map_get(&wishes, (uintptr_t)queue);
+    LOCKED(&requests_lock);
+    struct queue_request *known = map_get(&requests, (uintptr_t)queue);
     if (queue && !known)
-        known = map_add_new(&wishes, (uintptr_t)queue, sizeof(*known));
+        known = map_add_new(&requests, (uintptr_t)queue, sizeof(*known));
     if (known)
-        *known = *wish;
+        *known = *request;
     return queue;
 }
 
-static bool queue_is_overridden(cl_command_queue queue, struct wish *wish)
+static bool queue_is_overridden(cl_command_queue queue, struct queue_request *request)
 {
-    LOCKED(&wishes_lock);
-    const struct wish *known = map_get(&wishes, (uintptr_t)queue);
+    LOCKED(&requests_lock);
+    const struct queue_request *known = map_get(&requests, (uintptr_t)queue);
     bool overridden = known && known->overridden;
-    if (overridden && wish)
-        *wish = *known;
+    if (overridden && request)
+        *request = *known;
     return overridden;
 }
 
@@ -47,12 +47,14 @@ static cl_command_queue queue_create(cl_context context, cl_device_id device,
     if (!(properties & CL_QUEUE_PROFILING_ENABLE))
         queue = next.clCreateCommandQueue(context, device, properties | CL_QUEUE_PROFILING_ENABLE,
                                           code);
-    struct wish wish = {.overridden = queue != NULL};
-    return queue_note(queue ?: next.clCreateCommandQueue(context, device, properties, code), &wish);
+    struct queue_request request = {.overridden = queue != NULL};
+    return queue_note(queue ?: next.clCreateCommandQueue(context, device, properties, code),
+                      &request);
 }
 
 /* False if the list needs no change, or is too long for one. */
-static bool properties_add_profiling(const cl_queue_properties *given, struct wish *wish,
+static bool properties_add_profiling(const cl_queue_properties *given,
+                                     struct queue_request *request,
                                      cl_queue_properties changed[PROPERTIES_MAX])
 {
     size_t end = 0, flags = SIZE_MAX;
@@ -62,10 +64,10 @@ static bool properties_add_profiling(const cl_queue_properties *given, struct wi
         flags = given[end] == CL_QUEUE_PROPERTIES ? end : flags;
     }
     if (given) {
-        wish->count = end + 1;
-        memcpy(wish->list, given, wish->count * sizeof(*given));
+        request->count = end + 1;
+        memcpy(request->list, given, request->count * sizeof(*given));
     }
-    memcpy(changed, wish->list, sizeof(wish->list));
+    memcpy(changed, request->list, sizeof(request->list));
     flags = MIN(flags, end);
     if (changed[flags + 1] & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE))
         return false;
@@ -77,23 +79,24 @@ static bool properties_add_profiling(const cl_queue_properties *given, struct wi
 static cl_command_queue queue_create_with_properties(cl_context context, cl_device_id device,
                                                      const cl_queue_properties *given, cl_int *code)
 {
-    struct wish wish = {0};
+    struct queue_request request = {0};
     cl_queue_properties changed[PROPERTIES_MAX];
     cl_command_queue queue = NULL;
-    if (properties_add_profiling(given, &wish, changed))
+    if (properties_add_profiling(given, &request, changed))
         queue = next.clCreateCommandQueueWithProperties(context, device, changed, code);
-    wish.overridden = queue != NULL;
+    request.overridden = queue != NULL;
     return queue_note(
-        queue ?: next.clCreateCommandQueueWithProperties(context, device, given, code), &wish);
+        queue ?: next.clCreateCommandQueueWithProperties(context, device, given, code), &request);
 }
 
-static cl_int wish_tell(const struct wish *wish, size_t size, void *value, size_t *size_needed)
+static cl_int request_tell(const struct queue_request *request, size_t size, void *value,
+                           size_t *size_needed)
 {
-    size_t bytes = wish->count * sizeof(*wish->list);
+    size_t bytes = request->count * sizeof(*request->list);
     if (value && size < bytes)
         return CL_INVALID_VALUE;
     if (value)
-        memcpy(value, wish->list, bytes);
+        memcpy(value, request->list, bytes);
     if (size_needed)
         *size_needed = bytes;
     return CL_SUCCESS;
@@ -102,13 +105,13 @@ static cl_int wish_tell(const struct wish *wish, size_t size, void *value, size_
 static cl_int queue_get_info(cl_command_queue queue, cl_command_queue_info name, size_t size,
                              void *value, size_t *size_needed)
 {
-    struct wish wish;
+    struct queue_request request;
     if ((name != CL_QUEUE_PROPERTIES && name != CL_QUEUE_PROPERTIES_ARRAY) ||
-        !queue_is_overridden(queue, &wish))
+        !queue_is_overridden(queue, &request))
         return next.clGetCommandQueueInfo(queue, name, size, value, size_needed);
     if (name == CL_QUEUE_PROPERTIES_ARRAY)
         return next.clGetCommandQueueInfo(queue, name, 0, NULL, &(size_t){0})
-                   ?: wish_tell(&wish, size, value, size_needed);
+                   ?: request_tell(&request, size, value, size_needed);
 
     cl_int code = next.clGetCommandQueueInfo(queue, name, size, value, size_needed);
     if (code == CL_SUCCESS && value) {
