@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from application import Application
+from from_docs import Connection
 from harness import program
 from launching import Launcher
 
@@ -71,7 +72,9 @@ def test_a_joiner_that_was_refused(daemon):
 
 
 def test_a_descendant_past_the_limit_on_connections(make_daemon, folder):
-    (folder / "conf").write_text("[limits]\nconnections = 1\n")
+    (folder / "conf").write_text("[limits]\nconnections = 2\n")
     daemon = make_daemon(args=["--config", folder / "conf"]).start()
-    said = daemon.ctl("run", "--session", "job", "--", program("annotated-nvtx"), "step").stderr
+    # Once this has an answer, the daemon has seen the end of the connection that waited for it.
+    with Connection(daemon.socket):
+        said = daemon.ctl("run", "--session", "job", "--", program("annotated-nvtx"), "step").stderr
     assert "is not being recorded" in said and "`connections` raised" in " ".join(said.split())

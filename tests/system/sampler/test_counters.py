@@ -148,6 +148,7 @@ def test_a_failing_stream_is_a_gap_in_the_counters_alone(daemon, faults, fault, 
     await_gap(daemon, "job", words)
     await_samples(daemon, "job", "compute.active", "sim-1")
     await_samples(daemon, "job", "power", "sim-0")
+    faults.set()  # or the stop may fall before a restarted stream is found to lag again
     daemon.ctl("stop", "job")
     report = daemon.report("job")
     assert report["gaps"] == gaps(report)
