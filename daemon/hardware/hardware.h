@@ -18,10 +18,11 @@ struct hardware {
     int64_t sync_passed_on;      /* until then, it is not known which samplers must answer */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define HARDWARE_FOREACH(supervisor, hardware)                                                     \
-    for (__auto_type supervisor =                                                                  \
-             (hardware)->supervisors; /* NOLINT(bugprone-macro-parentheses) */                     \
+    for (__auto_type supervisor = (hardware)->supervisors;                                         \
          (supervisor) < (hardware)->supervisors + (hardware)->count; (supervisor)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* With `simulate` GPUs there are no real ones. `socket_dir` is as in struct launcher. */
 void hardware_init(struct hardware *hardware, sd_event *event, int simulate,

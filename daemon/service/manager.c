@@ -371,7 +371,8 @@ static void manager_deinit(struct manager *manager)
 int manager_run(const struct settings *settings)
 {
     CLEANUP(buffer_deinit) struct buffer why = {0};
-    AUTO_CLOSE int presence = *settings->private_id.text ? store_enter(settings->state_dir) : -1;
+    AUTO_CLOSE int presence __attribute__((unused)) =
+        *settings->private_id.text ? store_enter(settings->state_dir) : -1;
     struct manager manager = {.settings = settings, .listener.fd = -1};
     manager.run_table = (struct run_table){
         .config = &manager.config,
