@@ -4,7 +4,6 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 add_library(ctl STATIC
     commands/analysed.c
     commands/cli/allocation.c
-    commands/cli/duration.c
     commands/cli/entry.c
     commands/cli/invocation.c
     commands/client/connection.c

@@ -1,6 +1,5 @@
 #include "ctl/commands/analysed.h"
 
-#include "ctl/commands/cli/duration.h"
 #include "ctl/render/message.h"
 
 const struct option_info option_from = {"--from", NULL, "TIME",

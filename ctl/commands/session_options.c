@@ -1,6 +1,5 @@
 #include "ctl/commands/session_options.h"
 
-#include "ctl/commands/cli/duration.h"
 #include "ctl/render/message.h"
 #include "ctl/render/quantity.h"
 #include "proto/base/clock.h"

@@ -33,7 +33,7 @@ static inline bool span_conflicts(const struct comparison_span *span)
 }
 
 /* Fills a zeroed audit, and removes the segments of `counter` that cannot be believed. The counter
- * is updated every `period_ns`.  */
+ * is updated every `period_ns`. */
 void audit_counter(struct audit *audit, segment_array *counter, const segment_array *power,
                    int64_t period_ns, double limit_watts);
 void audit_deinit(struct audit *audit);

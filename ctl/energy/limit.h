@@ -15,7 +15,7 @@ struct limit_check limit_check(const segment_array *power, const segment_array *
                                double limit_watts);
 
 /* Points `*power` to a copy in `kept` without the segments of glitches and of readings of 0 W, if
- * it has any. Sets `*note` then.  */
+ * it has any. Sets `*note` then. */
 void limit_drop_false(const struct limit_check *check, const segment_array **power,
                       segment_array *kept, const char **note);
 

@@ -30,8 +30,8 @@ static bool gpu_counts_module(const struct reel_gpu *gpu)
     return strstr(name, "GH200") || strstr(name, "GB200") || strstr(name, "GB300");
 }
 
-int meter_init(struct meter *meter, const struct run *run, int gpu, const edge_array *edges,
-               struct energy_account *accounts)
+void meter_init(struct meter *meter, const struct run *run, int gpu, const edge_array *edges,
+                struct energy_account *accounts)
 {
     *meter = (struct meter){.run = run,
                             .gpu = gpu,
@@ -57,7 +57,6 @@ int meter_init(struct meter *meter, const struct run *run, int gpu, const edge_a
     ledger_init(&meter->ledger, run, edges, accounts);
     backlog_init(&meter->backlog, run, edges);
     ledger_skip(&meter->ledger, meter->from, false);
-    return 0;
 }
 
 void meter_deinit(struct meter *meter)
@@ -315,25 +314,24 @@ static struct energy_source *meter_source(struct meter *meter, const struct reel
     return source;
 }
 
-int meter_take_readings(struct meter *meter, const struct readings *readings)
+void meter_take_readings(struct meter *meter, const struct readings *readings)
 {
     const struct reel_series *series = readings->series;
     const struct channel *channel = series->channel;
     if (channel->known == METRIC_POWER_LIMIT)
         meter_take_limit(meter, readings);
     if (!channel_gives_energy(channel) || (channel->known == METRIC_ENERGY && !series->accumulates))
-        return 0;
+        return;
 
     segment_array *segments = &meter_source(meter, series)->segments;
     segments_append_readings(segments, readings);
     meter_close_full_blocks(meter, segments);
-    return 0;
 }
 
-int meter_take_increment(struct meter *meter, const struct increment *increment)
+void meter_take_increment(struct meter *meter, const struct increment *increment)
 {
     if (!channel_gives_energy(increment->series->channel))
-        return 0;
+        return;
 
     segment_array *segments = &meter_source(meter, increment->series)->segments;
     int64_t length = increment->end - increment->start;
@@ -345,22 +343,20 @@ int meter_take_increment(struct meter *meter, const struct increment *increment)
     if (isnan(increment->increase) || windows_overlap(&meter->run->recording, increment->start,
                                                       increment->end) < length - length / 50) {
         if (segments != &meter->counter.segments)
-            return 0;
+            return;
         bool fell = isnan(increment->increase) && length <= increment->series->timeout;
         segment = (struct segment){increment->end, increment->end,
                                    .kind = fell ? SEGMENT_FALLEN : SEGMENT_LOST};
     }
     segments_append(segments, segment);
     meter_close_full_blocks(meter, segments);
-    return 0;
 }
 
-int meter_finish(struct meter *meter)
+void meter_finish(struct meter *meter)
 {
     meter_close_block(meter, TIME_NEVER);
     ledger_skip(&meter->ledger, meter->until, true);
     ledger_skip(&meter->ledger, 2 * TIME_LIMIT, false);
     backlog_finish(&meter->backlog, meter->ledger.accounts);
     meter->result.account = ledger_total(&meter->ledger);
-    return 0;
 }

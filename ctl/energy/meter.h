@@ -55,16 +55,16 @@ struct meter {
     double last_watts;      /* NAN before the first segment */
 };
 
-/* Range names' energy is added to `accounts`.  */
-int meter_init(struct meter *meter, const struct run *run, int gpu, const edge_array *edges,
-               struct energy_account *accounts);
+/* Range names' energy is added to `accounts`. */
+void meter_init(struct meter *meter, const struct run *run, int gpu, const edge_array *edges,
+                struct energy_account *accounts);
 
 /* For any channel of the GPU. */
-int meter_take_readings(struct meter *meter, const struct readings *readings);
-int meter_take_increment(struct meter *meter, const struct increment *increment);
+void meter_take_readings(struct meter *meter, const struct readings *readings);
+void meter_take_increment(struct meter *meter, const struct increment *increment);
 
 /* Completes `result` and the accounts. */
-int meter_finish(struct meter *meter);
+void meter_finish(struct meter *meter);
 void meter_deinit(struct meter *meter);
 
 /* Whether a finished meter took that one of its GPU's power readings to be true. */

@@ -8,12 +8,11 @@
 
 static const edge_array no_edges;
 
-static int aggregation_tally(struct aggregation *aggregation, const struct readings *readings)
+static void aggregation_tally(struct aggregation *aggregation, const struct readings *readings)
 {
     const struct channel *channel = readings->series->channel;
     struct shares *shares = &aggregation->shares;
-    if (shares_update(shares, readings) < 0)
-        return -ENOMEM;
+    shares_update(shares, readings);
 
     bool by_name = channel->pid == 0 && !channel_is_total(channel);
     shares_apply(shares, readings, &aggregation->channels[channel->number],
@@ -31,24 +30,6 @@ static int aggregation_tally(struct aggregation *aggregation, const struct readi
     flagged.values = flags;
     if (idle)
         shares_apply(shares, &flagged, idle, NULL, 0);
-    return 0;
-}
-
-static int aggregation_meter_readings(struct aggregation *aggregation,
-                                      const struct readings *readings)
-{
-    return meter_take_readings(&aggregation->meters[readings->series->channel->gpu], readings)
-               ?: aggregation->filter ? 0
-                                      : occupancy_take_readings(&aggregation->occupancy, readings);
-}
-
-static int aggregation_meter_increment(struct aggregation *aggregation,
-                                       const struct increment *increment)
-{
-    return meter_take_increment(&aggregation->meters[increment->series->channel->gpu], increment)
-               ?: aggregation->filter
-                  ? 0
-                  : occupancy_take_increment(&aggregation->occupancy, increment);
 }
 
 static int aggregation_readings(void *context, const struct readings *readings)
@@ -60,20 +41,29 @@ static int aggregation_readings(void *context, const struct readings *readings)
     if (aggregation->report->wants_noise && !aggregation->filter)
         report_slice_readings(aggregation->report, aggregation->run, readings);
 
-    int r = channel_is_metered(channel) ? aggregation_meter_readings(aggregation, readings) : 0;
-    return r ?: aggregation_tally(aggregation, readings);
+    if (channel_is_metered(channel)) {
+        meter_take_readings(&aggregation->meters[channel->gpu], readings);
+        if (!aggregation->filter)
+            occupancy_take_readings(&aggregation->occupancy, readings);
+    }
+    aggregation_tally(aggregation, readings);
+    return 0;
 }
 
 static int aggregation_increment(void *context, const struct increment *increment)
 {
     struct aggregation *aggregation = context;
     const struct channel *channel = increment->series->channel;
-    bool wanted = aggregation_has_channel(aggregation, channel) && channel_is_metered(channel);
+    if (!aggregation_has_channel(aggregation, channel) || !channel_is_metered(channel))
+        return 0;
 
     /* The silence that a counter bridges may be a pause whose record is damaged. */
     struct increment believed = *increment;
     believed.increase = aggregation->run->losses & LOSS_DAMAGE ? NAN : increment->increase;
-    return wanted ? aggregation_meter_increment(aggregation, &believed) : 0;
+    meter_take_increment(&aggregation->meters[channel->gpu], &believed);
+    if (!aggregation->filter)
+        occupancy_take_increment(&aggregation->occupancy, &believed);
+    return 0;
 }
 
 static int aggregation_number(void *context, const struct number *number)
@@ -99,13 +89,12 @@ static bool aggregation_affords_ranges(const struct aggregation *aggregation)
                         aggregation->edges->count * aggregation->gpu_count * STEPS_PER_ROW);
 }
 
-static int aggregation_init(struct aggregation *aggregation)
+static void aggregation_init(struct aggregation *aggregation)
 {
     struct run *run = aggregation->run;
     if (aggregation->edges->count > 0 && !aggregation_affords_ranges(aggregation)) {
         aggregation->edges = &no_edges;
-        if (run_warn(run, "too many range names for the reel's size; ranges get only times") < 0)
-            return -ENOMEM;
+        run_warn(run, "too many range names for the reel's size; ranges get only times");
     }
 
     size_t names = aggregation->edges->count > 0 ? aggregation->name_count : 0;
@@ -117,16 +106,12 @@ static int aggregation_init(struct aggregation *aggregation)
         calloc(names * aggregation->metric_count + 1, sizeof(*aggregation->by_name));
     aggregation->coverage = calloc(aggregation->channel_count + aggregation->metric_count + 1,
                                    sizeof(*aggregation->coverage));
-    if (!aggregation->coverage || !aggregation->channels || !aggregation->idle ||
-        !aggregation->meters || !aggregation->accounts || !aggregation->by_name)
-        return -ENOMEM;
 
-    int r = shares_init(&aggregation->shares, run, aggregation->edges);
-    for (size_t gpu = 0; r == 0 && gpu < aggregation->gpu_count; gpu++)
+    shares_init(&aggregation->shares, run, aggregation->edges);
+    for (size_t gpu = 0; gpu < aggregation->gpu_count; gpu++)
         if (aggregation_meters_gpu(aggregation, gpu))
-            r = meter_init(&aggregation->meters[gpu], run, (int)gpu, aggregation->edges,
-                           aggregation->accounts);
-    return r;
+            meter_init(&aggregation->meters[gpu], run, (int)gpu, aggregation->edges,
+                       aggregation->accounts);
 }
 
 static bool channel_is_power(const struct channel *channel)
@@ -142,17 +127,17 @@ static int aggregation_tally_believed(void *context, const struct readings *read
     if (!aggregation_has_channel(aggregation, channel) || !channel_is_power(channel))
         return 0;
 
-    int r = 0;
-    for (size_t first = 0, end; r == 0 && first < readings->count; first = end + 1) {
+    for (size_t first = 0, end; first < readings->count; first = end + 1) {
         for (end = first; end < readings->count &&
                           meter_believes(&aggregation->meters[channel->gpu], readings, end);)
             end++;
         struct readings part = {
             readings->series, readings->times + first,           readings->values + first,
             end - first,      readings->continued && first == 0, readings->rates};
-        r = part.count > readings_first(&part) ? aggregation_tally(aggregation, &part) : 0;
+        if (part.count > readings_first(&part))
+            aggregation_tally(aggregation, &part);
     }
-    return r;
+    return 0;
 }
 
 /* Only the meters can tell which readings are false, so power is read again if they found any. */
@@ -202,14 +187,18 @@ int aggregation_take(struct aggregation *aggregation, struct report *report, str
                              .channel_count = filter ? filter->channel_count : run->channels.count,
                              .name_count = run->names.all.count,
                              .metric_count = run->metrics.all.count};
-    int r = aggregation_init(aggregation)
-                ?: filter ? 0
-                          : occupancy_init(&aggregation->occupancy, run);
-    r = r ?: run_stream(run, filter ? &sampling : &visitor, aggregation);
-    r = r ?: occupancy_finish(&aggregation->occupancy);
-    for (size_t gpu = 0; r == 0 && gpu < aggregation->gpu_count; gpu++)
-        r = aggregation_meters_gpu(aggregation, gpu) ? meter_finish(&aggregation->meters[gpu]) : 0;
-    r = r ?: aggregation_retally_power(aggregation);
+    aggregation_init(aggregation);
+    if (!filter)
+        occupancy_init(&aggregation->occupancy, run);
+    int r = run_stream(run, filter ? &sampling : &visitor, aggregation);
+    if (r < 0)
+        return r;
+
+    occupancy_finish(&aggregation->occupancy);
+    for (size_t gpu = 0; gpu < aggregation->gpu_count; gpu++)
+        if (aggregation_meters_gpu(aggregation, gpu))
+            meter_finish(&aggregation->meters[gpu]);
+    r = aggregation_retally_power(aggregation);
 
     if (r == 0 && aggregation->shares.gave_up)
         r = run_warn(run, "too many ranges are open at once; ranges get no metrics but energy");

@@ -34,97 +34,92 @@ static bool occupancy_is_affordable(const struct occupancy *occupancy)
                                     run->work.devices.count * run->names.all.count * NAME_BYTES);
 }
 
-static int occupancy_end_stretch(struct occupancy *occupancy, struct occupied *occupied)
+static void occupancy_end_stretch(struct occupancy *occupancy, struct occupied *occupied)
 {
     struct gpu_occupancy *gpu = occupancy_gpu(occupancy, occupied);
     struct range stretch = {occupied->since, occupied->until, occupied->name, 0};
     occupied->stretched += stretch.end - stretch.start;
     if (!gpu || !occupancy_is_affordable(occupancy))
-        return 0;
+        return;
     occupancy->stretches++;
-    return ARRAY_PUSH(&gpu->stretches, stretch);
+    ARRAY_PUSH(&gpu->stretches, stretch);
 }
 
 /* Kernels come by start, so what overlaps the ones before is at this one's front. */
-static int occupancy_add(struct occupancy *occupancy, const struct kernel *kernel, uint32_t name)
+static void occupancy_add(struct occupancy *occupancy, const struct kernel *kernel, uint32_t name)
 {
     uint64_t key = (uint64_t)kernel->device << 32 | name;
     struct occupied *occupied = map_get(&occupancy->by_key, key);
     if (!occupied) {
-        if (!(occupied = map_add_new(&occupancy->by_key, key, sizeof(*occupied))) ||
-            ARRAY_PUSH(&occupancy->all, occupied) < 0)
-            return -ENOMEM;
+        occupied = map_add_new(&occupancy->by_key, key, sizeof(*occupied));
+        ARRAY_PUSH(&occupancy->all, occupied);
         *occupied = (struct occupied){
             .device = kernel->device, .name = name, .since = kernel->start, .until = kernel->start};
     }
     if (kernel->start - occupied->until >= REST_MIN_NS) {
-        if (occupancy_end_stretch(occupancy, occupied) < 0)
-            return -ENOMEM;
+        occupancy_end_stretch(occupancy, occupied);
         occupied->since = kernel->start;
     }
     occupied->length += MAX(kernel->end - MAX(kernel->start, occupied->until), 0);
     occupied->until = MAX(occupied->until, kernel->end);
-    return 0;
 }
 
-static int occupancy_gather(struct occupancy *occupancy)
+static void occupancy_gather(struct occupancy *occupancy)
 {
     const struct traced_work *work = &occupancy->run->work;
-    int r = 0;
     ARRAY_FOREACH(kernel, &work->kernels) {
         if (kernel->is_copy)
             continue;
         occupancy->traced = true;
-        for (const struct scope *scope = work_scope(work, kernel->scope); r == 0 && scope;
+        for (const struct scope *scope = work_scope(work, kernel->scope); scope;
              scope = work_scope(work, scope->outer))
-            r = occupancy_add(occupancy, kernel, scope->name);
+            occupancy_add(occupancy, kernel, scope->name);
     }
     ARRAY_FOREACH(occupied, &occupancy->all)
-        r = r ?: occupancy_end_stretch(occupancy, *occupied);
-    return r;
+        occupancy_end_stretch(occupancy, *occupied);
 }
 
-int occupancy_init(struct occupancy *occupancy, struct run *run)
+void occupancy_init(struct occupancy *occupancy, struct run *run)
 {
     size_t names = run->names.all.count;
     *occupancy = (struct occupancy){.run = run};
-    if (!(occupancy->gpus = calloc(run->gpus.count + 1, sizeof(*occupancy->gpus))))
-        return -ENOMEM;
+    occupancy->gpus = calloc(run->gpus.count + 1, sizeof(*occupancy->gpus));
     occupancy->gpu_count = run->gpus.count;
 
-    int r = occupancy_gather(occupancy);
-    if (r == 0 && occupancy->all.count > 0 && !occupancy_is_affordable(occupancy))
-        return run_warn(run, "too many kernels for the reel's size; they get no energy");
-    for (size_t i = 0; r == 0 && i < occupancy->gpu_count; i++) {
+    occupancy_gather(occupancy);
+    if (occupancy->all.count > 0 && !occupancy_is_affordable(occupancy)) {
+        run_warn(run, "too many kernels for the reel's size; they get no energy");
+        return;
+    }
+    for (size_t i = 0; i < occupancy->gpu_count; i++) {
         struct gpu_occupancy *gpu = &occupancy->gpus[i];
         if (gpu->stretches.count == 0)
             continue;
-        if (!(gpu->accounts = calloc(names, sizeof(*gpu->accounts))))
-            return -ENOMEM;
-        r = edges_from_ranges(&gpu->edges, &gpu->stretches, names)
-                ?: meter_init(&gpu->meter, run, (int)i, &gpu->edges, gpu->accounts);
+        gpu->accounts = calloc(names, sizeof(*gpu->accounts));
+        edges_from_ranges(&gpu->edges, &gpu->stretches, names);
+        meter_init(&gpu->meter, run, (int)i, &gpu->edges, gpu->accounts);
     }
-    return r;
 }
 
-int occupancy_take_readings(struct occupancy *occupancy, const struct readings *readings)
+void occupancy_take_readings(struct occupancy *occupancy, const struct readings *readings)
 {
     struct gpu_occupancy *gpu = &occupancy->gpus[readings->series->channel->gpu];
-    return gpu->accounts ? meter_take_readings(&gpu->meter, readings) : 0;
+    if (gpu->accounts)
+        meter_take_readings(&gpu->meter, readings);
 }
 
-int occupancy_take_increment(struct occupancy *occupancy, const struct increment *increment)
+void occupancy_take_increment(struct occupancy *occupancy, const struct increment *increment)
 {
     struct gpu_occupancy *gpu = &occupancy->gpus[increment->series->channel->gpu];
-    return gpu->accounts ? meter_take_increment(&gpu->meter, increment) : 0;
+    if (gpu->accounts)
+        meter_take_increment(&gpu->meter, increment);
 }
 
-int occupancy_finish(struct occupancy *occupancy)
+void occupancy_finish(struct occupancy *occupancy)
 {
-    int r = 0;
-    for (size_t i = 0; r == 0 && i < occupancy->gpu_count; i++)
-        r = occupancy->gpus[i].accounts ? meter_finish(&occupancy->gpus[i].meter) : 0;
-    return r;
+    for (size_t i = 0; i < occupancy->gpu_count; i++)
+        if (occupancy->gpus[i].accounts)
+            meter_finish(&occupancy->gpus[i].meter);
 }
 
 struct energy_account occupancy_energy(const struct occupancy *occupancy,

@@ -27,11 +27,11 @@ struct occupancy {
     size_t stretches;
 };
 
-/* For a loaded run. Then offer it the run's stream, and finish. All give 0 or -ENOMEM. */
-int occupancy_init(struct occupancy *occupancy, struct run *run);
-int occupancy_take_readings(struct occupancy *occupancy, const struct readings *readings);
-int occupancy_take_increment(struct occupancy *occupancy, const struct increment *increment);
-int occupancy_finish(struct occupancy *occupancy);
+/* For a loaded run. Then offer it the run's stream, and finish. */
+void occupancy_init(struct occupancy *occupancy, struct run *run);
+void occupancy_take_readings(struct occupancy *occupancy, const struct readings *readings);
+void occupancy_take_increment(struct occupancy *occupancy, const struct increment *increment);
+void occupancy_finish(struct occupancy *occupancy);
 void occupancy_deinit(struct occupancy *occupancy);
 
 /* Time in a pause, or on a device that is not sampled, is missing from it. */

@@ -129,9 +129,8 @@ static int division_gather(struct division *division)
         const struct stack_level *first =
             map_get(&first_stack_levels, stack_level->process->number);
         if (!first || first->thread != stack_level->thread)
-            r = r
-                    ?: map_put(first ? &division->threaded : &first_stack_levels,
-                               stack_level->process->number, stack_level);
+            map_put(first ? &division->threaded : &first_stack_levels, stack_level->process->number,
+                    stack_level);
         if (r == 0 && (int)range->name == unit)
             r = units_add(&division->starts, stack_level->process, range->start + 1, 1)
                     ?: units_add(&division->ends, stack_level->process, range->end, 1);
@@ -188,13 +187,14 @@ static int64_t division_reach(const struct division *division, const struct rang
     return range->end + (follows ? FOLLOWING_NS : 0);
 }
 
-static int name_adopt(struct per_name *names, uint32_t parent, uint32_t child, struct map *pairs)
+static void name_adopt(struct per_name *names, uint32_t parent, uint32_t child, struct map *pairs)
 {
     uint64_t key = (uint64_t)parent << 32 | child;
     if (map_get(pairs, key))
-        return 0;
+        return;
     names[child].parent = names[child].parents++ == 0 ? (int)parent : -1;
-    return map_put(pairs, key, names) ?: ARRAY_PUSH(&names[parent].children, child);
+    map_put(pairs, key, names);
+    ARRAY_PUSH(&names[parent].children, child);
 }
 
 /* For each instance without units, finds the nearest range around it that has some: on its own
@@ -209,9 +209,8 @@ static int division_find_parents(struct division *division)
         const struct range *range = &run->ranges.items[i], *best = NULL;
         const struct stack_level *stack_level = run->stack_levels.items[range->stack_level];
         while (unseen > run->ranges.items && unseen[-1].end >= range->end)
-            if (name_holds_units(&division->names[(--unseen)->name], division) &&
-                ARRAY_PUSH(&open, unseen) < 0)
-                return -ENOMEM;
+            if (name_holds_units(&division->names[(--unseen)->name], division))
+                ARRAY_PUSH(&open, unseen);
         if (name_holds_units(&division->names[range->name], division))
             continue;
         if (!budget_spend(&division->budget, open.count))
@@ -234,8 +233,8 @@ static int division_find_parents(struct division *division)
         }
         open.count = kept;
         division->names[range->name].enclosed += best ? 1 : -ENCLOSED_FOR_EACH_STRAY;
-        if (best && name_adopt(division->names, best->name, range->name, &pairs) < 0)
-            return -ENOMEM;
+        if (best)
+            name_adopt(division->names, best->name, range->name, &pairs);
     }
     return 0;
 }
@@ -295,8 +294,7 @@ int report_add_divisors(struct report *report, struct run *run, const int *place
                                 .unit = report->per,
                                 .budget = budget_for(run->size),
                                 .name_count = run->names.all.count};
-    if (!(division.names = calloc(division.name_count, sizeof(*division.names))))
-        return -ENOMEM;
+    division.names = calloc(division.name_count, sizeof(*division.names));
 
     int r = division_gather(&division);
     if (r == 0)

@@ -5,14 +5,11 @@
 static int report_place_range(struct report *report, const struct run *run, const char *name)
 {
     int place = texts_add(&report->range_keys, name);
-    if (place < 0)
-        return place;
     if ((size_t)place == report->ranges.count) {
         struct report_range added = {.name = texts_get(&report->range_keys, place),
                                      .flood_sample = name_folding_is_sample(run->folding, name),
                                      .parent = NO_PARENT};
-        if (ARRAY_PUSH(&report->ranges, added) < 0)
-            return -ENOMEM;
+        ARRAY_PUSH(&report->ranges, added);
     }
     struct report_range *range = &report->ranges.items[place];
     int r = report_begin_share(report, range) ?: run_set_add(&range->runs, report_latest(report));

@@ -15,7 +15,7 @@ struct name_place {
     size_t low; /* the first reading at or after `since` */
 };
 
-int shares_init(struct shares *shares, const struct run *run, const edge_array *edges)
+void shares_init(struct shares *shares, const struct run *run, const edge_array *edges)
 {
     size_t names = edges->count > 0 ? run->names.all.count : 1;
     *shares = (struct shares){.recorded = &run->recording,
@@ -23,7 +23,6 @@ int shares_init(struct shares *shares, const struct run *run, const edge_array *
                               .budget = budget_for(run->size),
                               .open = calloc(names, sizeof(*shares->open)),
                               .places = calloc(names, sizeof(*shares->places))};
-    return shares->open && shares->places ? 0 : -ENOMEM;
 }
 
 void shares_deinit(struct shares *shares)
@@ -107,8 +106,8 @@ struct share_claim {
     size_t low, high;
 };
 
-static inline int shares_add(struct shares *shares, share_array *all, uint32_t *latest,
-                             struct share_claim claim)
+static inline void shares_add(struct shares *shares, share_array *all, uint32_t *latest,
+                              struct share_claim claim)
 {
     const int64_t *times = shares->times;
     struct share share = {.name = claim.name,
@@ -117,7 +116,7 @@ static inline int shares_add(struct shares *shares, share_array *all, uint32_t *
                           .length = MIN(claim.end, times[shares->count - 1]) - claim.start};
     bool holds = claim.low < claim.high;
     if (!holds && share.length <= 0)
-        return 0;
+        return;
     if (holds && claim.low > 0)
         share.front = shares_split(shares, claim.low, claim.start, times[claim.low]);
     if (claim.high < shares->count)
@@ -130,45 +129,45 @@ static inline int shares_add(struct shares *shares, share_array *all, uint32_t *
         before->length += share.length;
         before->back.early += share.back.early;
         before->back.late += share.back.late;
-        return 0;
+        return;
     }
     *latest = (uint32_t)all->count;
     shares->steps += STEPS_PER_SHARE + (claim.high - claim.low) / READINGS_PER_STEP;
-    return ARRAY_PUSH(all, share);
+    ARRAY_PUSH(all, share);
 }
 
-static int shares_add_recorded(struct shares *shares, share_array *all, uint32_t *latest,
-                               struct share_claim claim)
+static void shares_add_recorded(struct shares *shares, share_array *all, uint32_t *latest,
+                                struct share_claim claim)
 {
-    if (shares->unbroken)
-        return shares_add(shares, all, latest, claim);
+    if (shares->unbroken) {
+        shares_add(shares, all, latest, claim);
+        return;
+    }
 
     const windows *recorded = shares->recorded;
     struct share_claim part = {.name = claim.name, .high = claim.low};
-    int r = 0;
     for (size_t i = windows_find(recorded, claim.start);
-         r == 0 && i < recorded->count && recorded->items[i].start < claim.end; i++) {
+         i < recorded->count && recorded->items[i].start < claim.end; i++) {
         part.start = MAX(claim.start, recorded->items[i].start);
         part.end = MIN(claim.end, recorded->items[i].end);
         part.low = shares_find(shares, part.high, part.start);
         part.high = shares_find(shares, part.low, part.end);
-        r = shares_add(shares, all, latest, part);
+        shares_add(shares, all, latest, part);
         budget_spend(&shares->budget, 1);
     }
-    return r;
 }
 
-static int shares_credit(struct shares *shares, uint32_t name, int64_t end, size_t high)
+static void shares_credit(struct shares *shares, uint32_t name, int64_t end, size_t high)
 {
     struct name_place *place = &shares->places[name];
     if (!budget_spend(&shares->budget, STEPS_PER_ROW) ||
         !budget_hold(&shares->budget, shares->by_name.count * sizeof(struct share)))
-        return 0;
-    return shares_add_recorded(shares, &shares->by_name, &place->latest,
-                               (struct share_claim){name, place->since, end, place->low, high});
+        return;
+    shares_add_recorded(shares, &shares->by_name, &place->latest,
+                        (struct share_claim){name, place->since, end, place->low, high});
 }
 
-static int shares_sweep(struct shares *shares)
+static void shares_sweep(struct shares *shares)
 {
     int64_t end = shares->times[shares->count - 1] + 1;
     shares_seek(shares, shares->times[0]);
@@ -182,19 +181,17 @@ static int shares_sweep(struct shares *shares)
         if (edge.time >= end)
             break;
         later = shares_find(shares, later, edge.time);
-        if (!edge.opens && shares_credit(shares, edge.name, edge.time, later) < 0)
-            return -ENOMEM;
+        if (!edge.opens)
+            shares_credit(shares, edge.name, edge.time, later);
         shares->places[edge.name].since = edge.time;
         shares->places[edge.name].low = later;
         shares_toggle(shares, edge.name, edge.opens);
     }
     for (size_t i = 0; i < shares->open_count; i++)
-        if (shares_credit(shares, shares->open[i], end, shares->count) < 0)
-            return -ENOMEM;
-    return 0;
+        shares_credit(shares, shares->open[i], end, shares->count);
 }
 
-static int shares_renew(struct shares *shares, const struct readings *readings)
+static void shares_renew(struct shares *shares, const struct readings *readings)
 {
     struct share_claim all = {.start = readings->times[0],
                               .end = readings->times[readings->count - 1] + 1,
@@ -206,21 +203,21 @@ static int shares_renew(struct shares *shares, const struct readings *readings)
     shares_split_all(shares);
 
     shares->recording.count = shares->by_name.count = shares->steps = 0;
-    int r = shares_add_recorded(shares, &shares->recording, &(uint32_t){0}, all);
-    return r < 0 || shares->gave_up ? r : shares_sweep(shares);
+    shares_add_recorded(shares, &shares->recording, &(uint32_t){0}, all);
+    if (!shares->gave_up)
+        shares_sweep(shares);
 }
 
-int shares_update(struct shares *shares, const struct readings *readings)
+void shares_update(struct shares *shares, const struct readings *readings)
 {
     bool same = readings->count == shares->count && readings->rates == shares->rates &&
                 memcmp(readings->times, shares->times, shares->count * sizeof(*shares->times)) == 0;
-    if (!same && shares_renew(shares, readings) < 0)
-        return -ENOMEM;
+    if (!same)
+        shares_renew(shares, readings);
 
     shares->gave_up |= !budget_spend(&shares->budget, shares->steps);
     if (shares->gave_up)
         shares->by_name.count = 0;
-    return 0;
 }
 
 /* The readings' values, summed once for all shares. */

@@ -47,9 +47,8 @@ struct shares {
     struct name_place *places;
 };
 
-/* These two give 0 or -ENOMEM. */
-int shares_init(struct shares *shares, const struct run *run, const edge_array *edges);
-int shares_update(struct shares *shares, const struct readings *readings);
+void shares_init(struct shares *shares, const struct run *run, const edge_array *edges);
+void shares_update(struct shares *shares, const struct readings *readings);
 void shares_deinit(struct shares *shares);
 
 /* Adds readings with the times of the last update to the tally of recording time. Unless `by_name`

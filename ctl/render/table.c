@@ -82,12 +82,12 @@ static void table_write(const struct table *table, size_t *widths, size_t column
     }
 }
 
-int table_print(const struct table *table, FILE *out)
+void table_print(const struct table *table, FILE *out)
 {
     size_t columns = strlen(table->alignment);
     AUTO_FREE size_t *widths = calloc(columns, sizeof(*widths));
     if (table->cells.size == 0)
-        return 0;
+        return;
 
     /* Cells are UTF-8 whatever the user's locale is. */
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
@@ -96,7 +96,6 @@ int table_print(const struct table *table, FILE *out)
     uselocale(previous);
     if (utf8)
         freelocale(utf8);
-    return 0;
 }
 
 void table_deinit(struct table *table)

@@ -11,7 +11,7 @@
  *     CLEANUP(table_deinit) struct table table = {.alignment = "lr"};
  *     TABLE_ROW(&table, "NAME", "ENERGY");
  *     TABLE_ROW(&table, name, quantity(joules, "J").text);
- *     return table_print(&table, stdout);
+ *     table_print(&table, stdout);
  */
 struct table {
     const char *alignment; /* 'l' or 'r' for each column */
@@ -27,7 +27,7 @@ void table_addf(struct table *table, const char *format, ...) __attribute__((for
                    sizeof((const char *const[]){__VA_ARGS__}) / sizeof(const char *))
 void table_add_many(struct table *table, const char *const *texts, size_t count);
 
-int table_print(const struct table *table, FILE *out);
+void table_print(const struct table *table, FILE *out);
 void table_deinit(struct table *table);
 
 /* Prints one line, and ends it. Control characters in it are escaped. */

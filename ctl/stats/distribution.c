@@ -26,7 +26,7 @@ static double bucket_middle(size_t bucket)
     return ldexp((double)(bucket - (size_t)shift * SPLIT) + 0.5, shift) - 0.5;
 }
 
-int distribution_add(struct distribution *distribution, int64_t ns)
+void distribution_add(struct distribution *distribution, int64_t ns)
 {
     double count = (double)distribution->count, scaled = (double)ns * count - distribution->sum;
     if (count > 0)
@@ -49,7 +49,6 @@ int distribution_add(struct distribution *distribution, int64_t ns)
     distribution->max = MAX(distribution->max, ns);
     distribution->sum += (double)ns;
     distribution->sorted = false;
-    return 0;
 }
 
 static int duration_compare(const void *a, const void *b)

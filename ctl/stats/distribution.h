@@ -19,8 +19,8 @@ struct distribution {
     double parts_deviation;     /* summed over the parts that have ended */
 };
 
-/* `ns` is not negative.  */
-int distribution_add(struct distribution *distribution, int64_t ns);
+/* `ns` is not negative. */
+void distribution_add(struct distribution *distribution, int64_t ns);
 
 /* Makes one duration of `ns` longer by `more`. */
 void distribution_lengthen(struct distribution *distribution, int64_t ns, int64_t more);

@@ -30,7 +30,7 @@ double batches_student(const struct batches *batches);
 double student_point(size_t count);
 
 /* Batches of unequal weight, such as time or a number of values, and how far their sums stray from
- * one ratio to that weight.  */
+ * one ratio to that weight. */
 struct scatter {
     size_t count;
     double sum, weight;

@@ -51,11 +51,10 @@ const char *texts_get(const struct texts *texts, size_t number)
     return texts->all.items[number]->text;
 }
 
-int texts_keep(struct texts *texts, const char **text)
+void texts_keep(struct texts *texts, const char **text)
 {
     if (*text)
         *text = texts_get(texts, (size_t)texts_add(texts, *text));
-    return 0;
 }
 
 void texts_deinit(struct texts *texts)

@@ -1,26 +1,16 @@
 #include "ctl/stats/windows.h"
 
-/* The length of this window and all before it. */
-static int64_t window_reach(const struct window *window)
-{
-    return window->before + (window->end - window->start);
-}
-
-int windows_add(windows *set, int64_t start, int64_t end)
+void windows_add(windows *set, int64_t start, int64_t end)
 {
     if (end <= start)
-        return 0;
-    if (set->count == 0)
-        return ARRAY_PUSH(set, (struct window){start, end, 0});
-
-    struct window last = set->items[set->count - 1];
-    if (start > last.end)
-        return ARRAY_PUSH(set, (struct window){start, end, window_reach(&last)});
-    set->items[set->count - 1].end = MAX(last.end, end);
-    return 0;
+        return;
+    if (set->count > 0 && start <= set->items[set->count - 1].end)
+        set->items[set->count - 1].end = MAX(set->items[set->count - 1].end, end);
+    else
+        ARRAY_PUSH(set, (struct window){start, end, windows_length(set)});
 }
 
-int windows_keep(windows *set, const windows *other, bool inside)
+void windows_keep(windows *set, const windows *other, bool inside)
 {
     windows kept = {0};
     ARRAY_FOREACH(window, set) {
@@ -37,10 +27,9 @@ int windows_keep(windows *set, const windows *other, bool inside)
     }
     ARRAY_FREE(set);
     *set = kept;
-    return 0;
 }
 
-int windows_unite(windows *set, const windows *other, int64_t shift)
+void windows_unite(windows *set, const windows *other, int64_t shift)
 {
     windows all = {0};
     for (size_t i = 0, j = 0; i < set->count || j < other->count;) {
@@ -51,7 +40,6 @@ int windows_unite(windows *set, const windows *other, int64_t shift)
     }
     ARRAY_FREE(set);
     *set = all;
-    return 0;
 }
 
 size_t windows_find(const windows *set, int64_t time)
@@ -94,5 +82,8 @@ int64_t windows_overlap(const windows *set, int64_t start, int64_t end)
 
 int64_t windows_length(const windows *set)
 {
-    return set->count > 0 ? window_reach(&set->items[set->count - 1]) : 0;
+    if (set->count == 0)
+        return 0;
+    const struct window *last = &set->items[set->count - 1];
+    return last->before + (last->end - last->start);
 }

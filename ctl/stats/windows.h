@@ -15,13 +15,13 @@ struct window {
 typedef ARRAY_OF(struct window) windows;
 
 /* Adds a stretch that starts no earlier than any before it. */
-int windows_add(windows *set, int64_t start, int64_t end);
+void windows_add(windows *set, int64_t start, int64_t end);
 
 /* Keeps the time that is in `other` too, or else the time that is not. */
-int windows_keep(windows *set, const windows *other, bool inside);
+void windows_keep(windows *set, const windows *other, bool inside);
 
 /* Adds all of `other`, moved by `shift`. */
-int windows_unite(windows *set, const windows *other, int64_t shift);
+void windows_unite(windows *set, const windows *other, int64_t shift);
 
 /* The index of the first window that ends after `time`, or the count. */
 size_t windows_find(const windows *set, int64_t time);

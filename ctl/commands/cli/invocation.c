@@ -4,6 +4,7 @@
 
 #include "ctl/render/message.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/duration.h"
 #include "proto/base/text.h"
 
 const struct option_info option_socket = {
@@ -149,4 +150,10 @@ const char *invocation_value(const struct invocation *invocation, const struct o
         if (given->option == option)
             value = given->value;
     return value;
+}
+
+int duration_parse(const char *what, const char *text, int64_t *ns)
+{
+    CLEANUP(buffer_deinit) struct buffer why = {0};
+    return duration_read(text, ns, &why) < 0 ? fail_usage("%s: %s", what, buffer_text(&why)) : 0;
 }

@@ -39,7 +39,7 @@ struct given_option {
     const char *value;
 };
 
-/* Its texts point into argv.  */
+/* Its texts point into argv. */
 struct invocation {
     const struct verb *verb; /* NULL if none was given */
     ARRAY_OF(struct given_option) options;
@@ -61,3 +61,6 @@ static inline bool invocation_has(const struct invocation *invocation,
 {
     return invocation_value(invocation, option) != NULL;
 }
+
+/* As duration_read. A message about bad usage begins with `what`, such as "--interval". */
+int duration_parse(const char *what, const char *text, int64_t *ns);

@@ -10,7 +10,7 @@ extern const struct option_info option_trace;
 /* Fails on an unknown word, and on one whose adapter was not built. */
 int injection_check(const struct invocation *invocation);
 
-/* The words of --trace, for the reel.  */
+/* The words of --trace, for the reel. */
 struct injection_words {
     pair_list list; /* each word, with why its adapter is left out or else an empty text */
     struct pair pairs[TRACER_COUNT];

@@ -1,4 +1,4 @@
-/* Prometheus's text format, version 0.0.4.  */
+/* Prometheus's text format, version 0.0.4. */
 #pragma once
 
 #include "proto/base/buffer.h"

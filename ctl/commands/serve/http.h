@@ -5,7 +5,7 @@
 
 #include "proto/base/buffer.h"
 
-/* Writes the page for a scraper that comes every `interval_ns`.  */
+/* Writes the page for a scraper that comes every `interval_ns`. */
 typedef void page_writer(void *context, int64_t interval_ns, struct buffer *page);
 
 /* Listens on ADDR:PORT, [ADDR]:PORT or :PORT, and gives the descriptor. `bound` gets the address in

@@ -17,7 +17,7 @@ struct history {
     ARRAY_OF(struct gpu_history *) gpus;
 };
 
-/* Adds the readings of the dashboard's latest reply.  */
+/* Adds the readings of the dashboard's latest reply. */
 void history_take(struct history *history, const struct dashboard *dashboard);
 void history_deinit(struct history *history);
 

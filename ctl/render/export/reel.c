@@ -30,10 +30,8 @@ static void excerpt_deinit(struct excerpt *excerpt)
 static int excerpt_flush(struct excerpt *excerpt)
 {
     codec_encode(&excerpt->records, &progress_schema, &(struct progress_record){excerpt->run->end});
-    int r = excerpt->records.failed
-                ? -ENOMEM
-                : reel_frame_encode(excerpt->context, buffer_bytes(&excerpt->records), FRAME_DENSE,
-                                    &excerpt->frame);
+    int r = reel_frame_encode(excerpt->context, buffer_bytes(&excerpt->records), FRAME_DENSE,
+                              &excerpt->frame);
     buffer_clear(&excerpt->records);
     if (r == 0 && fwrite(excerpt->frame.data, excerpt->frame.size, 1, excerpt->out) != 1)
         r = -errno;
@@ -59,8 +57,6 @@ static int excerpt_begin(struct excerpt *excerpt)
     struct header_record header = *run->header;
     buffer_printf(&excerpt->id, "%s/%" PRIx64 "-%" PRIx64, header.id ?: "", run->from, run->to);
     header.id = buffer_text(&excerpt->id);
-    if (excerpt->id.failed)
-        return -ENOMEM;
 
     int r = excerpt_add(excerpt, &header_schema, &header);
     struct warning_record damage = {run->start, "it is an excerpt of a damaged reel", LACKS_DATA};

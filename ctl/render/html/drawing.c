@@ -173,7 +173,7 @@ static void drawn_row_print(const struct drawn_row *drawn, const struct texts *n
     fputs("]}", out);
 }
 
-int drawing_print(const struct drawing *drawing, FILE *out)
+void drawing_print(const struct drawing *drawing, FILE *out)
 {
     CLEANUP(texts_deinit) struct texts used = {0};
     fprintf(out, "{\"lacks_rows\":%s,\"rows\":[", drawing->lacks_rows ? "true" : "false");
@@ -187,5 +187,4 @@ int drawing_print(const struct drawing *drawing, FILE *out)
         json_print_part(out, json_text(texts_get(&used, i)), JSON_ENCODE_ANY);
     }
     fputs("]}", out);
-    return 0;
 }

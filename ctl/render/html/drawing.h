@@ -32,6 +32,6 @@ extern const struct trace_writer drawing_writer;
 /* Thins each row evenly to its end. */
 void drawing_finish(struct drawing *drawing);
 
-/* Prints a finished drawing as the object that page/model.js reads. Gives 0 or -ENOMEM. */
-int drawing_print(const struct drawing *drawing, FILE *out);
+/* Prints a finished drawing as the object that page/model.js reads. */
+void drawing_print(const struct drawing *drawing, FILE *out);
 void drawing_deinit(struct drawing *drawing);

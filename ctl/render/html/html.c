@@ -187,7 +187,7 @@ static int page_print_data(const struct html_page *page, FILE *out)
     fputc('{', script);
     int r = json_print_part(script, page_figures(&page->report), JSON_EMBED | JSON_COMPACT);
     fputs(",\n\"drawing\":", script);
-    r = r ?: drawing_print(&page->drawing, script);
+    drawing_print(&page->drawing, script);
     fputc('}', script);
     fclose(script);
     return r;

@@ -29,7 +29,7 @@ struct row {
     ARRAY_OF(struct stroke) strokes;
 };
 
-/* Blocks come by start.  */
+/* Blocks come by start. */
 void row_add(struct row *row, struct stroke stroke);
 
 /* Puts the row in order, and coarsens it evenly until it has at most `limit` strokes, which is 8 or

@@ -74,9 +74,9 @@ int excerpts_trim(struct excerpts *excerpts, struct run *run)
     return 1;
 }
 
-int excerpts_count(struct excerpts *excerpts, const struct run *run)
+void excerpts_count(struct excerpts *excerpts, const struct run *run)
 {
-    return windows_unite(&excerpts->counted, &run->recording, 0);
+    windows_unite(&excerpts->counted, &run->recording, 0);
 }
 
 void excerpts_deinit(struct excerpts *excerpts)

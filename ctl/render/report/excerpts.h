@@ -17,11 +17,11 @@ int excerpts_order(const struct run *a, const struct run *b);
 /* Whether two reels are of one run. */
 bool excerpts_are_of_one_run(const struct run *a, const struct run *b);
 
-/* Call these before and after loading each reel, in that order. They give 1 to go on with it, 0 if
- * it adds nothing, or -ENOMEM. */
+/* Call these before and after loading each reel, in that order. They give 1 to go on with it, or 0
+ * if it adds nothing. */
 int excerpts_admit(struct excerpts *excerpts, struct run *run);
 int excerpts_trim(struct excerpts *excerpts, struct run *run);
 
-/* Call this once a reel has been used. Gives 0 or -ENOMEM. */
-int excerpts_count(struct excerpts *excerpts, const struct run *run);
+/* Call this once a reel has been used. */
+void excerpts_count(struct excerpts *excerpts, const struct run *run);
 void excerpts_deinit(struct excerpts *excerpts);

@@ -31,11 +31,10 @@ static int labelled_run_compare(const void *left, const void *right)
 
 static int runs_open(const opened_reels *reels, labelled_runs *runs, text_array *unread)
 {
-    if (ARRAY_RESERVE(runs, reels->count) < 0 || ARRAY_RESERVE(unread, reels->count) < 0)
-        return -ENOMEM;
+    ARRAY_RESERVE(runs, reels->count);
     ARRAY_FOREACH(reel, reels) {
         if (reel->fd < 0) {
-            unread->items[unread->count++] = reel->shortfall;
+            ARRAY_PUSH(unread, reel->shortfall);
             continue;
         }
         CLEANUP(buffer_deinit) struct buffer problem = {0};
@@ -145,8 +144,8 @@ int runs_visit(const opened_reels *reels, struct cut cut, const struct output_fi
         run->watcher = &watcher;
         r = runs_load(&runs, i, &job, &excerpts, cut);
         run->unread = (text_list){unread.items, i == 0 ? unread.count : 0};
-        if (r > 0)
-            r = visit(context, run) ?: excerpts_count(&excerpts, run);
+        if (r > 0 && (r = visit(context, run)) == 0)
+            excerpts_count(&excerpts, run);
         if (r < 0 && output && ferror(output->stream))
             return output_file_fail(output, r);
         if (r < 0 && r != -ENOMEM)

@@ -19,7 +19,7 @@ static void timeline_make(struct timeline *timeline, size_t ranges, int longest,
     for (char name[] = "a"; *name < 'a' + NAMES; ++*name)
         assert_true(texts_add(&run->names, name) >= 0);
     for (int64_t time = 0; time < INSTANTS; time += 1 + random() % stretch)
-        assert_int_equal(windows_add(&run->recording, time, time + random() % stretch), 0);
+        windows_add(&run->recording, time, time + random() % stretch);
     for (int64_t time = 0; time < INSTANTS; time++)
         timeline->open[NAMES][time] = windows_hold(&run->recording, time);
 
@@ -71,7 +71,7 @@ static void assert_shares(const struct timeline *timeline, struct shares *shares
     }
 
     struct tally found[NAMES + 1] = {0};
-    assert_int_equal(shares_update(shares, &readings), 0);
+    shares_update(shares, &readings);
     shares_apply(shares, &readings, &found[NAMES], found, 1);
     for (size_t name = 0; name <= NAMES; name++) {
         struct tally expected = tally_slowly(timeline->open[name], &readings);
@@ -90,7 +90,7 @@ UNIT_TEST(shares_hold_for_readings_at_any_time_and_in_any_order)
         AUTO_FREE struct timeline *timeline = calloc(1, sizeof(*timeline));
         CLEANUP(shares_deinit) struct shares shares = {0};
         timeline_make(timeline, 150000 / longest, longest, i % 2 ? 400 : INSTANTS / 2);
-        assert_int_equal(shares_init(&shares, &timeline->run, &timeline->edges), 0);
+        shares_init(&shares, &timeline->run, &timeline->edges);
         for (int round = 0; round < 300; round++)
             assert_shares(timeline, &shares);
         ARRAY_FREE(&timeline->edges);

@@ -14,7 +14,7 @@ UNIT_TEST(columns_align_by_width_on_the_screen)
 
     char text[256] = "";
     FILE *out = fmemopen(text, sizeof(text), "w");
-    assert_int_equal(table_print(&table, out), 0);
+    table_print(&table, out);
     fclose(out);
     assert_string_equal(text, "NAME     TIME  NOTE\n"
                               "学习率   5 µs\n"

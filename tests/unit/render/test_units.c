@@ -1,7 +1,7 @@
 /* Durations read, and quantities written. */
 #include <math.h>
 
-#include "ctl/commands/cli/duration.h"
+#include "ctl/commands/cli/invocation.h"
 #include "ctl/render/quantity.h"
 #include "proto/base/array.h"
 #include "proto/base/clock.h"

@@ -9,9 +9,9 @@ UNIT_TEST(few_durations_give_exact_quantiles)
     CLEANUP(distribution_deinit) struct distribution durations = {0};
     assert_true(isnan(distribution_quantile(&durations, 0.5)));
     for (int64_t ns = 4; ns > 0; ns--)
-        assert_int_equal(distribution_add(&durations, ns * 1000001), 0);
+        distribution_add(&durations, ns * 1000001);
     assert_true(distribution_quantile(&durations, 0.5) == 2500002.5);
-    assert_int_equal(distribution_add(&durations, 0), 0);
+    distribution_add(&durations, 0);
     assert_true(distribution_quantile(&durations, 0.5) == 2000002);
 }
 
@@ -20,7 +20,7 @@ UNIT_TEST(many_stay_within_the_stated_share_at_any_size)
     for (int64_t step = 1; step < INT64_C(1) << 44; step *= 37) {
         CLEANUP(distribution_deinit) struct distribution durations = {0};
         for (int64_t i = 0; i <= 100000; i++)
-            assert_int_equal(distribution_add(&durations, i * step), 0);
+            distribution_add(&durations, i * step);
         assert_int_equal(durations.exact.count, 0);
         for (int percent = 1; percent <= 100; percent += 11) {
             double found = distribution_quantile(&durations, percent / 100.0);
@@ -32,11 +32,11 @@ UNIT_TEST(many_stay_within_the_stated_share_at_any_size)
 UNIT_TEST(the_noise_of_a_few_is_students_interval)
 {
     CLEANUP(distribution_deinit) struct distribution durations = {0};
-    assert_int_equal(distribution_add(&durations, 100), 0);
+    distribution_add(&durations, 100);
     assert_true(isnan(distribution_mean_noise(&durations)));
     assert_true(isnan(distribution_quantile_noise(&durations, 0.5)));
     for (int64_t ns = 200; ns <= 500; ns += 100)
-        assert_int_equal(distribution_add(&durations, ns), 0);
+        distribution_add(&durations, ns);
     assert_float_equal(distribution_mean_noise(&durations), 2.776 * sqrt(25000.0 / 5), 1e-3);
 }
 
@@ -50,7 +50,7 @@ static void count_intervals_that_cover(int alike, int *means, int *medians)
         int64_t ns = 0;
         for (int i = 0; i < 1000; i++) {
             ns = i % alike == 0 ? llround(2e6 * erand48(seed)) : ns;
-            assert_int_equal(distribution_add(&durations, ns), 0);
+            distribution_add(&durations, ns);
         }
         *means += fabs(durations.sum / 1000 - 1e6) <= distribution_mean_noise(&durations);
         *medians += fabs(distribution_quantile(&durations, 0.5) - 1e6) <=
