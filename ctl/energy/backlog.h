@@ -1,8 +1,7 @@
 /* How far queued work could move the energy of ranges that do not synchronise.
  *
  * The work that such a range launches may run after it, and work from before may run in it. Power
- * tells where: nothing is queued once the GPU rests, or where power steps at the range's own edge.
- */
+ * tells where: nothing is queued once the GPU rests, or where power steps at the range's edge. */
 #pragma once
 
 #include "ctl/energy/ledger.h"

@@ -27,6 +27,6 @@ struct diagnosis {
 
 typedef ARRAY_OF(struct diagnosis) diagnoses;
 
-/* One for each GPU on the bus, then one for each that only the daemon knows. They borrow from both.
- */
+/* One for each GPU on the bus, then one for each that only the daemon knows. They point into
+ * `bus` and `answer`. */
 void diagnoses_make(diagnoses *made, const pci_gpus *bus, const struct daemon_answer *answer);

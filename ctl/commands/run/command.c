@@ -22,8 +22,7 @@
 #define TERMINAL_CHECK_NS (50 * NS_PER_MS)
 
 /* These and the real-time signals go on to the command: all but those about this process's own
- * faults, stops and children. A batch system announces a time limit with any that its user picks.
- */
+ * faults, stops and children. A batch system announces a time limit with any of them. */
 static const int forwarded[] = {SIGHUP, SIGINT,  SIGQUIT,   SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU,
                                 SIGURG, SIGALRM, SIGVTALRM, SIGPROF, SIGIO,   SIGPWR,  SIGWINCH};
 static const int job_control[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU};
