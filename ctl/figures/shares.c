@@ -124,8 +124,9 @@ static inline void shares_add(struct shares *shares, share_array *all, uint32_t 
             shares_split(shares, claim.high, MAX(claim.start, times[claim.high - 1]), claim.end);
 
     /* However many ranges lie between two readings, they make one share. */
-    struct share *before = *latest < all->count ? &all->items[*latest] : NULL;
-    if (!holds && before && before->name == claim.name && before->high == claim.high) {
+    if (!holds && *latest < all->count && all->items[*latest].name == claim.name &&
+        all->items[*latest].high == claim.high) {
+        struct share *before = &all->items[*latest];
         before->length += share.length;
         before->back.early += share.back.early;
         before->back.late += share.back.late;
