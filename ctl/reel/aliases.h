@@ -12,7 +12,7 @@
 /* A reference with this bit is a number in the run's `names`; others are in its `aliases`. */
 #define REFERS_TO_NAME (UINT32_C(1) << 31)
 
-/* More than one frame describes for a process. */
+/* One frame describes fewer unlisted names of a process than this. */
 #define UNLISTED_KEPT (1 << 19)
 
 /* These give 0 or -EBADMSG. */

@@ -1,5 +1,6 @@
-/* What a reel's ids stand for. Each function adds what it does not find, so that data outlives a
- * description lost to damage. They give -EBADMSG beyond the limits. */
+/* The tables from a reel's ids to its GPUs, metrics, processes and series. Each function adds what
+ * it does not find, so that data outlives a description lost to damage. They give -EBADMSG beyond
+ * the limits. */
 #pragma once
 
 #include "ctl/reel/run.h"

@@ -105,8 +105,9 @@ static bool stretch_is_needless(const struct run *run, const struct checkpoint *
             (first->time - margin > run->to && first->open >= 0 && first->open == last->open));
 }
 
+/* No checkpoint begins between the offset `limit` and `last`. */
 static void seeker_bisect(struct seeker *seeker, const struct checkpoint *first,
-                          const struct checkpoint *last)
+                          const struct checkpoint *last, int64_t limit)
 {
     struct run *run = seeker->run;
     seeker->failed |= last->time < first->time;
@@ -121,11 +122,12 @@ static void seeker_bisect(struct seeker *seeker, const struct checkpoint *first,
     }
 
     struct checkpoint middle;
-    int64_t half = first->end + (last->offset - first->end) / 2;
-    if (checkpoint_find(&middle, seeker, half, last->offset) ||
-        checkpoint_find(&middle, seeker, first->end, half)) {
-        seeker_bisect(seeker, first, &middle);
-        seeker_bisect(seeker, &middle, last);
+    int64_t half = first->end + (limit - first->end) / 2;
+    if (checkpoint_find(&middle, seeker, half, limit)) {
+        seeker_bisect(seeker, first, &middle, half);
+        seeker_bisect(seeker, &middle, last, limit);
+    } else if (half < limit && checkpoint_find(&middle, seeker, first->end, half)) {
+        seeker_bisect(seeker, first, last, half);
     }
 }
 
@@ -136,7 +138,7 @@ void seek_window(struct run *run)
     run->skipped.count = 0;
     reel_reader_init(&seeker.reader, run->fd, 0);
     if (checkpoint_find(&first, &seeker, 0, 1) && first.revised != 0)
-        seeker_bisect(&seeker, &first, &end);
+        seeker_bisect(&seeker, &first, &end, run->size);
     reel_reader_deinit(&seeker.reader);
     if (seeker.failed || seeker.budget.steps < 0)
         run->skipped.count = 0;

@@ -7,7 +7,7 @@
 
 #define HOLE_REASON "no samples, for a reason that the reel does not give"
 
-/* How far a live reel's samples may decoder its progress. */
+/* How far a live reel's samples may lag behind its progress. */
 #define LIVE_SLACK_NS (2 * NS_PER_S)
 
 static int64_t series_decoder_time(const struct series_decoder *decoder)
@@ -20,7 +20,7 @@ static bool series_gives_rates(const struct reel_series *series)
     return series->accumulates && !channel_is_total(series->channel);
 }
 
-/* A longer wait may have lost a sample. */
+/* A longer wait between two samples means that one may be missing. */
 static int64_t series_usual_wait(const struct reel_series *series)
 {
     return series->spacing + series->spacing / 2;
@@ -66,7 +66,7 @@ static int hole_note(struct stream *stream, const struct channel *channel, int64
     return stream->visitor->hole(stream->context, &gap);
 }
 
-/* Ends the readings so far, because the one at `time` does not join them. */
+/* Hands on the readings so far, because the reading at `time` does not continue them. */
 static int series_decoder_break(struct series_decoder *decoder, struct stream *stream,
                                 const struct reel_series *series, int64_t time, double increase)
 {
@@ -150,7 +150,7 @@ static const struct sample *series_decoder_add_usual(struct series_decoder *deco
         TIME_LIMIT - READINGS_MAX * series_usual_wait(series))
         return sample;
 
-    /* Without a sign, a step back is a very long one. */
+    /* The wait is unsigned, so a sample that goes back in time also ends the loop. */
     end = sample + MIN((size_t)(end - sample), READINGS_MAX - count);
     for (; sample < end && (uint64_t)sample->time - delay - last - 1 < wait; sample++, count++) {
         last = (uint64_t)sample->time - delay;

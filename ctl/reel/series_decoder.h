@@ -10,8 +10,7 @@ struct series_decoder {
     int64_t timeout;
     double raw;
 
-    /* Readings not yet handed on; but if `continued`, the first has been. The last is the
-     * latest. */
+    /* Readings that wait for the visitor. If `continued`, it has already had the first. */
     size_t count;
     bool continued;
     int64_t times[READINGS_MAX];

@@ -6,14 +6,14 @@
 
 #define SPACING_MAX_NS (24 * INTERVAL_MAX_NS)
 
-/* What to expect. */
+/* The time to expect between two samples. */
 static inline int64_t series_spacing(const struct series_record *record)
 {
     int64_t spacing = MAX(record->interval_ns, record->period_ns);
     return spacing > 0 ? MIN(spacing, SPACING_MAX_NS) : INTERVAL_DEFAULT_NS;
 }
 
-/* A longer wait is no late sample, but a loss. */
+/* A longer wait for a sample counts as a loss of samples. */
 static inline int64_t series_timeout(const struct series_record *record)
 {
     return 4 * series_spacing(record) + 500 * NS_PER_MS;

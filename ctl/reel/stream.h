@@ -62,7 +62,8 @@ struct stream_visitor {
  * cannot be read adds to the run's warnings. Gives 0 or a negative errno. */
 int run_stream(struct run *run, const struct stream_visitor *visitor, void *context);
 
-/* The same in instalments, for a reel that is still growing. Set the first four members. */
+/* The state of run_stream, which can also be read in parts, for a reel that is still growing. Set
+ * the first four members. */
 struct stream {
     struct run *run;
     const struct stream_visitor *visitor;

@@ -143,6 +143,14 @@ def test_only_damage_that_bears_on_a_window_is_met(tmp_path):
     assert not is_damaged("--from", "-1m") and not is_damaged("--to", "1m")
 
 
+def test_a_window_is_found_before_a_long_damaged_end(tmp_path):
+    path, window = eventful_reel().write(tmp_path / "a.reel"), ("--from", "20m", "--to", "21m")
+    whole = without_seeking(path)
+    for file in (path, whole):
+        file.write_bytes(file.read_bytes() + bytes(1 << 20))
+    assert_alike(report(path, *window), report(whole, *window))
+
+
 def test_another_run_in_the_file_is_left_out(tmp_path):
     path = tmp_path / "a.reel"
     path.write_bytes(b"".join(eventful_reel().frames + eventful_reel().frames))
