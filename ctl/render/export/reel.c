@@ -9,6 +9,9 @@
 
 #define FRAME_SIZE (1 << 20)
 
+/* The reader does not load "device_series", so their samples are kept this far around a cut. */
+#define DEVICE_MARGIN_NS (2 * NS_PER_S)
+
 struct excerpt {
     FILE *out;
     const struct run *run;
@@ -82,8 +85,10 @@ static bool excerpt_wants_samples(struct excerpt *excerpt, struct parsed *parsed
     for (int64_t id; samples_reader_next(&excerpt->samples, &id) > 0 &&
                      budget_spend(&excerpt->budget, samples->count);) {
         const struct reel_series *series = map_get(&run->series_by_id, (uint64_t)id);
-        if (series && samples->items[0].time <= run->to + series->delay + series->timeout &&
-            samples->items[samples->count - 1].time >= run->from - series->timeout)
+        int64_t margin = series ? series->timeout : DEVICE_MARGIN_NS;
+        if (samples->items[0].time <= run->to + (series ? series->delay : 0) + margin &&
+            samples->items[samples->count - 1].time >= run->from - margin &&
+            (series || codec_is(parsed, &device_samples_schema)))
             return true;
     }
     return false;
@@ -109,7 +114,7 @@ static bool excerpt_wants(struct excerpt *excerpt, struct parsed *parsed)
     struct kernels_record kernels;
     struct calls_record calls;
     struct progress_record timed; /* reads the `time` of any record */
-    if (codec_is(parsed, &samples_schema))
+    if (codec_is(parsed, &samples_schema) || codec_is(parsed, &device_samples_schema))
         return excerpt_wants_samples(excerpt, parsed);
     if (codec_is(parsed, &ranges_schema))
         return codec_decode(parsed, &ranges_schema, &ranges) == 0 &&

@@ -47,7 +47,7 @@ queue.finish()
 
 def test_fills_rectangles_and_images_have_their_bytes(daemon):
     daemon.ctl("run", "--session", "job", "--trace", "opencl", "--", sys.executable, "-c",
-               SHAPED_COPIES, env=Launcher(daemon, "opencl").env)
+               SHAPED_COPIES, env=Launcher(daemon, "opencl").env | hosting("libstdc++.so.6"))
     assert sorted(copy[:2] for copy in Reel(daemon.reel("job")).transfers()) == [
         ("copy on device", 32), ("copy on device", 50), ("copy on device", 64),
         ("copy to device", 24), ("copy to host", 15), ("fill", 40)]

@@ -131,6 +131,17 @@ def test_the_load_of_outside_processes_is_one_nameless_series(daemon, faults):
     assert {series["pid"] for series in reel.of("series") if "pid" in series} == {own}
 
 
+def test_an_excerpt_keeps_other_devices_samples_only_around_its_window(make_daemon, faults, folder):
+    faults.set("cpu 0")
+    daemon = make_daemon(env=faults.env).start()
+    daemon.ctl("start", "job")
+    wait_for(lambda: daemon.report("job")["recorded_s"] > 3)
+    daemon.ctl("stop", "job")
+    daemon.ctl("export", "job", "--to", "0.2s", "-o", folder / "cut.reel")
+    whole, cut = Recorded(daemon, "job"), Reel(folder / "cut.reel")
+    assert 0 < len(cut.device_samples("busy")) < len(whole.device_samples("busy"))
+
+
 def test_a_process_that_joins_late_was_never_outside(daemon, faults):
     Application(daemon).join("job")
     late = Application(daemon)
