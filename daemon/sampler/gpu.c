@@ -125,8 +125,8 @@ static metric_set feed_assignment(const struct sampled_gpu *gpu, const struct fe
                                   metric_set metrics)
 {
     metric_set assigned = reason_get(&feed->aside) ? 0 : metrics & feed->offered;
-    for (const struct feed *better = gpu->feeds.items; better < feed; better++)
-        if (!reason_get(&better->aside))
+    ARRAY_FOREACH(better, &gpu->feeds)
+        if (better < feed && !reason_get(&better->aside))
             assigned &= ~better->offered | better->absent;
     return assigned;
 }
