@@ -32,9 +32,6 @@ MAY_USE = {
     "ctl/main.c": ["ctl/commands"],
 }
 
-# Faults that are still to be mended. One that no longer occurs must be taken off.
-KNOWN = set(Path(__file__).with_name("structure_known.txt").read_text().splitlines())
-
 
 def layer_of(path):
     return max((layer for layer in MAY_USE if f"{path}/".startswith(f"{layer}/")), key=len,
@@ -74,11 +71,9 @@ def main():
     found = set(faults({str(path.relative_to(ROOT)): path.read_text()
                         for top in ("ctl", "daemon", "libclient", "proto")
                         for path in sorted((ROOT / top).rglob("*.[ch]"))}))
-    for fault in sorted(found - KNOWN):
+    for fault in sorted(found):
         print(fault)
-    for fault in sorted(KNOWN - found):
-        print(f"mended, so take it off tests/structure_known.txt: {fault}")
-    return found != KNOWN
+    return len(found) > 0
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@
 #define NESTED(row, key, uses, ...)                                                                \
     add(row, key, "", NULL, uses,                                                                  \
         (struct figure){.type = FIGURE_TABLE,                                                      \
-                        .table = {(row)->table->report, (row)->item, __VA_ARGS__}})
+                        .table = {.report = (row)->table->report, (row)->item, __VA_ARGS__}})
 
 static void add(struct figure_row *row, const char *key, const char *unit, const char *heading,
                 unsigned uses, struct figure figure)
