@@ -29,7 +29,7 @@ target_compile_definitions(client PRIVATE GPUREEL_NO_INLINE)
 set_source_files_properties(gpureel.c PROPERTIES COMPILE_OPTIONS -fno-stack-protector)
 target_link_libraries(client PUBLIC environment proto Threads::Threads ${CMAKE_DL_LIBS})
 
-# The target gpureel is the control tool. "nodelete" keeps the code that the keeper and the threads'
+# The target gpureel is the control tool. "nodelete" keeps the code that the listener and the threads'
 # destructors run in place after a dlclose.
 add_library(libgpureel SHARED)
 add_library(gpureel::gpureel ALIAS libgpureel)

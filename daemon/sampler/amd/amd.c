@@ -122,6 +122,7 @@ static int amd_attach(void *state, struct sampled_gpu *gpu, void *opaque)
         gpu_lacks(gpu, of_package[i], "the other GPU of this package, %s, reports it for both",
                   device->card.package_owner);
     gpu_lacks(gpu, METRIC_THROTTLE_SETTING, "amdgpu does not report it");
+    gpu_lacks(gpu, METRIC_PCIE_REPLAYS, "gpureel does not read it from AMD GPUs");
     for (enum metric metric = METRIC_PCIE_RX; metric <= METRIC_PCIE_TX; metric++)
         gpu_lacks(gpu, metric,
                   "amdgpu counts only packets in each direction, and blocks for a "
