@@ -69,7 +69,8 @@ static int aggregation_increment(void *context, const struct increment *incremen
 static int aggregation_number(void *context, const struct number *number)
 {
     struct aggregation *aggregation = context;
-    return report_add_number(aggregation->report, aggregation->run, number);
+    report_add_number(aggregation->report, aggregation->run, number);
+    return 0;
 }
 
 static int aggregation_hole(void *context, const struct gap *gap)

@@ -22,9 +22,10 @@ static void report_free_builder(struct report *report)
     free(builder);
 }
 
-int run_set_add(run_set *runs, uint32_t run)
+void run_set_add(run_set *runs, uint32_t run)
 {
-    return runs->count > 0 && runs->items[runs->count - 1] == run ? 0 : ARRAY_PUSH(runs, run);
+    if (runs->count == 0 || runs->items[runs->count - 1] != run)
+        ARRAY_PUSH(runs, run);
 }
 
 void report_warn(struct report *report, const char *format, ...)

@@ -33,7 +33,7 @@ void report_add_host(struct report *report, struct report_run *run)
     run_set_add(&report->hosts.items[place].runs, report_latest(report));
 }
 
-int report_begin_share(struct report *report, struct report_range *range)
+void report_begin_share(struct report *report, struct report_range *range)
 {
     struct host_share share = {.host = report->runs.items[report_latest(report)].host};
     for (size_t i = 0; i < range->hosts.count; i++) {
@@ -43,7 +43,7 @@ int report_begin_share(struct report *report, struct report_range *range)
             break;
         }
     }
-    return ARRAY_PUSH(&range->hosts, share);
+    ARRAY_PUSH(&range->hosts, share);
 }
 
 static void host_add_gpu(const struct report *report, struct report_host *host,

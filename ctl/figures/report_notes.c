@@ -3,7 +3,7 @@
 #include "ctl/reel/name_folding.h"
 #include "proto/tracers.h"
 
-int report_add_number(struct report *report, const struct run *run, const struct number *number)
+void report_add_number(struct report *report, const struct run *run, const struct number *number)
 {
     report_numbers *numbers = number->is_count ? &report->counts : &report->values;
     struct texts *keys = number->is_count ? &report->count_keys : &report->value_keys;
@@ -37,7 +37,7 @@ int report_add_number(struct report *report, const struct run *run, const struct
         figures->last = value;
         figures->last_unix_ns = unix_ns;
     }
-    return run_set_add(&figures->runs, report_latest(report));
+    run_set_add(&figures->runs, report_latest(report));
 }
 
 static void report_add_note(struct report *report, report_notes *notes, struct report_note note)

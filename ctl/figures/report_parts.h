@@ -24,7 +24,7 @@ static inline uint32_t report_latest(const struct report *report)
     return (uint32_t)report->runs.count - 1;
 }
 
-int run_set_add(run_set *runs, uint32_t run);
+void run_set_add(run_set *runs, uint32_t run);
 
 /* The wall-clock time in which any of the runs recorded. */
 double report_recorded_s(const struct report *report, const run_set *runs);
@@ -36,7 +36,7 @@ void report_add_host(struct report *report, struct report_run *run);
 void report_finish_hosts(struct report *report);
 
 /* Makes the last of the range's `hosts` that of the run that is being added. */
-int report_begin_share(struct report *report, struct report_range *range);
+void report_begin_share(struct report *report, struct report_range *range);
 
 void report_warn(struct report *report, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
@@ -56,7 +56,7 @@ void report_add_occupancy(struct report *report, const struct occupancy *occupan
 void report_finish_work(struct report *report);
 void report_deinit_work(struct report *report);
 
-int report_add_number(struct report *report, const struct run *run, const struct number *number);
+void report_add_number(struct report *report, const struct run *run, const struct number *number);
 int report_add_gap(struct report *report, const struct run *run, const struct gap *gap);
 
 /* The noise of what streams by, if the report wants it. Begin before it and end after it. */

@@ -12,8 +12,9 @@ static int report_place_range(struct report *report, const struct run *run, cons
         ARRAY_PUSH(&report->ranges, added);
     }
     struct report_range *range = &report->ranges.items[place];
-    int r = report_begin_share(report, range) ?: run_set_add(&range->runs, report_latest(report));
-    return r ?: place;
+    report_begin_share(report, range);
+    run_set_add(&range->runs, report_latest(report));
+    return place;
 }
 
 /* Boyer and Moore's vote, which finds a majority if there is one. */
