@@ -35,8 +35,7 @@ void hardware_deinit(struct hardware *hardware)
 bool hardware_discover(struct hardware *hardware, int64_t since)
 {
     bool discovered = true;
-    HARDWARE_FOREACH(supervisor, hardware)
-    {
+    HARDWARE_FOREACH(supervisor, hardware) {
         if (supervisor->ready || (supervisor->discovered && supervisor->discovered >= since))
             continue;
         /* A sampler that keeps failing is not waited for; its restart is already planned. */
@@ -52,9 +51,9 @@ bool hardware_discover(struct hardware *hardware, int64_t since)
 bool hardware_is_scanning(const struct hardware *hardware)
 {
     HARDWARE_FOREACH(supervisor, hardware)
-    if (supervisor->holds_gpus_open && supervisor_is_running(supervisor) &&
-        supervisor->synced < hardware->scan_id && !supervisor->shared.failures_unready)
-        return true;
+        if (supervisor->holds_gpus_open && supervisor_is_running(supervisor) &&
+            supervisor->synced < hardware->scan_id && !supervisor->shared.failures_unready)
+            return true;
     return false;
 }
 
@@ -68,7 +67,7 @@ bool hardware_discovery_for(struct hardware *hardware, const struct request *req
         hardware->scan_asked = clock_now();
         hardware->scan_id = hardware_sync(hardware, false);
         HARDWARE_FOREACH(supervisor, hardware)
-        supervisor->sync_asked.scan |= supervisor->holds_gpus_open;
+            supervisor->sync_asked.scan |= supervisor->holds_gpus_open;
     }
     return hardware_discover(hardware, began) && !hardware_is_scanning(hardware);
 }
@@ -90,8 +89,7 @@ static void gpu_gather_wants(const struct gpu *gpu, const struct selection *cons
 void hardware_want(struct hardware *hardware, const struct selection *const *selections,
                    size_t count)
 {
-    HARDWARE_FOREACH(supervisor, hardware)
-    {
+    HARDWARE_FOREACH(supervisor, hardware) {
         supervisor->sampling = false;
         ARRAY_FOREACH(slot, &hardware->inventory.devices) {
             struct gpu *gpu = *slot;
@@ -118,8 +116,7 @@ void hardware_want_counters(struct hardware *hardware, const struct selection *c
 int64_t hardware_sync(struct hardware *hardware, bool settle)
 {
     hardware->sync_id++;
-    HARDWARE_FOREACH(supervisor, hardware)
-    {
+    HARDWARE_FOREACH(supervisor, hardware) {
         supervisor->sync_asked.id = hardware->sync_id;
         supervisor->sync_asked.settle |= settle;
     }
@@ -131,9 +128,9 @@ int64_t hardware_sync(struct hardware *hardware, bool settle)
 bool hardware_is_synced(const struct hardware *hardware, int64_t id)
 {
     HARDWARE_FOREACH(supervisor, hardware)
-    if ((supervisor->sampling || supervisor->discovery_asked) && supervisor->synced < id &&
-        !(supervisor->discovered && supervisor->shared.failures_unready))
-        return false;
+        if ((supervisor->sampling || supervisor->discovery_asked) && supervisor->synced < id &&
+            !(supervisor->discovered && supervisor->shared.failures_unready))
+            return false;
     return id <= hardware->sync_passed_on;
 }
 
@@ -192,8 +189,7 @@ void hardware_step(struct hardware *hardware, bool in_use, struct alarm *alarm)
         alarm_again(alarm);
     hardware->sync_passed_on = hardware->sync_id;
 
-    HARDWARE_FOREACH(supervisor, hardware)
-    {
+    HARDWARE_FOREACH(supervisor, hardware) {
         /* A vendor's first GPU may come with a driver that is loaded later. */
         if (in_use && !supervisor->ready &&
             alarm->now - supervisor->discovered > DISCOVERY_AGE_MAX_NS &&
@@ -213,7 +209,7 @@ void hardware_step(struct hardware *hardware, bool in_use, struct alarm *alarm)
     } else if (!in_use) {
         inventory_deinit(&hardware->inventory);
         HARDWARE_FOREACH(supervisor, hardware)
-        supervisor->discovered = 0;
+            supervisor->discovered = 0;
     }
 }
 
@@ -263,9 +259,9 @@ const char *hardware_vendor_trouble(const struct hardware *hardware,
 const char *hardware_gpu_trouble(const struct hardware *hardware, const struct gpu *gpu)
 {
     HARDWARE_FOREACH(supervisor, hardware)
-    if (gpu_is_of(gpu, supervisor->origin.vendor) && supervisor->shared.failures_unready &&
-        supervisor->status && supervisor->status->reason)
-        return supervisor->status->reason;
+        if (gpu_is_of(gpu, supervisor->origin.vendor) && supervisor->shared.failures_unready &&
+            supervisor->status && supervisor->status->reason)
+            return supervisor->status->reason;
     return gpu->trouble ?: gpu->record->reason;
 }
 

@@ -22,8 +22,8 @@ int call_describe_gpus(struct call *call)
     }
     call->reply.backends.items = backends;
     HARDWARE_FOREACH(supervisor, hardware)
-    if (supervisor->status)
-        backends[call->reply.backends.count++] = *supervisor->status;
+        if (supervisor->status)
+            backends[call->reply.backends.count++] = *supervisor->status;
     return 0;
 }
 

@@ -78,8 +78,8 @@ static bool hardware_has_discovered(const struct hardware *hardware, const struc
                                     int64_t since)
 {
     HARDWARE_FOREACH(supervisor, hardware)
-    if (gpu_is_of(gpu, supervisor->origin.vendor))
-        return supervisor->ready || (supervisor->discovered && supervisor->discovered >= since);
+        if (gpu_is_of(gpu, supervisor->origin.vendor))
+            return supervisor->ready || (supervisor->discovered && supervisor->discovered >= since);
     return false;
 }
 
