@@ -46,6 +46,12 @@ add_library(ctl STATIC
     energy/segment.c
     figures/activities.c
     figures/aggregation.c
+    figures/columns/activities.c
+    figures/columns/columns.c
+    figures/columns/devices.c
+    figures/columns/notes.c
+    figures/columns/ranges.c
+    figures/columns/summary.c
     figures/compare/comparison.c
     figures/compare/condition.c
     figures/drops.c

@@ -1,4 +1,4 @@
-/* A finished report as read-only tables. A figure is one column, which tables.c describes once, and
+/* A finished report as read-only tables. A figure is one column, which columns/ describes once, and
  * JSON, SQLite, `compare`, the text and the page show whichever columns are meant for them. */
 #pragma once
 

@@ -1,4 +1,4 @@
-// The report's lists as tables, with the columns that ctl/figures/tables.c gives the page. Each
+// The report's lists as tables, with the columns that ctl/figures/columns/ gives the page. Each
 // function named *Table gives a Table's options.
 
 function meter(item, key) {

@@ -64,7 +64,7 @@ function roundStep(least) {
     return power * [1, 2, 5, 10].find(factor => factor * power >= least);
 }
 
-// One of an item's figures, as ctl/figures/tables.c has it shown: a bound, a word or the number.
+// One of an item's figures, as ctl/figures/columns/ has it shown: a bound, a word or the number.
 function figureText(item, key, columnUnit) {
     const {sign = "", value = item[key], unit = columnUnit, text} = item.cells?.[key] ?? {};
     if (text || !Number.isFinite(value))

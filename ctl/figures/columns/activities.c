@@ -1,0 +1,108 @@
+/* The columns of kernels, copies and calls, and of the roofline. */
+#include "ctl/figures/columns/columns.h"
+
+static void add_activity(struct figure_row *row, const struct report_activity *activity,
+                         const char *heading)
+{
+    const struct report *report = row->table->report;
+    const struct distribution *durations = &activity->durations;
+    bool partial = report->totals.untraced_s > 0 && row->table->owner != &report->calls;
+    struct figure total =
+        of_all_kernels(report, partial, at_most_if(activity->upper_bound, total_time(durations)));
+    add_name(row, heading, activity->name);
+    add(row, "count", "", "Count", STORED | SHOWN | COMPARED,
+        of_all_kernels(report, partial, integer(durations->count)));
+    add(row, "total_s", "s", "Time", STORED | SHOWN, total);
+    add_typical_times(row, durations, &activity->quantiles, IN_PAGE, activity->upper_bound,
+                      partial);
+    add(row, "total_s", "s", "Total", COMPARED, total);
+    add_runs(row, &activity->runs);
+}
+
+/* Of the summed time of all in its table. */
+static void add_time_share(struct figure_row *row, const struct report_activity *activity,
+                           unsigned uses)
+{
+    const struct report_activities *all = row->table->owner;
+    add(row, "time_share", "1", "Share", uses, real(activity->durations.sum / all->total_ns));
+}
+
+void kernel_row(struct figure_row *row, const void *item)
+{
+    const struct report_activity *kernel = item;
+    add_activity(row, kernel, "Kernel");
+    store(row, "upper_bound", flag(kernel->upper_bound));
+    row->short_name = kernel->short_name;
+    store(row, "short_name", text(kernel->short_name));
+    add_time_share(row, kernel, STORED | SHOWN);
+    add(row, "category", "", "Category", STORED | SHOWN,
+        text(kernel_category_name(kernel->category)));
+}
+
+void category_row(struct figure_row *row, const void *item)
+{
+    const struct report_activity *category = item;
+    add_activity(row, category, "Category");
+    store(row, "upper_bound", flag(category->upper_bound));
+    add_time_share(row, category, STORED | SHOWN);
+}
+
+static struct figure byte_count(double bytes)
+{
+    return known_if(bytes >= 0, integer((int64_t)fmax(fmin(bytes, 0x1p62), 0)));
+}
+
+void copy_row(struct figure_row *row, const void *item)
+{
+    const struct report_activity *copy = item;
+    add_activity(row, copy, "Copy");
+    store(row, "upper_bound", flag(copy->upper_bound));
+    add_time_share(row, copy, IN_PAGE);
+
+    const struct report *report = row->table->report;
+    unsigned uses = STORED | IN_PAGE | (report->copies.has_bytes ? IN_TEXT : 0);
+    struct figure bandwidth =
+        noisy_like(&copy->durations, real(copy->bytes / (copy->durations.sum / NS_PER_S)));
+    bandwidth.flaw = copy->upper_bound ? "it is only a lower bound, as the GPU was shared" : NULL;
+    bandwidth.bound = copy->upper_bound && isfinite(bandwidth.value) ? BOUND_AT_LEAST : BOUND_NONE;
+    add(row, "bytes", "B", "Bytes", uses | IN_COMPARE,
+        of_all_kernels(report, report->totals.untraced_s > 0, byte_count(copy->bytes)));
+    add(row, "bytes_per_s", "B/s", "Bandwidth", uses | IN_COMPARE,
+        of_some_kernels(report->totals.untraced_s > 0, bandwidth));
+    add(row, "pageable_bytes", "B", NULL, STORED | IN_COMPARE,
+        of_all_kernels(report, report->totals.untraced_s > 0, byte_count(copy->pageable_bytes)));
+    add(row, "pageable_share", "1", "Pageable", uses & SHOWN,
+        real(copy->pageable_bytes / copy->bytes));
+}
+
+static void result_row(struct figure_row *row, const void *item)
+{
+    const struct report_result *result = item;
+    store(row, "code", integer(result->code));
+    store(row, "count", integer(result->count));
+}
+
+void call_row(struct figure_row *row, const void *item)
+{
+    const struct report_activity *call = item;
+    add_activity(row, call, "Call");
+    add_time_share(row, call, IN_PAGE);
+    add(row, "results", "", "Results other than 0", STORED | SHOWN,
+        SUBTABLE(row, ROWS(&call->results, result_row), .shape = SHAPE_BY_KEY));
+}
+
+void roofline_row(struct figure_row *row, const void *item)
+{
+    const struct roofline_point *point = item;
+    add(row, "name", "", "Name", IN_PAGE, text(point->name));
+    add(row, "kind", "", "Kind", STORED | IN_PAGE, text(point->is_kernel ? "kernel" : "range"));
+    add(row, "bound", "", "Bound by", IN_PAGE, text(point->bound));
+    store(row, "name", text(point->name));
+    store(row, "basis", text(point->on_device ? "kernels" : "host"));
+    add(row, "measured_s", "s", "Time", STORED | IN_PAGE, real(point->time_s));
+    add(row, "compute_share", "1", "Compute", STORED | IN_PAGE,
+        real(point->shares[RESOURCE_COMPUTE]));
+    add(row, "memory_share", "1", "Memory", STORED | IN_PAGE, real(point->shares[RESOURCE_MEMORY]));
+    add(row, "own_share", "1", "Own samples", STORED | IN_PAGE, real(point->own));
+    store(row, "bound", text(point->bound));
+}

@@ -1,0 +1,182 @@
+/* The columns of the totals, the runs, and what was found of the job as a whole. */
+#include "ctl/figures/columns/columns.h"
+
+#define SCHEMA_VERSION 1
+
+static void label_row(struct figure_row *row, const void *item)
+{
+    const struct pair *label = item;
+    store(row, "key", text(label->key));
+    store(row, "value", text(label->value));
+}
+
+static void drop_row(struct figure_row *row, const void *item)
+{
+    const struct report_drop *drop = item;
+    store(row, "cause", text(drop->cause));
+    store(row, "count", integer((int64_t)fmin(drop->count, 0x1p62)));
+    store(row, "reason", text(drop->reason));
+    store(row, "remedy", text(drop->remedy));
+}
+
+struct figure_table drop_table(const struct report_drops *drops)
+{
+    return (struct figure_table){ROWS(drops, drop_row)};
+}
+
+static void per_row(struct figure_row *row, const void *item)
+{
+    const struct report_totals *totals = item;
+    store(row, "name", text(row->table->report->per));
+    store(row, "total", real(totals->per_total));
+    store(row, "energy_j_per", real(account_joules(&totals->per_energy) / totals->per_total));
+}
+
+static void steady_row(struct figure_row *row, const void *item)
+{
+    const struct structure *structure = item;
+    const windows *steady = &structure->steady;
+    int64_t origin = steady->count > 0 ? row->table->report->runs.items->header->start_unix_ns : 0;
+    store(row, "start_s", real(steady->count > 0 ? seconds(steady->items->start - origin) : NAN));
+    store(row, "end_s",
+          real(steady->count > 0 ? seconds(steady->items[steady->count - 1].end - origin) : NAN));
+    store(row, "recorded_s", real(structure_steady_s(structure)));
+    store(row, "energy_j", real(structure->steady_j));
+}
+
+static void steps_row(struct figure_row *row, const void *item)
+{
+    const struct structure *structure = item;
+    store(row, "count", integer((int64_t)structure->step_count));
+    store(row, "median_s", real(structure->median_s));
+    store(row, "mean_s", real(structure_step_s(structure)));
+    store(row, "p95_s", real(structure->p95_s));
+    store(row, "energy_j", real(structure_step_j(structure)));
+    store(row, "source", text(structure->step_source == STEPS_BY_KERNELS ? "kernels" : "ranges"));
+    store(row, "timed", integer(structure->steps.count));
+}
+
+void cause_row(struct figure_row *row, const void *item)
+{
+    static const struct {
+        const char *key, *words;
+    } causes[CAUSE_IDLE_COUNT] = {
+        [CAUSE_INPUT] = {"input", "the next batch"},
+        [CAUSE_STALL] = {"stall", "the end of a long pause"},
+        [CAUSE_SYNC] = {"synchronisation", "the host, around a synchronisation"},
+        [CAUSE_HOST] = {"host", "other work of the host"},
+        [CAUSE_LAUNCH] = {"launch", "the next launch"},
+        [CAUSE_DEVICE] = {"device", "a queued kernel to start"},
+    };
+    const struct cause_time *spent = item;
+    size_t cause = row->index == NO_ROW ? 0 : row->index;
+    store(row, "cause", text(causes[cause].key));
+    add(row, "words", "", "The GPU waits for", IN_TEXT, text(causes[cause].words));
+    add(row, "share", "1", "Share", STORED | IN_TEXT,
+        real(spent->seconds / structure_steady_s(&row->table->report->structure)));
+    add(row, "time_s", "s", "Time", STORED | IN_TEXT, real(spent->seconds));
+    add(row, "energy_j", "J", "Energy", STORED | IN_TEXT, real(spent->joules));
+}
+
+static void where_row(struct figure_row *row, const void *item)
+{
+    const struct code_line *where = item;
+    store(row, "file", text(where->file));
+    store(row, "line", integer(where->line));
+    store(row, "function", text(where->function));
+}
+
+static void evidence_row(struct figure_row *row, const void *item)
+{
+    const struct evidence *evidence = item;
+    store(row, "key", text(evidence->key));
+    store(row, "value", evidence->text ? text(evidence->text) : real(evidence->value));
+}
+
+void finding_row(struct figure_row *row, const void *item)
+{
+    const struct finding *finding = item;
+    store(row, "kind", text(finding->kind));
+    store(row, "severity", text(severity_name(finding->severity)));
+    store(row, "text", text(finding->text));
+    store(row, "advice", text(finding->advice));
+    store(row, "share", real(finding->share));
+    store(row, "cost_s", real(finding->cost_s));
+    store(row, "cost_j", real(finding->cost_j));
+    store(row, "gpu", text(finding->gpu));
+    store(row, "rank", known_if(finding->rank != NO_RANK, integer(finding->rank)));
+    NESTED(row, "where", IN_JSON, &finding->where, finding->where.file ? 1 : 0, 0, where_row,
+           SHAPE_ONE_ROW);
+    add(row, "file", "", NULL, IN_SQL, text(finding->where.file));
+    add(row, "line", "", NULL, IN_SQL, known_if(finding->where.file, integer(finding->where.line)));
+    add(row, "function", "", NULL, IN_SQL, text(finding->where.function));
+    NESTED(row, "evidence", STORED, finding->evidence, finding->evidence_count,
+           sizeof(*finding->evidence), evidence_row, SHAPE_BY_KEY);
+}
+
+void unchecked_row(struct figure_row *row, const void *item)
+{
+    const struct unchecked *unchecked = item;
+    store(row, "kind", text(unchecked->kind));
+    store(row, "needs", text(unchecked->needs));
+}
+
+void totals_row(struct figure_row *row, const void *item)
+{
+    const struct report *report = row->table->report;
+    const struct report_totals *totals = item;
+    const struct run_noises *noises = &totals->noises;
+    add(row, "schema", "", NULL, IN_JSON, integer(SCHEMA_VERSION));
+    store(row, "simulated", flag(totals->simulated));
+    add(row, "recorded_s", "s", "Time", STORED | COMPARED,
+        of_whole_reels(report, noisy(noises->recorded_s, real(totals->recorded_s))));
+    add_energy(row, &totals->energy, COMPARED,
+               of_whole_reels(report, noisy(noises->energy_j, energy_figure(&totals->energy))));
+    add(row, "power_w", "W", "Power", IN_PAGE, real(account_watts(&totals->energy)));
+    add(row, "max_power_w", "W", "Peak power", IN_PAGE,
+        real(tally_max(report_pooled_tally(report, "power"))));
+    add(row, "busy", "1", "Busy", IN_PAGE, real(tally_mean(report_pooled_tally(report, "busy"))));
+    store(row, "dropped_events", integer((int64_t)fmin(totals->dropped_events, 0x1p62)));
+    NESTED(row, "drops", STORED, ROWS(&totals->drops, drop_row));
+    store(row, "names_folded", flag(totals->folding_note));
+    store(row, "matrix_flops_note", text(report_matrix_note(report)));
+    store(row, "untraced_s", real(totals->untraced_s));
+    NESTED(row, "per", IN_JSON, totals, report->per ? 1 : 0, 0, per_row, SHAPE_ONE_ROW);
+
+    const struct structure *structure = &report->structure;
+    NESTED(row, "steady", IN_JSON | AS_SQL_TABLE, structure, structure->steady.count > 0, 0,
+           steady_row, SHAPE_ONE_ROW);
+    NESTED(row, "steps", IN_JSON | AS_SQL_TABLE, structure, structure->steps.count > 0, 0,
+           steps_row, SHAPE_ONE_ROW);
+    store(row, "bound", text(report->findings.bound));
+}
+
+void run_row(struct figure_row *row, const void *item)
+{
+    static const struct header_record no_header;
+    const struct report_run *run = item;
+    const struct header_record *header = run->header ?: &no_header;
+    pair_list labels = run->options ? run->options->options.labels : (pair_list){0};
+    add(row, "run_id", "", NULL, IN_SQL, integer((int64_t)row->index + 1));
+    add(row, "ref", "", "Run", STORED | IN_PAGE, text(run->label));
+    store(row, "name", text(header->name));
+    store(row, "run", integer(header->run));
+    store(row, "host", text(header->host));
+    store(row, "user", text(header->user));
+    add(row, "started", "", "Started", STORED | IN_PAGE,
+        (struct figure){.type = FIGURE_DATE, .integer = header->start_unix_ns});
+    add(row, "start_unix_ns", "", NULL, IN_SQL, integer(header->start_unix_ns));
+    store(row, "offset_s", real(run->offset_s));
+    add(row, "state", "", "Outcome", STORED | IN_PAGE, text(run_state_name(run->state)));
+    store(row, "stop_reason", text(run->stop ? run->stop->reason : NULL));
+    store(row, "exit_status",
+          known_if(run->stop && run->stop->exit_status.set,
+                   integer(run->stop ? run->stop->exit_status.value : 0)));
+    store(row, "duration_s", real(run->duration_s));
+    add(row, "recorded_s", "s", "Time", STORED | IN_PAGE,
+        real(seconds(windows_length(&run->recording))));
+    add_energy(row, &run->energy, 0, energy_figure(&run->energy));
+    add(row, "labels", "", "Labels", STORED | IN_PAGE,
+        SUBTABLE(row, ROWS(&labels, label_row), .shape = SHAPE_BY_KEY));
+    NESTED(row, "command", STORED, ROWS(&header->command, text_row));
+}
