@@ -142,6 +142,7 @@ add_library(ctl STATIC
     render/trace/stacks.c
     render/trace/trace.c
     stats/distribution.c
+    stats/nnls.c
     stats/noise.c
     stats/quantity.c
     stats/texts.c
