@@ -13,6 +13,11 @@
 #define COUNTER_INTERVAL_MIN_NS INT64_C(50000)
 #define COUNTER_INTERVAL_MAX_NS INT64_C(100000000)
 
+/* The `source` of counters whose sampling draws power, and about how much: 17 to 34 W on an H100
+ * and an H200, at any interval and with any set. */
+#define COUNTER_SOURCE_CUPTI "CUPTI PM sampling"
+#define CUPTI_SAMPLING_WATTS 25
+
 enum counter {
     COUNTER_COMPUTE_ACTIVE,
     COUNTER_COMPUTE_OCCUPANCY,

@@ -1,4 +1,6 @@
-/* NVIDIA's hardware counters: through CUPTI, or through NVML's GPM where that cannot be used. */
+/* NVIDIA's hardware counters. NVML's GPM gives them where it can give all that is asked, or where
+ * CUPTI cannot be used. CUPTI's sampling draws power and keeps other profilers out, and GPM does
+ * neither. */
 #include "daemon/sampler/nvidia/gpm.h"
 #include "daemon/sampler/nvidia/pm_config.h"
 #include "daemon/sampler/nvidia/pm_stream.h"
@@ -123,14 +125,28 @@ static int nvidia_plan_gpm(const struct nvidia_counters *nvidia, nv_device handl
     return gpm_plan(&nvidia->nvml, handle, order, plan, why);
 }
 
-/* CUPTI's sampling draws power and keeps other profilers out, and GPM does neither. */
-static int nvidia_plan_light(const struct nvidia_counters *nvidia, nv_device handle,
+static int nvidia_choose_gpm(const struct nvidia_counters *nvidia, nv_device handle,
                              const struct stream_order *order, struct plan *plan,
                              struct buffer *why)
 {
     reason_set(&plan->source, "NVML GPM");
     int r = gpm_plan(&nvidia->nvml, handle, order, plan, why);
     return r == -EOPNOTSUPP ? FAIL(why, -ENODATA, "this GPU has no GPM") : r;
+}
+
+/* Starts GPM if it gives every counter of the order, often enough. Otherwise `plan` stays empty. */
+static bool nvidia_try_gpm(const struct nvidia_counters *nvidia, nv_device handle,
+                           const struct stream_order *order, struct plan *plan, struct gpm **gpm)
+{
+    CLEANUP(buffer_deinit) struct buffer why = {0};
+    bool serves = order->interval_ns >= GPM_PERIOD_NS &&
+                  nvidia_choose_gpm(nvidia, handle, order, plan, &why) == 0;
+    ARRAY_FOREACH(column, &plan->columns)
+        serves &= !reason_get(&column->absence);
+    if (serves && gpm_start(&nvidia->nvml, handle, plan, gpm, &why) == 0)
+        return true;
+    plan_deinit(plan);
+    return false;
 }
 
 /* Starting CUDA takes a second, and CUPTI cannot list a GPU's counters without taking them. */
@@ -194,8 +210,10 @@ static int nvidia_counters_start(void *state, const struct stream_order *order, 
         return FAIL(why, -ENOMEM, REASON_NO_MEMORY);
 
     if (counter_set_is_light(order->set))
-        return nvidia_plan_light(nvidia, handle, order, plan, why)
+        return nvidia_choose_gpm(nvidia, handle, order, plan, why)
                    ?: gpm_start(&nvidia->nvml, handle, plan, &stream->gpm, why);
+    if (nvidia_try_gpm(nvidia, handle, order, plan, &stream->gpm))
+        return 0;
     plan->matrix_flop = nvidia_matrix_flop(nvidia, handle);
 
     /* GPM uses the same hardware, so it does not stand in while another profiler has that. */

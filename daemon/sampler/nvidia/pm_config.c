@@ -126,7 +126,7 @@ static int pm_admit(void *context, struct input *input, struct buffer *why)
 static int pm_plan(struct plan *plan, const char *set, const struct vocabulary *vocabulary,
                    struct buffer *why)
 {
-    reason_set(&plan->source, "CUPTI PM sampling");
+    reason_set(&plan->source, COUNTER_SOURCE_CUPTI);
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         if (plan_add_group(plan, &groups[i]) < 0)
             return FAIL(why, -ENOMEM, REASON_NO_MEMORY);

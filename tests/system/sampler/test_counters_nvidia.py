@@ -159,3 +159,19 @@ def test_the_light_set_comes_from_gpm_alone_and_is_quietly_absent_without_it(dae
     assert not with_gpm["absent"] and not without["absent"] and not report["gaps"]
     assert "counter" not in said and not report["warnings"]
     assert not [name for gpu in (SYSTEM, 0, 1) for name in nvml.calls(gpu) if name[:2] == "cu"]
+
+
+@pytest.mark.parametrize("counter_set, interval, setting, by_gpm", [
+    ("matrix.active,memory.throughput", "100ms", {"gpm": 40}, True),
+    ("matrix.active,memory.throughput", "50ms", {"gpm": 40}, False),
+    ("matrix.active,memory.read", "100ms", {"gpm": 40}, False),
+    ("matrix.active,memory.throughput", "100ms", {}, False)])
+def test_gpm_is_preferred_where_it_gives_all_that_is_asked(daemon, nvml, counter_set, interval,
+                                                           setting, by_gpm):
+    nvml.set(0, **setting)
+    daemon.ctl("start", "job", "--gpus", uuid(0), "--counter-set", counter_set,
+               "--counter-interval", interval)
+    await_samples(daemon, "job", "matrix.active")
+    (gpu,) = daemon.report("job")["gpus"]
+    assert means(gpu)["matrix.active"] == approx(0.4 if by_gpm else VALUES["matrix.active"])
+    assert ("cuptiPmSamplingStart" in nvml.calls(0)) != by_gpm
