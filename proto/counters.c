@@ -25,14 +25,19 @@ const struct metric_info counter_catalogue[COUNTER_COUNT] = {
                                    "Memory traffic as a share of its peak"},
     [COUNTER_MATRIX_FLOPS] = {"matrix.flops", "FLOP/s", -9, 0, 1e18, KIND_RATE, SCOPE_DEVICE,
                               "Operations of the matrix units; 16-bit unless traced kernels tell"},
+    [COUNTER_VECTOR_ACTIVE] = {"vector.active", "1", 4, 0, 1, KIND_LEVEL, SCOPE_DEVICE,
+                               "Use of the FP32 and FP64 units, as a share of their peak"},
+    [COUNTER_VECTOR_FLOPS] = {"vector.flops", "FLOP/s", -8, 0, 1e18, KIND_RATE, SCOPE_DEVICE,
+                              "Operations of the FP32 and FP64 units"},
 };
 
 const struct counter_set counter_sets[COUNTER_SET_COUNT] = {
     {NULL, COUNTER_SET_DEFAULT, "All the counters that have one name on every GPU",
      "compute.active,compute.occupancy,matrix.active,memory.read,memory.write,compute.throughput,"
-     "memory.throughput,matrix.flops"},
+     "memory.throughput,matrix.flops,vector.active,vector.flops"},
     {NULL, "compute", "Use of the compute and matrix units",
-     "compute.active,compute.occupancy,matrix.active,compute.throughput,matrix.flops"},
+     "compute.active,compute.occupancy,matrix.active,compute.throughput,matrix.flops,"
+     "vector.active,vector.flops"},
     {NULL, "memory", "Traffic of device memory", "memory.read,memory.write,memory.throughput"},
     {NULL, COUNTER_SET_LIGHT, "Alone: only where they cost no power and keep out no profiler",
      "compute.active,compute.occupancy,matrix.active,compute.throughput,memory.throughput"},

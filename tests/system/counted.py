@@ -5,7 +5,7 @@ from harness import children_of, wait_for
 
 COUNTERS = ["compute.active", "compute.occupancy", "matrix.active", "memory.read", "memory.write",
             "compute.throughput", "memory.throughput"]
-DEFAULT_SET = [*COUNTERS, "matrix.flops"]
+DEFAULT_SET = [*COUNTERS, "matrix.flops", "vector.active", "vector.flops"]
 
 
 def counter_samplers(daemon):

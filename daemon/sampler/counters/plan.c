@@ -63,10 +63,14 @@ static int plan_add_counter(struct plan *plan, enum counter counter,
     const struct recipe *recipe = &vocabulary->recipes[counter];
     struct column column = {.decimals = info->decimals,
                             .largest = recipe->largest,
-                            .rate = !text_equal(info->unit, "1"),
+                            .product = recipe->product,
+                            .share = text_equal(info->unit, "1"),
                             .tile_count = plan->tiles};
-    column.product = counter == COUNTER_MATRIX_FLOPS;
+    column.rate = !column.share || recipe->of_memory_peak;
     column.factor = column.product ? 0.01 * plan->matrix_flop : column.rate ? 1 : 0.01;
+    if (recipe->of_memory_peak)
+        column.factor = plan->memory_peak > 0 ? 1 / plan->memory_peak : 0;
+    memcpy(column.weights, recipe->weights, sizeof(column.weights));
     snprintf(column.name, sizeof(column.name), "%s", info->name);
     snprintf(column.unit, sizeof(column.unit), "%s", info->unit);
 

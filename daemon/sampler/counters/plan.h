@@ -5,7 +5,7 @@
 #include "daemon/sampler/reason.h"
 #include "proto/sampling.h"
 
-#define TERMS_MAX 4
+#define TERMS_MAX 8
 #define UNIT_SIZE 48
 #define UNIT_PERCENT "%"
 #define UNIT_BYTES "B"
@@ -18,12 +18,17 @@ struct input {
 };
 
 /* How a vendor gives one of the catalogue's counters: as the sum of its terms, which are all
- * percentages or all amounts of bytes. The terms of matrix.flops are multiplied instead: the
- * percentage of cycles in which the matrix units worked, and the cycles of all compute units. */
+ * percentages or all amounts, such as bytes or instructions. */
 struct recipe {
     const char *terms[TERMS_MAX]; /* each a list of names, of which the first admitted serves */
     bool largest;                 /* the largest term, in place of the sum */
     const char *lacking;          /* why it has no terms, or none that the GPU knows */
+    double weights[TERMS_MAX];    /* that the terms are multiplied by; 0 stands for 1 */
+
+    /* The last term is the cycles of all compute units, and the others are percentages of those.
+     * Their sum is multiplied by it, and by the plan's `matrix_flop`. */
+    bool product;
+    bool of_memory_peak; /* the terms are bytes, and their rate is divided by `memory_peak` */
 };
 
 struct vocabulary {
@@ -43,17 +48,21 @@ struct column {
     struct reason absence;
 
     size_t terms[TERMS_MAX], term_count; /* places in `inputs` */
-    bool largest, product, rate;
+    double weights[TERMS_MAX];           /* 0 stands for 1 */
+    bool largest, product;
+    bool rate;  /* the terms are amounts, which add up over tiles */
+    bool share; /* it cannot pass 1 */
     double factor;
     size_t first_tile, tile_count;
 };
 
-/* The back end sets `tiles`, any `groups` and `matrix_flop` before plan_fill, and the rest at any
- * time. */
+/* The back end sets `tiles`, any `groups`, `matrix_flop` and `memory_peak` before plan_fill, and
+ * the rest at any time. */
 struct plan {
     size_t tiles;                          /* that count on their own; 0 stands for 1 */
     ARRAY_OF(struct counter_set *) groups; /* clones */
     double matrix_flop;   /* 16-bit operations in a busy cycle of one compute unit; 0 if unknown */
+    double memory_peak;   /* the bandwidth of all tiles, in B/s; 0 if unknown */
     struct reason source; /* for people */
     int64_t interval_ns;  /* what the hardware made of the order's */
     int64_t read_ns;      /* how often to read; 0 for ten times a second */

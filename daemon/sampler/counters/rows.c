@@ -46,13 +46,15 @@ static double column_value(const struct column *column, const struct plan *plan,
     double total = 0;
     for (size_t tile = column->first_tile; tile < column->first_tile + column->tile_count; tile++) {
         const double *own = values + tile * plan->inputs.count;
-        double value = own[column->terms[0]];
-        for (size_t i = 1; i < column->term_count; i++) {
-            double term = own[column->terms[i]];
+        double value = 0;
+        for (size_t i = 0; i < column->term_count; i++) {
+            double term = own[column->terms[i]] * (column->weights[i] ?: 1);
             if (column->largest)
                 value = term > value || isnan(term) ? term : value;
+            else if (column->product && i + 1 == column->term_count)
+                value *= term;
             else
-                value = column->product ? value * term : value + term;
+                value += term;
         }
         total += value;
     }
@@ -60,7 +62,7 @@ static double column_value(const struct column *column, const struct plan *plan,
 
     /* Units that are read a moment apart can pass their peak by a little. */
     total *= column->factor;
-    return !column->rate && column->factor < 1 && total > 1 ? (total < 2 ? 1 : NAN) : total;
+    return column->share && total > 1 ? (total < 2 ? 1 : NAN) : total;
 }
 
 static void rows_note_start(struct rows *rows, int64_t start)

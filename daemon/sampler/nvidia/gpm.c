@@ -33,6 +33,9 @@ static const struct recipe recipes[COUNTER_COUNT] = {
     [COUNTER_MEMORY_THROUGHPUT] = {.terms = {"DRAM_BW_UTIL"}},
     [COUNTER_MATRIX_FLOPS] = {.lacking = NEEDS_CUPTI
                               "counts no cycles; matrix.active is the share of the peak"},
+    [COUNTER_VECTOR_ACTIVE] = {.terms = {"FP32_UTIL", "FP64_UTIL"}},
+    [COUNTER_VECTOR_FLOPS] = {.lacking = NEEDS_CUPTI
+                              "counts no cycles; vector.active is the share of the peak"},
 };
 
 struct gpm {

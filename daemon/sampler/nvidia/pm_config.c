@@ -7,6 +7,13 @@
 /* The "realtime" counters are coarser, and take so little room that all fit one pass. */
 #define TENSOR                                                                                     \
     "sm__pipe_tensor_cycles_active_realtime" OF_PEAK ",sm__pipe_tensor_cycles_active" OF_PEAK
+#define FP32                                                                                       \
+    "TPC.TriageCompute.sm__inst_executed_pipe_fma_realtime" OF_PEAK                                \
+    ",sm__inst_executed_pipe_fma_realtime" OF_PEAK
+#define FP64                                                                                       \
+    "TPC.TriageCompute.sm__pipe_fp64_cycles_active_realtime" OF_PEAK                               \
+    ",sm__pipe_fp64_cycles_active" OF_PEAK
+#define CYCLES "sm__cycles_elapsed.sum"
 
 static const struct recipe recipes[COUNTER_COUNT] = {
     [COUNTER_COMPUTE_ACTIVE] = {.terms = {"sm__cycles_active" OF_PEAK}},
@@ -17,9 +24,19 @@ static const struct recipe recipes[COUNTER_COUNT] = {
     [COUNTER_COMPUTE_THROUGHPUT] = {.terms = {TENSOR, "sm__inst_executed_realtime" OF_PEAK},
                                     .largest = true},
     [COUNTER_MEMORY_THROUGHPUT] = {.terms = {"dram__bytes.sum.pct_of_peak_sustained_elapsed"}},
-    [COUNTER_MATRIX_FLOPS] = {.terms = {TENSOR, "sm__cycles_elapsed.sum"},
+    [COUNTER_MATRIX_FLOPS] = {.terms = {TENSOR, CYCLES},
+                              .product = true,
                               .lacking = "gpureel does not know how fast this GPU's matrix units "
                                          "are; matrix.active is the share of their peak"},
+    [COUNTER_VECTOR_ACTIVE] = {.terms = {FP32, FP64}},
+
+    /* On the A100 and on Hopper alike, these units have a 16th and a 32nd of the tensor cores'
+     * 16-bit speed. */
+    [COUNTER_VECTOR_FLOPS] = {.terms = {FP32, FP64, CYCLES},
+                              .weights = {1.0 / 16, 1.0 / 32},
+                              .product = true,
+                              .lacking = "gpureel does not know how fast this GPU's FP32 and FP64 "
+                                         "units are"},
 };
 
 static const struct counter_set groups[] = {
@@ -84,7 +101,8 @@ static enum pm_result pm_setup_schedule(struct pm_setup *setup, const struct pla
     return result;
 }
 
-/* NAME.ROLLUP of a plain counter is an amount. What is derived from one has a longer name. */
+/* NAME.ROLLUP of a plain counter is an amount. What is derived from one has a longer name. Some
+ * names have a prefix with dots, such as TPC.TriageCompute. */
 static void input_describe(struct input *input, const struct pm_properties *properties)
 {
     const char *unit = properties->unit ?: "";
@@ -93,8 +111,9 @@ static void input_describe(struct input *input, const struct pm_properties *prop
              : text_equal(unit, "byte")        ? UNIT_BYTES
              : text_equal(unit, "byte/second") ? UNIT_BYTES "/s"
                                                : unit);
-    input->amount = properties->type == PM_METRIC_TYPE_COUNTER &&
-                    strchr(input->name, '.') == strrchr(input->name, '.');
+    const char *name = strstr(input->name, "__") ?: input->name;
+    input->amount =
+        properties->type == PM_METRIC_TYPE_COUNTER && strchr(name, '.') == strrchr(name, '.');
 }
 
 static int pm_admit(void *context, struct input *input, struct buffer *why)

@@ -38,7 +38,11 @@ static const struct recipe recipes[COUNTER_COUNT] = {
     [COUNTER_MEMORY_WRITE] = {.terms = {"sim__written"}},
     [COUNTER_COMPUTE_THROUGHPUT] = {.terms = {"sim__matrix", "sim__issue"}, .largest = true},
     [COUNTER_MEMORY_THROUGHPUT] = {.terms = {"sim__traffic"}},
-    [COUNTER_MATRIX_FLOPS] = {.terms = {"sim__matrix", "sim__cycles"}},
+    [COUNTER_MATRIX_FLOPS] = {.terms = {"sim__matrix", "sim__cycles"}, .product = true},
+    [COUNTER_VECTOR_ACTIVE] = {.terms = {"sim__issue"}},
+    [COUNTER_VECTOR_FLOPS] = {.terms = {"sim__issue", "sim__cycles"},
+                              .weights = {0.1},
+                              .product = true},
 };
 
 static const struct counter_set cache_group = {NULL, "cache", "Hits and misses of the cache",

@@ -19,6 +19,8 @@ static const struct counter {
     {"sm__warps_active" OF_PEAK, "percent", 25, 2},
     {"sm__pipe_tensor_cycles_active" OF_PEAK, "percent", 70, 1},
     {"sm__inst_executed_realtime" OF_PEAK, "percent", 80, 1},
+    {"TPC.TriageCompute.sm__inst_executed_pipe_fma_realtime" OF_PEAK, "percent", 20, 1},
+    {"TPC.TriageCompute.sm__pipe_fp64_cycles_active_realtime" OF_PEAK, "percent", 10, 1},
     {"sm__cycles_elapsed.sum", "cycle", 132 * 1.5e9, 1},
     {"dram__bytes_read.sum", "byte", 2e12, 1},
     {"dram__bytes_write.sum", "byte", 1e12, 1},

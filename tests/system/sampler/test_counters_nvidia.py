@@ -58,6 +58,8 @@ def test_flops_are_given_only_for_products_of_known_speed(make_daemon, nvml, nam
     _, gpu = record(make_daemon(simulate=0, env=nvml.env).start())
     if flop:
         assert means(gpu)["matrix.flops"] == approx(0.7 * 132 * 1.5e9 * flop, rel=1e-5)
+        fp32, fp64 = {4096: (256, 128), 2048: (128, 64)}[flop]
+        assert means(gpu)["vector.flops"] == approx((0.2 * fp32 + 0.1 * fp64) * 132 * 1.5e9, rel=1e-4)
     else:
         assert "does not know how fast" in gpu["absent"]["matrix.flops"]
 
@@ -134,7 +136,7 @@ def test_gpm_stands_in_and_its_zeros_are_believed_only_when_true(daemon, nvml, p
     nvml.set(0, cuptiPmSamplingEnable=DENIED, gpm=percent, gpm_period_ms=160)
     said, gpu = record(daemon, seconds=1)
     assert "only every 100 ms, from NVML GPM (the NVIDIA driver keeps" in said
-    assert set(gpu["absent"]) == {"memory.read", "memory.write", "matrix.flops"}
+    assert set(gpu["absent"]) == {"memory.read", "memory.write", "matrix.flops", "vector.flops"}
     for name in set(COUNTERS) - set(gpu["absent"]):
         assert gpu["metrics"][name]["min"] == gpu["metrics"][name]["max"] == percent / 100
 
