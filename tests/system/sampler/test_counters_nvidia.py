@@ -59,7 +59,7 @@ def test_flops_are_given_only_for_products_of_known_speed(make_daemon, nvml, nam
     if flop:
         assert means(gpu)["matrix.flops"] == approx(0.7 * 132 * 1.5e9 * flop, rel=1e-5)
         fp32, fp64 = {4096: (256, 128), 2048: (128, 64)}[flop]
-        assert means(gpu)["vector.flops"] == approx((0.2 * fp32 + 0.1 * fp64) * 132 * 1.5e9, rel=1e-4)
+        assert means(gpu)["vector.flops"] == approx((0.2 * fp32 + 0.1 * fp64) * 132 * 1.5e9, 1e-4)
     else:
         assert "does not know how fast" in gpu["absent"]["matrix.flops"]
 
