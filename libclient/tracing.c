@@ -196,10 +196,12 @@ void gpureel_tracing_record(struct launch *launch, const struct work *work)
                                                      : POOL_KERNEL,
                                .role = launch->role,
                                .thread = launch->thread,
-                               .tick = launch->tick};
-    union pool_detail detail = {
-        .start = work->start, .end = work->end, .device = device, .queue = work->queue};
-    writer_work(writer, event, work->name, &detail, work->copy);
+                               .tick = launch->tick,
+                               .shaped = work->shape.grid[0] > 0};
+    union pool_detail details[] = {
+        {.start = work->start, .end = work->end, .device = device, .queue = work->queue},
+        {.shape = work->shape}};
+    writer_work(writer, event, work->name, details, work->copy);
     if (event.kind == POOL_KERNEL)
         gpureel_tracing_charge_budget();
     gpureel_tracing_cancel(launch);

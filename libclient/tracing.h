@@ -27,6 +27,7 @@ struct work {
     uint32_t queue;                   /* tells a device's streams apart */
     int64_t start, end;               /* as clock_now() */
     const struct transfer *copy;      /* NULL for a kernel */
+    struct kernel_shape shape;        /* of a kernel */
     bool is_span;                     /* it is a range's time on the device, and no kernel */
 };
 

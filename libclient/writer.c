@@ -15,7 +15,7 @@
 struct message {
     struct pool_event head; /* a mark or a prefix; of kind 0 if there is none */
     const char *text;
-    struct pool_event body[2];
+    struct pool_event body[3];
     size_t body_slots;
     unsigned eighths; /* of a ring that it may fill */
 };
@@ -153,6 +153,8 @@ static void writer_send_event(struct writer *writer, struct pool_event prefix,
         .head = prefix, .body = {event}, .body_slots = 1, .eighths = RING_EIGHTHS};
     if (detail)
         memcpy(&message.body[message.body_slots++], detail, sizeof(*detail));
+    if (detail && event.kind == POOL_KERNEL && event.shaped)
+        memcpy(&message.body[message.body_slots++], detail + 1, sizeof(*detail));
     if (!name->listed) {
         message.head.kind = POOL_PREFIX;
         message.head.length = name->length;

@@ -58,7 +58,7 @@ void writer_mark(struct writer *writer, const char *text);
 void writer_number(struct writer *writer, enum pool_event_kind kind, const char *name,
                    double number);
 
-/* Writes a kernel, a copy, a span or a call. */
+/* Writes a kernel, a copy, a span or a call. A `shaped` kernel has two details. */
 void writer_work(struct writer *writer, struct pool_event event, const char *name,
                  const union pool_detail *detail, const struct transfer *copy);
 

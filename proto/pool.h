@@ -94,7 +94,7 @@ enum pool_event_kind {
 };
 
 /* One slot of a ring. A mark's text fills the next pool_text_slots(length) slots, and a
- * kernel, a copy or a call is followed by one pool_detail. */
+ * kernel, a copy or a call is followed by one pool_detail. A `shaped` kernel has a second. */
 struct pool_event {
     uint8_t kind;
     union {
@@ -114,7 +114,8 @@ struct pool_event {
         double number;
         uint64_t wide_depth;
         uint64_t position;
-        int64_t bytes; /* of a prefix: as in struct transfer */
+        int64_t bytes;   /* of a prefix: as in struct transfer */
+        uint64_t shaped; /* of a kernel, since version 2: its shape follows its times */
     };
 };
 
@@ -126,6 +127,12 @@ struct transfer {
     int8_t pinned; /* 1 if its host memory was pinned, 0 if pageable; unknown if it used none */
 };
 
+/* How a kernel was launched. A zeroed one is unknown. */
+struct kernel_shape {
+    uint32_t grid[3];  /* blocks, or work-groups, along x, y and z */
+    uint32_t block[3]; /* threads, or work-items, in each of those */
+};
+
 union pool_detail {
     struct {
         int64_t start, end; /* on the device, as the client's clock_now(), not as ticks */
@@ -133,6 +140,7 @@ union pool_detail {
         uint32_t queue;
     };
     int64_t result; /* of a call */
+    struct kernel_shape shape;
 };
 
 /* What a vendor's runtime says of a device. Texts end with a NUL, and are empty if unknown. */

@@ -211,19 +211,29 @@ static const struct field device_fields[] = {
 };
 const struct schema device_schema = SCHEMA("device", device_record, device_fields);
 
+#define WORK_FIELDS                                                                                \
+    FIELD(kernels_record, process), FIELD(kernels_record, threads), FIELD(kernels_record, roles),  \
+        FIELD(kernels_record, names), FIELD(kernels_record, devices),                              \
+        FIELD(kernels_record, queues), FIELD(kernels_record, launches),                            \
+        FIELD(kernels_record, starts), FIELD(kernels_record, durations)
+
 static const struct field kernels_fields[] = {
-    FIELD(kernels_record, process),   FIELD(kernels_record, threads),
-    FIELD(kernels_record, roles),     FIELD(kernels_record, names),
-    FIELD(kernels_record, devices),   FIELD(kernels_record, queues),
-    FIELD(kernels_record, launches),  FIELD(kernels_record, starts),
-    FIELD(kernels_record, durations), FIELD(kernels_record, bytes),
-    FIELD(kernels_record, pinned),
+    WORK_FIELDS,
+    FIELD(kernels_record, grid_x),
+    FIELD(kernels_record, grid_y),
+    FIELD(kernels_record, grid_z),
+    FIELD(kernels_record, block_x),
+    FIELD(kernels_record, block_y),
+    FIELD(kernels_record, block_z),
 };
-const struct schema kernels_schema = {"kernels", sizeof(struct kernels_record), kernels_fields,
-                                      COUNT_OF(kernels_fields) - 2}; /* without the last two */
-const struct schema spans_schema = {"spans", sizeof(struct kernels_record), kernels_fields,
-                                    COUNT_OF(kernels_fields) - 2};
-const struct schema copies_schema = SCHEMA("copies", kernels_record, kernels_fields);
+const struct schema kernels_schema = SCHEMA("kernels", kernels_record, kernels_fields);
+
+static const struct field copies_fields[] = {WORK_FIELDS, FIELD(kernels_record, bytes),
+                                             FIELD(kernels_record, pinned)};
+const struct schema copies_schema = SCHEMA("copies", kernels_record, copies_fields);
+
+static const struct field spans_fields[] = {WORK_FIELDS};
+const struct schema spans_schema = SCHEMA("spans", kernels_record, spans_fields);
 
 static const struct field calls_fields[] = {
     FIELD(calls_record, process), FIELD(calls_record, threads),   FIELD(calls_record, names),

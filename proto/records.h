@@ -298,7 +298,8 @@ enum thread_role {
 struct kernels_record {
     int64_t process;
     struct bytes threads, roles, names, devices, queues, launches, starts, durations;
-    struct bytes bytes, pinned; /* of copies */
+    struct bytes bytes, pinned;                                     /* of copies */
+    struct bytes grid_x, grid_y, grid_z, block_x, block_y, block_z; /* of kernels */
 };
 
 struct calls_record {

@@ -17,7 +17,14 @@ enum tracer {
     /* A bit beside theirs: an adapter gave a range with no colon in its name, which therefore looks
      * like one from gpureel's own API. */
     TRACED_PLAIN_RANGE = 16,
+
+    /* Another such bit: a kernel was left out for its name. */
+    TRACED_FILTERED = 17,
 };
+
+/* Each is a comma-separated list of parts of kernels' names. */
+#define INCLUDE_KERNELS_VARIABLE "GPUREEL_INCLUDE_KERNELS"
+#define EXCLUDE_KERNELS_VARIABLE "GPUREEL_EXCLUDE_KERNELS"
 
 /* Copies have the same names whichever runtime made them. */
 #define COPY_TO_DEVICE "copy to device"

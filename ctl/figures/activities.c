@@ -15,6 +15,7 @@ struct instance {
     bool upper_bound;
     int64_t bytes; /* as in struct kernel, as is the next */
     int pinned;
+    int64_t delay;
 };
 
 static void activity_add(struct report_activity *activity, uint32_t run,
@@ -23,6 +24,8 @@ static void activity_add(struct report_activity *activity, uint32_t run,
     run_set_add(&activity->runs, run);
     distribution_add(&activity->durations, instance->duration);
     activity->upper_bound |= instance->upper_bound;
+    activity->delays_ns += (double)instance->delay;
+    activity->delay_max = MAX(activity->delay_max, instance->delay);
     activity->bytes += instance->bytes < 0 ? NAN : (double)instance->bytes;
     if (instance->pinned != 1)
         activity->pageable_bytes +=
@@ -85,6 +88,25 @@ static void activity_count_result(struct report_activity *activity, int64_t code
         ARRAY_PUSH(&activity->results, (struct report_result){code, 1});
 }
 
+static void activity_count_shape(struct report_activity *activity, struct report *report,
+                                 const struct kernel_shape *sides, int64_t duration)
+{
+    ARRAY_FOREACH(shape, &activity->shapes)
+        if (memcmp(&shape->sides, sides, sizeof(*sides)) == 0) {
+            shape->count++;
+            shape->total_ns += (double)duration;
+            return;
+        }
+    if (activity->shapes.count == SHAPES_MAX)
+        return;
+
+    char text[EXTENT_TEXT_SIZE];
+    struct report_shape added = {*sides, .count = 1, .total_ns = (double)duration};
+    added.grid = texts_keep(&report->texts, extent_text(sides->grid, text));
+    added.block = texts_keep(&report->texts, extent_text(sides->block, text));
+    ARRAY_PUSH(&activity->shapes, added);
+}
+
 static void report_add_device(struct report *report, const struct run *run,
                               const struct device *device)
 {
@@ -104,10 +126,13 @@ void activities_add_run(struct report *report, const struct run *run)
     ARRAY_FOREACH(kernel, &run->work.kernels) {
         struct instance instance = {kernel->end - kernel->start,
                                     device_has_tenants(run, kernel->device, kernel->end),
-                                    kernel->bytes, kernel->pinned};
-        const struct report_activity *activity =
+                                    kernel->bytes, kernel->pinned, kernel_delay(kernel)};
+        struct report_activity *activity =
             activities_add(report, kernel->is_copy ? &report->copies : &report->kernels,
                            texts_get(&run->names, kernel->name), &instance);
+        if (kernel->shape != NO_SHAPE)
+            activity_count_shape(activity, report, work_shape(&run->work, kernel->shape),
+                                 instance.duration);
         if (!kernel->is_copy)
             activities_add(report, &report->categories, kernel_category_name(activity->category),
                            &instance);
@@ -137,12 +162,19 @@ static int activity_compare_total(const void *left, const void *right)
     return ORDER(b->durations.sum, a->durations.sum) ?: strcmp(a->name, b->name);
 }
 
+static int shape_compare_total(const void *left, const void *right)
+{
+    const struct report_shape *a = left, *b = right;
+    return ORDER(b->total_ns, a->total_ns) ?: memcmp(&a->sides, &b->sides, sizeof(a->sides));
+}
+
 void activities_finish(struct report *report)
 {
     struct report_activities *kinds[] = KINDS(report);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         ARRAY_FOREACH(activity, &kinds[i]->list) {
             activity->quantiles = report_quantiles(report, &activity->durations);
+            ARRAY_SORT(&activity->shapes, shape_compare_total);
             kinds[i]->total_ns += activity->durations.sum;
             kinds[i]->has_bytes |= isfinite(activity->bytes);
         }
@@ -157,6 +189,7 @@ static void activity_array_free(activity_array *activities)
     ARRAY_FOREACH(activity, activities) {
         distribution_deinit(&activity->durations);
         ARRAY_FREE(&activity->results);
+        ARRAY_FREE(&activity->shapes);
         ARRAY_FREE(&activity->groups);
         ARRAY_FREE(&activity->runs);
     }

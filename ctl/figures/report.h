@@ -243,6 +243,16 @@ struct report_result {
 };
 
 /* The kernels, copies or API calls of one name, or of several together. */
+#define SHAPES_MAX 64
+
+/* Those kernels of one name that had one shape. */
+struct report_shape {
+    struct kernel_shape sides;
+    const char *grid, *block; /* as text */
+    int64_t count;
+    double total_ns;
+};
+
 struct report_activity {
     const char *name, *short_name;
     enum kernel_category category; /* of kernels */
@@ -251,6 +261,9 @@ struct report_activity {
     size_t members;                /* of a group: the names in it */
     struct distribution durations;
     struct quantiles quantiles;
+    double delays_ns;                       /* from launch to start: summed, */
+    int64_t delay_max;                      /* and the longest */
+    ARRAY_OF(struct report_shape) shapes;   /* the first SHAPES_MAX; once finished, by their time */
     bool upper_bound;                       /* some ran on a GPU that had other tenants */
     ARRAY_OF(struct report_result) results; /* of calls; the first RESULTS_MAX codes */
     run_set runs;

@@ -155,6 +155,7 @@ static void range_add_instance(struct report_range *figures, struct report *repo
     share->total_ns += (double)duration;
     if (run->work.is_partial)
         figures->gpu_partial |=
+            run->work.is_filtered ||
             windows_touch(&run->stack_levels.items[range->stack_level]->process->untraced,
                           range->start, range->end);
     range_place_instance(figures, report, run, range, duration, counted);
@@ -368,11 +369,18 @@ static void report_note_untraced(struct report *report, const struct run *run)
 {
     double recorded_s = seconds(windows_length(&run->recording));
     double traced_s = seconds(windows_length(&run->work.traced_time));
+    const char *label = report->runs.items[report_latest(report)].label;
     report->totals.untraced_s += recorded_s - traced_s;
-    report_warn(report,
-                "%s traced kernels for only %.1f s of %.1f s, to stay cheap; the figures of "
-                "kernels and copies, and the GPU time of ranges, cover only that part",
-                report->runs.items[report_latest(report)].label, traced_s, recorded_s);
+    if (run->work.is_filtered)
+        report_warn(report,
+                    "%s left out kernels by their names; shares, categories and the GPU "
+                    "time of ranges cover only the others",
+                    label);
+    if (traced_s < recorded_s)
+        report_warn(report,
+                    "%s traced kernels for only %.1f s of %.1f s, to stay cheap; the figures of "
+                    "kernels and copies, and the GPU time of ranges, cover only that part",
+                    label, traced_s, recorded_s);
 }
 
 static void report_add_notes(struct report *report, const struct run *run)

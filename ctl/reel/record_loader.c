@@ -343,7 +343,7 @@ static bool load_device(struct record_loader *in)
 /* The columns of ranges, kernels, copies and calls. Those from RESULT on depend on the record. */
 /* clang-format off */
 enum { TIME, DURATION, THREAD, DEPTH, NAME, RESULT, START = RESULT, DEVICE, QUEUE, ROLE, BYTES,
-       PINNED, COLUMNS };
+       PINNED, GRID, BLOCK = GRID + 3, COLUMNS = BLOCK + 3 };
 /* clang-format on */
 
 /* Stands for a column that the record lacks. */
@@ -459,6 +459,13 @@ static bool add_kernel(struct record_loader *in, const struct event_row *row)
     if (device < 0 || !(run_reaches(run, kernel.launch, kernel.launch) ||
                         run_reaches(run, kernel.start, kernel.end)))
         return device >= 0;
+
+    struct kernel_shape shape;
+    for (size_t i = 0; i < COUNT_OF(shape.grid); i++) {
+        shape.grid[i] = (uint32_t)MAX(values[GRID + i], 0);
+        shape.block[i] = (uint32_t)MAX(values[BLOCK + i], 0);
+    }
+    kernel.shape = work_add_shape(&run->work, &shape);
     if (in->schema == &spans_schema)
         ARRAY_PUSH(&run->work.spans,
                    (struct gpu_span){kernel.launch, kernel.start, kernel.end, kernel.name,
@@ -471,13 +478,23 @@ static bool add_kernel(struct record_loader *in, const struct event_row *row)
 static bool load_kernels(struct record_loader *in)
 {
     const struct kernels_record *record = &in->record.kernels;
-    struct column_reader columns[] = {
-        column_read(record->launches),       column_read(record->durations),
-        column_read(record->threads),        ZEROS,
-        column_read(record->names),          column_read(record->starts),
-        column_read(record->devices),        column_read(record->queues),
-        column_read(record->roles),          column_read_optional(record->bytes),
-        column_read_optional(record->pinned)};
+    struct column_reader columns[] = {column_read(record->launches),
+                                      column_read(record->durations),
+                                      column_read(record->threads),
+                                      ZEROS,
+                                      column_read(record->names),
+                                      column_read(record->starts),
+                                      column_read(record->devices),
+                                      column_read(record->queues),
+                                      column_read(record->roles),
+                                      column_read_optional(record->bytes),
+                                      column_read_optional(record->pinned),
+                                      column_read_optional(record->grid_x),
+                                      column_read_optional(record->grid_y),
+                                      column_read_optional(record->grid_z),
+                                      column_read_optional(record->block_x),
+                                      column_read_optional(record->block_y),
+                                      column_read_optional(record->block_z)};
     struct event_row row = {.process = directory_process(in->run, record->process)};
     return load_rows(in, row, columns, COUNT_OF(columns), add_kernel);
 }

@@ -1,5 +1,7 @@
 #include "ctl/reel/traced_time.h"
 
+#include "proto/tracers.h"
+
 /* Of all processes together. Past it, a process counts as untraced to the end. */
 #define WINDOWS_MAX (1 << 21)
 
@@ -62,7 +64,9 @@ void traced_time_settle(struct run *run)
         windows_keep(&process->traced_time, &process->untraced, false);
         windows_keep(&run->work.traced_time, &process->untraced, false);
     }
-    run->work.is_partial = windows_length(&run->work.traced_time) < windows_length(&run->recording);
+    run->work.is_filtered = run->traced & 1 << TRACED_FILTERED;
+    run->work.is_partial = run->work.is_filtered ||
+                           windows_length(&run->work.traced_time) < windows_length(&run->recording);
 }
 
 void traced_time_deinit(struct run *run)

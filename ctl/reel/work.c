@@ -4,9 +4,12 @@
  * does in a backward pass. So a worker with no range open, and a delegate always, takes the ranges
  * of another thread of its process: of those that have one open, the last to have launched, or else
  * the last to have opened one. */
+#include <stdio.h>
+
 #include "ctl/reel/aliases.h"
 #include "ctl/reel/directory.h"
 #include "ctl/reel/precision.h"
+#include "proto/base/text.h"
 
 typedef ARRAY_OF(const struct range *) range_refs;
 
@@ -231,6 +234,26 @@ void work_settle(struct run *run)
     precisions_find(run);
 }
 
+uint16_t work_add_shape(struct traced_work *work, const struct kernel_shape *shape)
+{
+    if (shape->grid[0] == 0)
+        return NO_SHAPE;
+    uint64_t key = text_hash((const char *)shape, sizeof(*shape));
+    uint16_t *number = map_get(&work->shape_numbers, key);
+    if (!number && work->shapes.count < UINT16_MAX) {
+        ARRAY_PUSH(&work->shapes, *shape);
+        number = map_add_new(&work->shape_numbers, key, sizeof(*number));
+        *number = (uint16_t)work->shapes.count;
+    }
+    return number ? *number : NO_SHAPE;
+}
+
+const char *extent_text(const uint32_t sides[static 3], char text[static EXTENT_TEXT_SIZE])
+{
+    snprintf(text, EXTENT_TEXT_SIZE, "%ux%ux%u", sides[0], sides[1], sides[2]);
+    return text;
+}
+
 void work_deinit(struct traced_work *work)
 {
     ARRAY_FREE(&work->kernels);
@@ -240,6 +263,8 @@ void work_deinit(struct traced_work *work)
     ARRAY_FREE(&work->precisions);
     ARRAY_FREE(&work->devices);
     ARRAY_FREE(&work->scopes);
+    ARRAY_FREE(&work->shapes);
+    map_free_all(&work->shape_numbers);
     free(TAKE(work->launched_ns));
     map_free_all(&work->device_numbers);
     map_free_all(&work->scopes_by_key);

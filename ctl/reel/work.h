@@ -4,9 +4,11 @@
 #include "ctl/reel/budget.h"
 #include "ctl/stats/windows.h"
 #include "proto/base/map.h"
+#include "proto/pool.h"
 #include "proto/records.h"
 
 #define NO_SCOPE 0
+#define NO_SHAPE 0
 #define NOT_SAMPLED (-1)
 
 /* Processes that name the same device share one. */
@@ -32,9 +34,10 @@ struct kernel {
     uint32_t scope;       /* the innermost range that launched it, or NO_SCOPE */
     uint32_t queue;
     uint16_t device;
-    uint8_t role;  /* enum thread_role */
-    bool is_copy;  /* or a fill */
-    int8_t pinned; /* of a copy: 1 if its host memory was pinned, 0 if pageable, else -1 */
+    uint8_t role;   /* enum thread_role */
+    bool is_copy;   /* or a fill */
+    int8_t pinned;  /* of a copy: 1 if its host memory was pinned, 0 if pageable, else -1 */
+    uint16_t shape; /* see work_shape */
 };
 
 /* A kernel whose name tells the precision in which it multiplies matrices; see precision.h. */
@@ -70,20 +73,42 @@ struct traced_work {
     spans; /* once settled: those launched or run in recording time, by start */
     ARRAY_OF(struct device) devices;
     ARRAY_OF(struct scope *) scopes;
+    ARRAY_OF(struct kernel_shape) shapes;
     int64_t *launched_ns; /* once settled, by range: its kernels' time, summed; NULL without any */
 
     /* Once settled: the recording time in which every process's launches were collected. */
     windows traced_time;
-    bool is_partial; /* that is not all of it, as the run was traced on a budget */
+    bool is_filtered; /* some kernels were left out for their names */
+    bool is_partial;  /* for that reason, or because a budget made `traced_time` less than all */
 
     struct map device_numbers; /* from a process and its own number, to a uint16_t */
     struct map scopes_by_key;
+    struct map shape_numbers; /* from a shape's hash, to a uint16_t */
 };
 
 /* NULL for NO_SCOPE. */
 static inline const struct scope *work_scope(const struct traced_work *work, uint32_t number)
 {
     return number == NO_SCOPE ? NULL : work->scopes.items[number - 1];
+}
+
+/* Gives the shape's number; NO_SHAPE if it is unknown, or the run has too many others. */
+uint16_t work_add_shape(struct traced_work *work, const struct kernel_shape *shape);
+
+/* NULL for NO_SHAPE. */
+static inline const struct kernel_shape *work_shape(const struct traced_work *work, uint16_t number)
+{
+    return number == NO_SHAPE ? NULL : &work->shapes.items[number - 1];
+}
+
+/* Writes a shape's `grid` or `block` as in "128x4x1", and gives `text`. */
+#define EXTENT_TEXT_SIZE 36
+const char *extent_text(const uint32_t sides[static 3], char text[static EXTENT_TEXT_SIZE]);
+
+/* From its launch to its start, which the clocks' calibration can put in the wrong order. */
+static inline int64_t kernel_delay(const struct kernel *kernel)
+{
+    return kernel->start > kernel->launch ? kernel->start - kernel->launch : 0;
 }
 
 struct run;

@@ -18,6 +18,7 @@ struct taken_event {
     int64_t time;
     unsigned depth;
     struct transfer transfer;
+    struct kernel_shape shape;
     const char *text; /* of a mark, or of a name that is not listed */
     size_t length;
 };
@@ -166,6 +167,7 @@ static void drain_put_event(struct pool_drain *drain, const struct taken_event *
 
     struct record_rows *rows = &drain->batch->events[event->kind];
     int64_t name = drain_name(drain, event->name, taken->text, taken->length);
+    const uint32_t *grid = taken->shape.grid, *block = taken->shape.block;
     switch (event->kind) {
     case POOL_RANGE:
         RECORD_ROWS_PUT(rows, event->thread, taken->depth, name, time, time - start);
@@ -174,6 +176,10 @@ static void drain_put_event(struct pool_drain *drain, const struct taken_event *
         RECORD_ROWS_PUT(rows, event->thread, name, time, time - start, detail->result);
         break;
     case POOL_KERNEL:
+        RECORD_ROWS_PUT(rows, event->thread, event->role, name, detail->device, detail->queue, time,
+                        detail->start, detail->end - detail->start, grid[0], grid[1], grid[2],
+                        block[0], block[1], block[2]);
+        break;
     case POOL_COPY:
     case POOL_SPAN:
         RECORD_ROWS_PUT(rows, event->thread, event->role, name, detail->device, detail->queue, time,
@@ -260,6 +266,8 @@ static int drain_take_event(struct pool_drain *drain, const struct ring_cursor *
         drain_write_mark(drain, &taken);
     else if (event->kind < EVENT_KINDS && event_schemas[event->kind] &&
              slots_take(span, cursor, &at, &taken.detail, on_device || event->kind == POOL_CALL) &&
+             slots_take(span, cursor, &at, &taken.shape,
+                        event->kind == POOL_KERNEL && event->shaped) &&
              (!on_device || detail_convert(drain->reader, &taken.detail)))
         drain_put_event(drain, &taken);
     else

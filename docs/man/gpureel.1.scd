@@ -43,6 +43,9 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 	*roctx* record ranges, and are on unless the list has *none*. *doctor* lists
 	the adapters of this build.
 
+	*--include-kernels* _LIST_ traces only the kernels whose names contain one of
+	the list's texts, and *--exclude-kernels* _LIST_ none of those.
+
 *explain* [_OPTIONS_] *--* _COMMAND_...
 	As *run*, with all that diagnosis can use on this host: Python's stacks,
 	kernels for a part of the time, and light counters. It then tells why the
@@ -217,6 +220,9 @@ Running out of memory is a failure, and leaves no half-written output file. Once
 *GPUREEL_TRACE_BUDGET*
 	If it is 1, a command's kernels are traced for their first minute, and
 	then for 5 s in every 4 minutes.
+
+*GPUREEL_INCLUDE_KERNELS*, *GPUREEL_EXCLUDE_KERNELS*
+	As *--include-kernels* and *--exclude-kernels*, which set them.
 
 *GPUREEL_LIBRARY*
 	The file of libgpureel that the Python package loads. *run* sets it, unless it

@@ -34,7 +34,9 @@ static const struct {
     bool (*is_valid)(const char *value); /* NULL for any */
     const char *rule;
 } known[] = {
+    {"GPUREEL_EXCLUDE_KERNELS", NULL, NULL},
     {"GPUREEL_HELD", NULL, NULL},
+    {"GPUREEL_INCLUDE_KERNELS", NULL, NULL},
     {"GPUREEL_STAND_IN", NULL, NULL},
     {"GPUREEL_LIBRARY", library_is_valid, "must be the path of libgpureel.so.1"},
     {"GPUREEL_SESSION", session_is_valid, "must be NAME or NAME@RUN; " SESSION_NAME_RULE},

@@ -124,6 +124,11 @@ const char *adapter_rival(const struct adapter *adapter)
 const struct option_info option_trace = {
     "--trace", NULL, "LIST", "add python, cuda, hip, level-zero, opencl, calls; none: no defaults"};
 
+const struct option_info option_include_kernels = {
+    "--include-kernels", NULL, "LIST", "trace only kernels whose names contain one of these"};
+const struct option_info option_exclude_kernels = {
+    "--exclude-kernels", NULL, "LIST", "trace no kernels whose names contain one of these"};
+
 static bool word_is_listed(const struct invocation *invocation, const char *word)
 {
     ARRAY_FOREACH(given, &invocation->options)
@@ -158,10 +163,24 @@ static int word_check(const char *word)
                 path ?: missing->name);
 }
 
+static bool kernels_are_listed(const struct invocation *invocation)
+{
+    bool listed = false;
+    for (enum tracer tracer = TRACER_OPENCL; tracer <= TRACER_HIP; tracer++)
+        listed |= word_is_listed(invocation, tracer_words[tracer]);
+    return listed;
+}
+
 int injection_check(const struct invocation *invocation)
 {
     char word[WORD_SIZE];
+    const char *filter = NULL;
     ARRAY_FOREACH(given, &invocation->options) {
+        if (given->option == &option_include_kernels || given->option == &option_exclude_kernels) {
+            filter = given->option->name;
+            if (given->value[strspn(given->value, ",")] == '\0')
+                return fail_usage("%s needs a part of a kernel's name, such as 'gemm'", filter);
+        }
         if (given->option != &option_trace)
             continue;
         const char *list = given->value;
@@ -173,6 +192,8 @@ int injection_check(const struct invocation *invocation)
                 return r;
         } while (text_list_next(&list, word, sizeof(word)));
     }
+    if (filter && !kernels_are_listed(invocation))
+        return fail_usage("%s needs --trace with cuda, hip, level-zero or opencl", filter);
     return 0;
 }
 
@@ -337,6 +358,18 @@ static void adapter_inject(const struct adapter *adapter)
         variable_extend(adapter, path);
 }
 
+/* The lists of an option that is given several times add up. */
+static void filter_apply(const struct invocation *invocation, const struct option_info *option,
+                         const char *variable)
+{
+    CLEANUP(buffer_deinit) struct buffer list = {0};
+    ARRAY_FOREACH(given, &invocation->options)
+        if (given->option == option)
+            buffer_printf(&list, "%s%s", list.size > 0 ? "," : "", given->value);
+    if (list.size > 0)
+        setenv(variable, buffer_text(&list), 1);
+}
+
 int injection_apply(const struct invocation *invocation, bool explains)
 {
     /* The Python package is installed apart from this tree, and needs to be told of the library. */
@@ -347,11 +380,10 @@ int injection_apply(const struct invocation *invocation, bool explains)
         setenv("GPUREEL_LIBRARY", library, 1);
 
     /* Kernels are traced for only a part of a long run, unless --trace asks for them. */
-    bool asks_for_kernels = false;
-    for (enum tracer tracer = TRACER_OPENCL; tracer <= TRACER_HIP; tracer++)
-        asks_for_kernels |= word_is_listed(invocation, tracer_words[tracer]);
-    if (explains && !asks_for_kernels)
+    if (explains && !kernels_are_listed(invocation))
         setenv("GPUREEL_TRACE_BUDGET", "1", 1);
+    filter_apply(invocation, &option_include_kernels, INCLUDE_KERNELS_VARIABLE);
+    filter_apply(invocation, &option_exclude_kernels, EXCLUDE_KERNELS_VARIABLE);
 
     bool none = word_is_listed(invocation, TRACE_NONE);
     ARRAY_FOREACH(adapter, &adapters)

@@ -41,9 +41,9 @@ bool adapter_is_default(const struct adapter *adapter);
 /* The value that another tool has given to a variable that holds one library, or NULL. */
 const char *adapter_rival(const struct adapter *adapter);
 
-extern const struct option_info option_trace;
+extern const struct option_info option_trace, option_include_kernels, option_exclude_kernels;
 
-/* Fails on an unknown word, and on one whose adapter was not built. */
+/* Fails on an unknown word, on one whose adapter was not built, and on a filter of no use. */
 int injection_check(const struct invocation *invocation);
 
 /* The words of --trace, for the reel. */

@@ -309,8 +309,9 @@ static int run_run(const struct invocation *invocation)
 }
 
 static const struct option_info *const run_options[] = {
-    &option_session, OPENING_OPTIONS, &option_trace, &option_copy,
-    &option_force,   &option_quiet,   NULL};
+    &option_session,         OPENING_OPTIONS,         &option_trace,
+    &option_include_kernels, &option_exclude_kernels, &option_copy,
+    &option_force,           &option_quiet,           NULL};
 
 const struct verb verb_run = {
     .name = "run",

@@ -27,6 +27,23 @@ static void add_time_share(struct figure_row *row, const struct report_activity 
     add(row, "time_share", "1", "Share", uses, real(activity->durations.sum / all->total_ns));
 }
 
+static void add_delays(struct figure_row *row, const struct report_activity *activity,
+                       unsigned uses)
+{
+    add(row, "delay_mean_s", "s", "Delay", uses,
+        real(activity->delays_ns / (double)activity->durations.count / NS_PER_S));
+    add(row, "delay_max_s", "s", NULL, STORED, real((double)activity->delay_max / NS_PER_S));
+}
+
+static void shape_row(struct figure_row *row, const void *item)
+{
+    const struct report_shape *shape = item;
+    store(row, "grid", text(shape->grid));
+    store(row, "block", text(shape->block));
+    store(row, "count", integer(shape->count));
+    add(row, "total_s", "s", NULL, STORED, real(shape->total_ns / NS_PER_S));
+}
+
 void kernel_row(struct figure_row *row, const void *item)
 {
     const struct report_activity *kernel = item;
@@ -37,6 +54,12 @@ void kernel_row(struct figure_row *row, const void *item)
     add_time_share(row, kernel, STORED | SHOWN);
     add(row, "category", "", "Category", STORED | SHOWN,
         text(kernel_category_name(kernel->category)));
+    add_delays(row, kernel, STORED | SHOWN);
+
+    const struct report_shape *longest = kernel->shapes.count > 0 ? kernel->shapes.items : NULL;
+    add(row, "grid", "", "Grid", STORED | IN_PAGE, text(longest ? longest->grid : NULL));
+    add(row, "block", "", "Block", STORED | IN_PAGE, text(longest ? longest->block : NULL));
+    NESTED(row, "shapes", IN_JSON, ROWS(&kernel->shapes, shape_row));
 }
 
 void category_row(struct figure_row *row, const void *item)
@@ -73,6 +96,7 @@ void copy_row(struct figure_row *row, const void *item)
         of_all_kernels(report, report->totals.untraced_s > 0, byte_count(copy->pageable_bytes)));
     add(row, "pageable_share", "1", "Pageable", uses & SHOWN,
         real(copy->pageable_bytes / copy->bytes));
+    add_delays(row, copy, STORED | IN_PAGE);
 }
 
 static void result_row(struct figure_row *row, const void *item)

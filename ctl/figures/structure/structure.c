@@ -174,6 +174,8 @@ static void analysis_add_feed(struct analysis *analysis, int gpu, int device)
 static bool analysis_trusts_device(const struct analysis *analysis, int device)
 {
     const struct run *run = analysis->run;
+    if (run->work.is_filtered)
+        return false;
     int gpu = run->work.devices.items[device].gpu;
     CLEANUP(array_cleanup) windows scope = analysis_scope(analysis, device);
     CLEANUP(array_cleanup) windows working = {0};

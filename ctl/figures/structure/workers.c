@@ -24,15 +24,17 @@ static struct gpu_worker *workers_get(worker_array *workers, struct map *places,
     return place && *place < workers->count ? &workers->items[*place] : NULL;
 }
 
-/* A process's ranges go to the worker that launched its first kernel. */
+/* A process's ranges go to the worker that launched its first kernel. The kernels that a
+ * filter has left do not show a job's steps. */
 static void workers_gather(worker_array *workers, const struct run *run)
 {
     CLEANUP(map_free_all) struct map places = {0};
     AUTO_FREE size_t *of_process = calloc(run->processes.count + 1, sizeof(*of_process));
     ARRAY_FOREACH(kernel, &run->work.kernels) {
         const struct process *process = run_process_at(run, kernel->stack_level);
-        struct gpu_worker *worker =
-            kernel->is_copy ? NULL : workers_get(workers, &places, process, kernel->device);
+        struct gpu_worker *worker = kernel->is_copy || run->work.is_filtered
+                                        ? NULL
+                                        : workers_get(workers, &places, process, kernel->device);
         if (!worker)
             continue;
         ARRAY_PUSH(&worker->kernels, kernel);

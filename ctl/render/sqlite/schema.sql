@@ -36,11 +36,11 @@ CREATE TABLE launches (
     -- kind is 'kernel' or 'copy'. launch_s is on the host, and start_s on the device.
     run_id INTEGER REFERENCES runs, kind TEXT, name_id INTEGER REFERENCES kernel_names, gpu TEXT,
     pid INTEGER, thread INTEGER, queue INTEGER, range_name TEXT, launch_s REAL, start_s REAL,
-    duration_s REAL, bytes INTEGER, pinned INTEGER
+    duration_s REAL, bytes INTEGER, pinned INTEGER, grid TEXT, block TEXT
 );
 CREATE VIEW kernel_instances AS
     SELECT run_id, kind, name, gpu, pid, thread, queue, range_name, launch_s, start_s, duration_s,
-        bytes, pinned
+        bytes, pinned, max(start_s - launch_s, 0.0) AS delay_s, grid, block
     FROM launches JOIN kernel_names USING (name_id);
 CREATE TABLE call_instances (
     run_id INTEGER REFERENCES runs, name TEXT, pid INTEGER, thread INTEGER, start_s REAL,

@@ -97,6 +97,8 @@ static void timeline_kernel(struct sqlite_export *export, const struct kernel *k
 
     const struct stack_level *stack_level = run->stack_levels.items[kernel->stack_level];
     const struct scope *scope = work_scope(&run->work, kernel->scope);
+    const struct kernel_shape *shape = work_shape(&run->work, kernel->shape);
+    char grid[EXTENT_TEXT_SIZE], block[EXTENT_TEXT_SIZE];
     DATABASE_ROW(&export->database, "launches", export->run_id,
                  DATUM_TEXT(kernel->is_copy ? "copy" : "kernel"), DATUM_INTEGER(number + 1),
                  DATUM_TEXT(run->work.devices.items[kernel->device].id),
@@ -106,7 +108,9 @@ static void timeline_kernel(struct sqlite_export *export, const struct kernel *k
                  timeline_time(export, kernel->launch), timeline_time(export, kernel->start),
                  datum_seconds(kernel->end - kernel->start),
                  kernel->bytes < 0 ? DATUM_NULL : DATUM_INTEGER(kernel->bytes),
-                 kernel->pinned < 0 ? DATUM_NULL : DATUM_INTEGER(kernel->pinned));
+                 kernel->pinned < 0 ? DATUM_NULL : DATUM_INTEGER(kernel->pinned),
+                 shape ? DATUM_TEXT(extent_text(shape->grid, grid)) : DATUM_NULL,
+                 shape ? DATUM_TEXT(extent_text(shape->block, block)) : DATUM_NULL);
 }
 
 static void timeline_span(struct sqlite_export *export, const struct gpu_span *span)

@@ -131,10 +131,11 @@ static void layout_kernel(struct layout *layout, const struct kernel *kernel)
                                  ? device_subject(run, kernel->device, LANE_COPIES, "Copies")
                                  : device_subject(run, kernel->device, LANE_KERNELS, "Kernels");
 
-    char pid[24], queue[24], bytes[24];
+    char pid[24], queue[24], bytes[24], delay[24], grid[EXTENT_TEXT_SIZE], block[EXTENT_TEXT_SIZE];
     snprintf(pid, sizeof(pid), "%" PRId64,
              run->stack_levels.items[kernel->stack_level]->process->pid);
     snprintf(queue, sizeof(queue), "%" PRIu32, kernel->queue);
+    snprintf(delay, sizeof(delay), "%" PRId64, kernel_delay(kernel));
     struct slice slice = {
         kernel->start, kernel->end, texts_get(&run->names, kernel->name),
         .details = {{"pid", pid},
@@ -150,6 +151,12 @@ static void layout_kernel(struct layout *layout, const struct kernel *kernel)
         const struct kernel_label *label = layout_kernel_label(layout, kernel->name);
         slice.details[3] = (struct detail){"short_name", label->short_name};
         slice.details[4] = (struct detail){"category", label->category};
+    }
+    slice.details[5] = (struct detail){"delay_ns", delay};
+    const struct kernel_shape *shape = work_shape(&run->work, kernel->shape);
+    if (shape) {
+        slice.details[6] = (struct detail){"grid", extent_text(shape->grid, grid)};
+        slice.details[7] = (struct detail){"block", extent_text(shape->block, block)};
     }
     layout_packed_slice(layout, subject, slice);
 }

@@ -56,7 +56,7 @@ struct detail {
     const char *key, *text; /* left out if `text` is NULL */
 };
 
-#define DETAILS_MAX 5
+#define DETAILS_MAX 8
 
 struct slice {
     int64_t start, end;

@@ -102,7 +102,9 @@ static void activity_record(const struct cu_activity *activity, uint32_t correla
                         .start = (int64_t)activity->start,
                         .end = (int64_t)activity->end,
                         .copy = is_copy ? &transfer : NULL};
-    gpureel_tracing_record(&launch, &work);
+    if (!is_copy)
+        memcpy(&work.shape, ((const struct cu_kernel *)activity)->shape, sizeof(work.shape));
+    tracer_record(&launch, &work);
 }
 
 static void activity_take(const struct cu_activity *activity)

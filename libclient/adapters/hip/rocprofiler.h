@@ -98,6 +98,8 @@ struct rp_symbol {
 struct rp_dispatch {
     uint64_t size, start, end;
     uint64_t info_size, agent, queue, kernel, dispatch;
+    uint32_t private_bytes, group_bytes;
+    uint32_t workgroup[3], grid[3]; /* both in work-items */
 };
 
 struct rp_copy {

@@ -91,7 +91,11 @@ static void dispatch_take(const struct rp_event *event)
                             .queue = (uint32_t)dispatch->queue,
                             .start = (int64_t)dispatch->start,
                             .end = (int64_t)dispatch->end};
-        gpureel_tracing_record(&launch, &work);
+        for (size_t i = 0; i < COUNT_OF(work.shape.grid); i++) {
+            work.shape.grid[i] = blocks_for(dispatch->grid[i], dispatch->workgroup[i]);
+            work.shape.block[i] = dispatch->workgroup[i];
+        }
+        tracer_record(&launch, &work);
     }
 }
 

@@ -13,6 +13,8 @@
 static enum tracer started;
 static struct trace_budget budget; /* its `period_ns` is 0 if there is none */
 
+static char *included, *excluded; /* NULL without such a filter */
+
 /* GPUREEL_TRACE_BUDGET is 1, or for tests the members of a budget, with times in milliseconds. */
 static void budget_read(void)
 {
@@ -25,10 +27,19 @@ static void budget_read(void)
                                        period_ms * NS_PER_MS};
 }
 
+/* A copy, since the program may change its environment. */
+static char *filter_read(const char *variable)
+{
+    const char *list = text_or_null(getenv(variable));
+    return list ? strdup(list) : NULL;
+}
+
 bool tracer_start(enum tracer tracer)
 {
     started = tracer;
     budget_read();
+    included = included ?: filter_read(INCLUDE_KERNELS_VARIABLE);
+    excluded = excluded ?: filter_read(EXCLUDE_KERNELS_VARIABLE);
     const char *session = secure_getenv("GPUREEL_SESSION");
     return session && *session && gpureel_tracing_claim(tracer) && gpureel_open(NULL, NULL) == 0;
 }
@@ -43,6 +54,34 @@ bool tracer_stamp(struct launch *launch)
         return true;
     *launch = (struct launch){0};
     return false;
+}
+
+static bool filter_matches(const char *list, const char *name)
+{
+    for (size_t length; *(list += strspn(list, ",")); list += length) {
+        length = strcspn(list, ",");
+        if (name && memmem(name, strlen(name), list, length))
+            return true;
+    }
+    return false;
+}
+
+bool tracer_wants_kernel(const char *name)
+{
+    if ((!included || filter_matches(included, name)) &&
+        !(excluded && filter_matches(excluded, name)))
+        return true;
+    gpureel_tracing_notice(started);
+    gpureel_tracing_notice(TRACED_FILTERED);
+    return false;
+}
+
+void tracer_record(struct launch *launch, const struct work *work)
+{
+    if (work->copy || tracer_wants_kernel(work->name))
+        gpureel_tracing_record(launch, work);
+    else
+        gpureel_tracing_cancel(launch);
 }
 
 bool tracer_wants_calls(void)

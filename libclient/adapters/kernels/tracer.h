@@ -15,6 +15,19 @@ bool tracer_start(enum tracer tracer);
  * for a launch that is outside the budget, if the environment sets one. */
 bool tracer_stamp(struct launch *launch);
 
+/* False if the environment's filters leave out the kernel of this name; the reel then tells that
+ * some were. */
+bool tracer_wants_kernel(const char *name);
+
+/* gpureel_tracing_record, unless the work is such a kernel. */
+void tracer_record(struct launch *launch, const struct work *work);
+
+/* For a runtime that counts the threads of the whole grid, not its blocks. */
+static inline uint32_t blocks_for(uint64_t threads, uint64_t per_block)
+{
+    return per_block ? (uint32_t)((threads + per_block - 1) / per_block) : 0;
+}
+
 /* Whether --trace has the word "calls". */
 bool tracer_wants_calls(void);
 

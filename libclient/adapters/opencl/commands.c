@@ -91,26 +91,26 @@ static int64_t device_calibrate(struct opencl_device *device, uint64_t reading, 
 /* A callback may come a little after the wait that ended the application's work. */
 #define EXIT_TIMEOUT_MS 200
 
-/* Each has its function, its number of arguments, and for a copy its name and its bytes by those
- * arguments. The second argument of the others is a kernel. */
+/* Each has its function, its number of arguments, a copy's name, and a statement that notes its
+ * bytes or its shape from those arguments. The second argument of all but copies is a kernel. */
 #define COMMANDS(X)                                                                                \
-    X(clEnqueueNDRangeKernel, 9, NULL, 0)                                                          \
-    X(clEnqueueTask, 5, NULL, 0)                                                                   \
-    X(clEnqueueReadBuffer, 9, COPY_TO_HOST, (int64_t)a5)                                           \
-    X(clEnqueueReadBufferRect, 14, COPY_TO_HOST, region_size(a6))                                  \
-    X(clEnqueueReadImage, 11, COPY_TO_HOST, image_bytes(a2, a5))                                   \
-    X(clEnqueueWriteBuffer, 9, COPY_TO_DEVICE, (int64_t)a5)                                        \
-    X(clEnqueueWriteBufferRect, 14, COPY_TO_DEVICE, region_size(a6))                               \
-    X(clEnqueueWriteImage, 11, COPY_TO_DEVICE, image_bytes(a2, a5))                                \
-    X(clEnqueueCopyBuffer, 9, COPY_ON_DEVICE, (int64_t)a6)                                         \
-    X(clEnqueueCopyBufferRect, 13, COPY_ON_DEVICE, region_size(a6))                                \
-    X(clEnqueueCopyBufferToImage, 9, COPY_ON_DEVICE, image_bytes(a3, a6))                          \
-    X(clEnqueueCopyImage, 9, COPY_ON_DEVICE, image_bytes(a2, a6))                                  \
-    X(clEnqueueCopyImageToBuffer, 9, COPY_ON_DEVICE, image_bytes(a2, a5))                          \
-    X(clEnqueueSVMMemcpy, 8, COPY_OF_UNKNOWN_KIND, (int64_t)a5)                                    \
-    X(clEnqueueFillBuffer, 9, COPY_FILL, (int64_t)a6)                                              \
-    X(clEnqueueFillImage, 8, COPY_FILL, image_bytes(a2, a5))                                       \
-    X(clEnqueueSVMMemFill, 8, COPY_FILL, (int64_t)a5)
+    X(clEnqueueNDRangeKernel, 9, NULL, enqueue.shape = range_shape(a3, a5, a6))                    \
+    X(clEnqueueTask, 5, NULL, enqueue.shape = range_shape(0, 0, 0))                                \
+    X(clEnqueueReadBuffer, 9, COPY_TO_HOST, enqueue.bytes = (int64_t)a5)                           \
+    X(clEnqueueReadBufferRect, 14, COPY_TO_HOST, enqueue.bytes = region_size(a6))                  \
+    X(clEnqueueReadImage, 11, COPY_TO_HOST, enqueue.bytes = image_bytes(a2, a5))                   \
+    X(clEnqueueWriteBuffer, 9, COPY_TO_DEVICE, enqueue.bytes = (int64_t)a5)                        \
+    X(clEnqueueWriteBufferRect, 14, COPY_TO_DEVICE, enqueue.bytes = region_size(a6))               \
+    X(clEnqueueWriteImage, 11, COPY_TO_DEVICE, enqueue.bytes = image_bytes(a2, a5))                \
+    X(clEnqueueCopyBuffer, 9, COPY_ON_DEVICE, enqueue.bytes = (int64_t)a6)                         \
+    X(clEnqueueCopyBufferRect, 13, COPY_ON_DEVICE, enqueue.bytes = region_size(a6))                \
+    X(clEnqueueCopyBufferToImage, 9, COPY_ON_DEVICE, enqueue.bytes = image_bytes(a3, a6))          \
+    X(clEnqueueCopyImage, 9, COPY_ON_DEVICE, enqueue.bytes = image_bytes(a2, a6))                  \
+    X(clEnqueueCopyImageToBuffer, 9, COPY_ON_DEVICE, enqueue.bytes = image_bytes(a2, a5))          \
+    X(clEnqueueSVMMemcpy, 8, COPY_OF_UNKNOWN_KIND, enqueue.bytes = (int64_t)a5)                    \
+    X(clEnqueueFillBuffer, 9, COPY_FILL, enqueue.bytes = (int64_t)a6)                              \
+    X(clEnqueueFillImage, 8, COPY_FILL, enqueue.bytes = image_bytes(a2, a5))                       \
+    X(clEnqueueSVMMemFill, 8, COPY_FILL, enqueue.bytes = (int64_t)a5)
 
 /* A command, during the application's call that enqueues it. */
 struct enqueue {
@@ -119,6 +119,7 @@ struct enqueue {
     cl_event *event; /* to pass on: the application's, `own`, or NULL */
     cl_event own;
     int64_t bytes; /* of a copy */
+    struct kernel_shape shape;
 };
 
 /* A command, from the end of that call until its callback. */
@@ -129,6 +130,7 @@ struct opencl_command {
     uint32_t queue;
     const char *copy; /* its name, if it is one */
     struct transfer transfer;
+    struct kernel_shape shape;
     char kernel[];
 };
 
@@ -172,8 +174,9 @@ static void command_record(struct opencl_command *command, cl_event event)
                         .queue = command->queue,
                         .start = (int64_t)(start + offset),
                         .end = (int64_t)(end + offset),
-                        .copy = command->copy ? &command->transfer : NULL};
-    gpureel_tracing_record(&command->launch, &work);
+                        .copy = command->copy ? &command->transfer : NULL,
+                        .shape = command->shape};
+    tracer_record(&command->launch, &work);
 }
 
 static void command_complete(cl_event event, cl_int status, void *context)
@@ -220,6 +223,7 @@ static bool enqueue_watch(struct enqueue *enqueue, cl_command_queue queue, cl_ke
     command->device = device;
     command->queue = queue_number(queue);
     command->transfer = (struct transfer){enqueue->bytes, TRANSFER_UNKNOWN};
+    command->shape = enqueue->shape;
     commands_pending++;
     if (next.clSetEventCallback(*enqueue->event, CL_COMPLETE, command_complete, command) == 0)
         return true;
@@ -247,7 +251,20 @@ static cl_int enqueue_end(struct enqueue *enqueue, cl_int code, cl_command_queue
     return code;
 }
 
-/* These two take the arguments of a call that has succeeded. */
+/* These three take the arguments of a call that has succeeded. If that leaves the size of its
+ * work-groups to the driver, nothing tells it. */
+static struct kernel_shape range_shape(word dimensions, word global, word local)
+{
+    struct kernel_shape shape = {{1, 1, 1}, {1, 1, 1}};
+    for (size_t i = 0; i < MIN((cl_uint)dimensions, COUNT_OF(shape.grid)); i++) {
+        if (!global || !local)
+            return (struct kernel_shape){0};
+        shape.block[i] = (uint32_t)((const size_t *)local)[i];
+        shape.grid[i] = blocks_for(((const size_t *)global)[i], shape.block[i]);
+    }
+    return shape;
+}
+
 static int64_t region_size(word region)
 {
     const size_t *sides = (const size_t *)region;
@@ -263,14 +280,14 @@ static int64_t image_bytes(word image, word region)
                : TRANSFER_UNKNOWN;
 }
 
-#define DEFINE_COMMAND(function, count, name, size)                                                \
+#define DEFINE_COMMAND(function, count, name, note)                                                \
     static cl_int enqueue_##function(PARAMETERS(count, cl_event *))                                \
     {                                                                                              \
         struct enqueue enqueue;                                                                    \
         enqueue_begin(&enqueue, last);                                                             \
         cl_int code = FORWARD(cl_int, next.function, count, cl_event *, enqueue.event);            \
         if (code == CL_SUCCESS && enqueue.began)                                                   \
-            enqueue.bytes = (size);                                                                \
+            note;                                                                                  \
         return enqueue_end(&enqueue, code, (cl_command_queue)a1, (cl_kernel)a2, name);             \
     }
 
@@ -293,7 +310,7 @@ void commands_install(cl_icd_dispatch *table)
 {
     INSTALL(table, clFinish, queue_finish);
     INSTALL(table, clWaitForEvents, events_wait);
-#define INSTALL_COMMAND(function, count, name, size)                                               \
+#define INSTALL_COMMAND(function, count, name, note)                                               \
     INSTALL_WORDS(table, function, enqueue_##function);
     COMMANDS(INSTALL_COMMAND)
 }

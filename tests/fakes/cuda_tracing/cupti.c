@@ -194,7 +194,13 @@ void cupti_enqueue(struct operation operation, uint32_t correlation)
     if (operation.symbol)
         record.kernel = (CUpti_ActivityKernel9){.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                                 .correlationId = correlation,
-                                                .name = operation.symbol};
+                                                .name = operation.symbol,
+                                                .gridX = (int32_t)operation.blocks.x,
+                                                .gridY = (int32_t)operation.blocks.y,
+                                                .gridZ = (int32_t)operation.blocks.z,
+                                                .blockX = (int32_t)operation.threads.x,
+                                                .blockY = (int32_t)operation.threads.y,
+                                                .blockZ = (int32_t)operation.threads.z};
     else
         record.copy = (CUpti_ActivityMemcpy6){.kind = CUPTI_ACTIVITY_KIND_MEMCPY,
                                               .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD,

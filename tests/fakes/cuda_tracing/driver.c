@@ -95,11 +95,13 @@ int cuMemAllocHost_v2(void **memory, size_t bytes)
 int cudaLaunchKernel(const void *function, dim3 blocks, dim3 threads, void **arguments,
                      size_t shared_bytes, void *stream)
 {
-    (void)blocks, (void)threads, (void)arguments, (void)shared_bytes, (void)stream;
+    (void)arguments, (void)shared_bytes, (void)stream;
     uint32_t correlation = correlations++;
     cupti_call_back(CUPTI_CB_DOMAIN_RUNTIME_API, RUNTIME_LAUNCH_KERNEL, CUPTI_API_ENTER,
                     correlation, 0);
-    int result = driver_call(LAUNCH_KERNEL, function, correlation);
+    int result = driver_operate(LAUNCH_KERNEL,
+                                (struct operation){function, .blocks = blocks, .threads = threads},
+                                correlation);
     cupti_call_back(CUPTI_CB_DOMAIN_RUNTIME_API, RUNTIME_LAUNCH_KERNEL, CUPTI_API_EXIT, correlation,
                     result);
     return result;

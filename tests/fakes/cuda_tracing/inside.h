@@ -1,6 +1,7 @@
 /* Between the fake driver and the fake CUPTI. */
 #pragma once
 
+#include "tests/fakes/cuda_tracing/cuda.h"
 #include "tests/fakes/cuda_tracing/cupti_abi.h"
 
 enum function {
@@ -23,6 +24,7 @@ struct operation {
     const char *symbol;
     uint64_t bytes;
     uint8_t source_kind;
+    dim3 blocks, threads;
 };
 
 void cupti_enqueue(struct operation operation, uint32_t correlation);

@@ -197,14 +197,18 @@ int hipInit(unsigned flags)
     return 0;
 }
 
-static void dispatch_enqueue(uint64_t kernel)
+static void dispatch_enqueue(uint64_t kernel, dim3 blocks, dim3 threads)
 {
     rocprofiler_callback_tracing_kernel_dispatch_data_t *dispatch =
         &sdk.queue[sdk.queued++].dispatch;
-    *dispatch = (__typeof__(*dispatch)){.size = sizeof(*dispatch),
-                                        .dispatch_info = {.agent_id = GPU_AGENT,
-                                                          .kernel_id = kernel,
-                                                          .dispatch_id = ++sdk.dispatches}};
+    *dispatch = (__typeof__(*dispatch)){
+        .size = sizeof(*dispatch),
+        .dispatch_info = {
+            .agent_id = GPU_AGENT,
+            .kernel_id = kernel,
+            .dispatch_id = ++sdk.dispatches,
+            .workgroup_size = {threads.x, threads.y, threads.z},
+            .grid_size = {blocks.x * threads.x, blocks.y * threads.y, blocks.z * threads.z}}};
     tell(KIND(KERNEL_DISPATCH), ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, PHASE(ENTER), dispatch, NULL);
     tell(KIND(KERNEL_DISPATCH), ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, PHASE(EXIT), dispatch, NULL);
 }
@@ -214,13 +218,13 @@ int hipLaunchKernel(const void *function, dim3 blocks, dim3 threads, void **argu
 {
     const int operation = ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchKernel;
     struct call_payload call = {.size = sizeof(call)};
-    (void)blocks, (void)threads, (void)arguments, (void)shared_bytes, (void)stream;
+    (void)arguments, (void)shared_bytes, (void)stream;
 
     tell(KIND(HIP_RUNTIME_API), operation, PHASE(ENTER), &call, NULL);
     call.result.code = hipErrorInvalidDeviceFunction;
     for (uint64_t i = 0; function && i < KERNELS && sdk.queued < QUEUE_MAX; i++) {
         if (strcmp(function, kernels[i]) == 0) {
-            dispatch_enqueue(i + 1);
+            dispatch_enqueue(i + 1, blocks, threads);
             call.result.code = 0;
         }
     }

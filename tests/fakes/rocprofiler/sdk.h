@@ -105,7 +105,11 @@ typedef struct {
     uint64_t size, start_timestamp, end_timestamp;
     struct {
         uint64_t size, agent_id, queue_id, kernel_id, dispatch_id;
-        uint64_t unused[11];
+        uint32_t private_segment_size, group_segment_size;
+        struct {
+            uint32_t x, y, z;
+        } workgroup_size, grid_size;
+        uint8_t reserved_padding[56];
     } dispatch_info;
 } rocprofiler_callback_tracing_kernel_dispatch_data_t;
 

@@ -35,7 +35,9 @@ static void put_rows(struct buffer *out, const struct schema *schema, int64_t pr
     if (schema == &ranges_schema)
         codec_encode(out, schema, &(struct ranges_record){process, unfinished, c, c, c, c, c});
     else if (schema == &kernels_schema || schema == &copies_schema)
-        codec_encode(out, schema, &(struct kernels_record){process, c, c, c, c, c, c, c, c, c, c});
+        codec_encode(
+            out, schema,
+            &(struct kernels_record){process, c, c, c, c, c, c, c, c, c, c, c, c, c, c, c, c});
     else if (schema == &calls_schema)
         codec_encode(out, schema, &(struct calls_record){process, c, c, c, c, c});
     else if (schema == &open_schema)

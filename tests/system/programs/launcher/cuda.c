@@ -8,7 +8,7 @@ static void *graph;
 
 static int kernel_launch(const char *kernel)
 {
-    return cudaLaunchKernel(kernel, (dim3){1, 1, 1}, (dim3){1, 1, 1}, NULL, 0, NULL);
+    return cudaLaunchKernel(kernel, (dim3){GRID}, (dim3){BLOCK}, NULL, 0, NULL);
 }
 
 void runtime_start(void)

@@ -5,7 +5,7 @@
 
 static int kernel_launch(const char *kernel)
 {
-    return hipLaunchKernel(kernel, (dim3){1, 1, 1}, (dim3){1, 1, 1}, NULL, 0, NULL);
+    return hipLaunchKernel(kernel, (dim3){GRID}, (dim3){BLOCK}, NULL, 0, NULL);
 }
 
 void runtime_start(void)

@@ -5,7 +5,8 @@
 
 #include "tests/system/programs/launcher/runtime.h"
 
-static const char *source = "kernel void warm(global uint *n) { n[0]++; }"
+static const char *source = "kernel void warm(global uint *n) { if (!(get_global_id(0) | "
+                            "get_global_id(1) | get_global_id(2))) n[0]++; }"
                             "kernel void trial(global uint *n) { n[1]++; }"
                             "kernel void slow(global uint *n) { for (int i = 0; i < 30000000; i++) "
                             "n[2] = n[2] * n[2] + i; }";
@@ -39,7 +40,11 @@ void runtime_start(void)
 
 void runtime_launch(const char *kernel)
 {
-    for (size_t i = 0; i < 3; i++)
+    const size_t grid[] = {GRID}, block[] = {BLOCK};
+    const size_t items[] = {grid[0] * block[0], grid[1] * block[1], grid[2] * block[2]};
+    if (strcmp(kernel, names[0]) == 0)
+        CHECK(clEnqueueNDRangeKernel(queue, kernels[0], 3, NULL, items, block, 0, NULL, NULL));
+    for (size_t i = 1; i < 3; i++)
         if (strcmp(kernel, names[i]) == 0)
             CHECK(clEnqueueNDRangeKernel(queue, kernels[i], 1, NULL, &one, &one, 0, NULL, NULL));
 }

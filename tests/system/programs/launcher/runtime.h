@@ -15,6 +15,10 @@
         }                                                                                          \
     } while (0)
 
+/* The shape of "warm"; a runtime may give the others the same. */
+#define GRID 4, 3, 2
+#define BLOCK 8, 5, 1
+
 void runtime_start(void);
 void runtime_launch(const char *kernel);
 void runtime_copy(void); /* to the device */
