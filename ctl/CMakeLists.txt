@@ -54,6 +54,7 @@ add_library(ctl STATIC
     figures/columns/summary.c
     figures/compare/comparison.c
     figures/compare/condition.c
+    figures/device_metering.c
     figures/drops.c
     figures/frameworks.c
     figures/gpu_spans.c

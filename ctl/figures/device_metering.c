@@ -1,0 +1,134 @@
+#include "ctl/figures/device_metering.h"
+
+#include "ctl/reel/slices.h"
+
+/* The memory that a meter and an account take for each name. */
+#define NAME_BYTES 200
+
+struct metered_device {
+    int gpu;               /* or NOT_SAMPLED */
+    range_array stretches; /* until they become `edges` */
+    edge_array edges;
+    struct energy_account *accounts; /* by name; NULL if the device is not metered */
+    struct meter meter;
+};
+
+#define DEVICES_FOREACH(device, metering)                                                          \
+    for (struct metered_device *device = (metering)->devices;                                      \
+         (device) < (metering)->devices + (metering)->run->work.devices.count; (device)++)
+
+void device_metering_init(struct device_metering *metering, struct run *run)
+{
+    *metering = (struct device_metering){
+        run, calloc(run->work.devices.count + 1, sizeof(*metering->devices)),
+        calloc(run->names.all.count + 1, sizeof(*metering->times))};
+}
+
+void device_metering_deinit(struct device_metering *metering)
+{
+    DEVICES_FOREACH(device, metering)
+    {
+        meter_deinit(&device->meter);
+        ARRAY_FREE(&device->stretches);
+        ARRAY_FREE(&device->edges);
+        free(device->accounts);
+    }
+    free(metering->devices);
+    free(metering->times);
+}
+
+void device_metering_add(struct device_metering *metering, size_t device, struct range stretch)
+{
+    if (stretch.start <= stretch.end)
+        ARRAY_PUSH(&metering->devices[device].stretches, stretch);
+}
+
+static void device_metering_readings(void *context, const struct readings *readings)
+{
+    struct device_metering *metering = context;
+    DEVICES_FOREACH(device, metering)
+    if (device->accounts && device->gpu == readings->series->channel->gpu)
+        meter_take_readings(&device->meter, readings);
+}
+
+static void device_metering_increment(void *context, const struct increment *increment)
+{
+    struct device_metering *metering = context;
+
+    /* The silence that a counter bridges may be a pause whose record is damaged. */
+    struct increment believed = *increment;
+    believed.increase = metering->run->losses & LOSS_DAMAGE ? NAN : increment->increase;
+    DEVICES_FOREACH(device, metering)
+    if (device->accounts && device->gpu == increment->series->channel->gpu)
+        meter_take_increment(&device->meter, &believed);
+}
+
+/* An older PyTorch tells only a device's name. That is enough where the run has one GPU. */
+static int device_gpu(const struct run *run, const struct device *device)
+{
+    return device->id == device->name && run->gpus.count == 1 ? 0 : device->gpu;
+}
+
+static void device_metering_start(struct device_metering *metering, const char *what)
+{
+    struct run *run = metering->run;
+    size_t names = run->names.all.count;
+    struct budget budget = budget_for(run->size);
+    bool affordable = budget_hold(&budget, run->work.devices.count * names * NAME_BYTES);
+    if (!affordable)
+        run_warn(run, "too many names for the reel's size; %s get no energy", what);
+    DEVICES_FOREACH(device, metering)
+    {
+        device->gpu = device_gpu(run, &run->work.devices.items[device - metering->devices]);
+        if (device->stretches.count == 0)
+            continue;
+        ranges_order_by_end(&device->stretches);
+        device->edges = edges_from_ranges(&device->stretches, names);
+        ARRAY_FREE(&device->stretches);
+        if (device->gpu == NOT_SAMPLED || !affordable)
+            continue;
+        device->accounts = calloc(names, sizeof(*device->accounts));
+        meter_init(&device->meter, run, device->gpu, &device->edges, device->accounts);
+    }
+}
+
+/* `opened_at` is by name. */
+static void times_add_device(struct device_time *times, const struct metered_device *device,
+                             const struct run *run, int64_t *opened_at)
+{
+    ARRAY_FOREACH(edge, &device->edges) {
+        int64_t since = opened_at[edge->name];
+        opened_at[edge->name] = edge->time;
+        if (edge->opens)
+            continue;
+        int64_t metered =
+            device->accounts ? windows_overlap(&run->recording, since, edge->time) : 0;
+        times[edge->name].length_s += seconds(edge->time - since);
+        times[edge->name].energy.missing_s += seconds(edge->time - since - metered);
+    }
+    for (size_t name = 0; device->accounts && name < device->edges.name_count; name++)
+        account_add(&times[name].energy, &device->accounts[name]);
+}
+
+int device_metering_run(struct device_metering *metering, const char *what)
+{
+    struct run *run = metering->run;
+    struct stream_visitor visitor = {.readings = device_metering_readings,
+                                     .increment = device_metering_increment,
+                                     .gathers = true};
+
+    /* A device's own time holds the work, whatever the program did to wait for it. */
+    size_t unsynchronised = run->unsynchronised.count;
+    run->unsynchronised.count = 0;
+    device_metering_start(metering, what);
+    int r = run_stream(run, &visitor, metering);
+    AUTO_FREE int64_t *opened_at = calloc(run->names.all.count + 1, sizeof(*opened_at));
+    DEVICES_FOREACH(device, metering)
+    {
+        if (r == 0 && device->accounts)
+            meter_finish(&device->meter);
+        times_add_device(metering->times, device, run, opened_at);
+    }
+    run->unsynchronised.count = unsynchronised;
+    return r;
+}
