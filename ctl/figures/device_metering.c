@@ -13,42 +13,37 @@ struct metered_device {
     struct meter meter;
 };
 
-#define DEVICES_FOREACH(device, metering)                                                          \
-    for (struct metered_device *device = (metering)->devices;                                      \
-         (device) < (metering)->devices + (metering)->run->work.devices.count; (device)++)
-
 void device_metering_init(struct device_metering *metering, struct run *run)
 {
-    *metering = (struct device_metering){
-        run, calloc(run->work.devices.count + 1, sizeof(*metering->devices)),
-        calloc(run->names.all.count + 1, sizeof(*metering->times))};
+    *metering = (struct device_metering){.run = run};
+    metering->times = calloc(run->names.all.count + 1, sizeof(*metering->times));
+    ARRAY_EXTEND(&metering->devices, run->work.devices.count);
 }
 
 void device_metering_deinit(struct device_metering *metering)
 {
-    DEVICES_FOREACH(device, metering)
-    {
+    ARRAY_FOREACH(device, &metering->devices) {
         meter_deinit(&device->meter);
         ARRAY_FREE(&device->stretches);
         ARRAY_FREE(&device->edges);
         free(device->accounts);
     }
-    free(metering->devices);
+    ARRAY_FREE(&metering->devices);
     free(metering->times);
 }
 
 void device_metering_add(struct device_metering *metering, size_t device, struct range stretch)
 {
     if (stretch.start <= stretch.end)
-        ARRAY_PUSH(&metering->devices[device].stretches, stretch);
+        ARRAY_PUSH(&metering->devices.items[device].stretches, stretch);
 }
 
 static void device_metering_readings(void *context, const struct readings *readings)
 {
     struct device_metering *metering = context;
-    DEVICES_FOREACH(device, metering)
-    if (device->accounts && device->gpu == readings->series->channel->gpu)
-        meter_take_readings(&device->meter, readings);
+    ARRAY_FOREACH(device, &metering->devices)
+        if (device->accounts && device->gpu == readings->series->channel->gpu)
+            meter_take_readings(&device->meter, readings);
 }
 
 static void device_metering_increment(void *context, const struct increment *increment)
@@ -58,9 +53,9 @@ static void device_metering_increment(void *context, const struct increment *inc
     /* The silence that a counter bridges may be a pause whose record is damaged. */
     struct increment believed = *increment;
     believed.increase = metering->run->losses & LOSS_DAMAGE ? NAN : increment->increase;
-    DEVICES_FOREACH(device, metering)
-    if (device->accounts && device->gpu == increment->series->channel->gpu)
-        meter_take_increment(&device->meter, &believed);
+    ARRAY_FOREACH(device, &metering->devices)
+        if (device->accounts && device->gpu == increment->series->channel->gpu)
+            meter_take_increment(&device->meter, &believed);
 }
 
 /* An older PyTorch tells only a device's name. That is enough where the run has one GPU. */
@@ -77,9 +72,8 @@ static void device_metering_start(struct device_metering *metering, const char *
     bool affordable = budget_hold(&budget, run->work.devices.count * names * NAME_BYTES);
     if (!affordable)
         run_warn(run, "too many names for the reel's size; %s get no energy", what);
-    DEVICES_FOREACH(device, metering)
-    {
-        device->gpu = device_gpu(run, &run->work.devices.items[device - metering->devices]);
+    ARRAY_FOREACH(device, &metering->devices) {
+        device->gpu = device_gpu(run, &run->work.devices.items[device - metering->devices.items]);
         if (device->stretches.count == 0)
             continue;
         ranges_order_by_end(&device->stretches);
@@ -123,8 +117,7 @@ int device_metering_run(struct device_metering *metering, const char *what)
     device_metering_start(metering, what);
     int r = run_stream(run, &visitor, metering);
     AUTO_FREE int64_t *opened_at = calloc(run->names.all.count + 1, sizeof(*opened_at));
-    DEVICES_FOREACH(device, metering)
-    {
+    ARRAY_FOREACH(device, &metering->devices) {
         if (r == 0 && device->accounts)
             meter_finish(&device->meter);
         times_add_device(metering->times, device, run, opened_at);

@@ -11,8 +11,8 @@ struct device_time {
 
 struct device_metering {
     struct run *run;
-    struct metered_device *devices; /* by number */
-    struct device_time *times;      /* by the run's names; set by device_metering_run */
+    ARRAY_OF(struct metered_device) devices; /* by number */
+    struct device_time *times;               /* by the run's names; set by device_metering_run */
 };
 
 void device_metering_init(struct device_metering *metering, struct run *run);
