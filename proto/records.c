@@ -14,6 +14,7 @@ static const struct field options_fields[] = {
     FIELD(options, metrics),
     FIELD(options, interval_ns),
     FIELD(options, labels),
+    FIELD_NESTED(options, keep, keep_schema),
     FIELD(options, counters),
     FIELD(options, counter_set),
     FIELD(options, counter_interval_ns),
@@ -31,6 +32,8 @@ static const struct field header_fields[] = {
     FIELD(header_record, until_pid),      FIELD(header_record, until_pid_started),
     FIELD(header_record, command),        FIELD(header_record, next_id),
     FIELD(header_record, started_paused), FIELD(header_record, until_pid_foreign),
+    FIELD(header_record, whole_host),     FIELD_NESTED(header_record, incident, incident_schema),
+    FIELD(header_record, dropped_ns),     FIELD(header_record, dropped_bytes),
 };
 const struct schema header_schema = SCHEMA("header", header_record, header_fields);
 
@@ -96,7 +99,8 @@ static const struct field series_fields[] = {
     FIELD(series_record, smoothing),   FIELD(series_record, characterised),
     FIELD(series_record, buffered),    FIELD(series_record, from),
     FIELD(series_record, until),       FIELD(series_record, counter_set),
-    FIELD(series_record, parent_pid),  DEVICE_FIELD(series_record),
+    FIELD(series_record, parent_pid),  FIELD(series_record, uid),
+    DEVICE_FIELD(series_record),
 };
 const struct schema series_schema = GPU_SCHEMA("series", series_record, series_fields);
 const struct schema device_series_schema =

@@ -2,7 +2,7 @@
  * control protocol describe GPUs and series with the same structures. */
 #pragma once
 
-#include "proto/codec.h"
+#include "proto/rolling.h"
 
 #define REEL_FORMAT "gpureel"
 #define REEL_VERSION 1
@@ -21,6 +21,7 @@
 #define STOP_REQUESTED "requested"
 #define STOP_FINISHED "finished"
 #define STOP_INTERRUPTED "interrupted"
+#define STOP_EXCERPT "excerpt" /* the reel is a part of a run that went on */
 
 #define SERIES_LEVEL "level"
 #define SERIES_ACCUMULATOR "accumulator"
@@ -31,6 +32,7 @@ struct options {
     const char *metrics; /* NULL for all */
     int64_t interval_ns;
     pair_list labels;
+    struct keep keep;
 
     /* Hardware counters. In a request, each of the three turns them on, unless the set is "none".
      * In a reel they are on if there is a set. */
@@ -66,6 +68,12 @@ struct header_record {
     bool until_pid_foreign;    /* it is another user's, and no administrator vouched for it */
     text_list command;
     int64_t next_id; /* series and processes to come have ids from here up */
+    bool whole_host; /* it records every user's processes */
+    struct incident incident;
+
+    /* Once the reel's start has been dropped, its first header has a later `start`. */
+    int64_t dropped_ns;    /* how much later */
+    int64_t dropped_bytes; /* of the frames that came before this file's second */
 };
 
 struct clock_record {
@@ -144,10 +152,11 @@ struct series_record {
     const char *metric;
     const char *unit;
     int64_t pid;
-    const char *process; /* the name of `pid` */
-    int64_t parent_pid;  /* of a process on the host */
-    const char *source;  /* what serves it, for people */
-    const char *reason;  /* why it has no value */
+    const char *process;  /* the name of `pid` */
+    int64_t parent_pid;   /* of a process on the host */
+    struct maybe_int uid; /* of a process, in the whole host's reel */
+    const char *source;   /* what serves it, for people */
+    const char *reason;   /* why it has no value */
     const char *kind;
     int64_t decimals; /* a stored n stands for n / 10^decimals, in `unit` (times s, for a rate) */
     double wrap;      /* an accumulator starts again from 0 on reaching this; 0 if it never does */
