@@ -16,10 +16,10 @@ static struct gpu_worker *workers_get(worker_array *workers, struct map *places,
 {
     uint64_t key = (uint64_t)process->number << 32 | (uint32_t)device;
     size_t *place = map_get(places, key);
-    if (!place && workers->count < WORKERS_MAX && ARRAY_EXTEND(workers, workers->count + 1) == 0) {
+    if (!place && workers->count < WORKERS_MAX) {
         place = map_add_new(places, key, sizeof(*place));
-        *place = workers->count - 1;
-        workers->items[*place] = (struct gpu_worker){process, .device = device};
+        *place = workers->count;
+        ARRAY_PUSH(workers, (struct gpu_worker){process, .device = device});
     }
     return place && *place < workers->count ? &workers->items[*place] : NULL;
 }

@@ -91,7 +91,7 @@ static int64_t device_calibrate(struct opencl_device *device, uint64_t reading, 
 /* A callback may come a little after the wait that ended the application's work. */
 #define EXIT_TIMEOUT_MS 200
 
-/* Each has its function, its number of arguments, a copy's name, and a statement that notes its
+/* Each has its function, its number of arguments, a copy's name, and an assignment that notes its
  * bytes or its shape from those arguments. The second argument of all but copies is a kernel. */
 #define COMMANDS(X)                                                                                \
     X(clEnqueueNDRangeKernel, 9, NULL, enqueue.shape = range_shape(a3, a5, a6))                    \
@@ -287,7 +287,7 @@ static int64_t image_bytes(word image, word region)
         enqueue_begin(&enqueue, last);                                                             \
         cl_int code = FORWARD(cl_int, next.function, count, cl_event *, enqueue.event);            \
         if (code == CL_SUCCESS && enqueue.began)                                                   \
-            note;                                                                                  \
+            (note);                                                                                \
         return enqueue_end(&enqueue, code, (cl_command_queue)a1, (cl_kernel)a2, name);             \
     }
 
