@@ -21,19 +21,40 @@ static const struct field options_fields[] = {
 };
 const struct schema options_schema = SCHEMA(NULL, options, options_fields);
 
+static const struct field sensor_profile_fields[] = {
+    FIELD(sensor_profile, name),      FIELD(sensor_profile, driver),
+    FIELD(sensor_profile, metric),    FIELD(sensor_profile, source),
+    FIELD(sensor_profile, period_ns), FIELD(sensor_profile, window_ns),
+    FIELD(sensor_profile, lag_ns),    FIELD(sensor_profile, smoothing),
+};
+const struct schema sensor_profile_schema = SCHEMA(NULL, sensor_profile, sensor_profile_fields);
+
 static const struct field header_fields[] = {
-    FIELD(header_record, format),         FIELD(header_record, version),
-    FIELD(header_record, release),        FIELD(header_record, id),
-    FIELD(header_record, name),           FIELD(header_record, run),
-    FIELD(header_record, user),           FIELD(header_record, host),
-    FIELD(header_record, boot),           FIELD(header_record, start),
-    FIELD(header_record, start_unix_ns),  FIELD(header_record, simulated),
-    FIELD(header_record, origin),         FIELD(header_record, locked),
-    FIELD(header_record, until_pid),      FIELD(header_record, until_pid_started),
-    FIELD(header_record, command),        FIELD(header_record, next_id),
-    FIELD(header_record, started_paused), FIELD(header_record, until_pid_foreign),
-    FIELD(header_record, whole_host),     FIELD_NESTED(header_record, incident, incident_schema),
-    FIELD(header_record, dropped_ns),     FIELD(header_record, dropped_bytes),
+    FIELD(header_record, format),
+    FIELD(header_record, version),
+    FIELD(header_record, release),
+    FIELD(header_record, id),
+    FIELD(header_record, name),
+    FIELD(header_record, run),
+    FIELD(header_record, user),
+    FIELD(header_record, host),
+    FIELD(header_record, boot),
+    FIELD(header_record, start),
+    FIELD(header_record, start_unix_ns),
+    FIELD(header_record, simulated),
+    FIELD(header_record, origin),
+    FIELD(header_record, locked),
+    FIELD(header_record, until_pid),
+    FIELD(header_record, until_pid_started),
+    FIELD(header_record, command),
+    FIELD(header_record, next_id),
+    FIELD(header_record, started_paused),
+    FIELD(header_record, until_pid_foreign),
+    FIELD_LIST(header_record, profiles, sensor_profile_schema),
+    FIELD(header_record, whole_host),
+    FIELD_NESTED(header_record, incident, incident_schema),
+    FIELD(header_record, dropped_ns),
+    FIELD(header_record, dropped_bytes),
 };
 const struct schema header_schema = SCHEMA("header", header_record, header_fields);
 

@@ -46,6 +46,17 @@ static inline bool options_touch_counters(const struct options *options)
     return options->counters || options->counter_set || options->counter_interval_ns;
 }
 
+/* What was measured of one source of power or energy on a model of GPU; see sensor_profiles.h.
+ * Members are as in gpu_record and series_record. */
+struct sensor_profile {
+    const char *name, *driver, *metric, *source;
+    int64_t period_ns, window_ns, lag_ns;
+    double smoothing;
+};
+
+typedef LIST_OF(struct sensor_profile) sensor_profile_list;
+extern const struct schema sensor_profile_schema;
+
 /* Opens the reel, and every checkpoint in it. */
 struct header_record {
     const char *format;
@@ -67,8 +78,9 @@ struct header_record {
     int64_t until_pid_started; /* tells that process from a later one with its pid */
     bool until_pid_foreign;    /* it is another user's, and no administrator vouched for it */
     text_list command;
-    int64_t next_id; /* series and processes to come have ids from here up */
-    bool whole_host; /* it records every user's processes */
+    int64_t next_id;              /* series and processes to come have ids from here up */
+    sensor_profile_list profiles; /* those that `gpureel calibrate` had kept for its starter */
+    bool whole_host;              /* it records every user's processes */
     struct incident incident;
 
     /* Once the reel's start has been dropped, its first header has a later `start`. */

@@ -6,6 +6,10 @@
 /* Among so many samples in a row, one is stamped on time. */
 #define ALIGNING_SAMPLES 5
 
+/* The error from unseen time is taken to keep its sign for so long, and a swing of the readings
+ * casts doubt on the samples within that time of it. */
+#define ALIASING_NS (2 * NS_PER_S)
+
 /* The wanted segment is mostly near, so strides find it sooner than bisection would. */
 #define FIND_STRIDE 8
 
@@ -42,11 +46,13 @@ static bool series_is_sharp(const struct reel_series *series)
     const struct series_record *record = &series->record;
     if (!record->characterised || record->smoothing > SMOOTHING_MAX)
         return false;
-    if (series->accumulates)
-        return record->period_ns <= series->spacing / 10;
+
+    /* A value that is polled may be as old as the sensor's period. */
+    if (!record->buffered && record->period_ns > series->spacing / 10)
+        return false;
 
     int64_t spacing = record->buffered && record->period_ns ? record->period_ns : series->spacing;
-    return llabs(record->window_ns - spacing) <= spacing / 4;
+    return series->accumulates || window_fills_period(record->window_ns, spacing);
 }
 
 static inline void segment_set_counted(struct segment *segment, const struct series_record *record,
@@ -161,5 +167,22 @@ void segments_align(segment_array *segments, size_t count, int64_t period)
             segment->kind = SEGMENT_SAMPLED;
             segment->blur_s = (float)seconds(segment->end - segment->start) / 2;
         }
+    }
+}
+
+void segments_doubt_unseen(segment_array *segments, double share, bool checked, double limit_watts)
+{
+    size_t at = 0;
+    ARRAY_FOREACH(segment, segments) {
+        if (segment->kind != SEGMENT_SAMPLED)
+            continue;
+        struct cover near =
+            segments_cover(segments, &at, segment->start - ALIASING_NS, segment->end + ALIASING_NS);
+        double watts = segment->watts;
+        double swing = share * fmax(watts - near.low_watts, near.high_watts - watts);
+        if (checked)
+            segment->unseen_variance = (float)(swing * swing * seconds(ALIASING_NS) / 4);
+        else
+            segment->unseen_watts = (float)fmax(swing, share * fmax(watts, limit_watts - watts));
     }
 }

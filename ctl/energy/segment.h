@@ -28,10 +28,26 @@ struct segment {
     enum segment_kind kind;
     float error_watts; /* its error if the other sensor, or the power limit, is right */
     bool reads_zero;   /* one of its samples of power was 0 W */
+
+    /* For a sensor that sees only part of the time; see segments_doubt_unseen. */
+    float unseen_watts;    /* an error that lasts */
+    float unseen_variance; /* of the joules, for each second */
 };
 
 /* By time, not overlapping. */
 typedef ARRAY_OF(struct segment) segment_array;
+
+/* Whether each sample is the mean since the one before, or near enough. */
+static inline bool window_fills_period(int64_t window_ns, int64_t period_ns)
+{
+    return llabs(window_ns - period_ns) <= period_ns / 4;
+}
+
+/* Whether some of the time lies in no sample's window. A window of 0 is not known. */
+static inline bool window_leaves_gaps(int64_t window_ns, int64_t period_ns)
+{
+    return window_ns > 0 && window_ns < period_ns && !window_fills_period(window_ns, period_ns);
+}
 
 /* The mean power over a part of the segment. */
 static inline double segment_watts(const struct segment *segment, int64_t start, int64_t end)
@@ -89,3 +105,9 @@ void segments_append_readings(segment_array *segments, const struct readings *re
  * late and loses others. Among the first `count` segments, this moves the sharp ones back onto the
  * period, and makes those that do not fit it SEGMENT_SAMPLED. `period` is 0 if there is none. */
 void segments_align(segment_array *segments, size_t count, int64_t period);
+
+/* Gives the sampled segments the error of a sensor that misses that share of the time. A load that
+ * keeps step with it shows as a wrong level, or as a slow swing. Where a counter has `checked` the
+ * total, only the swings nearby are in doubt. Otherwise the unseen power may be anything up to the
+ * limit, which is 0 if it is not known. */
+void segments_doubt_unseen(segment_array *segments, double share, bool checked, double limit_watts);

@@ -8,6 +8,7 @@
 #include "proto/base/text.h"
 #include "proto/catalogue.h"
 #include "proto/samples.h"
+#include "proto/sensor_profiles.h"
 
 #define PROCESSES_MAX (1 << 20)
 #define SHALLOW_MAX 1023
@@ -197,11 +198,30 @@ static void series_keep_texts(struct run *run, struct series_record *kept,
     }
 }
 
+/* A calibration goes before what the sampler knew, and that before a row that was added since. */
+static void series_apply_profile(struct series_record *record, const struct run *run,
+                                 const struct reel_gpu *gpu)
+{
+    const struct sensor_profile *profile =
+        profiles_find(run->header->profiles, gpu->name, gpu->driver, record);
+    if (!profile && !record->characterised)
+        profile = profiles_find(KNOWN_PROFILES, gpu->name, gpu->driver, record);
+    if (!profile)
+        return;
+    record->period_ns = MAX(record->period_ns, profile->period_ns);
+    record->window_ns = profile->window_ns;
+    record->lag_ns = profile->lag_ns;
+    record->smoothing = profile->smoothing;
+    record->characterised = true;
+}
+
 void directory_set_series(struct run *run, struct reel_series *series, struct channel *channel,
                           const struct series_record *record)
 {
     struct series_record kept = *record;
     series_keep_texts(run, &kept, &series->record);
+    if (!channel->component && channel_gives_energy(channel))
+        series_apply_profile(&kept, run, &run->gpus.items[channel->gpu]);
     *series = (struct reel_series){.channel = channel, .record = kept};
     series_derive(series);
 

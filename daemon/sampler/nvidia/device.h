@@ -27,7 +27,6 @@ struct load_tick {
 struct power_buffer {
     struct source source; /* for its present pace */
     struct sensor sensor;
-    bool hopper;
     int64_t paced_since;
     ARRAY_OF(struct nv_sample) samples;
 };
@@ -101,7 +100,7 @@ void device_report_field(const struct nvidia_device *device, struct reading *rea
 /* Each adds its sources. Their costs and periods were measured on an H200 with driver 580. */
 void nvidia_attach_status(struct sampled_gpu *gpu, const struct nvidia_device *device);
 void nvidia_attach_power(struct sampled_gpu *gpu, struct nvidia_device *device);
-void nvidia_attach_power_buffer(struct sampled_gpu *gpu, struct nvidia_device *device, bool hopper);
+void nvidia_attach_power_buffer(struct sampled_gpu *gpu, struct nvidia_device *device);
 void nvidia_attach_processes(struct sampled_gpu *gpu);
 void nvidia_attach_pcie(struct sampled_gpu *gpu, struct nvidia_device *device);
 void nvidia_attach_slices(struct sampled_gpu *gpu, struct nvidia_device *device);

@@ -93,7 +93,7 @@ void nvidia_attach_power(struct sampled_gpu *gpu, struct nvidia_device *device)
     int64_t instant_window = chip == CHIP_GA100 || chip == CHIP_HOPPER ? 25 * NS_PER_MS : 0;
     int64_t usage_window = chip > CHIP_GA100 ? NS_PER_S : instant_window;
 
-    nvidia_attach_power_buffer(gpu, device, chip == CHIP_HOPPER);
+    nvidia_attach_power_buffer(gpu, device);
     const struct source sources[] = {
         {.name = "NVML_FI_DEV_POWER_INSTANT",
          .read = instant_read,

@@ -2,6 +2,7 @@
  * their load, so every read looks for a change and has the series described anew. */
 #include "daemon/sampler/nvidia/device.h"
 #include "proto/samples.h"
+#include "proto/sensor_profiles.h"
 
 #define SOURCE_NAME "nvmlDeviceGetSamples"
 
@@ -75,12 +76,16 @@ static void buffer_set_pace(struct nvidia_device *device, int64_t period, int64_
     buffer->sensor = (struct sensor){.metric = METRIC_POWER,
                                      .window_ns = period <= AVERAGED_PERIOD_MAX_NS ? period : 0};
 
-    /* Measured on the H200. Other Hopper cards have the same chip, but not the same board. */
-    if (buffer->hopper && usual) {
-        buffer->sensor.lag_ns = NS_PER_MS;
-        buffer->sensor.smoothing = 0.2;
-        buffer->sensor.characterised = strstr(device->name, " H200");
-    }
+    struct series_record series = {.metric = catalogue[METRIC_POWER].name,
+                                   .source = SOURCE_NAME,
+                                   .period_ns = period,
+                                   .buffered = true};
+    const struct sensor_profile *profile =
+        profiles_find(KNOWN_PROFILES, device->name, NULL, &series);
+    if (profile)
+        buffer->sensor =
+            (struct sensor){METRIC_POWER, .characterised = true, .window_ns = profile->window_ns,
+                            .lag_ns = profile->lag_ns, .smoothing = profile->smoothing};
 
     /* A slow buffer is read as often as a fast one, which it may become at any time. */
     buffer->source = (struct source){.name = SOURCE_NAME,
@@ -172,10 +177,9 @@ static void buffer_read(struct reading *reading, void *handle)
     }
 }
 
-void nvidia_attach_power_buffer(struct sampled_gpu *gpu, struct nvidia_device *device, bool hopper)
+void nvidia_attach_power_buffer(struct sampled_gpu *gpu, struct nvidia_device *device)
 {
     struct power_buffer *buffer = &device->power;
-    buffer->hopper = hopper;
     buffer_set_pace(device, USUAL_PERIOD_NS, -TIME_NEVER);
     if (!call_begin(gpu_id(gpu), SOURCE_NAME, CALL_TIMEOUT_NS)) {
         buffer_fetch(device, &(unsigned){0});

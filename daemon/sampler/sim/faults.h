@@ -7,14 +7,15 @@
 #include "proto/base/array.h"
 
 #define FAULT_KINDS                                                                                \
-    "abort,hang,sentinel,wrap,reset,vanish,unplug,event,process,lag,burst,held,drop,slow,cpu"
+    "abort,hang,sentinel,wrap,reset,vanish,unplug,event,process,lag,burst,held,drop,slow,cpu,"     \
+    "sensor,polled"
 
-/* One line: KIND GPU, then a word or up to three numbers. */
+/* One line: KIND GPU, then a word or up to four numbers. */
 struct fault {
     char kind[16];
     int64_t gpu;
     char word[32];
-    double numbers[3];
+    double numbers[4];
 };
 
 typedef ARRAY_OF(struct fault) fault_array;

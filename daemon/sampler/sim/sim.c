@@ -62,9 +62,8 @@ static double signal_at(enum metric metric, int64_t index, int64_t time)
 
 #define POWER_PERIOD_NS (20 * NS_PER_MS)
 #define POWER_BUFFER_NS (2400 * NS_PER_MS)
-#define LAGGING_LAG_NS (10 * NS_PER_MS)
-#define LAGGING_SMOOTHING 0.2
-#define LAGGING_MEMORY 12 /* samples, after which nothing is left of one */
+#define SMOOTHING_MEMORY 12 /* samples, after which nothing is left of one */
+#define RARE_COUNTER_NS (30 * NS_PER_S)
 #define EVENT_POLL_US 50000
 #define ID_SIZE 32
 
@@ -73,11 +72,17 @@ struct sim {
     int64_t events_until; /* the time of the last event passed on; the listening thread's own */
 };
 
+struct sim_sensor {
+    int64_t period_ns, window_ns, lag_ns;
+    double smoothing;
+};
+
 struct sim_device {
     const char *faults_path;
     int64_t index;
     double energy_wrap;
-    int64_t lagging; /* a flag, but a bool would leave padding */
+    struct sim_sensor sensor;
+    int32_t unknown, polled; /* flags, but bools would leave padding */
 };
 
 /* One read in progress. */
@@ -92,6 +97,8 @@ struct sim_reading {
 static double load_at(const struct sim_reading *sim, enum metric metric, int64_t time)
 {
     double value = signal_at(metric, sim->device->index, time);
+    if (sim->device->unknown)
+        value = waves[METRIC_POWER].mean * (metric == METRIC_ENERGY ? (double)time / NS_PER_S : 1);
     ARRAY_FOREACH(fault, &sim->faults) {
         double start = fault->numbers[0], end = fault->numbers[1], watts = fault->numbers[2];
         if (!fault_matches(fault, "burst", sim->device->index, NULL) || (double)time < start)
@@ -104,15 +111,19 @@ static double load_at(const struct sim_reading *sim, enum metric metric, int64_t
     return value;
 }
 
-static double lagging_sensor_read(const struct sim_reading *sim, int64_t time)
+static double sensor_read(const struct sim_reading *sim, int64_t time)
 {
+    const struct sim_sensor *sensor = &sim->device->sensor;
+    if (sensor->window_ns == 0)
+        return load_at(sim, METRIC_POWER, time);
+
     double watts = 0;
-    for (int64_t age = LAGGING_MEMORY; age >= 0; age--) {
-        int64_t end = time - LAGGING_LAG_NS - age * POWER_PERIOD_NS;
+    for (int64_t age = sensor->smoothing > 0 ? SMOOTHING_MEMORY : 0; age >= 0; age--) {
+        int64_t end = (time / sensor->period_ns - age) * sensor->period_ns - sensor->lag_ns;
         double joules =
-            load_at(sim, METRIC_ENERGY, end) - load_at(sim, METRIC_ENERGY, end - POWER_PERIOD_NS);
-        watts = LAGGING_SMOOTHING * watts +
-                (1 - LAGGING_SMOOTHING) * joules * NS_PER_S / POWER_PERIOD_NS;
+            load_at(sim, METRIC_ENERGY, end) - load_at(sim, METRIC_ENERGY, end - sensor->window_ns);
+        watts = sensor->smoothing * watts +
+                (1 - sensor->smoothing) * joules * NS_PER_S / (double)sensor->window_ns;
     }
     return watts;
 }
@@ -122,7 +133,7 @@ static void report_metric(const struct sim_reading *sim, enum metric metric, int
     int64_t index = sim->device->index;
     double value = signal_at(metric, index, time);
     if (metric == METRIC_POWER)
-        value = sim->device->lagging ? lagging_sensor_read(sim, time) : load_at(sim, metric, time);
+        value = sensor_read(sim, time);
     if (metric == METRIC_ENERGY) {
         value = load_at(sim, metric, time);
         const struct fault *reset = faults_find(&sim->faults, "reset", index, NULL);
@@ -146,10 +157,14 @@ static void report_present(const struct sim_reading *sim)
             report_metric(sim, metric, sim->now);
 }
 
-static void report_buffer(const struct sim_reading *sim)
+static void report_power(const struct sim_reading *sim)
 {
-    int64_t oldest = MAX(sim->now - POWER_BUFFER_NS, 1);
-    for (int64_t time = roundup(oldest, POWER_PERIOD_NS); time <= sim->now; time += POWER_PERIOD_NS)
+    if (sim->device->polled) {
+        report_present(sim);
+        return;
+    }
+    int64_t oldest = MAX(sim->now - POWER_BUFFER_NS, 1), period = sim->device->sensor.period_ns;
+    for (int64_t time = roundup(oldest, period); time <= sim->now; time += period)
         report_metric(sim, METRIC_POWER, time);
 }
 
@@ -177,7 +192,7 @@ static const struct {
     const char *name;
     void (*report)(const struct sim_reading *sim);
 } sources[] = {
-    [SIM_POWER] = {"power", report_buffer},    [SIM_ENERGY] = {"energy", report_present},
+    [SIM_POWER] = {"power", report_power},     [SIM_ENERGY] = {"energy", report_present},
     [SIM_STATUS] = {"status", report_present}, [SIM_THERMAL] = {"thermal", report_present},
     [SIM_PCIE] = {"pcie", report_present},     [SIM_PROCESSES] = {"processes", report_processes},
 };
@@ -233,16 +248,15 @@ static int sim_attach(void *state, struct sampled_gpu *gpu, void *handle)
     (void)state;
     const struct sim_device *device = handle;
     double limit = signal_at(METRIC_POWER_LIMIT, device->index, 0);
-    struct sensor power = {.characterised = true};
-    if (device->lagging) {
-        power.window_ns = POWER_PERIOD_NS;
-        power.lag_ns = LAGGING_LAG_NS;
-        power.smoothing = LAGGING_SMOOTHING;
-    }
-
-    sim_add(gpu, SIM_POWER,
-            (struct source){.period_ns = POWER_PERIOD_NS, .buffer_ns = POWER_BUFFER_NS}, power);
-    sim_add(gpu, SIM_ENERGY, (struct source){0},
+    const struct sim_sensor *sensor = &device->sensor;
+    struct source buffer = {.period_ns = sensor->period_ns, .buffer_ns = POWER_BUFFER_NS};
+    struct sensor known = {.characterised = true,
+                           .window_ns = sensor->window_ns,
+                           .lag_ns = sensor->lag_ns,
+                           .smoothing = sensor->smoothing};
+    sim_add(gpu, SIM_POWER, device->polled ? (struct source){0} : buffer,
+            device->unknown || device->polled ? (struct sensor){0} : known);
+    sim_add(gpu, SIM_ENERGY, (struct source){.rest_ns = device->unknown ? RARE_COUNTER_NS : 0},
             (struct sensor){.wrap = device->energy_wrap, .rate_max = limit});
     static const enum sim_source others[] = {SIM_STATUS, SIM_THERMAL, SIM_PCIE, SIM_PROCESSES};
     for (size_t i = 0; i < COUNT_OF(others); i++)
@@ -253,6 +267,20 @@ static int sim_attach(void *state, struct sampled_gpu *gpu, void *handle)
 static void id_format(char *id, int64_t index)
 {
     snprintf(id, ID_SIZE, "sim-%" PRId64, index);
+}
+
+static void device_choose_sensor(struct sim_device *device, const fault_array *faults)
+{
+    const struct fault *asked = faults_find(faults, "sensor", device->index, NULL);
+    device->sensor = (struct sim_sensor){.period_ns = POWER_PERIOD_NS};
+    if (faults_find(faults, "lag", device->index, NULL))
+        device->sensor = (struct sim_sensor){POWER_PERIOD_NS, POWER_PERIOD_NS, 10 * NS_PER_MS, 0.2};
+    if (asked)
+        device->sensor = (struct sim_sensor){
+            llround(MAX(asked->numbers[0], 1) * NS_PER_MS), llround(asked->numbers[1] * NS_PER_MS),
+            llround(asked->numbers[2] * NS_PER_MS), asked->numbers[3]};
+    device->unknown = asked != NULL;
+    device->polled = faults_find(faults, "polled", device->index, NULL) != NULL;
 }
 
 static int sim_scan(void *state, struct host *host)
@@ -272,8 +300,9 @@ static int sim_scan(void *state, struct host *host)
         id_format(id, index);
         snprintf(pci, sizeof(pci), "ffff:%02x:00.0", (unsigned)index + 1);
         const struct fault *wrap = faults_find(&faults, "wrap", index, NULL);
-        struct sim_device device = {sim->faults_path, index, wrap ? wrap->numbers[0] : 0,
-                                    faults_find(&faults, "lag", index, NULL) != NULL};
+        struct sim_device device = {sim->faults_path, index,
+                                    .energy_wrap = wrap ? wrap->numbers[0] : 0};
+        device_choose_sensor(&device, &faults);
         struct gpu_record record = {
             .id = id, .pci = pci, .name = "Simulated GPU", .rank = {true, index}};
         r = host_add_gpu(host, &record, &device, sizeof(device));
