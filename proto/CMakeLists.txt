@@ -16,6 +16,8 @@ add_library(proto STATIC
     counters.c
     device_proof.c
     gpu_id.c
+    health/events.c
+    health/symptoms.c
     pci_gpus.c
     pool.c
     private_folder.c

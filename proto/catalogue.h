@@ -25,7 +25,7 @@ enum metric_scope {
 
 struct metric_info {
     const char *name;
-    const char *unit; /* "1" for a fraction, a flag or a count */
+    const char *unit; /* "1" for a fraction, also one that is only 0 or 1; "" for a count */
     int decimals;     /* the precision to store, unless a source knows better */
 
     /* The range of plausible values. It leaves out vendors' marks for "no value", such as 65535. */
@@ -78,8 +78,36 @@ struct metric_info {
         "Device memory held by a process")                                                         \
     ROW(PROCESS_BUSY, "process.busy", "1", 4, 0, 1, KIND_LEVEL, SCOPE_PROCESS,                     \
         "Share of time in which the GPU ran a process's work")                                     \
-    ROW(PCIE_REPLAYS, "pcie.replays", "1", 0, 0, 1e15, KIND_TOTAL, SCOPE_LINK,                     \
+    ROW(PCIE_REPLAYS, "pcie.replays", "", 0, 0, 1e15, KIND_TOTAL, SCOPE_LINK,                      \
         "PCIe packets that were sent again after an error")                                        \
+    ROW(PCIE_WIDTH, "pcie.width", "", 0, 1, 32, KIND_LEVEL, SCOPE_LINK,                            \
+        "Lanes that the PCIe link uses")                                                           \
+    ROW(PCIE_WIDTH_MAX, "pcie.width.max", "", 0, 1, 32, KIND_LEVEL, SCOPE_LINK,                    \
+        "Lanes that the card and its slot both have")                                              \
+    ROW(PCIE_GENERATION, "pcie.generation", "", 0, 1, 15, KIND_LEVEL, SCOPE_LINK,                  \
+        "The PCIe generation in use, which falls while the GPU is idle")                           \
+    ROW(PCIE_GENERATION_MAX, "pcie.generation.max", "", 0, 1, 15, KIND_LEVEL, SCOPE_LINK,          \
+        "The latest PCIe generation that the card and its slot both have")                         \
+    ROW(LINK_RX, "link.rx", "B/s", 0, 0, 9e18, KIND_RATE, SCOPE_LINK,                              \
+        "Traffic from other GPUs, over NVLink, xGMI or Xe Link")                                   \
+    ROW(LINK_TX, "link.tx", "B/s", 0, 0, 9e18, KIND_RATE, SCOPE_LINK,                              \
+        "Traffic to other GPUs, over NVLink, xGMI or Xe Link")                                     \
+    ROW(LINK_ACTIVE, "link.active", "", 0, 0, 254, KIND_LEVEL, SCOPE_LINK,                         \
+        "Links to other GPUs that are up")                                                         \
+    ROW(LINK_ERRORS, "link.errors", "", 0, 0, 1e15, KIND_TOTAL, SCOPE_LINK,                        \
+        "Errors on the links to other GPUs")                                                       \
+    ROW(ERRORS_CORRECTED, "errors.corrected", "", 0, 0, 1e15, KIND_TOTAL, SCOPE_DEVICE,            \
+        "Errors in memory and caches that the GPU corrected")                                      \
+    ROW(ERRORS_UNCORRECTED, "errors.uncorrected", "", 0, 0, 1e15, KIND_TOTAL, SCOPE_DEVICE,        \
+        "Errors in memory and caches that the GPU could not correct")                              \
+    ROW(REMAP_ROWS, "remap.rows", "", 0, 0, 1e9, KIND_LEVEL, SCOPE_DEVICE,                         \
+        "Faulty rows or pages of memory that were ever taken out of use")                          \
+    ROW(REMAP_PENDING, "remap.pending", "", 0, 0, 1, KIND_LEVEL, SCOPE_DEVICE,                     \
+        "Faulty memory waits to be taken out of use")                                              \
+    ROW(REMAP_FAILED, "remap.failed", "", 0, 0, 1, KIND_LEVEL, SCOPE_DEVICE,                       \
+        "Faulty memory could not be taken out of use")                                             \
+    ROW(RESET_NEEDED, "reset.needed", "", 0, 0, 1, KIND_LEVEL, SCOPE_DEVICE,                       \
+        "The driver asks for a reset of the GPU, or a reboot")                                     \
     ROW(HOST_CPU, "host.cpu", "1", 4, 0, 1e14, KIND_RATE, SCOPE_HOST,                              \
         "Share of the host's CPUs that were busy")                                                 \
     ROW(HOST_MEMORY, "host.memory", "B", 0,  0, 1e16, KIND_LEVEL, SCOPE_HOST,                      \

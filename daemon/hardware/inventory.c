@@ -3,6 +3,7 @@
 #include "daemon/hardware/notices.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
+#include "proto/health/events.h"
 
 #define VANISHED "the GPU is no longer listed by its driver; look for the cause in dmesg"
 
@@ -89,6 +90,8 @@ struct gpu *inventory_put_gpu(struct inventory *inventory, const struct gpu_reco
         if (!copy->kind)
             inventory->gpus.items[inventory->gpus.count++] = gpu;
     }
+    if (gpu->record && !reason_is_loss(gpu->record->reason) && reason_is_loss(copy->reason))
+        notices_note_fault(inventory, gpu, clock_now(), "%s", copy->reason);
     codec_free(gpu->record);
     gpu->record = TAKE(copy);
     gpu->confirmed = true;

@@ -24,6 +24,13 @@ struct counters {
     int64_t sampler; /* as in struct gpu */
 };
 
+/* The latest critical fault of a GPU: see notices_note_fault. */
+struct gpu_fault {
+    int64_t number; /* the inventory's `faults` with it; 0 if the GPU has had none */
+    int64_t time;
+    char text[128];
+};
+
 /* A device: a GPU, unless its record has a `kind`. */
 struct gpu {
     struct gpu_record *record;
@@ -33,6 +40,7 @@ struct gpu {
     bool confirmed;                  /* by its present sampler */
     int64_t wanted_ns[METRIC_COUNT]; /* the shortest interval that anyone asks for, or 0 */
     struct counters counters;
+    struct gpu_fault fault;
 
     int64_t lost_since; /* when its record began to have a reason; 0 if it has none */
     int64_t sampler;    /* the origin's `sampler` that serves it */
@@ -58,6 +66,7 @@ struct inventory {
     ARRAY_OF(struct notice) notices;
     uint64_t generation; /* changes when a GPU or series comes or goes */
     int64_t gaps_opened;
+    int64_t faults; /* critical ones, of all GPUs */
     int64_t stream_number;
     struct samples_reader reader;
 };

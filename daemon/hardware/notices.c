@@ -1,7 +1,12 @@
 #include "daemon/hardware/notices.h"
 
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
+#include "proto/health/events.h"
 
 /* A failing GPU can raise thousands of errors a second. */
 #define EVENTS_WAITING_MAX 4096
@@ -21,10 +26,40 @@ static struct notice *notices_find_open(struct inventory *inventory, const struc
     return NULL;
 }
 
+void notices_note_fault(struct inventory *inventory, struct gpu *gpu, int64_t time,
+                        const char *format, ...)
+{
+    if (gpu->record->kind)
+        return;
+    gpu->fault = (struct gpu_fault){.number = ++inventory->faults, .time = time};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(gpu->fault.text, sizeof(gpu->fault.text), format, arguments);
+    va_end(arguments);
+}
+
+/* A full list drops only repeats, so a flood of one code hides no other. */
+static bool notices_have_room(const struct inventory *inventory, const struct gpu *gpu,
+                              const struct event_record *event)
+{
+    if (inventory->notices.count < EVENTS_WAITING_MAX)
+        return true;
+    for (size_t i = inventory->notices.count; i-- > 0;) {
+        const struct notice *notice = &inventory->notices.items[i];
+        if (notice->gpu == gpu && notice->event && notice->event->code == event->code &&
+            text_equal(notice->event->name, event->name))
+            return false;
+    }
+    return inventory->notices.count < (size_t)2 * EVENTS_WAITING_MAX;
+}
+
 void notices_add(struct inventory *inventory, struct gpu *gpu, const struct gap_record *gap,
                  const struct event_record *event)
 {
-    if (event && inventory->notices.count >= EVENTS_WAITING_MAX)
+    if (event && event_meaning(event->name, event->code).level == HEALTH_CRITICAL)
+        notices_note_fault(inventory, gpu, event->time, "%s %" PRId64 ": %s", event->name,
+                           event->code, event_meaning(event->name, event->code).text);
+    if (event && !notices_have_room(inventory, gpu, event))
         return;
     inventory->gaps_opened += gap != NULL;
 

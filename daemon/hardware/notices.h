@@ -15,6 +15,10 @@ void notices_close_gap(struct inventory *inventory, const struct gpu *gpu, const
 void notices_add(struct inventory *inventory, struct gpu *gpu, const struct gap_record *gap,
                  const struct event_record *event);
 
+/* Sets the GPU's `fault`, for a critical event, a critical symptom or the GPU's loss. */
+void notices_note_fault(struct inventory *inventory, struct gpu *gpu, int64_t time,
+                        const char *format, ...) __attribute__((format(printf, 4, 5)));
+
 /* Forgets those that were over before `time`; with TIME_NEVER, all. */
 void notices_prune(struct inventory *inventory, int64_t time);
 

@@ -4,6 +4,7 @@
 
 #include "daemon/hardware/notices.h"
 #include "proto/base/text.h"
+#include "proto/health/symptoms.h"
 
 struct series *series_ref(struct series *series)
 {
@@ -88,6 +89,7 @@ static struct series *gpu_add_series(struct gpu *gpu, const struct series_record
 
     *series = (struct series){.references = 1, .gpu = gpu, .began = clock_now()};
     series->record = codec_clone(&series_schema, record);
+    series->symptom = symptom_of(catalogue_find(record->metric));
     if (record->pid && (series->process_info = malloc(sizeof(*series->process_info))))
         gpu_look_up_process(gpu, record, series->process_info);
     if (!series->record || (record->pid && !series->process_info) ||
@@ -146,6 +148,17 @@ int series_put(struct inventory *inventory, struct gpu *gpu, const struct series
     return record->reason ? series_set_reason(inventory, series, record->reason) : 0;
 }
 
+static void series_watch_health(struct inventory *inventory, const struct series *series,
+                                const struct sample *sample)
+{
+    const struct symptom *symptom = series->symptom;
+    if (!symptom || symptom->level != HEALTH_CRITICAL || series->history.count == 0)
+        return;
+    int64_t before = series->history.items[series->history.count - 1].value;
+    if (symptom_worsening(symptom, (double)before, (double)sample->value) > 0)
+        notices_note_fault(inventory, series->gpu, sample->time, "%s", symptom->text);
+}
+
 int series_append(struct inventory *inventory, struct series *series, const sample_array *samples)
 {
     /* A new sampler delivers a driver's backlog again, with times a little off. */
@@ -155,6 +168,7 @@ int series_append(struct inventory *inventory, struct series *series, const samp
     ARRAY_FOREACH(sample, samples) {
         if (sample->time <= MAX(series_sampled_until(series), series->follows) + repeated)
             continue;
+        series_watch_health(inventory, series, sample);
         if (ARRAY_PUSH(&series->history, *sample) < 0)
             return -ENOMEM;
         if (series->record->reason && !series->record->pid)

@@ -11,6 +11,7 @@ struct inventory;
 struct series {
     unsigned references;
     struct gpu *gpu;
+    const struct symptom *symptom; /* NULL unless the metric tells of health */
     struct series_record *record;
     int64_t serial;       /* never that of another series */
     int64_t sampler_id;   /* 0 while no sampler has it */

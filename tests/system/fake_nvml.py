@@ -11,6 +11,8 @@ A GPU's settings are those of `h200`; one that is None is unsupported. Besides:
     mig_name, mig_total       the name and the memory of every MIG device
     mig_used, mig_busy        a list with each MIG device's memory in use, and its load in percent
     duty                      [ms, period in ms]: load and PCIe traffic fill so much of each period
+    pages_corrected, pages_uncorrected, pages_pending    retired pages, as before Ampere
+    link5_errors, link5_recoveries    a count for each link, as from Blackwell on
     module_mw                 the power of the module that the GPU is part of, as on a GH200
     ring_period_us            may go on with pairs of a Unix time and the period from then on
     ring_age_us               how long ago the power buffer was last filled
@@ -47,7 +49,11 @@ def h200(gpu):
                 average_mw=320_000, energy_mw=300_500 + 1000 * gpu, limit_mw=700_000, busy=87,
                 memory_busy=41, used=5 << 30, reserved=1 << 29, total=140 << 30, temperature=61,
                 memory_temperature=68, sm_mhz=1980, memory_mhz=3201, reasons=0x4,
-                rx_kib=50_000_000, tx_kib=2000, replays=7, chip="GH100")
+                rx_kib=50_000_000, tx_kib=2000, replays=7, chip="GH100",
+                ecc_corrected=5, ecc_uncorrected=0, rows_corrected=1, rows_uncorrected=2,
+                rows_pending=0, rows_failure=0, recovery_action=0, pcie_width=16, pcie_width_max=16,
+                pcie_generation=5, pcie_generation_max=5, links=[1] * 18, link_rx_kib=[1000] * 18,
+                link_tx_kib=[500] * 18, link_replays=[0] * 18, link_recoveries=[0] * 18)
 
 
 class FakeNvml:

@@ -23,8 +23,13 @@ WAVES = {
     "memory.clock": (2000e6, 10e6, 0, 1),
     "pcie.rx": (2e6, 1e5, 1e6, 8),
     "pcie.tx": (1e6, 1e5, 5e5, 8),
-    "pcie.replays": (0, 0, 0, 1),
 }
+HEALTH = {
+    "pcie.width": 1, "pcie.width.max": 1, "pcie.generation": 1, "pcie.generation.max": 1,
+    "link.active": 0, "link.rx": 0, "link.tx": 0,
+} | dict.fromkeys(["pcie.replays", "link.errors", "errors.corrected", "errors.uncorrected",
+                   "remap.rows", "remap.pending", "remap.failed", "reset.needed"], 0)
+WAVES |= {metric: (value, 0, 0, 1) for metric, value in HEALTH.items()}
 
 
 def gpu_id(gpu):

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "proto/base/text.h"
+#include "proto/health/symptoms.h"
 
 /* Adds a problem, and replaces the remedy. Gives true, so that a check can end with it. */
 __attribute__((format(printf, 3, 4))) static bool
@@ -134,7 +135,8 @@ static void diagnose_listed(struct diagnosis *diagnosis, const struct reply *rep
 {
     size_t all = 0, absent = 0;
     ARRAY_FOREACH(metric, &reply->metrics) {
-        if (text_equal(metric->gpu, diagnosis->listed->id)) {
+        if (text_equal(metric->gpu, diagnosis->listed->id) &&
+            !metric_is_of_health(catalogue_find(metric->metric))) {
             all++;
             absent += metric->reason != NULL;
         }

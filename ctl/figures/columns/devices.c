@@ -1,6 +1,7 @@
 /* The columns of hosts, GPUs, other devices, and their metrics and processes. */
 #include "ctl/figures/columns/columns.h"
 #include "proto/base/text.h"
+#include "proto/health/symptoms.h"
 
 static struct figure idle_time(const struct idle *idle, const struct tally *busy)
 {
@@ -148,13 +149,21 @@ void gpu_row(struct figure_row *row, const void *item)
     add_runs(row, &gpu->runs);
 }
 
-/* The headline has the energy, and any throttling. */
+/* Of the metrics of health, only traffic between GPUs is worth a row. */
+static bool metric_is_quiet(const struct report_pooled_metric *metric)
+{
+    int known = catalogue_find(metric->name);
+    return metric_is_of_health(known) &&
+           !(catalogue[known].kind == KIND_RATE && tally_max(&metric->tally) > 0);
+}
+
+/* The headline has the energy, any throttling and any errors. */
 void pooled_metric_row(struct figure_row *row, const void *item)
 {
     const struct report_pooled_metric *metric = item;
     const struct tally *tally = &metric->tally;
     if (metric->name && (tally_is_empty(tally) || catalogue_is_total(metric->name) ||
-                         throttle_reason(metric->name)))
+                         throttle_reason(metric->name) || metric_is_quiet(metric)))
         return;
     add_name(row, row->table->report->gpus.count > 1 ? "Metric, a GPU" : "Metric", metric->name);
     add(row, "mean", metric->unit, "Mean", IN_TEXT, real(tally_mean(tally)));

@@ -8,6 +8,7 @@
 #include "ctl/render/report/headline.h"
 #include "ctl/render/table.h"
 #include "proto/base/text.h"
+#include "proto/health/symptoms.h"
 
 #define SUMMARY_ROWS_MAX 12
 #define RUNS_SHOWN_MAX 8
@@ -521,11 +522,20 @@ static void gpus_print(const struct report *report, FILE *out)
                        report->gpus.items[i].energy.fault);
 }
 
+static bool report_has_chosen_metrics(const struct report *report)
+{
+    ARRAY_FOREACH(run, &report->runs)
+        if (run->options && run->options->options.metrics)
+            return true;
+    return false;
+}
+
 static void absences_print(const struct report *report, FILE *out)
 {
     CLEANUP(table_deinit) struct table table = {.alignment = "lll"};
     ARRAY_FOREACH(metric, &report->metrics) {
-        if (metric->lacking == 0)
+        if (metric->lacking == 0 || (metric_is_of_health(catalogue_find(metric->name)) &&
+                                     !report_has_chosen_metrics(report)))
             continue;
         if (table.cells.size == 0)
             TABLE_ROW(&table, "ABSENT", "GPUS", "REASON");

@@ -7,6 +7,7 @@ target_sources(gpureel-sampler PRIVATE
     card.c
     device.c
     gauges.c
+    health.c
     kfd.c
     private_mutex.c
     processes.c

@@ -112,12 +112,12 @@ static int amd_attach(void *state, struct sampled_gpu *gpu, void *opaque)
     amd_add_gauges(gpu, device);
     amd_add_table(gpu, device);
     amd_add_processes(gpu);
+    amd_add_health(gpu);
 
     for (size_t i = 0; i < COUNT_OF(of_package) && device->card.package_owner[0]; i++)
         gpu_lacks(gpu, of_package[i], "the other GPU of this package, %s, reports it for both",
                   device->card.package_owner);
     gpu_lacks(gpu, METRIC_THROTTLE_SETTING, "amdgpu does not report it");
-    gpu_lacks(gpu, METRIC_PCIE_REPLAYS, "gpureel does not read it from AMD GPUs");
     for (enum metric metric = METRIC_PCIE_RX; metric <= METRIC_PCIE_TX; metric++)
         gpu_lacks(gpu, metric,
                   "amdgpu counts only packets in each direction, and blocks for a "

@@ -32,6 +32,7 @@ void amd_add_gauges(struct sampled_gpu *gpu, const struct amd_device *device);
 void amd_add_apu_memory(struct sampled_gpu *gpu, const struct amd_device *device);
 void amd_add_table(struct sampled_gpu *gpu, struct amd_device *device);
 void amd_add_processes(struct sampled_gpu *gpu);
+void amd_add_health(struct sampled_gpu *gpu);
 
 enum amd_memory amd_memory_find(const struct amd_card *card);
 

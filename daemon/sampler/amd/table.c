@@ -6,6 +6,7 @@
 #include "proto/base/array.h"
 
 #define HEADER_SIZE 4
+#define LINKS 8
 #define LISTED_CONTENT 9 /* version 1.9 is a list of tagged attributes */
 
 /* Offsets in bytes; 0 where a version has no such field. */
@@ -13,7 +14,8 @@ struct table_layout {
     unsigned format, first_content, last_content;
     size_t energy, energy_size;
     size_t throttle_bits, hotspot;
-    size_t residencies; /* 32-bit counters in a row, with these meanings */
+    size_t replays, link_data, link_states; /* the data that was read, and then that written */
+    size_t residencies;                     /* 32-bit counters in a row, with these meanings */
     const enum amd_throttle *meanings;
     size_t meaning_count;
 };
@@ -37,10 +39,12 @@ static const struct table_layout layouts[] = {
     {1, 0, 0, .energy = 36, .energy_size = 4},
     {1, 1, 2, .energy = 24, .energy_size = 8},
     {1, 3, 3, .energy = 24, .energy_size = 8, .throttle_bits = 112, .hotspot = 6},
-    {1, 4, 4, .energy = 24, .energy_size = 8},
-    {1, 5, 5, .energy = 88, .energy_size = 8},
-    {1, 6, 6, .energy = 16, .energy_size = 8, RESIDENCIES(36, instinct_meanings)},
-    {1, 7, 8, .energy = 24, .energy_size = 8, RESIDENCIES(44, instinct_meanings)},
+    {1, 4, 4, .energy = 24, .energy_size = 8, .replays = 88, .link_data = 104},
+    {1, 5, 5, .energy = 88, .energy_size = 8, .replays = 152, .link_data = 176},
+    {1, 6, 6, .energy = 16, .energy_size = 8, .replays = 104, .link_data = 128,
+     RESIDENCIES(36, instinct_meanings)},
+    {1, 7, 8, .energy = 24, .energy_size = 8, .replays = 112, .link_data = 136, .link_states = 264,
+     RESIDENCIES(44, instinct_meanings)},
     {2, 0, 1, .energy = 0},
     {2, 2, 4, .throttle_bits = 120},
     {3, 0, 0, RESIDENCIES(228, apu_meanings)},
@@ -66,6 +70,18 @@ static struct amd_field field_read(struct bytes file, size_t offset, size_t size
     return field;
 }
 
+/* The sum of a value for each xGMI link. */
+static struct amd_field links_add(struct bytes file, size_t offset, size_t size)
+{
+    struct amd_field sum = {0};
+    for (size_t link = 0; link < LINKS; link++) {
+        struct amd_field field = field_read(file, offset + link * size, size);
+        if (field.present)
+            sum = (struct amd_field){true, sum.value + field.value};
+    }
+    return sum;
+}
+
 static void table_add_residency(struct amd_table *table, enum amd_throttle meaning,
                                 struct amd_field counter)
 {
@@ -87,6 +103,13 @@ static void table_parse_fixed(struct amd_table *table, struct bytes file,
         if (layout->hotspot)
             table->hotspot = field_read(file, layout->hotspot, 2);
     }
+    if (layout->link_data) {
+        table->replays = field_read(file, layout->replays, 8);
+        table->link_read = links_add(file, layout->link_data, 8);
+        table->link_written = links_add(file, layout->link_data + LINKS * sizeof(uint64_t), 8);
+    }
+    if (layout->link_states)
+        table->links_up = links_add(file, layout->link_states, 2);
     for (size_t i = 0; i < layout->meaning_count; i++)
         table_add_residency(table, layout->meanings[i],
                             field_read(file, layout->residencies + 4 * i, 4));
@@ -98,6 +121,10 @@ static int table_parse_listed(struct amd_table *table, struct bytes file)
     enum {
         ID_ENERGY = 7,
         ID_FIRST_RESIDENCY = 10,
+        ID_REPLAYS = 25,
+        ID_LINK_READ = 29,
+        ID_LINK_WRITTEN = 30,
+        ID_LINK_STATES = 31,
         TYPE_COUNT = 8,
     };
     size_t offset = HEADER_SIZE + 4;
@@ -112,6 +139,14 @@ static int table_parse_listed(struct amd_table *table, struct bytes file)
 
         if (id == ID_ENERGY)
             table->energy = field_read(file, offset, size);
+        else if (id == ID_REPLAYS)
+            table->replays = field_read(file, offset, size);
+        else if (id == ID_LINK_READ && values == LINKS)
+            table->link_read = links_add(file, offset, size);
+        else if (id == ID_LINK_WRITTEN && values == LINKS)
+            table->link_written = links_add(file, offset, size);
+        else if (id == ID_LINK_STATES && values == LINKS)
+            table->links_up = links_add(file, offset, size);
         else if (id >= ID_FIRST_RESIDENCY && id < ID_FIRST_RESIDENCY + COUNT_OF(instinct_meanings))
             table_add_residency(table, instinct_meanings[id - ID_FIRST_RESIDENCY],
                                 field_read(file, offset, size));

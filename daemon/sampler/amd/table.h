@@ -32,6 +32,9 @@ struct amd_table {
     /* The hotspot's flag is kept out of `throttles`, as it needs the temperature, in °C. */
     bool hotspot_flag;
     struct amd_field hotspot;
+
+    struct amd_field replays;                           /* of PCIe */
+    struct amd_field link_read, link_written, links_up; /* of all xGMI links; data is in KiB */
 };
 
 /* Gives 0; -EBADMSG if the file is cut short; -ENOTSUP, with the version set, for an unknown

@@ -18,6 +18,7 @@ target_sources(gpureel-sampler PRIVATE
     engines.c
     gauges.c
     groups.c
+    health.c
     intel.c
     loader.c
     memory.c

@@ -89,5 +89,8 @@ void intel_detach(void *opaque)
     ARRAY_FREE(&device->thermometers);
     ARRAY_FREE(&device->memory_thermometers);
     ARRAY_FREE(&device->memories);
+    ARRAY_FREE(&device->corrected_sets);
+    ARRAY_FREE(&device->uncorrected_sets);
+    ARRAY_FREE(&device->ports);
     drm_usage_deinit(&device->usage);
 }

@@ -12,7 +12,8 @@
 #define INTEL_TILES_MAX 8
 #define WHOLE_DEVICE (-1)
 
-/* A power domain, engine group, clock domain, temperature sensor or memory module. */
+/* A power domain, engine group, clock domain, temperature sensor, memory module, set of errors or
+ * fabric port. */
 struct part {
     void *handle;
     int kind;      /* a value of the family's own enumeration */
@@ -31,7 +32,7 @@ struct intel_device {
     atomic_bool *lost; /* tells the scan that the handles have died */
 
     part_array meters, limits, engines, clocks, memory_clocks, thermometers, memory_thermometers,
-        memories;
+        memories, corrected_sets, uncorrected_sets, ports;
     struct pace power_pace, engine_pace, bandwidth_pace;
     uint64_t energy_uj; /* the meters' sum, with their wraps undone */
     int64_t power_window_ns;
@@ -44,6 +45,7 @@ void intel_add_engines(struct sampled_gpu *gpu, struct intel_device *device);
 void intel_add_memory(struct sampled_gpu *gpu, struct intel_device *device);
 void intel_add_gauges(struct sampled_gpu *gpu, struct intel_device *device);
 void intel_add_processes(struct sampled_gpu *gpu, struct intel_device *device);
+void intel_add_health(struct sampled_gpu *gpu, struct intel_device *device);
 void intel_detach(void *opaque);
 
 /* Fills in a part's `kind` and `tile` from its properties. */

@@ -369,7 +369,7 @@ static int intel_attach(void *state, struct sampled_gpu *gpu, void *opaque)
     intel_add_memory(gpu, device);
     intel_add_gauges(gpu, device);
     intel_add_processes(gpu, device);
-    gpu_lacks(gpu, METRIC_PCIE_REPLAYS, "gpureel does not read it from Intel GPUs");
+    intel_add_health(gpu, device);
     return 0;
 }
 

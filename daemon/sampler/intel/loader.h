@@ -14,6 +14,15 @@ typedef ze_result_t (*ze_starter)(uint32_t flags);
 typedef ze_result_t (*ze_group_clock_reader)(void *group, ze_bool_t with_host, uint64_t *host,
                                              uint64_t *ticks);
 
+/* Later headers' zes_fabric_port_error_counters_t. */
+#define ZE_PORT_ERRORS_TYPE 0x2a
+struct ze_port_errors {
+    int stype;
+    void *next;
+    uint64_t link_failure_count, fw_comm_error_count, fw_error_count, link_degrade_count;
+};
+typedef ze_result_t (*ze_port_error_reader)(void *port, struct ze_port_errors *errors);
+
 /* Each has the type that the headers have declared, or one of those above. An optional one is NULL
  * if the loader lacks it: Sysman got its own start in loader 1.9. */
 #define ZE_FUNCTIONS(DECLARED, TYPED)                                                              \
@@ -46,6 +55,13 @@ typedef ze_result_t (*ze_group_clock_reader)(void *group, ze_bool_t with_host, u
     DECLARED(REQUIRED, zesMemoryGetProperties)                                                     \
     DECLARED(REQUIRED, zesMemoryGetState)                                                          \
     DECLARED(REQUIRED, zesMemoryGetBandwidth)                                                      \
+    TYPED(REQUIRED, zesDeviceEnumRasErrorSets, ze_lister)                                          \
+    DECLARED(REQUIRED, zesRasGetProperties)                                                        \
+    DECLARED(REQUIRED, zesRasGetState)                                                             \
+    TYPED(REQUIRED, zesDeviceEnumFabricPorts, ze_lister)                                           \
+    DECLARED(REQUIRED, zesFabricPortGetState)                                                      \
+    DECLARED(REQUIRED, zesFabricPortGetThroughput)                                                 \
+    TYPED(OPTIONAL, zesFabricPortGetFabricErrorCounters, ze_port_error_reader)                     \
     /* For hardware counters. */                                                                   \
     TYPED(REQUIRED, zeDeviceGetSubDevices, ze_lister)                                              \
     TYPED(REQUIRED, zetMetricGroupGet, ze_lister)                                                  \

@@ -2,27 +2,10 @@
 #include "daemon/sampler/drm/device.h"
 #include "daemon/sampler/nvidia/cards.h"
 #include "daemon/sampler/nvidia/gpm.h"
+#include "daemon/sampler/nvidia/health.h"
+#include "proto/health/events.h"
 
 #define EVENT_WAIT_MS 5000
-
-/* The errors that users meet most; NVIDIA's Xid catalogue has the rest. */
-static const struct {
-    uint64_t code;
-    const char *text;
-} xids[] = {
-    {13, "a program caused an exception on the GPU"},
-    {31, "a program accessed invalid GPU memory"},
-    {43, "the GPU stopped a faulty program"},
-    {45, "the driver cancelled a program's work"},
-    {48, "an uncorrectable memory error"},
-    {63, "faulty memory was marked for replacement"},
-    {64, "faulty memory could not be marked for replacement"},
-    {74, "an NVLink error"},
-    {79, "the GPU has fallen off the bus"},
-    {94, "a memory error that was contained to one program"},
-    {95, "a memory error that was not contained"},
-    {119, "the GPU's firmware did not answer"},
-};
 
 static int nvidia_open(struct host *host, void **state)
 {
@@ -77,6 +60,7 @@ static int nvidia_attach(void *state, struct sampled_gpu *gpu, void *device)
     nvidia_attach_power(gpu, device);
     nvidia_attach_processes(gpu);
     nvidia_attach_pcie(gpu, device);
+    nvidia_attach_health(gpu);
     nvidia_attach_slices(gpu, device);
     return 0;
 }
@@ -99,14 +83,6 @@ static void nvidia_detach(void *handle)
     ARRAY_FREE(&device->loads);
 }
 
-static const char *xid_text(uint64_t code)
-{
-    for (size_t i = 0; i < COUNT_OF(xids); i++)
-        if (xids[i].code == code)
-            return xids[i].text;
-    return "a driver error; see the kernel log";
-}
-
 static int nvidia_listen(void *state, struct host *host)
 {
     struct cards *cards = state;
@@ -119,9 +95,9 @@ static int nvidia_listen(void *state, struct host *host)
     if (status == NV_SUCCESS && event.event_type == NV_EVENT_XID)
         host_event(host, &(struct event_record){
                              .gpu = cards_find(cards, event.device, &card) ? card.id : NULL,
-                             .name = "xid",
+                             .name = EVENT_XID,
                              .code = (int64_t)event.event_data,
-                             .text = xid_text(event.event_data)});
+                             .text = event_meaning(EVENT_XID, (int64_t)event.event_data).text});
 
     /* While a GPU is lost, the wait fails at once. */
     if (status != NV_SUCCESS && status != NV_ERROR_TIMEOUT)

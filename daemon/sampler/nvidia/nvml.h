@@ -42,6 +42,26 @@ enum {
     NV_FI_DEV_PCIE_COUNT_RX_BYTES = 198,
     NV_POWER_SCOPE_MODULE = 1,
 
+    NV_FI_DEV_ECC_SBE_VOL_TOTAL = 3,
+    NV_FI_DEV_ECC_DBE_VOL_TOTAL = 4,
+    NV_FI_DEV_RETIRED_SBE = 29,
+    NV_FI_DEV_RETIRED_DBE = 30,
+    NV_FI_DEV_RETIRED_PENDING = 31,
+    NV_FI_DEV_NVLINK_THROUGHPUT_DATA_TX = 138,
+    NV_FI_DEV_NVLINK_THROUGHPUT_DATA_RX = 139,
+    NV_FI_DEV_REMAPPED_COR = 142,
+    NV_FI_DEV_REMAPPED_UNC = 143,
+    NV_FI_DEV_REMAPPED_PENDING = 144,
+    NV_FI_DEV_REMAPPED_FAILURE = 145,
+    NV_FI_DEV_NVLINK_ERROR_DL_REPLAY = 161,
+    NV_FI_DEV_NVLINK_ERROR_DL_RECOVERY = 162,
+    NV_FI_DEV_NVLINK_COUNT_RCV_ERRORS = 208,
+    NV_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS = 215,
+    NV_FI_DEV_GET_GPU_RECOVERY_ACTION = 230,
+    NV_GPU_RECOVERY_ACTION_NONE = 0,
+    NV_NVLINK_MAX_LINKS = 18,
+    NV_FEATURE_ENABLED = 1,
+
     NV_VALUE_TYPE_DOUBLE = 0,
     NV_VALUE_TYPE_UNSIGNED_INT = 1,
     NV_VALUE_TYPE_UNSIGNED_LONG = 2,
@@ -207,6 +227,11 @@ struct nvml {
     enum nv_status (*clock)(nv_device, unsigned, unsigned *);
     enum nv_status (*clock_reasons)(nv_device, uint64_t *);
     enum nv_status (*pcie_throughput)(nv_device, unsigned, unsigned *);
+    enum nv_status (*pcie_width)(nv_device, unsigned *);
+    enum nv_status (*pcie_width_max)(nv_device, unsigned *);
+    enum nv_status (*pcie_generation)(nv_device, unsigned *);
+    enum nv_status (*pcie_generation_max)(nv_device, unsigned *);
+    enum nv_status (*link_state)(nv_device, unsigned, unsigned *);
 
     enum nv_status (*processes[PROCESS_LISTS])(nv_device, unsigned *, struct nv_process *);
     enum nv_status (*processes_v1[PROCESS_LISTS])(nv_device, unsigned *, struct nv_process_v1 *);

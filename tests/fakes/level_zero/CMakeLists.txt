@@ -2,7 +2,7 @@ find_library(LEVEL_ZERO_LOADER ze_loader REQUIRED)
 
 # Each bears the name by which it is looked for, in a folder for LD_LIBRARY_PATH.
 add_library(level_zero_driver SHARED core_device.c device.c driver.c empty_tables.c hardware.c
-    metric_groups.c metric_streamers.c parts.c)
+    health.c metric_groups.c metric_streamers.c parts.c)
 target_include_directories(level_zero_driver SYSTEM PUBLIC ${LEVEL_ZERO_INCLUDE_DIR})
 target_link_libraries(level_zero_driver PRIVATE m)
 target_link_options(level_zero_driver PRIVATE LINKER:-Bsymbolic)

@@ -31,17 +31,19 @@ static ze_result_t DeviceGetProperties(zes_device_handle_t device, zes_device_pr
     return ZE_RESULT_SUCCESS;
 }
 
-static ze_result_t DeviceGetState(zes_device_handle_t device, zes_device_state_t *out)
-{
-    ENTER(device, FAMILY_DEVICE);
-    EXPECT_TYPE(out, ZES_STRUCTURE_TYPE_DEVICE_STATE);
-    return ZE_RESULT_SUCCESS;
-}
-
 static bool device_line(zes_device_handle_t device, enum family family, unsigned index,
                         double fields[FIELDS_MAX])
 {
     return hardware_line(hardware_object(((struct object *)device)->device, family, index), fields);
+}
+
+static ze_result_t DeviceGetState(zes_device_handle_t device, zes_device_state_t *out)
+{
+    ENTER(device, FAMILY_DEVICE);
+    EXPECT_TYPE(out, ZES_STRUCTURE_TYPE_DEVICE_STATE);
+    if (device_line(device, FAMILY_STATE, 0, fields))
+        out->reset |= (zes_reset_reason_flags_t)fields[0];
+    return ZE_RESULT_SUCCESS;
 }
 
 static ze_result_t DevicePciGetProperties(zes_device_handle_t device, zes_pci_properties_t *out)
@@ -95,6 +97,8 @@ ENUMERATOR(DeviceEnumEngineGroups, zes_engine_handle_t, FAMILY_ENGINE)
 ENUMERATOR(DeviceEnumFrequencyDomains, zes_freq_handle_t, FAMILY_CLOCK)
 ENUMERATOR(DeviceEnumTemperatureSensors, zes_temp_handle_t, FAMILY_TEMPERATURE)
 ENUMERATOR(DeviceEnumMemoryModules, zes_mem_handle_t, FAMILY_MEMORY)
+ENUMERATOR(DeviceEnumRasErrorSets, zes_ras_handle_t, FAMILY_RAS)
+ENUMERATOR(DeviceEnumFabricPorts, zes_fabric_port_handle_t, FAMILY_PORT)
 
 ze_result_t zesGetDeviceProcAddrTable(ze_api_version_t version, zes_device_dditable_t *pDdiTable)
 {
@@ -108,6 +112,8 @@ ze_result_t zesGetDeviceProcAddrTable(ze_api_version_t version, zes_device_ddita
     pDdiTable->pfnEnumFrequencyDomains = DeviceEnumFrequencyDomains;
     pDdiTable->pfnEnumTemperatureSensors = DeviceEnumTemperatureSensors;
     pDdiTable->pfnEnumMemoryModules = DeviceEnumMemoryModules;
+    pDdiTable->pfnEnumRasErrorSets = DeviceEnumRasErrorSets;
+    pDdiTable->pfnEnumFabricPorts = DeviceEnumFabricPorts;
     if (version >= FIRST_VERSION_WITH_ZES_INIT)
         ((void **)pDdiTable)[ZES_SLOT_DEVICE_GET] = sysman_device_get;
     return ZE_RESULT_SUCCESS;

@@ -10,8 +10,8 @@
 #define GENERATION 0 /* the first number of the device's own line */
 
 static const char *const family_words[FAMILY_COUNT] = {
-    "device", "power", "engine",  "clock",   "temperature",
-    "memory", "pcie",  "process", "metrics", "tile",
+    "device",  "power",   "engine", "clock", "temperature", "memory", "pcie",
+    "process", "metrics", "tile",   "ras",   "port",        "state",
 };
 
 /* Constant once the driver has started. */

@@ -8,6 +8,7 @@
 
 #include <level_zero/ze_ddi.h>
 #include <level_zero/zes_ddi.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -31,6 +32,9 @@ enum family {
     FAMILY_PROCESS,
     FAMILY_METRICS,
     FAMILY_TILE,
+    FAMILY_RAS,
+    FAMILY_PORT,
+    FAMILY_STATE,
     FAMILY_COUNT,
 };
 
@@ -88,6 +92,19 @@ FILE *hardware_open(const char *name, const char *mode);
 /* The loader's validation layer does not check these. */
 #define EXPECT_TYPE(structure, type) hardware_expect((structure)->stype == (type), __func__, #type)
 
+#define DESCRIBE(out, type)                                                                        \
+    EXPECT_TYPE(out, type);                                                                        \
+    (out)->onSubdevice = fields[TILE] >= 0;                                                        \
+    (out)->subdeviceId = (uint32_t)fmax(fields[TILE], 0)
+
+#define TABLE(name, type, ...)                                                                     \
+    ze_result_t zesGet##name##ProcAddrTable(ze_api_version_t version, __typeof__(type) *pDdiTable) \
+    {                                                                                              \
+        (void)version;                                                                             \
+        *pDdiTable = (type){__VA_ARGS__};                                                          \
+        return ZE_RESULT_SUCCESS;                                                                  \
+    }
+
 /* Whether the caller has started Sysman, in either way. */
 bool driver_has_sysman(void);
 
@@ -101,3 +118,12 @@ EXPORT ze_result_t sysman_init(uint32_t flags);
 EXPORT ze_result_t sysman_driver_get(uint32_t *count, ze_driver_handle_t *drivers);
 EXPORT ze_result_t sysman_device_get(ze_driver_handle_t driver, uint32_t *count,
                                      ze_device_handle_t *devices);
+
+/* Later headers' zes_fabric_port_error_counters_t, and the call that fills it. */
+#define PORT_ERROR_COUNTERS_TYPE 0x2a
+struct port_error_counters {
+    int stype;
+    void *pNext;
+    uint64_t linkFailureCount, fwCommErrorCount, fwErrorCount, linkDegradeCount;
+};
+EXPORT ze_result_t port_get_errors(zes_fabric_port_handle_t port, struct port_error_counters *out);

@@ -1,6 +1,6 @@
-/* Adds zesInit and metric timestamps to Debian's loader, which is older than those. The dynamic
- * linker takes every other symbol from the real loader, and these too if it has them. Like
- * loader 1.9.4, this runs the driver's zeInit within zesInit, so a failed zesInit spoils the
+/* Adds zesInit, metric timestamps and ports' errors to Debian's loader, which is older than those.
+ * The dynamic linker takes every other symbol from the real loader, and these too if it has them.
+ * Like loader 1.9.4, this runs the driver's zeInit within zesInit, so a failed zesInit spoils the
  * process for legacy Sysman. */
 #include <dlfcn.h>
 
@@ -11,6 +11,7 @@ EXPORT __typeof__(sysman_driver_get) later_driver_get NAMED("zesDriverGet");
 EXPORT __typeof__(sysman_device_get) later_device_get NAMED("zesDeviceGet");
 EXPORT __typeof__(metrics_group_timestamps)
     later_timestamps NAMED("zetMetricGroupGetGlobalTimestampsExp");
+EXPORT __typeof__(port_get_errors) later_port_errors NAMED("zesFabricPortGetFabricErrorCounters");
 
 ze_result_t later_init(uint32_t flags)
 {
@@ -34,4 +35,9 @@ ze_result_t later_timestamps(zet_metric_group_handle_t group, ze_bool_t with_hos
                              uint64_t *ticks)
 {
     return metrics_group_timestamps(group, with_host, host, ticks);
+}
+
+ze_result_t later_port_errors(zes_fabric_port_handle_t port, struct port_error_counters *out)
+{
+    return port_get_errors(port, out);
 }

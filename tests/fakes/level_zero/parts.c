@@ -29,11 +29,6 @@ enum {
     BYTES_PER_S_MAX,
 };
 
-#define DESCRIBE(out, type)                                                                        \
-    EXPECT_TYPE(out, type);                                                                        \
-    (out)->onSubdevice = fields[TILE] >= 0;                                                        \
-    (out)->subdeviceId = (uint32_t)fmax(fields[TILE], 0)
-
 static ze_result_t PowerGetProperties(zes_pwr_handle_t power, zes_power_properties_t *out)
 {
     ENTER(power, FAMILY_POWER);
@@ -176,14 +171,6 @@ static ze_result_t MemoryGetBandwidth(zes_mem_handle_t memory, zes_mem_bandwidth
     out->timestamp = (uint64_t)(now * 1e6);
     return ZE_RESULT_SUCCESS;
 }
-
-#define TABLE(name, type, ...)                                                                     \
-    ze_result_t zesGet##name##ProcAddrTable(ze_api_version_t version, __typeof__(type) *pDdiTable) \
-    {                                                                                              \
-        (void)version;                                                                             \
-        *pDdiTable = (type){__VA_ARGS__};                                                          \
-        return ZE_RESULT_SUCCESS;                                                                  \
-    }
 
 TABLE(Power, zes_power_dditable_t, .pfnGetProperties = PowerGetProperties,
       .pfnGetEnergyCounter = PowerGetEnergyCounter, .pfnGetLimits = PowerGetLimits,

@@ -1,4 +1,5 @@
 /* What a current driver has besides. */
+#include <limits.h>
 #include <stdio.h>
 
 #include "proto/base/clock.h"
@@ -74,9 +75,70 @@ static const char *field_key(const nvmlFieldValue_t *field)
         return "rx_kib";
     case NVML_FI_DEV_PCIE_COUNT_TX_BYTES:
         return "tx_kib";
+    case NVML_FI_DEV_ECC_SBE_VOL_TOTAL:
+        return "ecc_corrected";
+    case NVML_FI_DEV_ECC_DBE_VOL_TOTAL:
+        return "ecc_uncorrected";
+    case NVML_FI_DEV_RETIRED_SBE:
+        return "pages_corrected";
+    case NVML_FI_DEV_RETIRED_DBE:
+        return "pages_uncorrected";
+    case NVML_FI_DEV_RETIRED_PENDING:
+        return "pages_pending";
+    case NVML_FI_DEV_REMAPPED_COR:
+        return "rows_corrected";
+    case NVML_FI_DEV_REMAPPED_UNC:
+        return "rows_uncorrected";
+    case NVML_FI_DEV_REMAPPED_PENDING:
+        return "rows_pending";
+    case NVML_FI_DEV_REMAPPED_FAILURE:
+        return "rows_failure";
+    case NVML_FI_DEV_GET_GPU_RECOVERY_ACTION:
+        return "recovery_action";
     default:
         return NULL;
     }
+}
+
+/* The setting that lists a field's value for each link, or NULL for a field of another kind. */
+static const char *link_field_key(unsigned field_id)
+{
+    switch (field_id) {
+    case NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX:
+        return "link_tx_kib";
+    case NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX:
+        return "link_rx_kib";
+    case NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY:
+        return "link_replays";
+    case NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY:
+        return "link_recoveries";
+    case NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS:
+        return "link5_errors";
+    case NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS:
+        return "link5_recoveries";
+    default:
+        return NULL;
+    }
+}
+
+/* The scope is a link. Only traffic can be asked of all links at once. */
+static nvmlReturn_t link_field_fill(int gpu, nvmlFieldValue_t *field)
+{
+    uint64_t values[NVML_NVLINK_MAX_LINKS];
+    size_t count = fake_numbers(gpu, link_field_key(field->fieldId), values, NVML_NVLINK_MAX_LINKS);
+    bool traffic = field->fieldId <= NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX;
+    bool all = traffic && field->scopeId == UINT_MAX;
+    if (!all && field->scopeId >= NVML_NVLINK_MAX_LINKS)
+        return NVML_ERROR_INVALID_ARGUMENT;
+    if (count == 0 || (!all && field->scopeId >= count))
+        return NVML_ERROR_NOT_SUPPORTED;
+
+    double sum = 0;
+    for (size_t link = 0; link < count; link++)
+        sum += all || link == field->scopeId ? (double)values[link] : 0;
+    field->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+    field->value.ullVal = (uint64_t)(traffic ? sum * (double)clock_now() / NS_PER_S : sum);
+    return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *fields)
@@ -84,13 +146,18 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldV
     int gpu = fake_gpu(device);
     FAKE_ENTER(gpu);
     for (nvmlFieldValue_t *field = fields; field < fields + count; field++) {
+        if (link_field_key(field->fieldId)) {
+            field->nvmlReturn = link_field_fill(gpu, field);
+            continue;
+        }
         uint64_t value = 0;
         const char *key = field_key(field);
         field->nvmlReturn = !key                                ? NVML_ERROR_INVALID_ARGUMENT
                             : fake_numbers(gpu, key, &value, 1) ? NVML_SUCCESS
                                                                 : NVML_ERROR_NOT_SUPPORTED;
         int64_t now = clock_now();
-        if (field->fieldId >= NVML_FI_DEV_PCIE_COUNT_TX_BYTES)
+        if (field->fieldId == NVML_FI_DEV_PCIE_COUNT_TX_BYTES ||
+            field->fieldId == NVML_FI_DEV_PCIE_COUNT_RX_BYTES)
             value =
                 (uint64_t)((double)now / NS_PER_S * fake_duty(gpu, 0, now) * 1024 * (double)value);
         field->timestamp = clock_read(CLOCK_REALTIME) / NS_PER_US;

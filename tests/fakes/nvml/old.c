@@ -178,6 +178,38 @@ nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounte
                            counter == NVML_PCIE_UTIL_RX_BYTES ? "rx_kib" : "tx_kib", kilobytes);
 }
 
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device, unsigned *lanes)
+{
+    return fake_get_narrow(device, __func__, "pcie_width", lanes);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t device, unsigned *lanes)
+{
+    return fake_get_narrow(device, __func__, "pcie_width_max", lanes);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t device, unsigned *generation)
+{
+    return fake_get_narrow(device, __func__, "pcie_generation", generation);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t device, unsigned *generation)
+{
+    return fake_get_narrow(device, __func__, "pcie_generation_max", generation);
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t *state)
+{
+    FAKE_ENTER(fake_gpu(device));
+    uint64_t states[NVML_NVLINK_MAX_LINKS];
+    if (link >= NVML_NVLINK_MAX_LINKS)
+        return NVML_ERROR_INVALID_ARGUMENT;
+    if (link >= fake_numbers(fake_gpu(device), "links", states, NVML_NVLINK_MAX_LINKS))
+        return NVML_ERROR_NOT_SUPPORTED;
+    *state = states[link] ? NVML_FEATURE_ENABLED : NVML_FEATURE_DISABLED;
+    return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned *count,
                                                   nvmlProcessInfo_v1_t *processes)
 {

@@ -19,7 +19,10 @@ LEVELS = {
     "memory.temperature": "memory_temperature_celsius", "clock": "clock_hertz",
     "memory.clock": "memory_clock_hertz", "pcie.rx": "pcie_rx_bytes_per_second",
     "pcie.tx": "pcie_tx_bytes_per_second",
-}
+    "link.rx": "link_rx_bytes_per_second", "link.tx": "link_tx_bytes_per_second",
+} | {metric: metric.replace(".", "_") for metric in (
+    "pcie.width", "pcie.width.max", "pcie.generation", "pcie.generation.max", "link.active",
+    "remap.rows", "remap.pending", "remap.failed", "reset.needed")}
 
 
 def sessions(page):
@@ -30,7 +33,8 @@ def sessions(page):
 def test_every_metric_is_served_and_no_reel_is_written(daemon, serve):
     expected = {f"gpureel_{name}" for name in (
         *LEVELS.values(), "energy_joules_total", "power_peak_watts", "throttled", "gpu_up",
-        "gpu_info", "pcie_replays_total")}
+        "gpu_info", "pcie_replays_total", "link_errors_total", "errors_corrected_total",
+        "errors_uncorrected_total")}
     page = serve(daemon).wait(lambda page: page.names(gpu="sim-1") == expected)
     for metric, name in LEVELS.items():
         mean, step, swing, _ = sim_signals.WAVES[metric]

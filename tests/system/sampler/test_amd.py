@@ -15,6 +15,7 @@ import fake_amd
 from fake_amd import GIB, LEVELS, AmdCard, table, table_1_3, table_1_5
 from fake_host import write
 from sampler_driver import Sampler
+from sim_signals import HEALTH
 
 LIBRARY = "librocm_smi64.so.1"
 OF_LIBRARY = {"power", "power.limit", "busy", "memory.busy", "memory.used", "memory.total",
@@ -65,7 +66,7 @@ def test_every_metric_is_in_catalogue_units_and_the_slow_call_is_never_made(host
         assert sampler.latest("energy", card.id) == 1000
         assert read_by_library(sampler, card) == OF_LIBRARY
         assert set(sampler.reasons(card.id)) == {"pcie.rx", "pcie.tx", "throttle.setting",
-                                                 "throttle.hardware", "pcie.replays"}
+                                                 "throttle.hardware", *HEALTH}
         assert sampler.gpus()[card.id].items() >= {
             "pci": card.pci, "name": "Instinct MI210", "node": "/dev/dri/renderD128"}.items()
         assert LIBRARY in sampler.of("backend")[-1]["library"]

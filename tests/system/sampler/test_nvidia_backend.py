@@ -11,6 +11,7 @@ from fake_host import FakeHost
 from fake_nvml import SYSTEM, FakeNvml, uuid
 from harness import PATIENCE_S, now_ns, wait_for
 from sampler_driver import MS, Sampler
+from sim_signals import HEALTH
 
 GPU = uuid(0)
 LEVELS = {"power": 300.5, "power.limit": 700, "busy": 0.87, "memory.busy": 0.41,
@@ -176,7 +177,7 @@ def test_an_old_driver_is_read_through_the_older_calls(folder):
     del expected["memory.temperature"]
     with start(nvml) as sampler:
         assert values(sampler, expected) == expected
-        assert list(sampler.reasons(GPU)) == ["memory.temperature", "pcie.replays"]
+        assert set(sampler.reasons(GPU)) - set(HEALTH) == {"memory.temperature"}
         assert "install a newer" in sampler.reasons(GPU)["memory.temperature"]
         assert {value for _, value in sampler.samples("process.memory", GPU)} == {1000, 2000}
 
@@ -184,7 +185,7 @@ def test_an_old_driver_is_read_through_the_older_calls(folder):
 def test_with_only_the_required_symbols_a_gpu_is_known_by_address(folder):
     with Sampler("nvidia", FakeNvml(folder, 1, "bare").env) as sampler:
         assert list(sampler.gpus()) == ["0000:1a:00.0"]
-        assert len(sampler.reasons("0000:1a:00.0")) == 21
+        assert len(sampler.reasons("0000:1a:00.0")) == 35
 
 
 @pytest.mark.parametrize("generation, settings, words", [

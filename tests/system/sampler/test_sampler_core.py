@@ -25,7 +25,7 @@ def test_it_describes_everything_before_ready_and_samples_nothing_unasked(sample
     kinds = [record["type"] for record in sampler.records]
     assert kinds[0] == "backend" and set(kinds[1:-1]) == {"gpu", "series"}
     assert list(sampler.gpus()) == ["sim-0", "sim-1"]
-    assert len(sampler.series("sim-1")) == 21 and not sampler.reasons("sim-1")
+    assert len(sampler.series("sim-1")) == 35 and not sampler.reasons("sim-1")
     sampler.want("busy", gpus=["sim-1"])
     sampler.sync()
     assert times(sampler, "busy", "sim-1")

@@ -1,0 +1,39 @@
+/* The metrics that tell of a GPU's health, and what a change in each means. */
+#pragma once
+
+#include <stddef.h>
+
+#include "proto/catalogue.h"
+#include "proto/health/events.h"
+
+enum symptom_kind {
+    SYMPTOM_COUNT, /* a count rises */
+    SYMPTOM_FLAG,  /* a flag is set */
+    SYMPTOM_FALL,  /* a count falls */
+    SYMPTOM_BELOW, /* a level is below the metric `best` while the GPU works */
+};
+
+struct symptom {
+    enum metric metric;
+    enum symptom_kind kind;
+    enum health_level level;
+    const char *text; /* of a count, what is counted; of a level, its name */
+    const char *advice;
+    double harmless_per_minute; /* of a count */
+    enum metric best;
+};
+
+#define SYMPTOMS 11
+
+/* The gravest come first. */
+extern const struct symptom symptoms[SYMPTOMS];
+
+/* NULL for a metric that has none, or is negative. */
+const struct symptom *symptom_of(int metric);
+
+/* By how much the step from one reading to the next is for the worse; 0 if it is not. */
+double symptom_worsening(const struct symptom *symptom, double before, double after);
+
+/* Whether the metric is of errors or of links. Many sound GPUs lack those, and so output for people
+ * mentions them only when they have something to say. */
+bool metric_is_of_health(int metric);
