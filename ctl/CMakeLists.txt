@@ -55,6 +55,7 @@ add_library(ctl STATIC
     figures/compare/comparison.c
     figures/compare/condition.c
     figures/device_metering.c
+    figures/cpu_energy.c
     figures/drops.c
     figures/frameworks.c
     figures/gpu_spans.c

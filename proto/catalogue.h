@@ -112,6 +112,10 @@ struct metric_info {
         "Share of the host's CPUs that were busy")                                                 \
     ROW(HOST_MEMORY, "host.memory", "B", 0,  0, 1e16, KIND_LEVEL, SCOPE_HOST,                      \
         "Host memory in use, without what the kernel can take back")                               \
+    ROW(CPU_POWER, "cpu.power", "W", 0, 0, 9e15, KIND_RATE, SCOPE_HOST,                            \
+        "Power drawn by the host's CPU sockets")                                                   \
+    ROW(CPU_ENERGY, "cpu.energy", "J", 0, 0, 9e15, KIND_TOTAL, SCOPE_HOST,                         \
+        "Energy used by the host's CPU sockets")                                                   \
     ROW(PROCESS_CPU, "process.cpu", "1", 3, 0, 1e14, KIND_RATE, SCOPE_HOST_PROCESS,                \
         "CPUs that a process kept busy, with all its threads")                                     \
     ROW(PROCESS_RSS, "process.rss", "B", 0, 0, 1e16, KIND_LEVEL, SCOPE_HOST_PROCESS,               \
@@ -128,6 +132,11 @@ enum metric {
 };
 
 extern const struct metric_info catalogue[METRIC_COUNT];
+
+/* The family of cpu.power and cpu.energy, and their source where those come from samples of power.
+ */
+#define CPU_METRICS "cpu"
+#define CPU_SOURCE_SAMPLED "Grace's power sensors"
 
 static inline bool metric_is_of_host(enum metric metric)
 {

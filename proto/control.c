@@ -38,6 +38,7 @@ static const struct field request_fields[] = {
     FIELD(request, exit_status),
     FIELD(request, ranks),
     FIELD(request, size),
+    FIELD(request, cpu),
 };
 const struct schema request_schema = SCHEMA(NULL, request, request_fields);
 

@@ -59,6 +59,7 @@ struct request {
     struct maybe_int exit_status; /* "leave" */
     int64_t ranks;                /* "leave" */
     int64_t size;                 /* "watch" */
+    bool cpu;                     /* "monitor": also the energy and power of the host's CPUs */
 };
 
 struct backend_status {

@@ -12,6 +12,7 @@ void host_use_take_readings(struct host_use *use, const struct run *run,
         use->shares = calloc(1, sizeof(*use->shares));
         shares_init(use->shares, run, &no_edges);
     }
+    cpu_readings_take(&use->cpu, readings);
     ARRAY_EXTEND(&use->tallies, number + 1);
     shares_update(use->shares, readings);
     shares_apply(use->shares, readings, &use->tallies.items[number], NULL, 0);
@@ -158,6 +159,7 @@ void host_use_deinit(struct host_use *use)
         shares_deinit(use->shares);
     free(use->shares);
     ARRAY_FREE(&use->tallies);
+    ARRAY_FREE(&use->cpu.intervals);
 }
 
 static int process_compare_cpu(const void *left, const void *right)

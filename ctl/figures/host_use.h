@@ -8,6 +8,7 @@
 struct host_use {
     ARRAY_OF(struct tally) tallies;
     struct shares *shares;
+    struct cpu_readings cpu;
 };
 
 void host_use_take_readings(struct host_use *use, const struct run *run,

@@ -389,6 +389,7 @@ void report_deinit(struct report *report)
     map_free_all(&report->builder.rank_places);
     ARRAY_FREE(&report->range_ranks);
     overlaps_deinit(&report->builder.overlaps);
+    cpu_counted_deinit(&report->builder.cpu_counted);
     roofline_usages_deinit(&report->builder.usages);
     structure_deinit(&report->structure);
     ARRAY_FREE(&report->findings.list);

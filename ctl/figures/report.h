@@ -7,6 +7,7 @@
 #pragma once
 
 #include "ctl/energy/meter.h"
+#include "ctl/figures/cpu_energy.h"
 #include "ctl/figures/drops.h"
 #include "ctl/figures/finding.h"
 #include "ctl/figures/idle.h"
@@ -157,6 +158,7 @@ struct report_host {
     struct energy_account energy;
     struct tally busy; /* over its GPUs */
     struct idle idle;
+    struct energy_account cpu_energy;
     size_t slowest_in; /* the number of ranges in which it is the slowest host */
     struct run_noises noises;
 };
@@ -197,6 +199,7 @@ struct report_range {
     double wall_s;
     struct quantiles quantiles;
     struct energy_account energy;
+    struct energy_account cpu_energy;
     ARRAY_OF(struct tally) metrics;    /* by metric number, over all GPUs; may end early */
     ARRAY_OF(struct host_share) hosts; /* once finished, the slowest first */
     struct straggler slowest;
@@ -338,6 +341,8 @@ struct report_totals {
     struct energy_account energy;
     struct idle idle;
     struct run_noises noises;
+    struct energy_account cpu_energy;
+    const char *cpu_energy_note; /* why some run has none, or NULL */
     double dropped_events;
     double untraced_s; /* recording time in which some process's kernels were not collected */
     struct report_drops drops;
@@ -355,6 +360,7 @@ struct report_builder {
     struct map rank_places;      /* from a range's place and a rank, to a size_t in `range_ranks` */
     struct texts component_keys; /* the same for its `components` */
     struct overlaps overlaps;
+    struct cpu_counted cpu_counted;
     struct roofline_usages usages;
     double drop_counts[DROP_CAUSES]; /* of the dropped events whose cause is known */
 };

@@ -769,6 +769,7 @@ int report_add(struct report *report, struct run *run)
     if ((r = aggregation_take(&addition.aggregation) ?: addition_merge(&addition)) < 0)
         return r;
     host_use_add(&addition.host_use, run, report);
+    cpu_energy_add(report, run, &addition.host_use.cpu, &addition.edges, addition.ranges);
     report_add_notes(report, run);
     ARRAY_FOREACH(gap, &run->gaps)
         addition_add_gap(&addition, gap);

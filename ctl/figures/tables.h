@@ -158,3 +158,6 @@ int row_find(const struct figure_row *row, const char *key);
 
 /* Joules, with their error, and their flaw and bound if some time has no figure. */
 struct figure energy_figure(const struct energy_account *account);
+
+/* The same for a CPU's energy, which people get as a bound if its readings cannot resolve it. */
+struct figure cpu_energy_figure(const struct energy_account *account);

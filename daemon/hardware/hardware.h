@@ -14,7 +14,7 @@ struct hardware {
     struct supervisor counters[VENDOR_COUNT]; /* each vendor's second sampler */
     size_t count;
 
-    /* The host's sampler runs only for sessions, and none waits for it to start. */
+    /* The host's sampler runs only while its metrics are wanted. No session waits for its start. */
     struct supervisor host;
     bool host_is_wanted;
 

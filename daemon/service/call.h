@@ -16,6 +16,7 @@ struct monitor_cursor {
 /* A peer's subscription to readings. */
 struct monitor {
     struct selection selection;
+    bool cpu; /* as in the request */
     int64_t answered_at;
     int64_t batch; /* the batch that the next answer waits for */
     ARRAY_OF(struct monitor_cursor) sent;

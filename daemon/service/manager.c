@@ -123,12 +123,14 @@ static bool manager_update_sampling(struct manager *manager)
     bool changed =
         run_table->wants_changed || manager->generation != manager->hardware.inventory.generation;
     bool in_use = run_table->runs.count > 0;
+    bool cpu_is_monitored = false;
     int r = 0;
 
     ARRAY_FOREACH(peer, &manager->peers) {
         const struct call *call = (*peer)->call;
         const struct monitor *monitor = (*peer)->caller.monitor;
         in_use |= call || monitor;
+        cpu_is_monitored |= monitor && monitor->cpu;
         if (changed && monitor)
             r |= ARRAY_PUSH(&wants, &monitor->selection);
         if (changed && !selection_is_empty(&(*peer)->caller.access.withheld))
@@ -142,6 +144,10 @@ static bool manager_update_sampling(struct manager *manager)
         return in_use;
 
     size_t of_peers = wants.count;
+    const struct selection of_cpu = {.metrics = (char[]){CPU_METRICS},
+                                     .interval_ns = INTERVAL_DEFAULT_NS};
+    if (cpu_is_monitored)
+        r |= ARRAY_PUSH(&wants, &of_cpu);
     process_root_array roots = {0};
     ARRAY_FOREACH(run, &run_table->runs) {
         r |= ARRAY_PUSH(&wants, &(*run)->selection);

@@ -4,6 +4,7 @@
 #include "proto/base/map.h"
 
 #define USER_LABEL_BYTES_MAX ((size_t)512 << 10)
+#define HOST_WAIT_NS (3 * NS_PER_S)
 
 void monitor_free(struct monitor *monitor, struct run_table *run_table)
 {
@@ -36,6 +37,7 @@ static int monitor_begin(struct call *call)
     }
 
     monitor->answered_at = call->began;
+    monitor->cpu = call->request.cpu;
     call->caller->monitor = monitor;
     call_sample(call);
     return 0;
@@ -46,6 +48,9 @@ static bool call_may_see(const struct call *call, const struct series *series)
 {
     const struct selection *selection = &call->caller->monitor->selection;
     const struct process_info *process = series->process_info;
+    if (series->gpu->record->kind)
+        return !series->ended && call->caller->monitor->cpu && series_is_of_host(series) &&
+               catalogue_list_selects(CPU_METRICS, series->record->metric);
     return !series->ended && !series->record->counter_set &&
            selection_has_gpu(selection, series->gpu->record->id) &&
            catalogue_list_selects(selection->metrics, series->record->metric) &&
@@ -78,7 +83,7 @@ static int call_describe_readings(struct call *call)
     const struct hardware *hardware = call->run_table->hardware;
     struct monitor *monitor = call->caller->monitor;
     size_t most = 0, count = 0;
-    ARRAY_FOREACH(gpu, &hardware->inventory.gpus)
+    ARRAY_FOREACH(gpu, &hardware->inventory.devices)
         most += (*gpu)->series.count;
     struct series_record *metrics = call_allocate(call, most, sizeof(*metrics));
     struct monitor_cursor *sent = metrics ? calloc(most + 1, sizeof(*sent)) : NULL;
@@ -86,7 +91,7 @@ static int call_describe_readings(struct call *call)
         return -ENOMEM;
 
     samples_writer_clear(&monitor->samples);
-    ARRAY_FOREACH(gpu, &hardware->inventory.gpus)
+    ARRAY_FOREACH(gpu, &hardware->inventory.devices)
         ARRAY_FOREACH(slot, &(*gpu)->series) {
             const struct series *series = *slot;
             if (!call_may_see(call, series))
@@ -177,6 +182,9 @@ int request_monitor(struct call *call)
         return r;
 
     struct monitor *monitor = call->caller->monitor;
+    if (call->sync && monitor->cpu && !run_table->hardware->host.ready &&
+        !alarm_due(call->alarm, call->began + HOST_WAIT_NS))
+        return -EINPROGRESS;
     if (call->sync ? !call_is_synced(call)
                    : !hardware_batch_is_in(run_table->hardware, monitor->batch, call->alarm))
         return -EINPROGRESS;

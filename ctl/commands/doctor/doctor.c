@@ -179,6 +179,20 @@ static json_t *adapters_json(void)
     return array;
 }
 
+/* Null if the daemon does not tell. */
+static json_t *cpu_energy_json(struct connection *connection)
+{
+    struct request request = {.type = "monitor", .options.metrics = CPU_METRICS, .cpu = true};
+    struct reply reply;
+    if (connection_ask(connection, &request, &reply) < 0)
+        return json_null();
+    ARRAY_FOREACH(series, &reply.metrics)
+        if (text_equal(series->metric, catalogue[METRIC_CPU_ENERGY].name))
+            return json_pack("{so so}", "source", json_text(series->reason ? NULL : series->source),
+                             "problem", json_text(series->reason));
+    return json_null();
+}
+
 /* An unreachable daemon is a finding, not a failure. */
 static json_t *checkup_make(struct connection *connection)
 {
@@ -203,6 +217,7 @@ static json_t *checkup_make(struct connection *connection)
     json_put(&checkup, "backends", JSON_LIST(backend, &reply.backends, backend_json(backend)));
     json_put(&checkup, "pci_problem", json_text(bus_error < 0 ? strerror(-bus_error) : NULL));
     json_put(&checkup, "gpus", JSON_LIST(diagnosis, &made, diagnosis_json(diagnosis, &reply)));
+    json_put(&checkup, "cpu_energy", answered ? cpu_energy_json(connection) : json_null());
     json_put(&checkup, "adapters", adapters_json());
     json_put(&checkup, "variables", variables_examine());
     return checkup;

@@ -136,6 +136,12 @@ void checkup_print(const json_t *checkup)
     json_array_foreach(gpus, i, item)
         gpu_print(item);
 
+    const json_t *cpu = json_object_get(checkup, "cpu_energy");
+    if (json_is_object(cpu))
+        printf("\nCPU energy: %s\n", text_of(cpu, "problem") ? "not sampled" : "sampled");
+    detail_print("source", text_of(cpu, "source"));
+    detail_print("problem", text_of(cpu, "problem"));
+
     puts("\nAdapters, for 'gpureel run --trace'");
     json_array_foreach(json_object_get(checkup, "adapters"), i, item)
         adapter_print(item);

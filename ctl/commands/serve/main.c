@@ -139,7 +139,7 @@ static int serve_run(const struct invocation *invocation)
                      .uid = uid},
         .dcgm = invocation_has(invocation, &option_dcgm),
         .connection = connection_for(invocation),
-        .request = {.type = "monitor"},
+        .request = {.type = "monitor", .cpu = true},
     };
     int r = session_options_apply(&options, invocation, &endpoint.request);
     r = r ?: connection_open(&endpoint.connection, TIME_NEVER);

@@ -213,6 +213,22 @@ static void page_add_energy(const struct page *page, int64_t interval_ns)
                    snapshot_gpu_peak(&page->snapshot->gpus.items[i], page->now, interval_ns));
 }
 
+/* A counter that has never moved, as in some virtual machines, has no series. */
+static void page_add_cpu(const struct page *page)
+{
+    const struct gauges *gauges = &page->snapshot->gauges;
+    const struct metric_info *power = &catalogue[METRIC_CPU_POWER];
+    const struct metric_info *energy = &catalogue[METRIC_CPU_ENERGY];
+    double joules = gauge_value(gauges_find(gauges, DEVICE_HOST, energy->name, 0), page->now);
+    if (!(joules > 0))
+        return;
+    family_add(&(struct family){page->out, "gpureel_cpu_energy_joules_total", energy->summary,
+                                .counter = true},
+               NULL, joules);
+    family_add(&(struct family){page->out, "gpureel_cpu_power_watts", .help = power->summary}, NULL,
+               gauge_value(gauges_find(gauges, DEVICE_HOST, power->name, 0), page->now));
+}
+
 static void count_write(struct buffer *out, const char *name, const char *help, int64_t count)
 {
     family_add(&(struct family){out, name, help, .counter = true}, NULL, (double)count);
@@ -443,6 +459,7 @@ void page_write(struct snapshot *snapshot, int64_t interval_ns, bool dcgm, struc
     page_add_drivers(&page);
     page_add_identities(&page);
     page_add_energy(&page, interval_ns);
+    page_add_cpu(&page);
     page_add_metrics(&page);
     page_add_throttling(&page);
     page_add_sessions(&page);

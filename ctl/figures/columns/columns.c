@@ -108,6 +108,23 @@ void add_energy(struct figure_row *row, const struct energy_account *account, un
     add(row, "energy_error_share", "1", "Error", IN_PAGE | (uses & IN_TEXT), error);
 }
 
+struct figure cpu_energy_figure(const struct energy_account *account)
+{
+    struct figure joules = energy_figure(account);
+    if (account_is_complete(account) && !account_is_resolved(account))
+        joules.bound = BOUND_BELOW;
+    return joules;
+}
+
+void add_cpu_energy(struct figure_row *row, const struct energy_account *account)
+{
+    bool measured = row->table->report->totals.cpu_energy.covered_s > 0;
+    add(row, "cpu_energy_j", "J", "CPU energy", STORED | (measured ? SHOWN : 0),
+        cpu_energy_figure(account));
+    store(row, "cpu_energy_error_j", real(account_error(account)));
+    store(row, "cpu_energy_complete", flag(account_is_complete(account)));
+}
+
 void text_row(struct figure_row *row, const void *item)
 {
     store(row, "text", text(*(const char *const *)item));

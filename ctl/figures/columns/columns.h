@@ -93,6 +93,9 @@ void add_name(struct figure_row *row, const char *heading, const char *name);
 void add_energy(struct figure_row *row, const struct energy_account *account, unsigned uses,
                 struct figure joules);
 
+/* People see the column only if some host has a figure. */
+void add_cpu_energy(struct figure_row *row, const struct energy_account *account);
+
 void text_row(struct figure_row *row, const void *item);
 void add_runs(struct figure_row *row, const run_set *runs);
 void add_tally(struct figure_row *row, const struct tally *tally, bool known);

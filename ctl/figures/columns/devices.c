@@ -27,6 +27,7 @@ void host_row(struct figure_row *row, const void *item)
     add(row, "idle_s", "s", "Idle", STORED | SHOWN, idle_time(&host->idle, &host->busy));
     add(row, "idle_source", "", "Idle by", STORED | IN_PAGE, text(idle_source_name(&host->idle)));
     add(row, "slowest_in", "", "Slowest in", IN_TEXT, integer((int64_t)host->slowest_in));
+    add_cpu_energy(row, &host->cpu_energy);
     add_runs(row, &host->runs);
 }
 

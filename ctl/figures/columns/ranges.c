@@ -188,6 +188,7 @@ void range_row(struct figure_row *row, const void *item)
     add(row, "slowest_host_lag", "1", "Slowest host", report->totals.many_hosts ? IN_TEXT : 0,
         real(straggler_lag(slowest)));
     store(row, "gpu_partial", flag(range->gpu_partial));
+    add_cpu_energy(row, &range->cpu_energy);
     NESTED(row, "metrics", IN_JSON, ROWS(&range->metrics, range_metric_row), .shape = SHAPE_BY_KEY);
     NESTED(row, "range_metrics", AS_SQL_TABLE, ROWS(&range->metrics, range_metric_row),
            .sql_note = "Over a range's union and all GPUs. The mean is that of one GPU.");

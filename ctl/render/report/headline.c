@@ -330,10 +330,25 @@ static void matrix_describe(const struct report *report, struct buffer *line)
                       report->gpus.count > 1 ? " a GPU" : "", report_matrix_note(report));
 }
 
+static void cpu_describe(const struct report *report, struct buffer *line)
+{
+    const struct energy_account *energy = &report->totals.cpu_energy;
+    if (energy->covered_s <= 0)
+        return;
+    buffer_printf(line, "%s more in whole CPU sockets",
+                  text_figure(cpu_energy_figure(energy), "J").text);
+    if (account_is_resolved(energy))
+        buffer_printf(line, ", at a mean of %s%s", quantity(account_watts(energy), "W").text,
+                      report->totals.many_hosts ? " a host" : "");
+    if (report->totals.cpu_energy_note)
+        buffer_printf(line, "; some runs have none: %s", report->totals.cpu_energy_note);
+}
+
 const struct headline headlines[] = {
     {"Time", time_describe},
     {"Hosts", hosts_describe},
     {"Energy", energy_describe},
+    {"CPU", cpu_describe},
     {"Sensors", sensors_describe},
     {"Cost", per_describe},
     {"Load", load_describe},

@@ -1,1 +1,1 @@
-target_sources(gpureel-sampler PRIVATE process.c process_tree.c procfs.c)
+target_sources(gpureel-sampler PRIVATE cpu_meter.c process.c process_tree.c procfs.c)

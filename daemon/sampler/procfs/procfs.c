@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "daemon/sampler/backend.h"
+#include "daemon/sampler/procfs/cpu_meter.h"
 #include "daemon/sampler/procfs/process_tree.h"
 #include "daemon/sampler/reason.h"
 #include "proto/base/cleanup.h"
@@ -47,6 +48,8 @@ struct procfs {
     int64_t ticks_at, busy_ticks, all_ticks;
     double busy_s;
     int64_t host_cpu_reads;
+
+    struct cpu_meter cpu_meter;
 };
 
 struct procfs_device {
@@ -120,6 +123,11 @@ static void read_host_memory(struct reading *reading, void *device)
         reading_value(reading, METRIC_HOST_MEMORY, rint(used / MEMORY_GRAIN) * MEMORY_GRAIN);
     else
         reading_failed(reading, "/proc/meminfo does not tell the memory in use");
+}
+
+static void read_cpu_energy(struct reading *reading, void *device)
+{
+    cpu_meter_read(&procfs_of(device)->cpu_meter, reading);
 }
 
 /* `gpureel run` is its command's parent, and may have started a private daemon. */
@@ -255,8 +263,7 @@ static int procfs_scan(void *state, struct host *host)
                         sizeof(struct procfs_device));
 }
 
-static int procfs_attach(void *state __attribute__((unused)), struct sampled_gpu *gpu,
-                         void *device __attribute__((unused)))
+static int procfs_attach(void *state __attribute__((unused)), struct sampled_gpu *gpu, void *device)
 {
     long steps = howmany(MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), CPUS_PER_STEP);
     const struct source sources[] = {
@@ -272,7 +279,7 @@ static int procfs_attach(void *state __attribute__((unused)), struct sampled_gpu
     };
     for (size_t i = 0; i < COUNT_OF(sources); i++)
         gpu_add_source(gpu, &sources[i]);
-    return 0;
+    return cpu_meter_attach(&procfs_of(device)->cpu_meter, gpu, read_cpu_energy);
 }
 
 const struct backend host_backend = {

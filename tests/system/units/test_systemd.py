@@ -8,6 +8,7 @@ import pytest
 from application import Application
 from container import NVIDIA_NODE
 from fake_amd import AmdCard
+from fake_cpu import add_zone
 from fake_intel import IntelCard
 from fake_nvml import NOT_SUPPORTED, FakeNvml
 from harness import BUILD, ROOT, wait_for
@@ -95,6 +96,16 @@ def test_the_host_s_sampler_reads_another_user_s_processes(served):
     report = served.json("report job")
     assert report["components"][0]["metrics"]["host.memory"]["mean"] > 0
     assert any(process["read_bytes"] for process in report["host_processes"])
+
+
+def test_a_user_gets_the_cpu_s_energy_from_files_that_only_root_may_read(container, package, host):
+    add_zone(host, "intel-rapl:0", "package-0")
+    container.copy(host.folder, "/opt/host")
+    container.sh("mkdir -p /opt/host/sys/fs/cgroup; cd /opt/host/sys/class/powercap/intel-rapl:0;"
+                 "chown root energy_uj; chmod 400 energy_uj")
+    container.override("gpureel-sampler-host@.service", "BindReadOnlyPaths=/opt/host/sys:/sys")
+    container.install(package)
+    assert "CPU energy: sampled" in container.sh("gpureel doctor", user="alice")
 
 
 def test_counters_come_from_a_sampler_of_their_own(container, package):
