@@ -44,6 +44,7 @@ add_library(ctl STATIC
     energy/levels.c
     energy/meter.c
     energy/segment.c
+    energy/tenancy.c
     figures/activities.c
     figures/aggregation.c
     figures/columns/activities.c
@@ -64,6 +65,13 @@ add_library(ctl STATIC
     figures/kernel_names.c
     figures/occupancy.c
     figures/overlap.c
+    figures/own/flow.c
+    figures/own/idle_draw.c
+    figures/own/own_energy.c
+    figures/own/range_parts.c
+    figures/own/range_roles.c
+    figures/own/tenants.c
+    figures/own/tracks.c
     figures/per.c
     figures/report.c
     figures/report_add.c
@@ -117,6 +125,7 @@ add_library(ctl STATIC
     reel/stream.c
     reel/tail.c
     reel/traced_time.c
+    reel/weights.c
     reel/work.c
     render/compare/print_json.c
     render/compare/print_text.c

@@ -119,12 +119,18 @@ struct edge_error {
     double blur_s; /* a range shorter than its two edges' blur is not seen at all */
 };
 
+/* Is told the energy of each piece of recording time, in order. */
+struct ledger_tap {
+    void (*take)(struct ledger_tap *tap, int64_t start, int64_t end, double joules);
+};
+
 struct ledger {
     struct walk walk;
     int64_t time; /* booked up to here */
     struct ledger_entry sum;
     struct ledger_name *names;       /* by name */
     struct energy_account *accounts; /* by name; borrowed */
+    struct ledger_tap *tap;          /* borrowed; may be NULL */
 };
 
 void ledger_init(struct ledger *ledger, const struct run *run, const edge_array *edges,
@@ -134,9 +140,12 @@ void ledger_deinit(struct ledger *ledger);
 /* Books the time up to `end`, which is not past `walk.next`, unless it is paused. */
 static inline void ledger_book(struct ledger *ledger, int64_t end, const struct ledger_entry *entry)
 {
+    int64_t start = ledger->time;
     ledger->time = end;
     if (!walk_is_recording(&ledger->walk))
         return;
+    if (ledger->tap && entry->covered > 0 && end > start)
+        ledger->tap->take(ledger->tap, start, end, entry->joules);
     ledger->sum.joules += entry->joules;
     ledger->sum.slack += entry->slack;
     ledger->sum.bias += entry->bias;

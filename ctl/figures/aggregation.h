@@ -5,6 +5,7 @@
 #include "ctl/figures/idle.h"
 #include "ctl/figures/occupancy.h"
 #include "ctl/figures/overlap.h"
+#include "ctl/figures/own/own_energy.h"
 #include "ctl/figures/report_noise.h"
 #include "ctl/figures/shares.h"
 #include "ctl/figures/structure/bins.h"
@@ -17,6 +18,7 @@ struct aggregation {
     const struct overlap_filter *filter; /* only the samples of its current part are taken */
     struct gpu_slices *noise;            /* by GPU; takes the readings too */
     struct bins *bins;                   /* likewise */
+    struct own_division *own;            /* takes the energy as it is booked */
     void (*number)(void *aggregation, const struct number *number);
     void (*hole)(void *aggregation, const struct gap *gap);
     void (*device_readings)(void *aggregation, const struct readings *readings);

@@ -340,6 +340,7 @@ void report_finish(struct report *report)
         count->recorded_s = report_recorded_s(report, &count->runs);
         count->noises = report_run_noises(report, &count->runs);
     }
+    own_energy_finish(report);
     structure_finish(&report->structure);
     ARRAY_SORT(&report->gaps, note_compare);
     if (report->wants_roofline)
@@ -390,6 +391,7 @@ void report_deinit(struct report *report)
     ARRAY_FREE(&report->range_ranks);
     overlaps_deinit(&report->builder.overlaps);
     cpu_counted_deinit(&report->builder.cpu_counted);
+    own_claims_deinit(&report->builder.own_claims);
     roofline_usages_deinit(&report->builder.usages);
     structure_deinit(&report->structure);
     ARRAY_FREE(&report->findings.list);

@@ -13,6 +13,7 @@
 #include "ctl/figures/idle.h"
 #include "ctl/figures/kernel_names.h"
 #include "ctl/figures/overlap.h"
+#include "ctl/figures/own/own_energy.h"
 #include "ctl/figures/per.h"
 #include "ctl/figures/roofline.h"
 #include "ctl/figures/structure/structure.h"
@@ -105,6 +106,7 @@ struct report_process {
     int64_t pid;
     const char *name;
     report_metrics metrics;
+    struct own_energy own;
 };
 
 /* Whether others used a GPU. Of several runs, the highest value counts. */
@@ -122,6 +124,7 @@ struct report_gpu {
     enum sharing shared;
     bool partitioned;
     struct metered energy;
+    struct own_energy own;
     struct idle idle;
     report_metrics metrics;
     ARRAY_OF(struct report_process) processes;
@@ -200,6 +203,7 @@ struct report_range {
     struct quantiles quantiles;
     struct energy_account energy;
     struct energy_account cpu_energy;
+    struct own_energy own;
     ARRAY_OF(struct tally) metrics;    /* by metric number, over all GPUs; may end early */
     ARRAY_OF(struct host_share) hosts; /* once finished, the slowest first */
     struct straggler slowest;
@@ -336,9 +340,11 @@ struct report_totals {
     bool precision_told; /* some kernel's name has corrected matrix.flops */
     bool spanned;        /* some range has spans */
     bool ranges_overlap; /* some range's instances overlap each other */
-    unsigned losses;     /* see enum loss */
+    bool ranges_divided, processes_divided; /* some one's own energy is not the whole */
+    unsigned losses;                        /* see enum loss */
     double recorded_s;
     struct energy_account energy;
+    struct own_energy own;
     struct idle idle;
     struct run_noises noises;
     struct energy_account cpu_energy;
@@ -361,6 +367,7 @@ struct report_builder {
     struct texts component_keys; /* the same for its `components` */
     struct overlaps overlaps;
     struct cpu_counted cpu_counted;
+    struct own_claims own_claims;
     struct roofline_usages usages;
     double drop_counts[DROP_CAUSES]; /* of the dropped events whose cause is known */
 };

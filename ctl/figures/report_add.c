@@ -18,6 +18,7 @@ struct addition {
     struct run *run;
     struct overlap_split split;
     struct host_use host_use;
+    struct own_division own;
     size_t name_count; /* of `ranges`; streaming may add names of counts */
     edge_array edges;
     int *ranges, *metrics, *gpus; /* the report's number for each of the run's */
@@ -466,7 +467,7 @@ void report_add_metric(struct report *report, report_metrics *metrics, int numbe
 static report_metrics *addition_process_metrics(struct addition *addition, struct report_gpu *gpu,
                                                 const struct channel *channel)
 {
-    uint64_t key = (uint64_t)channel->pid << 16 | (uint64_t)channel->gpu;
+    uint64_t key = process_key(channel->pid, channel->gpu);
     size_t *place = map_get(&addition->processes, key);
     if (!place) {
         const char *name = texts_keep(&addition->report->texts, channel->process);
@@ -722,6 +723,7 @@ static void addition_deinit(struct addition *addition)
 {
     aggregation_deinit(&addition->aggregation);
     host_use_deinit(&addition->host_use);
+    own_division_deinit(&addition->own);
     ARRAY_FREE(&addition->edges);
     map_free_all(&addition->processes);
     free(addition->ranges);
@@ -766,8 +768,12 @@ int report_add(struct report *report, struct run *run)
     addition.aggregation.bins = &bins;
     if (report->wants_noise)
         addition.aggregation.noise = calloc(run->gpus.count + 1, sizeof(struct gpu_slices));
-    if ((r = aggregation_take(&addition.aggregation) ?: addition_merge(&addition)) < 0)
+    addition.aggregation.own = &addition.own;
+    if ((r = own_division_begin(&addition.own, report, run)) < 0 ||
+        (r = aggregation_take(&addition.aggregation) ?: addition_merge(&addition)) < 0)
         return r;
+    own_division_end(&addition.own, &addition.aggregation, addition.gpus, addition.ranges,
+                     addition.spanned, &addition.processes);
     host_use_add(&addition.host_use, run, report);
     cpu_energy_add(report, run, &addition.host_use.cpu, &addition.edges, addition.ranges);
     report_add_notes(report, run);

@@ -4,7 +4,7 @@
 
 #include "ctl/figures/report.h"
 
-#define COLUMNS_MAX 64
+#define COLUMNS_MAX 80
 #define NO_ROW SIZE_MAX
 
 #define UPPER_BOUND_FLAW "it is only an upper bound, as the GPU was shared"

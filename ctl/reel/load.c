@@ -10,6 +10,7 @@
 #include "ctl/reel/slices.h"
 #include "ctl/reel/stack_loader.h"
 #include "ctl/reel/traced_time.h"
+#include "ctl/reel/weights.h"
 #include "proto/base/text.h"
 #include "proto/tracers.h"
 
@@ -243,6 +244,7 @@ static void run_settle_ranges(struct run *run)
 
     ranges_cut(&run->ranges, run);
     ranges_order_by_end(&run->ranges);
+    weights_finish(run);
 }
 
 #define RANGE_TRACERS (1 << TRACER_NVTX | 1 << TRACER_ITT | 1 << TRACER_ROCTX)
@@ -395,6 +397,7 @@ void run_deinit(struct run *run)
     ARRAY_FOREACH(slice, &run->slices)
         free(slice->edges);
     ARRAY_FREE(&run->slices);
+    ARRAY_FREE(&run->weights);
     ARRAY_FREE(&run->marks);
     ARRAY_FREE(&run->events);
     ARRAY_FREE(&run->gaps);

@@ -108,6 +108,13 @@ struct range {
 
 typedef ARRAY_OF(struct range) range_array;
 
+/* Of the range with that end and stack level; see weights.h. */
+struct weight {
+    int64_t end;
+    uint32_t stack_level;
+    float value;
+};
+
 /* A stretch of the reel whose ranges are read together; see slices.h. */
 struct range_slice {
     int64_t offset;     /* of its first frame */
@@ -249,6 +256,7 @@ struct run {
      */
     range_array ranges;
     ARRAY_OF(struct range_slice) slices; /* empty unless `ranges` holds only some; see slices.h */
+    ARRAY_OF(struct weight) weights;
     struct traced_work work;
     struct stacks stacks;
     ARRAY_OF(struct mark) marks;

@@ -125,6 +125,40 @@ void add_cpu_energy(struct figure_row *row, const struct energy_account *account
     store(row, "cpu_energy_complete", flag(account_is_complete(account)));
 }
 
+struct figure own_figure(const struct own_energy *own, struct figure whole)
+{
+    if (own->unknown || isnan(whole.value))
+        return real(NAN);
+    whole.noise *= whole.value > 0 ? own->joules / whole.value : 1;
+    whole.value = own->joules;
+    whole.error = own->error;
+    return whole;
+}
+
+void add_own_energy(struct figure_row *row, const struct own_energy *own, unsigned uses,
+                    struct figure joules)
+{
+    add(row, "own_energy_j", "J", uses & IN_COMPARE_TEXT ? "Own energy" : NULL, STORED | uses,
+        joules);
+    store(row, "own_energy_error_j", real(joules.error));
+    store(row, "own_energy_note", text(own->unknown));
+}
+
+void show_own_energy(struct figure_row *row, bool shown, struct figure joules)
+{
+    struct figure error = real(joules.error);
+    error.bound = isnan(joules.error) ? BOUND_NONE : BOUND_EITHER_WAY;
+    add(row, "own_j", "J", "Own energy", shown ? SHOWN : 0, joules);
+    add(row, "own_error_j", "J", "Own error", shown ? SHOWN : 0, error);
+}
+
+void add_others_energy(struct figure_row *row, const struct own_energy *own, double whole)
+{
+    bool known = !own->unknown && !isnan(whole);
+    store(row, "shared_idle_energy_j", known_if(known, real(own->idle_j)));
+    store(row, "others_energy_j", known_if(known, real(own_energy_left(own, whole))));
+}
+
 void text_row(struct figure_row *row, const void *item)
 {
     store(row, "text", text(*(const char *const *)item));

@@ -96,6 +96,17 @@ void add_energy(struct figure_row *row, const struct energy_account *account, un
 /* People see the column only if some host has a figure. */
 void add_cpu_energy(struct figure_row *row, const struct energy_account *account);
 
+/* `whole` is the figure of the joules that `own` is a part of. */
+struct figure own_figure(const struct own_energy *own, struct figure whole);
+
+/* These two add an own_figure: for programs, and with its error for people if it is `shown`. */
+void add_own_energy(struct figure_row *row, const struct own_energy *own, unsigned uses,
+                    struct figure joules);
+void show_own_energy(struct figure_row *row, bool shown, struct figure joules);
+
+/* The rest of the energy of a GPU, or of all. */
+void add_others_energy(struct figure_row *row, const struct own_energy *own, double whole);
+
 void text_row(struct figure_row *row, const void *item);
 void add_runs(struct figure_row *row, const run_set *runs);
 void add_tally(struct figure_row *row, const struct tally *tally, bool known);

@@ -98,6 +98,10 @@ static void process_row(struct figure_row *row, const void *item)
         real(tally_mean(report_tally(report, &process->metrics, "process.busy"))));
     add(row, "max_memory", "B", "Max memory", SHOWN,
         real(tally_max(report_tally(report, &process->metrics, "process.memory"))));
+    struct figure own =
+        own_figure(&process->own, gpu ? energy_figure(&gpu->energy.account) : real(NAN));
+    show_own_energy(row, report->totals.processes_divided, own);
+    add_own_energy(row, &process->own, 0, own);
     NESTED(row, "metrics", IN_JSON, ROWS(&process->metrics, metric_row), .shape = SHAPE_BY_KEY);
 }
 
@@ -126,6 +130,8 @@ void gpu_row(struct figure_row *row, const void *item)
     add_name(row, "Name", gpu->name);
     store(row, "shared", shared);
     add_energy(row, energy, 0, energy_figure(energy));
+    struct figure own = own_figure(&gpu->own, energy_figure(energy));
+    show_own_energy(row, report->totals.own.divided && report->gpus.count > 1, own);
     add(row, "energy_method", "", "From", STORED | IN_TEXT, text(energy_method_name(&gpu->energy)));
     store(row, "energy_note", text(gpu->energy.fault));
     store(row, "power_to_counter", real(gpu->energy.power_joules / gpu->energy.counter_joules));
@@ -139,6 +145,8 @@ void gpu_row(struct figure_row *row, const void *item)
         real(tally_max(report_tally(report, &gpu->metrics, "memory.used"))));
     add(row, "max_temperature", "°C", "Max temp", SHOWN,
         real(tally_max(report_tally(report, &gpu->metrics, "temperature"))));
+    add_own_energy(row, &gpu->own, 0, own);
+    add_others_energy(row, &gpu->own, account_joules(energy));
     add(row, "throttled_s", "", "Throttled", IN_PAGE, throttled);
     add(row, "shared", "", "Shared", IN_PAGE, shared);
     add(row, "energy_note", "", "Note", IN_PAGE, text(gpu->energy.fault));

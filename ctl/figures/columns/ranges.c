@@ -18,7 +18,8 @@ static void range_metric_row(struct figure_row *row, const void *item)
     add_reason(row, tally_lacks_mean(tally) ? COVERAGE_REASON : NULL);
 }
 
-static void range_add_energy(struct figure_row *row, const struct report_range *range)
+/* Gives the figure of its own energy. */
+static struct figure range_add_energy(struct figure_row *row, const struct report_range *range)
 {
     const struct report *report = row->table->report;
     const struct energy_account *account = &range->energy;
@@ -37,6 +38,10 @@ static void range_add_energy(struct figure_row *row, const struct report_range *
     add(row, "sampled_power_w", "W", "Power", IN_PAGE,
         known_if(resolved, real(range->spanned ? account_watts(account)
                                                : report_range_mean(report, range, "power"))));
+
+    struct figure own = own_figure(&range->own, of_all_events(report, joules));
+    show_own_energy(row, report->totals.ranges_divided, own);
+    return own;
 }
 
 static void range_add_kernels(struct figure_row *row, const struct report_range *range)
@@ -168,7 +173,7 @@ void range_row(struct figure_row *row, const void *item)
     add(row, "total_s", "s", "Sum", report->totals.ranges_overlap ? IN_PAGE : 0,
         total_time(durations));
     add_typical_times(row, durations, &range->quantiles, 0, false, false);
-    range_add_energy(row, range);
+    struct figure own = range_add_energy(row, range);
     add(row, "busy", "1", "Busy", SHOWN, real(report_range_mean(report, range, "busy")));
     store(row, "slowest_host", text(slowest->host));
     add(row, "slowest_host_mean_s", "s", NULL, STORED | IN_COMPARE,
@@ -189,6 +194,7 @@ void range_row(struct figure_row *row, const void *item)
         real(straggler_lag(slowest)));
     store(row, "gpu_partial", flag(range->gpu_partial));
     add_cpu_energy(row, &range->cpu_energy);
+    add_own_energy(row, &range->own, report->totals.ranges_divided ? COMPARED : IN_COMPARE, own);
     NESTED(row, "metrics", IN_JSON, ROWS(&range->metrics, range_metric_row), .shape = SHAPE_BY_KEY);
     NESTED(row, "range_metrics", AS_SQL_TABLE, ROWS(&range->metrics, range_metric_row),
            .sql_note = "Over a range's union and all GPUs. The mean is that of one GPU.");

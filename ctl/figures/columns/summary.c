@@ -151,6 +151,12 @@ void totals_row(struct figure_row *row, const void *item)
     store(row, "bound", text(report->findings.bound));
     add_cpu_energy(row, &totals->cpu_energy);
     store(row, "cpu_energy_note", text(totals->cpu_energy_note));
+
+    struct figure joules =
+        of_whole_reels(report, noisy(noises->energy_j, energy_figure(&totals->energy)));
+    add_own_energy(row, &totals->own, totals->own.divided ? COMPARED : IN_COMPARE,
+                   own_figure(&totals->own, joules));
+    add_others_energy(row, &totals->own, account_joules(&totals->energy));
 }
 
 void run_row(struct figure_row *row, const void *item)

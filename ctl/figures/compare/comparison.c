@@ -75,10 +75,13 @@ void comparison_read(const struct comparison *comparison, enum table_id id,
                 (struct figure){.value = NAN, .noise = NAN, .error = NAN};
     }
     differences->count = rows[BEFORE].count;
-    for (size_t i = 0; i < differences->count; i++)
-        differences->items[i] =
-            difference_of(&rows[BEFORE].columns[i], rows[BEFORE].columns[i].figure,
-                          rows[AFTER].columns[i].figure);
+    for (size_t i = 0; i < differences->count; i++) {
+        /* The text has a column that either side has a use for. */
+        const struct figure_column *before = &rows[BEFORE].columns[i],
+                                   *after = &rows[AFTER].columns[i];
+        differences->items[i] = difference_of(after->uses & IN_COMPARE_TEXT ? after : before,
+                                              before->figure, after->figure);
+    }
 }
 
 struct straggler comparison_straggler(const struct comparison *comparison,

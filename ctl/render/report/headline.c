@@ -236,6 +236,26 @@ static void shared_describe(const struct report *report, struct buffer *line)
         buffer_printf(line, ". The joules are the whole card's");
 }
 
+static void own_describe(const struct report *report, struct buffer *line)
+{
+    const struct own_energy *own = &report->totals.own;
+    bool shared = false;
+    ARRAY_FOREACH(gpu, &report->gpus)
+        shared |= gpu_sharing(gpu) >= 0;
+    if (own->unknown && shared)
+        buffer_printf(line, "unknown: %s", own->unknown);
+    else if (!own->unknown && own->divided)
+        buffer_printf(
+            line,
+            "%s ± %s, an allocation by time on the GPU; %s was idle draw, and %s falls to "
+            "others",
+            quantity(own->joules, "J").text, quantity(own->error, "J").text,
+            quantity(own->idle_j, "J").text,
+            quantity(own_energy_left(own, report->totals.energy.joules), "J").text);
+    else if (report->totals.ranges_divided || (report->totals.processes_divided && !own->unknown))
+        buffer_printf(line, "an allocation: what runs side by side shares the session's energy");
+}
+
 static void bounds_describe(const struct report *report, struct buffer *line)
 {
     bool bounded = false;
@@ -357,6 +377,7 @@ const struct headline headlines[] = {
     {"Imbalance", balance_describe},
     {"Throttled", throttle_describe},
     {"Shared", shared_describe},
+    {"Own energy", own_describe},
     {"Bounds", bounds_describe},
     {"Gaps", gaps_describe},
     {"Dropped", dropped_describe},

@@ -1,0 +1,58 @@
+#include "ctl/figures/own/idle_draw.h"
+
+#include "ctl/energy/tolerances.h"
+
+/* A warm chip leaks more than a resting one: this share of the idle draw. */
+#define WARMTH_ERROR 0.05
+
+/* An H100 draws 70 W when empty, and 115 W once a process has it open. */
+#define EMPTY_ERROR 0.7
+
+/* Without an idle moment, the draw is taken from the power limit: the usual share of it, and the
+ * least and the most among data-centre and desktop cards. */
+#define USUAL_SHARE 0.17
+#define LEAST_SHARE 0.03
+#define MOST_SHARE 0.4
+
+static int watts_compare(const void *left, const void *right)
+{
+    return ORDER(*(const float *)left, *(const float *)right);
+}
+
+struct card_draw idle_draw_find(const struct track *power, const struct track *limit,
+                                const uint8_t *rests)
+{
+    double lowest = INFINITY, highest = 0, limit_watts = NAN;
+    enum rest best = REST_EMPTY;
+    CLEANUP(array_cleanup) ARRAY_OF(float) resting = {0};
+    for (size_t i = power->first; i < power->first + power->count; i++) {
+        double watts = track_mean(power, i, 0);
+        if (!(watts > 0))
+            continue;
+        lowest = fmin(lowest, watts);
+        highest = fmax(highest, watts);
+        limit_watts = fmax(limit_watts, track_mean(limit, i, 0));
+        if (rests[i] > best)
+            resting.count = 0;
+        best = MAX(best, rests[i]);
+        if (rests[i] == best)
+            ARRAY_PUSH(&resting, (float)watts);
+    }
+
+    struct card_draw card = {.most_watts = isnan(limit_watts) ? LIMIT_UNKNOWN_WATTS
+                                                              : fmax(limit_watts, highest)};
+    if (resting.count > 0) {
+        ARRAY_SORT(&resting, watts_compare);
+        const float *watts = resting.items;
+        card.idle_watts = watts[resting.count / 2];
+        card.idle_error_watts = (watts[resting.count * 9 / 10] - watts[resting.count / 10]) / 2 +
+                                card.idle_watts * (best == REST_EMPTY ? EMPTY_ERROR : WARMTH_ERROR);
+        return card;
+    }
+
+    double scale = isnan(limit_watts) ? highest : limit_watts;
+    card.idle_watts = fmin(USUAL_SHARE * scale, lowest);
+    card.idle_error_watts = fmax(fmin(MOST_SHARE * card.most_watts, lowest) - card.idle_watts,
+                                 card.idle_watts - LEAST_SHARE * scale);
+    return card;
+}

@@ -1,0 +1,396 @@
+#include "ctl/figures/own/own_energy.h"
+
+#include "ctl/figures/aggregation.h"
+#include "ctl/figures/report.h"
+
+/* The flow is divided once it has this many pieces and all GPUs have come as far, or at four times
+ * as many. */
+#define FLOW_PIECES (1 << 18)
+
+/* A difference below this share of the whole is rounding. */
+#define ROUNDING 1e-9
+
+/* People are shown the own energy of ranges if it lies this much below the whole for any. */
+#define NOTABLE_SHARE 0.02
+
+/* One GPU's time and processes in earlier runs. Times are Unix times. */
+struct own_claim {
+    windows recorded;
+    struct map processes; /* from a pid to the int64_t time until which some run had it */
+    size_t place;         /* in the report's `gpus`, where that time's energy is */
+};
+
+struct own_tap {
+    struct ledger_tap tap; /* first, as its callback gets it in place of this */
+    struct own_division *division;
+    size_t gpu, claim;
+    const segment_array *segments; /* that the meter is booking */
+    windows claimed; /* the run's recording time that earlier runs had, on its own clock */
+};
+
+static void division_add_to_flow(struct own_division *division, size_t gpu, int64_t start,
+                                 struct flow_piece piece)
+{
+    size_t count = division->flow.piece_count;
+    if (count >= FLOW_PIECES && (gpu < division->latest_gpu || count >= 4 * (size_t)FLOW_PIECES))
+        range_parts_take(&division->parts, &division->flow);
+    division->latest_gpu = gpu;
+    flow_add(&division->flow, gpu, start, piece);
+}
+
+/* Adds energy to the cell that it lies in, and gives the session's part of it. */
+static struct flow_piece cell_take(struct cell *cell, const struct tenant_gpu *gpu, double watts,
+                                   double length_s)
+{
+    double joules = watts * length_s;
+    struct allocation part = {0};
+    struct flow_piece piece = {0};
+    if (cell->company == COMPANY_NONE) {
+        part.own = joules;
+    } else if (cell->company == COMPANY_ONLY) {
+        part.error = cell->doubtful ? joules : 0;
+    } else if (cell->company == COMPANY_RESTING) {
+        part.idle = joules;
+    } else {
+        part = tenant_allocate(&gpu->card, cell->share, joules, length_s);
+        double above = (joules - part.idle) / length_s;
+        double lesser = fmin(cell->share.part, 1 - cell->share.part);
+        piece.doubt_watts = lesser > 0 ? (float)((1 - lesser) * above) : 0;
+        piece.edge_joules = (float)(lesser * above * gpu->blur_s / 2);
+    }
+    cell->joules += joules;
+    cell->allocated.own += part.own;
+    cell->allocated.error += part.error;
+    cell->allocated.idle += part.idle;
+    piece.watts = part.own / length_s;
+    piece.error_watts = (float)(part.error / length_s);
+    return piece;
+}
+
+static void tap_spread(const struct own_tap *tap, int64_t start, int64_t end, double joules)
+{
+    struct own_division *division = tap->division;
+    const struct tenant_gpu *gpu = &division->tenants.gpus.items[tap->gpu];
+    const struct tracks *tracks = &division->tenants.tracks;
+    double watts = joules / seconds(end - start);
+    while (start < end) {
+        struct flow_piece piece = {.watts = watts};
+        int64_t until = end;
+        if (gpu->cells) {
+            size_t cell = tracks_cell(tracks, start);
+            until = cell + 1 < tracks->cell_count ? MIN(end, tracks_time(tracks, cell + 1)) : end;
+            piece = cell_take(&gpu->cells[cell], gpu, watts, seconds(until - start));
+        }
+        piece.end = until;
+        if (division->sweeps)
+            division_add_to_flow(division, tap->gpu, start, piece);
+        start = until;
+    }
+}
+
+/* The ledger books all the segments between two edges as one. They are taken apart again here, into
+ * steps of a cell. */
+static void tap_take(struct ledger_tap *ledger_tap, int64_t start, int64_t end, double joules)
+{
+    const struct own_tap *tap = (struct own_tap *)ledger_tap;
+    const segment_array *segments = tap->segments;
+    double step_joules = 0;
+    for (size_t i = end - start > CELL_NS ? segments_find(segments, 0, start) : segments->count;
+         i < segments->count && segments->items[i].end < end; i++) {
+        const struct segment *segment = &segments->items[i];
+        step_joules += MAX(segment->watts, 0) * seconds(segment->end - MAX(segment->start, start));
+        if (segment->end - start < CELL_NS)
+            continue;
+        step_joules = fmin(step_joules, joules);
+        tap_spread(tap, start, segment->end, step_joules);
+        joules -= step_joules;
+        start = segment->end;
+        step_joules = 0;
+    }
+    tap_spread(tap, start, end, joules);
+}
+
+static int64_t run_unix_offset(const struct run *run)
+{
+    return run->header->start_unix_ns - run->start;
+}
+
+/* Finds the time that earlier runs had of a GPU, and claims the rest. */
+static void tap_claim(struct own_tap *tap, struct own_claims *claims, const struct run *run)
+{
+    AUTO_FREE char *key = text_format("%zu %s%s", strlen(run_machine(run)), run_machine(run),
+                                      run->gpus.items[tap->gpu].id);
+    tap->claim = (size_t)texts_add(&claims->keys, key);
+    ARRAY_EXTEND(&claims->all, tap->claim + 1);
+    windows_unite(&tap->claimed, &claims->all.items[tap->claim].recorded, -run_unix_offset(run));
+    windows_keep(&tap->claimed, &run->recording, true);
+}
+
+int own_division_begin(struct own_division *division, struct report *report, struct run *run)
+{
+    *division = (struct own_division){.report = report,
+                                      .parts = {.run = run, .name_count = run->names.all.count}};
+    tenants_init(&division->tenants, run);
+    bool has_neighbours = false;
+    ARRAY_FOREACH(gpu, &division->tenants.gpus) {
+        struct own_tap tap = {{tap_take}, division, .gpu = division->taps.count};
+        if (run->overlapped)
+            tap_claim(&tap, &report->builder.own_claims, run);
+        gpu->wanted |= tap.claimed.count > 0 && !gpu->unknown;
+        has_neighbours |= gpu->has_neighbours;
+        ARRAY_PUSH(&division->taps, tap);
+    }
+    bool has_ranges = run->ranges.count > 0 || run->slices.count > 0;
+    division->sweeps = has_ranges && (has_neighbours || ranges_may_overlap(run));
+    return tenants_measure(&division->tenants);
+}
+
+void own_division_tap(struct own_division *division, struct meter *meters, size_t count)
+{
+    ARRAY_FOREACH(tap, &division->taps) {
+        if (tap->gpu < count &&
+            (division->sweeps || division->tenants.gpus.items[tap->gpu].cells)) {
+            meters[tap->gpu].ledger.tap = &tap->tap;
+            tap->segments = &meters[tap->gpu].booked;
+        }
+    }
+}
+
+/* The share of a cell's recording time that earlier runs had. */
+static double tap_claimed_share(const struct own_tap *tap, size_t cell)
+{
+    const struct tenants *tenants = &tap->division->tenants;
+    int64_t start = tracks_time(&tenants->tracks, cell), end = start + tenants->tracks.cell_ns;
+    int64_t claimed = windows_overlap(&tap->claimed, start, end);
+    return claimed > 0
+               ? (double)claimed / (double)windows_overlap(&tenants->run->recording, start, end)
+               : 0;
+}
+
+/* The loads of all the session's processes in a cell, and how many those are. */
+struct cell_crowd {
+    float load, count;
+};
+
+static struct cell_crowd *gpu_find_crowds(const struct tenant_gpu *gpu,
+                                          const struct tenants *tenants)
+{
+    const struct tracks *tracks = &tenants->tracks;
+    struct cell_crowd *crowds = calloc(tracks->cell_count, sizeof(*crowds));
+    ARRAY_FOREACH(resident, &gpu->residents) {
+        for (size_t i = tracks_cell(tracks, resident->from);
+             i <= tracks_cell(tracks, resident->until); i++) {
+            crowds[i].load += (float)resident_load(tenants, gpu, resident, i);
+            crowds[i].count++;
+        }
+    }
+    return crowds;
+}
+
+/* Divides each cell's own energy by load, or evenly if there is none. Adds the process's part of
+ * the time that earlier runs had to `claimed`. */
+static struct own_energy resident_divide(const struct resident *resident, const struct own_tap *tap,
+                                         const struct cell_crowd *crowds,
+                                         struct own_energy *claimed)
+{
+    const struct tenants *tenants = &tap->division->tenants;
+    const struct tenant_gpu *gpu = &tenants->gpus.items[tap->gpu];
+    struct own_energy own = {0};
+    for (size_t i = tracks_cell(&tenants->tracks, resident->from);
+         i <= tracks_cell(&tenants->tracks, resident->until); i++) {
+        const struct cell *cell = &gpu->cells[i];
+        double load = resident_load(tenants, gpu, resident, i);
+        double part = crowds[i].load > 0 ? fmin(load / crowds[i].load, 1) : 1 / crowds[i].count;
+        double error = part * cell->allocated.error;
+        if (crowds[i].count > 1 && (cell->unread || resident->slice))
+            error += fmax(part, 1 - part) * cell->allocated.own;
+        else if (crowds[i].count > 1)
+            error = fmax(error, tenants_share(tenants, gpu, i, load).error *
+                                    (cell->joules - cell->allocated.idle));
+        own.joules += part * cell->allocated.own;
+        own.error += error;
+        claimed->joules += tap_claimed_share(tap, i) * part * cell->allocated.own;
+        claimed->error += tap_claimed_share(tap, i) * part * cell->allocated.error;
+    }
+    return own;
+}
+
+/* Whether an earlier run had the process, which this run has now too. */
+static bool claim_has_process(struct own_claim *claim, const struct resident *resident,
+                              const struct run *run)
+{
+    int64_t *until = map_get(&claim->processes, (uint64_t)resident->pid)
+                         ?: map_add_new(&claim->processes, (uint64_t)resident->pid, sizeof(*until));
+    bool had = *until > MAX(resident->from, run->from) + run_unix_offset(run);
+    *until = MAX(*until, MIN(resident->until, run->to) + run_unix_offset(run));
+    return had;
+}
+
+/* The processes' parts add up to `whole`, so they also share the time in which the GPU had none. In
+ * time that an earlier run had, only a process that it did not have adds to the report's GPU. */
+static void tap_add_processes(const struct own_tap *tap, const struct own_energy *whole,
+                              struct report_gpu *figures, const struct map *places)
+{
+    struct report *report = tap->division->report;
+    const struct tenants *tenants = &tap->division->tenants;
+    const struct tenant_gpu *gpu = &tenants->gpus.items[tap->gpu];
+    AUTO_FREE struct cell_crowd *crowds = gpu->cells ? gpu_find_crowds(gpu, tenants) : NULL;
+    AUTO_FREE struct own_energy *owns = calloc(gpu->residents.count + 1, sizeof(*owns));
+    double sum = 0;
+    for (size_t i = 0; i < gpu->residents.count; i++) {
+        struct own_energy claimed = {0};
+        owns[i] =
+            crowds ? resident_divide(&gpu->residents.items[i], tap, crowds, &claimed) : *whole;
+        sum += owns[i].joules;
+        struct own_claim *claim = &report->builder.own_claims.all.items[tap->claim];
+        if (tenants->run->overlapped &&
+            !claim_has_process(claim, &gpu->residents.items[i], tenants->run)) {
+            report->gpus.items[claim->place].own.joules += claimed.joules;
+            report->gpus.items[claim->place].own.error += claimed.error;
+        }
+    }
+
+    double scale = sum > 0 ? whole->joules / sum : 0;
+    for (size_t i = 0; i < gpu->residents.count; i++) {
+        const size_t *place =
+            map_get(places, process_key(gpu->residents.items[i].pid, (int)tap->gpu));
+        if (place)
+            figures->processes.items[*place].own =
+                (struct own_energy){owns[i].joules * scale, owns[i].error, .unknown = gpu->unknown,
+                                    .divided = whole->divided || gpu->residents.count > 1};
+    }
+}
+
+/* Gives all that falls to the run. The report's GPU gets what no earlier run had. */
+static struct own_energy tap_add_gpu(const struct own_tap *tap, const struct energy_account *energy,
+                                     struct own_energy *total)
+{
+    const struct tenants *tenants = &tap->division->tenants;
+    const struct tenant_gpu *gpu = &tenants->gpus.items[tap->gpu];
+    struct own_energy whole = {.joules = gpu->cells ? 0 : energy->joules};
+    total->joules += whole.joules;
+    for (size_t i = 0; gpu->cells && i < tenants->tracks.cell_count; i++) {
+        const struct cell *cell = &gpu->cells[i];
+        double fresh = 1 - tap_claimed_share(tap, i);
+        whole.joules += cell->allocated.own;
+        whole.divided |= cell->company != COMPANY_NONE && cell->joules > 0;
+        total->joules += fresh * cell->allocated.own;
+        total->error += fresh * cell->allocated.error;
+        total->idle_j += fresh * cell->allocated.idle;
+    }
+    total->divided |= whole.divided;
+    whole.unknown = energy->covered_s > 0 ? gpu->unknown : NULL;
+    total->unknown = total->unknown ?: whole.unknown;
+    return whole;
+}
+
+/* A range that was timed on a GPU's clock gets the same share of its spans' energy as of its time
+ * on the host. */
+static void division_add_range(const struct own_division *division, size_t name, double joules,
+                               bool spanned, struct report_range *range)
+{
+    const struct name_part *part = division->parts.names ? &division->parts.names[name] : NULL;
+    double share = 1, error = 0;
+    if (part && joules > 0) {
+        share = fmin(fmin(part->joules, part->whole) / joules, 1);
+        error = name_part_error(part, &division->flow) / joules;
+    }
+    if (spanned) {
+        joules = range->span_energy.joules - range->own.span_j;
+        range->own.span_j = range->span_energy.joules;
+    }
+    range->own.joules += fmax(share, 0) * joules;
+    range->own.error += error * joules;
+}
+
+void own_division_end(struct own_division *division, const struct aggregation *aggregation,
+                      const int *gpus, const int *ranges, const bool *spanned,
+                      const struct map *processes)
+{
+    struct report *report = division->report;
+    const struct run *run = division->tenants.run;
+    range_parts_take(&division->parts, &division->flow);
+    const char *unknown = NULL;
+    ARRAY_FOREACH(tap, &division->taps) {
+        struct report_gpu *figures = &report->gpus.items[gpus[tap->gpu]];
+        const struct energy_account *energy = &aggregation->meters[tap->gpu].result.account;
+        if (run->overlapped) {
+            struct own_claim *claim = &report->builder.own_claims.all.items[tap->claim];
+            claim->place = tap->claimed.count > 0 ? claim->place : (size_t)gpus[tap->gpu];
+            if (energy->covered_s > 0)
+                windows_unite(&claim->recorded, &run->recording, run_unix_offset(run));
+        }
+        struct own_energy whole = tap_add_gpu(tap, energy, &figures->own);
+        tap_add_processes(tap, &whole, figures, processes);
+        unknown = unknown ?: whole.unknown;
+    }
+
+    for (size_t name = 0; name < division->parts.name_count; name++) {
+        if (ranges[name] < 0)
+            continue;
+        struct report_range *range = &report->ranges.items[ranges[name]];
+        range->own.unknown = range->own.unknown ?: unknown;
+        division_add_range(division, name, aggregation->accounts[name].joules, spanned[name],
+                           range);
+    }
+}
+
+void own_division_deinit(struct own_division *division)
+{
+    tenants_deinit(&division->tenants);
+    ARRAY_FOREACH(tap, &division->taps)
+        ARRAY_FREE(&tap->claimed);
+    ARRAY_FREE(&division->taps);
+    range_parts_deinit(&division->parts);
+    flow_deinit(&division->flow);
+}
+
+/* Bounds the part by the whole that it is of, and gives it its share of that one's error. */
+static void own_finish(struct own_energy *own, const struct energy_account *whole)
+{
+    own->idle_j = fmin(own->idle_j, whole->joules);
+    own->joules = fmin(own->joules, whole->joules - own->idle_j);
+    if (own->joules >= whole->joules * (1 - ROUNDING))
+        own->joules = whole->joules;
+    own->error += whole->joules > 0 ? whole->error * (own->joules / whole->joules) : whole->error;
+}
+
+void own_energy_finish(struct report *report)
+{
+    struct own_energy *total = &report->totals.own;
+    ARRAY_FOREACH(gpu, &report->gpus) {
+        const struct energy_account *energy = &gpu->energy.account;
+        if (!gpu->own.divided)
+            gpu->own.joules = energy->joules;
+        total->joules += gpu->own.joules;
+        total->error += gpu->own.error;
+        total->idle_j += gpu->own.idle_j;
+        total->divided |= gpu->own.divided;
+        total->unknown = total->unknown ?: gpu->own.unknown;
+        own_finish(&gpu->own, energy);
+        ARRAY_FOREACH(process, &gpu->processes) {
+            process->own.error +=
+                energy->joules > 0 ? energy->error * (process->own.joules / energy->joules) : 0;
+            report->totals.processes_divided |= process->own.divided;
+        }
+    }
+    if (!total->divided)
+        total->joules = report->totals.energy.joules;
+    own_finish(total, &report->totals.energy);
+    ARRAY_FOREACH(range, &report->ranges) {
+        own_finish(&range->own, &range->energy);
+        range->own.divided = range->own.joules < range->energy.joules * (1 - NOTABLE_SHARE);
+        report->totals.ranges_divided |= range->own.divided && !range->own.unknown &&
+                                         !range->folded && account_is_resolved(&range->energy);
+    }
+}
+
+void own_claims_deinit(struct own_claims *claims)
+{
+    ARRAY_FOREACH(claim, &claims->all) {
+        ARRAY_FREE(&claim->recorded);
+        map_free_all(&claim->processes);
+    }
+    ARRAY_FREE(&claims->all);
+    texts_deinit(&claims->keys);
+}

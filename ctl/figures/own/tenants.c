@@ -1,0 +1,401 @@
+#include "ctl/figures/own/tenants.h"
+
+#include "ctl/figures/own/idle_draw.h"
+
+/* Loads and power are not read in step, so shares go by the loads of the cells nearby. Where those
+ * show no work, the search goes further. */
+#define NEAR_CELLS 1
+#define FAR_CELLS 5
+
+/* A process is listed, and its load read, up to this long after the fact. */
+#define LISTING_NS (1500 * NS_PER_MS)
+
+/* A GPU that is busier than this works for someone. */
+#define WORKING_BUSY 0.1
+
+/* Reels of 0.1.0 have a few spot readings of the session's load. This is twice the spread of one,
+ * and how far their mean may be off however many there are. */
+#define SPOT_ERROR 0.6
+#define SPOT_BIAS 0.05
+
+/* A MIG device has so many sevenths of the card, as its name says: "MIG 3g.40gb". */
+#define SLICES_IN_CARD 7
+
+/* More memory than this in a slice, beyond the session's, is another process's. */
+#define STRANGER_BYTES (256 << 20)
+
+#define UNSEEN_REASON "the GPU's processes were not recorded, so nothing tells who used it"
+#define UNPLACED_REASON                                                                            \
+    "its processes could not be told from the session's, as in a container without the host's "    \
+    "pids"
+#define NO_LOADS_REASON "others used the GPU, and the load of each process or slice is not known"
+#define NO_SLICE_REASON "the GPU is partitioned, and nothing tells which part was the session's"
+
+static struct resident *gpu_place_resident(struct tenant_gpu *gpu, struct map *places,
+                                           const struct channel *channel)
+{
+    uint64_t key = process_key(channel->pid, channel->gpu);
+    size_t *place = map_get(places, key);
+    if (!place) {
+        place = map_add_new(places, key, sizeof(*place));
+        *place = gpu->residents.count;
+        ARRAY_PUSH(&gpu->residents,
+                   (struct resident){channel->pid, channel->from, .until = channel->until});
+    }
+    struct resident *resident = &gpu->residents.items[*place];
+    resident->from = MIN(resident->from, channel->from);
+    resident->until = MAX(resident->until, channel->until);
+    return resident;
+}
+
+static void tenants_note_channel(struct tenants *tenants, struct map *places,
+                                 const struct channel *channel)
+{
+    struct tenant_gpu *gpu = &tenants->gpus.items[channel->gpu];
+    const struct component *component = channel->component;
+    bool of_processes = channel->known >= 0 && catalogue[channel->known].scope == SCOPE_PROCESS;
+    if (component && text_equal(component->kind, COMPONENT_OUTSIDE)) {
+        gpu->outside = channel;
+    } else if (of_processes && channel->pid != 0) {
+        struct resident *resident = gpu_place_resident(gpu, places, channel);
+        resident->slice = component ?: resident->slice;
+        if (component)
+            resident->memory = channel;
+        else if (channel->known == METRIC_PROCESS_BUSY)
+            resident->load = channel;
+    } else if (of_processes) {
+        gpu->processes = gpu->processes && channel->reason ? gpu->processes : channel;
+    } else if (channel->known == METRIC_BUSY) {
+        *(component ? &tenants->slices[component->number].load : &gpu->busy) = channel;
+    } else if (component && channel->known == METRIC_MEMORY_USED) {
+        tenants->slices[component->number].memory = channel;
+    } else if (!component && channel->known == METRIC_POWER) {
+        gpu->power = channel;
+    } else if (!component && channel->known == METRIC_POWER_LIMIT) {
+        gpu->limit = channel;
+    }
+}
+
+/* Why the run cannot tell whose the GPU's energy is, whatever its readings say; or NULL. */
+static const char *gpu_obstacle(const struct tenant_gpu *gpu, const struct run *run,
+                                const struct reel_gpu *card)
+{
+    bool has_slice = false;
+    ARRAY_FOREACH(resident, &gpu->residents)
+        has_slice |= resident->slice != NULL;
+    if (card->partitioned)
+        return has_slice ? NULL : NO_SLICE_REASON;
+    if (gpu->residents.count > 0)
+        return NULL;
+    if (card->unsure_since <= run->to)
+        return UNPLACED_REASON;
+    bool unseen = gpu->processes ? gpu->processes->reason != NULL
+                                 : run->options && run->options->options.metrics;
+    return unseen && card->shared_since > run->to ? UNSEEN_REASON : NULL;
+}
+
+void tenants_init(struct tenants *tenants, struct run *run)
+{
+    *tenants = (struct tenants){
+        .run = run, .slices = calloc(run->components.count + 1, sizeof(struct partition))};
+    ARRAY_EXTEND(&tenants->gpus, run->gpus.count);
+    CLEANUP(map_free_all) struct map places = {0};
+    ARRAY_FOREACH(channel, &run->channels)
+        tenants_note_channel(tenants, &places, *channel);
+    ARRAY_FOREACH(channel, &run->device_channels)
+        if ((*channel)->gpu != NO_GPU)
+            tenants_note_channel(tenants, &places, *channel);
+
+    ARRAY_FOREACH(gpu, &tenants->gpus) {
+        const struct reel_gpu *card = &run->gpus.items[gpu - tenants->gpus.items];
+        gpu->unknown = gpu_obstacle(gpu, run, card);
+        gpu->has_neighbours =
+            card->partitioned || MIN(card->shared_since, card->unsure_since) <= run->to;
+        gpu->wanted = !gpu->unknown && (gpu->has_neighbours || gpu->residents.count > 1);
+    }
+}
+
+static double slice_size(const struct component *slice)
+{
+    const char *profile = strstr(slice->name ?: "", "MIG ");
+    long sevenths = profile ? strtol(profile + strlen("MIG "), NULL, 10) : 1;
+    return (double)MIN(MAX(sevenths, 1), SLICES_IN_CARD) / SLICES_IN_CARD;
+}
+
+static double resident_mean(const struct tenants *tenants, const struct resident *resident,
+                            size_t cell, size_t reach)
+{
+    const struct component *slice = resident->slice;
+    const struct channel *load = slice ? tenants->slices[slice->number].load : resident->load;
+    return track_mean(tracks_find(&tenants->tracks, load), cell, reach) *
+           (slice ? slice_size(slice) : 1);
+}
+
+double resident_load(const struct tenants *tenants, const struct tenant_gpu *gpu,
+                     const struct resident *resident, size_t cell)
+{
+    size_t reach = gpu->cells[cell].reach, end = MIN(cell + reach + 1, tenants->tracks.cell_count);
+    double sum = 0;
+    for (size_t i = cell - MIN(cell, reach); i < end; i++)
+        sum += fmax(resident_mean(tenants, resident, i, 0), 0);
+    return sum / (double)(2 * reach + 1);
+}
+
+/* The means of the session's load and of the others' around a cell. */
+struct loads {
+    double own, outside;
+};
+
+static struct loads gpu_loads(const struct tenant_gpu *gpu, const struct tracks *tracks,
+                              size_t cell)
+{
+    size_t reach = gpu->cells[cell].reach, end = MIN(cell + reach + 1, tracks->cell_count);
+    struct loads loads = {0};
+    for (size_t i = cell - MIN(cell, reach); i < end; i++) {
+        loads.own += gpu->cells[i].own / (double)(2 * reach + 1);
+        loads.outside += gpu->cells[i].outside / (double)(2 * reach + 1);
+    }
+    return loads;
+}
+
+struct tenant_share tenants_share(const struct tenants *tenants, const struct tenant_gpu *gpu,
+                                  size_t cell, double load)
+{
+    const struct tracks *tracks = &tenants->tracks;
+    struct loads loads = gpu_loads(gpu, tracks, cell);
+    double watts = track_mean(tracks_find(tracks, gpu->power), cell, gpu->cells[cell].reach);
+    struct tenant_share share = tenant_share(&gpu->card, load, loads.own + loads.outside, watts);
+    if (isnan(watts) && share.part > 0 && share.part < 1)
+        share.error = fmax(share.part, 1 - share.part);
+    return share;
+}
+
+/* Adds the session's processes to the cells. The load of a slice is added later. */
+static void gpu_add_residents(struct tenant_gpu *gpu, const struct tenants *tenants)
+{
+    const struct tracks *tracks = &tenants->tracks;
+    ARRAY_FOREACH(resident, &gpu->residents) {
+        const struct track *load = tracks_find(tracks, resident->load);
+        for (size_t i = load->first; i < load->first + load->count; i++) {
+            double mean = resident->slice ? NAN : track_mean(load, i, 0);
+            gpu->cells[i].own += (float)fmax(mean, 0);
+            gpu->cells[i].resident |= mean > 0;
+        }
+        for (size_t i = tracks_cell(tracks, resident->from);
+             i <= tracks_cell(tracks, resident->until); i++) {
+            int64_t time = tracks_time(tracks, i);
+            gpu->cells[i].resident = true;
+            gpu->cells[i].unread |= isnan(resident_mean(tenants, resident, i, FAR_CELLS)) &&
+                                    resident->until - resident->from > LISTING_NS &&
+                                    time < resident->until;
+        }
+    }
+}
+
+/* Adds a slice's load to the session's while that has a process in it, and else to the others'.
+ * Gives the first cell in which others worked in it. */
+static size_t gpu_add_slice(struct tenant_gpu *gpu, const struct tenants *tenants,
+                            const struct component *component)
+{
+    const struct tracks *tracks = &tenants->tracks;
+    const struct track *load = tracks_find(tracks, tenants->slices[component->number].load);
+    const struct track *used = tracks_find(tracks, tenants->slices[component->number].memory);
+    AUTO_FREE struct {
+        bool held;
+        double bytes;
+    } *own = calloc(load->count + 1, sizeof(*own));
+    ARRAY_FOREACH(resident, &gpu->residents) {
+        size_t end = tracks_cell(tracks, resident->until + LISTING_NS) + 1;
+        for (size_t i = MAX(tracks_cell(tracks, resident->from - LISTING_NS), load->first);
+             resident->slice == component && i < MIN(end, load->first + load->count); i++) {
+            own[i - load->first].held = true;
+            own[i - load->first].bytes += track_mean(tracks_find(tracks, resident->memory), i, 0);
+        }
+    }
+
+    size_t first = SIZE_MAX;
+    for (size_t i = load->first; i < load->first + load->count; i++) {
+        struct cell *cell = &gpu->cells[i];
+        bool held = own[i - load->first].held;
+        float busy = (float)(fmax(track_mean(load, i, 0), 0) * slice_size(component));
+        *(held ? &cell->own : &cell->outside) += busy;
+        cell->doubtful |=
+            held && track_mean(used, i, 0) > own[i - load->first].bytes + STRANGER_BYTES;
+        if (cell->doubtful || (!held && busy > 0))
+            first = MIN(first, i);
+    }
+    return first;
+}
+
+/* Sets each cell's `outside`, and marks those that have a neighbour. Without the outside's load, as
+ * in reels of 0.1.0, that is what the session's leaves of `busy`, and a neighbour never leaves. */
+static void gpu_add_neighbours(struct tenant_gpu *gpu, const struct tenants *tenants, int number)
+{
+    const struct tracks *tracks = &tenants->tracks;
+    const struct reel_gpu *card = &tenants->run->gpus.items[number];
+    const struct track *outside = tracks_find(tracks, gpu->outside);
+    const struct track *busy = tracks_find(tracks, gpu->busy);
+    int64_t since = MIN(card->shared_since, card->unsure_since);
+    size_t first = since == TIME_NEVER ? SIZE_MAX : tracks_cell(tracks, since);
+    ARRAY_FOREACH(component, &tenants->run->components)
+        if ((*component)->gpu == number && text_equal((*component)->kind, DEVICE_PARTITION)) {
+            size_t worked = gpu_add_slice(gpu, tenants, *component);
+            first = MIN(first, worked);
+        }
+
+    for (size_t i = 0; first != SIZE_MAX && i < tracks->cell_count; i++) {
+        struct cell *cell = &gpu->cells[i];
+        bool present = i >= first;
+        if (gpu->outside) {
+            cell->outside = (float)fmax(track_mean(outside, i, 0), 0);
+            present = cell->outside > 0
+                          ? i + FAR_CELLS >= first
+                          : present && (cell->unread || !isnan(track_mean(outside, i, NEAR_CELLS)));
+        } else if (present && !card->partitioned) {
+            double whole = track_mean(busy, i, 0);
+            cell->unread |= isnan(whole) && isnan(track_mean(busy, i, FAR_CELLS));
+            cell->own = (float)fmin(cell->own, whole);
+            cell->outside = (float)fmax(whole - cell->own, 0);
+        }
+        cell->doubtful |= tracks_time(tracks, i + 1) > card->unsure_since;
+        if (present)
+            cell->company = !cell->resident ? COMPANY_ONLY
+                            : cell->unread  ? COMPANY_UNKNOWN
+                                            : COMPANY_WORKING;
+    }
+
+    /* The driver's buffer has power from before the sampler first looked. */
+    size_t seen = 0;
+    while (seen < tracks->cell_count && isnan(track_mean(busy, seen, 0)))
+        seen++;
+    for (size_t i = 0; seen + NEAR_CELLS < tracks->cell_count && i < seen + NEAR_CELLS; i++)
+        if (gpu->cells[i].company == COMPANY_NONE && !gpu->cells[i].resident &&
+            gpu->cells[seen + NEAR_CELLS].company == COMPANY_ONLY)
+            gpu->cells[i].company = COMPANY_ONLY;
+}
+
+/* The error of a share that rests on spot readings of the session's load, or else 0. */
+static double gpu_spot_error(struct tenant_gpu *gpu, const struct tracks *tracks)
+{
+    double error = 0;
+    ARRAY_FOREACH(resident, &gpu->residents) {
+        const struct track *load = tracks_find(tracks, resident->load);
+        if (gpu->outside || load->readings == 0)
+            continue;
+        error = fmax(error, SPOT_BIAS + SPOT_ERROR / sqrt((double)load->readings));
+        gpu->blur_s = fmax(gpu->blur_s, seconds(load->spacing));
+    }
+    return error;
+}
+
+/* Gives each cell its share. One whose loads are not known gets the mean of the others. */
+static void gpu_divide(struct tenant_gpu *gpu, const struct tenants *tenants)
+{
+    const struct tracks *tracks = &tenants->tracks;
+    double spot_error = gpu_spot_error(gpu, tracks), own = 0, all = 0;
+    int64_t known_ns = 0, unknown_ns = 0;
+    for (size_t i = 0; i < tracks->cell_count; i++) {
+        struct cell *cell = &gpu->cells[i];
+        struct loads loads = {0};
+        for (size_t reach = NEAR_CELLS; reach <= FAR_CELLS && loads.own + loads.outside == 0;
+             reach += FAR_CELLS - NEAR_CELLS) {
+            cell->reach = (uint8_t)reach;
+            loads = gpu_loads(gpu, tracks, i);
+        }
+        if (cell->company == COMPANY_WORKING && loads.own + loads.outside == 0)
+            cell->company = track_mean(tracks_find(tracks, gpu->busy), i, 0) > WORKING_BUSY
+                                ? COMPANY_UNKNOWN
+                                : COMPANY_RESTING;
+        if (cell->company == COMPANY_WORKING) {
+            cell->share = tenants_share(tenants, gpu, i, loads.own);
+            cell->share.error = fmin(hypot(cell->share.error, spot_error), 1);
+            own += loads.own;
+            all += loads.own + loads.outside;
+        }
+        if (cell->company >= COMPANY_RESTING)
+            *(cell->company == COMPANY_UNKNOWN ? &unknown_ns : &known_ns) += windows_overlap(
+                &tenants->run->recording, tracks_time(tracks, i), tracks_time(tracks, i + 1));
+    }
+
+    if (unknown_ns > known_ns)
+        gpu->unknown = NO_LOADS_REASON;
+    for (struct cell *cell = gpu->cells; cell < gpu->cells + tracks->cell_count; cell++) {
+        if (cell->company == COMPANY_UNKNOWN)
+            cell->share.part = all > 0 ? own / all : 0.5;
+        if (cell->company == COMPANY_UNKNOWN || cell->doubtful)
+            cell->share.error = fmax(cell->share.part, 1 - cell->share.part);
+    }
+}
+
+/* Whether the GPU had no work in or near a cell, and whether it had any process. */
+static enum rest gpu_rest(const struct tenant_gpu *gpu, const struct tracks *tracks, size_t i)
+{
+    const struct cell *cell = &gpu->cells[i];
+    double busy = track_mean(tracks_find(tracks, gpu->busy), i, 2 * (size_t)NEAR_CELLS);
+    bool occupied = cell->resident || cell->company != COMPANY_NONE;
+    bool rests = !isnan(busy) || (occupied && !cell->unread && cell->company != COMPANY_ONLY);
+    for (size_t near = i - MIN(i, 2 * (size_t)NEAR_CELLS);
+         near <= MIN(i + 2 * (size_t)NEAR_CELLS, tracks->cell_count - 1); near++)
+        rests &= !isnan(busy) || gpu->cells[near].own + gpu->cells[near].outside == 0;
+    return !rests || busy > 0 ? REST_NONE : occupied ? REST_OCCUPIED : REST_EMPTY;
+}
+
+static void gpu_measure(struct tenant_gpu *gpu, const struct tenants *tenants)
+{
+    const struct tracks *tracks = &tenants->tracks;
+    gpu->cells = calloc(tracks->cell_count, sizeof(*gpu->cells));
+    gpu->blur_s = seconds(tracks->cell_ns) * (NEAR_CELLS + 1);
+    gpu_add_residents(gpu, tenants);
+    gpu_add_neighbours(gpu, tenants, (int)(gpu - tenants->gpus.items));
+
+    AUTO_FREE uint8_t *rests = malloc(tracks->cell_count);
+    for (size_t i = 0; i < tracks->cell_count; i++)
+        rests[i] = (uint8_t)gpu_rest(gpu, tracks, i);
+    gpu->card =
+        idle_draw_find(tracks_find(tracks, gpu->power), tracks_find(tracks, gpu->limit), rests);
+    gpu_divide(gpu, tenants);
+}
+
+/* Whether the division goes by that channel. */
+static bool tenants_need(const struct tenants *tenants, const struct channel *channel)
+{
+    const struct tenant_gpu *gpu =
+        channel->gpu == NO_GPU ? NULL : &tenants->gpus.items[channel->gpu];
+    if (!gpu || !gpu->wanted || (!gpu->has_neighbours && gpu->residents.count < 2))
+        return false;
+    return channel->pid != 0 || channel->known == METRIC_BUSY || channel == gpu->outside ||
+           channel == gpu->power || channel == gpu->limit ||
+           (channel->component && channel->known == METRIC_MEMORY_USED);
+}
+
+int tenants_measure(struct tenants *tenants)
+{
+    struct run *run = tenants->run;
+    CLEANUP(array_cleanup) channel_list channels = {0};
+    ARRAY_FOREACH(channel, &run->channels)
+        if (tenants_need(tenants, *channel))
+            ARRAY_PUSH(&channels, *channel);
+    ARRAY_FOREACH(channel, &run->device_channels)
+        if (tenants_need(tenants, *channel))
+            ARRAY_PUSH(&channels, *channel);
+    size_t cell_bytes = 0;
+    ARRAY_FOREACH(gpu, &tenants->gpus)
+        cell_bytes += gpu->wanted ? sizeof(struct cell) : 0;
+
+    int r = tracks_read(&tenants->tracks, run, &channels, cell_bytes);
+    ARRAY_FOREACH(gpu, &tenants->gpus)
+        if (r == 0 && gpu->wanted)
+            gpu_measure(gpu, tenants);
+    return r;
+}
+
+void tenants_deinit(struct tenants *tenants)
+{
+    ARRAY_FOREACH(gpu, &tenants->gpus) {
+        ARRAY_FREE(&gpu->residents);
+        free(gpu->cells);
+    }
+    ARRAY_FREE(&tenants->gpus);
+    free(tenants->slices);
+    tracks_deinit(&tenants->tracks);
+}

@@ -1,0 +1,81 @@
+/* Who used each GPU of a run in each cell of time, and the session's share there. docs/energy.md
+ * has the method. */
+#pragma once
+
+#include "ctl/energy/tenancy.h"
+#include "ctl/figures/own/tracks.h"
+
+enum company {
+    COMPANY_NONE,    /* the session had no neighbour, and owns all */
+    COMPANY_ONLY,    /* only neighbours had processes on the GPU */
+    COMPANY_RESTING, /* both had, and none worked */
+    COMPANY_WORKING,
+    COMPANY_UNKNOWN, /* both had, and their loads are not known */
+};
+
+struct cell {
+    uint8_t company;
+    uint8_t reach;      /* its shares are of the loads up to so many cells away */
+    bool resident;      /* the session had a process on the GPU */
+    bool unread;        /* some such process has no load there */
+    bool doubtful;      /* some load may be the session's or not */
+    float own, outside; /* loads */
+    struct tenant_share share;
+
+    /* For the caller to add up. */
+    double joules;
+    struct allocation allocated;
+};
+
+/* One of the session's processes on one GPU. */
+struct resident {
+    int64_t pid, from, until;
+    const struct channel *load, *memory; /* may be NULL; `memory` is only that on a slice */
+    const struct component *slice;       /* or NULL */
+};
+
+/* A partition of a GPU. */
+struct partition {
+    const struct channel *load, *memory; /* may be NULL */
+};
+
+/* Tells the processes of a run's GPUs apart. */
+static inline uint64_t process_key(int64_t pid, int gpu)
+{
+    return (uint64_t)pid << 16 | (uint64_t)gpu;
+}
+
+struct tenant_gpu {
+    const char *unknown; /* why its energy cannot be divided, or NULL; a literal */
+    bool wanted;         /* it gets cells */
+    bool has_neighbours; /* or may have had */
+    ARRAY_OF(struct resident) residents;
+    const struct channel *power, *limit, *busy, *outside, *processes; /* may be NULL */
+
+    struct cell *cells;
+    struct card_draw card;
+    double blur_s; /* how far its loads can misplace work in time */
+};
+
+struct tenants {
+    struct run *run;
+    ARRAY_OF(struct tenant_gpu) gpus;
+    struct partition *slices; /* by component */
+    struct tracks tracks;
+};
+
+/* Lists each GPU's processes. It wants cells for a GPU with neighbours or several processes, and
+ * the caller may then want more. */
+void tenants_init(struct tenants *tenants, struct run *run);
+
+/* Makes the cells. Gives 0 or a negative errno. */
+int tenants_measure(struct tenants *tenants);
+void tenants_deinit(struct tenants *tenants);
+
+/* The load of a process that a cell's shares go by. */
+double resident_load(const struct tenants *tenants, const struct tenant_gpu *gpu,
+                     const struct resident *resident, size_t cell);
+
+/* The share of such a load among all that the GPU had. */
+struct tenant_share tenants_share(const struct tenants *tenants, const struct tenant_gpu *gpu,
+                                  size_t cell, double load);
