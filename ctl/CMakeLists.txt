@@ -43,6 +43,9 @@ add_library(ctl STATIC
     energy/ledger.c
     energy/levels.c
     energy/meter.c
+    energy/model/counter_rows.c
+    energy/model/placement.c
+    energy/model/power_model.c
     energy/segment.c
     energy/tenancy.c
     figures/activities.c

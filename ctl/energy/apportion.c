@@ -5,9 +5,6 @@
 /* As MEASURED_BIAS, for power that is held beside the samples. */
 #define HELD_BIAS 0.5
 
-/* How far a range's edge may lie from the change of power, as a share of a sharp segment. */
-#define TIMING_SHARE 0.075
-
 /* How far a piece is expected to stray from its level, as a share of the peak. */
 #define ANCHORED_SPREAD 0.05
 #define LEARNT_SPREAD 0.15
@@ -111,7 +108,7 @@ static struct edge_error block_edge_error(const struct block *block, const struc
     }
     double misplaced_s = fmax(segment->blur_s / 2,
                               fmin(segment->blur_s, seconds(segment->end - segment->start) / 2));
-    return (struct edge_error){(high - low) * misplaced_s, segment->blur_s};
+    return (struct edge_error){(high - low) * misplaced_s + segment->model_joules, segment->blur_s};
 }
 
 /* A pause often marks a change of load, and a long segment can hide all of it. */
@@ -128,6 +125,13 @@ static struct edge_error block_next_edge_error(const struct block *block,
     edge_error.joules =
         MAX(edge_error.joules, block_worst_watts(block, segment->watts) * nearest_s);
     return edge_error;
+}
+
+/* Adds the errors that a sensor has if it sees only part of the time. */
+static void entry_add_unseen(struct ledger_entry *entry, const struct segment *segment)
+{
+    entry->bias += segment->unseen_watts * seconds(entry->covered);
+    entry->variance += segment->unseen_variance * seconds(entry->covered);
 }
 
 static void block_book_plainly(struct block *block, const struct segment *segment)
@@ -149,6 +153,9 @@ static void block_book_plainly(struct block *block, const struct segment *segmen
                                      .disputed = segment->error_watts * length_s,
                                      .covered = length,
                                      .sharp = segment->kind == SEGMENT_SHARP ? length : 0};
+        if (segment_is_placed(segment) && length == segment->end - segment->start)
+            entry.slack = fmin(entry.slack, (segment->model_watts + bias * watts) * length_s);
+        entry_add_unseen(&entry, segment);
         ledger_book(ledger, end, &entry);
         if (end == segment->end)
             return;
@@ -164,7 +171,7 @@ static const struct segment *block_book_edgeless(const struct block *block,
     int64_t start = block->ledger->time, end = start, edge = block->ledger->walk.next;
     double drawn = 0, unknown = 0, disputed = 0;
     for (; segment < beyond && segment->kind == SEGMENT_SHARP && segment->start == end &&
-           segment->end < edge;
+           segment->end < edge && !segment_is_placed(segment);
          end = segment++->end) {
         double watts = MAX(segment->watts, 0), length = (double)(segment->end - end);
         drawn += watts * length;
@@ -222,11 +229,11 @@ static void pieces_reconcile(const struct pieces *pieces, const struct segment *
         joules[i] = sum > 0 ? MAX(joules[i] + step * weights[i], 0) * whole / sum : 0;
 }
 
-static struct ledger_entry block_entry(const struct block *block, const struct piece *piece,
-                                       double joules)
+static struct ledger_entry block_entry(const struct block *block, const struct segment *segment,
+                                       const struct piece *piece, double joules)
 {
     double worst = block_worst_watts(block, joules / piece->length_s) * piece->length_s;
-    double error = piece->error_watts * piece->length_s;
+    double error = (piece->error_watts + segment->model_watts) * piece->length_s;
     if (piece->anchored)
         error += fabs(joules - piece->watts * piece->length_s);
     return (struct ledger_entry){.joules = joules,
@@ -244,13 +251,14 @@ static void block_book_pieces(struct block *block, const struct segment *segment
 
     double slack_before = 0, slack_after = 0;
     for (size_t i = 0; i < pieces->count; i++)
-        slack_after += block_entry(block, &pieces->items[i], joules[i]).slack;
+        slack_after += block_entry(block, segment, &pieces->items[i], joules[i]).slack;
 
     for (size_t i = 0; i < pieces->count; i++) {
         const struct piece *piece = &pieces->items[i];
-        struct ledger_entry entry = block_entry(block, piece, joules[i]);
+        struct ledger_entry entry = block_entry(block, segment, piece, joules[i]);
         entry.disputed = segment->error_watts * fmax(piece->length_s, joules[i] / segment->watts);
         entry.covered = entry.sharp = piece->end - block->ledger->time;
+        entry_add_unseen(&entry, segment);
         ledger_book(block->ledger, piece->end, &entry);
         if (i + 1 == pieces->count)
             return;
@@ -259,9 +267,11 @@ static void block_book_pieces(struct block *block, const struct segment *segment
         slack_before += entry.slack;
         slack_after -= entry.slack;
         double step = fabs(joules[i + 1] / piece[1].length_s - joules[i] / piece->length_s);
-        double timing =
-            TIMING_SHARE * seconds(segment->end - segment->start) * MIN(step, block->peak_watts);
-        block_cross(block, (struct edge_error){MAX(MIN(slack_before, slack_after), 0) + timing, 0});
+        double timing = EDGE_TIMING_SHARE * seconds(segment->end - segment->start) *
+                        MIN(step, block->peak_watts);
+        block_cross(block, (struct edge_error){MAX(MIN(slack_before, slack_after), 0) + timing +
+                                                   segment->model_joules,
+                                               0});
     }
 }
 

@@ -9,6 +9,9 @@
 /* A segment with more pieces is booked like one of an uncharacterised sensor. */
 #define PIECES_MAX 256
 
+/* How far a range's edge may lie from the change of power, as a share of a sharp segment. */
+#define EDGE_TIMING_SHARE 0.075
+
 /* The part of a sharp segment between two edges. */
 struct piece {
     int64_t end;

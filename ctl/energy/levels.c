@@ -13,6 +13,8 @@
 
 #include <math.h>
 
+#include "ctl/stats/matrix.h"
+
 #define CANDIDATES_MAX 128
 #define REPEATS_MIN 16
 
@@ -161,25 +163,6 @@ static void fit_add(struct fit *fit, struct fit_row *row, double whole_watts, co
         fit_end_stretch(fit);
 }
 
-/* Gauss-Jordan in place. The matrix is positive definite, so it needs no pivoting. */
-static void matrix_invert(fit_matrix m, size_t size)
-{
-    for (size_t p = 0; p < size; p++) {
-        double pivot = m[p][p];
-        m[p][p] = 1;
-        for (size_t j = 0; j < size; j++)
-            m[p][j] /= pivot;
-        for (size_t i = 0; i < size; i++) {
-            if (i == p)
-                continue;
-            double factor = m[i][p];
-            m[i][p] = 0;
-            for (size_t j = 0; j < size; j++)
-                m[i][j] -= factor * m[p][j];
-        }
-    }
-}
-
 static struct residual fit_residual(const struct fit *fit, double peak_watts)
 {
     double all = equations_squares_left(&fit->segments, fit->levels);
@@ -220,7 +203,7 @@ static void fit_solve_columns(const struct fit *fit, size_t size, struct residua
         moments[i] = fit->segments.moments[i] - residual.drift * fit->stretches.moments[i] +
                      (i < fit->levels->count ? prior_weight * mean : 0);
     }
-    matrix_invert(inverse, size);
+    matrix_invert(*inverse, size, COLUMNS_MAX);
 
     for (size_t i = 0; i < size; i++) {
         solution[i] = 0;

@@ -4,9 +4,16 @@
 
 #include "ctl/energy/apportion.h"
 #include "ctl/energy/audit.h"
+#include "ctl/energy/model/placement.h"
 #include "proto/catalogue.h"
+#include "proto/counters.h"
 
 #define BLOCK_SEGMENTS 16384
+
+/* Rows of hardware counters take far more memory, so with them a block ends after this long. The
+ * next block keeps those that a sensor's window may reach back to. */
+#define BLOCK_ROWS_NS (60 * NS_PER_S)
+#define KEPT_ROWS_NS (2 * NS_PER_S)
 
 /* A block waits until one source is this far past it, by when the other has passed it too. Only a
  * source that is read faster than any can be has to go on without that. */
@@ -37,6 +44,7 @@ void meter_init(struct meter *meter, const struct run *run, int gpu, const edge_
                             .counts_module = gpu_counts_module(&run->gpus.items[gpu]),
                             .from = TIME_LIMIT,
                             .until = -TIME_LIMIT,
+                            .cupti_until = -TIME_NEVER,
                             .block_start = -TIME_NEVER,
                             .false_above = INFINITY,
                             .last_watts = NAN};
@@ -68,6 +76,8 @@ void meter_deinit(struct meter *meter)
     ARRAY_FREE(&meter->rises);
     ARRAY_FREE(&meter->believed_counter);
     ARRAY_FREE(&meter->booked);
+    ARRAY_FREE(&meter->placed);
+    ARRAY_FREE(&meter->rows);
 }
 
 /* Adds to `booked` the part of a segment that is new, up to `limit`. */
@@ -270,7 +280,10 @@ static void meter_close_block(struct meter *meter, int64_t end)
     double limit_watts = meter_limit(meter, end);
     meter_check(meter, &power, limit_watts, end);
     backlog_take(&meter->backlog, &meter->booked, limit_watts);
-    segments_apportion(&meter->booked, &meter->ledger, limit_watts);
+    bool placed = segments_place(&meter->placed, &meter->booked, &meter->rows, meter->power.series,
+                                 meter->ledger.walk);
+    segments_apportion(placed ? &meter->placed : &meter->booked, &meter->ledger, limit_watts);
+    ARRAY_REMOVE(&meter->rows, 0, counter_rows_find(&meter->rows, end - KEPT_ROWS_NS));
     ARRAY_REMOVE(&meter->power.segments, 0, segments_find(&meter->power.segments, 0, end));
     ARRAY_REMOVE(&meter->counter.segments, 0, segments_find(&meter->counter.segments, 0, end));
     meter->block_start = end;
@@ -291,12 +304,18 @@ static void meter_close_full_blocks(struct meter *meter, const segment_array *gr
         const segment_array *full = power_fills ? power : counter;
         const segment_array *other = power_fills ? counter : power;
         int64_t end = segments_block_end(full);
+        int64_t middle = end < TIME_NEVER ? full->items[BLOCK_SEGMENTS / 2].end : end;
+        if (meter->rows.count > 0 && meter->rows.items->start + BLOCK_ROWS_NS < end) {
+            end = meter->rows.items->start + BLOCK_ROWS_NS;
+            middle = end - BLOCK_ROWS_NS / 2;
+            other = counter;
+        }
         if (grown->items[grown->count - 1].end - LEAD_NS < end &&
             grown->count < WAITING_SEGMENTS_MAX)
             break;
 
         size_t within = segments_find(other, 0, end);
-        if (within > 0 && other->items[within - 1].end > full->items[BLOCK_SEGMENTS / 2].end)
+        if (within > 0 && other->items[within - 1].end > middle)
             end = other->items[within - 1].end;
         meter_close_block(meter, end);
     }
@@ -326,12 +345,27 @@ static struct energy_source *meter_source(struct meter *meter, const struct reel
     return source;
 }
 
+static void meter_take_counters(struct meter *meter, const struct readings *readings)
+{
+    const struct series_record *record = &readings->series->record;
+    if (meter->ledger.walk.edges->count > 0)
+        counter_rows_take(&meter->rows, meter->run, readings);
+    if (!text_equal(record->source, COUNTER_SOURCE_CUPTI))
+        return;
+    int64_t start = MAX(readings->times[0] - record->window_ns / 2, meter->cupti_until);
+    meter->cupti_until = MAX(readings->times[readings->count - 1] + record->window_ns / 2, start);
+    meter->result.cupti_s +=
+        seconds(windows_overlap(&meter->run->recording, start, meter->cupti_until));
+}
+
 void meter_take_readings(struct meter *meter, const struct readings *readings)
 {
     const struct reel_series *series = readings->series;
     const struct channel *channel = series->channel;
     if (channel->known == METRIC_POWER_LIMIT)
         meter_take_limit(meter, readings);
+    if (series->record.counter_set)
+        meter_take_counters(meter, readings);
     if (!channel_gives_energy(channel) || (channel->known == METRIC_ENERGY && !series->accumulates))
         return;
 

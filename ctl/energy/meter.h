@@ -5,6 +5,7 @@
 
 #include "ctl/energy/backlog.h"
 #include "ctl/energy/ledger.h"
+#include "ctl/energy/model/counter_rows.h"
 #include "ctl/energy/segment.h"
 #include "ctl/reel/stream.h"
 
@@ -19,6 +20,7 @@ struct metered {
     unsigned method;
     const char *fault;                   /* what is wrong with the sensors, or NULL; a literal */
     double counter_joules, power_joules; /* over the time that both cover */
+    double cupti_s;                      /* recording time in which CUPTI sampled counters */
 };
 
 struct energy_source {
@@ -45,10 +47,13 @@ struct meter {
 
     int64_t from, until; /* when power or energy was wanted */
     struct energy_source power, counter;
+    counter_rows rows; /* hardware counters; empty unless there are edges to place */
+    int64_t cupti_until;
     ARRAY_OF(struct limit_rise) rises; /* the last before `block_start`, and those since */
 
     /* Of the block at hand: the believed segments of each source, and both merged. */
     segment_array believed_power, believed_counter, booked;
+    segment_array placed; /* `booked`, as the rows spread it */
     int64_t block_start;
     int64_t booked_until;
     double unchecked_share; /* see audit_apply */

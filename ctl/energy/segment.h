@@ -32,7 +32,16 @@ struct segment {
     /* For a sensor that sees only part of the time; see segments_doubt_unseen. */
     float unseen_watts;    /* an error that lasts */
     float unseen_variance; /* of the joules, for each second */
+
+    /* For energy that counters placed within a sample of power; see ctl/energy/model/. */
+    float model_watts;  /* the error of `watts`, and 0 for any other segment */
+    float model_joules; /* the error of the running sum in it */
 };
+
+static inline bool segment_is_placed(const struct segment *segment)
+{
+    return segment->model_watts > 0;
+}
 
 /* By time, not overlapping. */
 typedef ARRAY_OF(struct segment) segment_array;
