@@ -312,8 +312,8 @@ static const struct {
                                  "OPENCL_LAYERS reaches it"},
     [TRACER_CUDA] = {"kernel", "uses CUDA, that CUPTI is installed and has no other user, and "
                                "that CUDA_INJECTION64_PATH reaches it"},
-    [TRACER_LEVEL_ZERO] = {"kernel", "calls zeInit in libze_loader.so.1 directly, that the tracing "
-                                     "layer is installed, and that LD_PRELOAD reaches it"},
+    [TRACER_LEVEL_ZERO] = {"kernel", "uses Level Zero, that the loader's tracing layer is "
+                                     "installed, and that LD_PRELOAD reaches it"},
     [TRACER_HIP] = {"kernel", "uses ROCm 6.2 or later with rocprofiler-sdk installed, that "
                               "HSA_TOOLS_LIB is unset, and that LD_PRELOAD reaches it"},
     [TRACER_NVTX] = {"range", "is built with NVTX, and that NVTX_INJECTION64_PATH reaches it"},

@@ -66,8 +66,9 @@ endforeach()
 
 if(LEVEL_ZERO_INCLUDE_DIR)
     gpureel_shim(level-zero shims/level_zero.c)
-    gpureel_tracer(level-zero-tracer level_zero/calls.c level_zero/devices.c level_zero/events.c
-                   level_zero/hooks.c level_zero/lists.c level_zero/loader.c)
+    gpureel_tracer(level-zero-tracer level_zero/appends.c level_zero/calls.c level_zero/devices.c
+                   level_zero/events.c level_zero/graphs.c level_zero/lists.c level_zero/loader.c
+                   level_zero/objects.c level_zero/submissions.c)
     foreach(name level-zero level-zero-tracer)
         target_include_directories(adapter-${name} SYSTEM PRIVATE ${LEVEL_ZERO_INCLUDE_DIR})
     endforeach()

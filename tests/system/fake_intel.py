@@ -2,7 +2,7 @@
 import time
 
 from fake_host import write
-from harness import BUILD
+from harness import BUILD, INTEL_RUNTIMES
 
 GIB = 1 << 30
 WHOLE = -1  # in place of a tile's number
@@ -62,9 +62,11 @@ class LevelZero:
         write(self.folder, {"devices": " ".join(card.pci for card in self.cards)})
 
     def env(self, zes_init=False):
-        folders = ["driver", "later_loader"] if zes_init else ["driver"]
+        fakes = BUILD / "tests/level_zero"
+        later = f"{INTEL_RUNTIMES}/lib" if INTEL_RUNTIMES else fakes / "later_loader"
+        folders = [fakes / "driver", *([later] if zes_init else [])]
         return {"FAKE_LEVEL_ZERO": self.folder,
-                "LD_LIBRARY_PATH": ":".join(f"{BUILD}/tests/level_zero/{name}" for name in folders),
+                "LD_LIBRARY_PATH": ":".join(map(str, folders)),
                 "ZE_ENABLE_VALIDATION_LAYER": 1, "ZE_ENABLE_PARAMETER_VALIDATION": 1}
 
     def environment(self):

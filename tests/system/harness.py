@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TEST_BUILD", ROOT / "build")).resolve()
 GPUREEL = BUILD / "bin/gpureel"
 GPUREELD = BUILD / "bin/gpureeld"
+INTEL_RUNTIMES = os.environ.get("TEST_INTEL_RUNTIMES")  # a prefix, under `./dev vendors`
 PATIENCE_S = 60
 
 

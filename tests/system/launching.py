@@ -2,7 +2,7 @@
 import os
 import subprocess
 
-from harness import BUILD, GPUREEL, program
+from harness import BUILD, GPUREEL, INTEL_RUNTIMES, program
 
 # For a program in which a preloaded library comes before AddressSanitizer's runtime.
 UNORDERED = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
@@ -19,6 +19,11 @@ ENVIRONMENTS = {
                    "ZE_ENABLE_ALT_DRIVERS":
                    BUILD / "tests/level_zero/compute/liblevel_zero_compute.so"},
 }
+
+
+# Their loader is newer than Debian's.
+if INTEL_RUNTIMES:
+    ENVIRONMENTS["level-zero"]["LD_LIBRARY_PATH"] = f"{INTEL_RUNTIMES}/lib"
 
 
 def counts(report, kind="kernels"):

@@ -63,7 +63,8 @@ def from_sources():
     folders = [Path(folder) for folder in os.environ.get("VENDOR_SOURCES", "").split(":") if folder]
     folders += [CONDA / "include", DEBIAN / "usr/include"] if folders else []
     texts = {
-        "Level Zero's source": include_any("ze_ddi.h", "zes_ddi.h", "zet_ddi.h"),
+        "Level Zero's source": include_any("ze_ddi.h", "zes_ddi.h", "zet_ddi.h",
+                                           "layers/zel_tracing_register_cb.h"),
         "roctracer's source": include_any("roctx.h", "roctracer_roctx.h", "ext/prof_protocol.h"),
         "rocprofiler's source": "#define __HIP_PLATFORM_AMD__\n" + include_any(
             "rocprofiler-sdk/agent.h", "rocprofiler-sdk/callback_tracing.h",

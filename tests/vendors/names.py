@@ -77,8 +77,42 @@ def slot(table, member):
     return f"__builtin_offsetof({table}, {member}) / sizeof(void *)"
 
 
+# What libclient/adapters/level_zero/later.h declares.
+LATER_LEVEL_ZERO = {
+    "ZE_QUEUE_IN_ORDER": "ZE_COMMAND_QUEUE_FLAG_IN_ORDER",
+    "ZE_LIST_IN_ORDER": "ZE_COMMAND_LIST_FLAG_IN_ORDER",
+    "ZE_COUNTER_POOL_TYPE": "ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC",
+    "ZE_COUNTER_DEVICE_TIMESTAMP": "ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP",
+    "ZE_COUNTER_HOST_TIMESTAMP": "ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP",
+    "ZE_MUTABLE_SIGNAL_EVENT": "ZE_MUTABLE_COMMAND_EXP_FLAG_SIGNAL_EVENT",
+    "ZE_ANSWER_YES": "ZE_RESULT_QUERY_TRUE",
+    "ZE_ANSWER_YES_EXP": "ZE_RESULT_QUERY_TRUE_EXP",
+    "ze_counter_event_create": "ze_event_counter_based_create_params_t",
+    "ze_launch_with_arguments": "ze_command_list_append_launch_kernel_with_arguments_params_t",
+    "ze_launch_with_parameters": "ze_command_list_append_launch_kernel_with_parameters_params_t",
+    "ze_copy_with_parameters": "ze_command_list_append_memory_copy_with_parameters_params_t",
+    "ze_fill_with_parameters": "ze_command_list_append_memory_fill_with_parameters_params_t",
+    "ze_append_host_function": "ze_command_list_append_host_function_params_t",
+    "ze_append_lists": "ze_command_list_immediate_append_command_lists_exp_params_t",
+    "ze_append_lists_with_parameters":
+        "ze_command_list_immediate_append_command_lists_with_parameters_params_t",
+    "ze_next_command_id": "ze_command_list_get_next_command_id_exp_params_t",
+    "ze_next_command_id_with_kernels":
+        "ze_command_list_get_next_command_id_with_kernels_exp_params_t",
+    "ze_update_commands": "ze_command_list_update_mutable_commands_exp_params_t",
+    "ze_update_kernels": "ze_command_list_update_mutable_command_kernels_exp_params_t",
+    "ze_begin_capture": "ze_command_list_begin_graph_capture_ext_params_t",
+    "ze_end_capture": "ze_command_list_end_graph_capture_ext_params_t",
+    "ze_begin_capture_into": "ze_command_list_begin_capture_into_graph_ext_params_t",
+    "ze_instantiate_graph": "ze_graph_instantiate_ext_params_t",
+    "ze_append_graph": "ze_command_list_append_graph_ext_params_t",
+    "ze_destroy_graph": "ze_graph_destroy_ext_params_t",
+    "ze_flags_desc": "ze_event_counter_based_desc_t; ze_mutable_command_id_exp_desc_t",
+}
+
 # The vendor's side is a C expression, or several between semicolons.
 RENAMED = {
+    **LATER_LEVEL_ZERO,
     "NV_EVENT_XID": "nvmlEventTypeXidCriticalError",
     "NV_REASON_APPLICATION_CLOCKS": "nvmlClocksEventReasonApplicationsClocksSetting",
     "NV_REASON_DISPLAY_CLOCKS": "nvmlClocksEventReasonDisplayClockSetting",
@@ -253,14 +287,14 @@ MEMBERS = {
 
 # As THEIR STRUCTURE.OUR MEMBER: those that only fill a place.
 UNUSED_MEMBERS = either(r"""
-    .*\.\w*(unused|reserved)\w* .*Kernel\d+\.(shape|\w+_kind|bytes)
+    .*\.\w*(unused|reserved)\w* .*Kernel\d+\.(\w+_kind|bytes)
     .*Memset\d\.\w+_kind
     .*PtoP\d\.ends nvmlGpmMetric_t\.metric_info rocprofiler_.*\.(correlation|older|second_argument)
     """)
 
 # Structures of which we declare only the beginning, and those that we give more room.
 BEGINNINGS = either("""cu_(kernel|copy|peer_copy) rp_(agent|copy|dispatch|symbol) _*itt_global
-    roctx_core_table pm_host_open pm_properties python38_type""")
+    roctx_core_table pm_host_open pm_properties python38_type """ + " ".join(LATER_LEVEL_ZERO))
 ROOMY = either("nv_gpm_query")
 
 # Our structure and theirs, where a function passes a pointer that must be cast before use.
@@ -282,8 +316,10 @@ UNPACKAGED = {
         ZE_POOL_FLAG_MAPPED_TIMESTAMP ZES_SLOT_(DEVICE_GET|DRIVER_GET|INIT) zeInitDrivers
         zes(Init|DriverGet|DeviceGet) zesGet(Global|Overclock)ProcAddrTable
         ZE_METRIC_RESOLUTION_TYPE ze_metric_resolution
+        ze\w*Graph\w*Ex[pt] zelGetTracerApiProcAddrTable
         ze_group_clock_reader zetMetricGroupGetGlobalTimestampsExp
-        (?i:zet_\w*metric_global_timestamps_resolution_exp\w*)"""),
+        (?i:zet_\w*metric_global_timestamps_resolution_exp\w*)
+        """ + " ".join(LATER_LEVEL_ZERO)),
     "NVIDIA's OpenCL extension": r"CL_DEVICE_PCI_(BUS|DOMAIN|SLOT)_ID_NV",
     "Python after 3.11": "PyFunction_SetVectorcall",
     "rocprofiler-register and rocprofiler-sdk": r"(?i:rp_|rocp_reg_|rocprofiler_)\w+",

@@ -19,7 +19,7 @@ MISTAKES = [
     (NVML, "NV_CLOCK_SM = 1,", "NV_CLOCK_SM = 1, NV_NEW = 1,", f"NV_NEW: {UNCOVERED}"),
     (NVML, "struct nv_pci {", "struct fans { int count; }; struct nv_pci {", f"fans: {UNCOVERED}"),
     (NVML, "struct nvml {", "struct nvml { int (*fan)(nv_device);", f"fan: {UNCOVERED}"),
-    (TRACING, "int32_t shape[10];", "int32_t shape[9];", "correlation is at 88, not 92"),
+    (TRACING, "unused_memory[4];", "unused_memory[3];", "correlation is at 88, not 92"),
     (RSMI, "(*count)(uint32_t *count)", "(*count)(int, uint32_t *)", "has 2 parameters, not 1"),
     (RSMI, "#define RSMI_MEM_TYPE_VRAM 0", "#define RSMI_MEM_TYPE_VRAM 2", "VRAM: is 2"),
     (RSMI, "struct rsmi {", 'const char *fan = "rsmi_dev_fan_rpms_get"; struct rsmi {',

@@ -17,9 +17,11 @@ static struct gpu_worker *workers_get(worker_array *workers, struct map *places,
     uint64_t key = (uint64_t)process->number << 32 | (uint32_t)device;
     size_t *place = map_get(places, key);
     if (!place && workers->count < WORKERS_MAX) {
+        if (ARRAY_EXTEND(workers, workers->count + 1) < 0 || !workers->items)
+            return NULL;
         place = map_add_new(places, key, sizeof(*place));
-        *place = workers->count;
-        ARRAY_PUSH(workers, (struct gpu_worker){process, .device = device});
+        *place = workers->count - 1;
+        workers->items[*place] = (struct gpu_worker){process, .device = device};
     }
     return place && *place < workers->count ? &workers->items[*place] : NULL;
 }

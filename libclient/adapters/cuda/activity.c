@@ -102,8 +102,10 @@ static void activity_record(const struct cu_activity *activity, uint32_t correla
                         .start = (int64_t)activity->start,
                         .end = (int64_t)activity->end,
                         .copy = is_copy ? &transfer : NULL};
+    const struct cu_kernel *kernel = (const void *)activity;
     if (!is_copy)
-        memcpy(&work.shape, ((const struct cu_kernel *)activity)->shape, sizeof(work.shape));
+        work.shape = (struct kernel_shape){{kernel->grid_x, kernel->grid_y, kernel->grid_z},
+                                           {kernel->block_x, kernel->block_y, kernel->block_z}};
     tracer_record(&launch, &work);
 }
 

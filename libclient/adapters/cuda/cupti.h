@@ -49,7 +49,8 @@ struct cu_kernel {
     struct cu_activity activity;
     uint64_t completed;
     uint32_t device, context, stream;
-    int32_t shape[10];
+    int32_t grid_x, grid_y, grid_z, block_x, block_y, block_z;
+    int32_t unused_memory[4];
     uint32_t correlation;
     int64_t grid;
     const char *name;

@@ -95,11 +95,15 @@ struct rp_symbol {
     const char *name;
 };
 
+struct rp_extent {
+    uint32_t x, y, z;
+};
+
 struct rp_dispatch {
     uint64_t size, start, end;
     uint64_t info_size, agent, queue, kernel, dispatch;
-    uint32_t private_bytes, group_bytes;
-    uint32_t workgroup[3], grid[3]; /* both in work-items */
+    uint32_t unused_segments[2];
+    struct rp_extent workgroup_size, grid_size; /* both in work-items */
 };
 
 struct rp_copy {

@@ -91,10 +91,10 @@ static void dispatch_take(const struct rp_event *event)
                             .queue = (uint32_t)dispatch->queue,
                             .start = (int64_t)dispatch->start,
                             .end = (int64_t)dispatch->end};
-        for (size_t i = 0; i < COUNT_OF(work.shape.grid); i++) {
-            work.shape.grid[i] = blocks_for(dispatch->grid[i], dispatch->workgroup[i]);
-            work.shape.block[i] = dispatch->workgroup[i];
-        }
+        struct rp_extent all = dispatch->grid_size, block = dispatch->workgroup_size;
+        work.shape = (struct kernel_shape){
+            {blocks_for(all.x, block.x), blocks_for(all.y, block.y), blocks_for(all.z, block.z)},
+            {block.x, block.y, block.z}};
         tracer_record(&launch, &work);
     }
 }

@@ -1,9 +1,11 @@
 /* The calls that take time or change something, with their result codes. */
 #include "libclient/adapters/level_zero/loader.h"
+#include "proto/base/array.h"
 
 /* clang-format off */
 #define CALLS(X) \
-    X(CommandListAppendBarrier) X(CommandListAppendEventReset) X(CommandListAppendImageCopy) \
+    X(CommandListAppendBarrier) X(CommandListAppendEventReset) X(CommandListAppendGraphExt) \
+    X(CommandListAppendImageCopy) X(EventCounterBasedCreate) \
     X(CommandListAppendImageCopyFromMemory) X(CommandListAppendImageCopyToMemory) \
     X(CommandListAppendLaunchCooperativeKernel) X(CommandListAppendLaunchKernel) \
     X(CommandListAppendLaunchKernelIndirect) X(CommandListAppendLaunchKernelWithArguments) \
@@ -32,20 +34,22 @@
 
 static void call_enter(HOOK_PARAMETERS(void))
 {
-    tracer_call_enter();
+    if (!call_is_own)
+        tracer_call_enter();
 }
 
 #define DEFINE_EXIT(function)                                                                      \
     static void exit_##function(HOOK_PARAMETERS(void))                                             \
     {                                                                                              \
-        tracer_call_exit("ze" #function, result);                                                  \
+        if (!call_is_own)                                                                          \
+            tracer_call_exit("ze" #function, result);                                              \
     }
 
 CALLS(DEFINE_EXIT)
 
 void calls_register(zel_tracer_handle_t tracer)
 {
-#define REGISTER(function)                                                                         \
-    loader_register(tracer, #function, HOOK(call_enter), HOOK(exit_##function));
-    CALLS(REGISTER)
+#define CALL_HOOK(function) {#function, HOOK(call_enter), HOOK(exit_##function)},
+    static const struct hook hooks[] = {CALLS(CALL_HOOK)};
+    loader_register(tracer, hooks, COUNT_OF(hooks));
 }

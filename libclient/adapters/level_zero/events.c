@@ -16,7 +16,6 @@ static struct map event_caches;
 
 /* By handle; an entry stays until a new object has the same one. */
 static struct map timings;
-static bool yes = true, no = false;
 
 static struct event_cache *event_cache_get(ze_context_handle_t context)
 {
@@ -85,14 +84,18 @@ void events_forget(ze_context_handle_t context)
     ARRAY_FREE(&cache->spare);
 }
 
-void events_note(const void *handle, bool timed)
+void events_note(const void *handle, enum event_timing timing)
 {
-    (void)map_put(&timings, (uintptr_t)handle, timed ? &yes : &no);
+    uint64_t key = (uintptr_t)handle;
+    enum event_timing *known = map_get(&timings, key) ?: map_add_new(&timings, key, sizeof(*known));
+    if (known)
+        *known = timing;
 }
 
-bool events_are_timed(const void *handle)
+enum event_timing events_timing(const void *handle)
 {
-    return map_get(&timings, (uintptr_t)handle) == &yes;
+    const enum event_timing *known = map_get(&timings, (uintptr_t)handle);
+    return known ? *known : EVENT_UNTIMED;
 }
 
 bool event_read(ze_event_handle_t event, ze_kernel_timestamp_data_t *ticks)

@@ -1,5 +1,5 @@
-/* Events that carry timestamps: the adapter's own, for commands to which the application gave no
- * event, and those of the application's that support timestamps. Use under one lock. */
+/* Events that carry timestamps: the adapter's own, and those of the application's that support
+ * them. Use under `level_zero_lock`. */
 #pragma once
 
 #include "libclient/adapters/level_zero/loader.h"
@@ -13,9 +13,17 @@ void events_return(ze_context_handle_t context, ze_event_handle_t event);
 /* Destroys a context's own events, none of which is still wanted. */
 void events_forget(ze_context_handle_t context);
 
-/* Notes whether a pool or an event of the application's has timestamps. */
-void events_note(const void *handle, bool timed);
-bool events_are_timed(const void *handle);
+/* What an event of the application's, or each event of a pool, can tell. */
+enum event_timing {
+    EVENT_UNTIMED,
+    EVENT_TIMED_FOR_US,  /* the adapter gave its pool timestamps, which the application never reads
+                          */
+    EVENT_TIMED,         /* the application asked for timestamps */
+    EVENT_TIMED_COUNTER, /* so did it for this counter-based one, which is never reset */
+};
+
+void events_note(const void *handle, enum event_timing timing);
+enum event_timing events_timing(const void *handle);
 
 /* False until the event is signalled. */
 bool event_read(ze_event_handle_t event, ze_kernel_timestamp_data_t *ticks);

@@ -9,16 +9,22 @@
 static struct map lists; /* by handle; an entry is used again by a new list with the same one */
 static struct map names; /* by hash, since a kernel may be destroyed before it is reported */
 
-void lists_add(ze_command_list_handle_t handle, ze_context_handle_t context,
-               ze_device_handle_t device, bool immediate)
+struct level_zero_kernel {
+    const char *name; /* NULL until its first launch */
+    uint32_t block[3];
+};
+
+static struct map kernels; /* by handle, as `lists` */
+
+void lists_add(ze_command_list_handle_t handle, struct command_list list)
 {
     uint64_t key = (uintptr_t)handle;
-    struct command_list *list = map_get(&lists, key) ?: map_add_new(&lists, key, sizeof(*list));
-    if (!list)
+    struct command_list *entry = map_get(&lists, key) ?: map_add_new(&lists, key, sizeof(*entry));
+    if (!entry)
         return;
-    ARRAY_FREE(&list->commands);
-    *list = (struct command_list){
-        .context = context, .device = device_get(device), .immediate = immediate};
+    ARRAY_FREE(&entry->commands);
+    *entry = list;
+    entry->next_id = NO_COMMAND_ID;
 }
 
 struct command_list *lists_find(ze_command_list_handle_t handle)
@@ -62,9 +68,40 @@ static const char *kernel_name(ze_kernel_handle_t kernel)
     return symbol_name(known);
 }
 
-struct level_zero_command command_of_kernel(ze_kernel_handle_t kernel)
+static struct level_zero_kernel *kernel_get(ze_kernel_handle_t handle)
 {
-    return (struct level_zero_command){.name = kernel_name(kernel)};
+    uint64_t key = (uintptr_t)handle;
+    return map_get(&kernels, key) ?: map_add_new(&kernels, key, sizeof(struct level_zero_kernel));
+}
+
+void kernels_add(ze_kernel_handle_t handle)
+{
+    struct level_zero_kernel *kernel = map_get(&kernels, (uintptr_t)handle);
+    if (kernel)
+        *kernel = (struct level_zero_kernel){0};
+}
+
+void kernel_set_block(ze_kernel_handle_t handle, const uint32_t block[static 3])
+{
+    struct level_zero_kernel *kernel = kernel_get(handle);
+    if (kernel)
+        memcpy(kernel->block, block, sizeof(kernel->block));
+}
+
+struct level_zero_command command_of_kernel(ze_kernel_handle_t handle, const ze_group_count_t *grid)
+{
+    struct level_zero_kernel *kernel = kernel_get(handle);
+    if (!kernel)
+        return (struct level_zero_command){0};
+
+    kernel->name = kernel->name ?: kernel_name(handle);
+    struct level_zero_command command = {.name = kernel->name,
+                                         .is_filtered = !tracer_wants_kernel(kernel->name)};
+    if (grid && kernel->block[0] > 0)
+        command.shape =
+            (struct kernel_shape){{grid->groupCountX, grid->groupCountY, grid->groupCountZ},
+                                  {kernel->block[0], kernel->block[1], kernel->block[2]}};
+    return command;
 }
 
 /* The driver's own host memory is pinned, and memory that it does not know is pageable. Shared
@@ -91,8 +128,7 @@ struct level_zero_command command_of_copy(const struct command_list *list, const
                                           const void *source, int64_t bytes)
 {
     ze_memory_type_t from = memory_type(list, source), to = memory_type(list, destination);
-    struct level_zero_command copy = {
-        .name = COPY_OF_UNKNOWN_KIND, .is_copy = true, .transfer = {bytes, TRANSFER_UNKNOWN}};
+    struct level_zero_command copy = command_of_transfer(COPY_OF_UNKNOWN_KIND, bytes);
     if (from == ZE_MEMORY_TYPE_DEVICE) {
         copy.name = to == ZE_MEMORY_TYPE_DEVICE ? COPY_ON_DEVICE : COPY_TO_HOST;
         copy.transfer.pinned = memory_is_pinned(to);
@@ -103,8 +139,8 @@ struct level_zero_command command_of_copy(const struct command_list *list, const
     return copy;
 }
 
-struct level_zero_command command_of_fill(size_t bytes)
+struct level_zero_command command_of_transfer(const char *name, int64_t bytes)
 {
     return (struct level_zero_command){
-        .name = COPY_FILL, .is_copy = true, .transfer = {(int64_t)bytes, TRANSFER_UNKNOWN}};
+        .name = name, .is_copy = true, .transfer = {bytes, TRANSFER_UNKNOWN}};
 }

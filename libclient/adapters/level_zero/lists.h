@@ -1,4 +1,5 @@
-/* Devices, their command lists, and the kernels and copies in those. Use under one lock. */
+/* Devices, their command lists, and the kernels and copies in those. Use under `level_zero_lock`.
+ */
 #pragma once
 
 #include "libclient/adapters/level_zero/loader.h"
@@ -21,22 +22,32 @@ bool device_place(struct level_zero_device *device, const ze_kernel_timestamp_da
                   int64_t launched, struct work *work);
 
 struct level_zero_command {
-    const char *name;        /* lasts as long as the process */
+    const char *name; /* lasts as long as the process */
+    struct level_zero_device *device;
     ze_event_handle_t event; /* that it signals; NULL if it cannot be timed */
     bool own;                /* the event is the adapter's */
     bool is_copy;
-    struct transfer transfer; /* of a copy */
+    bool is_filtered;          /* a kernel that is left out for its name */
+    struct transfer transfer;  /* of a copy */
+    struct kernel_shape shape; /* of a kernel */
+    uint64_t id; /* by which the application may change it later; else NO_COMMAND_ID */
 };
+
+#define NO_COMMAND_ID UINT64_MAX
 
 struct command_list {
     ze_context_handle_t context; /* NULL once the list is destroyed */
     struct level_zero_device *device;
-    bool immediate;
+    bool immediate, in_order;
     ARRAY_OF(struct level_zero_command) commands; /* of a list that is not immediate */
+
+    /* Of the command that is appended next. */
+    uint64_t next_id;
+    bool next_event_may_change;
 };
 
-void lists_add(ze_command_list_handle_t handle, ze_context_handle_t context,
-               ze_device_handle_t device, bool immediate);
+/* Takes the members from `context` to `in_order` from `list`. */
+void lists_add(ze_command_list_handle_t handle, struct command_list list);
 
 /* NULL for an unknown list. */
 struct command_list *lists_find(ze_command_list_handle_t handle);
@@ -47,8 +58,13 @@ void list_clear(struct command_list *list);
 /* Forgets the lists of a context that is about to be destroyed. */
 void lists_forget(ze_context_handle_t context);
 
-/* These describe a command, but for its event. */
-struct level_zero_command command_of_kernel(ze_kernel_handle_t kernel);
+/* Forgets what was known of an earlier kernel with this handle. */
+void kernels_add(ze_kernel_handle_t handle);
+void kernel_set_block(ze_kernel_handle_t handle, const uint32_t block[static 3]);
+
+/* These describe a command, but for its device, event and id. `grid` may be NULL. */
+struct level_zero_command command_of_kernel(ze_kernel_handle_t handle,
+                                            const ze_group_count_t *grid);
 struct level_zero_command command_of_copy(const struct command_list *list, const void *destination,
                                           const void *source, int64_t bytes);
-struct level_zero_command command_of_fill(size_t bytes);
+struct level_zero_command command_of_transfer(const char *name, int64_t bytes);

@@ -7,11 +7,15 @@
 #include <level_zero/ze_api.h>
 
 #include "libclient/adapters/kernels/tracer.h"
+#include "proto/base/lock.h"
 
 #define LOADER_FUNCTIONS(X)                                                                        \
+    X(zeCommandListAppendBarrier)                                                                  \
+    X(zeCommandListAppendSignalEvent)                                                              \
     X(zeDeviceGetGlobalTimestamps)                                                                 \
     X(zeDeviceGetProperties)                                                                       \
     X(zeDevicePciGetPropertiesExt)                                                                 \
+    X(zeDriverGetExtensionFunctionAddress)                                                         \
     X(zeEventCreate)                                                                               \
     X(zeEventDestroy)                                                                              \
     X(zeEventHostReset)                                                                            \
@@ -20,9 +24,7 @@
     X(zeEventQueryKernelTimestamp)                                                                 \
     X(zeEventQueryStatus)                                                                          \
     X(zeKernelGetName)                                                                             \
-    X(zeMemGetAllocProperties)                                                                     \
-    X(zelTracerCreate)                                                                             \
-    X(zelTracerSetEnabled)
+    X(zeMemGetAllocProperties)
 
 struct loader {
 #define DECLARE(function) __typeof__(function) *(function);
@@ -31,6 +33,16 @@ struct loader {
 };
 
 extern struct loader ze;
+
+/* NULL for a function that this loader lacks. */
+void *loader_find(const char *function);
+
+/* Guards all of the adapter's state. It is never held during the application's own call. */
+extern pthread_mutex_t level_zero_lock;
+
+/* Set while the adapter calls the loader from outside a hook. The layer traces such calls, and the
+ * hooks must ignore them. */
+extern _Thread_local bool call_is_own;
 
 /* `call` points to pointers to the call's arguments, which a prologue may change. `note` goes from
  * a prologue to its epilogue. */
@@ -41,11 +53,22 @@ extern struct loader ze;
 typedef void any_hook(void);
 #define HOOK(function) ((any_hook *)(function))
 
-/* `function` has no "ze". Either hook may be NULL. A function that the loader lacks is left out. */
-void loader_register(zel_tracer_handle_t tracer, const char *function, any_hook *prologue,
-                     any_hook *epilogue);
+struct hook {
+    const char *function;          /* without "ze"; one that the layer lacks is left out */
+    any_hook *prologue, *epilogue; /* either may be NULL */
+};
 
+void loader_register(zel_tracer_handle_t tracer, const struct hook *hooks, size_t count);
 void loader_stop_tracing(void);
 
-void hooks_register(zel_tracer_handle_t tracer);
+/* Each file of hooks has one. */
+void objects_register(zel_tracer_handle_t tracer);
+void appends_register(zel_tracer_handle_t tracer);
+void graphs_register(zel_tracer_handle_t tracer);
 void calls_register(zel_tracer_handle_t tracer);
+
+/* The driver hands out its own extensions by name, and the layer sees no call to them. If
+ * `*address` is that of the first driver's `function`, this keeps it in `*real`, and gives the
+ * application `wrapper` instead. */
+void extension_wrap(const char *name, void **address, const char *function, void *real,
+                    any_hook *wrapper);

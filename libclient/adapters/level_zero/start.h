@@ -2,7 +2,7 @@
 #pragma once
 
 #define LEVEL_ZERO_ADAPTER "libgpureel-level-zero-tracer.so"
-#define LEVEL_ZERO_LOADER "libze_loader.so.1"
 
-/* After the application has initialised Level Zero. Only the first call counts. */
+/* While the loader is initialising, once it has loaded its layers. Only the first call that finds a
+ * loader in the process counts. */
 __attribute__((visibility("default"))) void gpureel_level_zero_start(void);

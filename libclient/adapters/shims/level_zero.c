@@ -1,45 +1,51 @@
-/* Level Zero's tracing layer loads no tool, so this shim is preloaded. It does nothing until the
- * application has initialised Level Zero: doing that first would fix the driver's settings before
- * the application had chosen them. */
+/* Level Zero's tracing layer loads no tool, so this shim is preloaded. It must not initialise Level
+ * Zero itself, which would fix the driver's settings before the application had chosen them.
+ *
+ * Nor can it wait for zeInit. SYCL and PyTorch link a static loader, which opens the real one and
+ * finds its functions with dlsym, and Ubuntu's build binds the loader's calls to itself. But
+ * however it is reached, every release of the loader reads one variable right after it has loaded
+ * the tracing layer. So the shim stands in for getenv. */
 #include <dlfcn.h>
-#include <level_zero/ze_api.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "libclient/adapters/level_zero/start.h"
 #include "libclient/adapters/shims/shim.h"
 
-static ze_result_t tracing_follow(ze_result_t result)
+static char *(*next_getenv)(const char *name);
+
+__attribute__((constructor)) static void getenv_find_next(void)
 {
-    if (result != ZE_RESULT_SUCCESS)
-        return result;
+    next_getenv = dlsym ? dlsym(RTLD_NEXT, "getenv") : NULL;
+}
+
+/* The value in an `entry` of the form NAME=VALUE, if it has that name. */
+static char *entry_value(char *entry, const char *name)
+{
+    while (*name && *name == *entry)
+        name++, entry++;
+    return !*name && *entry == '=' ? entry + 1 : NULL;
+}
+
+static void tracing_start(void)
+{
     void (*start)(void) = shim_import(LEVEL_ZERO_ADAPTER, "gpureel_level_zero_start");
     if (start)
         start();
-    dlerror();
-    return result;
+    if (dlerror)
+        dlerror();
 }
 
-/* Another preloaded tool comes first. A loader that came with a plug-in is not among the next. */
-static void *function_find(const char *name)
+EXPORT char *getenv(const char *name)
 {
-    if (!dlsym)
-        return NULL;
-    void *function = dlsym(RTLD_NEXT, name);
-    void *loader = function ? NULL : dlopen(LEVEL_ZERO_LOADER, RTLD_LAZY);
-    return loader ? dlsym(loader, name) : function;
-}
+    if (entry_value("ZE_ENABLE_LOADER_INTERCEPT=", name))
+        tracing_start();
+    if (next_getenv)
+        return next_getenv(name);
 
-EXPORT ze_result_t zeInit(ze_init_flags_t flags)
-{
-    __typeof__(zeInit) *real = function_find("zeInit");
-    return real ? tracing_follow(real(flags)) : ZE_RESULT_ERROR_UNINITIALIZED;
-}
-
-/* Newer programs call this in its place. Not every version of the headers declares it. */
-EXPORT ze_result_t drivers_init(uint32_t *count, void *drivers,
-                                void *description) __asm__("zeInitDrivers");
-ze_result_t drivers_init(uint32_t *count, void *drivers, void *description)
-{
-    __typeof__(drivers_init) *real = function_find("zeInitDrivers");
-    return real ? tracing_follow(real(count, drivers, description))
-                : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    /* Allocators read their settings before any constructor, and dlsym could call them again. */
+    char *value = NULL;
+    for (char **entry = &environ && *name ? environ : NULL; entry && *entry && !value; entry++)
+        value = entry_value(*entry, name);
+    return value;
 }

@@ -9,7 +9,7 @@ from launching import ENVIRONMENTS, Launcher, counts
 from made_reel import by_name
 
 
-@pytest.fixture(params=[name for name in ENVIRONMENTS if name != "level-zero"])
+@pytest.fixture(params=ENVIRONMENTS)
 def launcher(request, daemon):
     return Launcher(daemon, request.param)
 

@@ -1,69 +1,85 @@
-#include <stdbool.h>
-#include <stdlib.h>
-
+/* Lists, queues and fences. */
 #include "tests/fakes/level_zero/compute/compute.h"
 #include "tests/fakes/pretend_kernel.h"
 
-#define COMMANDS_MAX 1024
-#define EVENTS_MAX 1024
-#define POOLS_MAX 8
-#define LISTS_MAX 4
+#define QUEUE_FLAG_IN_ORDER (1u << 1)
+#define LIST_FLAG_IN_ORDER (1u << 3)
 
-#define EXPECT(condition) ((condition) ? (void)0 : abort())
+#define WAITS uint32_t wait_count, ze_event_handle_t *waits
 
-struct _ze_event_pool_handle_t {
-    ze_event_pool_flags_t flags;
-    unsigned events;
-};
+static struct commands submitted;
 
-struct _ze_event_handle_t {
-    ze_event_pool_handle_t pool; /* NULL once destroyed */
-    bool signalled;
-    ze_kernel_timestamp_data_t ticks;
-};
-
-struct _ze_command_list_handle_t {
-    bool immediate;
-    size_t count;
-    struct command {
-        const char *kernel;
-        ze_event_handle_t event;
-        bool resets; /* the event, and does nothing else */
-    } commands[COMMANDS_MAX];
-};
-
-static struct _ze_event_pool_handle_t pools[POOLS_MAX];
-static struct _ze_event_handle_t events[EVENTS_MAX];
-static struct _ze_command_list_handle_t lists[LISTS_MAX], submitted;
-static size_t pool_count, event_count, list_count;
-
-static ze_result_t list_add(ze_command_list_handle_t list, struct command command)
+static void commands_add(struct commands *commands, struct command command)
 {
-    list = list->immediate ? &submitted : list;
-    EXPECT(list->count < COMMANDS_MAX);
-    list->commands[list->count++] = command;
-    return ZE_RESULT_SUCCESS;
+    if ((commands->count & (commands->count - 1)) == 0)
+        commands->items = realloc(commands->items, (2 * commands->count + 1) * sizeof(command));
+    commands->items[commands->count++] = command;
+}
+
+static void command_submit(struct command command)
+{
+    if (command.event && command.event->counter_based) {
+        command.event->signalled = false;
+        command.use = ++command.event->uses;
+    }
+    commands_add(&submitted, command);
+}
+
+void commands_submit(const struct commands *commands)
+{
+    for (size_t i = 0; i < commands->count; i++)
+        command_submit(commands->items[i]);
 }
 
 static void command_run(const struct command *command)
 {
+    for (uint32_t i = 0; i < command->wait_count; i++)
+        EXPECT(command->waits[i]->signalled || command->waits[i]->counter_based);
     uint64_t start = device_ticks();
-    pretend_to_run(command->kernel);
+    pretend_to_run(command->kernel ? command->kernel->name : NULL);
     ze_event_handle_t event = command->event;
-    if (!event)
+    if (!event || command->use != event->uses)
         return;
-    EXPECT(event->pool);
+    EXPECT(!event->destroyed || event->counter_based);
     event->signalled = !command->resets;
     event->ticks = (ze_kernel_timestamp_data_t){(uint32_t)start, (uint32_t)device_ticks()};
 }
 
-static ze_result_t queue_synchronize(UNUSED ze_command_queue_handle_t queue,
-                                     UNUSED uint64_t timeout)
+ze_result_t commands_run(void)
 {
     for (size_t i = 0; i < submitted.count; i++)
-        command_run(&submitted.commands[i]);
+        command_run(&submitted.items[i]);
     submitted.count = 0;
     return ZE_RESULT_SUCCESS;
+}
+
+/* A list joins a capture by waiting for one of its events. */
+static ze_result_t list_add(ze_command_list_handle_t list, struct command command)
+{
+    if (command.event && command.event->counter_based && (!list->in_order || command.resets))
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    for (uint32_t i = 0; i < command.wait_count; i++)
+        list->capturer = list->capturer ?: command.waits[i]->capturer;
+    if (list->capturer && !list->capturer->capturer)
+        list->capturer = NULL;
+    if (command.event)
+        command.event->capturer = list->capturer;
+
+    if (list->immediate && !list->capturer)
+        command_submit(command);
+    else
+        commands_add(&(list->capturer ?: list)->commands, command);
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t list_append(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
+                        ze_event_handle_t event, WAITS)
+{
+    struct command command = {kernel, event, .wait_count = wait_count};
+    if (wait_count > 0)
+        command.waits =
+            memcpy(calloc(wait_count, sizeof(void *)), waits, wait_count * sizeof(void *));
+    return list_add(list, command);
 }
 
 static ze_result_t queue_create(UNUSED ze_context_handle_t context,
@@ -71,24 +87,45 @@ static ze_result_t queue_create(UNUSED ze_context_handle_t context,
                                 UNUSED const ze_command_queue_desc_t *description,
                                 ze_command_queue_handle_t *queue)
 {
-    *queue = (void *)&submitted;
+    *queue = malloc(1);
     return ZE_RESULT_SUCCESS;
 }
 
 static ze_result_t queue_execute(UNUSED ze_command_queue_handle_t queue, uint32_t count,
-                                 ze_command_list_handle_t *given, UNUSED ze_fence_handle_t fence)
+                                 ze_command_list_handle_t *lists, UNUSED ze_fence_handle_t fence)
 {
     for (uint32_t i = 0; i < count; i++)
-        for (size_t at = 0; at < given[i]->count; at++)
-            list_add(&submitted, given[i]->commands[at]);
+        commands_submit(&lists[i]->commands);
     return ZE_RESULT_SUCCESS;
 }
 
 TABLE(CommandQueue, command_queue)
 {
     pDdiTable->pfnCreate = queue_create;
+    pDdiTable->pfnDestroy = SUCCEED;
     pDdiTable->pfnExecuteCommandLists = queue_execute;
-    pDdiTable->pfnSynchronize = queue_synchronize;
+    pDdiTable->pfnSynchronize = (void *)commands_run;
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t fence_create(UNUSED ze_command_queue_handle_t queue,
+                                UNUSED const ze_fence_desc_t *description, ze_fence_handle_t *fence)
+{
+    *fence = malloc(1);
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t fence_status(UNUSED ze_fence_handle_t fence)
+{
+    return submitted.count > 0 ? ZE_RESULT_NOT_READY : ZE_RESULT_SUCCESS;
+}
+
+TABLE(Fence, fence)
+{
+    pDdiTable->pfnCreate = fence_create;
+    pDdiTable->pfnDestroy = pDdiTable->pfnReset = SUCCEED;
+    pDdiTable->pfnHostSynchronize = (void *)commands_run;
+    pDdiTable->pfnQueryStatus = fence_status;
     return ZE_RESULT_SUCCESS;
 }
 
@@ -96,39 +133,82 @@ static ze_result_t list_create(UNUSED ze_context_handle_t context, UNUSED ze_dev
                                const ze_command_list_desc_t *description,
                                ze_command_list_handle_t *list)
 {
-    EXPECT(list_count < LISTS_MAX);
-    *list = &lists[list_count++];
-    (*list)->immediate = !description;
+    NEW(*list)->in_order = description->flags & LIST_FLAG_IN_ORDER;
     return ZE_RESULT_SUCCESS;
 }
 
-static ze_result_t list_create_immediate(ze_context_handle_t context, ze_device_handle_t device,
-                                         UNUSED const ze_command_queue_desc_t *description,
+static ze_result_t list_create_immediate(UNUSED ze_context_handle_t context,
+                                         UNUSED ze_device_handle_t device,
+                                         const ze_command_queue_desc_t *description,
                                          ze_command_list_handle_t *list)
 {
-    return list_create(context, device, NULL, list);
+    NEW(*list)->in_order = description->flags & QUEUE_FLAG_IN_ORDER;
+    (*list)->immediate = true;
+    return ZE_RESULT_SUCCESS;
 }
 
 static ze_result_t list_reset(ze_command_list_handle_t list)
 {
-    list->count = 0;
+    list->commands.count = 0;
     return ZE_RESULT_SUCCESS;
 }
 
-/* A kernel's handle is its name. */
 static ze_result_t list_launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
                                UNUSED const ze_group_count_t *groups, ze_event_handle_t event,
-                               UNUSED uint32_t wait_count, UNUSED ze_event_handle_t *waits)
+                               WAITS)
 {
-    return kernel ? list_add(list, (struct command){.kernel = (char *)kernel, .event = event})
+    EXPECT(!kernel || kernel->has_size);
+    return kernel ? list_append(list, kernel, event, wait_count, waits)
                   : ZE_RESULT_ERROR_INVALID_NULL_HANDLE;
+}
+
+static ze_result_t list_launch_with_parameters(ze_command_list_handle_t list,
+                                               ze_kernel_handle_t kernel,
+                                               const ze_group_count_t *groups,
+                                               UNUSED const void *next, ze_event_handle_t event,
+                                               WAITS)
+{
+    return list_launch(list, kernel, groups, event, wait_count, waits);
+}
+
+/* The group's size is a structure of the same three numbers. */
+static ze_result_t list_launch_with_arguments(ze_command_list_handle_t list,
+                                              ze_kernel_handle_t kernel,
+                                              UNUSED ze_group_count_t groups,
+                                              UNUSED ze_group_count_t size, UNUSED void **arguments,
+                                              UNUSED const void *next, ze_event_handle_t event,
+                                              WAITS)
+{
+    return list_append(list, kernel, event, wait_count, waits);
 }
 
 static ze_result_t list_copy(ze_command_list_handle_t list, UNUSED void *to,
                              UNUSED const void *from, UNUSED size_t size, ze_event_handle_t event,
-                             UNUSED uint32_t wait_count, UNUSED ze_event_handle_t *waits)
+                             WAITS)
 {
-    return list_add(list, (struct command){.event = event});
+    return list_append(list, NULL, event, wait_count, waits);
+}
+
+static ze_result_t list_fill(ze_command_list_handle_t list, UNUSED void *to,
+                             UNUSED const void *pattern, UNUSED size_t pattern_size,
+                             UNUSED size_t size, ze_event_handle_t event, WAITS)
+{
+    return list_append(list, NULL, event, wait_count, waits);
+}
+
+static ze_result_t list_barrier(ze_command_list_handle_t list, ze_event_handle_t event, WAITS)
+{
+    return list_append(list, NULL, event, wait_count, waits);
+}
+
+static ze_result_t list_signal(ze_command_list_handle_t list, ze_event_handle_t event)
+{
+    return list_append(list, NULL, event, 0, NULL);
+}
+
+static ze_result_t list_wait(ze_command_list_handle_t list, WAITS)
+{
+    return list_append(list, NULL, NULL, wait_count, waits);
 }
 
 static ze_result_t list_reset_event(ze_command_list_handle_t list, ze_event_handle_t event)
@@ -140,105 +220,54 @@ TABLE(CommandList, command_list)
 {
     pDdiTable->pfnCreate = list_create;
     pDdiTable->pfnCreateImmediate = list_create_immediate;
+    pDdiTable->pfnClose = SUCCEED;
     pDdiTable->pfnReset = pDdiTable->pfnDestroy = list_reset;
-    pDdiTable->pfnAppendLaunchKernel = list_launch;
+    pDdiTable->pfnAppendLaunchKernel = pDdiTable->pfnAppendLaunchCooperativeKernel = list_launch;
     pDdiTable->pfnAppendMemoryCopy = list_copy;
+    pDdiTable->pfnAppendMemoryFill = list_fill;
+    pDdiTable->pfnAppendBarrier = list_barrier;
+    pDdiTable->pfnAppendSignalEvent = list_signal;
+    pDdiTable->pfnAppendWaitOnEvents = list_wait;
     pDdiTable->pfnAppendEventReset = list_reset_event;
+    LATER_SLOT(28, 6, commands_run);
+    LATER_SLOT(36, 14, list_launch_with_parameters);
+    LATER_SLOT(37, 14, list_launch_with_arguments);
+    graphs_fill_list_table(version, pDdiTable);
     return ZE_RESULT_SUCCESS;
 }
 
-static ze_result_t pool_create(UNUSED ze_context_handle_t context,
-                               const ze_event_pool_desc_t *description,
-                               UNUSED uint32_t device_count, UNUSED ze_device_handle_t *devices,
-                               ze_event_pool_handle_t *pool)
+static ze_result_t list_append_lists(ze_command_list_handle_t list, uint32_t count,
+                                     ze_command_list_handle_t *lists, ze_event_handle_t event,
+                                     WAITS)
 {
-    const unsigned exclusive = ZE_EVENT_POOL_FLAG_IPC | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
-    EXPECT(description->stype == ZE_STRUCTURE_TYPE_EVENT_POOL_DESC && pool_count < POOLS_MAX &&
-           (description->flags & exclusive) != exclusive);
-    *pool = &pools[pool_count++];
-    (*pool)->flags = description->flags;
+    EXPECT(list->immediate);
+    list_wait(list, wait_count, waits);
+    queue_execute(NULL, count, lists, NULL);
+    return list_signal(list, event);
+}
+
+/* A mutable command's id is one more than its place in its list. */
+static ze_result_t list_next_id(ze_command_list_handle_t list, UNUSED const void *description,
+                                UNUSED uint32_t count, UNUSED ze_kernel_handle_t *kernels,
+                                uint64_t *id)
+{
+    *id = list->commands.count + 1;
     return ZE_RESULT_SUCCESS;
 }
 
-static ze_result_t pool_destroy(ze_event_pool_handle_t pool)
+static ze_result_t list_update_kernels(ze_command_list_handle_t list, uint32_t count,
+                                       const uint64_t *ids, ze_kernel_handle_t *kernels)
 {
-    EXPECT(pool->events == 0);
+    for (uint32_t i = 0; i < count; i++)
+        list->commands.items[ids[i] - 1].kernel = kernels[i];
     return ZE_RESULT_SUCCESS;
 }
 
-TABLE(EventPool, event_pool)
+LATER_TABLE(CommandListExp)
 {
-    pDdiTable->pfnCreate = pool_create;
-    pDdiTable->pfnDestroy = pool_destroy;
-    return ZE_RESULT_SUCCESS;
-}
-
-static ze_result_t event_create(ze_event_pool_handle_t pool, const ze_event_desc_t *description,
-                                ze_event_handle_t *event)
-{
-    EXPECT(description->stype == ZE_STRUCTURE_TYPE_EVENT_DESC && event_count < EVENTS_MAX);
-    *event = &events[event_count++];
-    (*event)->pool = pool;
-    pool->events++;
-    return ZE_RESULT_SUCCESS;
-}
-
-static ze_result_t event_reset(ze_event_handle_t event)
-{
-    EXPECT(event->pool);
-    event->signalled = false;
-    return ZE_RESULT_SUCCESS;
-}
-
-static ze_result_t event_destroy(ze_event_handle_t event)
-{
-    EXPECT(event->pool);
-    event->pool->events--;
-    event->pool = NULL;
-    return ZE_RESULT_SUCCESS;
-}
-
-static ze_result_t event_status(ze_event_handle_t event)
-{
-    EXPECT(event->pool && event->pool->flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE);
-    return event->signalled ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
-}
-
-static ze_result_t event_timestamp(ze_event_handle_t event, ze_kernel_timestamp_result_t *result)
-{
-    EXPECT(event->pool && event->pool->flags & ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP);
-    result->global = result->context = event->ticks;
-    return event_status(event);
-}
-
-TABLE(Event, event)
-{
-    pDdiTable->pfnCreate = event_create;
-    pDdiTable->pfnDestroy = event_destroy;
-    pDdiTable->pfnHostReset = event_reset;
-    pDdiTable->pfnQueryStatus = event_status;
-    pDdiTable->pfnQueryKernelTimestamp = event_timestamp;
-    return ZE_RESULT_SUCCESS;
-}
-
-static ze_result_t context_create(ze_driver_handle_t driver,
-                                  UNUSED const ze_context_desc_t *description,
-                                  ze_context_handle_t *context)
-{
-    *context = (void *)driver;
-    return ZE_RESULT_SUCCESS;
-}
-
-static ze_result_t context_destroy(UNUSED ze_context_handle_t context)
-{
-    for (size_t i = 0; i < pool_count; i++)
-        EXPECT(pools[i].events == 0);
-    return ZE_RESULT_SUCCESS;
-}
-
-TABLE(Context, context)
-{
-    pDdiTable->pfnCreate = context_create;
-    pDdiTable->pfnDestroy = context_destroy;
+    LATER_SLOT(1, 9, list_append_lists);
+    LATER_SLOT(3, 9, SUCCEED);
+    LATER_SLOT(6, 10, list_next_id);
+    LATER_SLOT(7, 10, list_update_kernels);
     return ZE_RESULT_SUCCESS;
 }

@@ -1,42 +1,78 @@
+#include <dlfcn.h>
 #include <level_zero/ze_api.h>
 #include <string.h>
 
 #include "tests/system/programs/launcher/runtime.h"
 
+#define QUEUE_FLAG_IN_ORDER (1u << 1)
+#define COUNTER_FLAGS_PLAIN 7 /* for both kinds of list, and visible to the host */
+#define COUNTER_FLAG_TIMESTAMP (1u << 4)
+
+static ze_driver_handle_t driver;
 static ze_device_handle_t device;
 static ze_context_handle_t context;
 static ze_command_queue_handle_t queue;
 static ze_command_list_handle_t immediate, built;
 static ze_event_pool_handle_t pool;
 static ze_event_handle_t event;
-static void *memory;
+static ze_event_handle_t counter; /* once there is one, every launch signals it */
+static void *memory, *graph;
 
+/* Calls what our headers lack: a function of the loader's, or else of the driver's. */
+static void *later_find(const char *name)
+{
+    void *function = dlsym(RTLD_DEFAULT, name);
+    CHECK(function ? 0 : zeDriverGetExtensionFunctionAddress(driver, name, &function));
+    return function;
+}
+
+#define LATER(name, ...) CHECK(((ze_result_t(*)(void *, ...))later_find(name))(__VA_ARGS__))
+
+static ze_command_list_handle_t immediate_list_create(void)
+{
+    ze_command_list_handle_t list;
+    ze_command_queue_desc_t description = {.flags = QUEUE_FLAG_IN_ORDER};
+    CHECK(zeCommandListCreateImmediate(context, device, &description, &list));
+    return list;
+}
+
+/* Like SYCL's static loader, this calls zeInit where no preloaded library can stand in for it. */
 void runtime_start(void)
 {
-    ze_driver_handle_t driver;
-    ze_command_queue_desc_t description = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC};
-    CHECK(zeInit(0));
+    __typeof__(zeInit) *init = dlsym(dlopen("libze_loader.so.1", RTLD_LAZY), "zeInit");
+    CHECK(init(0));
     CHECK(zeDriverGet(&(uint32_t){1}, &driver));
     CHECK(zeDeviceGet(driver, &(uint32_t){1}, &device));
     CHECK(zeContextCreate(driver, &(ze_context_desc_t){0}, &context));
-    CHECK(zeCommandQueueCreate(context, device, &description, &queue));
-    CHECK(zeCommandListCreateImmediate(context, device, &description, &immediate));
+    CHECK(zeCommandQueueCreate(context, device, &(ze_command_queue_desc_t){0}, &queue));
     CHECK(zeCommandListCreate(context, device, &(ze_command_list_desc_t){0}, &built));
     CHECK(zeMemAllocDevice(context, &(ze_device_mem_alloc_desc_t){0}, 1, 1, device, &memory));
+    immediate = immediate_list_create();
 }
 
-static ze_result_t list_launch(ze_command_list_handle_t list, const char *name,
-                               ze_event_handle_t signal)
+static ze_kernel_handle_t kernel_create(const char *name)
 {
     ze_kernel_handle_t kernel;
     CHECK(zeKernelCreate(NULL, &(ze_kernel_desc_t){.pKernelName = name}, &kernel));
-    return zeCommandListAppendLaunchKernel(list, kernel, &(ze_group_count_t){1, 1, 1}, signal, 0,
-                                           NULL);
+    return kernel;
+}
+
+static ze_kernel_handle_t kernel_create_sized(const char *name)
+{
+    ze_kernel_handle_t kernel = kernel_create(name);
+    CHECK(zeKernelSetGroupSize(kernel, BLOCK));
+    return kernel;
+}
+
+static void list_launch(ze_command_list_handle_t list, const char *name, ze_event_handle_t signal)
+{
+    CHECK(zeCommandListAppendLaunchKernel(list, kernel_create_sized(name),
+                                          &(ze_group_count_t){GRID}, signal, 0, NULL));
 }
 
 void runtime_launch(const char *kernel)
 {
-    CHECK(list_launch(immediate, kernel, NULL));
+    list_launch(immediate, kernel, counter);
 }
 
 void runtime_copy(void)
@@ -46,7 +82,8 @@ void runtime_copy(void)
 
 void runtime_fail(void)
 {
-    CHECK(list_launch(immediate, NULL, NULL) != ZE_RESULT_ERROR_INVALID_NULL_HANDLE);
+    CHECK(zeCommandListAppendLaunchKernel(immediate, NULL, &(ze_group_count_t){GRID}, NULL, 0,
+                                          NULL) != ZE_RESULT_ERROR_INVALID_NULL_HANDLE);
 }
 
 /* This GPU does nothing until it is waited for. */
@@ -59,16 +96,53 @@ void runtime_finish(void)
     CHECK(zeCommandQueueSynchronize(queue, UINT64_MAX));
 }
 
-/* "warm" has no event. "trial" has the program's, which the list itself resets. */
-static void list_build(ze_event_pool_flags_t flags)
+static void event_create(ze_event_pool_flags_t flags)
 {
     ze_event_pool_desc_t description = {ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, NULL, flags, 1};
     CHECK(zeEventPoolCreate(context, &description, 0, NULL, &pool));
     CHECK(description.flags != flags);
     CHECK(zeEventCreate(pool, &(ze_event_desc_t){.stype = ZE_STRUCTURE_TYPE_EVENT_DESC}, &event));
+}
+
+/* "trial" has the program's event, which the list itself resets. "warm" waits for that. */
+static void list_build(ze_event_pool_flags_t flags)
+{
+    event_create(flags);
     CHECK(zeCommandListAppendEventReset(built, event));
-    CHECK(list_launch(built, "trial", event));
-    CHECK(list_launch(built, "warm", NULL));
+    list_launch(built, "trial", event);
+    CHECK(zeCommandListAppendWaitOnEvents(built, 1, &event));
+    list_launch(built, "warm", NULL);
+}
+
+static void build_plain(void)
+{
+    list_build(0);
+}
+
+static void build_timed(void)
+{
+    list_build(ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_HOST_VISIBLE);
+}
+
+static void build_shared(void)
+{
+    list_build(ZE_EVENT_POOL_FLAG_IPC);
+}
+
+/* As the Unified Runtime ends a graph. */
+static void build_reset(void)
+{
+    CHECK(zeCommandListAppendEventReset(built, event));
+}
+
+static void built_execute(void)
+{
+    CHECK(zeCommandQueueExecuteCommandLists(queue, 1, &built, NULL));
+}
+
+static void built_reset(void)
+{
+    CHECK(zeCommandListReset(built));
 }
 
 static void everything_destroy(void)
@@ -80,19 +154,163 @@ static void everything_destroy(void)
     CHECK(zeContextDestroy(context));
 }
 
+/* The description has its flags where a pool's has. */
+static void counter_create(uint32_t flags)
+{
+    LATER(dlsym(RTLD_DEFAULT, "zeEventCounterBasedCreate") ? "zeEventCounterBasedCreate"
+                                                           : "zexCounterBasedEventCreate2",
+          context, device, &(ze_event_desc_t){.index = flags}, &counter);
+}
+
+static void counter_create_plain(void)
+{
+    counter_create(COUNTER_FLAGS_PLAIN);
+}
+
+static void counter_create_timed(void)
+{
+    counter_create(COUNTER_FLAGS_PLAIN | COUNTER_FLAG_TIMESTAMP);
+}
+
+static void counter_await(void)
+{
+    CHECK(zeEventQueryStatus(counter) != ZE_RESULT_NOT_READY);
+    CHECK(zeEventHostSynchronize(counter, UINT64_MAX));
+}
+
+static void counter_barrier(void)
+{
+    CHECK(zeCommandListAppendBarrier(immediate, counter, 0, NULL));
+}
+
+/* Fails unless the program's own event has the times of "slow". */
+static void counter_check_slow(void)
+{
+    ze_kernel_timestamp_result_t times;
+    CHECK(zeEventQueryKernelTimestamp(counter, &times));
+    CHECK((uint32_t)(times.global.kernelEnd - times.global.kernelStart) < 19200000 / 25);
+}
+
+/* A newer loader has graphs. With an older one, they are the driver's extension. */
+static bool loader_has_graphs(void)
+{
+    return dlsym(RTLD_DEFAULT, "zeGraphCreateExt");
+}
+
+static void capture_begin(void)
+{
+    LATER(loader_has_graphs() ? "zeCommandListBeginGraphCaptureExt"
+                              : "zeCommandListBeginGraphCaptureExp",
+          immediate, NULL);
+}
+
+/* Launches "slow" on a second list, which joins the capture, and "warm" on a third, which does not.
+ */
+static void capture_fork(void)
+{
+    ze_command_list_handle_t second = immediate_list_create();
+    CHECK(zeCommandListAppendLaunchKernel(second, kernel_create_sized("slow"),
+                                          &(ze_group_count_t){GRID}, NULL, 1, &counter));
+    list_launch(immediate_list_create(), "warm", NULL);
+}
+
+static void capture_end(void)
+{
+    void *captured;
+    if (loader_has_graphs()) {
+        LATER("zeCommandListEndGraphCaptureExt", immediate, NULL, &captured);
+        LATER("zeGraphInstantiateExt", captured, NULL, &graph);
+        LATER("zeGraphDestroyExt", captured);
+    } else {
+        LATER("zeCommandListEndGraphCaptureExp", immediate, &captured, NULL);
+        LATER("zeCommandListInstantiateGraphExp", captured, &graph, NULL);
+        LATER("zeGraphDestroyExp", captured);
+    }
+}
+
+static void graph_replay(void)
+{
+    LATER(loader_has_graphs() ? "zeCommandListAppendGraphExt" : "zeCommandListAppendGraphExp",
+          immediate, graph, NULL, NULL, 0, NULL);
+}
+
+static void graph_destroy(void)
+{
+    LATER(loader_has_graphs() ? "zeExecutableGraphDestroyExt" : "zeExecutableGraphDestroyExp",
+          graph);
+}
+
+/* The rest needs a newer loader than Debian 12's. */
+
+static void launch_with_arguments(void)
+{
+    ze_result_t (*launch)(void *, void *, ze_group_count_t, ze_group_count_t, void *, void *,
+                          void *, uint32_t, void *) =
+        later_find("zeCommandListAppendLaunchKernelWithArguments");
+    CHECK(launch(immediate, kernel_create("arguments"), (ze_group_count_t){GRID},
+                 (ze_group_count_t){BLOCK}, NULL, NULL, counter, 0, NULL));
+}
+
+static void launch_with_parameters(void)
+{
+    LATER("zeCommandListAppendLaunchKernelWithParameters", immediate,
+          kernel_create_sized("parameters"), &(ze_group_count_t){GRID}, NULL, counter, 0, NULL);
+}
+
+static void built_append(void)
+{
+    LATER("zeCommandListImmediateAppendCommandListsExp", immediate, 1, &built, counter, 0, NULL);
+}
+
+static uint64_t mutable_id;
+
+static void build_mutable(void)
+{
+    const ze_event_desc_t kernel_may_change = {.index = 1u << 6};
+    LATER("zeCommandListGetNextCommandIdWithKernelsExp", built, &kernel_may_change, 0, NULL,
+          &mutable_id);
+    list_launch(built, "before", NULL);
+}
+
+static void built_mutate(void)
+{
+    LATER("zeCommandListUpdateMutableCommandKernelsExp", built, 1, &mutable_id,
+          &(ze_kernel_handle_t){kernel_create("after")});
+}
+
 bool runtime_extra(const char *word)
 {
-    if (strcmp(word, "build") == 0)
-        list_build(0);
-    else if (strcmp(word, "build-shared") == 0)
-        list_build(ZE_EVENT_POOL_FLAG_IPC);
-    else if (strcmp(word, "execute") == 0)
-        CHECK(zeCommandQueueExecuteCommandLists(queue, 1, &built, NULL));
-    else if (strcmp(word, "reset") == 0)
-        CHECK(zeCommandListReset(built));
-    else if (strcmp(word, "destroy") == 0)
-        everything_destroy();
-    else
-        return false;
-    return true;
+    static const struct {
+        const char *word;
+        void (*act)(void);
+    } words[] = {
+        {"build", build_plain},
+        {"build-timed", build_timed},
+        {"build-shared", build_shared},
+        {"build-reset", build_reset},
+        {"build-mutable", build_mutable},
+        {"execute", built_execute},
+        {"append", built_append},
+        {"mutate", built_mutate},
+        {"reset", built_reset},
+        {"destroy", everything_destroy},
+        {"counter", counter_create_plain},
+        {"counter-timed", counter_create_timed},
+        {"await", counter_await},
+        {"barrier", counter_barrier},
+        {"check-slow", counter_check_slow},
+        {"capture", capture_begin},
+        {"capture-fork", capture_fork},
+        {"capture-end", capture_end},
+        {"replay", graph_replay},
+        {"graph-destroy", graph_destroy},
+        {"arguments", launch_with_arguments},
+        {"parameters", launch_with_parameters},
+    };
+    for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++)
+        if (strcmp(word, words[i].word) == 0) {
+            words[i].act();
+            return true;
+        }
+    return false;
 }

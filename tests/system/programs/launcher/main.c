@@ -13,7 +13,7 @@
 static void launch_distinct(int count)
 {
     for (int i = 0; i < count; i++) {
-        static char name[32]; /* the fake driver keeps the pointer */
+        static char name[32]; /* a fake driver keeps the pointer */
         snprintf(name, sizeof(name), "kernel %d", i);
         runtime_launch(name);
         if (i % 1000 == 0)
