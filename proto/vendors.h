@@ -17,8 +17,7 @@ struct vendor {
     const char *name; /* as in records, and as its sampler is called */
     unsigned pci_id;  /* 0 for the simulator */
 
-    const char *counter_sampler; /* the name of its sampler of hardware counters, or NULL */
-    const char *no_counters;     /* why it has none */
+    const char *counter_sampler; /* the name of its sampler of hardware counters */
     bool has_light_counters;     /* that sampler can serve the set "light" */
     bool holds_gpus_open;        /* its library keeps every GPU open for as long as it is loaded */
     bool means_are_gapless;      /* a mean covers all the time since the previous sample */
@@ -59,7 +58,7 @@ struct vendor {
                           "libnvidia-compute-VERSION), or start the container with its GPUs")      \
     ROW(amd,                                                                                       \
         .pci_id = 0x1002,                                                                          \
-        .no_counters = "gpureel cannot record the hardware counters of AMD GPUs; use rocprofv3",   \
+        .counter_sampler = "amd-counters",                                                         \
         .means_are_gapless = true,                                                                 \
         .lists_whole_as_part = true,                                                               \
         .numbering = NUMBERING_ROCM,                                                               \

@@ -186,8 +186,6 @@ bool hardware_host_is_synced(const struct hardware *hardware, int64_t id)
 /* Why a sampler of counters can serve none of its GPUs, or NULL. */
 static const char *counters_obstacle(const struct supervisor *supervisor)
 {
-    if (!supervisor->shared.launcher.name)
-        return vendor_find(supervisor->origin.vendor)->no_counters;
     bool current = supervisor->ready || supervisor->shared.failures_unready;
     return current && supervisor->status ? supervisor->status->reason : NULL;
 }

@@ -1,3 +1,4 @@
+add_subdirectory(amd_counting)
 add_subdirectory(nvml)
 add_subdirectory(level_zero)
 add_subdirectory(machine)

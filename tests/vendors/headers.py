@@ -68,7 +68,8 @@ def from_sources():
         "roctracer's source": include_any("roctx.h", "roctracer_roctx.h", "ext/prof_protocol.h"),
         "rocprofiler's source": "#define __HIP_PLATFORM_AMD__\n" + include_any(
             "rocprofiler-sdk/agent.h", "rocprofiler-sdk/callback_tracing.h",
-            "rocprofiler-sdk/context.h", "rocprofiler-sdk/registration.h",
+            "rocprofiler-sdk/rocprofiler.h", "rocprofiler-sdk/device_counting_service.h",
+            "rocprofiler-sdk/registration.h",
             "rocprofiler-sdk-roctx/roctx.h", "rocprofiler-register/rocprofiler-register.h"),
         "ITT's source": ITT_AS_FUNCTIONS + include_any("ittnotify_config.h"),
     }

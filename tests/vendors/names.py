@@ -48,8 +48,8 @@ OWN = either(r"""
     RSMI_(NO_QUERY|BUSY|POWER_\w+|MEMORY_\w+|TEMPERATURE_\w+)""")
 
 # Structures of pointers to a library's functions, each of which is checked alone.
-FUNCTION_TABLES = ["cuda_driver", "cupti", "nvml", "rocprofiler", "rsmi_functions", "tracing_cupti",
-                   "ze_functions"]
+FUNCTION_TABLES = ["counting_sdk", "cuda_driver", "cupti", "nvml", "rocprofiler", "rsmi_functions",
+                   "tracing_cupti", "ze_functions"]
 
 REPLACED_PREFIXES = [
     ("CU_", "CUPTI_"),
@@ -153,6 +153,8 @@ RENAMED = {
     "roctx_control_table": "roctxControlApiTable_t",
     "roctx_core_table": "roctxCoreApiTable_t",
     "RP_AGENT_GPU": "ROCPROFILER_AGENT_TYPE_GPU",
+    "rp_counter": "rocprofiler_counter_info_v0_t",
+    "rp_device": "rocprofiler_agent_v0_t",
     "RP_HIP_RESULT_SIZE": "sizeof(rocprofiler_hip_api_retval_t)",
     "RP_MARK": "ROCPROFILER_MARKER_CORE_API_ID_roctxMarkA",
     "RP_PAUSE": "ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerPause",
@@ -234,7 +236,8 @@ MEMBERS = {
     "frequency": "timerResolution",
     "function": "functionName",
     "functions": "api_list_ptr",
-    "grid": "gridId",
+    "grid": "gridId grid_size",
+    "group_bytes": "group_segment_size",
     "hardware_unit": "pHwUnit",
     "host": "pHostObject",
     "image": "pCounterAvailabilityImage pCounterData pCounterDataImage",
@@ -256,6 +259,7 @@ MEMBERS = {
     "pause": "roctxProfilerPause_fn",
     "pop": "roctxRangePop_fn",
     "populated": "numPopulatedSamples",
+    "private_bytes": "private_segment_size",
     "product": "product_name",
     "push": "roctxRangePushA_fn",
     "queue": "queue_id",
@@ -283,6 +287,7 @@ MEMBERS = {
     "values": "pMetricValues",
     "wide_name": "nameW",
     "wide_text": "strW",
+    "workgroup": "workgroup_size",
 }
 
 # As THEIR STRUCTURE.OUR MEMBER: those that only fill a place.
@@ -293,8 +298,9 @@ UNUSED_MEMBERS = either(r"""
     """)
 
 # Structures of which we declare only the beginning, and those that we give more room.
-BEGINNINGS = either("""cu_(kernel|copy|peer_copy) rp_(agent|copy|dispatch|symbol) _*itt_global
-    roctx_core_table pm_host_open pm_properties python38_type """ + " ".join(LATER_LEVEL_ZERO))
+BEGINNINGS = either("""cu_(kernel|copy|peer_copy) rp_(agent|copy|device|dispatch|symbol)
+    _*itt_global roctx_core_table pm_host_open pm_properties python38_type
+    """ + " ".join(LATER_LEVEL_ZERO))
 ROOMY = either("nv_gpm_query")
 
 # Our structure and theirs, where a function passes a pointer that must be cast before use.

@@ -5,6 +5,11 @@ target_sources(gpureel-sampler PRIVATE
     amd.c
     apu_memory.c
     card.c
+    counters/choice.c
+    counters/counters.c
+    counters/formulas.c
+    counters/profiler_lock.c
+    counters/rocprofiler.c
     device.c
     gauges.c
     health.c

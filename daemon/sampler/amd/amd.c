@@ -7,6 +7,8 @@
 #include "proto/base/sysfs.h"
 #include "proto/base/text.h"
 
+extern const struct backend amd_counters_backend;
+
 struct amd {
     struct rsmi *rsmi;    /* NULL without the library */
     amd_card_array cards; /* of the last scan; only that thread uses them */
@@ -144,4 +146,5 @@ const struct backend amd_backend = {
     .attach = amd_attach,
     .obstacle = amd_obstacle,
     .detach = amd_detach,
+    .counting = &amd_counters_backend,
 };

@@ -2,10 +2,12 @@
  * and video too, and engine time, in which ROCm's work is missing. The library is of no use here:
  * in ROCm 5 it gives only a process's sum over all GPUs. */
 #include <math.h>
+#include <stdio.h>
 
 #include "daemon/sampler/amd/device.h"
 #include "daemon/sampler/amd/kfd.h"
 #include "proto/base/cleanup.h"
+#include "proto/base/sysfs.h"
 
 static int device_read_usage(struct amd_device *device)
 {
@@ -17,6 +19,15 @@ static int device_read_usage(struct amd_device *device)
     return drm_usage_read(&device->usage, card->drm.pci, buffer_text(&nodes));
 }
 
+/* The sampler of counters has a queue on every GPU, and would make each look shared. */
+static bool process_is_sampler(int pid)
+{
+    char folder[32], name[32];
+    snprintf(folder, sizeof(folder), "/proc/%d", pid);
+    return sysfs_read_text(folder, "comm", name, sizeof(name)) == 0 &&
+           strcmp(name, "gpureel-sampler") == 0;
+}
+
 static int usage_add_rocm(struct drm_usage *usage, const kfd_process_array *rocm)
 {
     size_t computing = 0, users = 0;
@@ -24,6 +35,11 @@ static int usage_add_rocm(struct drm_usage *usage, const kfd_process_array *rocm
         struct drm_process *process = drm_usage_process(usage, known->pid);
         if (!process)
             return -ENOMEM;
+        if (process_is_sampler(known->pid)) {
+            process->worked = false;
+            process->memory = 0;
+            continue;
+        }
 
         /* Both count what KFD has allocated. ROCm also keeps a little on every GPU, which only
          * fdinfo shows; that alone is no use of this one. */

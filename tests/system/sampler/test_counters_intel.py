@@ -114,15 +114,15 @@ def test_one_held_tile_frees_the_other_until_both_can_be_had(start, level_zero):
     assert gaps(daemon.report("job"))
 
 
-def test_missing_libraries_and_amd_cost_only_the_counters(start, host, level_zero):
+def test_missing_libraries_cost_only_the_counters(start, host, level_zero):
     cards = AmdCard(host, 0, 0x03), IntelCard(level_zero, 1, 0x4d)
     write(level_zero.folder, {"no-metrics": ""})
     daemon = start()
     daemon.ctl("run", "--session", "job", "--gpus", "all", "--counters", "--", "sleep", "0.3")
     rows, gpus = offered(daemon), daemon.report("job")["gpus"]
-    for card, words in zip(cards, ["counters of AMD GPUs", "libigdmd.so.1"]):
+    for card, words in zip(cards, ["install rocprofiler-sdk", "libigdmd.so.1"]):
         (gpu,) = [gpu for gpu in gpus if gpu["pci"] == card.pci]
         assert means(gpu)["temperature"] > 0
         for name in COUNTERS:
             assert words in gpu["absent"][name] and words in rows[gpu["id"], name]["reason"]
-    assert "unavailable: gpureel cannot" in daemon.ctl("metrics", "--sets").stdout
+    assert "unavailable: librocprofiler-sdk" in daemon.ctl("metrics", "--sets").stdout
