@@ -7,6 +7,7 @@ add_library(ctl STATIC
     commands/cli/invocation.c
     commands/client/connection.c
     commands/client/gauges.c
+    commands/client/gpu_health.c
     commands/client/private_daemon.c
     commands/client/reel_files.c
     commands/client/refs.c
@@ -63,6 +64,7 @@ add_library(ctl STATIC
     figures/drops.c
     figures/frameworks.c
     figures/gpu_spans.c
+    figures/health.c
     figures/host_use.c
     figures/idle.c
     figures/kernel_names.c
@@ -96,6 +98,7 @@ add_library(ctl STATIC
     figures/structure/workers.c
     figures/tables.c
     findings/bound.c
+    findings/fault.c
     findings/findings.c
     findings/host_wait.c
     findings/input_wait.c

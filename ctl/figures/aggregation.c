@@ -94,6 +94,8 @@ static void aggregation_readings(void *context, const struct readings *readings)
         return;
     if (aggregation->bins)
         bins_add(aggregation->bins, readings);
+    if (aggregation->health)
+        health_take_readings(aggregation->health, aggregation->run, readings);
     if (aggregation->noise)
         noise_add_readings(&aggregation->noise[channel->gpu], aggregation->run, readings);
 

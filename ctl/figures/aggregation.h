@@ -2,6 +2,7 @@
  * range name, by the run's own numbers. */
 #pragma once
 
+#include "ctl/figures/health.h"
 #include "ctl/figures/idle.h"
 #include "ctl/figures/occupancy.h"
 #include "ctl/figures/overlap.h"
@@ -18,6 +19,7 @@ struct aggregation {
     const struct overlap_filter *filter; /* only the samples of its current part are taken */
     struct gpu_slices *noise;            /* by GPU; takes the readings too */
     struct bins *bins;                   /* likewise */
+    struct health *health;               /* likewise */
     struct own_division *own;            /* takes the energy as it is booked */
     void (*number)(void *aggregation, const struct number *number);
     void (*hole)(void *aggregation, const struct gap *gap);

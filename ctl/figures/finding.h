@@ -28,6 +28,7 @@ struct finding {
     struct code_line where;
     struct evidence evidence[EVIDENCE_MAX];
     size_t evidence_count;
+    size_t number; /* in the order of writing, which findings of one kind keep */
 };
 
 /* A rule that lacked its data. */

@@ -375,6 +375,7 @@ void report_deinit(struct report *report)
         ARRAY_FOREACH(process, &gpu->processes)
             report_metrics_free(&process->metrics);
         report_metrics_free(&gpu->metrics);
+        ARRAY_FREE(&gpu->health.symptoms);
         ARRAY_FREE(&gpu->processes);
         ARRAY_FREE(&gpu->runs);
     }

@@ -10,6 +10,7 @@
 #include "ctl/figures/cpu_energy.h"
 #include "ctl/figures/drops.h"
 #include "ctl/figures/finding.h"
+#include "ctl/figures/health.h"
 #include "ctl/figures/idle.h"
 #include "ctl/figures/kernel_names.h"
 #include "ctl/figures/overlap.h"
@@ -127,6 +128,7 @@ struct report_gpu {
     struct own_energy own;
     struct idle idle;
     report_metrics metrics;
+    struct report_health health;
     ARRAY_OF(struct report_process) processes;
     run_set runs;
 };

@@ -19,6 +19,7 @@ struct addition {
     struct overlap_split split;
     struct host_use host_use;
     struct own_division own;
+    struct health health;
     size_t name_count; /* of `ranges`; streaming may add names of counts */
     edge_array edges;
     int *ranges, *metrics, *gpus; /* the report's number for each of the run's */
@@ -561,6 +562,7 @@ static void addition_add_gpu(struct addition *addition, size_t number)
         shared = SHARED_UNKNOWN;
     figures->partitioned |= gpu->partitioned;
     figures->shared = MAX(figures->shared, shared);
+    health_add(&addition->health, run, number, report_latest(report), &figures->health);
 
     account_add(&report->runs.items[report_latest(report)].energy,
                 &addition->aggregation.meters[number].result.account);
@@ -724,6 +726,7 @@ static void addition_deinit(struct addition *addition)
     aggregation_deinit(&addition->aggregation);
     host_use_deinit(&addition->host_use);
     own_division_deinit(&addition->own);
+    health_deinit(&addition->health);
     ARRAY_FREE(&addition->edges);
     map_free_all(&addition->processes);
     free(addition->ranges);
@@ -766,6 +769,7 @@ int report_add(struct report *report, struct run *run)
     CLEANUP(bins_deinit) struct bins bins;
     bins_init(&bins, run);
     addition.aggregation.bins = &bins;
+    addition.aggregation.health = &addition.health;
     if (report->wants_noise)
         addition.aggregation.noise = calloc(run->gpus.count + 1, sizeof(struct gpu_slices));
     addition.aggregation.own = &addition.own;

@@ -21,6 +21,7 @@ static const struct {
     {"no_matrix_units", check_no_matrix_units, true},
     {"throttled", check_throttled, true},
     {"memory_growth", check_memory_growth, true},
+    {"fault", check_fault, false},
     {"unused_gpu", check_unused_gpu, false},
     {"startup", check_startup, true},
 };
@@ -37,7 +38,7 @@ static int finding_compare(const void *left, const void *right)
 {
     const struct finding *a = left, *b = right;
     return ORDER(b->severity, a->severity)
-               ?: ORDER(finding_weight(b), finding_weight(a)) ?: strcmp(a->kind, b->kind);
+               ?: ORDER(finding_weight(b), finding_weight(a)) ?: strcmp(a->kind, b->kind) ?: ORDER(a->number, b->number);
 }
 
 void findings_judge(struct report *report)
@@ -50,22 +51,19 @@ void findings_judge(struct report *report)
 
     bool is_steady = structure->gpus.count > 0 && structure_steady_s(structure) >= STEADY_S_MIN;
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        struct draft draft = {
-            report,
-            structure,
-            &report->texts,
-            .finding = {rules[i].kind, .share = NAN, .cost_s = NAN, .cost_j = NAN, .rank = NO_RANK},
-            .gpus = gpus,
-            .gpu_count = structure->gpus.count};
+        struct draft draft = {report,
+                              structure,
+                              &report->texts,
+                              findings,
+                              .finding = finding_blank(rules[i].kind),
+                              .gpus = gpus,
+                              .gpu_count = structure->gpus.count};
         const char *needs =
             rules[i].needs_steady && !is_steady ? NEEDS_STEADY : rules[i].check(&draft);
-        if (draft.text.size > 0) {
-            draft.finding.text = texts_keep(&report->texts, buffer_text(&draft.text));
-            draft.finding.advice = texts_keep(&report->texts, buffer_text(&draft.advice));
-            ARRAY_PUSH(&findings->list, draft.finding);
-        } else if (needs) {
+        if (draft.text.size > 0)
+            draft_publish(&draft);
+        else if (needs)
             ARRAY_PUSH(&findings->unchecked, (struct unchecked){rules[i].kind, needs});
-        }
         buffer_deinit(&draft.text);
         buffer_deinit(&draft.advice);
     }

@@ -5,6 +5,17 @@
 /* A finding names a GPU that has this share of the time that all lost. */
 #define ONE_GPU_SHARE 0.75
 
+void draft_publish(struct draft *draft)
+{
+    draft->finding.text = texts_keep(draft->texts, buffer_text(&draft->text));
+    draft->finding.advice = texts_keep(draft->texts, buffer_text(&draft->advice));
+    draft->finding.number = draft->findings->list.count;
+    ARRAY_PUSH(&draft->findings->list, draft->finding);
+    draft->finding = finding_blank(draft->finding.kind);
+    buffer_clear(&draft->text);
+    buffer_clear(&draft->advice);
+}
+
 void draft_set_cost(struct draft *draft, double cost_s, double cost_j)
 {
     struct finding *finding = &draft->finding;

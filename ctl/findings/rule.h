@@ -17,7 +17,8 @@
 struct draft {
     const struct report *report;
     const struct structure *structure;
-    struct texts *texts; /* the report's */
+    struct texts *texts;       /* the report's */
+    struct findings *findings; /* likewise */
     struct finding finding;
     struct buffer text, advice;
     double worst_share; /* of the GPU that lost most; see draft_charge */
@@ -33,7 +34,15 @@ typedef const char *rule_check(struct draft *draft);
 
 rule_check check_straggler, check_input_wait, check_stall, check_pageable_copy, check_host_wait,
     check_launch_bound, check_no_matrix_units, check_throttled, check_unused_gpu,
-    check_memory_growth, check_startup;
+    check_memory_growth, check_fault, check_startup;
+
+static inline struct finding finding_blank(const char *kind)
+{
+    return (struct finding){kind, .share = NAN, .cost_s = NAN, .cost_j = NAN, .rank = NO_RANK};
+}
+
+/* Adds the finding to the report, and begins another. Only a rule with several need call it. */
+void draft_publish(struct draft *draft);
 
 /* Appends what bounds a job that has no warning. */
 void bound_describe(const struct report *report, struct buffer *text);

@@ -6,6 +6,9 @@
 #include "proto/catalogue.h"
 #include "proto/health/events.h"
 
+/* A GPU that is this busy is under load, and its PCIe link has no reason to save power. */
+#define LOADED_BUSY 0.5
+
 enum symptom_kind {
     SYMPTOM_COUNT, /* a count rises */
     SYMPTOM_FLAG,  /* a flag is set */

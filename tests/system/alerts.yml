@@ -18,6 +18,31 @@ tests:
       - {series: 'gpureel_driver_up{instance="sound"}', values: 1x40}
       - {series: 'gpureel_up{instance="stuck"}', values: 0x40}
       - {series: 'up{instance="off", job="gpureel"}', values: 0x40}
+      - {series: 'gpureel_driver_errors_total{gpu="xid48", severity="critical"}', values: 0x30 1x9}
+      - {series: 'gpureel_driver_errors_total{gpu="xid63", severity="warning"}', values: 0x30 1x9}
+      - {series: 'gpureel_driver_errors_total{gpu="xid31", severity="program"}', values: 0+1x40}
+      - {series: 'gpureel_driver_errors_total{gpu="xid45", severity="info"}', values: 0+5000x40}
+      - {series: 'gpureel_errors_uncorrected_total{gpu="ecc"}', values: 0x30 1x9}
+      - {series: 'gpureel_errors_uncorrected_total{gpu="long-ago"}', values: 3x40}
+      - {series: 'gpureel_errors_corrected_total{gpu="worn"}', values: 0+200x40}
+      - {series: 'gpureel_errors_corrected_total{gpu="few"}', values: 0+5x40}
+      - {series: 'gpureel_remap_pending{gpu="pending"}', values: 0x30 1x9}
+      - {series: 'gpureel_remap_failed{gpu="failed"}', values: 1x40}
+      - {series: 'gpureel_remap_rows{gpu="repaired"}', values: 4x40}
+      - {series: 'gpureel_reset_needed{gpu="wedged"}', values: 0x30 1x9}
+      - {series: 'gpureel_link_active{gpu="cut"}', values: 18x20 17x19}
+      - {series: 'gpureel_link_active{gpu="unbridged"}', values: 0x40}
+      - {series: 'gpureel_link_errors_total{gpu="noisy"}', values: 0x35 2x4}
+      - {series: 'gpureel_pcie_replays_total{gpu="replaying"}', values: 0+60x40}
+      - {series: 'gpureel_pcie_replays_total{gpu="few"}', values: 0+10x40}
+      - {series: 'gpureel_pcie_width{gpu="narrow"}', values: 8x40}
+      - {series: 'gpureel_pcie_width_max{gpu="narrow"}', values: 16x40}
+      - {series: 'gpureel_busy_ratio{gpu="narrow"}', values: 1x40}
+      - {series: 'gpureel_pcie_generation{gpu="slow"}', values: 3x40}
+      - {series: 'gpureel_pcie_generation_max{gpu="slow"}', values: 5x40}
+      - {series: 'gpureel_busy_ratio{gpu="slow"}', values: 1x40}
+      - {series: 'gpureel_pcie_generation{gpu="free"}', values: 1x40}
+      - {series: 'gpureel_pcie_generation_max{gpu="free"}', values: 5x40}
     promql_expr_test:
       - expr: count by (alertname, gpu, instance) (ALERTS{alertstate="firing"})
         eval_time: 40m
@@ -28,3 +53,15 @@ tests:
           - {labels: '{alertname="GpuAllocatedButIdle", gpu="idle"}', value: 1}
           - {labels: '{alertname="GpureelDown", instance="stuck"}', value: 1}
           - {labels: '{alertname="GpureelDown", instance="off"}', value: 1}
+          - {labels: '{alertname="GpuDriverError", gpu="xid48"}', value: 1}
+          - {labels: '{alertname="GpuDriverWarning", gpu="xid63"}', value: 1}
+          - {labels: '{alertname="GpuMemoryError", gpu="ecc"}', value: 1}
+          - {labels: '{alertname="GpuMemoryWearing", gpu="worn"}', value: 1}
+          - {labels: '{alertname="GpuMemoryWearing", gpu="pending"}', value: 1}
+          - {labels: '{alertname="GpuNeedsService", gpu="failed"}', value: 1}
+          - {labels: '{alertname="GpuNeedsService", gpu="wedged"}', value: 1}
+          - {labels: '{alertname="GpuLinkDown", gpu="cut"}', value: 1}
+          - {labels: '{alertname="GpuLinkErrors", gpu="noisy"}', value: 1}
+          - {labels: '{alertname="GpuLinkErrors", gpu="replaying"}', value: 1}
+          - {labels: '{alertname="GpuPcieDegraded", gpu="narrow"}', value: 1}
+          - {labels: '{alertname="GpuPcieDegraded", gpu="slow"}', value: 1}

@@ -23,13 +23,17 @@ WAVES = {
     "memory.clock": (2000e6, 10e6, 0, 1),
     "pcie.rx": (2e6, 1e5, 1e6, 8),
     "pcie.tx": (1e6, 1e5, 5e5, 8),
+    "link.rx": (4e6, 1e5, 2e6, 8),
+    "link.tx": (3e6, 1e5, 1e6, 8),
 }
-HEALTH = {
-    "pcie.width": 1, "pcie.width.max": 1, "pcie.generation": 1, "pcie.generation.max": 1,
-    "link.active": 0, "link.rx": 0, "link.tx": 0,
-} | dict.fromkeys(["pcie.replays", "link.errors", "errors.corrected", "errors.uncorrected",
-                   "remap.rows", "remap.pending", "remap.failed", "reset.needed"], 0)
-WAVES |= {metric: (value, 0, 0, 1) for metric, value in HEALTH.items()}
+CONSTANTS = {
+    "pcie.width": 16, "pcie.width.max": 16, "pcie.generation": 5, "pcie.generation.max": 5,
+    "link.active": 4, "link.errors": 0, "pcie.replays": 0, "errors.corrected": 0,
+    "errors.uncorrected": 0, "remap.rows": 0, "remap.pending": 0, "remap.failed": 0,
+    "reset.needed": 0,
+}
+WAVES |= {metric: (value, 0, 0, 1) for metric, value in CONSTANTS.items()}
+HEALTH = {*CONSTANTS, "link.rx", "link.tx"}
 
 
 def gpu_id(gpu):

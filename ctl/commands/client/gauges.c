@@ -72,6 +72,8 @@ static void gauge_take(struct gauge *gauge, const sample_array *samples)
         struct gauge_reading reading = {sample->time, (double)sample->value / scale};
         if (!accumulates || !isnan(reading.value = gauge_accumulate(gauge, reading)))
             ARRAY_PUSH(&gauge->fresh, gauge->latest = reading);
+        if (gauge->first.time == 0)
+            gauge->first = gauge->latest;
     }
 }
 

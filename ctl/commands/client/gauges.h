@@ -18,7 +18,7 @@ struct gauge {
     bool listed;                  /* in the latest reply */
 
     ARRAY_OF(struct gauge_reading) fresh; /* what the latest reply brought, oldest first */
-    struct gauge_reading latest;          /* its time is 0 before the first */
+    struct gauge_reading first, latest;   /* their times are 0 before the first */
 
     struct gauge_reading raw; /* an accumulator's own last value; its time is 0 if there is none */
 };

@@ -166,8 +166,7 @@ static void page_add_metrics(const struct page *page)
         buffer_clear(&name);
         buffer_printf(&name, "gpureel_");
         name_append(&name, info->name);
-        buffer_printf(&name, "%s%s", unit && !(total && text_equal(info->unit, "1")) ? unit : "",
-                      total ? "_total" : "");
+        buffer_printf(&name, "%s%s", unit ?: "", total ? "_total" : "");
         page_add_metric(page,
                         &(struct family){page->out, buffer_text(&name), .help = info->summary,
                                          .counter = total},
@@ -187,6 +186,43 @@ static void page_add_throttling(const struct page *page)
             labels_add(&labels, "reason", reason);
             family_add(&family, &labels,
                        snapshot_gpu_value(&page->snapshot->gpus.items[i], metric, page->now));
+        }
+    }
+}
+
+/* Prometheus sees no increase in a series' first sample, so alerts need sums that start at 0. */
+static void page_add_event_sums(const struct page *page)
+{
+    struct family family = {page->out, "gpureel_driver_errors_total",
+                            "Events from the driver, such as XID errors, by severity",
+                            .counter = true};
+    CLEANUP(buffer_deinit) struct buffer labels = {0};
+    for (size_t i = 0; i < page->snapshot->gpus.count; i++) {
+        int64_t sums[HEALTH_LEVELS] = {0};
+        ARRAY_FOREACH(event, &page->snapshot->gpus.items[i].events)
+            sums[event_meaning(event->name, event->code).level] += event->count;
+        for (enum health_level level = 0; level < HEALTH_LEVELS; level++) {
+            labels_copy(&labels, &page->labels[i]);
+            labels_add(&labels, "severity", health_level_name(level));
+            family_add(&family, &labels, (double)sums[level]);
+        }
+    }
+}
+
+static void page_add_events(const struct page *page)
+{
+    struct family family = {page->out, "gpureel_driver_events_total",
+                            "Events from the driver, such as XID errors, by code", .counter = true};
+    CLEANUP(buffer_deinit) struct buffer labels = {0};
+    for (size_t i = 0; i < page->snapshot->gpus.count; i++) {
+        ARRAY_FOREACH(event, &page->snapshot->gpus.items[i].events) {
+            struct event_meaning meaning = event_meaning(event->name, event->code);
+            labels_copy(&labels, &page->labels[i]);
+            labels_add(&labels, "event", event->name);
+            labels_add_number(&labels, "code", event->code);
+            labels_add(&labels, "severity", health_level_name(meaning.level));
+            labels_add(&labels, "meaning", meaning.text);
+            family_add(&family, &labels, (double)event->count);
         }
     }
 }
@@ -360,6 +396,8 @@ static const struct dcgm_series {
     {METRIC_MEMORY_TOTAL, NULL, 0, "DCGM_FI_DEV_FB_CAPACITY_BYTES"},
     {METRIC_PCIE_TX, "DCGM_FI_PROF_PCIE_TX_BYTES", 1, "DCGM_FI_PROF_PCIE_TX_BYTES_PER_SECOND"},
     {METRIC_PCIE_RX, "DCGM_FI_PROF_PCIE_RX_BYTES", 1, "DCGM_FI_PROF_PCIE_RX_BYTES_PER_SECOND"},
+    {METRIC_PCIE_REPLAYS, "DCGM_FI_DEV_PCIE_REPLAY_COUNTER", 1, "DCGM_FI_DEV_PCIE_REPLAY_TOTAL"},
+    {METRIC_REMAP_FAILED, "DCGM_FI_DEV_ROW_REMAP_FAILURE", 1, "DCGM_FI_DEV_ROW_REMAP_FAILED"},
 };
 
 /* As NVML writes it: in capitals, with a domain of eight digits. */
@@ -400,7 +438,7 @@ static void page_add_alias(const struct page *page, const char *name, enum metri
 {
     bool is_energy = metric == METRIC_ENERGY;
     struct family family = {page->out, name, is_energy ? ENERGY_HELP : catalogue[metric].summary,
-                            .counter = is_energy};
+                            .counter = catalogue[metric].kind == KIND_TOTAL};
     if (name)
         page_add_metric(page, &family, metric, factor);
 }
@@ -462,6 +500,8 @@ void page_write(struct snapshot *snapshot, int64_t interval_ns, bool dcgm, struc
     page_add_cpu(&page);
     page_add_metrics(&page);
     page_add_throttling(&page);
+    page_add_event_sums(&page);
+    page_add_events(&page);
     page_add_sessions(&page);
     if (dcgm)
         page_add_dcgm(&page);

@@ -84,6 +84,19 @@ static int snapshot_take_readings(struct snapshot *snapshot, const struct reply 
     return 0;
 }
 
+static void snapshot_gpu_add_event(struct snapshot_gpu *gpu, const struct event_record *event)
+{
+    if (text_equal(event->name, EVENT_XID))
+        gpu->xid = (struct maybe_int){true, event->code};
+    ARRAY_FOREACH(known, &gpu->events) {
+        if (known->code == event->code && text_equal(known->name, event->name)) {
+            known->count++;
+            return;
+        }
+    }
+    ARRAY_PUSH(&gpu->events, (struct event_count){strdup(event->name), event->code, 1});
+}
+
 int snapshot_take(struct snapshot *snapshot, const struct reply *reply, const char *host)
 {
     struct reply status = {
@@ -98,8 +111,8 @@ int snapshot_take(struct snapshot *snapshot, const struct reply *reply, const ch
             snapshot_put_gpu(snapshot, record, record - reply->gpus.items);
     ARRAY_FOREACH(event, &reply->events) {
         struct snapshot_gpu *gpu = snapshot_find_gpu(snapshot, event->gpu);
-        if (gpu && text_equal(event->name, "xid"))
-            gpu->xid = (struct maybe_int){true, event->code};
+        if (gpu && event->name)
+            snapshot_gpu_add_event(gpu, event);
     }
 
     int r = snapshot_take_readings(snapshot, reply);
@@ -113,6 +126,9 @@ void snapshot_deinit(struct snapshot *snapshot)
         codec_free(gpu->record);
         energy_total_deinit(&gpu->energy_total);
         ARRAY_FREE(&gpu->peaks);
+        ARRAY_FOREACH(event, &gpu->events)
+            free(event->name);
+        ARRAY_FREE(&gpu->events);
     }
     ARRAY_FREE(&snapshot->gpus);
     gauges_deinit(&snapshot->gauges);

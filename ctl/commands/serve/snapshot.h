@@ -4,6 +4,7 @@
 #include "ctl/commands/client/gauges.h"
 #include "ctl/commands/serve/energy_total.h"
 #include "proto/catalogue.h"
+#include "proto/health/events.h"
 
 #define PEAKS_INTERVAL_MAX_NS (3600 * NS_PER_S)
 
@@ -14,6 +15,12 @@ struct peak {
     double watts;
 };
 
+/* How often a GPU's driver has raised one kind of event. */
+struct event_count {
+    char *name;
+    int64_t code, count;
+};
+
 /* A GPU is kept once it has been seen, so that its loss can be shown. */
 struct snapshot_gpu {
     struct gpu_record *record;
@@ -22,6 +29,7 @@ struct snapshot_gpu {
     struct energy_total energy_total;
     ARRAY_OF(struct peak) peaks; /* each lower and later than the one before */
     struct maybe_int xid;        /* the latest */
+    ARRAY_OF(struct event_count) events;
 };
 
 /* Set `user`, and zero the rest. */

@@ -4,10 +4,12 @@
 #include <math.h>
 #include <pwd.h>
 
+#include "ctl/commands/client/gpu_health.h"
 #include "ctl/commands/client/session_status.h"
 #include "ctl/stats/quantity.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
+#include "proto/health/events.h"
 
 #define SCHEMA_VERSION 1
 
@@ -30,6 +32,33 @@ bool dashboard_is_throttled(const struct dashboard *dashboard, const struct gpu_
         if (throttle_reason(catalogue[metric].name) && dashboard_value(dashboard, gpu, metric) > 0)
             return true;
     return false;
+}
+
+void dashboard_describe_trouble(const struct dashboard *dashboard, const struct gpu_record *gpu,
+                                struct buffer *text)
+{
+    ARRAY_FOREACH(event, &dashboard->events)
+        if (text_equal((*event)->gpu, gpu->id))
+            buffer_printf(text, "%s %" PRId64 ": %s", (*event)->name ?: "event", (*event)->code,
+                          event_meaning((*event)->name, (*event)->code).text);
+    gpu_health_describe(&dashboard->gauges, gpu->id, text);
+}
+
+static void dashboard_add_event(struct dashboard *dashboard, const struct event_record *event)
+{
+    enum health_level level = event_meaning(event->name, event->code).level;
+    if (level < HEALTH_WARNING)
+        return;
+    ARRAY_FOREACH(kept, &dashboard->events) {
+        if (!text_equal((*kept)->gpu, event->gpu))
+            continue;
+        if (level > event_meaning((*kept)->name, (*kept)->code).level) {
+            codec_free(*kept);
+            *kept = codec_clone(&event_schema, event);
+        }
+        return;
+    }
+    ARRAY_PUSH(&dashboard->events, codec_clone(&event_schema, event));
 }
 
 static void dashboard_add_process(struct dashboard *dashboard, size_t gpu,
@@ -72,6 +101,8 @@ int dashboard_take(struct dashboard *dashboard, const struct reply *reply)
             if (series->pid != 0 && text_equal(series->gpu, gpu->id))
                 dashboard_add_process(dashboard, (size_t)(gpu - kept->gpus.items), series);
     ARRAY_SORT(&dashboard->processes, process_compare);
+    ARRAY_FOREACH(event, &kept->events)
+        dashboard_add_event(dashboard, event);
     ARRAY_FOREACH(run, &kept->runs)
         if (run->name && (!dashboard->user || user_is(dashboard->user, run->user)))
             ARRAY_PUSH(&dashboard->sessions, run);
@@ -89,6 +120,9 @@ void dashboard_deinit(struct dashboard *dashboard)
 {
     codec_free(dashboard->reply);
     gauges_deinit(&dashboard->gauges);
+    ARRAY_FOREACH(event, &dashboard->events)
+        codec_free(*event);
+    ARRAY_FREE(&dashboard->events);
     ARRAY_FREE(&dashboard->processes);
     ARRAY_FREE(&dashboard->sessions);
 }
@@ -208,10 +242,14 @@ static json_t *gpu_json(const struct dashboard *dashboard, const struct gpu_reco
         else
             json_put(&metrics, series->metric, json_figure(value));
     }
-    return json_pack("{sI ss? ss? ss? ss? ss? so so}", "index",
+    CLEANUP(buffer_deinit) struct buffer trouble = {0};
+    dashboard_describe_trouble(dashboard, gpu, &trouble);
+    return json_pack("{sI ss? ss? ss? ss? ss? so so so so}", "index",
                      (json_int_t)(gpu - dashboard->reply->gpus.items), "id", gpu->id, "pci",
                      gpu->pci, "vendor", gpu->vendor, "name", gpu->name, "reason", gpu->reason,
-                     "metrics", metrics, "absent", absent);
+                     "metrics", metrics, "absent", absent, "health",
+                     gpu_health_json(&dashboard->gauges, gpu->id), "trouble",
+                     json_text(text_or_null(buffer_text(&trouble))));
 }
 
 json_t *dashboard_json(const struct dashboard *dashboard, const struct connection *connection)

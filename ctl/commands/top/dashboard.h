@@ -23,6 +23,7 @@ struct dashboard {
 
     struct reply *reply; /* NULL before the first */
     struct gauges gauges;
+    ARRAY_OF(struct event_record *) events; /* clones: each GPU's gravest, if that is a warning */
 
     /* These point into the two above. */
     ARRAY_OF(struct dashboard_process) processes;
@@ -40,6 +41,10 @@ void dashboard_deinit(struct dashboard *dashboard);
 double dashboard_value(const struct dashboard *dashboard, const struct gpu_record *gpu,
                        enum metric metric);
 bool dashboard_is_throttled(const struct dashboard *dashboard, const struct gpu_record *gpu);
+
+/* Appends what is wrong with the GPU's health to an empty `text`, or nothing. */
+void dashboard_describe_trouble(const struct dashboard *dashboard, const struct gpu_record *gpu,
+                                struct buffer *text);
 
 /* These need a reply, fill a zeroed table, and begin it with a row of headings. */
 void dashboard_list_gpus(const struct dashboard *dashboard, struct table *table);

@@ -173,6 +173,13 @@ static enum colour notice_describe(const struct top *top, struct buffer *line)
     ARRAY_FOREACH(run, &top->dashboard.sessions)
         if ((*run)->warning && line->size == 0)
             buffer_printf(line, "%s@%" PRId64 ": %s", (*run)->name, (*run)->run, (*run)->warning);
+    ARRAY_FOREACH(gpu, &top->dashboard.reply->gpus) {
+        CLEANUP(buffer_deinit) struct buffer trouble = {0};
+        dashboard_describe_trouble(&top->dashboard, gpu, &trouble);
+        if (trouble.size > 0)
+            buffer_printf(line, "%sGPU %td: %s", line->size > 0 ? ". " : "",
+                          gpu - top->dashboard.reply->gpus.items, buffer_text(&trouble));
+    }
     return COLOUR_TROUBLE;
 }
 

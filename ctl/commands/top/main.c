@@ -10,6 +10,7 @@
 #include "ctl/commands/verbs.h"
 #include "ctl/render/message.h"
 #include "proto/base/text.h"
+#include "proto/health/events.h"
 
 #define REDRAW_MS 500
 #define ESCAPE_MS 50
@@ -156,9 +157,12 @@ static int top_take(struct top *top, const struct reply *reply)
     if (!top->chosen)
         top_choose(top, 0);
     ARRAY_FOREACH(event, &reply->events) {
+        enum health_level level = event_meaning(event->name, event->code).level;
+        if (level == HEALTH_HARMLESS)
+            continue;
         AUTO_FREE char *line = text_format("%.16s: %s %" PRId64 ": %s", event->gpu ?: "-",
                                            event->name ?: "event", event->code, event->text ?: "");
-        top_notify(top, COLOUR_TROUBLE, line);
+        top_notify(top, level == HEALTH_PROGRAM ? COLOUR_NOTICE : COLOUR_TROUBLE, line);
     }
     return r;
 }

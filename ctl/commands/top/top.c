@@ -4,15 +4,19 @@
 #include "ctl/commands/top/dashboard.h"
 #include "ctl/commands/verbs.h"
 #include "ctl/render/message.h"
+#include "proto/base/clock.h"
 #include "proto/base/text.h"
 
-/* A rate needs two readings, which the first reply or two may lack. */
+/* A rate needs two readings, which the first reply or two may lack. A snapshot does not wait for
+ * a rate that is read more rarely. */
 #define SNAPSHOT_REPLIES_MAX 4
+#define SNAPSHOT_INTERVAL_MAX_NS NS_PER_S
 
 static bool gauges_await_a_rate(const struct gauges *gauges)
 {
     ARRAY_FOREACH(gauge, &gauges->all)
-        if (gauge->raw.time != 0 && gauge->latest.time == 0 && !gauge->series->reason)
+        if (gauge->raw.time != 0 && gauge->latest.time == 0 && !gauge->series->reason &&
+            gauge->series->interval_ns <= SNAPSHOT_INTERVAL_MAX_NS)
             return true;
     return false;
 }
@@ -34,9 +38,13 @@ static void snapshot_print(const struct dashboard *dashboard, const struct conne
     dashboard_describe(dashboard, connection, &title);
     line_print(stdout, "%s", buffer_text(&title));
     list_print(dashboard, dashboard->reply->gpus.count, dashboard_list_gpus);
-    ARRAY_FOREACH(gpu, &dashboard->reply->gpus)
-        if (gpu->reason)
-            line_print(stdout, "GPU %td: %s", gpu - dashboard->reply->gpus.items, gpu->reason);
+    ARRAY_FOREACH(gpu, &dashboard->reply->gpus) {
+        CLEANUP(buffer_deinit) struct buffer trouble = {0};
+        dashboard_describe_trouble(dashboard, gpu, &trouble);
+        if (gpu->reason || trouble.size > 0)
+            line_print(stdout, "GPU %td: %s", gpu - dashboard->reply->gpus.items,
+                       gpu->reason ?: buffer_text(&trouble));
+    }
     list_print(dashboard, dashboard->processes.count, dashboard_list_processes);
     list_print(dashboard, dashboard->sessions.count, dashboard_list_sessions);
 }

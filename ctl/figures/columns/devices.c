@@ -86,6 +86,15 @@ static void throttled_row(struct figure_row *row, const void *item)
     store(row, "time_s", real(tally_integral(&metric->tally)));
 }
 
+static void error_count_row(struct figure_row *row, const void *item)
+{
+    const struct report_symptom *seen = item;
+    if (!seen->symptom || seen->symptom->kind != SYMPTOM_COUNT)
+        return;
+    store(row, "metric", text(catalogue[seen->symptom->metric].name));
+    store(row, "count", real(seen->count));
+}
+
 static void process_row(struct figure_row *row, const void *item)
 {
     const struct report *report = row->table->report;
@@ -153,6 +162,8 @@ void gpu_row(struct figure_row *row, const void *item)
     NESTED(row, "metrics", IN_JSON, ROWS(&gpu->metrics, metric_row), .shape = SHAPE_BY_KEY);
     NESTED(row, "gpu_metrics", AS_SQL_TABLE | AS_PAGE_TABLE, ROWS(&gpu->metrics, gpu_metric_row),
            .sql_note = "Means are weighted by time. A metric without a mean has a reason.");
+    NESTED(row, "errors", IN_JSON, ROWS(&gpu->health.symptoms, error_count_row),
+           .shape = SHAPE_BY_KEY);
     NESTED(row, "absent", IN_JSON, ROWS(&gpu->metrics, absent_row), .shape = SHAPE_BY_KEY);
     NESTED(row, "processes", IN_JSON | AS_PAGE_TABLE, ROWS(&gpu->processes, process_row));
     add_runs(row, &gpu->runs);

@@ -99,6 +99,8 @@ void event_row(struct figure_row *row, const void *item)
     store(row, "name", text(event->name));
     store(row, "code", integer(event->code));
     add(row, "text", "", "Driver event", STORED | IN_TEXT, text(event->text));
+    add(row, "severity", "", NULL, IN_JSON,
+        text(health_level_name(event_meaning(event->name, event->code).level)));
 }
 
 void gap_row(struct figure_row *row, const void *item)

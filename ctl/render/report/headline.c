@@ -318,13 +318,41 @@ static void folding_describe(const struct report *report, struct buffer *line)
         buffer_printf(line, "%s", report->totals.folding_note);
 }
 
+/* Names the first of the gravest events, which a flood of harmless ones must not hide. */
 static void events_describe(const struct report *report, struct buffer *line)
 {
-    const struct report_note *first = report->events.items;
-    if (report->events.count > 0)
-        buffer_printf(line, "%zu event%s, first %s %" PRId64 " at %s", report->events.count,
-                      plural(report->events.count), first->name, first->code,
-                      quantity(first->start_s, "s").text);
+    static const char *const verdicts[HEALTH_LEVELS] = {[HEALTH_HARMLESS] = ", which is harmless",
+                                                        [HEALTH_PROGRAM] =
+                                                            ", which is no fault of the GPU's"};
+    const struct report_note *first = NULL;
+    struct event_meaning gravest = {0};
+    ARRAY_FOREACH(event, &report->events) {
+        struct event_meaning meaning = event_meaning(event->name, event->code);
+        if (!first || meaning.level > gravest.level) {
+            first = event;
+            gravest = meaning;
+        }
+    }
+    if (first)
+        buffer_printf(line, "%zu event%s, %s %s %" PRId64 " at %s: %s%s", report->events.count,
+                      plural(report->events.count),
+                      first == report->events.items ? "first" : "the gravest", first->name,
+                      first->code, quantity(first->start_s, "s").text, gravest.text,
+                      verdicts[gravest.level] ?: "");
+}
+
+/* Of all GPUs together, also where they are too few for a finding. */
+static void errors_describe(const struct report *report, struct buffer *line)
+{
+    for (const struct symptom *symptom = symptoms; symptom < symptoms + SYMPTOMS; symptom++) {
+        double count = 0;
+        ARRAY_FOREACH(gpu, &report->gpus)
+            ARRAY_FOREACH(seen, &gpu->health.symptoms)
+                count += seen->symptom == symptom ? seen->count : 0;
+        if (symptom->kind == SYMPTOM_COUNT && count > 0)
+            buffer_printf(line, "%s%.0f %s%s", line->size > 0 ? ", " : "", count, symptom->text,
+                          count == 1 ? "" : "s");
+    }
 }
 
 /* Kernels whose names tell nothing get no line. */
@@ -383,6 +411,7 @@ const struct headline headlines[] = {
     {"Dropped", dropped_describe},
     {"Not finite", not_finite_describe},
     {"Folded", folding_describe},
+    {"Errors", errors_describe},
     {"Driver", events_describe},
     {0},
 };

@@ -1,5 +1,6 @@
 #include "daemon/sampler/sim/faults.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -16,8 +17,9 @@ fault_array faults_load(const char *path)
         int used = 0;
         if (sscanf(line, "%15s %" SCNd64 "%n", fault.kind, &fault.gpu, &used) < 2)
             continue;
-        sscanf(line + used, "%31s", fault.word);
         char *rest = line + used;
+        if (sscanf(rest, "%31s%n", fault.word, &used) == 1 && isalpha((unsigned char)fault.word[0]))
+            rest += used;
         for (size_t i = 0; i < COUNT_OF(fault.numbers); i++)
             fault.numbers[i] = strtod(rest, &rest);
         if (ARRAY_PUSH(&faults, fault) < 0)

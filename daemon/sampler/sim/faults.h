@@ -8,9 +8,9 @@
 
 #define FAULT_KINDS                                                                                \
     "abort,hang,sentinel,wrap,reset,vanish,unplug,event,process,lag,burst,held,drop,slow,cpu,"     \
-    "sensor,polled"
+    "sensor,polled,set,recover"
 
-/* One line: KIND GPU, then a word or up to four numbers. */
+/* One line: KIND GPU, then maybe a word, and up to four numbers. */
 struct fault {
     char kind[16];
     int64_t gpu;

@@ -6,6 +6,7 @@
 #include "daemon/sampler/backend.h"
 #include "daemon/sampler/sim/faults.h"
 #include "proto/base/text.h"
+#include "proto/health/symptoms.h"
 
 #define GIB 1073741824.0
 
@@ -28,6 +29,13 @@ static const struct wave {
     [METRIC_MEMORY_CLOCK] = {2000e6, 10e6, 0, 1},
     [METRIC_PCIE_RX] = {2e6, 1e5, 1e6, 8},
     [METRIC_PCIE_TX] = {1e6, 1e5, 5e5, 8},
+    [METRIC_PCIE_WIDTH] = {16, 0, 0, 1},
+    [METRIC_PCIE_WIDTH_MAX] = {16, 0, 0, 1},
+    [METRIC_PCIE_GENERATION] = {5, 0, 0, 1},
+    [METRIC_PCIE_GENERATION_MAX] = {5, 0, 0, 1},
+    [METRIC_LINK_RX] = {4e6, 1e5, 2e6, 8},
+    [METRIC_LINK_TX] = {3e6, 1e5, 1e6, 8},
+    [METRIC_LINK_ACTIVE] = {4, 0, 0, 1},
 };
 
 static double wave_angle(const struct wave *wave, int64_t index, int64_t time)
@@ -64,6 +72,7 @@ static double signal_at(enum metric metric, int64_t index, int64_t time)
 #define POWER_BUFFER_NS (2400 * NS_PER_MS)
 #define SMOOTHING_MEMORY 12 /* samples, after which nothing is left of one */
 #define RARE_COUNTER_NS (30 * NS_PER_S)
+#define HEALTH_REST_NS (500 * NS_PER_MS)
 #define EVENT_POLL_US 50000
 #define ID_SIZE 32
 
@@ -143,6 +152,11 @@ static void report_metric(const struct sim_reading *sim, enum metric metric, int
             value = fmod(value, sim->device->energy_wrap);
     }
 
+    ARRAY_FOREACH(fault, &sim->faults)
+        if (fault_matches(fault, "set", index, catalogue[metric].name) && fault->word[0] &&
+            (double)time >= fault->numbers[1])
+            value = fault->numbers[0];
+
     reading_at(sim->reading, time);
     if (faults_find(&sim->faults, "sentinel", index, catalogue[metric].name))
         reading_raw(sim->reading, metric, UINT32_MAX, 32, 1e-3);
@@ -186,6 +200,7 @@ enum sim_source {
     SIM_THERMAL,
     SIM_PCIE,
     SIM_PROCESSES,
+    SIM_HEALTH,
 };
 
 static const struct {
@@ -195,6 +210,7 @@ static const struct {
     [SIM_POWER] = {"power", report_power},     [SIM_ENERGY] = {"energy", report_present},
     [SIM_STATUS] = {"status", report_present}, [SIM_THERMAL] = {"thermal", report_present},
     [SIM_PCIE] = {"pcie", report_present},     [SIM_PROCESSES] = {"processes", report_processes},
+    [SIM_HEALTH] = {"health", report_present},
 };
 
 static void sim_read(struct reading *reading, void *device)
@@ -213,7 +229,7 @@ static void sim_read(struct reading *reading, void *device)
     ARRAY_FREE(&sim.faults);
 }
 
-/* A metric that is not listed comes from SIM_STATUS. */
+/* A metric that is not listed comes from SIM_HEALTH if it tells of that, or else SIM_STATUS. */
 static const enum sim_source metric_sources[METRIC_COUNT] = {
     [METRIC_POWER] = SIM_POWER,
     [METRIC_ENERGY] = SIM_ENERGY,
@@ -221,6 +237,8 @@ static const enum sim_source metric_sources[METRIC_COUNT] = {
     [METRIC_MEMORY_TEMPERATURE] = SIM_THERMAL,
     [METRIC_PCIE_RX] = SIM_PCIE,
     [METRIC_PCIE_TX] = SIM_PCIE,
+    [METRIC_LINK_RX] = SIM_HEALTH,
+    [METRIC_LINK_TX] = SIM_HEALTH,
     [METRIC_PROCESS_MEMORY] = SIM_PROCESSES,
     [METRIC_PROCESS_BUSY] = SIM_PROCESSES,
 };
@@ -233,7 +251,9 @@ static void sim_add(struct sampled_gpu *gpu, enum sim_source which, struct sourc
     for (sensor.metric = 0; sensor.metric < METRIC_COUNT; sensor.metric++) {
         const struct metric_info *info = &catalogue[sensor.metric];
         sensor.accumulator = info->kind != KIND_LEVEL;
-        if (metric_sources[sensor.metric] == which && !metric_is_of_host(sensor.metric))
+        enum sim_source served_by =
+            metric_is_of_health(sensor.metric) ? SIM_HEALTH : metric_sources[sensor.metric];
+        if (served_by == which && !metric_is_of_host(sensor.metric))
             sensors[source.sensor_count++] = sensor;
     }
     source.sensors = sensors;
@@ -261,6 +281,7 @@ static int sim_attach(void *state, struct sampled_gpu *gpu, void *handle)
     static const enum sim_source others[] = {SIM_STATUS, SIM_THERMAL, SIM_PCIE, SIM_PROCESSES};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         sim_add(gpu, others[i], (struct source){0}, (struct sensor){0});
+    sim_add(gpu, SIM_HEALTH, (struct source){.rest_ns = HEALTH_REST_NS}, (struct sensor){0});
     return 0;
 }
 
@@ -325,12 +346,16 @@ static int sim_listen(void *state, struct host *host)
     int64_t since = sim->events_until, now = clock_now();
     ARRAY_FOREACH(fault, &faults) {
         int64_t time = (int64_t)fault->numbers[0];
-        if (strcmp(fault->kind, "event") != 0 || time <= since || time > now)
+        const char *name = text_equal(fault->kind, "event")     ? EVENT_XID
+                           : text_equal(fault->kind, "recover") ? EVENT_RESET
+                                                                : NULL;
+        if (!name || time <= since || time > now)
             continue;
         char id[ID_SIZE];
         id_format(id, fault->gpu);
-        host_event(host, &(struct event_record){time, id, "xid", (int64_t)fault->numbers[1],
-                                                "a simulated error"});
+        int64_t code = (int64_t)fault->numbers[1];
+        host_event(host,
+                   &(struct event_record){time, id, name, code, event_meaning(name, code).text});
         sim->events_until = MAX(sim->events_until, time);
     }
     usleep(EVENT_POLL_US);

@@ -34,7 +34,7 @@ def test_every_metric_is_served_and_no_reel_is_written(daemon, serve):
     expected = {f"gpureel_{name}" for name in (
         *LEVELS.values(), "energy_joules_total", "power_peak_watts", "throttled", "gpu_up",
         "gpu_info", "pcie_replays_total", "link_errors_total", "errors_corrected_total",
-        "errors_uncorrected_total")}
+        "errors_uncorrected_total", "driver_errors_total")}
     page = serve(daemon).wait(lambda page: page.names(gpu="sim-1") == expected)
     for metric, name in LEVELS.items():
         mean, step, swing, _ = sim_signals.WAVES[metric]
@@ -97,6 +97,7 @@ def test_what_is_absent_or_stale_is_left_out(make_daemon, serve, faults):
                          and page.value("gpureel_temperature_celsius", gpu="sim-0") is None
                          and page.value("gpureel_power_watts", gpu="sim-0"))
     assert page.names(gpu="sim-1") == {"gpureel_gpu_up", "gpureel_gpu_info",
+                                       "gpureel_driver_errors_total",
                                        "gpureel_power_peak_watts"}
     assert page.value("gpureel_gaps_total") >= 2
 

@@ -46,7 +46,7 @@ def test_every_metric_is_in_catalogue_units(level_zero, loader, kernel, driver_l
             "pci": card.pci, "name": "Intel test GPU", "node": "/dev/dri/renderD128"}.items()
         sampler.want()
         assert sampler.observe(card.id, *LEVELS) == close_to(LEVELS)
-        assert set(sampler.reasons(card.id)) - set(HEALTH) == ze.NEVER_REPORTED
+        assert set(sampler.reasons(card.id)) - HEALTH == ze.NEVER_REPORTED
 
         # A raw counter holds what the hardware had at some time between the request and its answer.
         _, _, joules, since, watts, *_ = card.lines["power"][1]
@@ -254,7 +254,7 @@ def test_a_call_that_always_claims_a_loss_costs_only_its_metric(level_zero):
     with intel(level_zero) as sampler:
         sampler.want()
         assert sampler.observe(card.id, "power") == close_to({"power": 160})
-        assert set(sampler.reasons(card.id)) - set(HEALTH) == {"memory.busy", *ze.NEVER_REPORTED}
+        assert set(sampler.reasons(card.id)) - HEALTH == {"memory.busy", *ze.NEVER_REPORTED}
         assert "reason" not in sampler.gpus()[card.id]
 
 
@@ -276,4 +276,4 @@ def test_a_suspended_gpu_is_left_asleep(level_zero):
         sampler.want()
         sampler.until(lambda: set(sampler.reasons(card.id)) == set(sampler.series(card.id)))
         assert {metric for metric, reason in sampler.reasons(card.id).items()
-                if "suspended" not in reason} <= set(HEALTH) - {"reset.needed"}
+                if "suspended" not in reason} <= HEALTH - {"reset.needed"}

@@ -177,7 +177,7 @@ def test_an_old_driver_is_read_through_the_older_calls(folder):
     del expected["memory.temperature"]
     with start(nvml) as sampler:
         assert values(sampler, expected) == expected
-        assert set(sampler.reasons(GPU)) - set(HEALTH) == {"memory.temperature"}
+        assert set(sampler.reasons(GPU)) - HEALTH == {"memory.temperature"}
         assert "install a newer" in sampler.reasons(GPU)["memory.temperature"]
         assert {value for _, value in sampler.samples("process.memory", GPU)} == {1000, 2000}
 

@@ -111,7 +111,7 @@ def test_promtool_minds_only_the_names_that_are_dcgm_exporters(daemon, serve):
                             capture_output=True)
     assert result.returncode == PROMTOOL_STYLE_ONLY, result.stderr
     for line in result.stderr.splitlines():
-        assert re.match(r"DCGM_FI_\w+ .*(snake_case|_total)", line)
+        assert re.match(r"DCGM_FI_\w+ .*(snake_case|_total|type 'counter')", line)
 
 
 def test_prometheus_scrapes_three_hosts(make_daemon, serve, folder, faults):
