@@ -51,6 +51,7 @@ add_library(daemon STATIC
     service/systemd_watchdog.c
     sessions/frame_records.c
     sessions/frames.c
+    sessions/incidents.c
     sessions/member.c
     sessions/outside_load.c
     sessions/query.c
@@ -59,6 +60,7 @@ add_library(daemon STATIC
     sessions/recorded_series.c
     sessions/recovery.c
     sessions/reel_output.c
+    sessions/rolling.c
     sessions/run.c
     sessions/run_gpus.c
     sessions/run_step.c
@@ -70,11 +72,16 @@ add_library(daemon STATIC
     storage/compact.c
     storage/disk.c
     storage/free_space.c
+    storage/host_history.c
+    storage/incident_file.c
+    storage/reel_part.c
     storage/replay.c
     storage/retention.c
     storage/run_files.c
     storage/standby.c
     storage/store.c
+    storage/trim.c
+    storage/user_view.c
     storage/write_job.c)
 target_compile_definitions(daemon PRIVATE GPUREEL_SAMPLER="${GPUREEL_HELPER_DIR}/gpureel-sampler")
 target_link_libraries(daemon PUBLIC proto_reel PkgConfig::SYSTEMD PkgConfig::INIH Threads::Threads rt)

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "daemon/log.h"
+#include "proto/base/amount.h"
 #include "proto/base/array.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
@@ -17,7 +18,6 @@
 #define VALUE_MAX 200
 
 #define DIGITS "0123456789"
-#define NUMBER_MAX 0x1p62
 
 /* A smaller number without a unit may be meant as kilobytes, megabytes or gigabytes. */
 #define PLAIN_BYTES_MIN 1000000000
@@ -94,27 +94,6 @@ static struct compact value_compact(const char *text)
         if (*in != ' ' || (in > text && strchr(DIGITS ".", in[-1]) && strspn(in + 1, DIGITS ".")))
             compact.text[length++] = (char)tolower((unsigned char)*in);
     return compact;
-}
-
-static bool amount_parse(const char *text, bool is_size, int64_t *amount)
-{
-    const char *unit = text + strspn(text, DIGITS ".");
-    char *end;
-    double number = strtod(text, &end);
-    bool plain = end == unit && end > text;
-
-    const char *prefixes = "kmgt", *prefix = *unit ? strchr(prefixes, *unit) : NULL;
-    for (const char *step = prefixes; prefix && step <= prefix; step++)
-        number *= is_size ? 1024 : 1000;
-    unit += prefix != NULL;
-    if (is_size && (text_equal(unit, "b") || (prefix && text_equal(unit, "ib"))))
-        unit = "";
-
-    /* Without a prefix, 1.000 may well mean a thousand. */
-    if (!plain || *unit || number < 1 || number > NUMBER_MAX || (!prefix && strchr(text, '.')))
-        return false;
-    *amount = (int64_t)number;
-    return true;
 }
 
 /* K, M, G and T are powers of 1000. */

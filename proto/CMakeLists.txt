@@ -1,4 +1,5 @@
 add_library(proto STATIC
+    base/amount.c
     base/array.c
     base/buffer.c
     base/clock.c

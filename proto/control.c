@@ -27,6 +27,7 @@ static const struct field request_fields[] = {
     FIELD(request, unique),
     FIELD(request, paused),
     FIELD(request, locked),
+    FIELD(request, whole_host),
     FIELD(request, until_pid),
     FIELD(request, start_by),
     FIELD(request, command),
@@ -38,6 +39,7 @@ static const struct field request_fields[] = {
     FIELD(request, exit_status),
     FIELD(request, ranks),
     FIELD(request, size),
+    FIELD(request, since_unix_ns),
     FIELD(request, cpu),
 };
 const struct schema request_schema = SCHEMA(NULL, request, request_fields);
@@ -71,6 +73,8 @@ static const struct field run_status_fields[] = {
     FIELD(run_status, process_count),
     FIELD(run_status, gpus),
     FIELD(run_status, labels),
+    FIELD_NESTED(run_status, keep, keep_schema),
+    FIELD_NESTED(run_status, incident, incident_schema),
     FIELD(run_status, warning),
     FIELD(run_status, range),
 };

@@ -46,7 +46,7 @@ struct request {
 
     /* "open". */
     const char *origin;
-    bool join, unique, paused, locked;
+    bool join, unique, paused, locked, whole_host;
     int64_t until_pid;
     int64_t start_by;
     text_list command;
@@ -59,6 +59,7 @@ struct request {
     struct maybe_int exit_status; /* "leave" */
     int64_t ranks;                /* "leave" */
     int64_t size;                 /* "watch" */
+    int64_t since_unix_ns;        /* "history" */
     bool cpu;                     /* "monitor": also the energy and power of the host's CPUs */
 };
 
@@ -79,8 +80,10 @@ struct run_status {
     int64_t written_unix_ns;
     int64_t size; /* of the reel */
     int64_t process_count;
-    text_list gpus;   /* ids, while live */
-    pair_list labels; /* while live */
+    text_list gpus;           /* ids, while live */
+    pair_list labels;         /* while live */
+    struct keep keep;         /* while live */
+    struct incident incident; /* from "list" */
     const char *warning;
     const char *range; /* from "monitor": an innermost range that is open, if any is */
 };

@@ -14,6 +14,7 @@ static int explain_run(const struct invocation *invocation)
 const struct verb verb_explain = {
     .name = "explain",
     .operands = "REF...",
+    .instead_of_operands = &option_from,
     .summary = "Tell why a job is slow",
     .example = "gpureel explain -- python3 train.py\n"
                "gpureel explain train\n"

@@ -49,7 +49,7 @@ static int export_run(const struct invocation *invocation)
     if (format->binary && isatty(fileno(output.stream)))
         return fail_usage("the %s format is not for a terminal; add -o FILE", format->name);
 
-    r = operands_open(invocation, &reels);
+    r = operands_open(invocation, &cut, &reels);
     r = r ?: format->write(&reels, cut, &output);
     r = r ?: output_file_commit(&output);
     if (r < 0 || !output.target || !invocation_has(invocation, &option_json))
@@ -61,6 +61,7 @@ static int export_run(const struct invocation *invocation)
 const struct verb verb_export = {
     .name = "export",
     .operands = "REF...",
+    .instead_of_operands = &option_from,
     .summary = "Write runs in a format for other tools",
     .example = "gpureel export train -o train.html\n"
                "gpureel export train --format csv > train.csv\n"

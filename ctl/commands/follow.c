@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 
@@ -40,15 +39,22 @@ static int follower_update(struct follower *follower)
     return 0;
 }
 
-/* The daemon replaces a live reel that was removed with a copy, and only the copy grows. */
+/* The daemon replaces a live reel that rolls, or that was removed, with a copy. Only the copy
+ * grows, but the old file is first read to its end. */
 static void follower_reopen(struct follower *follower, int64_t size)
 {
     CLEANUP(opened_reels_deinit) opened_reels reels = {0};
     const struct run *run = &follower->tail.run;
-    struct stat status;
-    if (fstat(run->fd, &status) == 0 && status.st_size < size &&
-        reel_open(&follower->connection, run->header->name, run->header->run, &reels) == 0)
-        (void)dup3(reels.items->fd, run->fd, O_CLOEXEC);
+    struct stat old, new;
+    if (fstat(run->fd, &old) < 0 || old.st_size == size ||
+        (old.st_nlink > 0 && old.st_size > size && old.st_size != follower->size) ||
+        reel_open(&follower->connection, run->header->name, run->header->run, &reels) < 0 ||
+        fstat(reels.items->fd, &new) < 0 || new.st_ino == old.st_ino)
+        return;
+    (void)tail_update(&follower->tail);
+    if (!tail_switch(&follower->tail, reels.items->fd))
+        note("%s has rolled past what was still to be shown, so a part is missing",
+             follower->label);
 }
 
 /* Gives 1 once the run has stopped, 0 when there is more, or the connection's unprinted failure. */

@@ -6,6 +6,25 @@
 #include "ctl/render/table.h"
 #include "ctl/stats/quantity.h"
 
+static void list_print_incidents(const struct reply *reply)
+{
+    CLEANUP(table_deinit) struct table table = {.alignment = "llll"};
+    bool any = false;
+    TABLE_ROW(&table, "INCIDENT", "USER", "TIME", "WHY");
+    ARRAY_FOREACH(run, &reply->runs) {
+        if (!run->incident.cause)
+            continue;
+        table_addf(&table, "%s@%" PRId64, run->name, run->run);
+        TABLE_ROW(&table, run->user, quantity_date(run->incident.unix_ns).text);
+        table_addf(&table, "%s: %s", run->incident.cause, run->incident.text ?: "");
+        any = true;
+    }
+    if (any) {
+        putchar('\n');
+        table_print(&table, stdout);
+    }
+}
+
 static void list_print_table(const struct reply *reply, bool simulated)
 {
     CLEANUP(table_deinit) struct table table = {.alignment = "lrllrl"};
@@ -19,11 +38,13 @@ static void list_print_table(const struct reply *reply, bool simulated)
     ARRAY_FOREACH(run, &reply->runs) {
         table_add(&table, run->name);
         table_addf(&table, "%" PRId64, run->run);
-        table_addf(&table, "%s%s", run->state, run->locked ? ", locked" : "");
+        table_addf(&table, "%s%s%s", run->state, keep_rolls(&run->keep) ? ", rolling" : "",
+                   run->locked ? ", locked" : "");
         TABLE_ROW(&table, run->user, quantity((double)run->size, "B").text,
                   quantity_date(run->written_unix_ns).text);
     }
     table_print(&table, stdout);
+    list_print_incidents(reply);
     if (simulated)
         puts(SIMULATED_NOTICE);
 }

@@ -42,9 +42,32 @@ int cut_parse(const struct invocation *invocation, struct cut *cut)
                       cut->to_kind == BOUND_SINCE_START ? "; both count from the run's start" : "");
 }
 
-int operands_open(const struct invocation *invocation, opened_reels *reels)
+static void bound_count_from_now(int64_t *ns, enum bound_kind *kind, int64_t now)
+{
+    if (*kind == BOUND_BEFORE_END) {
+        *ns = MAX(now - *ns, 0);
+        *kind = BOUND_UNIX;
+    }
+}
+
+/* The whole host has a run for each boot, so its window is set by the wall clock. */
+static int history_open_cut(struct connection *connection, struct cut *cut, opened_reels *reels)
+{
+    int64_t now = clock_read(CLOCK_REALTIME);
+    bound_count_from_now(&cut->from, &cut->from_kind, now);
+    bound_count_from_now(&cut->to, &cut->to_kind, now);
+    *cut = cut_choose_days(*cut, 0, now);
+    if (cut->from_kind != BOUND_UNIX || (cut->to_kind != BOUND_UNIX && cut->to != TIME_LIMIT))
+        return fail_usage("without a REF there is no start to count from; give times such as "
+                          "--from -10m or --from 14:05");
+    return history_open(connection, cut->from, reels);
+}
+
+int operands_open(const struct invocation *invocation, struct cut *cut, opened_reels *reels)
 {
     CLEANUP(connection_deinit) struct connection connection = connection_for(invocation);
+    if (invocation->operands.count == 0)
+        return history_open_cut(&connection, cut, reels);
     return refs_open(&connection, invocation->operands.items, invocation->operands.count, reels);
 }
 
@@ -53,7 +76,7 @@ int operands_report(const struct invocation *invocation, struct report *report)
     CLEANUP(opened_reels_deinit) opened_reels reels = {0};
     struct cut cut;
     int r = cut_parse(invocation, &cut);
-    r = r ?: operands_open(invocation, &reels);
+    r = r ?: operands_open(invocation, &cut, &reels);
     return r ?: report_from_reels(report, &reels, cut);
 }
 

@@ -11,7 +11,7 @@ extern const struct option_info option_from, option_to, option_steady;
 int cut_parse(const struct invocation *invocation, struct cut *cut);
 
 /* Opens the invocation's operands as REFs. */
-int operands_open(const struct invocation *invocation, opened_reels *reels);
+int operands_open(const struct invocation *invocation, struct cut *cut, opened_reels *reels);
 
 /* Fills an empty report from the invocation's REFs and WINDOW. */
 int operands_report(const struct invocation *invocation, struct report *report);

@@ -40,10 +40,12 @@ static int report_run(const struct invocation *invocation)
 const struct verb verb_report = {
     .name = "report",
     .operands = "REF...",
+    .instead_of_operands = &option_from,
     .summary = "Show what the GPUs did, and what each range cost",
     .example = "gpureel report train\n"
                "gpureel report train@all --per tokens\n"
-               "gpureel report --json --from 10s --to 1m ./train.reel",
+               "gpureel report --json --from 10s --to 1m ./train.reel\n"
+               "gpureel report --from -10m    # of the whole host, if that is recorded",
     .options = OPTIONS(WINDOW_OPTIONS, &option_per),
     .run = report_run,
 };

@@ -1,7 +1,10 @@
 #include "ctl/commands/session_options.h"
 
+#include <ctype.h>
+
 #include "ctl/render/message.h"
 #include "ctl/stats/quantity.h"
+#include "proto/base/amount.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 
@@ -20,6 +23,10 @@ const struct option_info option_counter_set = {
     "sets from 'gpureel metrics --sets' and counters' names, or none"};
 const struct option_info option_counter_interval = {
     "--counter-interval", NULL, "TIME", "time between samples of counters (default: 1ms)"};
+const struct option_info option_keep = {
+    "--keep", NULL, "LIMIT", "hold only the latest part, such as 1h, 500MB or 1d,2GB; or off"};
+const struct option_info option_stall = {
+    "--stall", NULL, "TIME", "with --keep: no range ending this long is an incident; or off"};
 const struct option_info option_start_paused = {"--start-paused", NULL, NULL,
                                                 "record nothing until the session is resumed"};
 const struct option_info option_join = {"--join", NULL, NULL, "join the session if it is live"};
@@ -32,6 +39,46 @@ static int interval_parse(const struct given_option *given, int64_t least, int64
         return fail_usage("%s: '%s' is not between %s and %s", given->option->name, given->value,
                           quantity((double)least / NS_PER_S, "s").text,
                           quantity((double)most / NS_PER_S, "s").text);
+    return r;
+}
+
+/* A size ends in B, or in a capital for its prefix. So 5m is minutes, and 5M megabytes. */
+static int keep_parse_limit(char *text, struct keep *keep)
+{
+    if (!*text || !strchr("bBKMGT", text[strlen(text) - 1])) {
+        int r = text_is_number(text)
+                    ? fail_usage("--keep: '%s' needs a unit, as in %sh or %sMB", text, text, text)
+                    : duration_parse("--keep", text, &keep->age_ns);
+        return r == 0 && keep->age_ns == 0 ? fail_usage("--keep: '%s' would keep nothing", text)
+                                           : r;
+    }
+    AUTO_FREE char *lower = strdup(text);
+    for (char *at = lower; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return amount_parse(lower, true, &keep->size)
+               ? 0
+               : fail_usage("--keep: '%s' is not a size, such as 500MB or 1.5GB", text);
+}
+
+/* Several values give an age and a size. */
+static int keep_parse(const char *list, struct keep *keep)
+{
+    AUTO_FREE char *copy = strdup(list);
+    if (text_equal(list, "off")) {
+        keep->age_ns = keep->size = KEEP_OFF;
+        return 0;
+    }
+    int r = 0;
+    for (char *rest = copy, *limit; r == 0 && (limit = strsep(&rest, ","));)
+        r = keep_parse_limit(limit, keep);
+    return r;
+}
+
+static int stall_parse(const char *text, int64_t *ns)
+{
+    int r = text_equal(text, "off") ? 0 : duration_parse("--stall", text, ns);
+    if (text_equal(text, "off") || *ns == 0)
+        *ns = KEEP_OFF;
     return r;
 }
 
@@ -66,6 +113,10 @@ int session_options_apply(struct session_options *options, const struct invocati
         else if (given->option == &option_counter_interval)
             r = interval_parse(given, COUNTER_INTERVAL_MIN_NS, COUNTER_INTERVAL_MAX_NS,
                                &request->options.counter_interval_ns);
+        else if (given->option == &option_keep)
+            r = keep_parse(given->value, &request->options.keep);
+        else if (given->option == &option_stall)
+            r = stall_parse(given->value, &request->options.keep.stall_ns);
         else if (given->option == &option_label)
             r = session_options_add_label(options, given->value);
     }

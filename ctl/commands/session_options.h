@@ -5,11 +5,12 @@
 #include "proto/visibility.h"
 
 extern const struct option_info option_interval, option_gpus, option_metrics, option_label,
-    option_counters, option_counter_set, option_counter_interval, option_start_paused, option_join;
+    option_counters, option_counter_set, option_counter_interval, option_keep, option_stall,
+    option_start_paused, option_join;
 
 #define RECORDING_OPTIONS                                                                          \
     &option_interval, &option_gpus, &option_metrics, &option_label, &option_counters,              \
-        &option_counter_set, &option_counter_interval
+        &option_counter_set, &option_counter_interval, &option_keep, &option_stall
 #define OPENING_OPTIONS RECORDING_OPTIONS, &option_start_paused, &option_join
 
 /* Owns what a request points to. A zeroed one is empty. */

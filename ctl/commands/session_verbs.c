@@ -9,6 +9,8 @@
 
 static const struct option_info option_locked = {
     "--locked", NULL, NULL, "only an administrator may pause, stop or remove it"};
+static const struct option_info option_whole_host = {
+    "--whole-host", NULL, NULL, "record every user's processes, as the session 'host'"};
 static const struct option_info option_until_pid = {"--until-pid", NULL, "PID",
                                                     "stop when this process exits"};
 
@@ -33,6 +35,7 @@ static int start_run(const struct invocation *invocation)
         .name = invocation->operands.items[0],
         .options.gpus = "all",
         .locked = invocation_has(invocation, &option_locked),
+        .whole_host = invocation_has(invocation, &option_whole_host),
     };
 
     int r = name_check(request.name);
@@ -93,8 +96,9 @@ const struct verb verb_start = {
     .name = "start",
     .operands = "NAME",
     .summary = "Start a session that records until it is stopped",
-    .example = "gpureel start night --interval 1s --gpus 0,1 --label team=vision",
-    .options = OPTIONS(OPENING_OPTIONS, &option_locked, &option_until_pid),
+    .example = "gpureel start night --interval 1s --gpus 0,1 --label team=vision\n"
+               "gpureel start server --keep 1h",
+    .options = OPTIONS(OPENING_OPTIONS, &option_locked, &option_until_pid, &option_whole_host),
     .run = start_run,
 };
 

@@ -327,7 +327,8 @@ static inline bool run_reaches(const struct run *run, int64_t start, int64_t end
 /* Whether the time is in the cut, recorded or paused. A mark may come just before the start. */
 static inline bool run_holds(const struct run *run, int64_t time)
 {
-    return (time >= run->from || run->from == run->start) && time <= run->to;
+    return (time >= run->from || (run->from == run->start && !run->header->dropped_ns)) &&
+           time <= run->to;
 }
 
 /* What text for people calls a GPU; --gpus takes it too. Long ids may differ only at their end. */

@@ -1,5 +1,6 @@
 #include "ctl/reel/tail.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "ctl/reel/aliases.h"
@@ -222,6 +223,30 @@ int tail_update(struct tail *tail)
     EMIT(tail, UPDATE_BATCH_END);
     tail_forget_names(tail);
     return 0;
+}
+
+/* How much further into the run a place is than its offset in the file. `lead` gets the size of the
+ * frame that rolling has put first. */
+static int64_t reel_dropped_bytes(int fd, int64_t *lead)
+{
+    CLEANUP(reel_reader_deinit) struct reel_reader reader;
+    struct header_record header;
+    reel_reader_init(&reader, fd, 0);
+    bool rolled = reel_reader_next(&reader) > 0 &&
+                  record_read(&reader.record, &header_schema, &header) &&
+                  header.dropped_bytes > 0 && header.dropped_bytes < TIME_LIMIT;
+    *lead = rolled ? reader.intact_end : 0;
+    return rolled ? header.dropped_bytes - *lead : 0;
+}
+
+bool tail_switch(struct tail *tail, int fd)
+{
+    int64_t lead, offset = tail->offset + reel_dropped_bytes(tail->run.fd, &lead);
+    offset -= reel_dropped_bytes(fd, &lead);
+    tail->offset = MAX(offset, lead);
+    tail->run.skipped.count = 0;
+    (void)dup3(fd, tail->run.fd, O_CLOEXEC);
+    return offset >= lead;
 }
 
 void tail_finish(struct tail *tail)

@@ -74,6 +74,10 @@ struct tail {
  * negative errno. */
 int tail_update(struct tail *tail);
 
+/* Goes on in `fd`, which has taken the reel's place: a copy of it, or of its latest part. Gives
+ * false if that no longer has all that was still to be read. */
+bool tail_switch(struct tail *tail, int fd);
+
 /* Reports the stop, after which there are no updates. */
 void tail_finish(struct tail *tail);
 void tail_deinit(struct tail *tail);

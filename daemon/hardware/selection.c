@@ -117,6 +117,7 @@ int selection_copy(struct selection *to, const struct selection *from)
 {
     to->chosen = from->chosen;
     to->interval_ns = from->interval_ns;
+    to->keep = from->keep;
     int r = selection_add_gpus(to, from) ?: selection_set_metrics(to, from->metrics);
     return r ?: selection_set_counters(to, from->counter_set, from->counter_interval_ns);
 }
@@ -175,9 +176,32 @@ static int selection_apply_counters(struct selection *selection, const struct op
     return r ?: selection_set_counters(selection, buffer_text(&set), interval_ns);
 }
 
+/* The age and the size are replaced together. */
+static int keep_apply(struct keep *keep, const struct keep *given, struct buffer *why)
+{
+    if ((given->age_ns > 0 && given->age_ns < KEEP_AGE_MIN_NS) || given->age_ns > KEEP_AGE_MAX_NS)
+        return FAIL(why, -EINVAL, "cannot keep %g s; use 1s to 3650d",
+                    (double)given->age_ns / NS_PER_S);
+    if (given->size > 0 && given->size < KEEP_SIZE_MIN)
+        return FAIL(why, -EINVAL, "cannot keep only %jd bytes; use 32KB or more",
+                    (intmax_t)given->size);
+    if (given->stall_ns > 0 && given->stall_ns < KEEP_STALL_MIN_NS)
+        return FAIL(why, -EINVAL, "a stall of %g s is too short to tell; use 1s or more",
+                    (double)given->stall_ns / NS_PER_S);
+
+    if (given->age_ns || given->size)
+        *keep = (struct keep){MAX(given->age_ns, 0), MAX(given->size, 0), keep->stall_ns};
+    keep->stall_ns = MAX(given->stall_ns, KEEP_OFF) ?: keep->stall_ns;
+    if (given->stall_ns > 0 && !keep_rolls(keep))
+        return FAIL(why, -EINVAL, "only a rolling session keeps a stall; add --keep");
+    return 0;
+}
+
 int selection_apply(struct selection *selection, const struct options *options, struct buffer *why)
 {
-    int r = 0;
+    int r = keep_apply(&selection->keep, &options->keep, why);
+    if (r < 0)
+        return r;
     if (options->interval_ns) {
         if (options->interval_ns < INTERVAL_MIN_NS || options->interval_ns > INTERVAL_MAX_NS)
             return FAIL(why, -EINVAL, "an interval of %g s is out of range; use 1ms to 1h",
@@ -202,6 +226,7 @@ void selection_to_record(const struct selection *selection, struct options_recor
     record->options.gpus = selection->all ? NULL : buffer_text(ids);
     record->options.metrics = selection->metrics;
     record->options.interval_ns = selection->interval_ns;
+    record->options.keep = selection->keep;
     record->options.counter_set = selection->counter_set;
     if (selection->counter_set)
         record->options.counter_interval_ns = selection->counter_interval_ns;
@@ -218,6 +243,7 @@ int selection_from_record(struct selection *selection, const struct options_reco
     selection_clear_gpus(selection);
     selection->all = !list;
     selection->chosen = record->chosen;
+    selection->keep = record->options.keep;
     selection->interval_ns = MAX(record->options.interval_ns, INTERVAL_MIN_NS);
     buffer_append(&selection->deferred, record->deferred.data, record->deferred.size);
     ARRAY_FOREACH(lease, &record->leases)

@@ -16,10 +16,11 @@ struct selection {
     int64_t interval_ns;
     char *counter_set; /* as counter_set_normalise gives it, or NULL for no counters */
     int64_t counter_interval_ns;
+    struct keep keep;
 };
 
-/* Replaces the metrics, intervals and counters that `options` gives; gpu_choice.h sets the GPUs. On
- * failure it explains `why`, and `selection` is fit only to be dropped. */
+/* Replaces the metrics, intervals, counters and limits that `options` gives; gpu_choice.h sets the
+ * GPUs. On failure it explains `why`, and `selection` is fit only to be dropped. */
 int selection_apply(struct selection *selection, const struct options *options, struct buffer *why);
 
 void selection_clear_gpus(struct selection *selection);

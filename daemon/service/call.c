@@ -131,6 +131,7 @@ static int call_describe_live(struct call *call, struct live_run *run, struct ru
     status->locked = run->header->locked;
     status->start_unix_ns = run->header->start_unix_ns;
     status->labels = run->labelled->options.labels;
+    status->keep = run->selection.keep;
     ARRAY_FOREACH(member, &run->members)
         status->process_count += !member_is_command(*member) && !(*member)->record.left;
     return 0;

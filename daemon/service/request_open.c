@@ -89,6 +89,21 @@ static int open_check_limits(struct call *call)
     return 0;
 }
 
+/* The one name, and the two owners, tell every user's request where to look. */
+static int open_check_whole_host(struct call *call)
+{
+    const struct request *request = &call->request;
+    if (!call_is_from_admin(call))
+        return FAIL(&call->why, -EPERM, "only an administrator may record the whole host");
+    if (!text_equal(request->name, HOST_SESSION) || !text_equal(request->origin, ORIGIN_START) ||
+        request->unique || !keep_rolls(&request->options.keep) ||
+        (call->key.uid != 0 && call->key.uid != geteuid()))
+        return FAIL(&call->why, -EINVAL,
+                    "the whole host's session is root's, is named '" HOST_SESSION "' and rolls, as "
+                    "in `sudo gpureel start " HOST_SESSION " --whole-host --keep 1d`");
+    return 0;
+}
+
 /* Refuses a new run that its owner's limits or the request's own values rule out. Gives
  * -EINPROGRESS until that can be told. */
 static int open_check_new_run(struct call *call)
@@ -131,6 +146,7 @@ static struct header_record open_header(struct call *call, const struct account 
         .simulated = call->run_table->simulated > 0,
         .origin = request->origin,
         .locked = request->locked,
+        .whole_host = request->whole_host,
         .started_paused = request->paused,
         .until_pid = request->until_pid,
         .until_pid_started = until.started,
@@ -279,6 +295,8 @@ static int open_check(struct call *call)
         return FAIL(&call->why, -EINVAL, "start_by is not a time on the peer's boot clock");
 
     int r = call_resolve_key(call);
+    if (r == 0 && request->whole_host)
+        r = open_check_whole_host(call);
     return r < 0 ? r : open_map_pool(call);
 }
 
@@ -306,6 +324,11 @@ static int open_find(struct call *call, struct live_run **found)
         int r = call_find_live_run(call);
         return r < 0 ? r : -ESHUTDOWN;
     }
+    if (run && request->whole_host && !run->header->whole_host)
+        return FAIL(
+            &call->why, -EEXIST,
+            "'%s' is live, and does not record the whole host; end it with `gpureel stop %s`",
+            request->name, request->name);
     if (run && !request->join && !request->run)
         return FAIL(&call->why, -EEXIST,
                     "'%s' is live (%s); use --join to share it, or choose another name, or end it "

@@ -13,7 +13,7 @@ static bool call_awaits_endings(struct call *call, bool of_everyone)
     ARRAY_FOREACH(slot, &call->run_table->runs) {
         const struct live_run *run = *slot;
         if ((of_everyone || run->key.uid == call->key.uid) && !run_goes_on(run) &&
-            run->phase != RUN_DONE && !run_is_stalled(run))
+            (run->phase != RUN_DONE || rolling_is_busy(run)) && !run_is_stalled(run))
             return !alarm_due(call->alarm, call->began + CATCH_UP_WAIT_NS);
     }
     return false;
@@ -43,10 +43,11 @@ int request_list(struct call *call)
     if (!runs)
         return -ENOMEM;
     call->reply.runs.items = runs;
-    ARRAY_FOREACH(run, stored)
-        if (r == 0)
-            r = call_describe(call, run, run_table_find(call->run_table, &run->key),
-                              &runs[call->reply.runs.count++]);
+    ARRAY_FOREACH(run, stored) {
+        struct run_status *status = &runs[call->reply.runs.count++];
+        r = r ?: call_describe(call, run, run_table_find(call->run_table, &run->key), status);
+        status->incident = query_find_incident(&call->query, &run->key);
+    }
     return r;
 }
 
@@ -105,6 +106,50 @@ int request_reel(struct call *call)
     return call_open_reel(call) ?: call_describe_session(call);
 }
 
+static int history_refuse(struct call *call, int error)
+{
+    if (error == -ESRCH)
+        return FAIL(&call->why, -ENOENT,
+                    "the whole host is not recorded; name a session that `gpureel list` shows, or "
+                    "have an administrator run `systemctl enable --now gpureel-host`");
+    if (error == -ENOENT)
+        return FAIL(&call->why, error, "%s in that time; choose an earlier --from",
+                    call->query.history.viewer.set ? "no process of this user's was seen on a GPU"
+                                                   : "the whole host was not recorded");
+    if (error == -EFBIG)
+        return FAIL(&call->why, -EDQUOT, "that time takes over %d MiB; choose a later --from",
+                    USER_VIEW_BYTES_MAX >> 20);
+    return FAIL(&call->why, error, "cannot read the whole host's reel: %s", strerror(-error));
+}
+
+/* An administrator gets the reel itself, or with `user` what that user gets. */
+int request_history(struct call *call)
+{
+    const struct request *request = &call->request;
+    int r = call_resolve_user(call);
+    if (r < 0)
+        return r;
+    if (call->step == 0 && !request->run)
+        ARRAY_FOREACH(run, &call->run_table->runs)
+            if (!call->run && (*run)->header->whole_host)
+                call->run = run_ref(*run);
+    call->step = 1;
+    if (!call->queried && !call_has_caught_up(call))
+        return -EINPROGRESS;
+
+    if (!call->queried)
+        call->query.history =
+            (struct host_history){request->run,
+                                  MAX(request->since_unix_ns, 0),
+                                  {request->user || !call_is_from_admin(call), call->key.uid}};
+    if ((r = call_query(call, QUERY_HISTORY)) < 0)
+        return r == -EINPROGRESS ? r : history_refuse(call, r);
+    call->descriptor_out = fd_take(&call->query.fd);
+    call->reply.session =
+        (struct run_status){.name = HOST_SESSION, .run = call->query.found.key.ref.run};
+    return 0;
+}
+
 int request_watch(struct call *call)
 {
     int r = call_find_run_once(call);
@@ -112,7 +157,8 @@ int request_watch(struct call *call)
         return r;
 
     struct live_run *run = call->run;
-    if (run && run->phase != RUN_DONE && run->output.size <= call->request.size) {
+    bool rolled = run && keep_rolls(&run->selection.keep) && run->output.size < call->request.size;
+    if (run && run->phase != RUN_DONE && run->output.size <= call->request.size && !rolled) {
         frames_bypass_spool(run);
         return -EINPROGRESS;
     }

@@ -22,6 +22,7 @@ int request_stop(struct call *call);
 
 int request_list(struct call *call);
 int request_reel(struct call *call);
+int request_history(struct call *call);
 int request_watch(struct call *call);
 int request_rm(struct call *call);
 

@@ -114,7 +114,12 @@ static bool frame_put_member(struct live_run *run, struct member *member, struct
     run->run_table->dropped_events += MIN(MAX(dropped, 0), INT32_MAX);
     member->dropped_counted = member->reader.dropped;
 
+    size_t before = drain->out->size;
     int r = pool_reader_drain(&member->reader, drain, member->record.id, member->record.left);
+    if (drain->out->data)
+        incidents_note_events(run, member,
+                              (struct bytes){drain->out->data + before, drain->out->size - before});
+    run->frames.describing |= member->reader.names_described < member->reader.names_captured;
     if (r < 0)
         run_drop_pool(run, member, r);
     member->drained = r == 1 && member->record.left;
@@ -126,17 +131,19 @@ static bool frame_put_member(struct live_run *run, struct member *member, struct
 static void frame_put_members(struct live_run *run, struct buffer *out, int64_t now)
 {
     int64_t budget = account_event_budget(run->owner, run->run_table->config->event_rate, now);
+    int64_t most = MIN(rolling_frame_bytes(run) / (int64_t)sizeof(struct pool_event), FRAME_BUDGET);
     struct pool_drain drain = {
         .out = out,
         .batch = &run->run_table->event_batch,
         .timeline = &run->timeline,
         .run_start = run->header->start,
-        .budget = MIN(budget, FRAME_BUDGET),
+        .budget = MIN(budget, most),
         .awaited = run->frames.for_reader,
     };
     size_t first = run->frames.first_member;
 
     run->frames.complete = true;
+    run->frames.describing = false;
     for (size_t turn = 0; turn < run->members.count; turn++) {
         size_t index = (first + turn) % run->members.count;
         if (frame_put_member(run, run->members.items[index], &drain) || !run->frames.complete)
@@ -144,8 +151,8 @@ static void frame_put_members(struct live_run *run, struct buffer *out, int64_t 
         run->frames.complete = false;
         run->frames.first_member = index + (turn == 0);
     }
-    run->owner->event_credit -= MIN(budget, FRAME_BUDGET) - drain.budget;
-    run->frames.rate_limited = !run->frames.complete && budget < FRAME_BUDGET;
+    run->owner->event_credit -= MIN(budget, most) - drain.budget;
+    run->frames.rate_limited = !run->frames.complete && budget < most;
 }
 
 static void frame_put_series_set(struct live_run *run, struct buffer *out, int64_t now,
@@ -167,6 +174,19 @@ static void frame_put_series_set(struct live_run *run, struct buffer *out, int64
     series_set_write(&run->series_set, &frame);
 }
 
+/* That a GPU is shared is said once for each process, and may have rolled away since. */
+static void frame_put_sharing(const struct live_run *run, struct buffer *out, int64_t now)
+{
+    ARRAY_FOREACH(recorded, &run->series_set.all) {
+        const struct series *series = recorded->series;
+        bool outside = recorded->role == RECORDED_SERIES_OUTSIDE;
+        if ((outside || recorded->contested) && !series->gpu->record->kind)
+            codec_encode(out, &shared_schema,
+                         &(struct shared_record){now, series->gpu->record->id,
+                                                 !outside || !series->process_info->known});
+    }
+}
+
 void frame_put_stop(struct live_run *run, struct buffer *out)
 {
     struct state_record stop = {run->timeline.stop, STATE_STOPPED, run->ending.reason,
@@ -175,8 +195,13 @@ void frame_put_stop(struct live_run *run, struct buffer *out)
 }
 
 /* A routine checkpoint waits for an empty spool, so that it begins a frame of the reel. */
-static bool run_needs_checkpoint(const struct live_run *run, int64_t now)
+static bool run_needs_checkpoint(struct live_run *run, int64_t now)
 {
+    if (rolling_wants_checkpoint(run, now)) {
+        run->frames.compact_at = 0;
+        if (run->output.files.write.files.spool_size == 0)
+            return true;
+    }
     return run->frames.checkpoint_due ||
            (run->output.files.write.files.spool_size == 0 &&
             run->frames.since_checkpoint > CHECKPOINT_DILUTION * run->frames.checkpoint_size &&
@@ -202,7 +227,9 @@ void frame_compose(struct live_run *run)
 
     int64_t now = clock_now();
     bool checkpoint = run_needs_checkpoint(run, now);
+    bool describing = run->frames.describing;
     struct buffer *out = reel_output_begin(&run->output);
+    incidents_watch(run, now);
     if (checkpoint)
         frame_put_checkpoint(run, out, now);
     if (run->frames.options_changed)
@@ -211,6 +238,8 @@ void frame_compose(struct live_run *run)
     if (checkpoint)
         frame_put_state(run, out);
     frame_put_series_set(run, out, now, checkpoint);
+    if (checkpoint && keep_rolls(&run->selection.keep))
+        frame_put_sharing(run, out, now);
     frame_put_gaps(run, out, now);
     frame_put_members(run, out, now);
     run->output.files.write.last = run->phase == RUN_CLOSING && run->frames.complete;
@@ -225,12 +254,14 @@ void frame_compose(struct live_run *run)
     }
     if (run->frames.rate_limited || reel_records_revise(buffer_bytes(out), now))
         run->frames.revised_at = now;
-    run->frames.since_checkpoint += (int64_t)out->size;
+    *(describing ? &run->frames.checkpoint_size : &run->frames.since_checkpoint) +=
+        (int64_t)out->size;
     if (checkpoint) {
         run->frames.checkpoint_due = false;
         run->frames.checkpoint_at = now;
         run->frames.checkpoint_size = (int64_t)out->size;
         run->frames.since_checkpoint = 0;
+        run->rolling.checkpoint_offset = run->output.size;
     }
     run->frames.for_reader = false;
 }

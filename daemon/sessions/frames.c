@@ -44,24 +44,26 @@ static void frame_submit(struct live_run *run, bool may_wait)
 {
     struct run_files *files = &run->output.files;
     struct write_job *job = &files->write;
-    bool over_limit = job->records.size > 0 && run_owner_is_at_disk_limit(run) &&
-                      run->phase != RUN_CLOSING && !run->header->locked;
-    if (over_limit)
+    bool over_limit =
+        run_owner_is_at_disk_limit(run) && run->phase != RUN_CLOSING && !run->header->locked;
+    int refusal = job->records.size == 0 ? 0 : over_limit ? OVER_DISK_LIMIT : rolling_refusal(run);
+    if (refusal)
         buffer_clear(&job->records);
 
     int64_t now = clock_now();
-    job->may_wait = may_wait && !over_limit;
+    job->may_wait = may_wait && !refusal &&
+                    job->files.spool_size + (int64_t)job->records.size <= rolling_frame_bytes(run);
     bool writes = job->records.size > 0 || (job->files.spool_size > 0 && !job->may_wait);
     job->keep_free = run->run_table->config->keep_free;
     job->vital = job->files.size == 0 || run->phase == RUN_CLOSING;
-    job->touch = !writes && !over_limit && now - run->frames.touched_at > TOUCH_SPACING_NS;
+    job->touch = !writes && !refusal && now - run->frames.touched_at > TOUCH_SPACING_NS;
     job->grown = 0;
     if (writes || job->touch)
         run->frames.touched_at = now;
 
     int64_t awaited_until = run->outage.awaited_until;
     files->idle = !writes && !job->touch;
-    files->refusal = over_limit ? OVER_DISK_LIMIT : 0;
+    files->refusal = refusal;
     files->stopped = run->phase != RUN_LIVE;
     files->ended = run->output.ended;
     files->check_attended = awaited_until && awaited_until - now < SUSPENDED_WAIT_NS / 2;
@@ -138,8 +140,10 @@ static void frames_on_written(void *context)
             LOG_WARNING,
             "%s@%jd of %s has lost files from the state folder, and they cannot be put back yet",
             run->key.ref.name, (intmax_t)run->key.ref.run, run->owner->name);
-    run->owner->disk += files->write.grown;
+    run->owner->disk += files->write.grown - files->result.freed;
     reel_output_finish(&run->output);
+    if (run->output.installing)
+        rolling_note_install(run);
     if (files->result.restored)
         usage_recount(run->run_table, run->owner);
 
@@ -183,7 +187,7 @@ static void run_watch_outage(struct live_run *run, struct alarm *alarm)
 void frames_step(struct live_run *run, struct alarm *alarm)
 {
     run_watch_outage(run, alarm);
-    if (reel_output_is_busy(&run->output))
+    if (reel_output_is_busy(&run->output) || rolling_holds_frames(run))
         return;
     if (run->frames.discard) {
         reel_output_submit(&run->output, &run->run_table->disk, run, run_files_discard,
@@ -253,7 +257,7 @@ int frames_end_outcome(const struct live_run *run)
 {
     const struct reel_output *output = &run->output;
     if (run->phase == RUN_DONE)
-        return 0;
+        return rolling_is_busy(run) ? -EINPROGRESS : 0;
     if (run->phase != RUN_CLOSING || reel_output_is_busy(output) || output->due ||
         run->frames.discard)
         return -EINPROGRESS;

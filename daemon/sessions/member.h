@@ -11,6 +11,7 @@ struct member {
     struct account *payer; /* for the mapping */
     struct pool_reader reader;
     int64_t dropped_counted;
+    int64_t range_ended_at; /* when a rolling run last took a range of it; or 0 */
     bool described;
     bool ignored; /* it has left, and no request that it makes counts any more */
     bool drained; /* it has left, and the frame under way has its last events */

@@ -7,6 +7,7 @@
 #include "daemon/log.h"
 #include "daemon/sessions/run_table.h"
 #include "daemon/storage/claims.h"
+#include "daemon/storage/incident_file.h"
 #include "proto/base/text.h"
 #include "proto/reel_file.h"
 #include "proto/wire.h"
@@ -61,10 +62,39 @@ static int query_find(struct query *query, const struct store *store)
     return r;
 }
 
+static void query_clear_incidents(struct query *query)
+{
+    ARRAY_FOREACH(listed, &query->incidents)
+        codec_free(listed->incident);
+    ARRAY_FREE(&query->incidents);
+}
+
+static int query_incidents(struct query *query, const struct store *store)
+{
+    query_clear_incidents(query);
+    ARRAY_FOREACH(run, &query->runs) {
+        struct listed_incident listed = {run->key, incident_file_read(store, run)};
+        if (listed.incident && ARRAY_PUSH(&query->incidents, listed) < 0) {
+            codec_free(listed.incident);
+            return -ENOMEM;
+        }
+    }
+    return 0;
+}
+
+struct incident query_find_incident(const struct query *query, const struct run_key *key)
+{
+    const struct listed_incident *found =
+        query->incidents.count ? bsearch(key, query->incidents.items, query->incidents.count,
+                                         sizeof(*found), run_key_compare)
+                               : NULL;
+    return found ? *found->incident : (struct incident){0};
+}
+
 static int query_list(struct query *query, const struct store *store)
 {
     query->runs.count = 0;
-    return store_list(store, query->key.uid, &query->runs);
+    return store_list(store, query->key.uid, &query->runs) ?: query_incidents(query, store);
 }
 
 static int query_all(struct query *query, const struct store *store)
@@ -73,7 +103,13 @@ static int query_all(struct query *query, const struct store *store)
     query->runs.count = 0;
     ARRAY_FOREACH(uid, &query->users)
         r = r ?: store_list(store, *uid, &query->runs);
-    return r;
+    return r ?: query_incidents(query, store);
+}
+
+static int query_history(struct query *query, const struct store *store)
+{
+    query->fd = host_history_open(&query->history, store, &query->found);
+    return MIN(query->fd, 0);
 }
 
 static int query_create(struct query *query, const struct store *store)
@@ -198,11 +234,14 @@ static int query_claims(struct query *query, const struct store *store)
 static void query_perform(struct disk_job *job, const struct store *store)
 {
     static int (*const kinds[QUERY_KINDS])(struct query * query, const struct store *store) = {
-        [QUERY_OWNER] = query_owner,   [QUERY_FIND] = query_find,     [QUERY_LIST] = query_list,
-        [QUERY_ALL] = query_all,       [QUERY_USERS] = query_users,   [QUERY_CREATE] = query_create,
-        [QUERY_OPEN] = query_open,     [QUERY_LOCKED] = query_locked, [QUERY_REMOVE] = query_remove,
-        [QUERY_STOP] = query_stop,     [QUERY_RETURN] = query_return, [QUERY_CLAIM] = query_claim,
-        [QUERY_CLAIMS] = query_claims, [QUERY_LISTEN] = query_listen,
+        [QUERY_OWNER] = query_owner,     [QUERY_FIND] = query_find,
+        [QUERY_LIST] = query_list,       [QUERY_ALL] = query_all,
+        [QUERY_USERS] = query_users,     [QUERY_CREATE] = query_create,
+        [QUERY_OPEN] = query_open,       [QUERY_LOCKED] = query_locked,
+        [QUERY_REMOVE] = query_remove,   [QUERY_STOP] = query_stop,
+        [QUERY_RETURN] = query_return,   [QUERY_CLAIM] = query_claim,
+        [QUERY_CLAIMS] = query_claims,   [QUERY_LISTEN] = query_listen,
+        [QUERY_HISTORY] = query_history,
     };
     struct query *query = (struct query *)job;
     if (query->kind == QUERY_CONFINEMENT)
@@ -236,6 +275,7 @@ void query_deinit(struct query *query)
 {
     ARRAY_FREE(&query->runs);
     ARRAY_FREE(&query->users);
+    query_clear_incidents(query);
     reel_files_close(&query->files);
     fd_close(&query->fd);
     query_clear_foreign(query);

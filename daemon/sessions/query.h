@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/account.h"
+#include "daemon/storage/host_history.h"
 #include "daemon/storage/replay.h"
 #include "daemon/storage/run_files.h"
 
@@ -11,12 +12,13 @@
 enum query_kind {
     QUERY_OWNER,       /* sets `owner` to a user who has the run, by preference the key's */
     QUERY_FIND,        /* sets `found`; for -ENOENT, `nearest` and `owner` */
-    QUERY_LIST,        /* sets `runs` to the user's */
-    QUERY_ALL,         /* sets `runs` to everyone's */
+    QUERY_LIST,        /* sets `runs` and `incidents` to the user's */
+    QUERY_ALL,         /* sets them to everyone's */
     QUERY_USERS,       /* sets `users` */
     QUERY_CREATE,      /* sets `found` and `files`; see store_create */
     QUERY_OPEN,        /* sets `fd` to the reel, or to what there is of `held` */
     QUERY_LOCKED,      /* sets `locked` */
+    QUERY_HISTORY,     /* sets `fd` and `found` for `history`; see host_history_open */
     QUERY_REMOVE,      /* sets `found` */
     QUERY_LISTEN,      /* calls `listen`, after the state folder has been made anew */
     QUERY_CONFINEMENT, /* sets `unconfined` for `pid` of `uid`; see process_has_plain_cgroups */
@@ -37,6 +39,11 @@ struct foreign_run {
     int socket; /* to that daemon, or a negative errno; only its first run has one */
 };
 
+struct listed_incident {
+    struct run_key key;
+    struct incident *incident;
+};
+
 struct query {
     struct disk_job job;
     enum query_kind kind;
@@ -47,6 +54,7 @@ struct query {
     bool any_owner;               /* QUERY_FIND may look at other users' runs */
     pid_t pid;
     uid_t uid;
+    struct host_history history;
 
     /* Gets the job's context, and a private daemon's socket or NULL. Says whether it listens anew.
      */
@@ -57,6 +65,7 @@ struct query {
     struct stored_run found;
     struct session_ref nearest; /* the name's nearest run, else the nearest name with run 0 */
     stored_run_array runs;
+    ARRAY_OF(struct listed_incident) incidents; /* in the order of `runs` */
     uid_array users;
     struct reel_files files;
     int fd;
@@ -72,6 +81,9 @@ struct run_table;
 /* The caller has set `job.done` and `job.context`. `account` is the user who waits, or NULL. */
 void query_submit(struct query *query, enum query_kind kind, struct run_table *run_table,
                   const struct account *account);
+
+/* What triggered a listed run; zeroed if that is no incident. */
+struct incident query_find_incident(const struct query *query, const struct run_key *key);
 
 /* The caller has taken the runs of `recovery`. */
 void query_deinit(struct query *query);

@@ -15,8 +15,8 @@ int run_list_roots(const struct live_run *run, process_root_array *roots)
     int r = roots_add(roots, run->header->until_pid, run);
     ARRAY_FOREACH(member, &run->members)
         r = r ?: roots_add(roots, (*member)->record.pid, run);
-    ARRAY_FOREACH(pid, &run->series_set.host.gpu_pids)
-        r = r ?: roots_add(roots, *pid, run);
+    ARRAY_FOREACH(root, &run->series_set.host.gpu_pids)
+        r = r ?: ARRAY_PUSH(roots, *root);
     return r;
 }
 
@@ -31,10 +31,10 @@ bool recorded_host_follow_gpus(struct recorded_host *host,
         if (!series->process_info || series->ended || recorded->role != RECORDED_SERIES_RECORDED ||
             series_is_of_host(series) || !run_owns(frame->run, series->process_info))
             continue;
-        pid_t pid = (pid_t)series->record->pid;
+        struct process_root root = {series->record->pid, series->process_info->uid};
         size_t place = host->gpu_pids.count;
-        changed |= place >= before || host->gpu_pids.items[place] != pid;
-        frame->out->failed |= ARRAY_PUSH(&host->gpu_pids, pid) < 0;
+        changed |= place >= before || host->gpu_pids.items[place].pid != root.pid;
+        frame->out->failed |= ARRAY_PUSH(&host->gpu_pids, root) < 0;
     }
     changed |= host->gpu_pids.count != before;
     frame->run->run_table->wants_changed |= changed;
@@ -47,8 +47,8 @@ bool recorded_host_has(const struct recorded_host *host, const struct live_run *
     const struct process_info *process = series->process_info;
     if (!process || !run_owns(run, process))
         return !process;
-    ARRAY_FOREACH(pid, &host->gpu_pids)
-        if (process_info_includes(process, *pid))
+    ARRAY_FOREACH(root, &host->gpu_pids)
+        if (process_info_includes(process, (pid_t)root->pid))
             return true;
     return run_includes(run, process);
 }

@@ -9,7 +9,8 @@ struct recorded_series_frame;
 
 /* A zeroed one is empty. */
 struct recorded_host {
-    ARRAY_OF(pid_t) gpu_pids; /* a session from `gpureel start` has no other processes to go by */
+    process_root_array
+        gpu_pids; /* a session from `gpureel start` has no other processes to go by */
     struct job_cpus cpus;
     int64_t last_id;
     bool present;      /* the run has taken a series of the host's */

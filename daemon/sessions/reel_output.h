@@ -22,8 +22,9 @@ struct reel_output {
 
     /* Frames are numbered from 1. */
     uint64_t begun, written, failed;
-    bool due;    /* someone waits for the next frame */
-    bool saving; /* the job under way saves the run's state in the standby folder */
+    bool due;        /* someone waits for the next frame */
+    bool saving;     /* the job under way saves the run's state in the standby folder */
+    bool installing; /* a draft has been given to `files`, and is not yet in the reel's place */
 };
 
 static inline bool reel_output_is_busy(const struct reel_output *output)

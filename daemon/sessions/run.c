@@ -11,8 +11,11 @@ struct live_run *run_new(struct run_table *run_table, const struct run_key *key,
     if (!run)
         return NULL;
 
-    *run = (struct live_run){
-        .references = 1, .run_table = run_table, .key = *key, .frames.checkpoint_due = true};
+    *run = (struct live_run){.references = 1,
+                             .run_table = run_table,
+                             .key = *key,
+                             .frames.checkpoint_due = true,
+                             .rolling = ROLLING_INIT};
     run->owner = accounts_get(&run_table->accounts, key->uid);
     run->output.size = files->size;
     run->output.files = (struct run_files){
@@ -21,6 +24,7 @@ struct live_run *run_new(struct run_table *run_table, const struct run_key *key,
         .key = *key,
         .owner = run->owner ? run->owner->name : NULL,
         .standby_fd = -1,
+        .draft.fd = -1,
     };
     *files = REEL_FILES_NONE;
     run_table_note_number(run_table, key);
@@ -58,6 +62,7 @@ void run_unref(struct live_run *run)
         return;
     run_release(run);
     run_files_close(&run->output.files);
+    rolling_deinit(&run->rolling);
     timeline_deinit(&run->timeline);
     selection_deinit(&run->selection);
     codec_free(run->labelled);
@@ -310,6 +315,7 @@ void run_leave(struct live_run *run, struct member *member, bool cleanly,
     if (member->record.left)
         return;
     run_end_member(run, member, member->connection ? 0 : run->ending.abandoned_at);
+    incidents_note_leaving(run, member, cleanly, exit_status);
     run_collect(run); /* first, or the member that stays could be told to be quiet */
     run_publish(run);
 

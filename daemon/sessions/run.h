@@ -5,6 +5,7 @@
 #include "daemon/sessions/member.h"
 #include "daemon/sessions/recorded_series.h"
 #include "daemon/sessions/reel_output.h"
+#include "daemon/sessions/rolling.h"
 #include "daemon/sessions/run_table.h"
 
 /* How late a process's pause or resume may reach us, and still find the samples that it needs. */
@@ -77,6 +78,7 @@ struct run_frames {
     bool rate_limited;      /* that frame is incomplete because the owner is past the event rate */
     uint64_t last_complete; /* the last written frame that was complete */
     bool checkpoint_due, options_changed;
+    bool describing; /* the last checkpoint has yet to repeat some names */
     int64_t checkpoint_at, checkpoint_size, since_checkpoint;
     int64_t revised_at;    /* see reel_records_revise */
     int64_t sampled_until; /* in the reel */
@@ -106,6 +108,7 @@ struct live_run {
     struct series_set series_set;
     struct run_frames frames;
     struct reel_output output;
+    struct rolling rolling;
 };
 
 /* Adds a run to the run table, which holds the one reference. It takes `files` and copies

@@ -148,6 +148,7 @@ void run_step(struct live_run *run, struct alarm *alarm)
         run->run_table->wants_changed = true;
         reel_output_flush(&run->output);
     }
+    rolling_step(run, alarm);
     if (run->phase != RUN_DONE)
         frames_step(run, alarm);
 }

@@ -94,7 +94,7 @@ void run_table_step(struct run_table *run_table, struct alarm *alarm)
     size_t kept = 0;
     ARRAY_FOREACH(slot, &run_table->runs) {
         struct live_run *run = *slot;
-        if (run->phase == RUN_DONE) {
+        if (run->phase == RUN_DONE && !rolling_is_busy(run)) {
             run_unref(run);
             continue;
         }
@@ -114,7 +114,8 @@ void run_table_step(struct run_table *run_table, struct alarm *alarm)
 bool run_table_is_flushed(const struct run_table *run_table)
 {
     ARRAY_FOREACH(run, &run_table->runs)
-        if (reel_output_is_busy(&(*run)->output) || !(*run)->frames.final_begun)
+        if (reel_output_is_busy(&(*run)->output) || !(*run)->frames.final_begun ||
+            rolling_is_busy(*run))
             return false;
     return true;
 }

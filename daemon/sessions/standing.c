@@ -8,7 +8,7 @@
 
 bool run_owns(const struct live_run *run, const struct process_info *process)
 {
-    return process->known && process->uid == run->key.uid;
+    return process->known && (process->uid == run->key.uid || run->header->whole_host);
 }
 
 bool run_includes(const struct live_run *run, const struct process_info *process)
@@ -52,7 +52,7 @@ static enum standing run_compare_other_runs(const struct live_run *run,
         bool labelled = process->job && run_labelled_job(other) == process->job;
 
         /* A session that was started within another shares that one's processes. */
-        if (other == run || other->key.uid != run->key.uid ||
+        if (other == run || other->key.uid != run->key.uid || other->header->whole_host ||
             run_includes(other, &run->processes.starter) ||
             (labelled && run->processes.starter.job == process->job))
             continue;
@@ -69,6 +69,8 @@ enum standing run_judge_process(const struct live_run *run, const struct process
                                 const char *gpu)
 {
     bool owners = run_owns(run, process);
+    if (run->header->whole_host)
+        return STANDING_INSIDE;
     if (run_includes(run, process))
         return owners || !process->known ? STANDING_INSIDE : STANDING_UNNAMED;
     if (!process->known)

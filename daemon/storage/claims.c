@@ -180,8 +180,14 @@ bool claims_find_foreign(const struct store *store, const struct run_key *key, s
     return best;
 }
 
+static bool file_is_locked(const struct store *store, struct store_path path)
+{
+    AUTO_CLOSE int fd = store_open_at(store, path, O_RDWR);
+    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
 bool claims_is_attended(const struct store *store, const struct run_key *key)
 {
-    AUTO_CLOSE int fd = store_is_private(store) ? store_open_reel(store, key, O_RDWR) : -1;
-    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    return store_is_private(store) && (file_is_locked(store, store_reel_path(key)) ||
+                                       file_is_locked(store, store_spool_path(key)));
 }

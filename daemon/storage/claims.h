@@ -31,8 +31,8 @@ int claims_take_over(const struct store *store, const struct claim *claim);
 /* Finds another daemon's claim on that run or, for RUN_LATEST, on the name's latest live run. */
 bool claims_find_foreign(const struct store *store, const struct run_key *key, struct claim *found);
 
-/* Whether a `gpureel run` holds its lock on the reel. Such a tool replaces a dead daemon, if need
- * be after a suspension of its job. */
+/* Whether a `gpureel run` holds its lock on the reel or its spool. Such a tool replaces a dead
+ * daemon, if need be after a suspension of its job. */
 bool claims_is_attended(const struct store *store, const struct run_key *key);
 
 static inline struct run_key claim_key(const struct claim *claim)

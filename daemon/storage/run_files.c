@@ -61,8 +61,8 @@ static int run_files_copy_back(struct run_files *run, const struct store *store)
                 ?: draft_open(store, spool, files->spool_fd, &drafts.spool_fd);
     bool new_reel = drafts.fd >= 0;
     if (r == 0 && drafts.spool_fd >= 0)
-        r = file_copy(drafts.spool_fd, files->spool_fd, files->spool_size);
-    if (r == 0 && new_reel && (r = file_copy(drafts.fd, files->fd, files->size)) == 0)
+        r = file_copy(drafts.spool_fd, 0, files->spool_fd, 0, files->spool_size);
+    if (r == 0 && new_reel && (r = file_copy(drafts.fd, 0, files->fd, 0, files->size)) == 0)
         r = fsync(drafts.fd) < 0 ? -errno : reel_clear_place(store, reel);
     r = r ?: draft_install(store, spool, &files->spool_fd, &drafts.spool_fd);
     r = r ?: draft_install(store, reel, &files->fd, &drafts.fd);
@@ -157,6 +157,11 @@ void run_files_write(struct disk_job *job, const struct store *store)
     run->write.in_kept_room = false;
     result->truncated = run_files_notice_truncation(run) && !run->ended;
     result->placement_error = run_files_place(run, store);
+    if (run->draft.fd >= 0) {
+        int64_t size = run->write.files.size;
+        result->draft_error = trim_install(&run->draft, store, &run->key, &run->write.files);
+        result->freed = size - run->write.files.size;
+    }
     if (result->truncated)
         return;
 
@@ -215,4 +220,5 @@ void run_files_close(struct run_files *run)
 {
     reel_files_close(&run->write.files);
     fd_close(&run->standby_fd);
+    fd_close(&run->draft.fd);
 }

@@ -3,7 +3,7 @@
  * gets them in the same way. Until then the run's state waits in the standby folder. */
 #pragma once
 
-#include "daemon/storage/disk.h"
+#include "daemon/storage/trim.h"
 
 struct run_files {
     struct disk_job job;
@@ -20,6 +20,7 @@ struct run_files {
     bool stopped;        /* the run has stopped, so its claim is marked as ending */
     bool ended;          /* the last frame is written; only the files are still to be put back */
     bool check_attended; /* see claims_is_attended */
+    struct trim_draft draft; /* takes the reel's place first, if there is one */
 
     /* The results of run_files_write, beside those in `write`. */
     struct run_files_result {
@@ -27,7 +28,9 @@ struct run_files {
         bool restored;       /* a copy has taken the reel's place */
         bool truncated;      /* another program has cut the reel short, so nothing was written */
         bool attended;
-        bool retired; /* the run is no longer live, and its files are closed */
+        int draft_error;
+        int64_t freed; /* by the draft */
+        bool retired;  /* the run is no longer live, and its files are closed */
     } result;
 };
 

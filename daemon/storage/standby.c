@@ -69,7 +69,7 @@ static int standby_put(const struct store *store, const struct run_key *key, con
     AUTO_CLOSE int fd = openat(folder, draft.text, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
         return -errno;
-    int r = !data                                   ? file_copy(fd, source, size)
+    int r = !data                                   ? file_copy(fd, 0, source, 0, size)
             : write(fd, data, (size_t)size) == size ? 0
                                                     : -ENOSPC;
     if (r == 0 && renameat(folder, draft.text, folder, file_name(key, suffix).text) < 0)

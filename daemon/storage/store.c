@@ -33,6 +33,18 @@ struct store_path store_spool_path(const struct run_key *key)
     return store_path_format("%s" REEL_SPOOL_SUFFIX, store_reel_path(key).text);
 }
 
+struct store_path store_part_path(const struct run_key *key)
+{
+    return store_path_format("%s.part", store_reel_path(key).text);
+}
+
+int store_install_part(const struct store *store, const struct run_key *key)
+{
+    return renameat(store->fd, store_part_path(key).text, store->fd, store_reel_path(key).text) < 0
+               ? -errno
+               : 0;
+}
+
 static struct store_path counter_path(const struct run_key *key)
 {
     return store_path_format("%u/.%s", key->uid, key->ref.name);
@@ -117,6 +129,7 @@ int store_open_reel(const struct store *store, const struct run_key *key, int fl
 
 int store_open_files(const struct store *store, const struct run_key *key, struct reel_files *files)
 {
+    (void)unlinkat(store->fd, store_part_path(key).text, 0);
     if ((files->fd = store_open_reel(store, key, O_RDWR)) < 0)
         return files->fd;
     files->spool_fd = store_open_at(store, store_spool_path(key), O_RDWR | O_CREAT);
@@ -325,8 +338,10 @@ int store_remove(const struct store *store, const struct run_key *key)
     int r = claims_find_foreign(store, key, NULL) ? -EBUSY : counter_raise(store, *key);
     if (r == 0 && unlinkat(store->fd, store_reel_path(key).text, 0) < 0)
         r = -errno;
-    if (r == 0)
+    if (r == 0) {
+        (void)unlinkat(store->fd, store_part_path(key).text, 0);
         store_retire(store, key);
+    }
     return r;
 }
 

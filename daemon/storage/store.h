@@ -2,6 +2,7 @@
  *
  *   UID/NAME@RUN.reel         a run
  *   UID/NAME@RUN.reel.spool   its latest frames, while it is live
+ *   UID/NAME@RUN.reel.part    a copy of its latest part, while that is being made
  *   UID/.NAME                 a symbolic link to the last number given out, which outlives `rm`
  *   live/UID@NAME@RUN         an empty file for each run that a restarted daemon must take up
  *   lock                      held by the one daemon that uses the folder
@@ -60,6 +61,10 @@ int store_refresh(struct store *store);
 struct store_path store_path_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 struct store_path store_reel_path(const struct run_key *key);
 struct store_path store_spool_path(const struct run_key *key);
+struct store_path store_part_path(const struct run_key *key);
+
+/* Puts the copy of a run's latest part in the place of its reel. */
+int store_install_part(const struct store *store, const struct run_key *key);
 
 /* Whether `path` still names the open file `fd`. */
 bool store_holds(const struct store *store, struct store_path path, int fd);
@@ -87,8 +92,8 @@ struct store_creation {
 int store_create(const struct store *store, struct run_key *key,
                  const struct store_creation *creation, struct reel_files *files);
 
-/* Opens a live run's files for writing, and leaves their sizes alone. The caller closes them, also
- * on failure. */
+/* Opens a live run's files for writing, leaves their sizes alone, and removes a copy that was left
+ * unfinished. The caller closes them, also on failure. */
 int store_open_files(const struct store *store, const struct run_key *key,
                      struct reel_files *files);
 

@@ -6,7 +6,6 @@
 
 #include "daemon/storage/compact.h"
 #include "daemon/storage/free_space.h"
-#include "proto/reel_file.h"
 #include "proto/reel_spool.h"
 
 /* A frame beyond this size gains little from compaction, so it skips the spool. */
@@ -30,15 +29,15 @@ void write_scratch_deinit(struct write_scratch *scratch)
     buffer_deinit(&scratch->frame);
 }
 
-static int scratch_encode(struct write_scratch *scratch, const struct buffer *records,
-                          enum frame_effort effort)
+int write_scratch_encode(struct write_scratch *scratch, const struct buffer *records,
+                         enum frame_effort effort)
 {
     if (records->failed || (!scratch->context && !(scratch->context = ZSTD_createCCtx())))
         return -ENOMEM;
     return reel_frame_encode(scratch->context, buffer_bytes(records), effort, &scratch->frame);
 }
 
-static int file_write(int fd, const struct buffer *frame, int64_t offset)
+int file_write(int fd, const struct buffer *frame, int64_t offset)
 {
     for (size_t done = 0; done < frame->size;) {
         ssize_t size = TEMP_FAILURE_RETRY(
@@ -50,10 +49,12 @@ static int file_write(int fd, const struct buffer *frame, int64_t offset)
     return 0;
 }
 
-int file_copy(int to, int from, int64_t size)
+int file_copy(int to, int64_t to_offset, int from, int64_t from_offset, int64_t size)
 {
-    for (off_t at = 0; at < size;) {
-        ssize_t sent = sendfile(to, from, &at, (size_t)(size - at));
+    if (lseek(to, to_offset, SEEK_SET) < 0)
+        return -errno;
+    for (off_t at = from_offset, end = at + size; at < end;) {
+        ssize_t sent = sendfile(to, from, &at, (size_t)(end - at));
         if (sent <= 0)
             return sent < 0 ? -errno : -EIO;
     }
@@ -93,7 +94,7 @@ static bool job_spool(struct write_job *job, struct write_scratch *scratch)
     buffer_clear(&scratch->records);
     codec_encode(&scratch->records, &spool_schema, &(struct spool_record){job->files.size});
     buffer_append(&scratch->records, job->records.data, job->records.size);
-    if (scratch_encode(scratch, &scratch->records, FRAME_QUICK) < 0)
+    if (write_scratch_encode(scratch, &scratch->records, FRAME_QUICK) < 0)
         return false;
 
     int64_t size = job->files.spool_size + (int64_t)scratch->frame.size;
@@ -110,7 +111,7 @@ static bool job_spool(struct write_job *job, struct write_scratch *scratch)
 static int job_append(struct write_job *job, struct write_scratch *scratch,
                       const struct buffer *records, bool has_new)
 {
-    int r = scratch_encode(scratch, records, FRAME_DENSE);
+    int r = write_scratch_encode(scratch, records, FRAME_DENSE);
     if (r == 0 && has_new)
         r = job_check_room(job, (int64_t)scratch->frame.size);
     if (r == 0)

@@ -1,9 +1,7 @@
 /* Puts one frame on disk: in the reel or, to be compacted with those that follow, in its spool. */
 #pragma once
 
-#include <zstd.h>
-
-#include "proto/base/buffer.h"
+#include "proto/reel_file.h"
 
 struct reel_files {
     int fd, spool_fd;
@@ -16,8 +14,9 @@ struct reel_files {
 
 void reel_files_close(struct reel_files *files);
 
-/* Appends the first `size` bytes of `from` to `to`. Gives 0 or a negative errno. */
-int file_copy(int to, int from, int64_t size);
+/* These give 0 or a negative errno. */
+int file_copy(int to, int64_t to_offset, int from, int64_t from_offset, int64_t size);
+int file_write(int fd, const struct buffer *frame, int64_t offset);
 
 struct write_job {
     struct reel_files files;
@@ -43,4 +42,8 @@ struct write_scratch {
 /* Sets `error` and `grown`, and keeps the spool's sizes up to date. The caller adds `grown` to the
  * reel's. */
 void write_job_perform(struct write_job *job, struct write_scratch *scratch);
+
+/* Compresses `records` into the scratch's `frame`. */
+int write_scratch_encode(struct write_scratch *scratch, const struct buffer *records,
+                         enum frame_effort effort);
 void write_scratch_deinit(struct write_scratch *scratch);

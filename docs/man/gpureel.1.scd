@@ -21,6 +21,10 @@ A _REF_ is _NAME_ for the latest run, _NAME_*@*_RUN_, _NAME_*@all*, or the path 
 reel, which contains a slash or ends in _.reel_. The path of a folder stands for
 the reels in it, such as one job's from many hosts. Paths need no daemon.
 
+With *--from* and no _REF_, *report*, *explain* and *export* read the whole host,
+which the unit *gpureel-host.service* records. An administrator gets everything,
+and a user the GPUs and times that their own processes used.
+
 A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 
 # VERBS
@@ -57,10 +61,11 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 	names your own sessions, or with *--all-users* all that you may see, to anyone
 	who can reach the port. The unit *gpureel-serve.service* runs it.
 
-*start* _NAME_ [*--locked*] [*--until-pid* _PID_]
+*start* _NAME_ [*--locked*] [*--until-pid* _PID_] [*--whole-host*]
 	Start a session that records until it is stopped, or until process _PID_
 	exits. Only an administrator can start, pause, change, stop or remove a *--locked*
-	one; its owner can read and mark it.
+	one; its owner can read and mark it. With *--whole-host* and *--keep*, root's session
+	*host* records every user's processes.
 
 *pause* _NAME_, *resume* _NAME_
 	Switch recording off and on, while the job runs. The last request wins,
@@ -162,6 +167,15 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 *--counter-interval* _TIME_
 	Time between samples of counters, from 50us to 100ms; by default 1ms. This and
 	*--counter-set* imply *--counters*.
+
+*--keep* _LIMIT_
+	Hold only the latest part: a _TIME_, a size such as *500MB*, both as in *1d,2GB*,
+	or *off*. The minutes around a hardware fault, a lost GPU, a failure or a stall
+	are kept as a run named _NAME_*-incident*.
+
+*--stall* _TIME_
+	With *--keep*, how long a process must end no range for that to be a stall, or
+	*off*. By default 5m, or half the age that is kept, down to 30s.
 
 *--label* _KEY_=_VALUE_
 	Label the run. An empty value removes the label.

@@ -55,9 +55,9 @@ fi
 # Left behind, it would still be imported, as an empty package.
 rm -rf /usr/lib/python3/dist-packages/gpureel/__pycache__ /usr/lib/gpureel/python/__pycache__
 if [ "$1" = 0 ]; then
-    systemctl --quiet --no-reload disable gpureeld.socket gpureel-serve.service || :
+    systemctl --quiet --no-reload disable gpureeld.socket gpureel-serve.service gpureel-host.service || :
     [ ! -d /run/systemd/system ] ||
-        systemctl stop gpureel-serve.service gpureeld.socket gpureeld.service || :
+        systemctl stop gpureel-host.service gpureel-serve.service gpureeld.socket gpureeld.service || :
 fi
 
 %postun

@@ -107,7 +107,7 @@ static int invocation_check(const struct invocation *invocation)
     size_t least = *usage != '\0';
     for (const char *at = text_after(usage, "-- ") ?: usage; *at; at++)
         least += *at == ' ';
-    if (count < least)
+    if (count < least && !invocation_has(invocation, verb->instead_of_operands))
         return fail_usage("too few arguments; usage: gpureel %s %s", verb->name, verb->operands);
     if (count > least && !strstr(usage, "..."))
         return fail_usage("unexpected argument '%s'; usage: gpureel %s %s",

@@ -29,6 +29,7 @@ struct verb {
     const char *example;                      /* whole commands, one a line */
     const struct option_info *const *options; /* see OPTIONS; NULL for none */
     bool runs_command; /* its operands are a command, whose options and exit status are its own */
+    const struct option_info *instead_of_operands; /* with it, none is needed; or NULL */
 
     /* The verb that takes this one's place if the command line has "--", or NULL. */
     const struct verb *with_command;

@@ -10,6 +10,7 @@
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 #include "proto/device_proof.h"
+#include "proto/reel_spool.h"
 #include "proto/socket_path.h"
 #include "proto/visibility.h"
 
@@ -32,6 +33,7 @@ struct connection connection_for(const struct invocation *invocation)
         .user = invocation_value(invocation, &option_user),
         .timeout_ns = REPLY_TIMEOUT_NS,
         .reel_lock = -1,
+        .spool_lock = -1,
         .probe.fd = -1,
     };
     wire_init(&connection.wire, -1, REPLY_SIZE_MAX);
@@ -48,6 +50,7 @@ void connection_deinit(struct connection *connection)
 {
     connection_close(connection);
     fd_close(&connection->reel_lock);
+    fd_close(&connection->spool_lock);
     codec_free(TAKE(connection->hello));
     free(TAKE(connection->socket));
     free(TAKE(connection->state_dir));
@@ -341,22 +344,28 @@ static int connection_join(struct connection *connection, struct request request
     return r;
 }
 
+static void file_share_lock(int *fd, const char *path)
+{
+    fd_close(fd);
+    *fd = open(path, O_RDONLY | O_CLOEXEC);
+    for (int attempt = 0;
+         attempt < LOCK_ATTEMPTS && flock(*fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+         attempt++)
+        poll(NULL, 0, RETRY_MS);
+}
+
 /* A shared lock on the reel tells other daemons that the run's job is alive, also while its own
- * daemon is dead. They hold the lock for an instant to find that out. */
+ * daemon is dead. They hold the lock for an instant to find that out. A rolling reel is
+ * replaced again and again, so its spool is locked too. */
 static void connection_lock_reel(struct connection *connection, const struct run_status *run)
 {
     snprintf(connection->shared.name, sizeof(connection->shared.name), "%s", run->name ?: "");
     connection->shared.run = run->run;
     AUTO_FREE char *path = text_format("%s/%u/%s@%" PRId64 ".reel", connection->state_dir,
                                        geteuid(), connection->shared.name, run->run);
-
-    fd_close(&connection->reel_lock);
-    connection->reel_lock = open(path, O_RDONLY | O_CLOEXEC);
-    for (int attempt = 0;
-         attempt < LOCK_ATTEMPTS && flock(connection->reel_lock, LOCK_SH | LOCK_NB) < 0 &&
-         errno == EWOULDBLOCK;
-         attempt++)
-        poll(NULL, 0, RETRY_MS);
+    AUTO_FREE char *spool = text_format("%s" REEL_SPOOL_SUFFIX, path);
+    file_share_lock(&connection->reel_lock, path);
+    file_share_lock(&connection->spool_lock, spool);
 }
 
 int connection_ask_until(struct connection *connection, const struct request *request,

@@ -27,7 +27,7 @@ struct connection {
     struct daemon_id own;      /* of this job's daemon */
     struct daemon_id peer;     /* of the daemon at `socket` */
     struct session_ref shared; /* the run to follow to another job's daemon; no name if none */
-    int reel_lock;             /* see connection_lock_reel */
+    int reel_lock, spool_lock; /* see connection_lock_reel */
     struct private_probe probe;
 
     struct reply *hello; /* the daemon's; NULL until it has answered */

@@ -74,6 +74,28 @@ int reel_open(struct connection *connection, const char *name, int64_t run, open
     return 0;
 }
 
+/* Each boot has a run, and the daemon gives the latest first. */
+int history_open(struct connection *connection, int64_t since_unix_ns, opened_reels *reels)
+{
+    struct request request = {.type = "history", .since_unix_ns = since_unix_ns};
+    do {
+        struct reply reply;
+        int r = connection_ask(connection, &request, &reply);
+        if (r == -ENOENT && reels->count > 0)
+            return 0;
+        if (r < 0)
+            return connection->quiet ? fail(r, "%s", buffer_text(&connection->problem)) : r;
+
+        AUTO_FREE char *label = text_format(HOST_SESSION "@%" PRId64, reply.session.run);
+        if (connection->wire.descriptor_in < 0)
+            return fail(-EBADF, "the daemon sent no reel for %s", label);
+        opened_reels_add(reels, &connection->wire.descriptor_in, label, NULL);
+        request.run = reply.session.run - 1;
+        connection->quiet = true;
+    } while (request.run > 0);
+    return 0;
+}
+
 static int ref_open(struct connection *connection, const char *text, opened_reels *reels)
 {
     if (ref_is_path(text))

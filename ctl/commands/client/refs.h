@@ -24,6 +24,9 @@ int ref_expand(struct connection *connection, const struct session_ref *ref, run
 /* Appends one run's reel, which the daemon first brings up to date. */
 int reel_open(struct connection *connection, const char *name, int64_t run, opened_reels *reels);
 
+/* Appends what the caller may see of the whole host's runs, from about that time on. */
+int history_open(struct connection *connection, int64_t since_unix_ns, opened_reels *reels);
+
 /* Appends the reels of all the REFs, in order, and last a warning for each file in their folders
  * that may be a reel but is not read. A path leaves the connection unused. */
 int refs_open(struct connection *connection, const char *const *refs, size_t count,

@@ -6,6 +6,27 @@
 #include "ctl/stats/quantity.h"
 #include "proto/base/text.h"
 
+static json_t *keep_json(const struct keep *keep)
+{
+    if (!keep_rolls(keep))
+        return json_null();
+    return json_pack("{so so}", "age_s",
+                     keep->age_ns ? json_real((double)keep->age_ns / NS_PER_S) : json_null(),
+                     "size_bytes", keep->size ? json_integer(keep->size) : json_null());
+}
+
+static json_t *incident_json(const struct incident *incident)
+{
+    const struct maybe_int *status = &incident->exit_status;
+    if (!incident->cause)
+        return json_null();
+    return json_pack("{ss ss? so ss? ss? so so}", "cause", incident->cause, "text", incident->text,
+                     "time", json_date(incident->unix_ns), "session", incident->session, "gpu",
+                     incident->gpu, "pid",
+                     incident->pid ? json_integer(incident->pid) : json_null(), "exit_status",
+                     status->set ? json_integer(status->value) : json_null());
+}
+
 json_t *session_status_json(const struct run_status *run, bool simulated)
 {
     json_t *object = json_pack("{ss? sI ss? ss? sb sI so ss?}", "name", run->name, "run",
@@ -20,6 +41,8 @@ json_t *session_status_json(const struct run_status *run, bool simulated)
     json_put(&object, "process_count", live ? json_integer(run->process_count) : json_null());
     json_put(&object, "gpus", live ? json_texts(run->gpus) : json_null());
     json_put(&object, "labels", live ? json_pairs(run->labels) : json_null());
+    json_put(&object, "keep", keep_json(&run->keep));
+    json_put(&object, "incident", incident_json(&run->incident));
     return object;
 }
 

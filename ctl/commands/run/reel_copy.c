@@ -59,7 +59,8 @@ static bool session_is_live(struct connection *connection, const struct header_r
     connection->quiet = true;
     int r = connection_ask(connection, &request, &reply);
     connection->quiet = false;
-    return r == 0 && reply.session.start_unix_ns == header->start_unix_ns;
+    return r == 0 && llabs(reply.session.start_unix_ns + header->dropped_ns -
+                           header->start_unix_ns) <= (header->dropped_ns ? NS_PER_S : 0);
 }
 
 /* Whether another rank of this job wrote the reel before this rank got to start. Gives 1 or 0, or
@@ -149,7 +150,10 @@ static enum verdict reel_copy_judge(const struct reel_copy *copy, const struct r
 
     CLEANUP(reel_identity_deinit) struct reel_identity file = reel_identify(fd);
     if (header_is_of_run(file.header, reel->header))
-        return file.status.st_size < reel->status.st_size ? VERDICT_REPLACE : VERDICT_KEEP;
+        return (ORDER(file.header->dropped_bytes, reel->header->dropped_bytes)
+                    ?: ORDER(file.status.st_size, reel->status.st_size)) < 0
+                   ? VERDICT_REPLACE
+                   : VERDICT_KEEP;
     bool of_job = copy->joins && file.header && !header_is_of_run(file.header, copy->earlier);
     return copy->force && !of_job ? VERDICT_REPLACE : VERDICT_REFUSE;
 }

@@ -160,7 +160,7 @@ def session(name: str | None = None, *, gpus: Words | None = None, metrics: Word
             counters: bool = False, counter_set: Words | None = None,
             counter_interval_s: float | None = None, output: str | os.PathLike[str] | None = None,
             force: bool = False, join: bool = True, quiet: bool = True,
-            **more: object) -> Iterator[Run]:
+            keep: Words | None = None, stall_s: float | None = None, **more: object) -> Iterator[Run]:
     """Records the block as `gpureel run` records a command, and gives its run.
 
     It joins the live run of the session `name`, or begins its next one. No name means the session
@@ -173,7 +173,7 @@ def session(name: str | None = None, *, gpus: Words | None = None, metrics: Word
     options = dict(more, gpus=gpus, metrics=metrics, interval_s=interval_s, labels=labels,
                    start_paused=start_paused, trace=trace, counters=counters, output=output,
                    counter_set=counter_set, counter_interval_s=counter_interval_s, force=force,
-                   join=join, quiet=quiet)
+                   join=join, quiet=quiet, keep=keep, stall_s=stall_s)
     _check(name, interval_s)
     with _state.lock:
         _enter(name, options)

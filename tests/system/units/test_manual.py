@@ -35,6 +35,8 @@ NOT_RUN = {
 # What an example takes for granted, besides the files and stopped runs of the stage.
 PREAMBLES = {f"{verb} --help": "gpureel start train" for verb in ("pause", "resume", "mark", "set")}
 PREAMBLES |= {"stop --help": "gpureel start night",
+              **dict.fromkeys(["report --help", "docs/rolling.md"],
+                              "gpureel start host --whole-host --keep 1h"),
               "rm --help": "gpureel start night; gpureel stop night"}
 
 TRAIN = f"""#!/usr/bin/env python3
