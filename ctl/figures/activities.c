@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "ctl/figures/device_metering.h"
 #include "proto/base/text.h"
 
 #define KINDS(report)                                                                              \
@@ -145,6 +146,32 @@ void activities_add_run(struct report *report, const struct run *run)
     }
 }
 
+int activities_add_energy(struct report *report, struct run *run)
+{
+    if (run->work.kernels.count == 0)
+        return 0;
+    CLEANUP(device_metering_deinit) struct device_metering metering;
+    device_metering_init(&metering, run);
+    ARRAY_FOREACH(kernel, &run->work.kernels)
+        if (!kernel->is_copy)
+            device_metering_add(&metering, kernel->device,
+                                (struct range){kernel->start, kernel->end, kernel->name, 0});
+    int r = device_metering_run(&metering, "kernels");
+
+    for (size_t name = 0; r == 0 && name < run->names.all.count; name++) {
+        const struct device_time *time = &metering.times[name];
+        if (time->length_s == 0)
+            continue;
+        size_t place = activities_place(report, &report->kernels, texts_get(&run->names, name));
+        struct report_activity *kernel = &report->kernels.list.items[place];
+        size_t category =
+            activities_place(report, &report->categories, kernel_category_name(kernel->category));
+        account_add(&kernel->energy, &time->energy);
+        account_add(&report->categories.list.items[category].energy, &time->energy);
+    }
+    return r;
+}
+
 void activities_end_parts(struct report *report)
 {
     struct report_activities *kinds[] = KINDS(report);
@@ -176,6 +203,7 @@ void activities_finish(struct report *report)
             activity->quantiles = report_quantiles(report, &activity->durations);
             ARRAY_SORT(&activity->shapes, shape_compare_total);
             kinds[i]->total_ns += activity->durations.sum;
+            kinds[i]->has_energy |= account_is_resolved(&activity->energy);
             kinds[i]->has_bytes |= isfinite(activity->bytes);
         }
         ARRAY_FOREACH(group, &kinds[i]->groups)

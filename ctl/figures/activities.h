@@ -13,6 +13,9 @@ static inline bool device_has_tenants(const struct run *run, int device, int64_t
 /* Adds those of the report's latest run. */
 void activities_add_run(struct report *report, const struct run *run);
 
+/* Then adds the energy of that run's kernels. Gives 0 or a negative errno. */
+int activities_add_energy(struct report *report, struct run *run);
+
 /* As report_end_parts, report_finish and report_deinit. */
 void activities_end_parts(struct report *report);
 void activities_finish(struct report *report);

@@ -90,6 +90,11 @@ static void aggregation_readings(void *context, const struct readings *readings)
 {
     struct aggregation *aggregation = context;
     const struct channel *channel = readings->series->channel;
+    struct meter *of_kernels = occupancy_meter(&aggregation->occupancy, channel->gpu);
+    if (aggregation_meters_gpu(aggregation, (size_t)channel->gpu))
+        meter_take_readings(&aggregation->meters[channel->gpu], readings);
+    if (of_kernels)
+        meter_take_readings(of_kernels, readings);
     if (!aggregation_has_channel(aggregation, channel))
         return;
     if (aggregation->bins)
@@ -99,11 +104,6 @@ static void aggregation_readings(void *context, const struct readings *readings)
     if (aggregation->noise)
         noise_add_readings(&aggregation->noise[channel->gpu], aggregation->run, readings);
 
-    struct meter *of_kernels = occupancy_meter(&aggregation->occupancy, channel->gpu);
-    if (channel_is_metered(channel))
-        meter_take_readings(&aggregation->meters[channel->gpu], readings);
-    if (channel_is_metered(channel) && of_kernels)
-        meter_take_readings(of_kernels, readings);
     aggregation_tally(aggregation, readings);
 }
 

@@ -274,6 +274,7 @@ struct report_activity {
     int64_t delay_max;                      /* and the longest */
     ARRAY_OF(struct report_shape) shapes;   /* the first SHAPES_MAX; once finished, by their time */
     bool upper_bound;                       /* some ran on a GPU that had other tenants */
+    struct energy_account energy;           /* of kernels */
     ARRAY_OF(struct report_result) results; /* of calls; the first RESULTS_MAX codes */
     run_set runs;
 };
@@ -286,6 +287,7 @@ struct report_activities {
     activity_array groups; /* all that each of the report's `patterns` selects; may be empty */
     double total_ns;
     bool has_bytes;
+    bool has_energy; /* that of some name is resolved */
 };
 
 /* Where kernels or copies ran. */
@@ -352,6 +354,7 @@ struct report_totals {
     struct energy_account cpu_energy;
     const char *cpu_energy_note; /* why some run has none, or NULL */
     double dropped_events;
+    double cupti_s;    /* as in struct metered, summed */
     double untraced_s; /* recording time in which some process's kernels were not collected */
     struct report_drops drops;
     const char *folding_note; /* set if some run's names are folded */

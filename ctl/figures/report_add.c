@@ -576,6 +576,7 @@ static void gpu_add_energy(struct report_gpu *figures, const struct metered *ene
     figures->energy.fault = energy->fault ?: figures->energy.fault;
     figures->energy.counter_joules += energy->counter_joules;
     figures->energy.power_joules += energy->power_joules;
+    figures->energy.cupti_s += energy->cupti_s;
 }
 
 /* Idle time goes with the GPU's `busy`, or with its energy if it has none. */
@@ -611,6 +612,7 @@ static void addition_add_time(struct addition *addition, const struct aggregatio
     for (size_t gpu = 0; gpu < aggregation->gpu_count; gpu++) {
         const struct metered *energy = &aggregation->meters[gpu].result;
         gpu_add_energy(&addition->report->gpus.items[addition->gpus[gpu]], energy);
+        addition->report->totals.cupti_s += energy->cupti_s;
         if (aggregation->filter)
             overlap_add_new_energy(&addition->split, &energy->account);
         addition_add_idle(addition, aggregation, gpu);
@@ -758,7 +760,8 @@ int report_add(struct report *report, struct run *run)
     report_begin_run(report, run);
     activities_add_run(report, run);
     report_add_ranges(report, run, addition.ranges);
-    if ((r = report_add_divisors(report, run, addition.ranges)) < 0)
+    if ((r = activities_add_energy(report, run)
+                 ?: report_add_divisors(report, run, addition.ranges)) < 0)
         return r;
 
     addition.edges = edges_from_run(run);

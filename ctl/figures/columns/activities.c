@@ -44,6 +44,26 @@ static void shape_row(struct figure_row *row, const void *item)
     add(row, "total_s", "s", NULL, STORED, real(shape->total_ns / NS_PER_S));
 }
 
+static void add_kernel_energy(struct figure_row *row, const struct report_activity *activity)
+{
+    const struct report *report = row->table->report;
+    const struct energy_account *account = &activity->energy;
+    bool resolved = account_is_resolved(account);
+    if (row->wanted == IN_TEXT && !report->kernels.has_energy)
+        return;
+
+    struct figure joules = at_most_if(activity->upper_bound, energy_figure(account));
+    if (account_is_complete(account) && !resolved)
+        joules.bound = BOUND_BELOW;
+    bool partial = report->totals.untraced_s > 0;
+    if (!resolved && (partial || !account_is_complete(account)))
+        joules.text = "-"; /* it is no bound either way */
+    add_energy(row, account, IN_TEXT, of_all_kernels(report, partial, joules));
+    store(row, "energy_resolved", flag(resolved));
+    add(row, "power_w", "W", "Power", STORED | IN_PAGE,
+        known_if(resolved, real(account_watts(account))));
+}
+
 void kernel_row(struct figure_row *row, const void *item)
 {
     const struct report_activity *kernel = item;
@@ -60,6 +80,7 @@ void kernel_row(struct figure_row *row, const void *item)
     add(row, "grid", "", "Grid", STORED | IN_PAGE, text(longest ? longest->grid : NULL));
     add(row, "block", "", "Block", STORED | IN_PAGE, text(longest ? longest->block : NULL));
     NESTED(row, "shapes", IN_JSON, ROWS(&kernel->shapes, shape_row));
+    add_kernel_energy(row, kernel);
 }
 
 void category_row(struct figure_row *row, const void *item)
@@ -68,6 +89,7 @@ void category_row(struct figure_row *row, const void *item)
     add_activity(row, category, "Category");
     store(row, "upper_bound", flag(category->upper_bound));
     add_time_share(row, category, STORED | SHOWN);
+    add_kernel_energy(row, category);
 }
 
 static struct figure byte_count(double bytes)

@@ -1,5 +1,7 @@
 #include "ctl/figures/columns/columns.h"
 
+#include "proto/counters.h"
+
 struct figure noisy(double noise, struct figure figure)
 {
     figure.noise = noise;
@@ -157,6 +159,11 @@ void add_others_energy(struct figure_row *row, const struct own_energy *own, dou
     bool known = !own->unknown && !isnan(whole);
     store(row, "shared_idle_energy_j", known_if(known, real(own->idle_j)));
     store(row, "others_energy_j", known_if(known, real(own_energy_left(own, whole))));
+}
+
+void add_counters_energy(struct figure_row *row, double cupti_s)
+{
+    store(row, "counters_energy_j", known_if(cupti_s > 0, real(cupti_s * CUPTI_SAMPLING_WATTS)));
 }
 
 void text_row(struct figure_row *row, const void *item)

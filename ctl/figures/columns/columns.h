@@ -107,6 +107,9 @@ void show_own_energy(struct figure_row *row, bool shown, struct figure joules);
 /* The rest of the energy of a GPU, or of all. */
 void add_others_energy(struct figure_row *row, const struct own_energy *own, double whole);
 
+/* About how much of the energy went to CUPTI's sampling of counters, which lasted that long. */
+void add_counters_energy(struct figure_row *row, double cupti_s);
+
 void text_row(struct figure_row *row, const void *item);
 void add_runs(struct figure_row *row, const run_set *runs);
 void add_tally(struct figure_row *row, const struct tally *tally, bool known);

@@ -152,6 +152,7 @@ void gpu_row(struct figure_row *row, const void *item)
     store(row, "partitioned", flag(gpu->partitioned));
     add(row, "max_memory", "B", "Max memory", SHOWN,
         real(tally_max(report_tally(report, &gpu->metrics, "memory.used"))));
+    add_counters_energy(row, gpu->energy.cupti_s);
     add(row, "max_temperature", "°C", "Max temp", SHOWN,
         real(tally_max(report_tally(report, &gpu->metrics, "temperature"))));
     add_own_energy(row, &gpu->own, 0, own);

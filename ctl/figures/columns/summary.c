@@ -149,6 +149,7 @@ void totals_row(struct figure_row *row, const void *item)
     NESTED(row, "steps", IN_JSON | AS_SQL_TABLE, structure, structure->steps.count > 0, 0,
            steps_row, SHAPE_ONE_ROW);
     store(row, "bound", text(report->findings.bound));
+    add_counters_energy(row, totals->cupti_s);
     add_cpu_energy(row, &totals->cpu_energy);
     store(row, "cpu_energy_note", text(totals->cpu_energy_note));
 

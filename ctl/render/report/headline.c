@@ -4,6 +4,7 @@
 
 #include "proto/base/text.h"
 #include "proto/catalogue.h"
+#include "proto/counters.h"
 
 #define GPUS_NAMED_MAX 8
 #define NUMBERS_NAMED_MAX 4
@@ -125,6 +126,16 @@ static void sensors_describe(const struct report *report, struct buffer *line)
             buffer_printf(line, "%s: %s", gpu->label, gpu->energy.fault);
     if (faulty > 1)
         buffer_printf(line, "; %zu more GPU%s with a note", faulty - 1, plural(faulty - 1));
+}
+
+static void counters_describe(const struct report *report, struct buffer *line)
+{
+    double joules = report->totals.cupti_s * CUPTI_SAMPLING_WATTS;
+    if (joules > 0 && report->totals.energy.covered_s > 0)
+        buffer_printf(line,
+                      "the energy includes about %s (%d W a GPU) that CUPTI's sampling drew; "
+                      "--counter-set light draws none",
+                      quantity(joules, "J").text, CUPTI_SAMPLING_WATTS);
 }
 
 static void per_describe(const struct report *report, struct buffer *line)
@@ -398,6 +409,7 @@ const struct headline headlines[] = {
     {"Energy", energy_describe},
     {"CPU", cpu_describe},
     {"Sensors", sensors_describe},
+    {"Counters", counters_describe},
     {"Cost", per_describe},
     {"Load", load_describe},
     {"Kernels", categories_describe},
