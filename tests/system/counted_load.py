@@ -77,7 +77,7 @@ class CountedLoad(Load):
             yield series, ends[1:], means
 
     def add_power(self, reel, sensor):
-        """The sensor has 2 W of noise, and each window lies up to 0.3 ms from where it is said to."""
+        """The sensor has 2 W of noise, and its windows are up to 0.3 ms out of place."""
         stamps, values, watts = [], [], IDLE_W
         for tick in range(1, int(self.times[-1] / sensor.period_s) - 1):
             end = tick * sensor.period_s + self.chance.uniform(-0.0003, 0.0003)
@@ -91,7 +91,7 @@ class CountedLoad(Load):
                            characterised=True), stamps, values
 
     def counted_reel(self, sensor="H100", interval_s=0.001, record_s=5, **counters):
-        """Each series has a record for every `record_s`. An `interval_s` of 0 leaves counters out."""
+        """Each series has a record for every `record_s`. An `interval_s` of 0 gives no counters."""
         self.draw(IDLE_W, 1.5)
         reel = MadeReel().signal("power.limit", [0], [700], interval_ns=10**12)
         signals = [self.add_power(reel, SENSORS[sensor]),
@@ -188,6 +188,6 @@ if __name__ == "__main__":
                 resolved = [each for each in verdicts if each.stated <= (1 + each.error) / 2]
                 print(f"{sensor:8} {'with' if interval_s else 'without':7} counters  {layout:6} "
                       f"median error {median_error(verdicts):5.1%}, stated "
-                      f"{statistics.median(each.stated for each in verdicts):6.1%}; {len(resolved):4} "
-                      f"of {len(verdicts)} resolved, {coverage(resolved or verdicts):.0%} of those "
-                      "covered")
+                      f"{statistics.median(each.stated for each in verdicts):6.1%}; "
+                      f"{len(resolved):4} of {len(verdicts)} resolved, "
+                      f"{coverage(resolved or verdicts):.0%} of those covered")

@@ -2,9 +2,9 @@
 
 The GPU rests around each range "group N", so the area of the raw readings above rest, tail and all,
 is what the group's work drew. Other ranges are named "LAYOUT KIND NUMBER". "alone" (10 ms) and
-"spaced" (2 ms, 100 times) each have a group to themselves, and so a reference of their own. "packed"
-(10 ms), "cycled" and "shuffled" (2 ms, 100 times) lie right beside other kinds of work. Their
-reference is the mean of the same work in a group of its own. To each comes the resting power.
+"spaced" (2 ms, 100 times) each have a group to themselves, and so a reference of their own.
+"packed" (10 ms), "cycled" and "shuffled" (2 ms, 100 times) lie right beside other kinds of work.
+Their reference is the mean of the same work in a group of its own. The resting power is added.
 """
 import json
 import statistics

@@ -110,7 +110,8 @@ def test_a_long_run_does_not_depend_on_its_records_and_agrees_with_its_windows(f
         return load
     whole, layouts = judged(long_run(), folder, record_s=20, interval_s=0.002)
     assert median_error(layouts["packed"]) < 0.05 and coverage(layouts["packed"]) >= 0.9
-    assert judged(long_run(), folder, record_s=0.7, interval_s=0.002)[0]["ranges"] == whole["ranges"]
+    reframed, _ = judged(long_run(), folder, record_s=0.7, interval_s=0.002)
+    assert reframed["ranges"] == whole["ranges"]
 
     ranges = by_name(whole["ranges"])
     for start, end in (10, 12), (55, 65):
