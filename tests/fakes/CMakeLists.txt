@@ -1,6 +1,7 @@
 add_subdirectory(amd_counting)
 add_subdirectory(nvml)
 add_subdirectory(level_zero)
+add_subdirectory(kfd_events)
 add_subdirectory(machine)
 add_subdirectory(annotations)
 add_subdirectory(cuda_tracing)

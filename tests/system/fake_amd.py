@@ -62,13 +62,13 @@ class AmdCard:
     KFD lists cards in the order in which they are made, with a node for each partition."""
 
     def __init__(self, host, number, bus, device=0x740f, unique_id=None, files=(), hwmon=(),
-                 partitions=1):
+                 partitions=1, bridge=None):
         self.host = host
         self.pci = f"0000:{bus:02x}:00.0"
         self.id = f"GPU-{unique_id:016x}" if unique_id else self.pci
         self.node = f"renderD{128 + number}"
         self.kfd = host.sys / "class/kfd/kfd"
-        self.folder = host.add_pci(self.pci, 0x1002, device, "amdgpu")
+        self.folder = host.add_pci(self.pci, 0x1002, device, "amdgpu", bridge=bridge)
         self.hwmon = self.folder / f"hwmon/hwmon{number}"
         write(self.folder, FILES | {"unique_id": unique_id and f"{unique_id:016x}"} | dict(files))
         write(self.hwmon, HWMON | dict(hwmon))

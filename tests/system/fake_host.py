@@ -82,9 +82,10 @@ class FakeHost:
                 (cover / path.name).symlink_to("nowhere")
             self.mount("-t", "overlay", "-o", f"lowerdir={cover}:{folder}", "overlay", folder)
 
-    def add_pci(self, address, vendor, device, driver=None, pci_class=0x030000):
-        """A device on the PCI bus, bound to `driver` if there is one. Returns its folder."""
-        folder = self.sys / "devices/pci0000:00" / address
+    def add_pci(self, address, vendor, device, driver=None, pci_class=0x030000, bridge=None):
+        """A device on the PCI bus, bound to `driver` if there is one, and behind the `bridge` with
+        that folder. Returns its folder."""
+        folder = (bridge or self.sys / "devices/pci0000:00") / address
         write(folder, {"vendor": f"{vendor:#06x}", "device": f"{device:#06x}",
                        "class": f"{pci_class:#08x}", "power/runtime_status": "active"})
         link(self.sys / "bus/pci/devices" / address, folder)

@@ -47,6 +47,7 @@ PACKAGED = [
         "nvtx3/nvToolsExt.h")),
     Headers("ITT", [CONDA / "include"], ITT_AS_FUNCTIONS + include("ittnotify.h")),
     Headers("ROCm 7", [CONDA / "include"], include("rocm_smi/rocm_smi.h", "hsa/hsa.h")),
+    Headers("KFD", [CONDA / "include"], include("stdint.h", "rocm_smi/kfd_ioctl.h")),
     Headers("ROCm 5", [DEBIAN / "usr/include"], "#define __HIP_PLATFORM_AMD__\n" + include(
         "stdbool.h", "rocm_smi/rocm_smi.h", "hip/hip_runtime_api.h")),
     Headers("Level Zero and OpenCL", [], include(

@@ -10,6 +10,7 @@ FOLDERS = ["ctl", "daemon", "libclient", "proto", "tests/fakes"]
 
 # All that these files declare is a vendor's, unless it is in OWN.
 INTERFACES = [
+    "daemon/sampler/amd/kfd_abi.h",
     "daemon/sampler/nvidia/cupti.h",
     "daemon/sampler/nvidia/nvml.h",
     "libclient/adapters/cuda/cupti.h",
@@ -124,6 +125,12 @@ RENAMED = {
     "NV_REASON_SYNC_BOOST": "nvmlClocksEventReasonSyncBoost",
     "NV_VERSION(struct nv_memory_v2, 2)": "nvmlMemory_v2",
     "NV_VERSION(struct nv_temperature, 1)": "nvmlTemperature_v1",
+    "CORRECTABLE": "ZES_RAS_ERROR_TYPE_CORRECTABLE",
+    "UNCORRECTABLE": "ZES_RAS_ERROR_TYPE_UNCORRECTABLE",
+    **{f"PORT_{status}": f"ZES_FABRIC_PORT_STATUS_{status}"
+       for status in ("HEALTHY", "DEGRADED", "FAILED", "DISABLED")},
+    "REPAIR": "ZES_RESET_REASON_FLAG_REPAIR",
+    "WEDGED": "ZES_RESET_REASON_FLAG_WEDGED",
     "DRIVER_NOT_LOADED": "NVML_ERROR_DRIVER_NOT_LOADED",
     "GPU_IS_LOST": "NVML_ERROR_GPU_IS_LOST",
     "NOT_SUPPORTED": "NVML_ERROR_NOT_SUPPORTED",
@@ -323,6 +330,8 @@ UNPACKAGED = {
         zes(Init|DriverGet|DeviceGet) zesGet(Global|Overclock)ProcAddrTable
         ZE_METRIC_RESOLUTION_TYPE ze_metric_resolution
         ze\w*Graph\w*Ex[pt] zelGetTracerApiProcAddrTable
+        ZE_PORT_ERRORS_TYPE ze_port_errors ze_port_error_reader
+        zesFabricPortGetFabricErrorCounters
         ze_group_clock_reader zetMetricGroupGetGlobalTimestampsExp
         (?i:zet_\w*metric_global_timestamps_resolution_exp\w*)
         """ + " ".join(LATER_LEVEL_ZERO)),

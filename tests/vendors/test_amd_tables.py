@@ -77,6 +77,12 @@ def test_each_figure_comes_from_its_member_and_from_no_other(structures, read):
             expected |= dict.fromkeys(["power", "thermal", "current", "hardware"], 0)
             if "temperature_hotspot" in layout:
                 values["temperature_hotspot"] = expected["hotspot"] = 300
+        if "xgmi_read_data_acc" in layout:
+            values["pcie_replay_count_acc"] = expected["replays"] = 77
+            for member, key, first in [("xgmi_read_data_acc", "link_read", 100),
+                                       ("xgmi_write_data_acc", "link_written", 200)]:
+                values[member] = sum(first + link << 64 * link for link in range(8))
+                expected[key] = sum(range(first, first + 8))
         for number, name in enumerate(re.findall(r"throttle_residency_(\w+)", " ".join(layout))):
             values[f"throttle_residency_{name}"] = count = 1 << 20 + number
             expected[meaning(name)] = expected.get(meaning(name), 0) + count

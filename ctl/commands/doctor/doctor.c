@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "ctl/commands/client/connection.h"
+#include "ctl/commands/client/gpu_health.h"
 #include "ctl/commands/doctor/diagnosis.h"
 #include "ctl/commands/run/adapters.h"
 #include "ctl/commands/verbs.h"
@@ -160,6 +161,8 @@ static json_t *diagnosis_json(const struct diagnosis *diagnosis, const struct re
     json_put(&object, "problem", json_text(text_or_null(diagnosis->problem)));
     json_put(&object, "remedy", json_text(diagnosis->remedy));
     json_put(&object, "absent", absent_json(listed, reply));
+    json_put(&object, "health", json_object());
+    json_put(&object, "trouble", json_null());
     return object;
 }
 
@@ -193,6 +196,31 @@ static json_t *cpu_energy_json(struct connection *connection)
     return json_null();
 }
 
+/* Adds the readings of health to each of `gpus` that this user may watch. */
+static void gpus_add_health(json_t *gpus, struct connection *connection)
+{
+    CLEANUP(gauges_deinit) struct gauges gauges = {0};
+    struct reply reply = {0};
+    if (connection_ask(connection, &(struct request){.type = "monitor", .proves = true}, &reply) <
+            0 ||
+        gauges_take(&gauges, &reply) < 0)
+        return;
+
+    size_t i;
+    json_t *object;
+    json_array_foreach(gpus, i, object) {
+        ARRAY_FOREACH(gpu, &reply.gpus) {
+            if (!gpu->pci ||
+                !text_equal(gpu->pci, json_string_value(json_object_get(object, "pci"))))
+                continue;
+            CLEANUP(buffer_deinit) struct buffer trouble = {0};
+            gpu_health_describe(&gauges, gpu->id, &trouble);
+            json_put(&object, "health", gpu_health_json(&gauges, gpu->id));
+            json_put(&object, "trouble", json_text(text_or_null(buffer_text(&trouble))));
+        }
+    }
+}
+
 /* An unreachable daemon is a finding, not a failure. */
 static json_t *checkup_make(struct connection *connection)
 {
@@ -218,6 +246,9 @@ static json_t *checkup_make(struct connection *connection)
     json_put(&checkup, "pci_problem", json_text(bus_error < 0 ? strerror(-bus_error) : NULL));
     json_put(&checkup, "gpus", JSON_LIST(diagnosis, &made, diagnosis_json(diagnosis, &reply)));
     json_put(&checkup, "cpu_energy", answered ? cpu_energy_json(connection) : json_null());
+    connection_close(connection); /* a connection monitors one choice of metrics */
+    if (answered && made.count > 0)
+        gpus_add_health(json_object_get(checkup, "gpus"), connection);
     json_put(&checkup, "adapters", adapters_json());
     json_put(&checkup, "variables", variables_examine());
     return checkup;

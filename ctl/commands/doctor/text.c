@@ -78,6 +78,27 @@ static const char *status_words(const char *status)
                                                   : "cannot tell";
 }
 
+/* The PCIe link, and every other reading that is not 0. */
+static void health_print(const json_t *gpu)
+{
+    json_t *health = json_object_get(gpu, "health");
+    CLEANUP(buffer_deinit) struct buffer readings = {0};
+    const char *name;
+    const json_t *value;
+    json_object_foreach(health, name, value) {
+        if (json_integer_value(value) == 0)
+            continue;
+        if (strstr(name, ".max"))
+            buffer_printf(&readings, " of %lld", json_integer_value(value));
+        else
+            buffer_printf(&readings, "%s%s %lld", readings.size > 0 ? ", " : "", name,
+                          json_integer_value(value));
+    }
+    if (json_object_size(health) > 0)
+        detail_print("health", text_or(gpu, "trouble", "no fault shows"));
+    detail_print("", text_or_null(buffer_text(&readings)));
+}
+
 static void gpu_print(const json_t *gpu)
 {
     const char *module = text_of(gpu, "kernel_driver"), *version = text_of(gpu, "driver");
@@ -92,6 +113,7 @@ static void gpu_print(const json_t *gpu)
     detail_print("problem", text_of(gpu, "problem"));
     absent_print(json_object_get(gpu, "absent"));
     detail_print("remedy", text_of(gpu, "remedy"));
+    health_print(gpu);
 }
 
 static void adapter_print(const json_t *adapter)

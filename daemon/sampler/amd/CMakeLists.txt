@@ -11,6 +11,7 @@ target_sources(gpureel-sampler PRIVATE
     counters/profiler_lock.c
     counters/rocprofiler.c
     device.c
+    events.c
     gauges.c
     health.c
     kfd.c

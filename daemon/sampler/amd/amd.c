@@ -10,8 +10,9 @@
 extern const struct backend amd_counters_backend;
 
 struct amd {
-    struct rsmi *rsmi;    /* NULL without the library */
-    amd_card_array cards; /* of the last scan; only that thread uses them */
+    struct rsmi *rsmi;          /* NULL without the library */
+    amd_card_array cards;       /* of the last scan; only that thread uses them */
+    amd_card_array first_cards; /* of `open`, whose events are passed on */
 };
 
 static int amd_open(struct host *host, void **state)
@@ -27,6 +28,8 @@ static int amd_open(struct host *host, void **state)
         host_set_library(host, "%s%s", amd->rsmi ? "" : "amdgpu's files alone; ",
                          buffer_text(&text));
     }
+    amd->first_cards = cards;
+    cards = (amd_card_array){0};
     *state = TAKE(amd);
     return 0;
 }
@@ -139,6 +142,12 @@ static void amd_detach(void *opaque)
     drm_usage_deinit(&device->usage);
 }
 
+static int amd_listen(void *state, struct host *host)
+{
+    const struct amd *amd = state;
+    return amd_pass_events(&amd->first_cards, host);
+}
+
 const struct backend amd_backend = {
     .vendor = "amd",
     .open = amd_open,
@@ -146,5 +155,6 @@ const struct backend amd_backend = {
     .attach = amd_attach,
     .obstacle = amd_obstacle,
     .detach = amd_detach,
+    .listen = amd_listen,
     .counting = &amd_counters_backend,
 };

@@ -34,6 +34,9 @@ void amd_add_table(struct sampled_gpu *gpu, struct amd_device *device);
 void amd_add_processes(struct sampled_gpu *gpu);
 void amd_add_health(struct sampled_gpu *gpu);
 
+/* Passes on the cards' events for as long as KFD gives any, and then gives a negative errno. */
+int amd_pass_events(const amd_card_array *cards, struct host *host);
+
 enum amd_memory amd_memory_find(const struct amd_card *card);
 
 /* Reads gpu_metrics, which wakes the card. Gives 0, or a negative errno as amd_table_parse does. */

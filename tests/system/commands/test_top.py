@@ -98,8 +98,8 @@ def test_it_shows_gpus_processes_and_ranges_and_steers_the_selected_session(
 
     faults.set(f"event 0 {now_ns()} 79")
     top.wait("sim-0: xid 79")
-    faults.set("vanish 1")
-    top.wait(r"^  1  Simulated GPU  [a-z]")
+    faults.set("vanish 1", "set 0 link.active 3")
+    top.wait(r"^  1  Simulated GPU  [a-z]", "^GPU 0: xid 79: .*; a link to other GPUs went down")
     top.quit()
 
 
