@@ -2,6 +2,8 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 # All but main, so that unit tests can link it.
 add_library(ctl STATIC
+    commands/calibrate/burst_load.c
+    commands/calibrate/calibrate.c
     commands/cli/allocation.c
     commands/cli/entry.c
     commands/cli/invocation.c
@@ -41,6 +43,7 @@ add_library(ctl STATIC
     energy/apportion.c
     energy/audit.c
     energy/backlog.c
+    energy/calibration.c
     energy/ledger.c
     energy/levels.c
     energy/meter.c

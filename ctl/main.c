@@ -22,6 +22,7 @@ static const struct verb *const verbs[] = {
     &verb_serve,
     &verb_gpus,
     &verb_metrics,
+    &verb_calibrate,
     &verb_doctor,
     NULL,
 };

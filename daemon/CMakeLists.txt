@@ -41,6 +41,7 @@ add_library(daemon STATIC
     service/omissions.c
     service/peer.c
     service/relay.c
+    service/request_calibrate.c
     service/request_hardware.c
     service/request_monitor.c
     service/request_open.c
@@ -74,6 +75,7 @@ add_library(daemon STATIC
     storage/free_space.c
     storage/host_history.c
     storage/incident_file.c
+    storage/profiles.c
     storage/reel_part.c
     storage/replay.c
     storage/retention.c

@@ -41,6 +41,8 @@ static const struct field request_fields[] = {
     FIELD(request, size),
     FIELD(request, since_unix_ns),
     FIELD(request, cpu),
+    FIELD_NESTED(request, profile, sensor_profile_schema),
+    FIELD(request, forget),
 };
 const struct schema request_schema = SCHEMA(NULL, request, request_fields);
 

@@ -61,6 +61,10 @@ struct request {
     int64_t size;                 /* "watch" */
     int64_t since_unix_ns;        /* "history" */
     bool cpu;                     /* "monitor": also the energy and power of the host's CPUs */
+
+    /* "calibrate". */
+    struct sensor_profile profile;
+    bool forget;
 };
 
 struct backend_status {

@@ -21,6 +21,7 @@ extern const struct verb verb_rm;
 extern const struct verb verb_serve;
 extern const struct verb verb_gpus;
 extern const struct verb verb_metrics;
+extern const struct verb verb_calibrate, verb_calibrate_command;
 extern const struct verb verb_doctor;
 
 /* What the verb `serve` shares with the program that it becomes. */

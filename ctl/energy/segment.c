@@ -10,6 +10,9 @@
  * casts doubt on the samples within that time of it. */
 #define ALIASING_NS (2 * NS_PER_S)
 
+/* A counter that differs from the readings by more than this share does not vouch for them. */
+#define REFUTED_SHARE 0.1
+
 /* The wanted segment is mostly near, so strides find it sooner than bisection would. */
 #define FIND_STRIDE 8
 
@@ -180,7 +183,7 @@ void segments_doubt_unseen(segment_array *segments, double share, bool checked, 
             segments_cover(segments, &at, segment->start - ALIASING_NS, segment->end + ALIASING_NS);
         double watts = segment->watts;
         double swing = share * fmax(watts - near.low_watts, near.high_watts - watts);
-        if (checked)
+        if (checked && segment->error_watts <= REFUTED_SHARE * watts)
             segment->unseen_variance = (float)(swing * swing * seconds(ALIASING_NS) / 4);
         else
             segment->unseen_watts = (float)fmax(swing, share * fmax(watts, limit_watts - watts));

@@ -154,6 +154,8 @@ static struct header_record open_header(struct call *call, const struct account 
             request->until_pid && until.uid != owner->uid && !call_is_from_admin(call),
         .command = request->command,
         .next_id = 1,
+        .profiles =
+            call->query.profiles ? call->query.profiles->profiles : (sensor_profile_list){0},
     };
 }
 

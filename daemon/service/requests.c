@@ -37,12 +37,15 @@ static const struct {
     const char *type;
     int (*handle)(struct call *call);
 } handlers[] = {
-    {"hello", request_hello},     {"gpus", request_gpus},     {"metrics", request_metrics},
-    {"open", request_open},       {"leave", request_leave},   {"set", request_set},
-    {"pause", request_pause},     {"resume", request_resume}, {"mark", request_mark},
-    {"stop", request_stop},       {"list", request_list},     {"reel", request_reel},
-    {"watch", request_watch},     {"rm", request_rm},         {"monitor", request_monitor},
-    {"history", request_history},
+    {"hello", request_hello},         {"gpus", request_gpus},
+    {"metrics", request_metrics},     {"open", request_open},
+    {"leave", request_leave},         {"set", request_set},
+    {"pause", request_pause},         {"resume", request_resume},
+    {"mark", request_mark},           {"stop", request_stop},
+    {"list", request_list},           {"reel", request_reel},
+    {"watch", request_watch},         {"rm", request_rm},
+    {"monitor", request_monitor},     {"history", request_history},
+    {"calibrate", request_calibrate},
 };
 
 int requests_dispatch(struct call *call)

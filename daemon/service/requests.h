@@ -10,6 +10,7 @@ int requests_dispatch(struct call *call);
 int request_gpus(struct call *call);
 int request_metrics(struct call *call);
 int request_monitor(struct call *call);
+int request_calibrate(struct call *call);
 
 int request_open(struct call *call);
 int request_leave(struct call *call);

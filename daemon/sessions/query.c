@@ -115,7 +115,14 @@ static int query_history(struct query *query, const struct store *store)
 static int query_create(struct query *query, const struct store *store)
 {
     query->found = (struct stored_run){.key = query->key};
+    query->profiles = query->profiles ?: profiles_load(store, query->uid);
     return store_create(store, &query->found.key, &query->creation, &query->files);
+}
+
+static int query_calibrate(struct query *query, const struct store *store)
+{
+    return query->profile ? profiles_keep(store, query->key.uid, query->profile)
+                          : profiles_forget(store, query->key.uid);
 }
 
 static int query_open(struct query *query, const struct store *store)
@@ -241,7 +248,7 @@ static void query_perform(struct disk_job *job, const struct store *store)
         [QUERY_REMOVE] = query_remove,   [QUERY_STOP] = query_stop,
         [QUERY_RETURN] = query_return,   [QUERY_CLAIM] = query_claim,
         [QUERY_CLAIMS] = query_claims,   [QUERY_LISTEN] = query_listen,
-        [QUERY_HISTORY] = query_history,
+        [QUERY_HISTORY] = query_history, [QUERY_CALIBRATE] = query_calibrate,
     };
     struct query *query = (struct query *)job;
     if (query->kind == QUERY_CONFINEMENT)
@@ -277,6 +284,7 @@ void query_deinit(struct query *query)
     ARRAY_FREE(&query->users);
     query_clear_incidents(query);
     reel_files_close(&query->files);
+    codec_free(TAKE(query->profiles));
     fd_close(&query->fd);
     query_clear_foreign(query);
 }

@@ -5,6 +5,7 @@
 
 #include "daemon/account.h"
 #include "daemon/storage/host_history.h"
+#include "daemon/storage/profiles.h"
 #include "daemon/storage/replay.h"
 #include "daemon/storage/run_files.h"
 
@@ -15,7 +16,8 @@ enum query_kind {
     QUERY_LIST,        /* sets `runs` and `incidents` to the user's */
     QUERY_ALL,         /* sets them to everyone's */
     QUERY_USERS,       /* sets `users` */
-    QUERY_CREATE,      /* sets `found` and `files`; see store_create */
+    QUERY_CREATE,      /* sets `found`, `files` and the `profiles` of `uid`; see store_create */
+    QUERY_CALIBRATE,   /* keeps `profile` for the user, or without one forgets all of theirs */
     QUERY_OPEN,        /* sets `fd` to the reel, or to what there is of `held` */
     QUERY_LOCKED,      /* sets `locked` */
     QUERY_HISTORY,     /* sets `fd` and `found` for `history`; see host_history_open */
@@ -52,6 +54,7 @@ struct query {
     const struct run_files *held; /* may be NULL */
     bool any_gpus;                /* take over even a run whose daemon had GPUs that we lack */
     bool any_owner;               /* QUERY_FIND may look at other users' runs */
+    const struct sensor_profile *profile;
     pid_t pid;
     uid_t uid;
     struct host_history history;
@@ -68,6 +71,7 @@ struct query {
     ARRAY_OF(struct listed_incident) incidents; /* in the order of `runs` */
     uid_array users;
     struct reel_files files;
+    struct stored_profiles *profiles; /* may be NULL */
     int fd;
     bool locked, unconfined;
     struct recovery recovery;

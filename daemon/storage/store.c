@@ -240,7 +240,7 @@ static int store_choose_number(const struct store *store, struct run_key *key, i
     return 0;
 }
 
-static int store_make_folders(const struct store *store, uid_t uid)
+int store_make_folders(const struct store *store, uid_t uid)
 {
     return folder_make(store->fd, LIVE_FOLDER)
                ?: folder_make(store->fd, store_path_format("%u", uid).text);

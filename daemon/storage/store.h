@@ -4,6 +4,7 @@
  *   UID/NAME@RUN.reel.spool   its latest frames, while it is live
  *   UID/NAME@RUN.reel.part    a copy of its latest part, while that is being made
  *   UID/.NAME                 a symbolic link to the last number given out, which outlives `rm`
+ *   UID/sensors               see profiles.h
  *   live/UID@NAME@RUN         an empty file for each run that a restarted daemon must take up
  *   lock                      held by the one daemon that uses the folder
  *
@@ -68,6 +69,9 @@ int store_install_part(const struct store *store, const struct run_key *key);
 
 /* Whether `path` still names the open file `fd`. */
 bool store_holds(const struct store *store, struct store_path path, int fd);
+
+/* Makes the user's folder and that of the live runs, if they are missing. */
+int store_make_folders(const struct store *store, uid_t uid);
 
 /* Makes whatever is missing of a live run's folders, claim and counter. */
 int store_register(const struct store *store, const struct run_key *key);

@@ -123,6 +123,15 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 	List what each GPU can measure, and why not the rest; or its sets of hardware
 	counters.
 
+*calibrate* [*--gpus* _LIST_] [*--forget*] [*--* _COMMAND_...]
+	Measure the window, lag and smoothing of each model's power sensor, on a GPU
+	that nothing else uses, and keep them for the sessions that you start from then
+	on. Root's profiles serve all users. *--forget* removes yours. NVIDIA GPUs need
+	no _COMMAND_. For AMD and Intel it is the load: for each number of seconds on
+	its standard input, it keeps the GPU busy for about that long, waits for the
+	work, and prints a line with the Unix times, in seconds, at which that began
+	and ended.
+
 *doctor*
 	Explain why a GPU is not sampled.
 
