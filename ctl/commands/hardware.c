@@ -58,7 +58,10 @@ static void metrics_add_row(struct table *table, const struct series_record *met
 {
     bool paced = metric->period_ns > 0 && !metric->reason;
     table_addf(table, "  %s", metric->metric);
-    TABLE_ROW(table, text_equal(metric->unit, "1") ? "0-1" : metric->unit,
+    TABLE_ROW(table,
+              text_equal(metric->unit, "1")  ? "0-1"
+              : text_equal(metric->unit, "") ? "count"
+                                             : metric->unit,
               paced ? quantity((double)metric->period_ns / NS_PER_S, "s").text : NULL);
     if (metric->reason)
         table_addf(table, "unavailable: %s", metric->reason);

@@ -11,7 +11,10 @@
 #define DEGRADED_NS_MIN NS_PER_S
 
 /* The reading that is made for a run's start may be dated this much before it. */
-#define START_SLACK_NS (500 * NS_PER_MS)
+#define START_SLACK_NS NS_PER_S
+
+/* The last reading of `busy` may be dated this much before the run's stop. */
+#define STOP_SLACK_NS (250 * NS_PER_MS)
 
 /* Readings in a row that have one value. */
 struct plateau {
@@ -90,8 +93,15 @@ static void symptom_show(struct report_symptom *seen, const struct run *run, uin
     seen->time_s = seconds(MIN(MAX(time, run->from), run->to) - run->start);
 }
 
-/* A change between two readings counts where the middle of that time lies. Every metric is read as
- * a run starts, so what happened before is not the run's. */
+/* When a change between two readings is taken to have come: in their middle. But every metric is
+ * read just before a run starts, and what changes after that reading is the run's. */
+static int64_t change_time(const struct run *run, int64_t before, int64_t after)
+{
+    int64_t middle = before + (after - before) / 2;
+    bool first = before >= run->start - START_SLACK_NS && after > run->start;
+    return first ? MAX(middle, run->start) : middle;
+}
+
 static void symptom_add_changes(struct report_symptom *seen, const struct symptom_readings *known,
                                 const struct run *run, uint32_t place)
 {
@@ -99,10 +109,11 @@ static void symptom_add_changes(struct report_symptom *seen, const struct sympto
     double in_minute = 0;
     for (size_t i = 1; i < known->plateaus.count; i++) {
         const struct plateau *before = &known->plateaus.items[i - 1], *after = before + 1;
-        int64_t length = after->first - before->last, middle = before->last + length / 2;
+        int64_t length = after->first - before->last,
+                time = change_time(run, before->last, after->first);
         double change = symptom_worsening(seen->symptom, before->value, after->value);
-        if (change == 0 || middle < run->from || middle > run->to ||
-            middle + to_unix <= seen->counted_until)
+        if (change == 0 || time < run->from || time > run->to ||
+            time + to_unix <= seen->counted_until)
             continue;
 
         if (after->first - minute > MINUTE_NS) {
@@ -144,6 +155,7 @@ static void symptom_add_levels(struct report_symptom *seen, const struct symptom
     ARRAY_FOREACH(plateau, &known->plateaus) {
         struct plateau fresh = *plateau;
         fresh.first = MAX(fresh.first, seen->counted_until - to_unix);
+        fresh.last = MIN(fresh.last, run->end - STOP_SLACK_NS);
         if (fresh.value >= known->best || fresh.first >= fresh.last)
             continue;
         int64_t start = 0, length = plateau_loaded_ns(&fresh, loaded, known->spacing, &start);
@@ -152,7 +164,7 @@ static void symptom_add_levels(struct report_symptom *seen, const struct symptom
         seen->value = seen->present ? fmin(seen->value, fresh.value) : fresh.value;
         seen->best = known->best;
         seen->loaded_s += seconds(length);
-        seen->counted_until = MIN(fresh.last, run->to) + to_unix;
+        seen->counted_until = MIN(plateau->last, run->to) + to_unix;
         symptom_show(seen, run, place, start);
     }
 }

@@ -92,7 +92,7 @@ static void error_count_row(struct figure_row *row, const void *item)
     if (!seen->symptom || seen->symptom->kind != SYMPTOM_COUNT)
         return;
     store(row, "metric", text(catalogue[seen->symptom->metric].name));
-    store(row, "count", real(seen->count));
+    store(row, "count", integer((int64_t)fmin(seen->count, 0x1p62)));
 }
 
 static void process_row(struct figure_row *row, const void *item)

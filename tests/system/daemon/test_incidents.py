@@ -43,6 +43,19 @@ def test_a_fault_is_kept_with_the_time_around_it_while_the_session_rolls_on(daem
     assert daemon.states() == {"box@1": "recording"}
 
 
+def test_a_new_uncorrected_error_is_an_incident_and_a_corrected_one_is_not(daemon, faults):
+    faults.set("set 0 errors.uncorrected 5")
+    daemon.ctl("start", "box", "--keep", "1h")
+    wait_for(lambda: daemon.report("box")["gpus"][0]["errors"])
+    faults.set("set 0 errors.uncorrected 5", "set 0 errors.corrected 9")
+    wait_for(lambda: daemon.report("box")["gpus"][0]["errors"].get("errors.corrected"))
+    assert not incidents(daemon)
+    faults.set("set 0 errors.uncorrected 6")
+    (ref, incident), = wait_for(lambda: incidents(daemon)).items()
+    assert (incident["cause"], incident["gpu"]) == ("fault", "sim-0")
+    wait_for(lambda: "1 uncorrected memory error" in daemon.ctl("explain", ref).stdout)
+
+
 def test_a_lost_gpu_is_on_disk_before_the_time_after_it_has_passed(daemon, faults):
     daemon.ctl("start", "box", "--keep", "1h")
     daemon.ctl("start", "other", "--keep", "1h", "--gpus", "0")

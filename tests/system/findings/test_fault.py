@@ -71,6 +71,7 @@ def test_errors_count_in_the_run_and_the_window_that_had_them(judge):
     assert faults_of(found)[0]["text"] == "GPU gpu-0 on here: 1 uncorrected memory error at 50.0 s."
     assert not faults_of(judge(reel, "--to", "40s")) and not faults_of(judge(reel, "--from", "51s"))
     assert faults_of(judge(reel, "--from", "40s", "--to", "55s"))
+    assert faults_of(judge(health(job(), "errors.uncorrected", [0, 1], times=[-0.2, 0.05])))
 
 
 @pytest.mark.parametrize("metric, best", [("pcie.width", 16), ("pcie.generation", 5)])
@@ -88,6 +89,13 @@ def test_a_link_is_judged_under_load(judge, metric, best, busy, slow, loaded_s):
     for fault in found:
         assert fault["severity"] == "warning" and f"1 of {best} for " in fault["text"]
         assert fault["evidence"]["time_s"] == approx(120 - loaded_s)
+
+
+def test_a_short_run_is_judged_by_the_readings_at_its_start_and_stop(judge):
+    reel = MadeReel().signal("busy", ticks(-0.1, 2.9), lambda _: 0.9).stop(3)
+    for metric, value in ("pcie.width", 8), ("pcie.width.max", 16):
+        health(reel, metric, [value] * 2, times=[-0.001, 3.001])
+    assert verdicts(judge(reel)) == [("warning", "pcie.width")]
 
 
 @pytest.mark.parametrize("code, severity", [
@@ -161,10 +169,11 @@ def test_a_live_run_has_its_own_faults_and_no_earlier_ones(make_daemon, faults):
     faults.set(*lines)
     daemon = make_daemon(simulate=3, env=faults.env).start()
     daemon.ctl("start", "earlier")
+    wait_for(lambda: daemon.report("earlier")["gpus"][0]["errors"])
     lines += ["set 0 errors.uncorrected 2", f"event 0 {now_ns()} 48"]
     faults.set(*lines)
-    wait_for(lambda: "1 uncorrected" in daemon.ctl("report", "earlier").stdout.split("Errors")[-1]
-             and daemon.report("earlier")["events"])
+    wait_for(lambda: all(words in daemon.ctl("explain", "earlier").stdout
+                         for words in ("1 uncorrected", "XID 48")))
 
     daemon.ctl("start", "job")
     faults.set(*lines, f"event 0 {now_ns()} 31", "set 1 pcie.width 4", "vanish 2")

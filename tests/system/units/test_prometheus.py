@@ -139,3 +139,9 @@ def test_prometheus_scrapes_three_hosts(make_daemon, serve, folder, faults):
         (alert,) = prometheus.wait(firing)
         assert alert["metric"].items() >= dict(alertname="GpuLost", gpu="sim-1",
                                                instance=endpoints[0].target).items()
+
+        faults.set("vanish 1", *(f"event 0 {now_ns()} {code}" for code in (31, 48, 45)),
+                   "set 0 errors.uncorrected 1")
+        prometheus.wait(f"count({firing}) == 3")
+        assert {each["metric"]["alertname"] for each in prometheus.query(firing)} == {
+            "GpuLost", "GpuDriverError", "GpuMemoryError"}
