@@ -122,6 +122,22 @@ static int history_refuse(struct call *call, int error)
     return FAIL(&call->why, error, "cannot read the whole host's reel: %s", strerror(-error));
 }
 
+/* It waits for a regular frame. If anyone could ask for frames, they could fill the reel and so
+ * roll its past away. */
+static bool history_has_caught_up(struct call *call)
+{
+    ARRAY_FOREACH(run, &call->run_table->runs)
+        if (!call->run && (*run)->header->whole_host && (*run)->phase == RUN_LIVE) {
+            call->run = run_ref(*run);
+            call->frame = (*run)->output.begun + 1;
+        }
+    if (!call->run)
+        return true;
+    frames_bypass_spool(call->run);
+    return frames_outcome(call->run, call->frame) != -EINPROGRESS ||
+           alarm_due(call->alarm, call->began + CATCH_UP_WAIT_NS);
+}
+
 /* An administrator gets the reel itself, or with `user` what that user gets. */
 int request_history(struct call *call)
 {
@@ -129,19 +145,13 @@ int request_history(struct call *call)
     int r = call_resolve_user(call);
     if (r < 0)
         return r;
-    if (call->step == 0 && !request->run)
-        ARRAY_FOREACH(run, &call->run_table->runs)
-            if (!call->run && (*run)->header->whole_host)
-                call->run = run_ref(*run);
-    call->step = 1;
-    if (!call->queried && !call_has_caught_up(call))
-        return -EINPROGRESS;
-
-    if (!call->queried)
-        call->query.history =
-            (struct host_history){request->run,
-                                  MAX(request->since_unix_ns, 0),
-                                  {request->user || !call_is_from_admin(call), call->key.uid}};
+    if (!call->queried) {
+        if (!request->run && !history_has_caught_up(call))
+            return -EINPROGRESS;
+        bool limited = request->user || !call_is_from_admin(call);
+        call->query.history = (struct host_history){
+            request->run, MAX(request->since_unix_ns, 0), {limited, call->key.uid}};
+    }
     if ((r = call_query(call, QUERY_HISTORY)) < 0)
         return r == -EINPROGRESS ? r : history_refuse(call, r);
     call->descriptor_out = fd_take(&call->query.fd);

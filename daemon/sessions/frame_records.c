@@ -131,7 +131,7 @@ static bool frame_put_member(struct live_run *run, struct member *member, struct
 static void frame_put_members(struct live_run *run, struct buffer *out, int64_t now)
 {
     int64_t budget = account_event_budget(run->owner, run->run_table->config->event_rate, now);
-    int64_t most = MIN(rolling_frame_bytes(run) / (int64_t)sizeof(struct pool_event), FRAME_BUDGET);
+    int64_t most = MIN(rolling_room(run) / (int64_t)sizeof(struct pool_event), FRAME_BUDGET);
     struct pool_drain drain = {
         .out = out,
         .batch = &run->run_table->event_batch,

@@ -52,7 +52,7 @@ static void frame_submit(struct live_run *run, bool may_wait)
 
     int64_t now = clock_now();
     job->may_wait = may_wait && !refusal &&
-                    job->files.spool_size + (int64_t)job->records.size <= rolling_frame_bytes(run);
+                    job->files.spool_size + (int64_t)job->records.size <= rolling_room(run) / 2;
     bool writes = job->records.size > 0 || (job->files.spool_size > 0 && !job->may_wait);
     job->keep_free = run->run_table->config->keep_free;
     job->vital = job->files.size == 0 || run->phase == RUN_CLOSING;

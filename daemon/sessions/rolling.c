@@ -22,9 +22,9 @@ static int64_t run_size_parts(const struct live_run *run, int parts)
     return size > 0 ? size / PARTS * parts : INT64_MAX;
 }
 
-int64_t rolling_frame_bytes(const struct live_run *run)
+int64_t rolling_room(const struct live_run *run)
 {
-    return run_size_parts(run, 1);
+    return MAX(run_size_parts(run, PARTS_TO_HOLD + 1) - run->output.size, run_size_parts(run, 1));
 }
 
 static bool rolling_has_job(const struct rolling *rolling)

@@ -39,8 +39,8 @@ int rolling_refusal(const struct live_run *run);
 /* Whether the reel needs another place at which it can be cut. */
 bool rolling_wants_checkpoint(const struct live_run *run, int64_t now);
 
-/* The most bytes that a frame, or the spool, should take. */
-int64_t rolling_frame_bytes(const struct live_run *run);
+/* The most bytes that the next frame should take. The spool gets half of that. */
+int64_t rolling_room(const struct live_run *run);
 
 /* Call it when a frame's job has put the draft in place, or has failed to. */
 void rolling_note_install(struct live_run *run);

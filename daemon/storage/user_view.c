@@ -232,8 +232,7 @@ static void view_put_series(struct user_view *view, struct viewed_series *series
     if (uses && record->pid && view_owns(view, record)) {
         series->id = record->id;
         view->end = MAX(view->end, record->until);
-        if (!series->described || record->until)
-            view_describe(view, series, record);
+        view_describe(view, series, record);
     } else if (uses && !record->pid && !series->described && series_is_only_described(record)) {
         view_begin_use(view, series, &uses->items[0], 0);
         series->use = NULL;

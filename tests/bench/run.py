@@ -18,7 +18,7 @@ ROWS = {
 }
 
 # Each is a whole script of its name.
-LONG = ["report", "scale", "churn"]
+LONG = ["report", "scale", "churn", "rolling"]
 
 
 def script_run(script, rows=()):

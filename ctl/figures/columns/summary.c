@@ -188,4 +188,5 @@ void run_row(struct figure_row *row, const void *item)
     add(row, "labels", "", "Labels", STORED | IN_PAGE,
         SUBTABLE(row, ROWS(&labels, label_row), .shape = SHAPE_BY_KEY));
     NESTED(row, "command", STORED, ROWS(&header->command, text_row));
+    store(row, "dropped_s", real(seconds(header->dropped_ns)));
 }
