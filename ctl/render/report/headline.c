@@ -31,17 +31,22 @@ struct quantity text_figure(struct figure figure, const char *unit)
 
 void text_describe_run(const struct report_run *run, struct buffer *line)
 {
-    buffer_printf(line, "%s@%" PRId64 " on %s, started %s, ", run->header->name, run->header->run,
-                  run->header->host, quantity_date(run->header->start_unix_ns).text);
+    const struct header_record *header = run->header;
+    const char *reason = run->stop ? run->stop->reason : NULL;
+    buffer_printf(line, "%s@%" PRId64 " on %s, %s %s, ", header->name, header->run, header->host,
+                  header->dropped_ns > 0 ? "kept from" : "started",
+                  quantity_date(header->start_unix_ns).text);
     if (!run->stop)
-        buffer_printf(line, "still %s after %s", run_state_name(run->state),
-                      quantity(run->duration_s, "s").text);
+        buffer_printf(line, "still %s after ", run_state_name(run->state));
+    else if (text_equal(reason, STOP_EXCERPT))
+        buffer_printf(line, "an excerpt of ");
     else
-        buffer_printf(line, "%s after %s",
-                      text_equal(run->stop->reason, STOP_REQUESTED) || !run->stop->reason
-                          ? STATE_STOPPED
-                          : run->stop->reason,
-                      quantity(run->duration_s, "s").text);
+        buffer_printf(line, "%s after ",
+                      text_equal(reason, STOP_REQUESTED) || !reason ? STATE_STOPPED : reason);
+    buffer_printf(line, "%s", quantity(run->duration_s, "s").text);
+    if (header->dropped_ns > 0)
+        buffer_printf(line, " (and %s before that)",
+                      quantity(seconds(header->dropped_ns), "s").text);
     if (run->stop && run->stop->exit_status.set)
         buffer_printf(line, " with status %" PRId64, run->stop->exit_status.value);
     if (run->options)
@@ -404,26 +409,15 @@ static void cpu_describe(const struct report *report, struct buffer *line)
 }
 
 const struct headline headlines[] = {
-    {"Time", time_describe},
-    {"Hosts", hosts_describe},
-    {"Energy", energy_describe},
-    {"CPU", cpu_describe},
-    {"Sensors", sensors_describe},
-    {"Counters", counters_describe},
-    {"Cost", per_describe},
-    {"Load", load_describe},
-    {"Kernels", categories_describe},
-    {"Matrix", matrix_describe},
-    {"Imbalance", balance_describe},
-    {"Throttled", throttle_describe},
-    {"Shared", shared_describe},
-    {"Own energy", own_describe},
-    {"Bounds", bounds_describe},
-    {"Gaps", gaps_describe},
-    {"Dropped", dropped_describe},
-    {"Not finite", not_finite_describe},
-    {"Folded", folding_describe},
-    {"Errors", errors_describe},
-    {"Driver", events_describe},
-    {0},
+    {"Time", time_describe},          {"Hosts", hosts_describe},
+    {"Energy", energy_describe},      {"CPU", cpu_describe},
+    {"Sensors", sensors_describe},    {"Counters", counters_describe},
+    {"Cost", per_describe},           {"Load", load_describe},
+    {"Kernels", categories_describe}, {"Matrix", matrix_describe},
+    {"Imbalance", balance_describe},  {"Throttled", throttle_describe},
+    {"Shared", shared_describe},      {"Own energy", own_describe},
+    {"Bounds", bounds_describe},      {"Gaps", gaps_describe},
+    {"Dropped", dropped_describe},    {"Not finite", not_finite_describe},
+    {"Folded", folding_describe},     {"Errors", errors_describe},
+    {"Driver", events_describe},      {0},
 };
