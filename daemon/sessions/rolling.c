@@ -22,9 +22,12 @@ static int64_t run_size_parts(const struct live_run *run, int parts)
     return size > 0 ? size / PARTS * parts : INT64_MAX;
 }
 
+/* Only checkpoints that are too large for the size take a reel past its room. Small frames would
+ * then save nothing, and cost the application its events. */
 int64_t rolling_room(const struct live_run *run)
 {
-    return MAX(run_size_parts(run, PARTS_TO_HOLD + 1) - run->output.size, run_size_parts(run, 1));
+    int64_t room = run_size_parts(run, PARTS_TO_HOLD + 1) - run->output.size;
+    return MAX(room < 0 ? run->frames.checkpoint_size : room, run_size_parts(run, 1));
 }
 
 static bool rolling_has_job(const struct rolling *rolling)
@@ -149,6 +152,7 @@ static void rolling_trim(struct live_run *run, bool too_large, int64_t now)
 
     rolling->trim = (struct trim){
         .key = run->key,
+        .id = run->header->id,
         .size = run->output.size,
         .now = now,
         .keep_from = age_ns > 0 ? now - age_ns : 0,

@@ -44,7 +44,10 @@ void trim_prepare(struct disk_job *job, const struct store *store)
     struct trim *trim = (struct trim *)job;
     CLEANUP(reel_source_close) struct reel_source source = REEL_SOURCE_NONE;
     trim->draft.fd = -1;
-    if ((trim->error = reel_source_open(&source, store, &trim->key, trim->size)) < 0)
+    trim->error = reel_source_open(&source, store, &trim->key, trim->size);
+    if (trim->error == 0 && trim->id && !text_equal(source.header->id, trim->id))
+        trim->error = -ESTALE;
+    if (trim->error < 0)
         return;
 
     struct reel_entry entry = source.first;

@@ -15,7 +15,8 @@ struct trim_draft {
 struct trim {
     struct disk_job job;
     struct run_key key;
-    int64_t size; /* of the reel */
+    const char *id; /* of the run, or NULL; another program may have replaced its reel */
+    int64_t size;   /* of the reel */
     int64_t now;
     int64_t keep_from;  /* all from this time on stays, if it fits `keep_bytes` */
     int64_t keep_bytes; /* INT64_MAX for no limit */

@@ -13,6 +13,7 @@ import sim_signals
 from application import Application
 from from_docs import Connection, Reel
 from harness import GPUREEL, now_ns, wait_for
+from python_scripts import script_run
 from small_disk import filled, gap_reasons, warning
 
 
@@ -96,15 +97,15 @@ def test_the_latest_time_is_held_with_its_names_and_open_ranges(daemon, folder):
 
 
 def test_a_follower_sees_each_event_once_while_the_reel_rolls(daemon):
-    daemon.ctl("start", "night", "--keep", "200KB", "--metrics", "power")
+    daemon.ctl("start", "night", "--keep", "128KB", "--metrics", "power")
     app = Application(daemon).join("night")
     follower = daemon.spawn(GPUREEL, "follow", "--json", "night", stderr=subprocess.PIPE)
     follower.stdout.readline()
     marks = []
 
     def work():
-        app.ranges("step", 1500)
-        marks.append(str(len(marks)))
+        app.ranges("step", 50)
+        marks.append(os.urandom(2000).hex())
         daemon.ctl("mark", "night", marks[-1])
         for line in follower.stdout:
             seen.append(json.loads(line))
@@ -116,7 +117,7 @@ def test_a_follower_sees_each_event_once_while_the_reel_rolls(daemon):
     seen += map(json.loads, follower.stdout)
     assert (follower.wait(), follower.stderr.read()) == (0, "")
     assert [update["text"] for update in seen if update["type"] == "mark"] == marks
-    assert sum(update["type"] == "range" for update in seen) == 1500 * len(marks)
+    assert sum(update["type"] == "range" for update in seen) == 50 * len(marks)
 
 
 def test_what_was_said_once_of_the_whole_run_outlasts_its_start(make_daemon, faults):
@@ -142,6 +143,30 @@ def test_set_turns_rolling_on_and_off_and_a_restart_remembers(daemon):
     roll(daemon, "night")
     assert daemon.json("set", "night", "--label", "a=b")["keep"]["age_s"] == 1
     assert daemon.json("set", "night", "--keep", "off")["keep"] is None
+
+
+def test_python_s_session_rolls_and_keeps_an_exception(daemon):
+    script_run(daemon, """
+        import contextlib, time
+        with contextlib.suppress(KeyError), gpureel.session("job", keep=["1s", "1GB"]) as run:
+            while not run.report()["runs"][0]["dropped_s"]:
+                time.sleep(0.2)
+            raise KeyError
+    """)
+    assert daemon.json("list")[1]["incident"]["exit_status"] == 1
+    assert "kept from" in daemon.ctl("report", "job").stdout
+
+
+def test_more_names_than_the_size_holds_do_not_stop_the_recording(daemon):
+    daemon.ctl("start", "box", "--keep", "32KB")
+    app = Application(daemon).join("box")
+    app.names("a-", 10000)
+    roll(daemon, "box", lambda: (app.ranges("step", 5000), daemon.ctl("mark", "box", "a")), times=2)
+    app.ranges("last", 3)
+    daemon.ctl("stop", "box")
+    report = daemon.report("box")
+    assert not report["dropped_events"]
+    assert [row["count"] for row in report["ranges"] if row["name"] == "last"] == [3]
 
 
 @pytest.mark.parametrize("options, cause", [
