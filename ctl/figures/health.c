@@ -52,10 +52,9 @@ static void plateaus_extend(struct symptom_readings *known, const struct reading
     known->spacing = readings->series->spacing;
     for (size_t i = readings_first(readings); i < readings->count; i++) {
         size_t count = known->plateaus.count;
-        struct plateau *latest = count > 0 ? &known->plateaus.items[count - 1] : NULL;
         int64_t time = readings->times[i];
-        if (latest && latest->value == readings->values[i])
-            latest->last = time;
+        if (count > 0 && known->plateaus.items[count - 1].value == readings->values[i])
+            known->plateaus.items[count - 1].last = time;
         else
             ARRAY_PUSH(&known->plateaus, (struct plateau){time, time, readings->values[i]});
     }

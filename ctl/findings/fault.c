@@ -143,19 +143,17 @@ static void draft_add_trouble(struct draft *draft, const struct trouble *trouble
     draft_add_text(draft, "pci", trouble->gpu->pci);
     draft_add_text(draft, "run", trouble->run->label);
     draft_add_number(draft, "time_s", trouble->time_s);
-    draft_add_text(draft, "cause",
-                   seen             ? catalogue[seen->symptom->metric].name
-                   : trouble->event ? trouble->event->name
-                                    : "lost");
-    if (trouble->loss) {
-        draft_add_text(draft, "reason", trouble->loss->text);
-    } else if (!seen) {
+    if (seen) {
+        bool is_level = seen->symptom->kind == SYMPTOM_BELOW;
+        draft_add_text(draft, "cause", catalogue[seen->symptom->metric].name);
+        draft_add_number(draft, is_level ? "value" : "count", is_level ? seen->value : seen->count);
+        draft_add_number(draft, "best", is_level ? seen->best : NAN);
+    } else if (trouble->event) {
+        draft_add_text(draft, "cause", trouble->event->name);
         draft_add_number(draft, "code", (double)trouble->event->code);
-    } else if (seen->symptom->kind == SYMPTOM_BELOW) {
-        draft_add_number(draft, "value", seen->value);
-        draft_add_number(draft, "best", seen->best);
-    } else {
-        draft_add_number(draft, "count", seen->count);
+    } else if (trouble->loss) {
+        draft_add_text(draft, "cause", "lost");
+        draft_add_text(draft, "reason", trouble->loss->text);
     }
 }
 

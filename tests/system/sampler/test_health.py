@@ -127,7 +127,8 @@ def test_a_card_with_a_switch_inside_has_the_link_of_its_slot(host):
 def test_amd_tells_of_resets_and_invalid_accesses(host, folder):
     card = AmdCard(host, 0, 3, partitions=2)
     write(host.dev, {"kfd": b""})
-    env = {"FAKE_KFD_EVENTS": folder, "LD_PRELOAD": BUILD / "tests/fakes/kfd_events/libfake_kfd_events.so",
+    env = {"FAKE_KFD_EVENTS": folder,
+           "LD_PRELOAD": BUILD / "tests/fakes/kfd_events/libfake_kfd_events.so",
            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
     kernel = [socket.create_server(f"{folder}/{node}", family=socket.AF_UNIX)
               for node in card.kfd_ids]
