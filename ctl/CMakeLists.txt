@@ -18,6 +18,8 @@ add_library(ctl STATIC
     commands/doctor/diagnosis.c
     commands/doctor/doctor.c
     commands/doctor/text.c
+    commands/doctor/vendor_tools.c
+    commands/doctor/verify.c
     commands/explain.c
     commands/export.c
     commands/follow.c

@@ -132,8 +132,9 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 	work, and prints a line with the Unix times, in seconds, at which that began
 	and ended.
 
-*doctor*
-	Explain why a GPU is not sampled.
+*doctor* [*--verify*]
+	Explain why a GPU is not sampled; or check each GPU's figures against
+	*nvidia-smi*, *amd-smi*, *rocm-smi* or *xpu-smi*.
 
 # OPTIONS
 
@@ -217,6 +218,9 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 0 on success, 1 on failure and 2 on bad usage.
 
 *compare* exits with 3 if a *--fail-if* holds, or else 4 if one cannot be judged.
+
+*doctor --verify* exits with 3 if a figure differs, or else 4 if a GPU cannot be
+checked.
 
 *run* exits with its command's status, or 128 plus the signal that ended it; with
 125 on its own failure; and with 126 or 127 if the command cannot be run or is

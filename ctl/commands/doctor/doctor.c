@@ -5,6 +5,7 @@
 #include "ctl/commands/client/connection.h"
 #include "ctl/commands/client/gpu_health.h"
 #include "ctl/commands/doctor/diagnosis.h"
+#include "ctl/commands/doctor/verify.h"
 #include "ctl/commands/run/adapters.h"
 #include "ctl/commands/verbs.h"
 #include "proto/base/text.h"
@@ -254,9 +255,15 @@ static json_t *checkup_make(struct connection *connection)
     return checkup;
 }
 
+static const struct option_info option_verify = {
+    "--verify", .help = "Instead, check each GPU's figures against its vendor's own tool"};
+
 static int doctor_run(const struct invocation *invocation)
 {
     CLEANUP(connection_deinit) struct connection connection = connection_for(invocation);
+    if (invocation_has(invocation, &option_verify))
+        return verify_run(&connection, system_json(), invocation_has(invocation, &option_json));
+
     json_t *checkup = checkup_make(&connection);
     if (invocation_has(invocation, &option_json))
         return json_print(stdout, checkup);
@@ -268,6 +275,7 @@ static int doctor_run(const struct invocation *invocation)
 const struct verb verb_doctor = {
     .name = "doctor",
     .summary = "Explain why a GPU is not sampled, in words fit for a bug report",
-    .example = "gpureel doctor",
+    .example = "gpureel doctor\ngpureel doctor --verify",
+    .options = OPTIONS(&option_verify),
     .run = doctor_run,
 };

@@ -27,6 +27,7 @@ NOT_RUN = {
     r".*(\./dev bench|tests/bench/|tests/bin/bench-)": "a benchmark takes minutes and idle cores",
     r".*\bsudo |\[Service\]": "needs root and systemd, as in test_package.py and test_systemd.py",
     r".*slurm-4711": "needs a cluster, as in test_slurm.py",
+    r"gpureel doctor --verify": "needs a card and its vendor's tool, as in test_verify.py",
     r"gpureel serve": "takes a fixed port and never ends; test_serve.py runs it on a free one",
     r"gpureel calibrate|import sys, time, torch": "needs a GPU; test_calibrate.py simulates one",
     r"import re\nimport wandb": "needs wandb, which Debian lacks",
