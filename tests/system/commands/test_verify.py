@@ -70,7 +70,7 @@ def test_the_real_rocm_smi_agrees_on_each_card(make_daemon, host, tools):
     AmdCard(host, 0, 0x0b, unique_id=0xfeedbeef)
     AmdCard(host, 1, 0x03, hwmon={"power1_average": 90_000_000}, files={"gpu_busy_percent": 3})
     write(host.sys, {"module/amdgpu/initstate": "live"})
-    (tools / "rocm-smi").symlink_to("/usr/bin/rocm-smi")
+    (tools / "rocm-smi").symlink_to(os.environ.get("TEST_AMD_RUNTIMES", "/usr") + "/bin/rocm-smi")
     gpus = verify(make_daemon(simulate=0, wrapper=host.wrapper).start(), tools, 0)
     assert [gpu["figures"][0]["tool"] for gpu in gpus] == approx([90, 250])
     for gpu in gpus:
