@@ -8,8 +8,9 @@ from pytest import approx
 
 from annotated import hosting
 from counted import DEFAULT_SET, await_gap, counter_samplers, means, offered
-from fake_amd import GIB, AmdCard
+from fake_amd import GIB
 from fake_host import write
+from fake_rocm import MI200, MI300, RADEON, counted_card
 from from_docs import Reel
 from harness import BUILD, wait_for
 from recorded import await_samples
@@ -17,7 +18,6 @@ from recorded import await_samples
 pytestmark = pytest.mark.threaded
 
 FAKES = BUILD / "tests/amd_counting"
-MI200, MI300, RADEON = 90010, 90402, 110000
 
 # What tests/fakes/amd_counting/definitions.c makes a card of 104 compute units do.
 CLOCK = 2e9
@@ -25,15 +25,6 @@ UNIT_CYCLES = 104 * CLOCK
 SHARES = {"compute.active": 0.7, "compute.occupancy": 0.4, "matrix.active": 0.3,
           "compute.throughput": 0.5}
 TRAFFIC = {"memory.read": 256 * CLOCK, "memory.write": 128 * CLOCK}
-
-
-def add_card(host, number, gfx, **options):
-    card = AmdCard(host, number, 0x03 + number, **options)
-    for node in card.kfd_nodes:
-        properties = (node / "properties").read_text()
-        write(node, {"properties": f"{properties}gfx_target_version {gfx}",
-                     "mem_banks/0/properties": "width 4096\nmem_clk_max 1600"})
-    return card
 
 
 @pytest.fixture
@@ -76,7 +67,7 @@ def assert_medians(gpu, expected):
 
 @pytest.mark.parametrize("sdk, kfd", [(0, "amd"), (1, "amd"), (1, "linux")])
 def test_each_card_gives_the_common_counters(start, host, sdk, kfd):
-    add_card(host, 0, MI200), add_card(host, 1, MI300)
+    counted_card(host, 0, MI200), counted_card(host, 1, MI300)
     daemon = start(sdk, kfd, ROCR_VISIBLE_DEVICES="0")
     gpus = record(daemon, "default", "memory.read")
     for gpu, peak in zip(gpus, [1638.4e9, 3276.8e9], strict=True):
@@ -88,7 +79,7 @@ def test_each_card_gives_the_common_counters(start, host, sdk, kfd):
 
 
 def test_two_sets_give_the_operations_in_every_precision(start, host):
-    add_card(host, 0, MI200), add_card(host, 1, MI300)
+    counted_card(host, 0, MI200), counted_card(host, 1, MI300)
     daemon = start()
     for gpu, operations in zip(record(daemon, "matrix", "matrix.flops"), [0.82, 1], strict=True):
         assert_medians(gpu, TRAFFIC | {"matrix.flops": 512 * operations * UNIT_CYCLES})
@@ -97,14 +88,14 @@ def test_two_sets_give_the_operations_in_every_precision(start, host):
 
 
 def test_amds_own_names_are_rates_or_each_windows_ratio(start, host):
-    add_card(host, 0, MI300)
+    counted_card(host, 0, MI300)
     (gpu,) = record(start(), "SQ_BUSY_CU_CYCLES,FETCH_SIZE,MfmaUtil", "MfmaUtil")
     assert_medians(gpu, {"SQ_BUSY_CU_CYCLES": 0.7 * UNIT_CYCLES, "FETCH_SIZE": CLOCK / 4,
                          "MfmaUtil": 100 * 0.3 / 0.75})
 
 
 def test_a_bad_counter_costs_only_itself(start, host):
-    add_card(host, 0, MI300)
+    counted_card(host, 0, MI300)
     daemon = start()
     bad = {"NO_SUCH": "no such counter", "TCC_EA_RDREQ": "no such counter", "CU_NUM": "constant",
            "MeanOccupancyPerCU": "more than arithmetic", "WRITE_SIZE": "does not fit",
@@ -117,7 +108,7 @@ def test_a_bad_counter_costs_only_itself(start, host):
 
 
 def test_metrics_lists_them_and_takes_no_lock(start, host):
-    card = add_card(host, 0, MI300)
+    card = counted_card(host, 0, MI300)
     daemon = start()
     rows = offered(daemon)
     assert [rows[card.id, name]["reason"] for name in DEFAULT_SET] == [None] * len(DEFAULT_SET)
@@ -126,7 +117,7 @@ def test_metrics_lists_them_and_takes_no_lock(start, host):
 
 
 def test_only_the_counted_gpu_is_locked_and_only_meanwhile(start, host):
-    cards = add_card(host, 0, MI300), add_card(host, 1, MI300)
+    cards = counted_card(host, 0, MI300), counted_card(host, 1, MI300)
     daemon = start()
     daemon.ctl("start", "a", "--gpus", cards[0].id, "--counters")
     assert [is_locked(host, card) for card in cards] == [True, False]
@@ -145,7 +136,7 @@ def test_only_the_counted_gpu_is_locked_and_only_meanwhile(start, host):
 
 
 def test_counters_start_when_another_profiler_lets_go(start, host):
-    card = add_card(host, 0, MI300)
+    card = counted_card(host, 0, MI300)
     daemon = start()
     with open(lock_file(host, card), "a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -156,8 +147,8 @@ def test_counters_start_when_another_profiler_lets_go(start, host):
 
 
 def test_a_radeon_counts_only_in_a_stable_power_state(start, host):
-    add_card(host, 0, RADEON, files={"power_dpm_force_performance_level": "auto"})
-    add_card(host, 1, RADEON, files={"power_dpm_force_performance_level": "profile_standard"})
+    counted_card(host, 0, RADEON, files={"power_dpm_force_performance_level": "auto"})
+    counted_card(host, 1, RADEON, files={"power_dpm_force_performance_level": "profile_standard"})
     usual, stable = record(start(), "default", "memory.write")
     assert "stable_std" in usual["absent"]["memory.write"]
     assert_medians(stable, {"memory.write": TRAFFIC["memory.write"]})
@@ -174,7 +165,7 @@ def test_a_radeon_counts_only_in_a_stable_power_state(start, host):
     ("architecture is not supported", {"gfx": 80003}, {}),
 ])
 def test_what_would_give_zeros_is_refused_with_its_reason(start, host, words, card, options):
-    card = add_card(host, 0, **{"gfx": MI300} | card)
+    card = counted_card(host, 0, **{"gfx": MI300} | card)
     daemon = start(**options)
     result = daemon.ctl("run", "--session", "job", "--counters", "--", "true")
     (gpu,) = daemon.report("job")["gpus"]

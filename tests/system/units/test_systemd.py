@@ -7,10 +7,10 @@ import pytest
 
 from application import Application
 from container import NVIDIA_NODE
-from fake_amd import AmdCard
 from fake_cpu import add_zone
 from fake_intel import IntelCard
 from fake_nvml import NOT_SUPPORTED, FakeNvml
+from fake_rocm import MI300, counted_card
 from harness import BUILD, ROOT, wait_for
 
 pytestmark = pytest.mark.packaged
@@ -126,15 +126,20 @@ def test_counters_come_from_a_sampler_of_their_own(container, package):
 
 
 def test_amd_and_intel_libraries_work_in_their_sandboxes(container, package, host, level_zero):
-    cards = [AmdCard(host, 0, 0x03), IntelCard(level_zero, 1, 0x4d)]
+    cards = [counted_card(host, 0, MI300), IntelCard(level_zero, 1, 0x4d)]
     container.copy(host.folder, "/opt/host")
     container.copy(BUILD / "tests/level_zero/driver", "/opt/driver")
+    container.copy(BUILD / "tests/amd_counting", "/opt/rocm")
+    container.sh("mv /opt/rocm/1 /opt/rocm/lib; echo amd >/dev/kfd; touch /dev/kfd-lock-1001;"
+                 "chgrp video /dev/kfd*; chmod 660 /dev/kfd*")
     container.sh("mkdir -p /opt/host/sys/fs/cgroup; cp -r /opt/host/dev/dri /dev;"
                  "chgrp video /dev/dri/*; chmod 660 /dev/dri/*; usermod -aG video alice")
     settings = ["BindReadOnlyPaths=/opt/host/sys:/sys",
                 "Environment=LD_LIBRARY_PATH=/opt/driver FAKE_LEVEL_ZERO=/opt/host/level-zero"]
     for vendor in ("amd", "intel"):
         container.override(f"gpureel-sampler-{vendor}@.service", *settings)
+    container.override("gpureel-sampler-amd-counters@.service", settings[0],
+                       "Environment=LD_PRELOAD=/opt/rocm/libfake_kfd.so")
     container.install(package)
 
     container.sh("gpureel start job", user="alice")
@@ -148,6 +153,13 @@ def test_amd_and_intel_libraries_work_in_their_sandboxes(container, package, hos
     assert int(status_of(container, amd)["CapEff"], 16) == reading
     assert int(status_of(container, intel)["CapEff"], 16) == reading | CAP_PERFMON
     container.sh(f"touch /dev/shm/theirs; ! test -e /proc/{amd}/root/dev/shm/theirs")
+
+    container.sh(f"gpureel start counted --user alice --gpus {cards[0].id} --counters")
+    container.wait_for_samples("counted")
+    (gpu,) = container.json("report counted")["gpus"]
+    assert gpu["metrics"]["matrix.active"]["mean"] == pytest.approx(0.3)
+    (counting,) = samplers(container, "amd-counters")
+    assert int(status_of(container, counting)["CapEff"], 16) == CAP_PERFMON
 
 
 def test_the_watchdog_sleeps_with_an_idle_daemon_and_replaces_a_frozen_one(container, package):
