@@ -33,9 +33,13 @@ class Check:
                         for entry in headers.PACKAGED + headers.from_sources()}
 
         unmatched = [each for each in found if not self.compare(each)]
-        for each in unmatched:
-            if each.key not in self.comparison.reached:
-                self.excuse(each)
+        unmatched = [each for each in unmatched if each.key not in self.comparison.reached]
+
+        # A member of a table of functions is excused with the row that names its function.
+        keys = {each.key for each in unmatched if self.excuse(each) and each.key}
+        self.faults += (f"{each.file}: {each.name}: is checked against no header; see "
+                        "\"Vendors' declarations\" in docs/testing.md"
+                        for each in unmatched if each.key not in keys and not self.excuse(each))
 
     def compare(self, ours):
         """False if no header has a counterpart."""
@@ -69,6 +73,5 @@ class Check:
         for reason, pattern in names.UNPACKAGED.items():
             if re.fullmatch(pattern, ours.name):
                 self.unpackaged[reason].add(ours.name)
-                return
-        self.faults.append(f"{ours.file}: {ours.name}: is checked against no header; see "
-                           "\"Vendors' declarations\" in docs/testing.md")
+                return True
+        return False

@@ -43,14 +43,14 @@ OWN = either(r"""
     GIB WHOLE ABORT HANG SYSTEM ENERGY_TICKS_PER_J call_payload
     PROCESSES_\w+ PROCESS_LISTS PM_HEAD PM_END CUPTI_DENIED CUDA_MAJOR_FIRST pm_setup pm_stream
     nvml\w+_st CUpti_\w+_Object nvt_function itt_pointer CL_TARGET_OPENCL_VERSION
-    cuda_(place|span|timer) cu(BLAS|DF|DNN) Py_None
+    CUPTI_SAMPLING_WATTS cuda_(place|span|timer) cu(BLAS|DF|DNN) Py_None
     ZE_\w+_MAX ZE_METRICS_REMEDY ze_devices ze_handles ze_lister
     rsmi_(describe|device|find|load|name|offers|prepare|query|start)
     RSMI_(NO_QUERY|BUSY|POWER_\w+|MEMORY_\w+|TEMPERATURE_\w+)""")
 
 # Structures of pointers to a library's functions, each of which is checked alone.
-FUNCTION_TABLES = ["counting_sdk", "cuda_driver", "cupti", "nvml", "rocprofiler", "rsmi_functions",
-                   "tracing_cupti", "ze_functions"]
+FUNCTION_TABLES = ["counting_sdk", "cuda", "cuda_driver", "cupti", "nvml", "rocprofiler",
+                   "rsmi_functions", "tracing_cupti", "ze_functions"]
 
 REPLACED_PREFIXES = [
     ("CU_", "CUPTI_"),
