@@ -25,3 +25,9 @@ bool process_may_profile(void)
            (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN) ||
             sets[CAP_TO_INDEX(CAP_PERFMON)].effective & CAP_TO_MASK(CAP_PERFMON));
 }
+
+bool process_may_inspect_all(void)
+{
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return capabilities_read(sets) && sets[0].effective & CAP_TO_MASK(CAP_SYS_PTRACE);
+}

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "proto/base/lock.h"
 #include "proto/base/sysfs.h"
@@ -22,6 +23,7 @@ typedef ARRAY_OF(struct drm_file) drm_file_array;
 struct known_process {
     int pid;
     int64_t since, due;
+    off_t file_count; /* of all kinds; only while `watching` */
     drm_file_array files;
 };
 
@@ -34,6 +36,21 @@ typedef ARRAY_OF(struct known_process) known_process_array;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static known_process_array processes; /* by pid */
 static int64_t refresh_due;
+
+/* A sum over all processes must miss none for that long. So for its sake, a process is also looked
+ * at whenever its number of descriptors has changed, which Linux tells from 6.2 on. */
+static bool watching;
+
+static bool process_has_changed(struct known_process *process)
+{
+    char path[32];
+    struct stat status;
+    snprintf(path, sizeof(path), "/proc/%d/fd", process->pid);
+    if (stat(path, &status) < 0 || status.st_size == process->file_count)
+        return false;
+    process->file_count = status.st_size;
+    return true;
+}
 
 /* Reads the links, since asking a file itself what it is can hang on a dead file server. */
 static void process_look(struct known_process *process, int64_t now)
@@ -88,7 +105,7 @@ static int processes_refresh(int64_t now)
             *process = old.items[next];
             old.items[next++].files = (drm_file_array){0};
         }
-        if (process->due <= now)
+        if ((watching && process_has_changed(process)) || process->due <= now)
             process_look(process, now);
     }
     refresh_due = now + LIST_AGAIN_NS;
@@ -97,10 +114,11 @@ static int processes_refresh(int64_t now)
 
 /* Appends the open files, by pid, of the nodes in a comma-separated list. Only processes that we
  * may inspect are found. Gives 0 or a negative errno. */
-static int drm_files_list(const char *nodes, drm_file_array *found)
+static int drm_files_list(const char *nodes, bool watches, drm_file_array *found)
 {
     LOCKED(&lock);
     int64_t now = clock_now();
+    watching |= watches;
     int result = refresh_due <= now ? processes_refresh(now) : 0;
     ARRAY_FOREACH(process, &processes)
         ARRAY_FOREACH(file, &process->files)
@@ -146,8 +164,10 @@ static void usage_compare(struct drm_usage *usage, struct drm_process *process,
         if (usage->elapsed_ns == 0 || span <= 0)
             continue;
 
+        double engines = (double)(engine->busy - before->busy) / span;
         double *share = &process->shares[class - usage->classes.engines];
-        *share += (double)(engine->busy - before->busy) / span / MAX(engine->capacity, 1);
+        usage->engines_busy[class - usage->classes.engines] += engines;
+        *share += engines / MAX(engine->capacity, 1);
         process->busy = fmin(fmax(process->busy, *share), 1);
     }
 }
@@ -159,6 +179,8 @@ void drm_usage_begin(struct drm_usage *usage, int64_t now)
     usage->clients = spare;
     usage->clients.count = usage->processes.count = 0;
     usage->elapsed_ns = pace_step(&usage->pace, now);
+    usage->has_newcomer = false;
+    memset(usage->engines_busy, 0, sizeof(usage->engines_busy));
 }
 
 int drm_usage_add(struct drm_usage *usage, int pid, struct drm_client *client)
@@ -172,8 +194,10 @@ int drm_usage_add(struct drm_usage *usage, int pid, struct drm_client *client)
     struct drm_client *earlier = clients_find(&usage->earlier, client->id);
     if (earlier && client->timed)
         usage_compare(usage, process, client, earlier);
-    for (size_t i = 0; i < client->engine_count; i++)
+    for (size_t i = 0; i < client->engine_count; i++) {
         process->worked |= client->engines[i].busy > 0;
+        usage->has_newcomer |= !earlier && client->engines[i].busy > 0;
+    }
     if (!isnan(client->memory))
         process->memory = fmax(process->memory, 0) + client->memory;
     if (usage->uses_host_memory && !isnan(client->host_memory))
@@ -184,7 +208,7 @@ int drm_usage_add(struct drm_usage *usage, int pid, struct drm_client *client)
 int drm_usage_read(struct drm_usage *usage, const char *pci, const char *nodes)
 {
     CLEANUP(array_cleanup) drm_file_array found = {0};
-    int result = drm_files_list(nodes, &found);
+    int result = drm_files_list(nodes, usage->is_summed, &found);
     bool described = false, timed = false;
 
     drm_usage_begin(usage, clock_now());
@@ -205,6 +229,14 @@ int drm_usage_read(struct drm_usage *usage, const char *pci, const char *nodes)
     usage->untimed =
         described && !timed ? "this kernel does not time work by process; upgrade it" : NULL;
     return result;
+}
+
+double drm_usage_busiest(const struct drm_usage *usage)
+{
+    double most = 0;
+    for (size_t i = 0; i < DRM_ENGINES_MAX; i++)
+        most = fmax(most, usage->engines_busy[i]);
+    return usage->elapsed_ns == 0 || usage->has_newcomer ? NAN : most;
 }
 
 void drm_usage_deinit(struct drm_usage *usage)

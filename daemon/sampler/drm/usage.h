@@ -20,6 +20,7 @@ typedef ARRAY_OF(struct drm_client) drm_client_array;
 
 struct drm_usage {
     bool uses_host_memory; /* an integrated GPU, whose processes' memory includes the host's */
+    bool is_summed;        /* it is read for drm_usage_busiest */
 
     ARRAY_OF(struct drm_process) processes;
     const char *untimed; /* why none of them has a `busy`, if that will last */
@@ -27,7 +28,9 @@ struct drm_usage {
     struct pace pace;
     int64_t elapsed_ns;
     drm_client_array clients, earlier;
-    struct drm_client classes; /* its engines give their places in `shares` */
+    struct drm_client classes; /* its engines give their places in `shares` and `engines_busy` */
+    double engines_busy[DRM_ENGINES_MAX]; /* the mean number, for all processes together */
+    bool has_newcomer;                    /* a client that the read before did not see has worked */
 };
 
 /* Fills `processes` for the GPU at `pci`, whose nodes are in the comma-separated list. With xe this
@@ -40,6 +43,10 @@ int drm_usage_add(struct drm_usage *usage, int pid, struct drm_client *client);
 
 /* The entry of a process, added if it is new. NULL if memory has run out. */
 struct drm_process *drm_usage_process(struct drm_usage *usage, int pid);
+
+/* How many engines of the busiest class worked since the read before, on average. NAN if that is
+ * not known for every client. */
+double drm_usage_busiest(const struct drm_usage *usage);
 
 void drm_usage_deinit(struct drm_usage *usage);
 

@@ -66,6 +66,25 @@ static bool device_is_ordered(const struct ze_functions *ze, void *device,
            uuid_format(text, properties.uuid.id) && text_equal(text, order->gpu);
 }
 
+/* A tile's dense 16-bit operations in a cycle, or 0. The first byte of a PCI device id tells the
+ * generation, and the figures follow from the peaks that Intel publishes. */
+static double tile_matrix_flop(const struct ze_functions *ze, void *tile)
+{
+    static const uint16_t of_each_engine[256] = {
+        [0x0b] = 512, /* Max */
+        [0x56] = 128, /* Arc A-series and Flex */
+        [0x64] = 256, /* Lunar Lake */
+        [0xb0] = 256, /* Panther Lake */
+        [0xe2] = 256, /* Arc B-series */
+    };
+    ze_eu_count_ext_t engines = {.stype = ZE_STRUCTURE_TYPE_EU_COUNT_EXT};
+    ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES,
+                                         .pNext = &engines};
+    if (ze->zeDeviceGetProperties(tile, &properties) != ZE_RESULT_SUCCESS)
+        return 0;
+    return (double)engines.numTotalEUs * of_each_engine[(uint8_t)(properties.deviceId >> 8)];
+}
+
 static void target_deinit(struct counter_target *target)
 {
     groups_deinit(&target->groups);
@@ -96,6 +115,7 @@ static int target_plan(struct counter_target *target, const struct intel_counter
     if (r < 0)
         return r;
     plan->tiles = MAX(count, 1);
+    plan->matrix_flop = tile_matrix_flop(ze, target->tiles[0]);
     plan->interval_ns = order->interval_ns;
     target->chosen = groups_choose(&target->groups, order->set);
     return groups_plan(&target->groups, target->chosen, order->set, plan, why);

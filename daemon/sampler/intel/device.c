@@ -93,4 +93,5 @@ void intel_detach(void *opaque)
     ARRAY_FREE(&device->uncorrected_sets);
     ARRAY_FREE(&device->ports);
     drm_usage_deinit(&device->usage);
+    drm_usage_deinit(&device->engine_usage);
 }

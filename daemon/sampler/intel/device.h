@@ -28,6 +28,7 @@ struct intel_device {
     const struct ze_functions *ze;
     void *handle;
     struct drm_device drm; /* only `pci` is set if /sys does not show it */
+    uint32_t tiles;        /* 0 if it is not divided */
     bool counts_pcie;
     atomic_bool *lost; /* tells the scan that the handles have died */
 
@@ -37,7 +38,7 @@ struct intel_device {
     uint64_t energy_uj; /* the meters' sum, with their wraps undone */
     int64_t power_window_ns;
     uint32_t throttles_known; /* the flags that the driver is known to set */
-    struct drm_usage usage;
+    struct drm_usage usage, engine_usage;
 };
 
 void intel_add_power(struct sampled_gpu *gpu, struct intel_device *device);
@@ -46,6 +47,10 @@ void intel_add_memory(struct sampled_gpu *gpu, struct intel_device *device);
 void intel_add_gauges(struct sampled_gpu *gpu, struct intel_device *device);
 void intel_add_processes(struct sampled_gpu *gpu, struct intel_device *device);
 void intel_add_health(struct sampled_gpu *gpu, struct intel_device *device);
+
+/* drm_usage_read, for this GPU. */
+int intel_read_usage(const struct intel_device *device, struct drm_usage *usage);
+
 void intel_detach(void *opaque);
 
 /* Fills in a part's `kind` and `tile` from its properties. */

@@ -2,12 +2,16 @@
  * nor the group of all will do: a tile is as busy as its busiest, and the GPU is the tiles'
  * mean. */
 #include <math.h>
+#include <string.h>
 
 #include "daemon/sampler/intel/device.h"
+#include "daemon/sampler/privilege.h"
+
+#define SUM_PERIOD_NS (250 * NS_PER_MS)
 
 #define PERF_REMEDY                                                                                \
-    "it needs CAP_PERFMON, which the system's gpureel service has, or "                            \
-    "kernel.perf_event_paranoid=0; from version 26.22, Intel's driver also demands root"
+    "use the system's gpureel service, or be root; before version 26.22 of Intel's driver, "       \
+    "CAP_PERFMON or kernel.perf_event_paranoid=0 will do"
 
 static ze_result_t engine_describe(const struct ze_functions *ze, struct part *engine)
 {
@@ -73,14 +77,44 @@ static const struct source engine_source = {
     SENSORS({METRIC_BUSY, .window_ns = INTEL_PERIOD_NS}),
 };
 
+/* The kernel gives only the sum of a class's engines on all tiles. */
+static void read_processes(struct reading *reading, void *opaque)
+{
+    struct intel_device *device = opaque;
+    if (intel_too_soon(&device->engine_usage.pace, SUM_PERIOD_NS))
+        return;
+
+    int result = intel_read_usage(device, &device->engine_usage);
+    double engines = drm_usage_busiest(&device->engine_usage);
+    if (result < 0)
+        reading_failed(reading, "cannot list processes: %s", strerror(-result));
+    else if (device->engine_usage.untimed)
+        reading_failed(reading, "Level Zero shows no engines, and %s",
+                       device->engine_usage.untimed);
+    else if (!isnan(engines))
+        reading_value(reading, METRIC_BUSY, fmin(engines / MAX(device->tiles, 1), 1));
+}
+
+static const struct source process_source = {
+    .name = "DRM fdinfo, summed",
+    .read = read_processes,
+    .period_ns = SUM_PERIOD_NS,
+    .timeout_ns = DRM_USAGE_TIMEOUT_NS,
+    SENSORS({METRIC_BUSY, .window_ns = SUM_PERIOD_NS}),
+};
+
 void intel_add_engines(struct sampled_gpu *gpu, struct intel_device *device)
 {
     ze_result_t result = parts_list(device, device->ze->zesDeviceEnumEngineGroups, engine_describe,
                                     &device->engines);
 
-    /* Without the right to open perf events, the driver may just list no engines. */
+    /* Without the right to open perf events, the driver may just list no engines. From version
+     * 26.22 it refuses everyone but root, and so the service's sampler too. */
+    device->engine_usage.is_summed = true;
     if (device->engines.count > 0)
         gpu_add_source(gpu, &engine_source);
+    else if (device->drm.card[0] && process_may_inspect_all())
+        gpu_add_source(gpu, &process_source);
     else if (result == ZE_RESULT_SUCCESS || result == ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS)
         gpu_lacks(gpu, METRIC_BUSY, "Level Zero shows no engines; " PERF_REMEDY);
     else

@@ -6,6 +6,9 @@
 
 /* Each generation of GPU has its own spelling, the newest first. */
 #define EXECUTING "XVE_ACTIVE,XveActive,EuActive"
+#define MATRIX                                                                                     \
+    "XVE_INST_EXECUTED_XMX_ALL_UTILIZATION,XVE_INST_EXECUTED_ALU2_ALL_UTILIZATION,XmxActive"
+#define NO_VECTOR "Intel's counters give a pipe's slots, but not the operations in them"
 #define NOT_IN_GROUP "the metric group in use does not have it"
 
 static const struct recipe recipes[COUNTER_COUNT] = {
@@ -13,17 +16,19 @@ static const struct recipe recipes[COUNTER_COUNT] = {
     [COUNTER_COMPUTE_OCCUPANCY] =
         {{"XVE_THREADS_OCCUPANCY_ALL,XveThreadOccupancy,EuThreadOccupancy"},
          .lacking = NOT_IN_GROUP},
-    [COUNTER_MATRIX_ACTIVE] = {{"XVE_INST_EXECUTED_XMX_ALL_UTILIZATION,"
-                                "XVE_INST_EXECUTED_ALU2_ALL_UTILIZATION,XmxActive"},
-                               .lacking = NOT_IN_GROUP},
+    [COUNTER_MATRIX_ACTIVE] = {{MATRIX}, .lacking = NOT_IN_GROUP},
     [COUNTER_MEMORY_READ] = {{"GPU_MEMORY_BYTE_READ,GtiReadThroughput"}, .lacking = NOT_IN_GROUP},
     [COUNTER_MEMORY_WRITE] = {{"GPU_MEMORY_BYTE_WRITE,GtiWriteThroughput"},
                               .lacking = NOT_IN_GROUP},
     [COUNTER_COMPUTE_THROUGHPUT] = {{EXECUTING}, .lacking = NOT_IN_GROUP},
     [COUNTER_MEMORY_THROUGHPUT] = {.lacking = "Intel's counters do not give the peak; memory.busy "
                                               "is this share, every 100 ms"},
-    [COUNTER_MATRIX_FLOPS] = {.lacking = "gpureel does not know how fast Intel's matrix units are; "
-                                         "matrix.active is the share of their peak"},
+    [COUNTER_MATRIX_FLOPS] = {{MATRIX, "GpuCoreClocks"},
+                              .product = true,
+                              .lacking = "it needs matrix.active, and a GPU whose matrix units "
+                                         "gpureel knows: Arc, Flex or Max"},
+    [COUNTER_VECTOR_ACTIVE] = {.lacking = NO_VECTOR},
+    [COUNTER_VECTOR_FLOPS] = {.lacking = NO_VECTOR},
 };
 
 static ze_result_t group_describe(const struct ze_functions *ze, struct metric_group *group)

@@ -265,6 +265,7 @@ static int intel_add_card(struct intel *intel, struct host *host, struct intel_c
     device.ze = &intel->ze;
     device.handle = card->handle;
     device.drm = card->drm;
+    device.tiles = card->tiles;
     device.counts_pcie = card->counts_pcie;
     device.lost = &card->lost;
 

@@ -31,14 +31,17 @@ static void read_sysman(struct reading *reading, void *opaque)
                             (double)states[i].memSize);
 }
 
+int intel_read_usage(const struct intel_device *device, struct drm_usage *usage)
+{
+    char nodes[2 * DRM_NODE_SIZE];
+    snprintf(nodes, sizeof(nodes), "%s,%s", device->drm.card, basename(device->drm.node));
+    return drm_usage_read(usage, device->drm.pci, nodes);
+}
+
 static void read_fdinfo(struct reading *reading, void *opaque)
 {
     struct intel_device *device = opaque;
-    char nodes[2 * DRM_NODE_SIZE];
-
-    snprintf(nodes, sizeof(nodes), "%s,%s", device->drm.card, basename(device->drm.node));
-    int result = drm_usage_read(&device->usage, device->drm.pci, nodes);
-    drm_usage_report(&device->usage, reading, result);
+    drm_usage_report(&device->usage, reading, intel_read_usage(device, &device->usage));
 }
 
 static const struct source sysman_source = {

@@ -56,6 +56,10 @@ static ze_result_t device_properties(ze_device_handle_t device, ze_device_proper
     out->timerResolution =
         out->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2 ? DEVICE_HZ : NS_PER_S / DEVICE_HZ;
     out->timestampValidBits = 32;
+    out->deviceId = 0x56a0; /* an Arc A770 */
+    for (ze_base_properties_t *next = out->pNext; next; next = next->pNext)
+        if (next->stype == ZE_STRUCTURE_TYPE_EU_COUNT_EXT)
+            ((ze_eu_count_ext_t *)next)->numTotalEUs = 512;
     return ZE_RESULT_SUCCESS;
 }
 

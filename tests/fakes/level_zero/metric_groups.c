@@ -52,6 +52,11 @@ static const struct group_kind {
       {"GPU_MEMORY_BYTE_WRITE", "bytes", ZET_METRIC_TYPE_THROUGHPUT, 100e9},
       {"AvgGpuCoreFrequencyMHz", "MHz", ZET_METRIC_TYPE_EVENT, 1600},
       TIME}},
+    {"ComputeOverview",
+     ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED,
+     {{"XVE_INST_EXECUTED_XMX_ALL_UTILIZATION", "percent", ZET_METRIC_TYPE_DURATION, 50},
+      {"GpuCoreClocks", "cycles", ZET_METRIC_TYPE_EVENT, 2.1e9},
+      TIME}},
 };
 
 static struct group groups[DEVICES_MAX][PARTS_MAX][COUNT_OF(kinds)];

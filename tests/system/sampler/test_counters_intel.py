@@ -70,6 +70,18 @@ def test_reports_arrive_on_our_clock_across_a_wrap(start, level_zero, later_load
             assert value == approx(share * (0.2 + 0.6 * (tenth % 2)), abs=1e-3)
 
 
+@pytest.mark.parametrize("tiles, of_peak", [(0, 0.5), (2, 0.5 + 0.25 / 2)])
+def test_matrix_flops_are_the_share_of_the_published_peak(start, level_zero, tiles, of_peak):
+    """An Arc A770 has 137.6 TFLOP/s at 2.1 GHz. The second tile has half the share and clock."""
+    card = IntelCard(level_zero, 0, 0x03, tiles=tiles)
+    daemon = start()
+    daemon.ctl("start", "job", "--counter-set", "ComputeOverview,default")
+    await_samples(daemon, "job", "matrix.flops", card.id)
+    (gpu,) = daemon.report("job")["gpus"]
+    assert gpu["metrics"]["matrix.flops"]["max"] == approx(137.6e12 * of_peak, rel=0.01)
+    assert "not the operations" in gpu["absent"]["vector.flops"]
+
+
 def test_a_group_or_a_list_of_names_is_recorded_for_each_tile(start, level_zero):
     card = IntelCard(level_zero, 0, 0x03, tiles=2)
     daemon = start()

@@ -1,5 +1,6 @@
 """The Intel sampler, with the real Level Zero loader and its validation layer over our driver."""
 import ctypes
+import itertools
 import os
 
 import pytest
@@ -169,7 +170,7 @@ def test_what_is_unknown_or_denied_is_absent_with_its_reason(level_zero):
     expected = {"busy": "CAP_PERFMON", "pcie.rx": "no PCIe counters", "clock": "does not know",
                 "temperature": "no permission", "memory.used": "no memory of its own",
                 "power": "stays at 0", "power.limit": "no sustained power limit"}
-    with intel(level_zero) as sampler:
+    with intel(level_zero, wrapper=UNPRIVILEGED) as sampler:
         sampler.want()
         assert sampler.observe(card.id, "throttle.power") == {"throttle.power": 0}
         for metric, reason in expected.items():
@@ -247,6 +248,31 @@ def test_processes_come_from_sysman_and_fdinfo(host, level_zero):
 
         card.set(DeviceProcessesGetState=ze.UNSUPPORTED)
         assert sampler.observe(card.id, "process.memory", pid=pid) == {"process.memory": 3 << 20}
+
+
+@pytest.mark.parametrize("tiles, busy", [(0, 0.75), (2, 0.375)])
+def test_busy_is_summed_over_processes_if_the_driver_demands_root(host, level_zero, tiles, busy):
+    card = IntelCard(level_zero, 0, 3, kernel="xe", tiles=tiles, DeviceEnumEngineGroups=ze.DENIED)
+    pids = host.idle_process(), host.idle_process()
+
+    def set_cycles(client, compute, copy, total):
+        host.set_drm_files(pids[client], [(card.node, {
+            "drm-driver": "xe", "drm-pdev": card.pci, "drm-client-id": client,
+            "drm-engine-capacity-ccs": 4, "drm-cycles-ccs": compute, "drm-total-cycles-ccs": total,
+            "drm-cycles-bcs": copy, "drm-total-cycles-bcs": total})])
+
+    def advance(step):
+        """Whenever they are read, the two have used a half and a quarter of a compute engine."""
+        set_cycles(0, 10**6 + 500 * step, 100 * step, 10**9 + 1000 * step)
+        set_cycles(1, 250 * step, 300 * step, 10**9 + 1000 * step)
+
+    steps = itertools.count(1)
+    advance(0)
+    with intel(level_zero, zes_init=True) as sampler:
+        sampler.want("busy")
+        assert sampler.observe(card.id, "busy") == {"busy": 0}
+        sampler.until(lambda: advance(next(steps)) or sampler.latest("busy", card.id) == busy)
+        assert max(value for _, value in sampler.samples("busy", card.id)) == busy
 
 
 def test_a_call_that_always_claims_a_loss_costs_only_its_metric(level_zero):

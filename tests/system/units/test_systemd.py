@@ -8,7 +8,7 @@ import pytest
 from application import Application
 from container import NVIDIA_NODE
 from fake_cpu import add_zone
-from fake_intel import IntelCard
+from fake_intel import DENIED, IntelCard
 from fake_nvml import NOT_SUPPORTED, FakeNvml
 from fake_rocm import MI300, counted_card
 from harness import BUILD, ROOT, wait_for
@@ -126,7 +126,8 @@ def test_counters_come_from_a_sampler_of_their_own(container, package):
 
 
 def test_amd_and_intel_libraries_work_in_their_sandboxes(container, package, host, level_zero):
-    cards = [counted_card(host, 0, MI300), IntelCard(level_zero, 1, 0x4d)]
+    cards = [counted_card(host, 0, MI300),
+             IntelCard(level_zero, 1, 0x4d, DeviceEnumEngineGroups=DENIED)]
     container.copy(host.folder, "/opt/host")
     container.copy(BUILD / "tests/level_zero/driver", "/opt/driver")
     container.copy(BUILD / "tests/amd_counting", "/opt/rocm")
@@ -147,6 +148,8 @@ def test_amd_and_intel_libraries_work_in_their_sandboxes(container, package, hos
     power = {gpu["pci"]: gpu["metrics"]["power"]["mean"]
              for gpu in container.json("report job")["gpus"]}
     assert power == pytest.approx({cards[0].pci: 250, cards[1].pci: 160}, rel=0.1)
+    wait_for(lambda: all("busy" in gpu["metrics"] for gpu in container.json("report job")["gpus"]),
+             "Intel's busy, which its driver gives only to root")
 
     (amd,), (intel,) = samplers(container, "amd"), samplers(container, "intel")
     reading = CAP_DAC_READ_SEARCH | CAP_SYS_PTRACE
