@@ -332,6 +332,7 @@ UNPACKAGED = {
         ze\w*Graph\w*Ex[pt] zelGetTracerApiProcAddrTable
         ZE_PORT_ERRORS_TYPE ze_port_errors ze_port_error_reader
         zesFabricPortGetFabricErrorCounters
+        zeGet(CommandListExp|Graph|ExecutableGraph)ProcAddrTable
         ze_group_clock_reader zetMetricGroupGetGlobalTimestampsExp
         (?i:zet_\w*metric_global_timestamps_resolution_exp\w*)
         """ + " ".join(LATER_LEVEL_ZERO)),

@@ -70,11 +70,8 @@ void events_return(ze_context_handle_t context, ze_event_handle_t event)
         (void)ARRAY_PUSH(&cache->spare, event);
 }
 
-void events_forget(ze_context_handle_t context)
+static void event_cache_clear(struct event_cache *cache)
 {
-    struct event_cache *cache = map_get(&event_caches, (uintptr_t)context);
-    if (!cache)
-        return;
     ARRAY_FOREACH(event, &cache->all)
         ze.zeEventDestroy(*event);
     ARRAY_FOREACH(pool, &cache->pools)
@@ -82,6 +79,22 @@ void events_forget(ze_context_handle_t context)
     ARRAY_FREE(&cache->pools);
     ARRAY_FREE(&cache->all);
     ARRAY_FREE(&cache->spare);
+}
+
+void events_forget(ze_context_handle_t context)
+{
+    struct event_cache *cache = map_get(&event_caches, (uintptr_t)context);
+    if (cache)
+        event_cache_clear(cache);
+}
+
+void events_forget_unused(void)
+{
+    for (size_t i = 0; i < event_caches.capacity; i++) {
+        struct event_cache *cache = event_caches.entries[i].value;
+        if (cache && cache->spare.count == cache->all.count)
+            event_cache_clear(cache);
+    }
 }
 
 void events_note(const void *handle, enum event_timing timing)

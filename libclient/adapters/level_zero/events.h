@@ -13,6 +13,9 @@ void events_return(ze_context_handle_t context, ze_event_handle_t event);
 /* Destroys a context's own events, none of which is still wanted. */
 void events_forget(ze_context_handle_t context);
 
+/* The same for each context whose events have all been returned. */
+void events_forget_unused(void);
+
 /* What an event of the application's, or each event of a pool, can tell. */
 enum event_timing {
     EVENT_UNTIMED,

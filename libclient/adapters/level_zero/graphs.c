@@ -107,17 +107,6 @@ void graphs_forget(ze_context_handle_t context)
     holders_forget(&graphs, context);
 }
 
-/* For what calls the driver, and may run in a wrapper, where the layer traces such calls. */
-#define LOCKED_OUTSIDE_HOOK                                                                        \
-    LOCKED(&level_zero_lock);                                                                      \
-    CLEANUP(own_calls_end) __attribute__((unused)) bool own_calls = call_is_own = true
-
-static void own_calls_end(const bool *unused)
-{
-    (void)unused;
-    call_is_own = false;
-}
-
 static ze_result_t capture_begin(ze_result_t result, ze_command_list_handle_t handle, void *graph,
                                  capture_query *query)
 {

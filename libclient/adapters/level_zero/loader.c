@@ -26,9 +26,6 @@ static struct tracer_table {
     any_hook *later[32];
 } tracing;
 
-static zel_tracer_handle_t tracers[2];
-static size_t tracer_count;
-
 void *loader_find(const char *function)
 {
     return dlsym(loader, function);
@@ -74,15 +71,8 @@ static ze_result_t tracer_add(void (*hooks)(zel_tracer_handle_t tracer))
     ze_result_t result = tracing.pfnCreate(&description, &tracer);
     if (result != ZE_RESULT_SUCCESS)
         return result;
-    tracers[tracer_count++] = tracer;
     hooks(tracer);
     return tracing.pfnSetEnabled(tracer, true);
-}
-
-void loader_stop_tracing(void)
-{
-    for (size_t i = 0; i < tracer_count; i++)
-        tracing.pfnSetEnabled(tracers[i], false);
 }
 
 /* Newer loaders load the layer even when it is off. */

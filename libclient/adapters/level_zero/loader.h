@@ -44,6 +44,16 @@ extern pthread_mutex_t level_zero_lock;
  * hooks must ignore them. */
 extern _Thread_local bool call_is_own;
 
+/* Holds the lock and sets `call_is_own` until the end of the enclosing block. */
+#define LOCKED_OUTSIDE_HOOK                                                                        \
+    LOCKED(&level_zero_lock);                                                                      \
+    CLEANUP(own_calls_end) __attribute__((unused)) bool own_calls = call_is_own = true
+
+static inline void own_calls_end(__attribute__((unused)) const bool *own_calls)
+{
+    call_is_own = false;
+}
+
 /* `call` points to pointers to the call's arguments, which a prologue may change. `note` goes from
  * a prologue to its epilogue. */
 #define HOOK_PARAMETERS(Call)                                                                      \
@@ -59,7 +69,6 @@ struct hook {
 };
 
 void loader_register(zel_tracer_handle_t tracer, const struct hook *hooks, size_t count);
-void loader_stop_tracing(void);
 
 /* Each file of hooks has one. */
 void objects_register(zel_tracer_handle_t tracer);

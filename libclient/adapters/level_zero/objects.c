@@ -9,13 +9,14 @@
 
 static pid_t process;
 
+/* The layer calls no hook on a thread that is exiting, which is when SYCL destroys its contexts. */
 static void exit_collect(void)
 {
     if (getpid() != process)
         return;
-    loader_stop_tracing();
-    LOCKED(&level_zero_lock);
+    LOCKED_OUTSIDE_HOOK;
     submissions_collect(true);
+    events_forget_unused();
 }
 
 /* By now the driver has registered its own exit handlers, so ours runs before them. */
@@ -128,6 +129,8 @@ static void pool_created(HOOK_PARAMETERS(ze_event_pool_create_params_t))
 
 static void pool_destroying(HOOK_PARAMETERS(ze_event_pool_destroy_params_t))
 {
+    if (call_is_own)
+        return;
     LOCKED(&level_zero_lock);
     submissions_collect(true);
     events_note(*call->phEventPool, EVENT_UNTIMED);
@@ -189,6 +192,8 @@ static void event_resetting(HOOK_PARAMETERS(ze_event_host_reset_params_t))
 
 static void event_destroying(HOOK_PARAMETERS(ze_event_destroy_params_t))
 {
+    if (call_is_own)
+        return;
     LOCKED(&level_zero_lock);
     if (events_timing(*call->phEvent) != EVENT_UNTIMED)
         submissions_end(*call->phEvent);
