@@ -61,6 +61,7 @@ add_library(ctl STATIC
     figures/columns/devices.c
     figures/columns/notes.c
     figures/columns/ranges.c
+    figures/columns/roofline.c
     figures/columns/summary.c
     figures/compare/comparison.c
     figures/compare/condition.c
@@ -86,7 +87,9 @@ add_library(ctl STATIC
     figures/report.c
     figures/report_add.c
     figures/report_noise.c
-    figures/roofline.c
+    figures/roofline/attribution.c
+    figures/roofline/roofline.c
+    figures/roofline/samples.c
     figures/shares.c
     figures/structure/bins.c
     figures/structure/causes.c

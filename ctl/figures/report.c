@@ -9,6 +9,7 @@
 
 #include "ctl/figures/activities.h"
 #include "ctl/figures/frameworks.h"
+#include "ctl/reel/precision.h"
 #include "proto/base/text.h"
 
 void report_warn(struct report *report, const char *format, ...)
@@ -70,6 +71,11 @@ const char *report_matrix_note(const struct report *report)
 {
     if (tally_is_empty(report_pooled_tally(report, "matrix.flops")))
         return NULL;
+    bool exact = true;
+    ARRAY_FOREACH(gpu, &report->gpus)
+        exact &= vendor_counts_flops(gpu->vendor);
+    if (exact)
+        return "as counted in every precision";
     if (report->totals.precision_told)
         return "in the precision that kernels' names tell";
     return report->kernels.list.count > 0
@@ -343,8 +349,7 @@ void report_finish(struct report *report)
     own_energy_finish(report);
     structure_finish(&report->structure);
     ARRAY_SORT(&report->gaps, note_compare);
-    if (report->wants_roofline)
-        roofline_place(report, &report->builder.usages);
+    roofline_place(report);
 }
 
 void report_metrics_free(report_metrics *metrics)
@@ -393,7 +398,7 @@ void report_deinit(struct report *report)
     overlaps_deinit(&report->builder.overlaps);
     cpu_counted_deinit(&report->builder.cpu_counted);
     own_claims_deinit(&report->builder.own_claims);
-    roofline_usages_deinit(&report->builder.usages);
+    roofline_deinit(&report->roofline);
     structure_deinit(&report->structure);
     ARRAY_FREE(&report->findings.list);
     ARRAY_FREE(&report->findings.unchecked);
@@ -403,7 +408,6 @@ void report_deinit(struct report *report)
     report_numbers_free(&report->counts);
     ARRAY_FOREACH(host, &report->hosts)
         ARRAY_FREE(&host->runs);
-    ARRAY_FREE(&report->roofline);
     ARRAY_FREE(&report->hosts);
     ARRAY_FREE(&report->runs);
     ARRAY_FREE(&report->metrics);

@@ -16,7 +16,7 @@
 #include "ctl/figures/overlap.h"
 #include "ctl/figures/own/own_energy.h"
 #include "ctl/figures/per.h"
-#include "ctl/figures/roofline.h"
+#include "ctl/figures/roofline/roofline.h"
 #include "ctl/figures/structure/structure.h"
 #include "ctl/stats/distribution.h"
 #include "ctl/stats/noise.h"
@@ -373,16 +373,14 @@ struct report_builder {
     struct overlaps overlaps;
     struct cpu_counted cpu_counted;
     struct own_claims own_claims;
-    struct roofline_usages usages;
     double drop_counts[DROP_CAUSES]; /* of the dropped events whose cause is known */
 };
 
 struct report {
     /* Set these before adding runs. */
-    const char *per;     /* the name of the unit of work, or NULL; borrowed */
-    bool wants_noise;    /* it costs time for each reading */
-    bool wants_roofline; /* it costs another pass over the counters */
-    text_list patterns;  /* borrowed short names and wildcards, of which `groups` are made */
+    const char *per;    /* the name of the unit of work, or NULL; borrowed */
+    bool wants_noise;   /* it costs time for each reading */
+    text_list patterns; /* borrowed short names and wildcards, of which `groups` are made */
 
     struct report_builder builder;
 
@@ -402,7 +400,7 @@ struct report {
     ARRAY_OF(const char *) warnings;
     struct structure structure;
     struct findings findings; /* see findings_judge */
-    roofline_points roofline; /* ranges and then kernels, each with the most time first */
+    struct roofline roofline;
 
     /* These number the arrays above by name, and own those names. `texts` owns all other text. */
     struct texts metric_keys, range_keys, value_keys, count_keys, warning_keys, host_keys, texts;

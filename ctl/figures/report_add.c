@@ -742,7 +742,7 @@ static void addition_deinit(struct addition *addition)
 
 int report_add(struct report *report, struct run *run)
 {
-    int r = report->wants_roofline ? roofline_measure(&report->builder.usages, run) : 0;
+    int r = roofline_measure(report, run);
     if (r < 0)
         return r;
 

@@ -86,8 +86,9 @@ struct figure_table report_table(const struct report *report, enum table_id id)
             .key = "gaps", ROWS(&report->gaps, gap_row), .uses = STORED,
             .sql_note = "A NULL gpu or metric stands for all."},
         [TABLE_ROOFLINE] = {
-            .key = "roofline", ROWS(&report->roofline, roofline_row), .uses = IN_SQL,
+            .key = "roofline", ROWS(&report->roofline.points, roofline_row), .uses = STORED,
             .sql_note = "Of each range and kernel. The shares of compute and memory are of peaks."},
+        [TABLE_ROOFS] = {.key = "roofs", ROWS(&report->roofline.roofs, roof_row), .uses = STORED},
     };
     /* clang-format on */
     struct figure_table table = tables[id];

@@ -134,6 +134,7 @@ enum table_id {
     TABLE_EVENTS,
     TABLE_GAPS,
     TABLE_ROOFLINE,
+    TABLE_ROOFS,
     TABLE_COUNT,
 };
 

@@ -14,28 +14,58 @@
 static const struct {
     const char *patterns;
     double speed;
+    const char *roof;
 } types[] = {
     {"*gemm*tf32*, *tf32*gemm*, nvjet*_tf32_*, *_tensorop_s1688gemm_[0-9]*, "
      "*_tensorop_s1688[fdw]*_tf32*, *gemm*tfloat32_t*",
-     0.5},
+     0.5, "TF32 matrix"},
     {"nvjet_[qr][qr]*, nvjet_sm90_[qr][qr]*, *gemm_e[45]m[32]*, *gemm_i8i8*, *_i16832gemm*, "
      "*deep_gemm::*fp8_gemm*, *F32E4M3E4M3*, *S32S8S8*",
-     2},
-    {"*_d884gemm*, *xmma_gemm_f64f64*tensor*", 1.0 / 16},
+     2, "8-bit matrix"},
+    {"*_d884gemm*, *_z884gemm*, *xmma_gemm_*f64*tensor*", 1.0 / 16, "FP64 matrix"},
     {"nvjet_[ht]*, nvjet_sm90_[ht]*, *gemm_bf16*, *gemm_f16*, *16816gemm*, *flash_[fb]*, "
      "*FlashAttn*",
-     1},
+     1, ROOF_OF_16_BITS},
 };
 
-/* Negative if the name does not tell. */
-static double kernel_speed(const char *name)
+/* On Hopper, the matrix instructions of earlier GPUs do only this share of the work in each active
+ * cycle, as measured by tests/gpu/test_roofline.py. The first match counts. */
+static const char hopper[] = "*H100*, *H200*, *H800*";
+static const struct {
+    const char *patterns;
+    double share;
+} older_instructions[] = {
+    {"*884gemm*, *gemm_*f64*", 1},
+    {"*cutlass_75_tensorop*", 0.5},
+    {"*cutlass_80_*, sm8[069]_xmma*, ampere_*, *flash_[fb]wd*kernel*, *fmha_cutlass*", 2.0 / 3},
+};
+
+static bool name_matches(const char *name, const char *patterns)
 {
     char pattern[64];
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        for (const char *list = types[i].patterns; text_list_next(&list, pattern, sizeof(pattern));)
-            if (fnmatch(pattern, name, FNM_CASEFOLD) == 0)
-                return types[i].speed;
-    return -1;
+    while (text_list_next(&patterns, pattern, sizeof(pattern)))
+        if (fnmatch(pattern, name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+struct matrix_speed kernel_matrix_speed(const char *name, const struct reel_gpu *gpu)
+{
+    size_t type = 0;
+    while (type < COUNT_OF(types) && !name_matches(name, types[type].patterns))
+        type++;
+    if (type == COUNT_OF(types) || vendor_counts_flops(gpu->vendor))
+        return (struct matrix_speed){0};
+
+    struct matrix_speed speed = {types[type].speed, types[type].speed, types[type].roof};
+    for (size_t i = 0; i < COUNT_OF(older_instructions); i++) {
+        if (name_matches(gpu->name ?: "", hopper) &&
+            name_matches(name, older_instructions[i].patterns)) {
+            speed.reached *= older_instructions[i].share;
+            break;
+        }
+    }
+    return speed;
 }
 
 static int precision_compare(const void *left, const void *right)
@@ -50,15 +80,23 @@ void precisions_find(struct run *run)
     if (texts_find(&run->metrics, counter_catalogue[COUNTER_MATRIX_FLOPS].name) < 0)
         return;
 
-    AUTO_FREE double *speeds = calloc(run->names.all.count + 1, sizeof(*speeds));
+    /* A name is read again only when it runs on another model of GPU. */
+    AUTO_FREE struct {
+        const struct reel_gpu *gpu;
+        double speed;
+    } *names = calloc(run->names.all.count + 1, sizeof(*names));
     ARRAY_FOREACH(kernel, &work->kernels) {
-        double *speed = &speeds[kernel->name];
-        if (*speed == 0)
-            *speed = kernel_speed(texts_get(&run->names, kernel->name));
-        if (*speed > 0)
+        int number = work->devices.items[kernel->device].gpu;
+        if (number == NOT_SAMPLED)
+            continue;
+        const struct reel_gpu *gpu = &run->gpus.items[number];
+        __auto_type name = &names[kernel->name];
+        if (!name->gpu || (name->gpu != gpu && !text_equal(name->gpu->name, gpu->name)))
+            name->speed = kernel_matrix_speed(texts_get(&run->names, kernel->name), gpu).reached;
+        name->gpu = gpu;
+        if (name->speed > 0)
             ARRAY_PUSH(&work->precisions,
-                       (struct precision){work->devices.items[kernel->device].gpu, kernel->start,
-                                          kernel->end, *speed});
+                       (struct precision){number, kernel->start, kernel->end, name->speed});
     }
     ARRAY_SORT(&work->precisions, precision_compare);
 }

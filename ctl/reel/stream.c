@@ -57,7 +57,8 @@ static void series_decoder_flush(struct series_decoder *decoder, struct stream *
                                 decoder->values,    decoder->count,
                                 decoder->continued, series_gives_rates(decoder->series)};
     double corrected[READINGS_MAX];
-    precisions_apply(stream->run, &readings, corrected);
+    if (!stream->visitor->uncorrected)
+        precisions_apply(stream->run, &readings, corrected);
 
     const struct stream_visitor *visitor = stream->visitor;
     __auto_type take =

@@ -57,6 +57,8 @@ struct stream_visitor {
     /* Readings other than power, its limit and energy wait until there are READINGS_MAX of them. */
     bool gathers;
 
+    bool uncorrected; /* matrix.flops comes as the reel has it; see precision.h */
+
     /* The readings of the run's `device_channels`, which `readings` never gets. */
     void (*device_readings)(void *context, const struct readings *readings);
 

@@ -8,6 +8,9 @@
 /* The solution stands once a sweep lowers the squared error by this share of the first's gain. */
 #define GAIN_SHARE_MIN 1e-14
 
+/* Added to the diagonal, as a share of it, so that any matrix can be inverted. */
+#define RIDGE 1e-10
+
 /* Coordinate descent: each unknown in turn takes its best value, given the others. */
 void nnls_solve(size_t count, const double *gram, const double *right, double *solution)
 {
@@ -32,4 +35,27 @@ void nnls_solve(size_t count, const double *gram, const double *right, double *s
         if (!(gain > GAIN_SHARE_MIN * first_gain))
             return;
     }
+}
+
+/* Inverts the matrix in place by Gauss and Jordan's elimination. */
+void least_squares_variances(size_t count, double *gram, double *variances)
+{
+    for (size_t i = 0; i < count; i++)
+        gram[i * count + i] += RIDGE * (gram[i * count + i] + RIDGE);
+    for (size_t i = 0; i < count; i++) {
+        double *pivot = gram + i * count, scale = 1 / pivot[i];
+        pivot[i] = 1;
+        for (size_t j = 0; j < count; j++)
+            pivot[j] *= scale;
+        for (double *row = gram; row < gram + count * count; row += count) {
+            if (row == pivot)
+                continue;
+            double factor = row[i];
+            row[i] = 0;
+            for (size_t j = 0; j < count; j++)
+                row[j] -= factor * pivot[j];
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        variances[i] = gram[i * count + i];
 }

@@ -136,19 +136,3 @@ void call_row(struct figure_row *row, const void *item)
     add(row, "results", "", "Results other than 0", STORED | SHOWN,
         SUBTABLE(row, ROWS(&call->results, result_row), .shape = SHAPE_BY_KEY));
 }
-
-void roofline_row(struct figure_row *row, const void *item)
-{
-    const struct roofline_point *point = item;
-    add(row, "name", "", "Name", IN_PAGE, text(point->name));
-    add(row, "kind", "", "Kind", STORED | IN_PAGE, text(point->is_kernel ? "kernel" : "range"));
-    add(row, "bound", "", "Bound by", IN_PAGE, text(point->bound));
-    store(row, "name", text(point->name));
-    store(row, "basis", text(point->on_device ? "kernels" : "host"));
-    add(row, "measured_s", "s", "Time", STORED | IN_PAGE, real(point->time_s));
-    add(row, "compute_share", "1", "Compute", STORED | IN_PAGE,
-        real(point->shares[RESOURCE_COMPUTE]));
-    add(row, "memory_share", "1", "Memory", STORED | IN_PAGE, real(point->shares[RESOURCE_MEMORY]));
-    add(row, "own_share", "1", "Own samples", STORED | IN_PAGE, real(point->own));
-    store(row, "bound", text(point->bound));
-}

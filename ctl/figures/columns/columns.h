@@ -133,7 +133,10 @@ describe_row host_row, gpu_row, pooled_metric_row, device_row, component_row, ho
 describe_row range_peak_row, range_rank_row, range_row;
 
 /* activities.c */
-describe_row kernel_row, category_row, copy_row, call_row, roofline_row;
+describe_row kernel_row, category_row, copy_row, call_row;
+
+/* roofline.c */
+describe_row roofline_row, roof_row;
 
 /* notes.c */
 describe_row count_row, value_row, mark_row, event_row, gap_row;

@@ -115,12 +115,6 @@ static void nested_add(const struct report *report, json_t *lists, json_t *colum
     }
 }
 
-static bool point_is_folded(const struct report *report, const struct roofline_point *point)
-{
-    return !point->is_kernel &&
-           report->ranges.items[texts_find(&report->range_keys, point->name)].folded;
-}
-
 /* The limit holds for ranges and for kernels apart. */
 static json_t *roofline_json(const struct report *report)
 {
@@ -128,8 +122,8 @@ static json_t *roofline_json(const struct report *report)
     json_t *points = json_array();
     size_t counts[2] = {0};
     for (size_t i = 0; i < table.count; i++)
-        if (!point_is_folded(report, &report->roofline.items[i]) &&
-            counts[report->roofline.items[i].is_kernel]++ < LIST_ITEMS_MAX)
+        if (!report->roofline.points.items[i].folded &&
+            counts[report->roofline.points.items[i].is_kernel]++ < LIST_ITEMS_MAX)
             json_push(&points, table_item_json(&table, i));
     return points;
 }
@@ -170,7 +164,7 @@ static json_t *spans_json(const struct report *report)
 
 /* The JSON report with its long lists cut. Beside it are, for each list, `extras` (its items' other
  * figures), `lengths` (its whole length) and `columns` (those to show), and then `nested`,
- * `headlines`, `roofline` and `spans` (each run's place on the timeline). */
+ * `headlines` and `spans` (each run's place on the timeline). */
 static json_t *page_figures(const struct report *report)
 {
     struct figure_table table = report_table(report, TABLE_TOTALS);
@@ -180,7 +174,9 @@ static json_t *page_figures(const struct report *report)
     for (enum table_id id = 0; id < TABLE_COUNT; id++) {
         table = report_table(report, id);
         json_put(&columns, table.key, columns_json(&table));
-        if (!(table.uses & IN_JSON))
+        if (id == TABLE_ROOFLINE)
+            json_put(&document, table.key, roofline_json(report));
+        if (!(table.uses & IN_JSON) || id == TABLE_ROOFLINE)
             continue;
         json_t *list_extras = json_array();
         json_put(&document, table.key, list_json(&table, id, list_extras));
@@ -189,10 +185,9 @@ static json_t *page_figures(const struct report *report)
     }
     json_t *nested = json_object();
     nested_add(report, nested, columns);
-    return json_pack("{ss so so so so so so so so}", "release", GPUREEL_RELEASE, "report", document,
+    return json_pack("{ss so so so so so so so}", "release", GPUREEL_RELEASE, "report", document,
                      "extras", extras, "nested", nested, "lengths", lengths, "columns", columns,
-                     "headlines", headlines_json(report), "spans", spans_json(report), "roofline",
-                     roofline_json(report));
+                     "headlines", headlines_json(report), "spans", spans_json(report));
 }
 
 struct html_page {
@@ -244,7 +239,7 @@ static int page_print_data(struct html_page *page, FILE *out)
 
 static int html_write(const opened_reels *reels, struct cut cut, const struct output_file *output)
 {
-    CLEANUP(page_deinit) struct html_page page = {.report.wants_roofline = true};
+    CLEANUP(page_deinit) struct html_page page = {0};
     page.trace = (struct trace){.writer = &drawing_writer, .context = &page.drawing};
     int r = runs_visit(reels, cut, NULL, page_add_run, &page);
     if (r < 0)

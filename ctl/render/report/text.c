@@ -141,6 +141,14 @@ static void event_word(struct table *table, const struct figure_row *row, const 
     table_addf(table, "%s %" PRId64 ": %s", event->name, event->code, text->text);
 }
 
+static void flops_word(struct table *table, const struct figure_row *row,
+                       const struct figure *flops)
+{
+    const struct roofline_point *point = row->item;
+    bool assumed = isfinite(flops->value) && point->caveat == FLOPS_IF_16_BITS;
+    table_addf(table, "%s%s", text_figure(*flops, "FLOP/s").text, assumed ? " if 16-bit" : "");
+}
+
 /* The columns whose cells say more than their figure and its unit. */
 static const struct wording {
     const char *table, *key; /* the table is NULL for any */
@@ -151,7 +159,7 @@ static const struct wording {
     {"ranges", "per_total", 'l', divisor_word}, {"ranges", "slowest_host_lag", 'r', straggler_word},
     {"hosts", "slowest_in", 'r', ranges_word},  {"calls", "results", 'l', results_word},
     {"values", "last", 'r', last_word},         {"events", "text", 'l', event_word},
-    {NULL, "job_time_s", 'r', moment_word},
+    {NULL, "job_time_s", 'r', moment_word},     {"roofline", "flops_per_s", 'r', flops_word},
 };
 
 static const struct wording *wording_find(const struct figure_table *figures, const char *key)
@@ -470,6 +478,44 @@ static void activities_print(struct figure_table figures, size_t rows_max, FILE 
     list_end(&list, rows_max, out);
 }
 
+/* The ranges or the kernels with the most time, of those that have a place. */
+static void roofline_points_print(const struct report *report, bool kernels, FILE *out)
+{
+    const struct roofline_point *points = report->roofline.points.items;
+    const char *names[SUMMARY_ROWS_MAX], *short_names[SUMMARY_ROWS_MAX];
+    size_t places[SUMMARY_ROWS_MAX], rows = 0, count = 0;
+    for (size_t i = 0; i < report->roofline.points.count; i++) {
+        count += points[i].is_kernel == kernels;
+        if (points[i].is_kernel != kernels || points[i].folded || rows == SUMMARY_ROWS_MAX ||
+            text_equal(points[i].bound, BOUND_UNRESOLVED))
+            continue;
+        names[rows] = points[i].name;
+        short_names[rows] = points[i].short_name;
+        places[rows++] = i;
+    }
+    if (rows == 0)
+        return;
+
+    struct figure_table figures = report_table(report, TABLE_ROOFLINE);
+    struct text_list list;
+    list_begin(&list, figures);
+    for (size_t i = 0; i < rows; i++) {
+        table_add_short_name(&list.table, names, short_names, rows, i, RANGE_NAME_BYTES_MAX);
+        list_add(&list, places[i], 1);
+    }
+    list.figures.count = count;
+    list.figures.key = kernels ? "kernels" : "ranges";
+    list_end(&list, rows, out);
+}
+
+static void roofline_print(const struct report *report, FILE *out)
+{
+    roofline_points_print(report, false, out);
+    roofline_points_print(report, true, out);
+    if (report->roofline.points.count > 0)
+        text_print_rows(report_table(report, TABLE_ROOFS), TEXT_ROWS_MAX, out);
+}
+
 /* The hosts that hold the job up come first, so that a list that is cut has them. */
 static int host_compare(const void *left, const void *right)
 {
@@ -601,6 +647,7 @@ void report_print_text(const struct report *report, FILE *out)
     opening_print(report, TEXT_ROWS_MAX, out);
     peaks_print(report, out);
     ranks_print(report, out);
+    roofline_print(report, out);
     if (report->gpus.count > 0 && report->totals.recorded_s > 0) {
         if (report->totals.many_hosts)
             hosts_print(report, out);

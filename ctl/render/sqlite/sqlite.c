@@ -274,7 +274,7 @@ static void sqlite_export_deinit(struct sqlite_export *export)
 
 static int sqlite_write(const opened_reels *reels, struct cut cut, const struct output_file *output)
 {
-    CLEANUP(sqlite_export_deinit) struct sqlite_export export = {.report.wants_roofline = true};
+    CLEANUP(sqlite_export_deinit) struct sqlite_export export = {0};
     int r = database_open(&export.database);
     r = r ?: runs_visit(reels, cut, NULL, sqlite_add_run, &export);
     r = r ?: export.database.error;

@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 from browser import Browser
+from counted_kernels import FP32, repeating
 from eventful import AWKWARD_NAMES, WINDOW, awkward, counted, eventful
 from harness import wait_for
 from made_reel import MadeReel, at, column, gpureel, report, ticks, varint
@@ -258,6 +259,19 @@ def test_the_roofline_says_what_bounds_each_range_and_kernel(show):
     assert browser.texts("#tip p")[1:] == [
         "Bound by: compute",
         "90.0% of peak compute, 20.0% of peak memory bandwidth, for 98.0 ms"]
+
+
+@in_browser
+def test_the_roofline_is_in_flops_and_bytes_where_counters_give_them(show):
+    browser = show(repeating())
+    assert sum(text.endswith("TFLOP/s if 16-bit") for text in browser.texts("#roofline td")) == 2
+
+    # The axes span 0.1 to 10,000 FLOP/B across, and 1 PFLOP/s to 1 TFLOP/s down.
+    box = browser.box("#roofline canvas")
+    browser.hover(box["left"] + 92 + (box["width"] - 112) * (math.log10(45 / 0.3) + 1) / 5,
+                  box["top"] + 24 + (box["height"] - 68) * math.log10(1000 / 45) / 3)
+    name, _, speeds, _ = browser.texts("#tip p")
+    assert name == FP32 and re.fullmatch(r"4[45].\d TFLOP/s and \d+ GB/s: 1\d\d\S* FLOP/B", speeds)
 
 
 @in_browser

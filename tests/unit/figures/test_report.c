@@ -15,7 +15,7 @@ static void run_load_file(struct run *run, int fd)
 
 static char *runs_report_json(struct run *runs, size_t count)
 {
-    CLEANUP(report_deinit) struct report report = {.wants_noise = true, .wants_roofline = true};
+    CLEANUP(report_deinit) struct report report = {.wants_noise = true};
     for (size_t i = 0; i < count; i++)
         assert_int_equal(report_add(&report, &runs[i]), 0);
     report_finish(&report);

@@ -29,7 +29,11 @@ function listed(word) {
 // and `show` are as in table.js, and get the item, the key and the model.
 const APPEARANCES = {
     "name": {title: "Name"},
-    "roofline.name": {show: (item, key, model) => model.shortName(item.name)},
+    "roofline.name": {title: "Name", show: (item, key, model) => model.shortName(item.name)},
+    "flops_per_s": {show: point => flopsText(point, quantity(point.flops_per_s, "FLOP/s"))},
+    "roofline.bytes_per_s": {show: ({bytes_per_s: bytes, bytes_error_per_s: error}) =>
+        error > bytes / 2 ? `< ${quantity(bytes + error, "B/s")}` : quantity(bytes, "B/s")},
+    "flops_per_byte": {show: point => flopsText(point, quantity(point.flops_per_byte))},
     "kernel_categories.name": {},
     "range_ranks.name": {show: tintedName},
     "ranges.parent": {value: range => range.framework ? range.framework_within : range.parent},
