@@ -50,6 +50,7 @@ add_library(ctl STATIC
     energy/levels.c
     energy/meter.c
     energy/model/counter_rows.c
+    energy/model/observations.c
     energy/model/placement.c
     energy/model/power_model.c
     energy/segment.c

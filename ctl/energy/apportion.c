@@ -286,7 +286,7 @@ void segments_apportion(const segment_array *segments, struct ledger *ledger, do
     block.ceiling_watts =
         limit_watts > 0 ? MAX(limit_watts, block.peak_watts) : CEILING_PEAKS * block.peak_watts;
     if (sharp)
-        levels_learn(&block.levels, segments, ledger->walk, block.peak_watts,
+        levels_learn(&block.levels, segments, ledger->walk, 1, block.peak_watts,
                      limit_watts > 0 ? limit_watts : INFINITY);
 
     struct pieces pieces;

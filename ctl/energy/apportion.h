@@ -60,9 +60,16 @@ struct levels {
     double together; /* from 0 to 1: how far a segment's phases stray from their levels as one */
 };
 
+/* The share of a window's weight that lies in its first `share` of time, for a sensor that weighs
+ * the window's start `decay` times as much as its end. */
+static inline double weight_before(double share, double decay)
+{
+    return decay < 1 ? (pow(decay, 1 - share) - decay) / (1 - decay) : share;
+}
+
 /* `walk` has passed no edge inside the segments. `peak_watts` is the most that they show. */
 void levels_learn(struct levels *levels, const segment_array *segments, struct walk walk,
-                  double peak_watts, double limit_watts);
+                  double decay, double peak_watts, double limit_watts);
 
 /* NULL for a phase that was not learnt. */
 const struct level *levels_find(const struct levels *levels, uint64_t phase);

@@ -312,6 +312,7 @@ struct level_fitter {
     struct phase_count candidates[CANDIDATES_MAX];
     size_t candidate_count;
     struct fit fit;
+    double decay;                                    /* as weight_before takes it */
     double first_s[LEVELS_MAX], lengths[LEVELS_MAX]; /* the latter as fit_add takes them */
 };
 
@@ -374,13 +375,14 @@ static void level_fitter_add_row(struct level_fitter *fitter, const struct segme
 {
     const struct levels *levels = fitter->fit.levels;
     struct fit_row row = {.watts = segment->watts};
-    double elapsed = 0;
+    double passed = 0, elapsed = 0; /* shares of the segment's time, and of its weight */
     level_fitter_measure(fitter, pieces);
     ARRAY_FOREACH(piece, pieces) {
-        double share = piece->length_s / seconds(segment->end - segment->start);
+        passed += piece->length_s / seconds(segment->end - segment->start);
+        double share = weight_before(passed, fitter->decay) - elapsed;
         const struct level *level = levels_find(levels, piece->phase);
         elapsed += share;
-        if (level)
+        if (level && fitter->decay == 1) /* otherwise the sensor's tilt is known */
             row.late[level - levels->items] += share * (elapsed - share / 2 - 0.5);
         if (piece->anchored)
             row.watts -= share * piece->watts;
@@ -418,9 +420,9 @@ static int candidate_compare(const void *left, const void *right)
 }
 
 void levels_learn(struct levels *levels, const segment_array *segments, struct walk walk,
-                  double peak_watts, double limit_watts)
+                  double decay, double peak_watts, double limit_watts)
 {
-    struct level_fitter fitter = {.fit.levels = levels};
+    struct level_fitter fitter = {.fit.levels = levels, .decay = decay};
     levels->count = 0;
     level_fitter_visit(&fitter, segments, walk, level_fitter_count);
     qsort(fitter.candidates, fitter.candidate_count, sizeof(*fitter.candidates), candidate_compare);

@@ -5,6 +5,10 @@
 #include "ctl/figures/device_metering.h"
 #include "proto/base/text.h"
 
+/* A kernel is metered until the next one starts, if that adds at most this share to its time. So a
+ * run of short kernels is one stretch, whose energy can be told. */
+#define PADDING_SHARE_MAX 0.05
+
 #define KINDS(report)                                                                              \
     {                                                                                              \
         &(report)->kernels, &(report)->categories, &(report)->copies, &(report)->calls             \
@@ -146,16 +150,44 @@ void activities_add_run(struct report *report, const struct run *run)
     }
 }
 
+/* `padding_s` gets what is added to each name's time. */
+static void metering_add_kernels(struct device_metering *metering, double *padding_s)
+{
+    const struct traced_work *work = &metering->run->work;
+    AUTO_FREE const struct kernel **next = calloc(work->devices.count, sizeof(*next));
+    for (size_t i = work->kernels.count; i-- > 0;) {
+        const struct kernel *kernel = &work->kernels.items[i];
+        if (kernel->is_copy)
+            continue;
+        int64_t gap = next[kernel->device] ? next[kernel->device]->start - kernel->end : 0;
+        if (gap < 0 || (double)gap > PADDING_SHARE_MAX * (double)(kernel->end - kernel->start))
+            gap = 0;
+        next[kernel->device] = kernel;
+        padding_s[kernel->name] += seconds(gap);
+        device_metering_add(metering, kernel->device,
+                            (struct range){kernel->start, kernel->end + gap, kernel->name, 0});
+    }
+}
+
+/* Takes the padding out again at the mean power, and counts as much as error. */
+static struct energy_account time_unpadded_energy(const struct device_time *time, double padding_s)
+{
+    struct energy_account energy = time->energy;
+    double share = fmin(padding_s / time->length_s, PADDING_SHARE_MAX);
+    energy.error += share * energy.joules;
+    energy.joules *= 1 - share;
+    energy.covered_s *= 1 - share;
+    return energy;
+}
+
 int activities_add_energy(struct report *report, struct run *run)
 {
     if (run->work.kernels.count == 0)
         return 0;
     CLEANUP(device_metering_deinit) struct device_metering metering;
     device_metering_init(&metering, run);
-    ARRAY_FOREACH(kernel, &run->work.kernels)
-        if (!kernel->is_copy)
-            device_metering_add(&metering, kernel->device,
-                                (struct range){kernel->start, kernel->end, kernel->name, 0});
+    AUTO_FREE double *padding_s = calloc(run->names.all.count, sizeof(*padding_s));
+    metering_add_kernels(&metering, padding_s);
     int r = device_metering_run(&metering, "kernels");
 
     for (size_t name = 0; r == 0 && name < run->names.all.count; name++) {
@@ -166,8 +198,9 @@ int activities_add_energy(struct report *report, struct run *run)
         struct report_activity *kernel = &report->kernels.list.items[place];
         size_t category =
             activities_place(report, &report->categories, kernel_category_name(kernel->category));
-        account_add(&kernel->energy, &time->energy);
-        account_add(&report->categories.list.items[category].energy, &time->energy);
+        struct energy_account energy = time_unpadded_energy(time, padding_s[name]);
+        account_add(&kernel->energy, &energy);
+        account_add(&report->categories.list.items[category].energy, &energy);
     }
     return r;
 }

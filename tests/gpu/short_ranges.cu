@@ -41,8 +41,7 @@ static void work(const char *layout, int kind, int number, double ms)
 /* The GPU rests on both sides of a group, so the raw readings alone tell the group's energy. */
 template <typename Work> static void group(Work run)
 {
-    static int number;
-    gpureel_push(("group " + std::to_string(number++)).c_str());
+    gpureel_push("group");
     run();
     gpureel_pop();
     wait_ms(REST_MS + between(0, 20));
@@ -50,6 +49,14 @@ template <typename Work> static void group(Work run)
 
 static void ranges_of_10_ms(int round)
 {
+    for (int kind = 0; kind < kinds; kind++)
+        group([&] {
+            for (int i = 0; i < REPEATS / 3; i++) {
+                work("repeated", kind, round, 10);
+                wait_ms(between(5, 25));
+            }
+        });
+
     for (int i = 0; i < 3 * kinds; i++) {
         int number = 100 * round + 10 * i;
         group([&] { work("alone", i % kinds, number, 10); });

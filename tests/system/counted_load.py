@@ -6,6 +6,7 @@ power sensor.
 import bisect
 import collections
 import itertools
+import operator
 import statistics
 import sys
 import tempfile
@@ -35,10 +36,12 @@ class Sensor(NamedTuple):
     period_s: float
     window_s: float
     smoothing: float = 0
+    tilt: bool = False  # it smooths all the time, and not only from one window to the next
 
 
-SENSORS = {"H100": Sensor(0.02, 0.02, 0.2), "A100": Sensor(0.1, 0.025), "Turing": Sensor(0.1, 0.1),
-           "averaged": Sensor(0.1, 1), "V100": Sensor(0.02, 0.01)}
+SENSORS = {"H100": Sensor(0.02, 0.02, 0.2, True), "smoothed": Sensor(0.02, 0.02, 0.2),
+           "A100": Sensor(0.1, 0.025), "Turing": Sensor(0.1, 0.1), "averaged": Sensor(0.1, 1),
+           "V100": Sensor(0.02, 0.01)}
 
 
 class CountedLoad(Load):
@@ -76,12 +79,19 @@ class CountedLoad(Load):
                                  **keys)
             yield series, ends[1:], means
 
+    def tilted_watts(self, end, sensor, parts=40):
+        reached = [self.joules_at(end - sensor.window_s * i / parts) for i in range(parts + 1)]
+        weights = [sensor.smoothing ** (i / parts) for i in range(parts)]
+        joules = (later - earlier for later, earlier in zip(reached, reached[1:]))
+        return sum(map(operator.mul, weights, joules)) / sum(weights) * parts / sensor.window_s
+
     def add_power(self, reel, sensor):
         """The sensor has 2 W of noise, and its windows are up to 0.3 ms out of place."""
         stamps, values, watts = [], [], IDLE_W
         for tick in range(1, int(self.times[-1] / sensor.period_s) - 1):
             end = tick * sensor.period_s + self.chance.uniform(-0.0003, 0.0003)
-            mean = (self.joules_at(end) - self.joules_at(end - sensor.window_s)) / sensor.window_s
+            mean = (self.tilted_watts(end - 0.0022, sensor) if sensor.tilt else
+                    (self.joules_at(end) - self.joules_at(end - sensor.window_s)) / sensor.window_s)
             watts += (1 - sensor.smoothing) * (mean - watts) + self.chance.gauss(0, 2)
             stamps.append(tick * sensor.period_s + 0.001)
             values.append(watts)

@@ -1,10 +1,12 @@
-"""Judges a run of tests/gpu/short_ranges.cu, or of a simulated one like it, by its raw readings.
+"""Judges a run of tests/gpu/short_ranges.cu by its raw readings of power.
 
-The GPU rests around each range "group N", so the area of the raw readings above rest, tail and all,
-is what the group's work drew. Other ranges are named "LAYOUT KIND NUMBER". "alone" (10 ms) and
-"spaced" (2 ms, 100 times) each have a group to themselves, and so a reference of their own.
-"packed" (10 ms), "cycled" and "shuffled" (2 ms, 100 times) lie right beside other kinds of work.
-Their reference is the mean of the same work in a group of its own. The resting power is added.
+Ranges are named "LAYOUT KIND NUMBER", and hold a fixed amount of one kind of work: 10 ms in the
+layouts "repeated", "alone" and "packed", and 2 ms, 100 times, in "spaced", "cycled" and "shuffled".
+"packed", "cycled" and "shuffled" lie right beside other kinds of work.
+
+A "repeated" or "spaced" name has a range "group" to itself, and the GPU rests around that. So the
+area of the raw readings above rest is what its instances drew, and that is the reference for the
+same work in every layout. One burst's area would not do: it varies with the sensor's phase.
 """
 import json
 import statistics
@@ -12,53 +14,67 @@ import statistics
 from bursts import Verdict, coverage, median_error
 
 MEDIAN_ERROR_MAX = 0.05
-LIKE = {"alone": "alone", "packed": "alone", "spaced": "spaced", "cycled": "spaced",
-        "shuffled": "spaced"}
-TAIL_US, REST_US = 90_000, 70_000
+LAYOUTS = {"repeated": ("alone", "packed"), "spaced": ("spaced", "cycled", "shuffled")}
+KERNELS = {"load_copy": "copies", "load_arithmetic": "arithmetic", "nvjet": "products"}
+SAMPLE_US, TAIL_US, REST_US = 20_000, 90_000, 50_000
 
 
-def group_energy(power, start, end):
-    """The joules above rest, and the resting power. `power` has (microseconds, watts)."""
+def area_above_rest(power, start, end):
+    """In joules, and the resting power. `power` has (microseconds, watts)."""
+    start, end = start - SAMPLE_US, end + TAIL_US
     rest = statistics.median(watts for time, watts in power
-                             if 20_000 < start - time < REST_US
-                             or TAIL_US < time - end < TAIL_US + REST_US - 20_000)
-    inside = [(time, watts) for time, watts in power if start - 20_000 <= time <= end + TAIL_US]
+                             if 0 < start - time < REST_US or 0 < time - end < REST_US)
+    times, inside = zip(*((time, watts) for time, watts in power if start <= time <= end))
 
     # Some samples are stamped late, but they are taken at a steady pace.
-    period_s = (inside[-1][0] - inside[0][0]) / (len(inside) - 1) / 1e6
-    period_s = 0.02 if abs(period_s - 0.02) < 0.003 else period_s
-    return period_s * sum(watts - rest for _, watts in inside), rest
+    period_s = (times[-1] - times[0]) / (len(times) - 1) / 1e6
+    return period_s * sum(watts - rest for watts in inside), rest
+
+
+def verdict(item, joules):
+    return Verdict(item["name"], joules, item["energy_j"] / joules - 1,
+                   item["energy_error_j"] / joules)
 
 
 def judge(report, chrome_trace):
-    """The verdicts on each layout."""
+    """The verdicts on each layout, and on the "kernels" if they were traced."""
     events = json.loads(chrome_trace)["traceEvents"]
     power = [(event["ts"], event["args"]["W"]) for event in events if event["name"] == "power"]
-    groups = {event["name"]: group_energy(power, event["ts"], event["ts"] + event["dur"])
-              for event in events if event["name"].startswith("group ")}
-    ranges = [(*item["name"].split()[:2], item) for item in report["ranges"] if item["parent"]]
+    groups = [(event["ts"], event["ts"] + event["dur"]) for event in events
+              if event["name"] == "group"]
+    starts = {event["name"]: event.get("ts") for event in events}
 
-    layouts = {}
-    for layout, kind, item in ranges:
-        above, rest = groups[item["parent"]]
-        if layout != LIKE[layout]:
-            above = statistics.mean(groups[other["parent"]][0] for *its, other in ranges
-                                    if its == [LIKE[layout], kind])
-        joules = above + rest * item["wall_s"]
-        layouts.setdefault(layout, []).append(Verdict(
-            item["name"], joules, item["energy_j"] / joules - 1, item["energy_error_j"] / joules))
+    def named(layout, kind=""):
+        return [item for item in report["ranges"] if item["name"].startswith(f"{layout} {kind}")]
+
+    def area(item):
+        (group,) = (group for group in groups if group[0] <= starts[item["name"]] < group[1])
+        return area_above_rest(power, *group)
+
+    def above_rest(layout, kind, per):
+        items = named(layout, kind)
+        return sum(area(item)[0] for item in items) / sum(item[per] for item in items)
+
+    layouts = {layout: [verdict(item, above_rest(like, item["name"].split()[1], "count")
+                                * item["count"] + area(item)[1] * item["wall_s"])
+                        for item in named(layout)]
+               for like, judged in LAYOUTS.items() for layout in judged}
+    rest = statistics.mean(area(item)[1] for item in named("spaced"))
+    if report["kernels"]:
+        layouts["kernels"] = [verdict(item, (above_rest("spaced", kind, "gpu_s") + rest)
+                                      * item["total_s"]) for item in report["kernels"]
+                              for word, kind in KERNELS.items() if word in item["name"]]
     return layouts
 
 
 def table(layouts):
     return "\n".join(["layout     ranges  median error  stated  covered", *(
         f"{layout:10} {len(verdicts):6} {median_error(verdicts):13.1%} "
-        f"{statistics.median(verdict.stated for verdict in verdicts):7.1%} "
+        f"{statistics.median(each.stated for each in verdicts):7.1%} "
         f"{coverage(verdicts):8.0%}" for layout, verdicts in layouts.items())])
 
 
 def assert_accurate(layouts):
-    assert layouts.keys() == LIKE.keys()
-    for rows in ("alone", "packed"), ("spaced", "cycled", "shuffled"):
+    for rows in LAYOUTS.values():
         assert all(median_error(layouts[row]) <= MEDIAN_ERROR_MAX for row in rows), table(layouts)
         assert coverage([each for row in rows for each in layouts[row]]) >= 0.9, table(layouts)

@@ -5,12 +5,6 @@
 #include "ctl/energy/apportion.h"
 #include "ctl/energy/model/power_model.h"
 
-/* Fewer rows in a segment would add too little. */
-#define ROWS_PER_SEGMENT_MIN 2
-
-/* A sensor's window may span this many segments. */
-#define WINDOW_SEGMENTS_MAX 16
-
 /* Work that the counters cannot tell apart is taken to differ by at least this standard deviation,
  * as a share of its power above rest. The second is the same for the resting power. */
 #define MISFIT_MIN 0.04
@@ -35,8 +29,7 @@ struct row_slice {
 struct placer {
     const segment_array *segments;
     const counter_rows *rows;
-    int64_t window_ns; /* of the sampled segments' sensor, or 0 if that is not known */
-    bool counted[PREDICTORS];
+    struct observer observer;
     double peak_watts;
 
     struct power_observation *observations; /* by segment */
@@ -56,77 +49,49 @@ static void placer_deinit(struct placer *placer)
     ARRAY_FREE(&placer->slices);
 }
 
-/* A counter is used if most rows have it. */
-static void placer_choose_counters(struct placer *placer)
+/* Fits the model for a sensor that weighs its window by `decay`. */
+static bool placer_fit(struct placer *placer, double decay)
 {
-    size_t counts[PREDICTORS] = {0};
-    ARRAY_FOREACH(row, placer->rows)
-        for (size_t i = 0; i < PREDICTORS; i++)
-            counts[i] += !isnan(row->values[i]);
-    for (size_t i = 0; i < PREDICTORS; i++)
-        placer->counted[i] = i == 0 || counts[i] > placer->rows->count / 2;
-}
-
-/* Adds a row's terms, times a weight. */
-static void placer_add_terms(const struct placer *placer, const struct counter_row *row,
-                             double weight, double terms[TERMS])
-{
-    terms[0] += weight;
-    for (size_t i = 0; i < PREDICTORS; i++)
-        terms[1 + i] += placer->counted[i] ? weight * row->values[i] : 0;
-}
-
-/* Adds the mean terms of some time, times a weight. False if the rows do not cover it. */
-static bool placer_add_time(const struct placer *placer, int64_t start, int64_t end, double weight,
-                            double terms[TERMS])
-{
-    const counter_rows *rows = placer->rows;
-    int64_t reached = start;
-    for (size_t i = counter_rows_find(rows, start);
-         reached < end && i < rows->count && rows->items[i].start <= reached; i++) {
-        int64_t until = MIN(rows->items[i].end, end);
-        placer_add_terms(placer, &rows->items[i],
-                         weight * (double)(until - reached) / (double)(end - start), terms);
-        reached = until;
+    placer->observer.decay = decay;
+    for (size_t i = 0; i < placer->segments->count; i++) {
+        placer->observations[i] = observer_observe(&placer->observer, &placer->segments->items[i]);
+        placer->peak_watts = fmax(placer->peak_watts, placer->observations[i].watts);
     }
-    double sum = 0;
-    for (size_t i = 0; i < TERMS; i++)
-        sum += terms[i];
-    return reached == end && !isnan(sum);
+    return power_model_fit(&placer->model, placer->observations, placer->segments->count,
+                           placer->peak_watts);
 }
 
-/* A sampled segment is the mean of two readings, each of a window around one of its ends. */
-static struct power_observation placer_observe(const struct placer *placer,
-                                               const struct segment *segment)
+/* A sensor may smooth the means of its windows, or smooth all the time and be read now and then, as
+ * Hopper's does. That one weighs a window's start by its `smoothing`. The better fit tells which.
+ */
+static bool placer_fit_best(struct placer *placer, double smoothing)
 {
-    int64_t start = segment->start, end = segment->end, half = placer->window_ns / 2;
-    size_t rows = counter_rows_find(placer->rows, end) - counter_rows_find(placer->rows, start);
-    struct power_observation own = {segment->watts, .length_s = seconds(end - start)};
-    struct power_observation seen = {segment->watts, .length_s = seconds(placer->window_ns)};
-    if (rows < ROWS_PER_SEGMENT_MIN || !placer_add_time(placer, start, end, 1, own.terms))
-        return (struct power_observation){0};
-    if (segment->kind == SEGMENT_SHARP)
-        return own;
-    if (segment->kind == SEGMENT_SAMPLED && half > 0 &&
-        placer->window_ns / WINDOW_SEGMENTS_MAX <= end - start &&
-        placer_add_time(placer, start - half, start + half, 0.5, seen.terms) &&
-        placer_add_time(placer, end - half, end + half, 0.5, seen.terms))
-        return seen;
-    return (struct power_observation){0};
+    double misfit =
+        smoothing > 0 && placer_fit(placer, smoothing) ? placer->model.misfit : INFINITY;
+    if (placer_fit(placer, 1) && placer->model.misfit <= misfit)
+        return true;
+    return misfit < INFINITY && placer_fit(placer, smoothing);
 }
 
+/* Levels are learnt from the sensor's true windows, and pieces are cut from the segments. */
 static void placer_learn_residuals(struct placer *placer, struct walk walk)
 {
+    int64_t lead = observer_lead_ns(&placer->observer);
     ARRAY_FOREACH(segment, placer->segments) {
         const struct power_observation *seen =
             &placer->observations[segment - placer->segments->items];
         double unexplained = seen->watts - power_model_watts(&placer->model, seen->terms);
-        ARRAY_PUSH(
-            &placer->residuals,
-            (struct segment){segment->start, segment->end, placer->peak_watts + unexplained,
-                             .kind = observation_is_known(seen) ? segment->kind : SEGMENT_BLIND});
+        struct segment residual = {segment->start - lead, segment->end - lead,
+                                   placer->peak_watts + unexplained, .kind = SEGMENT_BLIND};
+        residual.kind = observation_is_known(seen) ? segment->kind : residual.kind;
+        ARRAY_PUSH(&placer->residuals, residual);
     }
-    levels_learn(&placer->levels, &placer->residuals, walk, placer->peak_watts, INFINITY);
+    levels_learn(&placer->levels, &placer->residuals, walk, placer->observer.decay,
+                 placer->peak_watts, INFINITY);
+    ARRAY_FOREACH(residual, &placer->residuals) {
+        residual->start += lead;
+        residual->end += lead;
+    }
 }
 
 /* Cuts a segment into slices at the model's power. */
@@ -144,8 +109,8 @@ static void placer_slice(struct placer *placer, size_t index)
     for (const struct counter_row *row =
              &placer->rows->items[counter_rows_find(placer->rows, start)];
          start < segment->end; start = row++->end) {
-        double terms[TERMS] = {0};
-        placer_add_terms(placer, row, 1, terms);
+        double terms[TERMS];
+        observer_read_row(&placer->observer, row, terms);
         double watts = power_model_watts(model, terms), rest = model->watts[0];
         double variance = pow(misfit * (watts - rest), 2) + pow(REST_MISFIT * rest, 2) +
                           power_model_variance(model, terms);
@@ -168,7 +133,7 @@ static struct level placer_piece_residual(const struct placer *placer, const str
     return (struct level){.error_watts = INFINITY};
 }
 
-/* Weighs the model against each piece's residual, by their errors. */
+/* Adds each piece's residual to the model, as far as it stands out from its own error. */
 static void placer_correct(struct placer *placer, const struct pieces *pieces,
                            const struct segment *segment)
 {
@@ -183,10 +148,12 @@ static void placer_correct(struct placer *placer, const struct pieces *pieces,
             double hidden = 2 * HIDDEN_MISFIT * above_rest *
                             (1 - piece->length_s / seconds(segment->end - segment->start));
             double doubt = fmax(hypot(slice->error_watts, hidden), fabs(shown.watts));
-            double trust = 1 / (1 + pow(shown.error_watts / doubt, 2));
+            double taken =
+                shown.watts * pow(shown.watts / hypot(shown.watts, shown.error_watts), 2);
             double share = seconds(end - start) / slice->length_s;
-            slice->watts += share * trust * shown.watts;
-            error_watts += share * doubt * sqrt(1 - trust);
+            slice->watts += share * taken;
+            error_watts +=
+                share * doubt / hypot(1, doubt / hypot(shown.error_watts, shown.watts - taken));
         }
         slice->error_watts = error_watts;
     }
@@ -196,7 +163,7 @@ static void placer_correct(struct placer *placer, const struct pieces *pieces,
  * and their errors grow with it. */
 static void placer_reconcile(struct placer *placer, double joules)
 {
-    double expected = 0, doubt = 0, sum = 0;
+    double expected = 0, doubt = DBL_MIN, sum = 0;
     ARRAY_FOREACH(slice, &placer->slices) {
         expected += slice->watts * slice->length_s;
         doubt += slice->error_watts * slice->length_s;
@@ -208,7 +175,7 @@ static void placer_reconcile(struct placer *placer, double joules)
         sum += slice->watts * slice->length_s;
     }
     ARRAY_FOREACH(slice, &placer->slices)
-        slice->watts *= joules / sum;
+        slice->watts *= fmax(joules, 0) / sum;
 }
 
 /* Joins two parts of one row, which is the least time whose mean the counters tell. */
@@ -240,6 +207,7 @@ static void placer_append(const struct placer *placer, size_t index, segment_arr
     struct segment part = *segment;
     part.end = part.start;
     part.rise = 0;
+    part.kind = SEGMENT_SHARP;
     ARRAY_FOREACH(slice, &placer->slices) {
         double own = slice->error_watts * slice->length_s;
         part.start = part.end;
@@ -251,49 +219,53 @@ static void placer_append(const struct placer *placer, size_t index, segment_arr
             (float)(segment->kind == SEGMENT_SHARP
                         ? fmin(before + own, all - before) +
                               EDGE_TIMING_SHARE * length_s * (high - low)
-                        : all * fmax(placer->observations[index].length_s / length_s, 1));
+                        : all * fmax(placer->observations[index].window_s / length_s, 1));
         before += own;
 
         struct segment *last = placed->count > 0 ? &placed->items[placed->count - 1] : NULL;
-        if (last && segment_is_placed(last) && last->kind == part.kind && last->end == part.start &&
-            row->start < part.start && slice == placer->slices.items)
+        if (last && segment_is_placed(last) && last->end == part.start && row->start < part.start &&
+            slice == placer->slices.items)
             segment_join(last, &part);
         else
             ARRAY_PUSH(placed, part);
     }
 }
 
-/* A sampled segment's readings tell how far power lay from the model, and not its own energy. */
-static double placer_joules(const struct placer *placer, size_t index)
+/* A sensor that weighs time unevenly has put some of a segment's energy in its neighbours. */
+struct energy_move {
+    double joules; /* that the segment gains by the model; may be negative */
+    double leeway; /* how far that may be changed, so that all moves add up to 0 */
+};
+
+static struct energy_move placer_move(const struct placer *placer, size_t index)
 {
     const struct segment *segment = &placer->segments->items[index];
-    double joules = segment_joules(segment, segment->start, segment->end);
-    if (segment->kind == SEGMENT_SHARP)
-        return joules;
-    joules = (placer->residuals.items[index].watts - placer->peak_watts) *
-             seconds(segment->end - segment->start);
-    ARRAY_FOREACH(slice, &placer->slices)
-        joules += slice->watts * slice->length_s;
-    return fmax(joules, 0);
+    const struct power_observation *seen = &placer->observations[index];
+    double length_s = seconds(segment->end - segment->start);
+    double watts = fmax(power_model_watts(&placer->model, seen->own_terms) -
+                            power_model_watts(&placer->model, seen->terms),
+                        -seen->watts);
+    return (struct energy_move){watts * length_s,
+                                fmin(fabs(watts), seen->watts + watts) * length_s};
 }
 
-/* Scales what was placed in sampled segments to the sensor's total of them, and makes it sharp. */
-static void placed_scale(segment_array *placed, double scale)
+/* The share of its leeway that each move must give up. */
+static double placer_imbalance(const struct placer *placer)
 {
-    ARRAY_FOREACH(part, placed) {
-        if (!segment_is_placed(part) || part->kind == SEGMENT_SHARP)
-            continue;
-        part->model_watts += (float)(fabs(scale - 1) * part->watts);
-        part->watts *= scale;
-        part->kind = SEGMENT_SHARP;
+    double joules = 0, leeway = 0;
+    for (size_t i = 0; i < placer->segments->count; i++) {
+        struct energy_move move = placer_move(placer, i);
+        joules += move.joules;
+        leeway += move.leeway;
     }
+    return leeway > 0 ? joules / leeway : 0;
 }
 
 static void placer_place(struct placer *placer, struct walk walk, segment_array *placed)
 {
     struct pieces pieces;
     int64_t passed_at = -TIME_NEVER;
-    double sampled_joules = 0, placed_joules = 0;
+    double imbalance = placer_imbalance(placer);
     placed->count = 0;
     for (size_t i = 0; i < placer->segments->count; i++) {
         const struct segment *segment = &placer->segments->items[i];
@@ -303,22 +275,17 @@ static void placer_place(struct placer *placer, struct walk walk, segment_array 
         }
         for (; walk.next <= segment->start; walk_step(&walk))
             passed_at = walk.next;
-
-        placer_slice(placer, i);
-        double joules = placer_joules(placer, i);
-        if (segment->kind != SEGMENT_SHARP) {
-            sampled_joules += segment_joules(segment, segment->start, segment->end);
-            placed_joules += joules;
-        }
         if (segment->kind != SEGMENT_SHARP ||
-            !pieces_cut(&pieces, &placer->residuals, i, walk, passed_at)) {
+            !pieces_cut(&pieces, &placer->residuals, i, walk, passed_at))
             pieces.items[0] = (struct piece){.end = segment->end, .phase = PHASE_UNKNOWN};
-        }
+
+        struct energy_move move = placer_move(placer, i);
+        placer_slice(placer, i);
         placer_correct(placer, &pieces, segment);
-        placer_reconcile(placer, joules);
+        placer_reconcile(placer, segment_joules(segment, segment->start, segment->end) +
+                                     move.joules - imbalance * move.leeway);
         placer_append(placer, i, placed);
     }
-    placed_scale(placed, placed_joules > 0 ? sampled_joules / placed_joules : 1);
 }
 
 bool segments_place(segment_array *placed, const segment_array *segments, const counter_rows *rows,
@@ -329,15 +296,9 @@ bool segments_place(segment_array *placed, const segment_array *segments, const 
         return false;
 
     CLEANUP(placer_deinit) struct placer placer = {.segments = segments, .rows = rows};
-    if (power && power->record.characterised && power->record.buffered)
-        placer.window_ns = power->record.window_ns;
-    placer_choose_counters(&placer);
+    placer.observer = observer_make(rows, power ? &power->record : NULL);
     placer.observations = calloc(segments->count, sizeof(*placer.observations));
-    for (size_t i = 0; i < segments->count; i++) {
-        placer.observations[i] = placer_observe(&placer, &segments->items[i]);
-        placer.peak_watts = fmax(placer.peak_watts, placer.observations[i].watts);
-    }
-    if (!power_model_fit(&placer.model, placer.observations, segments->count, placer.peak_watts))
+    if (!placer_fit_best(&placer, power ? power->record.smoothing : 0))
         return false;
     placer_learn_residuals(&placer, walk);
     placer_place(&placer, walk, placed);

@@ -65,7 +65,7 @@ static struct squares model_squares(const struct power_model *model,
         if (seen->terms[1] <= WORKING_ACTIVE)
             continue;
         double watts = power_model_watts(model, seen->terms);
-        sums.missed += pow(seen->watts - watts, 2) * fmax(seen->length_s / KIND_S, 1);
+        sums.missed += pow(seen->watts - watts, 2) * fmax(seen->window_s / KIND_S, 1);
         sums.above_rest += pow(watts - model->watts[0], 2);
     }
     return sums;

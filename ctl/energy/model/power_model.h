@@ -2,22 +2,7 @@
  * sensor's readings of one block. */
 #pragma once
 
-#include "ctl/energy/model/counter_rows.h"
-
-/* The first term is the resting power, and its value is always 1. */
-#define TERMS (1 + PREDICTORS)
-
-/* What the power sensor gave for one segment, and the counters over the time that it measured. */
-struct power_observation {
-    double watts;
-    double terms[TERMS]; /* all 0 if the counters do not cover that time */
-    double length_s;     /* of that time */
-};
-
-static inline bool observation_is_known(const struct power_observation *observation)
-{
-    return observation->terms[0] > 0;
-}
+#include "ctl/energy/model/observations.h"
 
 struct power_model {
     double watts[TERMS];

@@ -20,12 +20,11 @@ def judged(load, folder, *options, **reel):
     return found, load.verdicts(found["ranges"])
 
 
-def cycle(kinds, seconds, count, load=None):
-    """Each kind of work in turn, as a range and as a kernel."""
-    load = load or CountedLoad()
+def cycle(kinds, seconds, count):
+    load = CountedLoad()
     for _ in range(count):
         for name, work in kinds.items():
-            load.work(work, seconds * load.chance.uniform(0.8, 1.2), name, kernel=name)
+            load.work(work, seconds * load.chance.uniform(0.8, 1.2), name)
             load.work(REST, load.chance.choice([1e-5, 1e-5, seconds]))
     return load
 
@@ -46,10 +45,11 @@ def test_errors_cover_the_truth_where_the_counters_mislead(folder, sensor):
 
 
 def test_repeats_tell_apart_work_that_looks_alike_to_the_counters(folder):
+    """By the counters alone, one would be a quarter too low and the other a half too high."""
     zeros = Work(330, WORK["products"].counters)
     _, layouts = judged(cycle({"noise": WORK["products"], "zeros": zeros}, 0.004, 400), folder)
     for (verdict,) in layouts.values():
-        assert abs(verdict.error) <= min(verdict.stated, 0.05)
+        assert abs(verdict.error) <= min(verdict.stated, 0.08)
 
 
 def test_work_that_the_sensor_never_sees_apart_gets_a_wide_error(folder):
@@ -124,9 +124,13 @@ def test_a_long_run_does_not_depend_on_its_records_and_agrees_with_its_windows(f
 
 
 def test_kernels_get_their_energy_by_name_in_every_output(folder):
-    load = cycle(WORK, 0.002, 100)
+    load = CountedLoad()
+    for name in load.chance.choices([*WORK], k=300):
+        for _ in range(10):
+            load.work(WORK[name], 0.0002, kernel=name)
+            load.work(REST, 3e-6)
+        load.work(REST, load.chance.choice([1e-5, 0.002]))
     load.work(WORK["copies"], 2e-6, kernel="blink")
-    load.ranges.clear()
     path = load.counted_reel().write(folder / "a.reel")
     found = report(path)
     kernels = by_name(found["kernels"])

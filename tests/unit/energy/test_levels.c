@@ -6,7 +6,7 @@ static void load_learn(const struct load *load, struct levels *levels,
                        const struct level *found[PHASES])
 {
     struct walk walk = walk_start(&load->edges, &load->run.recording);
-    levels_learn(levels, &load->segments, walk, 300, 400);
+    levels_learn(levels, &load->segments, walk, 1, 300, 400);
     for (int phase = 0; phase < PHASES; phase++) {
         walk_step(&walk);
         found[phase] = levels_find(levels, walk.phase);
