@@ -9,6 +9,7 @@
 #define PARTS_TO_TRIM 17
 #define PARTS_TO_HOLD 18
 #define PARTS_KEPT 11
+#define PARTS_BETWEEN_CHECKPOINTS 2
 
 /* The age is counted in parts too. An incident that is being kept delays a trim by two more. */
 #define AGE_PARTS 8
@@ -62,7 +63,8 @@ bool rolling_wants_checkpoint(const struct live_run *run, int64_t now)
     const struct run_frames *frames = &run->frames;
     bool by_age = age_ns > 0 && now - frames->checkpoint_at > age_ns / AGE_PARTS;
     bool by_size = frames->since_checkpoint > frames->checkpoint_size / 4 &&
-                   run->output.size - run->rolling.checkpoint_offset > run_size_parts(run, 1);
+                   run->output.size - run->rolling.checkpoint_offset >
+                       run_size_parts(run, PARTS_BETWEEN_CHECKPOINTS);
     return (by_age || by_size) && frames->since_checkpoint > 0 && !frames->describing;
 }
 

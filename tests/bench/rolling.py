@@ -8,7 +8,7 @@ from vitals import Application, bench_daemon, measure, require_flat
 from from_docs import Reel
 
 TURNOVERS = 100
-KEEP = "512KB"
+KEEP = "1MB"
 RANGES, EVERY_S = 200, 0.01
 WARM_UP = 5
 
@@ -19,7 +19,7 @@ def reel_start(daemon):
 
 
 def rolling():
-    """A rolling session beside a plain one, each with 8 GPUs at 10 ms and 20,000 ranges a second."""
+    """A rolling and a plain session, each with 8 GPUs at 10 ms and 20,000 ranges a second."""
     with contextlib.ExitStack() as stack:
         plain, rolled = daemons = [stack.enter_context(bench_daemon()) for _ in range(2)]
         plain.ctl("start", "job", "--interval", "10ms")
