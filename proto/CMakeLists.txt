@@ -24,7 +24,6 @@ add_library(proto STATIC
     private_folder.c
     rank.c
     records.c
-    rolling.c
     samples.c
     sampling.c
     session_name.c

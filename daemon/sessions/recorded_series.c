@@ -1,5 +1,6 @@
 #include "daemon/sessions/recorded_series.h"
 
+#include "daemon/sessions/run.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 
@@ -122,6 +123,8 @@ static void recorded_series_describe(struct series_set *series_set,
     record.process = recorded->series->process_info && recorded->series->process_info->known
                          ? recorded->series->process_info->name
                          : NULL;
+    if (record.process && frame->run->header->whole_host)
+        record.uid = (struct maybe_int){true, recorded->series->process_info->uid};
     record.interval_ns = recorded->interval_ns;
     record.from = recorded->from;
     record.until = until;
