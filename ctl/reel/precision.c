@@ -24,7 +24,7 @@ static const struct {
      2, "8-bit matrix"},
     {"*_d884gemm*, *_z884gemm*, *xmma_gemm_*f64*tensor*", 1.0 / 16, "FP64 matrix"},
     {"nvjet_[ht]*, nvjet_sm90_[ht]*, *gemm_bf16*, *gemm_f16*, *16816gemm*, *flash_[fb]*, "
-     "*FlashAttn*",
+     "*FlashAttn*, *fmha_cutlass?_*f16*",
      1, ROOF_OF_16_BITS},
 };
 
@@ -37,7 +37,9 @@ static const struct {
 } older_instructions[] = {
     {"*884gemm*, *gemm_*f64*", 1},
     {"*cutlass_75_tensorop*", 0.5},
-    {"*cutlass_80_*, sm8[069]_xmma*, ampere_*, *flash_[fb]wd*kernel*, *fmha_cutlass*", 2.0 / 3},
+    {"*cutlass_80_*, sm8[069]_xmma*, ampere_*, *fmha_cutlass*, *flash_fwd_kernel<*, "
+     "*flash_fwd_splitkv_kernel<*, *flash_bwd_dq_dk_dv*",
+     2.0 / 3},
 };
 
 static bool name_matches(const char *name, const char *patterns)

@@ -18,10 +18,10 @@ def record(gpu, daemon):
     def record(name, *options):
         said = daemon.ctl("run", "--quiet", "--session", name, "--gpus", gpu, *options, "--",
                           sys.executable, JOB, env={"CUDA_VISIBLE_DEVICES": gpu}).stdout
+        report = daemon.wait_stopped(f"{name}@1")
         if keep := os.environ.get("TEST_KEEP"):
             daemon.ctl("export", name, "-o", Path(keep, f"{name}.reel"))
             Path(keep, f"{name}.json").write_text(said)
-        report = daemon.report(name)
         return report, {each["name"]: each for each in report["ranges"]}, json.loads(said)
     return record
 
