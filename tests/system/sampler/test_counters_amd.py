@@ -92,6 +92,7 @@ def test_amds_own_names_are_rates_or_each_windows_ratio(start, host):
     (gpu,) = record(start(), "SQ_BUSY_CU_CYCLES,FETCH_SIZE,MfmaUtil", "MfmaUtil")
     assert_medians(gpu, {"SQ_BUSY_CU_CYCLES": 0.7 * UNIT_CYCLES, "FETCH_SIZE": CLOCK / 4,
                          "MfmaUtil": 100 * 0.3 / 0.75})
+    assert [gpu["metrics"][name]["unit"] or "" for name in ("FETCH_SIZE", "MfmaUtil")] == ["/s", ""]
 
 
 def test_a_bad_counter_costs_only_itself(start, host):

@@ -110,7 +110,6 @@ static int choice_try(struct counter_choice *choice, const char *formula, struct
 
     if (r == 0 && (r = ARRAY_PUSH(&choice->roots, root)) == 0) {
         input->amount = formulas->nodes.items[root].degree == 1;
-        snprintf(input->unit, sizeof(input->unit), "1");
         return 0;
     }
     formulas->nodes.count = nodes;
