@@ -1,6 +1,7 @@
 """AMD's counters, over a fake of rocprofiler-sdk's device counting and of KFD's lock."""
 import fcntl
 import os
+import sys
 from statistics import median
 
 import pytest
@@ -85,6 +86,23 @@ def test_two_sets_give_the_operations_in_every_precision(start, host):
         assert_medians(gpu, TRAFFIC | {"matrix.flops": 512 * operations * UNIT_CYCLES})
     for gpu in record(daemon, "vector", "vector.flops"):
         assert_medians(gpu, {"vector.flops": 64 * 0.4 * UNIT_CYCLES, "vector.active": 0.25})
+
+
+def test_runs_of_those_two_sets_fill_one_roofline(start, host):
+    counted_card(host, 0, MI300)
+    daemon = start()
+    job = ("import ctypes, sys, time; roctx = ctypes.CDLL(sys.argv[1]); "
+           "roctx.roctxRangePushA(b'step'); time.sleep(0.5); roctx.roctxRangePop()")
+    for counter_set in ("vector", "matrix"):
+        daemon.ctl("run", "--session", "job", "--counter-set", counter_set, "--", sys.executable,
+                   "-c", job, BUILD / "tests/rocm_wheel/librocm-runtime.so", env=hosting())
+    report = daemon.report("job@all")
+    (point,) = report["roofline"]
+    assert (point["flops_per_s"], point["bytes_per_s"], point["flops_caveat"]) == approx(
+        ((512 + 64 * 0.4) * UNIT_CYCLES, sum(TRAFFIC.values()), None), rel=0.1)
+    assert {roof["name"]: roof["peak"] for roof in report["roofs"]} == approx({
+        "memory": 3276.8e9, "matrix": 512 / 0.3 * UNIT_CYCLES,
+        "vector": 64 * 0.4 / 0.25 * UNIT_CYCLES}, rel=0.1)
 
 
 def test_amds_own_names_are_rates_or_each_windows_ratio(start, host):
