@@ -9,6 +9,7 @@
 union process_data {
     int64_t process;
     struct ranges_record ranges;
+    struct weights_record weights;
     struct numbers_record numbers;
     struct kernels_record kernels;
     struct calls_record calls;

@@ -92,6 +92,13 @@ void gpureel_end(uint64_t range)
         writer_end(writer, range);
 }
 
+void gpureel_end_weighed(uint64_t range, double weight)
+{
+    struct writer *writer = thread_writer();
+    if (writer)
+        writer_end_weighed(writer, range, weight);
+}
+
 void gpureel_mark(const char *text)
 {
     struct writer *writer = thread_writer();

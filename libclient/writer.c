@@ -322,6 +322,26 @@ __attribute__((flatten)) void writer_end(struct writer *writer, uint64_t handle)
         writer_close(writer, handle);
 }
 
+void writer_end_weighed(struct writer *writer, uint64_t handle, double weight)
+{
+    struct open_ranges *open = &writer->recorder->open;
+    struct open_range range;
+    handle ^= writer_salt(writer);
+    if (pool_extension(writer->pool)->opens[handle % POOL_OPENS].depth != 0 ||
+        !open_ranges_end(open, writer->pool, handle, &range))
+        return;
+
+    struct pool_event prefix = {.kind = POOL_PREFIX, .weighed = 1, .weight = weight};
+    struct pool_event event = {.kind = POOL_RANGE,
+                               .thread = range.thread,
+                               .tick = pool_tick(writer->cycles),
+                               .start = range.start};
+    if (!pool_is_quiet(writer->pool, range.start))
+        writer_send_event(writer, prefix, event, &range.name, NULL);
+    if (!range.name.listed)
+        open_ranges_free_text(open, range.text);
+}
+
 /* Whether a range of `task` can lie on the stack now. If so, the task has the stack from here up.
  */
 static bool writer_admit_task(struct writer *writer, const void *task)

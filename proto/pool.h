@@ -78,7 +78,7 @@ enum pool_event_kind {
 
     /* Since version 2. A prefix gives the event after it a `wide_depth`, and with a `length` the
      * text of a name that is not listed. That text follows the prefix, as a mark's does. Every copy
-     * has a prefix, with its `bytes` and `pinned`. */
+     * has a prefix, with its `bytes` and `pinned`, and so does a range with a weight. */
     POOL_PREFIX,
 
     /* A thread has changed rings. What follows comes after the first `position` slots of the ring
@@ -98,9 +98,10 @@ enum pool_event_kind {
 struct pool_event {
     uint8_t kind;
     union {
-        uint8_t depth; /* of a range: 1 for an outermost push, 0 for a begin */
-        uint8_t role;  /* of the thread that launched a kernel or a copy: enum thread_role */
-        int8_t pinned; /* of a prefix: as in struct transfer */
+        uint8_t depth;   /* of a range: 1 for an outermost push, 0 for a begin */
+        uint8_t role;    /* of the thread that launched a kernel or a copy: enum thread_role */
+        int8_t pinned;   /* of a prefix: as in struct transfer */
+        uint8_t weighed; /* of a range's prefix: 1 if it has a `weight` */
     };
     union {
         uint16_t name;
@@ -108,7 +109,10 @@ struct pool_event {
         uint16_t other_ring;
     };
     uint32_t thread; /* the kernel's id of the thread, for a range the one that opened it */
-    uint64_t tick;   /* the end of a range or a call; the launch of a kernel or a copy */
+    union {
+        uint64_t tick; /* the end of a range or a call; the launch of a kernel or a copy */
+        double weight; /* of a prefix */
+    };
     union {
         uint64_t start;
         double number;

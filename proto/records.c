@@ -123,6 +123,7 @@ static const struct field gpu_fields[] = {
     FIELD(gpu_record, parts),  FIELD(gpu_record, rank),      FIELD(gpu_record, tiles),
     FIELD(gpu_record, reason), FIELD(gpu_record, former_id), FIELD(gpu_record, kind),
     FIELD(gpu_record, parent), FIELD(gpu_record, cpus),      FIELD(gpu_record, allowed_cpus),
+    FIELD(gpu_record, chosen),
 };
 const struct schema gpu_schema = SCHEMA("gpu", gpu_record, gpu_fields);
 const struct schema component_schema = SCHEMA("component", gpu_record, gpu_fields);
@@ -233,6 +234,14 @@ static const struct field ranges_fields[] = {
     FIELD(ranges_record, durations),
 };
 const struct schema ranges_schema = SCHEMA("ranges", ranges_record, ranges_fields);
+
+static const struct field weights_fields[] = {
+    FIELD(weights_record, process),
+    FIELD(weights_record, threads),
+    FIELD(weights_record, ends),
+    FIELD(weights_record, weights),
+};
+const struct schema weights_schema = SCHEMA("weights", weights_record, weights_fields);
 
 static const struct field open_fields[] = {
     FIELD(open_record, process), FIELD(open_record, threads), FIELD(open_record, depths),

@@ -149,6 +149,7 @@ struct gpu_record {
     const char *former_id; /* under which it was listed before it could be identified */
     const char *kind;      /* NULL for a GPU */
     const char *parent;    /* the id of the device that it is a part of, or NULL */
+    bool chosen;           /* the session named this partition */
     int64_t cpus;          /* of the host */
     double allowed_cpus;   /* what affinity and quotas leave the session's processes */
 };
@@ -285,6 +286,13 @@ struct ranges_record {
     struct bytes threads, depths, names, ends, durations;
 };
 
+/* Each row is of the range of depth 0 that has that thread and end. */
+struct weights_record {
+    int64_t process;
+    struct bytes threads, ends;
+    double_list weights;
+};
+
 /* Replaces the process's previous "open" record. */
 struct open_record {
     int64_t process;
@@ -350,9 +358,9 @@ struct mark_record {
 extern const struct schema options_schema, header_schema, clock_schema, options_record_schema,
     state_schema, progress_schema, snapshot_schema, spool_schema, gpu_schema, series_schema,
     samples_schema, gap_schema, event_schema, shared_schema, process_schema, cursor_schema,
-    names_schema, ranges_schema, open_schema, values_schema, counts_schema, device_schema,
-    kernels_schema, copies_schema, spans_schema, calls_schema, stacks_schema, trace_schema,
-    refusal_schema, mark_schema, warning_schema;
+    names_schema, ranges_schema, weights_schema, open_schema, values_schema, counts_schema,
+    device_schema, kernels_schema, copies_schema, spans_schema, calls_schema, stacks_schema,
+    trace_schema, refusal_schema, mark_schema, warning_schema;
 
 /* Readers of release 0.1.0 take whatever a "gpu", "series" or "gap" names for a GPU, and its series
  * for the session's own. So other devices, and OUTSIDE_BUSY, have types that those readers skip.

@@ -1,7 +1,5 @@
 #include "ctl/energy/tenancy.h"
 
-#include <math.h>
-
 /* The least that running work adds to the idle draw, as a share of the most. */
 #define LEAST_WORK_SHARE 0.05
 
@@ -18,7 +16,7 @@ struct tenant_share tenant_share(const struct card_draw *card, double own, doubl
     double part = fmin(own / all, 1), others = all * (1 - part);
     double above = watts - card->idle_watts;
     if (part == 0 || part == 1 || !(above > 0))
-        return (struct tenant_share){part, 0};
+        return (struct tenant_share){.part = part};
 
     /* Time does not tell how demanding each one's work is. It may lie anywhere between the least
      * and the most, as long as all add up to what was drawn. */
@@ -28,14 +26,16 @@ struct tenant_share tenant_share(const struct card_draw *card, double own, doubl
     double low = fmax(own * least, above - others * most) / above;
     double unlike = fmax(high - part, part - low);
     double timing = TIMING_ERROR * 2 * sqrt(part * (1 - part));
-    return (struct tenant_share){part, hypot(unlike, hypot(timing, COMPANY_ERROR * part))};
+    return (struct tenant_share){part, .error = hypot(unlike, hypot(timing, COMPANY_ERROR * part))};
 }
 
 struct allocation tenant_allocate(const struct card_draw *card, struct tenant_share share,
                                   double joules, double length_s)
 {
     double idle = fmin(card->idle_watts * length_s, joules), above = joules - idle;
-    return (struct allocation){share.part * above,
-                               share.error * above + share.part * card->idle_error_watts * length_s,
-                               idle};
+    return (struct allocation){.own = share.part * above,
+                               .idle = idle,
+                               .error = share.error * above +
+                                        share.part * card->idle_error_watts * length_s,
+                               .variance = share.variance_s * above * above / length_s};
 }

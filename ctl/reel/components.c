@@ -51,6 +51,7 @@ bool components_describe(struct run *run, const struct gpu_record *record)
     component->name = texts_keep(&run->texts, record->name);
     component->reason = texts_keep(&run->texts, record->reason);
     component->gpu = run_find_gpu(run, record->parent);
+    component->chosen |= record->chosen;
     return true;
 }
 

@@ -264,14 +264,14 @@ bool run_is_full(const struct run *run, struct budget *budget)
     const struct traced_work *work = &run->work;
     size_t notes = run->marks.count + run->warnings.count + run->events.count + run->gaps.count +
                    run->changes.count + run->clocks.count + run->traces.count + run->refusals.count;
-    size_t bytes = directory_bytes(run) + notes * sizeof(struct gap) +
-                   (run->ranges.count + run->open_ranges) * sizeof(struct range) +
-                   work->kernels.count * sizeof(struct kernel) +
-                   work->spans.count * sizeof(struct gpu_span) +
-                   work->calls.count * sizeof(struct api_call) +
-                   run->stacks.samples.count * sizeof(struct stack_sample) +
-                   run->stacks.frames.count * DIRECTORY_ITEM_BYTES +
-                   (work->device_numbers.count + work->scopes.count) * DIRECTORY_ITEM_BYTES;
+    size_t bytes =
+        directory_bytes(run) + notes * sizeof(struct gap) +
+        (run->ranges.count + run->open_ranges) * sizeof(struct range) +
+        run->weights.count * sizeof(struct weight) + work->kernels.count * sizeof(struct kernel) +
+        work->spans.count * sizeof(struct gpu_span) + work->calls.count * sizeof(struct api_call) +
+        run->stacks.samples.count * sizeof(struct stack_sample) +
+        run->stacks.frames.count * DIRECTORY_ITEM_BYTES +
+        (work->device_numbers.count + work->scopes.count) * DIRECTORY_ITEM_BYTES;
     return !budget_spend(budget, STEPS_PER_ROW) || !budget_hold(budget, bytes);
 }
 

@@ -5,6 +5,7 @@
 #include "ctl/reel/directory.h"
 #include "ctl/reel/stack_loader.h"
 #include "ctl/reel/traced_time.h"
+#include "ctl/reel/weights.h"
 #include "proto/base/text.h"
 #include "proto/column.h"
 #include "proto/gpu_id.h"
@@ -31,6 +32,7 @@ union record {
     struct names_record names;
     struct ranges_record ranges;
     struct open_record open;
+    struct weights_record weights;
     struct mark_record mark;
     struct warning_record warning;
     struct device_record device;
@@ -410,6 +412,11 @@ static bool load_ranges(struct record_loader *in)
     return load_rows(in, row, columns, COUNT_OF(columns), add_range);
 }
 
+static bool load_weights(struct record_loader *in)
+{
+    return weights_load(in->run, &in->record.weights, in->budget);
+}
+
 static bool add_open_range(struct record_loader *in, const struct event_row *row)
 {
     struct range range = {row->values[TIME], TIME_LIMIT, row->name, row->stack_level};
@@ -535,6 +542,7 @@ static const struct {
     {&series_schema, load_series},
     {&device_series_schema, load_device_series},
     {&names_schema, load_names},
+    {&weights_schema, load_weights},
     {&state_schema, load_state},
     {&mark_schema, load_mark},
     {&header_schema, NULL},

@@ -43,6 +43,7 @@ struct component {
     size_t number;
     const char *id, *kind, *name;
     int gpu;            /* that it is a part of, or NO_GPU */
+    bool chosen;        /* it is a partition that the session named */
     const char *reason; /* why it could not be read, when last described */
     const char *gap;    /* the reason for its latest gap within the cut, or NULL */
 };

@@ -2,6 +2,34 @@
 
 #include <math.h>
 
+#include "ctl/reel/directory.h"
+#include "proto/column.h"
+
+/* Weights further apart than these would lose the smaller ones to rounding. */
+#define WEIGHT_MIN 1e-6
+#define WEIGHT_MAX 1e12
+
+bool weights_load(struct run *run, const struct weights_record *record, struct budget *budget)
+{
+    const struct process *process = directory_process(run, record->process);
+    struct column_reader threads = column_read(record->threads), ends = column_read(record->ends);
+    ARRAY_FOREACH(weight, &record->weights) {
+        int64_t thread, end;
+        if (!process || !column_next(&threads, &thread) || !column_next(&ends, &end) ||
+            !(*weight >= 0) || run_is_full(run, budget))
+            return false;
+        const struct stack_level *level = directory_stack_level(run, process, thread, 0, false);
+        if (!level)
+            return false;
+        if (end >= run->from)
+            ARRAY_PUSH(&run->weights,
+                       (struct weight){
+                           end, level->number,
+                           *weight > 0 ? (float)fmin(fmax(*weight, WEIGHT_MIN), WEIGHT_MAX) : 0});
+    }
+    return true;
+}
+
 static int weight_compare(const void *left, const void *right)
 {
     const struct weight *a = left, *b = right;

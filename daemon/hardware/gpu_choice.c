@@ -119,10 +119,13 @@ static int selection_add_item(struct selection *selection, const char *item,
 {
     if (item_names_one_gpu(item)) {
         selection->chosen = true;
+        selection_note_parts(selection, item);
         return selection_add_named(selection, item, inventory, why);
     }
-    if (strcasecmp(item, "visible") == 0)
+    if (strcasecmp(item, "visible") == 0) {
+        selection_note_parts(selection, pair_list_get(choice->environment, "CUDA_VISIBLE_DEVICES"));
         return visibility_select(selection, choice->environment, choice->devices, inventory, notes);
+    }
     selection->all = true;
     return 0;
 }
@@ -235,6 +238,8 @@ int gpu_choice_restrict(struct selection *selection, const struct inventory *inv
         if (r == 0 && selection_has_gpu(selection, record->id) && texts_have(allowed, record->node))
             r = selection_add_gpu(&kept, record->id);
     }
+    ARRAY_FOREACH(part, &selection->parts)
+        selection_note_parts(&kept, *part);
     bool chosen = selection->chosen;
     selection_clear_gpus(selection);
     selection->chosen = chosen;

@@ -6,6 +6,7 @@
 
 #define ITEM_MAX 160
 #define LIST_MAX 16384
+#define PARTS_MAX 256
 #define LEASES_MAX 1024
 #define DEFERRED_MAX (256 << 10)
 
@@ -55,6 +56,23 @@ int selection_add_gpu(struct selection *selection, const char *id)
     return list_add(&selection->gpus, id, SIZE_MAX);
 }
 
+/* A part that cannot be noted only leaves the session's own energy to be told by its processes. */
+void selection_note_parts(struct selection *selection, const char *list)
+{
+    char item[ITEM_MAX];
+    while (list && text_list_next(&list, item, sizeof(item)))
+        if (strncasecmp(item, "MIG-", 4) == 0)
+            (void)list_add(&selection->parts, item, PARTS_MAX);
+}
+
+bool selection_names_part(const struct selection *selection, const char *id)
+{
+    ARRAY_FOREACH(part, &selection->parts)
+        if (strncasecmp(id, *part, strlen(*part)) == 0)
+            return true;
+    return false;
+}
+
 bool selection_remove_gpu(struct selection *selection, const char *id)
 {
     ARRAY_FOREACH(listed, &selection->gpus) {
@@ -91,6 +109,8 @@ int selection_add_gpus(struct selection *to, const struct selection *from)
         return -ENOMEM;
 
     to->all |= from->all;
+    ARRAY_FOREACH(part, &from->parts)
+        selection_note_parts(to, *part);
     ARRAY_FOREACH(id, &from->gpus)
         if (selection_add_gpu(to, *id) < 0)
             return -ENOMEM;
@@ -125,6 +145,7 @@ int selection_copy(struct selection *to, const struct selection *from)
 void selection_clear_gpus(struct selection *selection)
 {
     notes_clear(&selection->gpus);
+    notes_clear(&selection->parts);
     buffer_deinit(&selection->deferred);
     notes_clear(&selection->leases);
     selection->all = selection->chosen = false;

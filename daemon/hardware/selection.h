@@ -10,6 +10,7 @@ struct selection {
     bool all;               /* also those that appear later */
     bool chosen;            /* someone listed the GPUs, as opposed to taking what is visible */
     note_array gpus;        /* ids */
+    note_array parts;       /* the MIG devices that were named, each by its id or a prefix of it */
     struct buffer deferred; /* lists of GPUs that wait for a driver; see gpu_choice.h */
     note_array leases;      /* see lease.h */
     char *metrics;          /* a --metrics list, or NULL for all */
@@ -24,6 +25,10 @@ struct selection {
 int selection_apply(struct selection *selection, const struct options *options, struct buffer *why);
 
 void selection_clear_gpus(struct selection *selection);
+
+/* Notes the MIG devices in a list of GPUs, which may be NULL. */
+void selection_note_parts(struct selection *selection, const char *list);
+bool selection_names_part(const struct selection *selection, const char *id);
 
 /* Says whether the GPU was listed. */
 bool selection_remove_gpu(struct selection *selection, const char *id);

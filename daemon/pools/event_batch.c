@@ -97,12 +97,14 @@ void event_batch_write_events(struct event_batch *batch, struct buffer *out, int
 {
     for (size_t kind = 0; kind < EVENT_KINDS; kind++)
         record_rows_flush(&batch->events[kind], event_schemas[kind], process, out);
+    record_rows_flush(&batch->weights, &weights_schema, process, out);
 }
 
 void event_batch_deinit(struct event_batch *batch)
 {
     for (size_t kind = 0; kind < EVENT_KINDS; kind++)
         record_rows_deinit(&batch->events[kind]);
+    record_rows_deinit(&batch->weights);
     record_rows_deinit(&batch->scratch);
     buffer_deinit(&batch->texts);
     ARRAY_FREE(&batch->starts);

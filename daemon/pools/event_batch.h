@@ -14,7 +14,8 @@ extern const struct schema *const event_schemas[EVENT_KINDS];
 /* A zeroed batch is empty. Its memory is kept from one use to the next. */
 struct event_batch {
     struct record_rows events[EVENT_KINDS]; /* by enum pool_event_kind */
-    struct record_rows scratch;             /* for the "open" and "cursor" records */
+    struct record_rows weights;
+    struct record_rows scratch; /* for the "open" and "cursor" records */
 
     /* Names that came with their events, because the pool does not list them. They get new numbers
      * in every frame, so the daemon keeps nothing of them but a count. */

@@ -17,6 +17,7 @@ struct taken_event {
     union pool_detail detail; /* of a kernel, a copy, a span or a call */
     int64_t time;
     unsigned depth;
+    double weight; /* of a range; negative if it has none */
     struct transfer transfer;
     struct kernel_shape shape;
     const char *text; /* of a mark, or of a name that is not listed */
@@ -171,6 +172,10 @@ static void drain_put_event(struct pool_drain *drain, const struct taken_event *
     switch (event->kind) {
     case POOL_RANGE:
         RECORD_ROWS_PUT(rows, event->thread, taken->depth, name, time, time - start);
+        if (taken->weight >= 0) {
+            RECORD_ROWS_PUT(&drain->batch->weights, event->thread, time);
+            drain->out->failed |= ARRAY_PUSH(&drain->batch->weights.numbers, taken->weight) < 0;
+        }
         break;
     case POOL_CALL:
         RECORD_ROWS_PUT(rows, event->thread, name, time, time - start, detail->result);
@@ -250,6 +255,7 @@ static int drain_take_event(struct pool_drain *drain, const struct ring_cursor *
 
     bool prefixed = event->kind == POOL_PREFIX, is_mark = event->kind == POOL_MARK;
     taken.depth = prefixed ? (uint32_t)event->wide_depth : event->depth;
+    taken.weight = prefixed && event->weighed ? event->weight : -1;
     taken.transfer = prefixed ? (struct transfer){event->bytes, event->pinned}
                               : (struct transfer){TRANSFER_UNKNOWN, TRANSFER_UNKNOWN};
     taken.length = prefixed || is_mark ? event->length : 0;

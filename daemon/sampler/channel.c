@@ -5,6 +5,7 @@
 
 #include "daemon/sampler/schedule.h"
 #include "proto/base/sysfs.h"
+#include "proto/base/text.h"
 
 /* A buffer has lost samples if its oldest is this many periods after the last one that we had. */
 #define OVERRUN_PERIODS 3
@@ -71,10 +72,17 @@ static void channel_describe(struct metric_channel *channel, const struct series
         outbox_fail(channel->outbox, -ENOMEM);
         return;
     }
-    channel_end_processes(channel);
+
+    /* A GPU's processes go on when only the pace of their source changes. */
+    if (channel->described &&
+        (catalogue[channel->metric].scope != SCOPE_PROCESS || record->reason ||
+         !text_equal(channel->described->source, record->source)))
+        channel_end_processes(channel);
     codec_free(channel->described);
     channel->described = clone;
     outbox_describe(channel->outbox, &channel->buffered, *record);
+    ARRAY_FOREACH(process, &channel->processes)
+        channel_describe_process(channel, process, 0, 0);
 }
 
 void channel_choose(struct metric_channel *channel, const feed_array *feeds, int64_t wanted_ns)

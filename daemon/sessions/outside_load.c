@@ -62,7 +62,9 @@ static void outside_load_write(struct outside_load *load, const struct recorded_
                                int64_t until)
 {
     int64_t whole = (int64_t)samples_scale(load->model->record->decimals);
-    int64_t spacing = series_asked_interval(load->model, frame->selection) * 3 / 4;
+    int64_t spacing = load->model->record->buffered
+                          ? 0
+                          : series_asked_interval(load->model, frame->selection) * 3 / 4;
     struct sample *samples = load->sums.items;
     size_t taken = 0, count = 0;
     ARRAY_SORT(&load->sums, sample_compare);
@@ -87,6 +89,21 @@ static void outside_load_write(struct outside_load *load, const struct recorded_
         ARRAY_REMOVE(&load->sums, 0, taken);
 }
 
+/* The sampler reads a shared GPU more often. Sums at the former pace keep their description. */
+static void outside_load_follow_pace(struct outside_load *load, struct series *series,
+                                     const struct recorded_series_frame *frame)
+{
+    if (series->record->window_ns == load->model->record->window_ns ||
+        series->serial < load->model->serial)
+        return;
+    outside_load_write(load, frame, TIME_NEVER);
+    frame_write_samples(frame, false);
+    series_unref(load->model);
+    load->model = series_ref(series);
+    if (load->id)
+        outside_load_describe(load, frame);
+}
+
 /* It comes after the frame's processes have been judged, and before their series are retired. It
  * leaves samples in the frame's writer, for a "device_samples" record. */
 void outside_loads_write(struct series_set *series_set, const struct recorded_series_frame *frame)
@@ -100,6 +117,8 @@ void outside_loads_write(struct series_set *series_set, const struct recorded_se
             continue;
 
         struct outside_load *load = outside ? outside_load_for(series_set, recorded->series) : NULL;
+        if (load)
+            outside_load_follow_pace(load, recorded->series, frame);
         ARRAY_FOREACH(sample, &recorded->held)
             frame->out->failed |= outside && (!load || ARRAY_PUSH(&load->sums, *sample) < 0);
         recorded->held.count = 0;

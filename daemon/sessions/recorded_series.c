@@ -38,7 +38,9 @@ static void series_set_write_devices(struct series_set *series_set,
     uint64_t selected = 0;
     ARRAY_FOREACH(device, &frame->inventory->devices) {
         const char *id = (*device)->record->id;
-        selected += frame_has_device(frame, *device) ? text_hash(id, strlen(id)) : 0;
+        selected += frame_has_device(frame, *device)
+                        ? text_hash(id, strlen(id)) + selection_names_part(frame->selection, id)
+                        : 0;
     }
     if (selected == series_set->devices_described && !frame->checkpoint &&
         !series_set->selection_changed)
@@ -51,9 +53,12 @@ static void series_set_write_devices(struct series_set *series_set,
         if (frame_has_device(frame, *gpu))
             codec_encode(frame->out, &gpu_schema, &record);
     }
-    ARRAY_FOREACH(device, &frame->inventory->devices)
-        if ((*device)->record->kind && frame_has_device(frame, *device))
-            codec_encode(frame->out, &component_schema, (*device)->record);
+    ARRAY_FOREACH(device, &frame->inventory->devices) {
+        struct gpu_record record = *(*device)->record;
+        record.chosen = selection_names_part(frame->selection, record.id);
+        if (record.kind && frame_has_device(frame, *device))
+            codec_encode(frame->out, &component_schema, &record);
+    }
 }
 
 static bool series_set_have(const struct series_set *series_set, const struct series *series)
@@ -178,7 +183,7 @@ static bool recorded_series_wants(const struct recorded_series *recorded,
            !timeline_covers(frame->timeline, before, after);
 }
 
-static void frame_write_samples(const struct recorded_series_frame *frame, bool of_gpus)
+void frame_write_samples(const struct recorded_series_frame *frame, bool of_gpus)
 {
     struct samples_record record;
     frame->out->failed |= samples_writer_finish(frame->samples, &record) < 0;
@@ -306,7 +311,10 @@ static void recorded_series_judge(struct series_set *series_set, struct recorded
         return;
     struct shared_record shared = {MAX(series->began, frame->run_start), series->gpu->record->id,
                                    standing != STANDING_OUTSIDE};
-    if (!series->gpu->record->kind)
+
+    /* A process whose series was replaced by one of another pace may still join. */
+    bool replaced = series->ended && series_find(series->gpu, series->record);
+    if (!series->gpu->record->kind && !replaced)
         codec_encode(frame->out, &shared_schema, &shared);
     if (standing == STANDING_CONTESTED)
         recorded->contested = true;

@@ -32,7 +32,7 @@ struct recorded_series {
 };
 
 struct outside_load {
-    struct series *model; /* the first process's series; its GPU and properties are used */
+    struct series *model; /* a process's series at the present pace, for its GPU and properties */
     int64_t id;           /* 0 until it is first described */
     int64_t written_until;
     sample_array sums; /* not yet written, in order of time */
@@ -69,6 +69,9 @@ struct recorded_series_frame {
 /* Writes descriptions, samples, gaps, events and signs of sharing since the last call. */
 void series_set_write(struct series_set *series_set, const struct recorded_series_frame *frame);
 void series_set_deinit(struct series_set *series_set);
+
+/* Makes a record of what the frame's writer holds: "samples", or else "device_samples". */
+void frame_write_samples(const struct recorded_series_frame *frame, bool of_gpus);
 
 /* Two parts of series_set_write have files of their own: recorded_notices.c and outside_load.c. */
 void series_set_write_notices(const struct series_set *series_set,

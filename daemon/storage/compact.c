@@ -13,9 +13,10 @@ static const struct merged_record_kind {
     const struct schema *schema;
     bool replaces; /* a later record replaces an earlier one, rather than adding rows to it */
 } merged_record_kinds[] = {
-    {&ranges_schema, false},  {&values_schema, false}, {&counts_schema, false},
-    {&kernels_schema, false}, {&copies_schema, false}, {&calls_schema, false},
-    {&spans_schema, false},   {&open_schema, true},    {&cursor_schema, true},
+    {&ranges_schema, false},  {&values_schema, false},  {&counts_schema, false},
+    {&kernels_schema, false}, {&copies_schema, false},  {&calls_schema, false},
+    {&spans_schema, false},   {&weights_schema, false}, {&open_schema, true},
+    {&cursor_schema, true},
 };
 
 /* One process's records of one kind. */

@@ -25,6 +25,7 @@ void gpureel_push(const char *name);
 void gpureel_pop(void);
 uint64_t gpureel_begin(const char *name);
 void gpureel_end(uint64_t range);
+void gpureel_end_weighed(uint64_t range, double weight);
 void gpureel_mark(const char *text);
 void gpureel_value(const char *name, double level);
 void gpureel_count(const char *name, double delta);
@@ -64,6 +65,10 @@ A forked child belongs to its parent's run, and has no open ranges.
 Ranges nest. *gpureel_begin*() and *gpureel_end*() do so for a range that
 may overlap others and end on any thread; 262,144 may be open. Ranges are in host
 time, so synchronise with the GPU before one ends.
+
+Ranges that overlap share the session's energy. *gpureel_end_weighed*() ends a begun
+range and gives it a weight in that, such as its tokens, in place of 1. A negative
+weight or a NaN is ignored.
 
 *gpureel_mark*() notes an instant, also while paused. *gpureel_value*() records a
 level, such as a loss. *gpureel_count*() adds to a total, such as of tokens, that

@@ -10,6 +10,7 @@ A GPU's settings are those of `h200`; one that is None is unsupported. Besides:
     mig, mig0 to mig6         1 if MIG is on, and the MIG devices' UUIDs
     mig_name, mig_total       the name and the memory of every MIG device
     mig_used, mig_busy        a list with each MIG device's memory in use, and its load in percent
+    mig_of                    for each process in `compute`, 1 + the number of its MIG device
     duty                      [ms, period in ms]: load and PCIe traffic fill so much of each period
     pages_corrected, pages_uncorrected, pages_pending    retired pages, as before Ampere
     link5_errors, link5_recoveries    a count for each link, as from Blackwell on

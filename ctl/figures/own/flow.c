@@ -35,6 +35,7 @@ void flow_turn(struct flow *flow)
             continue;
         flow->rate.own += piece->watts;
         flow->rate.error += piece->error_watts;
+        flow->rate.variance += piece->variance_rate;
         flow->rate.doubt += piece->doubt_watts;
         flow->edge_joules += piece->edge_joules;
     }

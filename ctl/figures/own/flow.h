@@ -5,14 +5,14 @@
 
 /* What passes in a second, or has passed. */
 struct flux {
-    double own, error;
+    double own, error, variance;
     double doubt; /* how much may be in or out of a short stretch, as loads are means over longer */
 };
 
 struct flow_piece {
     int64_t end;
     double watts;
-    float error_watts, doubt_watts;
+    float error_watts, variance_rate, doubt_watts;
     float edge_joules; /* how much the loads can misplace across one instant */
 };
 
@@ -46,6 +46,7 @@ static inline void flow_pass(struct flow *flow, int64_t time)
     double length_s = seconds(flow->time - time);
     flow->passed.own += flow->rate.own * length_s;
     flow->passed.error += flow->rate.error * length_s;
+    flow->passed.variance += flow->rate.variance * length_s;
     flow->passed.doubt += flow->rate.doubt * length_s;
     flow->time = time;
 }

@@ -14,6 +14,9 @@
 #define LEAST_SHARE 0.03
 #define MOST_SHARE 0.4
 
+/* Work that has the GPU for milliseconds at a time draws up to this many times the power limit. */
+#define BURST_LIMITS 1.4
+
 static int watts_compare(const void *left, const void *right)
 {
     return ORDER(*(const float *)left, *(const float *)right);
@@ -39,8 +42,8 @@ struct card_draw idle_draw_find(const struct track *power, const struct track *l
             ARRAY_PUSH(&resting, (float)watts);
     }
 
-    struct card_draw card = {.most_watts = isnan(limit_watts) ? LIMIT_UNKNOWN_WATTS
-                                                              : fmax(limit_watts, highest)};
+    double ceiling = isnan(limit_watts) ? LIMIT_UNKNOWN_WATTS : limit_watts;
+    struct card_draw card = {.most_watts = fmax(BURST_LIMITS * ceiling, highest)};
     if (resting.count > 0) {
         ARRAY_SORT(&resting, watts_compare);
         const float *watts = resting.items;
@@ -52,7 +55,7 @@ struct card_draw idle_draw_find(const struct track *power, const struct track *l
 
     double scale = isnan(limit_watts) ? highest : limit_watts;
     card.idle_watts = fmin(USUAL_SHARE * scale, lowest);
-    card.idle_error_watts = fmax(fmin(MOST_SHARE * card.most_watts, lowest) - card.idle_watts,
+    card.idle_error_watts = fmax(fmin(MOST_SHARE * ceiling, lowest) - card.idle_watts,
                                  card.idle_watts - LEAST_SHARE * scale);
     return card;
 }

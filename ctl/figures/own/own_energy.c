@@ -54,16 +54,18 @@ static struct flow_piece cell_take(struct cell *cell, const struct tenant_gpu *g
     } else {
         part = tenant_allocate(&gpu->card, cell->share, joules, length_s);
         double above = (joules - part.idle) / length_s;
-        double lesser = fmin(cell->share.part, 1 - cell->share.part);
+        double lesser = fminf(cell->usual_part, 1 - cell->usual_part);
         piece.doubt_watts = lesser > 0 ? (float)((1 - lesser) * above) : 0;
         piece.edge_joules = (float)(lesser * above * gpu->blur_s / 2);
     }
     cell->joules += joules;
     cell->allocated.own += part.own;
     cell->allocated.error += part.error;
+    cell->allocated.variance += part.variance;
     cell->allocated.idle += part.idle;
     piece.watts = part.own / length_s;
     piece.error_watts = (float)(part.error / length_s);
+    piece.variance_rate = (float)(part.variance / length_s);
     return piece;
 }
 
@@ -201,16 +203,19 @@ static struct own_energy resident_divide(const struct resident *resident, const 
         const struct cell *cell = &gpu->cells[i];
         double load = resident_load(tenants, gpu, resident, i);
         double part = crowds[i].load > 0 ? fmin(load / crowds[i].load, 1) : 1 / crowds[i].count;
-        double error = part * cell->allocated.error;
+        struct allocation alone = cell->allocated;
+        if (crowds[i].count > 1 && cell->joules > 0)
+            alone = tenant_allocate(&gpu->card, resident_share(tenants, gpu, resident, i),
+                                    cell->joules, seconds(tenants->tracks.cell_ns));
+        double error = fmax(alone.error, part * cell->allocated.error);
         if (crowds[i].count > 1 && (cell->unread || resident->slice))
             error += fmax(part, 1 - part) * cell->allocated.own;
-        else if (crowds[i].count > 1)
-            error = fmax(error, tenants_share(tenants, gpu, i, load).error *
-                                    (cell->joules - cell->allocated.idle));
+        own.variance += alone.variance;
         own.joules += part * cell->allocated.own;
         own.error += error;
         claimed->joules += tap_claimed_share(tap, i) * part * cell->allocated.own;
         claimed->error += tap_claimed_share(tap, i) * part * cell->allocated.error;
+        claimed->variance += tap_claimed_share(tap, i) * alone.variance;
     }
     return own;
 }
@@ -247,6 +252,7 @@ static void tap_add_processes(const struct own_tap *tap, const struct own_energy
             !claim_has_process(claim, &gpu->residents.items[i], tenants->run)) {
             report->gpus.items[claim->place].own.joules += claimed.joules;
             report->gpus.items[claim->place].own.error += claimed.error;
+            report->gpus.items[claim->place].own.variance += claimed.variance;
         }
     }
 
@@ -255,9 +261,9 @@ static void tap_add_processes(const struct own_tap *tap, const struct own_energy
         const size_t *place =
             map_get(places, process_key(gpu->residents.items[i].pid, (int)tap->gpu));
         if (place)
-            figures->processes.items[*place].own =
-                (struct own_energy){owns[i].joules * scale, owns[i].error, .unknown = gpu->unknown,
-                                    .divided = whole->divided || gpu->residents.count > 1};
+            figures->processes.items[*place].own = (struct own_energy){
+                owns[i].joules * scale, allocation_error(owns[i].error, owns[i].variance),
+                .unknown = gpu->unknown, .divided = whole->divided || gpu->residents.count > 1};
     }
 }
 
@@ -276,6 +282,7 @@ static struct own_energy tap_add_gpu(const struct own_tap *tap, const struct ene
         whole.divided |= cell->company != COMPANY_NONE && cell->joules > 0;
         total->joules += fresh * cell->allocated.own;
         total->error += fresh * cell->allocated.error;
+        total->variance += fresh * cell->allocated.variance;
         total->idle_j += fresh * cell->allocated.idle;
     }
     total->divided |= whole.divided;
@@ -352,6 +359,10 @@ static void own_finish(struct own_energy *own, const struct energy_account *whol
     own->joules = fmin(own->joules, whole->joules - own->idle_j);
     if (own->joules >= whole->joules * (1 - ROUNDING))
         own->joules = whole->joules;
+
+    /* The truth lies between nothing and the whole. */
+    own->error = fmin(allocation_error(own->error, own->variance),
+                      fmax(own->joules, whole->joules - own->joules));
     own->error += whole->joules > 0 ? whole->error * (own->joules / whole->joules) : whole->error;
 }
 
@@ -364,6 +375,7 @@ void own_energy_finish(struct report *report)
             gpu->own.joules = energy->joules;
         total->joules += gpu->own.joules;
         total->error += gpu->own.error;
+        total->variance += gpu->own.variance;
         total->idle_j += gpu->own.idle_j;
         total->divided |= gpu->own.divided;
         total->unknown = total->unknown ?: gpu->own.unknown;

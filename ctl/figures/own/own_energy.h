@@ -13,6 +13,7 @@ struct aggregation;
 struct own_energy {
     double joules;
     double error;        /* until the report is finished, without that of measuring the joules */
+    double variance;     /* of a further error, which `error` then takes in */
     double idle_j;       /* of a GPU or of all: the idle draw while the session had neighbours */
     double span_j;       /* of a range: its `span_energy` as far as that has been divided */
     bool divided;        /* some of the whole falls to others */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ctl/energy/tenancy.h"
 #include "ctl/reel/weights.h"
 
 #define BLOCK_RANGES 1024
@@ -169,6 +170,7 @@ static void parts_cross_name(struct range_parts *parts, struct name_part *name, 
     } else {
         name->whole += flow->passed.own - name->at_edge.own;
         name->error += flow->passed.error - name->at_edge.error;
+        name->variance += flow->passed.variance - name->at_edge.variance;
         name->doubt_inside += doubt;
     }
     name->at_edge = flow->passed;
@@ -377,7 +379,8 @@ void range_parts_take(struct range_parts *parts, struct flow *flow)
 double name_part_error(const struct name_part *part, const struct flow *flow)
 {
     double last = fmin(flow->passed.doubt - part->at_edge.doubt, part->edge_joules);
-    double error = part->error + fmin(part->doubt_inside, part->doubt_outside + last);
+    double error = allocation_error(part->error, part->variance) +
+                   fmin(part->doubt_inside, part->doubt_outside + last);
     return part->whole > 0 ? error * fmin(part->joules / part->whole, 1) : error;
 }
 

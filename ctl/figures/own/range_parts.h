@@ -13,7 +13,7 @@
 /* What falls to the ranges of one name. */
 struct name_part {
     double joules;
-    double whole, error; /* the session's while any of them was open */
+    double whole, error, variance; /* the session's while any of them was open */
 
     /* The rest is the sweep's own. */
     int64_t open;

@@ -6,17 +6,13 @@
  * show no work, the search goes further. */
 #define NEAR_CELLS 1
 #define FAR_CELLS 5
+#define SPOT_CELLS 12
 
 /* A process is listed, and its load read, up to this long after the fact. */
 #define LISTING_NS (1500 * NS_PER_MS)
 
 /* A GPU that is busier than this works for someone. */
 #define WORKING_BUSY 0.1
-
-/* Reels of 0.1.0 have a few spot readings of the session's load. This is twice the spread of one,
- * and how far their mean may be off however many there are. */
-#define SPOT_ERROR 0.6
-#define SPOT_BIAS 0.05
 
 /* A MIG device has so many sevenths of the card, as its name says: "MIG 3g.40gb". */
 #define SLICES_IN_CARD 7
@@ -29,6 +25,7 @@
     "its processes could not be told from the session's, as in a container without the host's "    \
     "pids"
 #define NO_LOADS_REASON "others used the GPU, and the load of each process or slice is not known"
+#define ONE_SLICE_REASON "the GPU is partitioned, and no other part than the session's was seen"
 #define NO_SLICE_REASON "the GPU is partitioned, and nothing tells which part was the session's"
 
 static struct resident *gpu_place_resident(struct tenant_gpu *gpu, struct map *places,
@@ -76,15 +73,48 @@ static void tenants_note_channel(struct tenants *tenants, struct map *places,
     }
 }
 
+static double slice_size(const struct component *slice)
+{
+    const char *profile = strstr(slice->name ?: "", "MIG ");
+    long sevenths = profile ? strtol(profile + strlen("MIG "), NULL, 10) : 1;
+    return (double)MIN(MAX(sevenths, 1), SLICES_IN_CARD) / SLICES_IN_CARD;
+}
+
+static bool component_is_slice(const struct component *component, int gpu)
+{
+    return component->gpu == gpu && text_equal(component->kind, DEVICE_PARTITION);
+}
+
+/* Whether the driver told in which slices the session's processes are. If not, its slices are those
+ * that it named. */
+static bool gpu_has_sliced_residents(const struct tenant_gpu *gpu)
+{
+    ARRAY_FOREACH(resident, &gpu->residents)
+        if (resident->slice)
+            return true;
+    return false;
+}
+
+/* A container may see only its own slice. */
+static const char *slices_obstacle(const struct tenant_gpu *gpu, const struct run *run, int number)
+{
+    bool has_own = gpu_has_sliced_residents(gpu), sees_all = false, sees_one = false;
+    ARRAY_FOREACH(component, &run->components) {
+        if (!component_is_slice(*component, number))
+            continue;
+        has_own |= (*component)->chosen;
+        sees_all |= sees_one || slice_size(*component) == 1;
+        sees_one = true;
+    }
+    return !has_own ? NO_SLICE_REASON : !sees_all ? ONE_SLICE_REASON : NULL;
+}
+
 /* Why the run cannot tell whose the GPU's energy is, whatever its readings say; or NULL. */
 static const char *gpu_obstacle(const struct tenant_gpu *gpu, const struct run *run,
                                 const struct reel_gpu *card)
 {
-    bool has_slice = false;
-    ARRAY_FOREACH(resident, &gpu->residents)
-        has_slice |= resident->slice != NULL;
     if (card->partitioned)
-        return has_slice ? NULL : NO_SLICE_REASON;
+        return slices_obstacle(gpu, run, (int)(card - run->gpus.items));
     if (gpu->residents.count > 0)
         return NULL;
     if (card->unsure_since <= run->to)
@@ -115,13 +145,6 @@ void tenants_init(struct tenants *tenants, struct run *run)
     }
 }
 
-static double slice_size(const struct component *slice)
-{
-    const char *profile = strstr(slice->name ?: "", "MIG ");
-    long sevenths = profile ? strtol(profile + strlen("MIG "), NULL, 10) : 1;
-    return (double)MIN(MAX(sevenths, 1), SLICES_IN_CARD) / SLICES_IN_CARD;
-}
-
 static double resident_mean(const struct tenants *tenants, const struct resident *resident,
                             size_t cell, size_t reach)
 {
@@ -131,42 +154,67 @@ static double resident_mean(const struct tenants *tenants, const struct resident
            (slice ? slice_size(slice) : 1);
 }
 
+/* The cells from `first` to before `end`. */
+struct cell_run {
+    size_t first, end;
+};
+
+static struct cell_run cells_around(const struct tracks *tracks, size_t cell, size_t reach)
+{
+    return (struct cell_run){cell - MIN(cell, reach), MIN(cell + reach + 1, tracks->cell_count)};
+}
+
+/* The mean loads of a process, or without one of the session, and of everyone. */
+struct loads {
+    double own, all;
+};
+
+static struct loads gpu_loads(const struct tenant_gpu *gpu, const struct tenants *tenants,
+                              const struct resident *resident, struct cell_run run)
+{
+    struct loads loads = {0};
+    for (size_t i = run.first; i < run.end; i++) {
+        loads.own += resident ? fmax(resident_mean(tenants, resident, i, 0), 0) : gpu->cells[i].own;
+        loads.all += (double)gpu->cells[i].own + gpu->cells[i].outside;
+    }
+    double count = (double)(run.end - run.first);
+    return (struct loads){loads.own / count, loads.all / count};
+}
+
 double resident_load(const struct tenants *tenants, const struct tenant_gpu *gpu,
                      const struct resident *resident, size_t cell)
 {
-    size_t reach = gpu->cells[cell].reach, end = MIN(cell + reach + 1, tenants->tracks.cell_count);
-    double sum = 0;
-    for (size_t i = cell - MIN(cell, reach); i < end; i++)
-        sum += fmax(resident_mean(tenants, resident, i, 0), 0);
-    return sum / (double)(2 * reach + 1);
+    return gpu_loads(gpu, tenants, resident,
+                     cells_around(&tenants->tracks, cell, gpu->cells[cell].reach))
+        .own;
 }
 
-/* The means of the session's load and of the others' around a cell. */
-struct loads {
-    double own, outside;
-};
-
-static struct loads gpu_loads(const struct tenant_gpu *gpu, const struct tracks *tracks,
-                              size_t cell)
+static bool cell_has_work(const struct cell *cell)
 {
-    size_t reach = gpu->cells[cell].reach, end = MIN(cell + reach + 1, tracks->cell_count);
-    struct loads loads = {0};
-    for (size_t i = cell - MIN(cell, reach); i < end; i++) {
-        loads.own += gpu->cells[i].own / (double)(2 * reach + 1);
-        loads.outside += gpu->cells[i].outside / (double)(2 * reach + 1);
-    }
-    return loads;
+    return cell->own + cell->outside > 0;
 }
 
-struct tenant_share tenants_share(const struct tenants *tenants, const struct tenant_gpu *gpu,
-                                  size_t cell, double load)
+/* A few spot readings do not show that there were two at work, so the error goes by more, as far as
+ * the work went on without a rest. */
+struct tenant_share resident_share(const struct tenants *tenants, const struct tenant_gpu *gpu,
+                                   const struct resident *resident, size_t cell)
 {
     const struct tracks *tracks = &tenants->tracks;
-    struct loads loads = gpu_loads(gpu, tracks, cell);
-    double watts = track_mean(tracks_find(tracks, gpu->power), cell, gpu->cells[cell].reach);
-    struct tenant_share share = tenant_share(&gpu->card, load, loads.own + loads.outside, watts);
+    struct cell_run run = cells_around(tracks, cell, gpu->cells[cell].reach);
+    struct cell_run widest = cells_around(tracks, cell, gpu->spot_s > 0 ? SPOT_CELLS : 0);
+    while (run.first > widest.first && cell_has_work(&gpu->cells[run.first]))
+        run.first--;
+    while (run.end < widest.end && cell_has_work(&gpu->cells[run.end - 1]))
+        run.end++;
+
+    struct loads loads = gpu_loads(gpu, tenants, resident, run);
+    double watts = track_mean_of(tracks_find(tracks, gpu->power), run.first, run.end);
+    struct tenant_share share = tenant_share(&gpu->card, loads.own, loads.all, watts);
     if (isnan(watts) && share.part > 0 && share.part < 1)
         share.error = fmax(share.part, 1 - share.part);
+    if (loads.all > 0)
+        share.variance_s = tenant_spot_variance(
+            share.part, gpu->spot_s, seconds(tracks->cell_ns) * (double)(run.end - run.first));
     return share;
 }
 
@@ -192,8 +240,8 @@ static void gpu_add_residents(struct tenant_gpu *gpu, const struct tenants *tena
     }
 }
 
-/* Adds a slice's load to the session's while that has a process in it, and else to the others'.
- * Gives the first cell in which others worked in it. */
+/* Adds a slice's load to the session's while the slice is its own, and else to the others'. Gives
+ * the first cell in which others may have worked in it. */
 static size_t gpu_add_slice(struct tenant_gpu *gpu, const struct tenants *tenants,
                             const struct component *component)
 {
@@ -203,25 +251,29 @@ static size_t gpu_add_slice(struct tenant_gpu *gpu, const struct tenants *tenant
     AUTO_FREE struct {
         bool held;
         double bytes;
-    } *own = calloc(load->count + 1, sizeof(*own));
+    } *own = calloc(tracks->cell_count, sizeof(*own));
     ARRAY_FOREACH(resident, &gpu->residents) {
-        size_t end = tracks_cell(tracks, resident->until + LISTING_NS) + 1;
-        for (size_t i = MAX(tracks_cell(tracks, resident->from - LISTING_NS), load->first);
-             resident->slice == component && i < MIN(end, load->first + load->count); i++) {
-            own[i - load->first].held = true;
-            own[i - load->first].bytes += track_mean(tracks_find(tracks, resident->memory), i, 0);
+        for (size_t i = tracks_cell(tracks, resident->from - LISTING_NS);
+             resident->slice == component && i <= tracks_cell(tracks, resident->until + LISTING_NS);
+             i++) {
+            own[i].held = true;
+            own[i].bytes += track_mean(tracks_find(tracks, resident->memory), i, 0);
         }
     }
 
+    bool named = component->chosen && !gpu_has_sliced_residents(gpu);
     size_t first = SIZE_MAX;
-    for (size_t i = load->first; i < load->first + load->count; i++) {
+    for (size_t i = 0; i < tracks->cell_count; i++) {
         struct cell *cell = &gpu->cells[i];
-        bool held = own[i - load->first].held;
-        float busy = (float)(fmax(track_mean(load, i, 0), 0) * slice_size(component));
-        *(held ? &cell->own : &cell->outside) += busy;
-        cell->doubtful |=
-            held && track_mean(used, i, 0) > own[i - load->first].bytes + STRANGER_BYTES;
-        if (cell->doubtful || (!held && busy > 0))
+        double busy = track_mean(load, i, 0);
+        bool held = named || own[i].held;
+        if (isnan(busy))
+            busy = track_mean(load, i, FAR_CELLS);
+        *(held ? &cell->own : &cell->outside) += (float)(fmax(busy, 0) * slice_size(component));
+        cell->resident |= named;
+        cell->unread |= held && isnan(busy);
+        cell->doubtful |= own[i].held && track_mean(used, i, 0) > own[i].bytes + STRANGER_BYTES;
+        if (cell->doubtful || (held ? load->readings == 0 : busy > 0))
             first = MIN(first, i);
     }
     return first;
@@ -238,7 +290,7 @@ static void gpu_add_neighbours(struct tenant_gpu *gpu, const struct tenants *ten
     int64_t since = MIN(card->shared_since, card->unsure_since);
     size_t first = since == TIME_NEVER ? SIZE_MAX : tracks_cell(tracks, since);
     ARRAY_FOREACH(component, &tenants->run->components)
-        if ((*component)->gpu == number && text_equal((*component)->kind, DEVICE_PARTITION)) {
+        if (component_is_slice(*component, number)) {
             size_t worked = gpu_add_slice(gpu, tenants, *component);
             first = MIN(first, worked);
         }
@@ -274,43 +326,40 @@ static void gpu_add_neighbours(struct tenant_gpu *gpu, const struct tenants *ten
             gpu->cells[i].company = COMPANY_ONLY;
 }
 
-/* The error of a share that rests on spot readings of the session's load, or else 0. */
-static double gpu_spot_error(struct tenant_gpu *gpu, const struct tracks *tracks)
+/* NVIDIA's driver gives all of a tick to the process that it finds on the GPU then. Release 0.1.0
+ * read only some ticks. */
+static void gpu_note_sampling(struct tenant_gpu *gpu, const struct tracks *tracks,
+                              const struct reel_gpu *card)
 {
-    double error = 0;
-    ARRAY_FOREACH(resident, &gpu->residents) {
-        const struct track *load = tracks_find(tracks, resident->load);
-        if (gpu->outside || load->readings == 0)
-            continue;
-        error = fmax(error, SPOT_BIAS + SPOT_ERROR / sqrt((double)load->readings));
-        gpu->blur_s = fmax(gpu->blur_s, seconds(load->spacing));
-    }
-    return error;
+    double spacing_s = seconds(CELL_NS);
+    ARRAY_FOREACH(resident, &gpu->residents)
+        if (gpu->has_neighbours && !gpu->outside)
+            spacing_s = fmax(spacing_s, seconds(tracks_find(tracks, resident->load)->spacing));
+    gpu->spot_s = text_equal(card->vendor, "nvidia") && !card->partitioned ? spacing_s : 0;
+    gpu->blur_s = fmax(spacing_s, seconds(tracks->cell_ns) * (NEAR_CELLS + 1));
 }
 
 /* Gives each cell its share. One whose loads are not known gets the mean of the others. */
 static void gpu_divide(struct tenant_gpu *gpu, const struct tenants *tenants)
 {
     const struct tracks *tracks = &tenants->tracks;
-    double spot_error = gpu_spot_error(gpu, tracks), own = 0, all = 0;
+    double own = 0, all = 0;
     int64_t known_ns = 0, unknown_ns = 0;
     for (size_t i = 0; i < tracks->cell_count; i++) {
         struct cell *cell = &gpu->cells[i];
-        struct loads loads = {0};
-        for (size_t reach = NEAR_CELLS; reach <= FAR_CELLS && loads.own + loads.outside == 0;
-             reach += FAR_CELLS - NEAR_CELLS) {
-            cell->reach = (uint8_t)reach;
-            loads = gpu_loads(gpu, tracks, i);
-        }
-        if (cell->company == COMPANY_WORKING && loads.own + loads.outside == 0)
+        bool near = gpu_loads(gpu, tenants, NULL, cells_around(tracks, i, NEAR_CELLS)).all > 0;
+        cell->reach = near ? NEAR_CELLS : FAR_CELLS;
+        struct loads loads = gpu_loads(gpu, tenants, NULL, cells_around(tracks, i, cell->reach));
+        if (cell->company == COMPANY_WORKING && loads.all == 0)
             cell->company = track_mean(tracks_find(tracks, gpu->busy), i, 0) > WORKING_BUSY
                                 ? COMPANY_UNKNOWN
                                 : COMPANY_RESTING;
         if (cell->company == COMPANY_WORKING) {
-            cell->share = tenants_share(tenants, gpu, i, loads.own);
-            cell->share.error = fmin(hypot(cell->share.error, spot_error), 1);
+            cell->share = resident_share(tenants, gpu, NULL, i);
+            cell->usual_part = (float)cell->share.part;
+            cell->share.part = loads.own / loads.all;
             own += loads.own;
-            all += loads.own + loads.outside;
+            all += loads.all;
         }
         if (cell->company >= COMPANY_RESTING)
             *(cell->company == COMPANY_UNKNOWN ? &unknown_ns : &known_ns) += windows_overlap(
@@ -344,7 +393,7 @@ static void gpu_measure(struct tenant_gpu *gpu, const struct tenants *tenants)
 {
     const struct tracks *tracks = &tenants->tracks;
     gpu->cells = calloc(tracks->cell_count, sizeof(*gpu->cells));
-    gpu->blur_s = seconds(tracks->cell_ns) * (NEAR_CELLS + 1);
+    gpu_note_sampling(gpu, tracks, &tenants->run->gpus.items[gpu - tenants->gpus.items]);
     gpu_add_residents(gpu, tenants);
     gpu_add_neighbours(gpu, tenants, (int)(gpu - tenants->gpus.items));
 

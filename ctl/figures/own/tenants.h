@@ -20,6 +20,7 @@ struct cell {
     bool unread;        /* some such process has no load there */
     bool doubtful;      /* some load may be the session's or not */
     float own, outside; /* loads */
+    float usual_part;   /* the session's, over a time that evens out the driver's sampling */
     struct tenant_share share;
 
     /* For the caller to add up. */
@@ -55,6 +56,7 @@ struct tenant_gpu {
     struct cell *cells;
     struct card_draw card;
     double blur_s; /* how far its loads can misplace work in time */
+    double spot_s; /* as tenant_spot_variance takes it; 0 if the driver times each one's work */
 };
 
 struct tenants {
@@ -76,6 +78,7 @@ void tenants_deinit(struct tenants *tenants);
 double resident_load(const struct tenants *tenants, const struct tenant_gpu *gpu,
                      const struct resident *resident, size_t cell);
 
-/* The share of such a load among all that the GPU had. */
-struct tenant_share tenants_share(const struct tenants *tenants, const struct tenant_gpu *gpu,
-                                  size_t cell, double load);
+/* The share of a process, or without one of the session, over the time around a cell from which
+ * its error can be told. */
+struct tenant_share resident_share(const struct tenants *tenants, const struct tenant_gpu *gpu,
+                                   const struct resident *resident, size_t cell);

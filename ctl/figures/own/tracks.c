@@ -105,11 +105,10 @@ void tracks_deinit(struct tracks *tracks)
     free(tracks->of_devices);
 }
 
-double track_mean(const struct track *track, size_t cell, size_t reach)
+double track_mean_of(const struct track *track, size_t first, size_t end)
 {
     double sum = 0, length_s = 0;
-    size_t end = MIN(cell + reach + 1, track->first + track->count);
-    for (size_t i = MAX(cell - MIN(cell, reach), track->first); i < end; i++) {
+    for (size_t i = MAX(first, track->first); i < MIN(end, track->first + track->count); i++) {
         sum += track->cells[i - track->first].sum;
         length_s += track->cells[i - track->first].seconds;
     }

@@ -48,5 +48,10 @@ static inline int64_t tracks_time(const struct tracks *tracks, size_t cell)
     return tracks->origin + (int64_t)cell * tracks->cell_ns;
 }
 
-/* The mean in the cells up to `reach` away from `cell`, or NAN if none has a reading. */
-double track_mean(const struct track *track, size_t cell, size_t reach);
+/* The mean in the cells from `first` to before `end`, or NAN if none has a reading. */
+double track_mean_of(const struct track *track, size_t first, size_t end);
+
+static inline double track_mean(const struct track *track, size_t cell, size_t reach)
+{
+    return track_mean_of(track, cell - MIN(cell, reach), cell + reach + 1);
+}

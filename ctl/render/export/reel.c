@@ -106,6 +106,18 @@ static bool excerpt_wants_rows(struct excerpt *excerpt, struct bytes ends, struc
     return false;
 }
 
+/* Whether any of the weighed ranges that end at `ends` may reach into the cut. */
+static bool excerpt_wants_weights(struct excerpt *excerpt, struct bytes ends)
+{
+    const struct run *run = excerpt->run;
+    struct column_reader times = column_read(ends);
+    for (int64_t end; budget_spend(&excerpt->budget, 1) && column_next(&times, &end);)
+        if (end >= run->from && run->ranges.count > 0 &&
+            end <= run->ranges.items[run->ranges.count - 1].end)
+            return true;
+    return false;
+}
+
 static bool excerpt_wants_spans(struct excerpt *excerpt, const struct kernels_record *spans)
 {
     struct column_reader starts = column_read(spans->starts),
@@ -121,6 +133,7 @@ static bool excerpt_wants_spans(struct excerpt *excerpt, const struct kernels_re
 static bool excerpt_wants(struct excerpt *excerpt, struct parsed *parsed)
 {
     struct ranges_record ranges;
+    struct weights_record weights;
     struct numbers_record numbers;
     struct kernels_record kernels;
     struct calls_record calls;
@@ -131,6 +144,9 @@ static bool excerpt_wants(struct excerpt *excerpt, struct parsed *parsed)
     if (codec_is(parsed, &ranges_schema))
         return codec_decode(parsed, &ranges_schema, &ranges) == 0 &&
                excerpt_wants_rows(excerpt, ranges.ends, ranges.durations);
+    if (codec_is(parsed, &weights_schema))
+        return codec_decode(parsed, &weights_schema, &weights) == 0 &&
+               excerpt_wants_weights(excerpt, weights.ends);
     if (codec_is(parsed, &kernels_schema) || codec_is(parsed, &copies_schema))
         return codec_decode(parsed, &kernels_schema, &kernels) == 0 &&
                excerpt_wants_rows(excerpt, kernels.launches, (struct bytes){0});

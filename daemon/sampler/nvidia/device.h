@@ -53,6 +53,8 @@ struct mig_slice {
     int64_t since;
 };
 
+typedef ARRAY_OF(struct nv_process) nv_process_array;
+
 struct nvidia_device {
     /* From the scan. */
     const struct nvml *nvml;
@@ -72,7 +74,7 @@ struct nvidia_device {
     unsigned lone_pid; /* the GPU's only process since `lone_since`, or 0 */
     int64_t lone_since;
     struct memory_use memory, memory_listed; /* the latest, and as it was for `processes` */
-    ARRAY_OF(struct nv_process) processes;
+    nv_process_array processes;
     ARRAY_OF(struct nv_process_load) loads;
 };
 
@@ -96,6 +98,10 @@ void device_report_value(struct reading *reading, enum metric metric, unsigned t
                          union nv_value value, double scale);
 void device_report_field(const struct nvidia_device *device, struct reading *reading,
                          enum metric metric, unsigned field_id, double scale);
+
+/* Appends one of the driver's lists, of a GPU or of a MIG device. */
+enum nv_status processes_append(nv_process_array *processes, const struct nvml *nvml,
+                                nv_device handle, int list);
 
 /* Each adds its sources. Their costs and periods were measured on an H200 with driver 580. */
 void nvidia_attach_status(struct sampled_gpu *gpu, const struct nvidia_device *device);

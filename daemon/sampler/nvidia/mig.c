@@ -1,4 +1,5 @@
-/* The MIG slices of a GPU, each as a partition with its own memory and, from Hopper on, load. */
+/* The MIG slices of a GPU, each as a partition with its own memory, processes and, from Hopper on,
+ * load. */
 #include "daemon/sampler/nvidia/device.h"
 #include "daemon/sampler/nvidia/gpm.h"
 
@@ -16,6 +17,21 @@ static void slice_read_memory(struct reading *reading, void *handle)
         return;
     reading_raw(reading, METRIC_MEMORY_USED, memory.used, 64, 1);
     reading_raw(reading, METRIC_MEMORY_TOTAL, memory.total, 64, 1);
+}
+
+/* Only root may list the whole card's processes under MIG. This also tells which slice is whose. */
+static void slice_read_processes(struct reading *reading, void *handle)
+{
+    const struct mig_slice *slice = handle;
+    CLEANUP(array_cleanup) nv_process_array processes = {0};
+    if (!device_succeeded(
+            slice->whole, reading,
+            processes_append(&processes, slice->whole->nvml, slice->handle, PROCESSES_COMPUTE)))
+        return;
+    ARRAY_FOREACH(process, &processes)
+        if (process->gpu_instance_id == slice->instance)
+            reading_process(reading, METRIC_PROCESS_MEMORY, process->pid,
+                            (double)process->used_gpu_memory);
 }
 
 /* The load is the mean since the previous read, so the first read gives no value. */
@@ -52,6 +68,11 @@ static const struct source sources[] = {
      .cost_ns = 110 * NS_PER_US,
      .rest_ns = SLICE_REST_NS,
      SENSORS({.metric = METRIC_MEMORY_USED}, {.metric = METRIC_MEMORY_TOTAL})},
+    {.name = "nvmlDeviceGetComputeRunningProcesses of a MIG device",
+     .read = slice_read_processes,
+     .cost_ns = 80 * NS_PER_US,
+     .rest_ns = SLICE_REST_NS,
+     SENSORS({.metric = METRIC_PROCESS_MEMORY})},
     {.name = "nvmlGpmMigSampleGet",
      .read = slice_read_load,
      .cost_ns = 135 * NS_PER_US,

@@ -16,37 +16,42 @@
 #define MEMORY_FRESH_NS (20 * NS_PER_MS)
 #define LIST_AGE_MAX_NS (5 * NS_PER_S)
 
-static enum nv_status list_call(const struct nvidia_device *device, int list, unsigned *count,
-                                struct nv_process *processes)
+static enum nv_status list_call(const struct nvml *nvml, nv_device handle, int list,
+                                unsigned *count, struct nv_process *processes)
 {
-    if (device->nvml->processes[list])
-        return DEVICE_CALL(device, processes[list], count, processes);
+    if (nvml->processes[list])
+        return NV_CALL(nvml, processes[list], handle, count, processes);
 
     unsigned room = *count;
     AUTO_FREE struct nv_process_v1 *old = calloc(room, sizeof(*old));
     if (!old)
         return NV_ERROR_MEMORY;
-    enum nv_status status = DEVICE_CALL(device, processes_v1[list], count, old);
+    enum nv_status status = NV_CALL(nvml, processes_v1[list], handle, count, old);
     for (unsigned i = 0; status == NV_SUCCESS && i < MIN(*count, room); i++)
         processes[i] =
             (struct nv_process){.pid = old[i].pid, .used_gpu_memory = old[i].used_gpu_memory};
     return status;
 }
 
-/* Appends one of the driver's lists to `device->processes`. */
-static enum nv_status list_append(struct nvidia_device *device, int list)
+enum nv_status processes_append(nv_process_array *processes, const struct nvml *nvml,
+                                nv_device handle, int list)
 {
     enum nv_status status = NV_ERROR_INSUFFICIENT_SIZE;
     unsigned count = 0;
     for (int attempt = 0; attempt < ATTEMPTS && status == NV_ERROR_INSUFFICIENT_SIZE; attempt++) {
         unsigned room = count += ROOM_AT_FIRST;
-        if (ARRAY_RESERVE(&device->processes, device->processes.count + room) < 0)
+        if (ARRAY_RESERVE(processes, processes->count + room) < 0)
             return NV_ERROR_MEMORY;
-        status = list_call(device, list, &count, device->processes.items + device->processes.count);
+        status = list_call(nvml, handle, list, &count, processes->items + processes->count);
         if (status == NV_SUCCESS)
-            device->processes.count += MIN(count, room);
+            processes->count += MIN(count, room);
     }
     return status;
+}
+
+static enum nv_status list_append(struct nvidia_device *device, int list)
+{
+    return processes_append(&device->processes, device->nvml, device->handle, list);
 }
 
 /* A process that both computes and draws is in two lists, with all its memory in each. */
@@ -94,9 +99,9 @@ static void memory_read(struct reading *reading, void *handle)
 }
 
 /* Fills `device->loads`. The driver gives each process's mean over its ticks since a given time. */
-static enum nv_status loads_fetch(struct nvidia_device *device, int64_t now)
+static enum nv_status loads_fetch(struct nvidia_device *device, int64_t from)
 {
-    int64_t since = now - LOAD_WINDOW_NS + clock_unix_offset();
+    int64_t since = from + clock_unix_offset();
     enum nv_status status = NV_ERROR_INSUFFICIENT_SIZE;
     unsigned count = device->loads.capacity, room = 0;
     for (int attempt = 0; attempt < ATTEMPTS && status == NV_ERROR_INSUFFICIENT_SIZE; attempt++) {
@@ -150,20 +155,54 @@ static bool device_has_lone_process(struct nvidia_device *device, int64_t now)
     return lone && now - device->lone_since >= LOAD_WINDOW_NS;
 }
 
+static void load_read(struct reading *reading, void *handle);
+
+#define LOAD_SOURCE_NAME "nvmlDeviceGetProcessUtilization"
+
+/* A source's argument is its window. */
+static const struct source load_each_second = {
+    .name = LOAD_SOURCE_NAME,
+    .read = load_read,
+    .argument = LOAD_WINDOW_NS,
+    .period_ns = LOAD_TICK_NS,
+    .rest_ns = LOAD_WINDOW_NS,
+    SENSORS({.metric = METRIC_PROCESS_BUSY, .window_ns = LOAD_WINDOW_NS})};
+
+/* Energy is divided by the loads of processes that share a GPU. So every tick is read then, and as
+ * with a buffer, every session records them all, whatever its interval. */
+static const struct source load_each_tick = {
+    .name = LOAD_SOURCE_NAME,
+    .read = load_read,
+    .argument = LOAD_TICK_NS,
+    .period_ns = LOAD_TICK_NS,
+    .buffer_ns = 2 * LOAD_TICK_NS,
+    SENSORS({.metric = METRIC_PROCESS_BUSY, .window_ns = LOAD_TICK_NS})};
+
 /* Asking the driver takes up to 2.8 ms. Once that is known to work, it is done only where the
  * device's own load does not give the answer: on a busy GPU that processes share. */
 static void load_read(struct reading *reading, void *handle)
 {
     struct nvidia_device *device = handle;
-    if (!processes_list(device, reading) || (device->processes.count == 0 && device->load_works))
+    int64_t now = clock_now(), window = reading_argument(reading);
+    bool due = !device->load_works || now - device->load_read_at >= LOAD_TICK_NS / 2;
+
+    /* The regular reads of one second share a list. */
+    bool listed = window == LOAD_TICK_NS && due &&
+                  now / LOAD_WINDOW_NS == device->load_read_at / LOAD_WINDOW_NS;
+    if (!listed && !processes_list(device, reading))
         return;
 
-    int64_t now = clock_now();
+    const struct source *fitting =
+        device->processes.count > 1 && device->load_works ? &load_each_tick : &load_each_second;
+    if (fitting->argument != window)
+        reading_change_source(reading, fitting);
+    if (device->processes.count == 0 && device->load_works)
+        return;
+
     double whole = device_load(device, now);
     bool lone = device_has_lone_process(device, now);
-    bool due = !device->load_works || now - device->load_read_at >= LOAD_TICK_NS;
     bool known = device->load_works && (whole == 0 || (lone && !isnan(whole)));
-    if (due && !known && !device_succeeded(device, reading, loads_fetch(device, now)))
+    if (due && !known && !device_succeeded(device, reading, loads_fetch(device, now - window)))
         return;
     if (due)
         device->load_read_at = now;
@@ -174,21 +213,14 @@ static void load_read(struct reading *reading, void *handle)
                                 : loads_mean(device, process->pid));
 }
 
-static const struct source sources[] = {
-    {.name = "nvmlDeviceGetComputeRunningProcesses",
-     .read = memory_read,
-     .cost_ns = 80 * NS_PER_US,
-     .rest_ns = 500 * NS_PER_MS,
-     SENSORS({.metric = METRIC_PROCESS_MEMORY})},
-    {.name = "nvmlDeviceGetProcessUtilization",
-     .read = load_read,
-     .period_ns = LOAD_TICK_NS,
-     .rest_ns = LOAD_WINDOW_NS,
-     SENSORS({.metric = METRIC_PROCESS_BUSY, .window_ns = LOAD_WINDOW_NS})},
-};
+static const struct source memory_source = {.name = "nvmlDeviceGetComputeRunningProcesses",
+                                            .read = memory_read,
+                                            .cost_ns = 80 * NS_PER_US,
+                                            .rest_ns = 500 * NS_PER_MS,
+                                            SENSORS({.metric = METRIC_PROCESS_MEMORY})};
 
 void nvidia_attach_processes(struct sampled_gpu *gpu)
 {
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
-        gpu_add_source(gpu, &sources[i]);
+    gpu_add_source(gpu, &memory_source);
+    gpu_add_source(gpu, &load_each_second);
 }

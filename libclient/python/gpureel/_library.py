@@ -94,6 +94,9 @@ _recent = _waiting if is_current else None
 _describe_session = _bind(_recent, "tracing_session", None, ctypes.c_char_p, ctypes.c_size_t)
 _claim_warning = _bind(_recent, "tracing_claim_warning", ctypes.c_bool)
 
+# That release's gpureel_end ignores the further argument.
+end_weighed = _bind(_prompt, "end_weighed" if is_current else "end", None, _Handle, ctypes.c_double)
+
 
 def session() -> str:
     """NAME@RUN if the open session has been joined, NAME if it has not, and else empty."""

@@ -4,16 +4,19 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import math
 from sys import _getframe
 from threading import get_ident
 from types import FrameType
-from typing import Any, AsyncGenerator, Callable, Generator, Optional, Tuple, TypeVar, cast
+from typing import (Any, AsyncGenerator, Callable, Generator, Optional, Tuple, TypeVar, Union,
+                    cast)
 
 from . import _library, _native, _spans
 
 AnyFunction = Callable[..., Any]
 Function = TypeVar("Function", bound=AnyFunction)
 Sync = Optional[Callable[[], object]]
+Weight = Union[float, Callable[[], float], None]
 Opened = Tuple[int, Optional[_spans.Span]]
 
 SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -35,9 +38,9 @@ def begin(name: str, gpu: bool = False, nest: bool = True) -> Opened:
     return handle, _spans.begin(text) if gpu and handle else None
 
 
-@_traced_as(lambda opened: None)
-def end(opened: Opened | None) -> None:
-    """`opened` is None if its `begin` was in compiled code."""
+@_traced_as(lambda opened, weight=None: None)
+def end(opened: Opened | None, weight: float | None = None) -> None:
+    """`opened` is None if its `begin` was in compiled code. A range with a weight must not nest."""
     if opened is None:
         return
     handle, span = opened
@@ -45,19 +48,31 @@ def end(opened: Opened | None) -> None:
         if span is not None:
             _spans.end(span)
     finally:
-        _native.unnest(handle)
+        if weight is None:
+            _native.unnest(handle)
+        else:
+            _library.end_weighed(handle, weight)
+
+
+def _check_weight(weight: float) -> float:
+    if not 0 <= weight < math.inf:
+        raise ValueError(f"a range's weight must be finite and at least 0, not {weight!r}")
+    return float(weight)
 
 
 class Range:
     """What `range` gives. One object may be open many times at once."""
 
-    __slots__ = ("_name", "_sync", "_gpu", "_nest", "_open", "_inherited")
+    __slots__ = ("_name", "_sync", "_gpu", "_nest", "_weight", "_open", "_inherited")
 
-    def __init__(self, name: str, sync: Sync = None, gpu: bool = False, nest: bool = True) -> None:
+    def __init__(self, name: str, sync: Sync = None, gpu: bool = False, nest: bool = True,
+                 weight: Weight = None) -> None:
         if sync is not None and not callable(sync):
             raise TypeError(f"sync must be a function like torch.cuda.synchronize, not {sync!r}")
         _library.check_text(name)
-        self._name, self._sync, self._gpu, self._nest = name, sync, gpu, nest
+        self._name, self._sync, self._gpu = name, sync, gpu
+        self._nest = nest and weight is None
+        self._weight = weight if weight is None or callable(weight) else _check_weight(weight)
 
         # By the frame that entered them, each with its thread.
         self._open: dict[FrameType, list[tuple[int, Opened]]] = {}
@@ -66,7 +81,7 @@ class Range:
         self._inherited: list[int] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Range, (self._name, self._sync, self._gpu)
+        return Range, (self._name, self._sync, self._gpu, True, self._weight)
 
     def __enter__(self) -> None:
         if self._sync is not None:
@@ -75,11 +90,14 @@ class Range:
         self._open.setdefault(_getframe(1), []).append(entry)
 
     def __exit__(self, kind: type[BaseException] | None, error: object, trace: object) -> None:
+        weight = None if callable(self._weight) else self._weight
         try:
             if self._sync is not None and kind is None:
                 self._sync()
+            if callable(self._weight) and kind is None:
+                weight = _check_weight(self._weight())
         finally:
-            end(self._take(_getframe(1)))
+            end(self._take(_getframe(1)), weight)
 
     def _take(self, frame: FrameType) -> Opened | None:
         """The range that `frame` leaves. An ExitStack leaves from another frame than it entered
@@ -104,7 +122,7 @@ class Range:
                 else _wrap_generator if inspect.isgeneratorfunction(function)
                 else _wrap_async_generator if inspect.isasyncgenfunction(function)
                 else _wrap_function)
-        wrapper = wrap(function, self._name, self._sync, self._gpu)
+        wrapper = wrap(function, self._name, self._sync, self._gpu, self._weight)
         return cast(Function, functools.wraps(function)(wrapper))
 
 
@@ -126,61 +144,67 @@ def _tell_compiled() -> None:
 setattr(_tell_compiled, "_dynamo_marked_constant", True)
 
 
-def _compiled_range(name: str, sync: Sync = None,
-                    gpu: bool = False) -> contextlib.nullcontext[None]:
+def _compiled_range(name: str, sync: Sync = None, gpu: bool = False,
+                    weight: Weight = None) -> contextlib.nullcontext[None]:
     _tell_compiled()
     return contextlib.nullcontext()
 
 
 @_native.with_shortcut
 @_traced_as(_compiled_range)
-def range(name: str, sync: Sync = None, gpu: bool = False) -> Range:
+def range(name: str, sync: Sync = None, gpu: bool = False, weight: Weight = None) -> Range:
     """A phase of the job: a context manager, and a decorator.
 
     GPU work is asynchronous. With `gpu`, the range is also timed on the GPU's clock, where the
     program has started PyTorch's CUDA, ROCm or XPU. `sync`, such as torch.cuda.synchronize, is
     called before the range begins and, unless an exception ends it, before it ends.
 
-    A thread's ranges nest. Those of generators and tasks may overlap.
+    A thread's ranges nest. Those of generators and tasks may overlap. Ranges that overlap share the
+    session's energy by `weight`, which is 1 by default: a number such as a request's tokens, or a
+    function that gives it when the range ends without an exception.
     """
-    if sync is None and not gpu:
+    if sync is None and not gpu and weight is None:
         return _plain_range(name)
-    return Range(name, sync, gpu)
+    return Range(name, sync, gpu, weight=weight)
 
 
 @_traced_as(_compiled_range)
-def _generator_range(name: str, sync: Sync, gpu: bool) -> Range:
+def _generator_range(name: str, sync: Sync, gpu: bool, weight: Weight) -> Range:
     """What a generator's consumer does between its steps is no part of it, so nothing nests."""
-    return Range(name, sync, gpu, nest=False)
+    return Range(name, sync, gpu, nest=False, weight=weight)
 
 
-def _wrap_function(function: AnyFunction, name: str, sync: Sync, gpu: bool) -> AnyFunction:
-    is_plain = sync is None and not gpu
+def _wrap_function(function: AnyFunction, name: str, sync: Sync, gpu: bool,
+                   weight: Weight) -> AnyFunction:
+    is_plain = sync is None and not gpu and weight is None
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        with range(name) if is_plain else range(name, sync, gpu):
+        with range(name) if is_plain else range(name, sync, gpu, weight):
             return function(*args, **kwargs)
     return wrapper
 
 
-def _wrap_coroutine(function: AnyFunction, name: str, sync: Sync, gpu: bool) -> AnyFunction:
+def _wrap_coroutine(function: AnyFunction, name: str, sync: Sync, gpu: bool,
+                    weight: Weight) -> AnyFunction:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        with range(name, sync, gpu):
+        with range(name, sync, gpu, weight):
             return await function(*args, **kwargs)
     return wrapper
 
 
-def _wrap_generator(function: AnyFunction, name: str, sync: Sync, gpu: bool) -> AnyFunction:
+def _wrap_generator(function: AnyFunction, name: str, sync: Sync, gpu: bool,
+                    weight: Weight) -> AnyFunction:
     def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        with _generator_range(name, sync, gpu):
+        with _generator_range(name, sync, gpu, weight):
             return (yield from function(*args, **kwargs))
     return wrapper
 
 
-def _wrap_async_generator(function: AnyFunction, name: str, sync: Sync, gpu: bool) -> AnyFunction:
+def _wrap_async_generator(function: AnyFunction, name: str, sync: Sync, gpu: bool,
+                          weight: Weight) -> AnyFunction:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         # There is no asynchronous `yield from`.
-        with _generator_range(name, sync, gpu):
+        with _generator_range(name, sync, gpu, weight):
             inner = function(*args, **kwargs)
             step = inner.asend(None)
             while True:

@@ -166,12 +166,17 @@ nvmlReturn_t fake_processes(nvmlDevice_t device, const char *function, const cha
 
     uint64_t pairs[2 * PROCESSES_MAX];
     unsigned room = *count;
-    *count = fake_numbers(fake_gpu(device), key, pairs, 2 * PROCESSES_MAX) / 2;
-    if (*count > room)
-        return NVML_ERROR_INSUFFICIENT_SIZE;
-    for (size_t i = 0; i < *count; i++)
-        processes[i] = (nvmlProcessInfo_t){pairs[2 * i], pairs[2 * i + 1], ~0u, ~0u};
-    return NVML_SUCCESS;
+    uint64_t instances[PROCESSES_MAX] = {0};
+    size_t listed = fake_numbers(fake_gpu(device), key, pairs, 2 * PROCESSES_MAX) / 2;
+    fake_numbers(fake_gpu(device), "mig_of", instances, PROCESSES_MAX);
+    *count = 0;
+    for (size_t i = 0; i < listed; i++) {
+        unsigned instance = instances[i] ?: ~0u;
+        if ((!fake_part(device) || instance == fake_part(device)) && ++*count <= room)
+            processes[*count - 1] = (nvmlProcessInfo_t){pairs[2 * i], pairs[2 * i + 1], instance,
+                                                        instances[i] ? 0 : ~0u};
+    }
+    return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
 }
 
 double fake_duty(int gpu, int64_t start, int64_t end)

@@ -4,7 +4,9 @@ import random
 
 import pytest
 
-from made_reel import MadeReel, by_name, gpureel, report, ticks
+from application import Application
+from harness import wait_for
+from made_reel import MadeReel, at, by_name, column, gpureel, report, ticks
 
 MAIN, WORKER = 4001, 5000
 
@@ -107,3 +109,37 @@ def test_people_see_the_allocation_only_where_ranges_overlap(folder):
     assert "OWN ENERGY" in text and "an allocation" in text and "500 J" in text
     ranges = by_name(report(path)["ranges"])
     assert ranges["a"]["own_energy_error_j"] == pytest.approx(ranges["a"]["energy_error_j"] * 5 / 6)
+
+
+def weigh(reel, thread, rows):
+    """Each is (name, start, end, weight)."""
+    reel.ranges([(*row[:3], 0) for row in rows], thread=thread)
+    return reel.add("weights", process=1, threads=column([thread] * len(rows)),
+                    ends=column(at(row[2]) for row in rows),
+                    weights=[float(row[3]) for row in rows])
+
+
+def test_weights_set_the_shares_and_a_weighed_ranges_phases_take_none(folder):
+    reel = weigh(steady_reel(), MAIN, [("big", 0, 8, 3), ("free", 1, 2, 0), ("small", 4, 6, 1)])
+    reel.ranges([("plain", 7, 10, 0), ("phase", 4.5, 5.5, 0)], thread=MAIN)
+    assert own(reel, folder) == {"big": 725, "free": 0, "small": 50, "plain": 225, "phase": 100}
+    gpureel("export", folder / "made.reel", "--from", "4s", "--to", "5s", "-o", folder / "cut.reel")
+    cut = by_name(report(folder / "cut.reel")["ranges"])
+    assert cut["big"]["own_energy_j"] == pytest.approx(75)
+
+
+def test_a_program_weighs_its_ranges(daemon):
+    application = Application(daemon).join("job")
+    weights = {"three": 3, "one": 1, "negative": -5, "none": "nan"}
+    handles = [application.begin(name).result for name in weights]
+    application.pause()
+    daemon.ctl("pause", "job")
+    before = by_name(daemon.report("job")["ranges"])["three"]["wall_s"]
+    application.resume()
+    wait_for(lambda: daemon.report("job")["recorded_s"] > 30 * before + 0.2)
+    application.pause()
+    for handle, weight in zip(handles, weights.values()):
+        application.weigh(handle, weight)
+    application.close()
+    three = by_name(daemon.wait_stopped("job@1")["ranges"])["three"]
+    assert three["own_energy_j"] == pytest.approx(three["energy_j"] / 2, rel=0.1)

@@ -48,10 +48,13 @@ def test_it_makes_public_what_the_header_declares_and_nothing_else():
     header = (ROOT / "libclient/include/gpureel.h").read_text()
     declared = re.findall(r"^\w+ (gpureel_\w+)\(", header, re.MULTILINE)
     exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", LIBRARY).split()
-    assert len(declared) == 12
+    assert len(declared) == 13
     declared.append("gpureel_gate")
+    later = {"gpureel_end_weighed": "GPUREEL_2"}
     exported = [name for name in exported if not name.endswith("GPUREEL_PRIVATE")]
-    assert sorted(exported) == sorted(["GPUREEL_1", *(f"{name}@@GPUREEL_1" for name in declared)])
+    assert sorted(exported) == sorted([
+        "GPUREEL_1", "GPUREEL_2",
+        *(f"{name}@@{later.get(name, 'GPUREEL_1')}" for name in declared)])
 
 
 def test_it_needs_only_libc_and_msgpack():

@@ -31,6 +31,27 @@ def test_ranges_marks_values_and_counts(daemon):
     assert (reel.numbers("values"), reel.numbers("counts")) == ([("loss", 0.25)], [("tokens", 7)])
 
 
+def test_a_range_has_a_weight_or_a_function_that_gives_one_at_its_end(daemon):
+    reel = script_record(daemon, """
+        import asyncio, contextlib
+
+        @gpureel.range("served", weight=2)
+        async def serve():
+            pass
+
+        asyncio.run(serve())
+        with gpureel.range("late", weight=lambda: len(tokens)), gpureel.range("plain"):
+            tokens = [1, 2, 3]
+        with contextlib.suppress(KeyError), gpureel.range("raised", weight=lambda: 1 / 0):
+            raise KeyError
+        for wrong in -1, float("nan"), "3":
+            with contextlib.suppress(ValueError, TypeError), gpureel.range("wrong", weight=wrong):
+                pass
+    """)
+    assert endings(reel) == ["served", "plain", "late", "raised"]
+    assert [weight for record in reel.of("weights") for weight in record["weights"]] == [2, 3]
+
+
 def test_sync_comes_before_both_ends_and_a_failure_still_ends_the_range(daemon):
     reel = script_record(daemon, """
         import contextlib

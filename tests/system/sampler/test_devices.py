@@ -65,7 +65,7 @@ def test_mig_slices_are_recorded_with_their_gpu_and_only_with_it(sliced):
         assert values(reel, "memory.total", part) == {18 * GIB}
         assert values(reel, "busy", part) == {busy}
     assert {series["metric"] for series in beside_host(reel, "device_series")} == {
-        "memory.used", "memory.total", "busy"}
+        "memory.used", "memory.total", "process.memory", "busy"}
     assert gpus_named(reel) == {uuid(0)}
 
     report = sliced.report("job")

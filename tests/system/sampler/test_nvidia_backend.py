@@ -229,14 +229,15 @@ def test_processes_count_once_and_an_idle_one_has_no_load(nvml):
         assert set(loads) == {0, 0.6} and loads.count(0) == 102 * loads.count(0.6)
 
 
-@pytest.mark.parametrize("settings, share, asks", [
-    ({"compute": [41, 5 << 30], "busy": 100, "load": [41, 100]}, 0.4, False),
-    ({"compute": [41, 1 << 30], "busy": 100, "load": [41, 50]}, 0.2, True),
-    ({"compute": [41, 4 << 30, 42, 1 << 30], "busy": 100, "load": [41, 75, 42, 25]}, 0.3, True),
-    ({"compute": [41, 4 << 30, 42, 1 << 30], "busy": 0}, 0, False)],
+@pytest.mark.parametrize("settings, share, asks, window_ms", [
+    ({"compute": [41, 5 << 30], "busy": 100, "load": [41, 100]}, 0.4, False, 1000),
+    ({"compute": [41, 1 << 30], "busy": 100, "load": [41, 50]}, 0.2, True, 1000),
+    ({"compute": [41, 4 << 30, 42, 1 << 30], "busy": 100, "load": [41, 75, 42, 25]}, 0.3, True,
+     200),
+    ({"compute": [41, 4 << 30, 42, 1 << 30], "busy": 0}, 0, False, 200)],
     ids=["alone", "beside-a-hidden-process", "shared", "idle"])
-def test_a_process_load_is_each_seconds_mean_and_costs_only_on_a_shared_gpu(nvml, settings, share,
-                                                                            asks):
+def test_a_process_load_misses_no_time_and_costs_only_on_a_shared_gpu(nvml, settings, share, asks,
+                                                                      window_ms):
     def calls_for_next_load():
         seen, calls = len(loads()), nvml.calls(0)["nvmlDeviceGetProcessUtilization"]
         sampler.until(lambda: len(loads()) > seen)
@@ -245,7 +246,7 @@ def test_a_process_load_is_each_seconds_mean_and_costs_only_on_a_shared_gpu(nvml
     def loads():
         return [value for _, value in sampler.samples("process.busy", GPU, 41)]
 
-    nvml.set(0, duty=[400, 1000], **settings)
+    nvml.set(0, duty=[window_ms * 2 // 5, window_ms], **settings)
     with start(nvml, "busy", "memory.used", "process.busy") as sampler:
         sampler.until(lambda: len(loads()) >= 2)
         # A sampler that was held up has missed ticks of the load, and asks the driver for them.
@@ -254,7 +255,7 @@ def test_a_process_load_is_each_seconds_mean_and_costs_only_on_a_shared_gpu(nvml
             assert time.monotonic() < deadline
         assert sorted(loads())[len(loads()) // 2] == pytest.approx(share, abs=0.015)
         series = sampler.series(GPU, 41)["process.busy"]
-        assert series["interval_ns"] == series["window_ns"] == 1000 * MS
+        assert series["interval_ns"] == series["window_ns"] == window_ms * MS
 
 
 def test_processes_are_listed_again_when_the_devices_memory_has_moved(nvml):

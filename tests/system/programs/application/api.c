@@ -57,6 +57,12 @@ COMMAND(do_end)
     return 0;
 }
 
+COMMAND(do_weigh)
+{
+    gpureel_end_weighed(integer(arguments[0]), strtod(arguments[1], NULL));
+    return 0;
+}
+
 COMMAND(do_mark)
 {
     gpureel_mark(arguments[0]);
@@ -76,9 +82,18 @@ COMMAND(do_count)
 }
 
 const struct command api_commands[] = {
-    {"open", do_open},     {"close", do_close},         {"pause", do_pause},
-    {"resume", do_resume}, {"recording", do_recording}, {"push", do_push},
-    {"pop", do_pop},       {"begin", do_begin},         {"end", do_end},
-    {"mark", do_mark},     {"value", do_value},         {"count", do_count},
+    {"open", do_open},
+    {"close", do_close},
+    {"pause", do_pause},
+    {"resume", do_resume},
+    {"recording", do_recording},
+    {"push", do_push},
+    {"pop", do_pop},
+    {"begin", do_begin},
+    {"end", do_end},
+    {"mark", do_mark},
+    {"value", do_value},
+    {"count", do_count},
+    {"weigh", do_weigh},
     {NULL, NULL},
 };
