@@ -110,6 +110,9 @@ static bool parts_node_holds(const struct range_parts *parts, int node, const st
 static int parts_node_below(const struct range_parts *parts, int number)
 {
     const struct node *node = &parts->nodes.items[number];
+    const struct stack_level *above = parts->run->stack_levels.items[node->stack_level]->above;
+    if (above)
+        return parts->levels[above->number].node;
     const struct node *parent = &parts->nodes.items[node->parent];
     bool same = node->parent >= LAYERS && parts->levels[parent->stack_level].thread ==
                                               parts->levels[node->stack_level].thread;
@@ -122,7 +125,8 @@ static int parts_find_holder(const struct range_parts *parts, const struct threa
                              const struct range *range, bool foreign)
 {
     int holder = NO_NODE;
-    for (int node = thread->top; node != NO_NODE; node = parts_node_below(parts, node)) {
+    for (int node = thread->top, steps = 0; node != NO_NODE && steps < DEPTH_MAX;
+         node = parts_node_below(parts, node), steps++) {
         const struct range_role *role = &parts->roles[parts->nodes.items[node].name];
         if (role->begun || (foreign && role->off_main))
             holder = NO_NODE;

@@ -431,6 +431,10 @@ int tenants_measure(struct tenants *tenants)
     ARRAY_FOREACH(gpu, &tenants->gpus)
         cell_bytes += gpu->wanted ? sizeof(struct cell) : 0;
 
+    /* Each slice is added to every cell, so their number bounds the cells' too. */
+    ARRAY_FOREACH(component, &run->components)
+        cell_bytes += (*component)->gpu != NO_GPU ? sizeof(struct track_cell) : 0;
+
     int r = tracks_read(&tenants->tracks, run, &channels, cell_bytes);
     ARRAY_FOREACH(gpu, &tenants->gpus)
         if (r == 0 && gpu->wanted)
