@@ -95,12 +95,15 @@ add_library(ctl STATIC
     figures/structure/bins.c
     figures/structure/causes.c
     figures/structure/code_lines.c
+    figures/structure/endings.c
     figures/structure/feed.c
+    figures/structure/gpu_state.c
     figures/structure/gpu_time.c
     figures/structure/host_activity.c
     figures/structure/host_load.c
     figures/structure/kernel_steps.c
     figures/structure/pace.c
+    figures/structure/progress.c
     figures/structure/range_steps.c
     figures/structure/steady.c
     figures/structure/structure.c
@@ -109,6 +112,7 @@ add_library(ctl STATIC
     findings/bound.c
     findings/fault.c
     findings/findings.c
+    findings/hang.c
     findings/host_wait.c
     findings/input_wait.c
     findings/launch_bound.c

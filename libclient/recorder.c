@@ -76,6 +76,7 @@ int recorder_create(struct recorder **result, bool paused)
         return r;
     }
     ring_init(&recorder->shared, recorder->pool, POOL_SHARED_RING);
+    recorder->pool->exit = POOL_RUNNING;
     recorder->offer = offer_make();
     recorder->references = 1;
     recorder->paused = paused;

@@ -316,12 +316,33 @@ void gpureel_tracing_tell_absence(void)
 }
 
 /* The lock may be held for ever, in a child that was made without fork handlers. */
+static bool session_lock_at_exit(void)
+{
+    int64_t end = clock_read(CLOCK_REALTIME) + EXIT_TIMEOUT_NS;
+    return !pthread_mutex_timedlock(&session.lock,
+                                    &(struct timespec){end / NS_PER_S, end % NS_PER_S});
+}
+
+static void session_note_exit(int status, void *unused)
+{
+    (void)unused;
+    GUARD(guard);
+    if (!guard.entered || !session_lock_at_exit())
+        return;
+    if (session_is_live())
+        session.membership.recorder->pool->exit = POOL_EXITED | (status & POOL_EXIT_STATUS);
+    pthread_mutex_unlock(&session.lock);
+}
+
+__attribute__((constructor)) static void session_watch_exit(void)
+{
+    (void)on_exit(session_note_exit, NULL);
+}
+
 __attribute__((destructor)) static void session_exit(void)
 {
     GUARD(guard);
-    int64_t end = clock_read(CLOCK_REALTIME) + EXIT_TIMEOUT_NS;
-    if (!guard.entered ||
-        pthread_mutex_timedlock(&session.lock, &(struct timespec){end / NS_PER_S, end % NS_PER_S}))
+    if (!guard.entered || !session_lock_at_exit())
         return;
     if (session_is_live() && !session.membership.joined) {
         session_await(true, clock_now() + EXIT_TIMEOUT_NS);

@@ -181,6 +181,10 @@ struct pool_ring {
     _Alignas(POOL_CACHE_LINE) struct pool_open stack[POOL_DEPTH_MAX]; /* client */
 };
 
+#define POOL_RUNNING 0x100
+#define POOL_EXITED 0x200
+#define POOL_EXIT_STATUS 0xff
+
 struct pool {
     /* Daemon: what began at or after this tick is not wanted, because the session is paused or
      * stopped; marks always are. It holds only while no request is under way: see pool_is_quiet. */
@@ -209,6 +213,10 @@ struct pool {
     _Atomic int64_t budget_spent_at;
     _Atomic uint32_t stretch_ms, period_ms;
     _Atomic int64_t skipped_at; /* the latest launch that was left out in a pause with company */
+
+    /* Client: POOL_RUNNING from the start, and with POOL_EXITED its status once it calls exit. A
+     * library of release 0.1.0 leaves it 0. */
+    _Atomic uint32_t exit;
 
     /* The rest is the client's, but for each ring's `released`. */
     _Alignas(POOL_CACHE_LINE) struct pool_ring rings[POOL_RINGS];

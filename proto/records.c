@@ -176,9 +176,11 @@ static const struct field shared_fields[] = {
 const struct schema shared_schema = SCHEMA("shared", shared_record, shared_fields);
 
 static const struct field process_fields[] = {
-    FIELD(process_record, id),    FIELD(process_record, pid),        FIELD(process_record, name),
-    FIELD(process_record, token), FIELD(process_record, joined),     FIELD(process_record, left),
-    FIELD(process_record, rank),  FIELD(process_record, world_size),
+    FIELD(process_record, id),          FIELD(process_record, pid),
+    FIELD(process_record, name),        FIELD(process_record, token),
+    FIELD(process_record, joined),      FIELD(process_record, left),
+    FIELD(process_record, rank),        FIELD(process_record, world_size),
+    FIELD(process_record, exit_status), FIELD(process_record, abrupt),
 };
 const struct schema process_schema = SCHEMA("process", process_record, process_fields);
 

@@ -229,6 +229,8 @@ struct process_record {
     int64_t joined, left;
     struct maybe_int rank;
     int64_t world_size;
+    struct maybe_int exit_status; /* if it left by calling exit */
+    bool abrupt;                  /* it left by a signal, _exit or exec */
 };
 
 /* `cause` is a drop_cause_name(). */

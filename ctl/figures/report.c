@@ -348,6 +348,7 @@ void report_finish(struct report *report)
     }
     own_energy_finish(report);
     structure_finish(&report->structure);
+    endings_finish(report);
     ARRAY_SORT(&report->gaps, note_compare);
     roofline_place(report);
 }

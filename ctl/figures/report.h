@@ -64,6 +64,7 @@ struct report_run {
     const char *label;              /* NAME@RUN; once finished, HOST/NAME@RUN if hosts differ */
     uint32_t host;                  /* a place in the report's `hosts` */
     enum run_state state;
+    const char *outcome; /* once finished: such as "failed after 3 s with status 1" */
     bool ever_recorded;
     bool lacks_end, overlapped;
     unsigned losses;

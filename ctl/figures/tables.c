@@ -25,6 +25,9 @@ struct figure_table report_table(const struct report *report, enum table_id id)
         [TABLE_FINDINGS] = {
             .key = "findings", ROWS(&report->findings.list, finding_row), .uses = STORED,
             .sql_note = "The gravest first. evidence is JSON."},
+        [TABLE_ENDINGS] = {
+            .key = "endings", ROWS(&report->structure.endings, ending_row), .uses = STORED,
+            .sql_note = "The processes and commands that died, the earliest first."},
         [TABLE_UNCHECKED] = {
             .key = "unchecked", ROWS(&report->findings.unchecked, unchecked_row), .uses = STORED},
         [TABLE_WAITS] = {

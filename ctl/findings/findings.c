@@ -23,6 +23,7 @@ static const struct {
     {"memory_growth", check_memory_growth, true},
     {"fault", check_fault, false},
     {"unused_gpu", check_unused_gpu, false},
+    {"hang", check_hang, false},
     {"startup", check_startup, true},
 };
 

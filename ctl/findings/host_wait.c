@@ -27,7 +27,7 @@ static void advise_on_syncs(struct draft *draft, const struct gpu_time *time, do
     else
         buffer_printf(&draft->advice, "The host waits for the GPU %.0f times a step", syncs);
     if (time->sync_line.file)
-        buffer_printf(&draft->advice, ", at %s", line_text(time->sync_line).text);
+        buffer_printf(&draft->advice, ", at %s", code_line_text(time->sync_line).text);
     buffer_printf(&draft->advice, ", so nothing is queued afterwards: keep results on the GPU, and "
                                   "read them (.item(), .cpu(), print, synchronize) less often.");
 }
@@ -85,6 +85,7 @@ const char *check_host_wait(struct draft *draft)
         advise_on_syncs(draft, time, syncs);
     draft_add_number(draft, "synchronisations_per_step", waits_often && syncs < 0.5 ? NAN : syncs);
     draft_add_text(draft, "synchronises_at",
-                   waits_often && time->sync_line.file ? line_text(time->sync_line).text : NULL);
+                   waits_often && time->sync_line.file ? code_line_text(time->sync_line).text
+                                                       : NULL);
     return NULL;
 }

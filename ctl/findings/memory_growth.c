@@ -16,9 +16,6 @@
 #define KERNEL_GROWTH_MIN 1.05
 #define TRAINING_KERNEL_GROWTH_MIN 1.25
 
-/* Memory that is this full can climb no further. */
-#define FULL_SHARE 0.95
-
 /* Bytes a second, or 0 unless the GPU's memory climbs throughout. */
 static double gpu_growth(const struct gpu_time *time)
 {
@@ -26,9 +23,9 @@ static double gpu_growth(const struct gpu_time *time)
     double gain = (memory[MEMORY_PARTS - 1] - memory[0]) / (MEMORY_PARTS - 1);
     bool climbs = time->steady_s >= STEADY_S_MIN && gain * MEMORY_PARTS >= GROWTH_BYTES_MIN;
     for (size_t i = 1; i < MEMORY_PARTS; i++)
-        climbs &=
-            memory[i] - memory[i - 1] >= EVEN_SHARE * gain ||
-            (i == MEMORY_PARTS - 1 && memory[i] >= FULL_SHARE * time->means[BINNED_MEMORY_TOTAL]);
+        climbs &= memory[i] - memory[i - 1] >= EVEN_SHARE * gain ||
+                  (i == MEMORY_PARTS - 1 &&
+                   memory[i] >= MEMORY_FULL_SHARE * time->means[BINNED_MEMORY_TOTAL]);
     return climbs ? gain * MEMORY_PARTS / time->steady_s : 0;
 }
 
@@ -60,7 +57,7 @@ const char *check_memory_growth(struct draft *draft)
                   gpu_text(draft->report, worst->gpu).text,
                   quantity(isnan(step_s) ? rate : rate * step_s, "B").text,
                   isnan(step_s) ? "second" : "step", quantity(used, "B").text);
-    if (used >= FULL_SHARE * total)
+    if (used >= MEMORY_FULL_SHARE * total)
         buffer_printf(&draft->text, " of %s, which fills it", quantity(total, "B").text);
     else if (!isnan(total))
         buffer_printf(&draft->text, " of %s; at that rate it is full %s later",

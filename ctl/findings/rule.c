@@ -73,7 +73,7 @@ void draft_open(struct draft *draft, const char *what, struct code_line where)
         buffer_printf(&draft->text, " (%s of the worst GPU's time)",
                       share_text(draft->worst_share).text);
     if (where.file)
-        buffer_printf(&draft->text, ", at %s", line_text(where).text);
+        buffer_printf(&draft->text, ", at %s", code_line_text(where).text);
 }
 
 static void draft_add(struct draft *draft, struct evidence evidence)
@@ -101,15 +101,6 @@ bool draft_has_kernels(const struct draft *draft)
         if (time->by_kernels)
             return true;
     return false;
-}
-
-struct quantity line_text(struct code_line line)
-{
-    struct quantity text;
-    const char *slash = strrchr(line.file, '/'), *name = slash ? slash + 1 : line.file;
-    snprintf(text.text, sizeof(text.text), "%.*s:%d", (int)text_cut(name, strlen(name), 80), name,
-             line.line);
-    return text;
 }
 
 struct quantity share_text(double share)

@@ -34,7 +34,7 @@ typedef const char *rule_check(struct draft *draft);
 
 rule_check check_straggler, check_input_wait, check_stall, check_pageable_copy, check_host_wait,
     check_launch_bound, check_no_matrix_units, check_throttled, check_unused_gpu,
-    check_memory_growth, check_fault, check_startup;
+    check_memory_growth, check_hang, check_fault, check_startup;
 
 static inline struct finding finding_blank(const char *kind)
 {
@@ -69,9 +69,6 @@ void draft_add_text(struct draft *draft, const char *key, const char *text);
 
 /* Whether any GPU's time was split by a trace of its kernels. */
 bool draft_has_kernels(const struct draft *draft);
-
-/* Such as "train.py:22". */
-struct quantity line_text(struct code_line line);
 
 /* Such as "37%". */
 struct quantity share_text(double share);

@@ -193,8 +193,14 @@ static bool load_process(struct record_loader *in)
     process->pid = in->record.process.pid;
     process->name = loader_keep(in, in->record.process.name);
     process->is_command = in->record.process.token == 0;
+    if (time_is_sane(in->record.process.joined))
+        process->joined = in->record.process.joined;
     if (time_is_sane(in->record.process.left))
         process->left = in->record.process.left;
+    if (process->left) {
+        process->exit_status = in->record.process.exit_status;
+        process->is_abrupt = in->record.process.abrupt;
+    }
     if (in->record.process.rank.set && in->record.process.rank.value >= 0) {
         process->rank = in->record.process.rank.value;
         process->world_size = MAX(in->record.process.world_size, 0);

@@ -148,9 +148,11 @@ struct process {
     uint32_t number;
     int64_t pid;
     const char *name;
-    int64_t rank, world_size; /* NO_RANK and 0 if its launcher did not tell */
-    bool is_command;          /* it is `gpureel run`, which stands for its command */
-    int64_t left;             /* 0 if it had not */
+    int64_t rank, world_size;     /* NO_RANK and 0 if its launcher did not tell */
+    bool is_command;              /* it is `gpureel run`, which stands for its command */
+    int64_t joined, left;         /* `left` is 0 if it had not */
+    struct maybe_int exit_status; /* see struct process_record, also for the next */
+    bool is_abrupt;
 
     /* Once loaded: the recording time in which its launches were collected, and the rest. Unless
      * some is `untraced`, the first is the run's `recording`, borrowed. */
@@ -352,6 +354,11 @@ static inline const char *gap_gpu(const struct run *run, const struct gap *gap)
 static inline const char *gap_metric(const struct run *run, const struct gap *gap)
 {
     return gap->metric == GAP_ALL ? NULL : texts_get(&run->metrics, (size_t)gap->metric);
+}
+
+static inline bool run_command_has_failed(const struct run *run)
+{
+    return run->stop && run->stop->exit_status.value != 0;
 }
 
 static inline bool time_is_sane(int64_t time)

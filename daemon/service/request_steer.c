@@ -112,11 +112,14 @@ void caller_wake(struct caller *caller)
     frames_request_for_member(run, member);
 }
 
-/* An application may simply exit; a command has an exit status to report. */
+/* An application may simply exit, and its pool tells how; a command has an exit status to report.
+ */
 void caller_hang_up(struct caller *caller)
 {
     struct member *member = caller_member(caller);
     gpu_access_conclude(caller, false);
+    if (member && !member->record.left)
+        member_note_exit(member);
     if (member)
         run_leave(caller->run, member, !member_is_command(member), (struct maybe_int){0});
     run_unref(TAKE(caller->run));

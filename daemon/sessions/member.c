@@ -15,6 +15,14 @@ struct member *members_add(member_array *members, const struct process_record *r
     return member;
 }
 
+void member_note_exit(struct member *member)
+{
+    uint32_t exit = member->reader.pool ? member->reader.pool->exit : 0;
+    member->record.abrupt = exit == POOL_RUNNING;
+    if (exit & POOL_EXITED)
+        member->record.exit_status = (struct maybe_int){true, exit & POOL_EXIT_STATUS};
+}
+
 struct member *members_find(const member_array *members, int64_t id)
 {
     ARRAY_FOREACH(member, members)

@@ -24,12 +24,12 @@ def now_ns():
     return time.clock_gettime_ns(time.CLOCK_BOOTTIME)
 
 
-def wait_for(condition, what="the condition"):
+def wait_for(condition, what="the condition", every_s=0.02):
     """Polls until `condition` gives something true, and returns that."""
     deadline = time.monotonic() + PATIENCE_S
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        time.sleep(every_s)
     return result
 
 

@@ -124,7 +124,7 @@ void add_typical_times(struct figure_row *row, const struct distribution *durati
 typedef void describe_row(struct figure_row *row, const void *item);
 
 /* summary.c */
-describe_row cause_row, finding_row, unchecked_row, totals_row, run_row;
+describe_row cause_row, finding_row, ending_row, unchecked_row, totals_row, run_row;
 
 /* devices.c */
 describe_row host_row, gpu_row, pooled_metric_row, device_row, component_row, host_process_row;

@@ -86,6 +86,14 @@ static void where_row(struct figure_row *row, const void *item)
     store(row, "function", text(where->function));
 }
 
+static void add_where(struct figure_row *row, const struct code_line *where)
+{
+    NESTED(row, "where", IN_JSON, where, where->file ? 1 : 0, 0, where_row, SHAPE_ONE_ROW);
+    add(row, "file", "", NULL, IN_SQL, text(where->file));
+    add(row, "line", "", NULL, IN_SQL, known_if(where->file, integer(where->line)));
+    add(row, "function", "", NULL, IN_SQL, text(where->function));
+}
+
 static void evidence_row(struct figure_row *row, const void *item)
 {
     const struct evidence *evidence = item;
@@ -105,13 +113,33 @@ void finding_row(struct figure_row *row, const void *item)
     store(row, "cost_j", real(finding->cost_j));
     store(row, "gpu", text(finding->gpu));
     store(row, "rank", known_if(finding->rank != NO_RANK, integer(finding->rank)));
-    NESTED(row, "where", IN_JSON, &finding->where, finding->where.file ? 1 : 0, 0, where_row,
-           SHAPE_ONE_ROW);
-    add(row, "file", "", NULL, IN_SQL, text(finding->where.file));
-    add(row, "line", "", NULL, IN_SQL, known_if(finding->where.file, integer(finding->where.line)));
-    add(row, "function", "", NULL, IN_SQL, text(finding->where.function));
+    add_where(row, &finding->where);
     NESTED(row, "evidence", STORED, finding->evidence, finding->evidence_count,
            sizeof(*finding->evidence), evidence_row, SHAPE_BY_KEY);
+}
+
+void ending_row(struct figure_row *row, const void *item)
+{
+    const struct report *report = row->table->report;
+    const struct job_ending *ending = item;
+    bool has_gpu = (size_t)ending->gpu < report->gpus.count;
+    store(row, "run", run_label(report, ending->run));
+    store(row, "time_s", real(ending->time_s));
+    store(row, "text", text(ending->text));
+    store(row, "pid", known_if(ending->pid, integer(ending->pid)));
+    store(row, "name", text(ending->name));
+    store(row, "rank", known_if(ending->rank != NO_RANK, integer(ending->rank)));
+    store(row, "exit_status",
+          known_if(ending->exit_status.set, integer(ending->exit_status.value)));
+    store(row, "signal", text(status_signal(ending->exit_status)));
+    store(row, "range", text(ending->range));
+    add_where(row, &ending->line);
+    store(row, "gpu", text(has_gpu ? report->gpus.items[ending->gpu].id : NULL));
+    store(row, "memory_full", known_if(has_gpu, flag(ending->memory_full)));
+    store(row, "memory_bytes", real(ending->memory_bytes));
+    store(row, "memory_total_bytes", real(ending->total_bytes));
+    store(row, "climb_from_bytes", real(ending->climb_from_bytes));
+    store(row, "climb_s", real(ending->climb_s));
 }
 
 void unchecked_row(struct figure_row *row, const void *item)
@@ -176,7 +204,8 @@ void run_row(struct figure_row *row, const void *item)
         (struct figure){.type = FIGURE_DATE, .integer = header->start_unix_ns});
     add(row, "start_unix_ns", "", NULL, IN_SQL, integer(header->start_unix_ns));
     store(row, "offset_s", real(run->offset_s));
-    add(row, "state", "", "Outcome", STORED | IN_PAGE, text(run_state_name(run->state)));
+    store(row, "state", text(run_state_name(run->state)));
+    add(row, "outcome", "", "Outcome", IN_JSON | IN_PAGE, text(run->outcome));
     store(row, "stop_reason", text(run->stop ? run->stop->reason : NULL));
     store(row, "exit_status",
           known_if(run->stop && run->stop->exit_status.set,

@@ -29,12 +29,13 @@ struct feed_analysis {
     struct tally during[CAUSE_COUNT], within[CAUSE_COUNT], at_rest;
 };
 
-static inline windows run_recording_between(const struct run *run, int64_t start, int64_t end)
+/* By the run's GPU: whether its list of processes had that one. The caller frees it. */
+static inline bool *run_process_gpus(const struct run *run, int64_t pid)
 {
-    windows time = {0};
-    windows_add(&time, start, end);
-    windows_keep(&time, &run->recording, true);
-    return time;
+    bool *used = calloc(run->gpus.count + 1, sizeof(*used));
+    ARRAY_FOREACH(channel, &run->channels)
+        used[(*channel)->gpu] |= pid && (*channel)->pid == pid;
+    return used;
 }
 
 /* What turns a GPU's readings of watts into those of its meter, which has checked them. */

@@ -14,6 +14,7 @@ static const char *const names[BINNED_COUNT] = {
     [BINNED_BUSY] = "busy",
     [BINNED_MEMORY] = "memory.used",
     [BINNED_MEMORY_TOTAL] = "memory.total",
+    [BINNED_POWER_LIMIT] = "power.limit",
     [BINNED_CLOCK] = "clock",
     [BINNED_POWER_LIMITED] = "throttle.power",
     [BINNED_THERMAL] = "throttle.thermal",
@@ -64,11 +65,13 @@ void bins_add(struct bins *bins, const struct readings *readings)
     size_t index = (size_t)(MAX(readings->times[0] - run->from, 0) / bins->width);
     for (size_t i = 1; i < readings->count; i++) {
         int64_t end = MIN(readings->times[i], run->to);
+        float peak = (float)MAX(readings->values[i - 1], readings->values[i]);
         for (int64_t start = MAX(readings->times[i - 1], run->from); start < end;) {
             int64_t edge = bins_time(bins, index + 1), covered = MIN(edge, end) - start;
             (*series)[index].integral +=
                 (float)(readings_level(readings, metric, i, start + covered / 2) * (double)covered);
             (*series)[index].covered_ns += (float)covered;
+            (*series)[index].peak = MAX((*series)[index].peak, peak);
             start += covered;
             index += start == edge;
         }
@@ -95,9 +98,10 @@ double bins_value(const struct bins *bins, int gpu, enum binned metric, size_t i
                : NAN;
 }
 
-static size_t bins_find(const struct bins *bins, int64_t time)
+double bins_peak(const struct bins *bins, int gpu, enum binned metric, size_t index)
 {
-    return (size_t)(MAX(time - bins->run->from, 0) / bins->width);
+    return isnan(bins_value(bins, gpu, metric, index)) ? NAN
+                                                       : bins_series(bins, gpu, metric)[index].peak;
 }
 
 double bins_mean(const struct bins *bins, int gpu, enum binned metric, const windows *time)

@@ -12,6 +12,7 @@ enum binned {
     BINNED_BUSY,
     BINNED_MEMORY,
     BINNED_MEMORY_TOTAL,
+    BINNED_POWER_LIMIT,
     BINNED_CLOCK,
     BINNED_POWER_LIMITED,
     BINNED_THERMAL,
@@ -24,7 +25,7 @@ enum binned {
 };
 
 struct bin {
-    float integral, covered_ns;
+    float integral, covered_ns, peak;
 };
 
 struct bins {
@@ -54,6 +55,14 @@ static inline bool gpu_is_shared(const struct run *run, int gpu)
     return gpu != NOT_SAMPLED && run->gpus.items[gpu].shared_since <= run->to;
 }
 
+static inline windows run_recording_between(const struct run *run, int64_t start, int64_t end)
+{
+    windows time = {0};
+    windows_add(&time, start, end);
+    windows_keep(&time, &run->recording, true);
+    return time;
+}
+
 /* Adds the readings' integral over a time. */
 static inline void tally_add_during(struct tally *tally, const windows *time,
                                     const struct readings *readings)
@@ -74,8 +83,16 @@ static inline int64_t bins_time(const struct bins *bins, size_t index)
     return bins->run->from + (int64_t)index * bins->width;
 }
 
+static inline size_t bins_find(const struct bins *bins, int64_t time)
+{
+    return (size_t)(MAX(time - bins->run->from, 0) / bins->width);
+}
+
 /* One bin's mean, or NAN. `gpu` may be NOT_SAMPLED. */
 double bins_value(const struct bins *bins, int gpu, enum binned metric, size_t index);
+
+/* The greatest of the readings that a bin's mean comes from, or NAN. */
+double bins_peak(const struct bins *bins, int gpu, enum binned metric, size_t index);
 
 /* The mean over a time, or NAN if readings cover under half of it. */
 double bins_mean(const struct bins *bins, int gpu, enum binned metric, const windows *time);

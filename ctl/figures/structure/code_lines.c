@@ -13,6 +13,15 @@ struct line_time {
     double innermost, during, whole;
 };
 
+struct quantity code_line_text(struct code_line line)
+{
+    struct quantity text;
+    const char *slash = strrchr(line.file, '/'), *name = slash ? slash + 1 : line.file;
+    snprintf(text.text, sizeof(text.text), "%.*s:%d", (int)text_cut(name, strlen(name), 80), name,
+             line.line);
+    return text;
+}
+
 static struct line_time *lines_get(struct map *lines, const struct stack_frame *frame)
 {
     uint64_t key = (uintptr_t)frame->file * 1000003 + (uint32_t)frame->line;

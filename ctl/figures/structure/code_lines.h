@@ -2,12 +2,16 @@
 #pragma once
 
 #include "ctl/reel/run.h"
+#include "ctl/stats/quantity.h"
 
 struct code_line {
     const char *file, *function; /* `file` is NULL if the line is not known */
     int line;
     double share; /* of that time */
 };
+
+/* Such as "train.py:22". */
+struct quantity code_line_text(struct code_line line);
 
 /* The stack samples of the threads that feed one GPU. */
 typedef ARRAY_OF(const struct stack_sample *) stack_sample_array;

@@ -7,6 +7,9 @@
 
 #define WORD "(^|[^a-z])"
 
+#define COLLECTIVE_PATTERN                                                                         \
+    "barrier|all_?(reduce|gather|to_?all)|reduce_scatter|" WORD "(gather|broadcast)_object"
+
 /* Only so much of a name is looked at, which bounds the time that a match takes. */
 #define NAME_SIZE 80
 
@@ -31,8 +34,7 @@ static const char *const patterns[PATTERN_COUNT] = {
     [MODEL] = "forward|backward|grad|activation|parallel|balanc",
     [OUTPUT] = "model|weight|state|metric|result|metadata|" WORD "(log|write)([^a-z]|$)",
     [SYNCHRONISING] = WORD "(synchronize|block_until_ready)$",
-    [COLLECTIVE] =
-        "barrier|all_?(reduce|gather|to_?all)|reduce_scatter|" WORD "(gather|broadcast)_object",
+    [COLLECTIVE] = COLLECTIVE_PATTERN,
 };
 
 /* Functions share their names, so each text is matched once. */
@@ -100,6 +102,9 @@ static unsigned library_activities(struct matcher *matcher, const struct stack_f
         found |= HOST_IN_MODEL;
     if (strstr(package, "/torch/autograd/") && strstr(function, "backward"))
         found |= HOST_IN_BACKWARD;
+    if (strstr(package, "/_inductor/") || strstr(package, "/cpp_extension") ||
+        strstr(package, "/compiler"))
+        found |= HOST_COMPILES;
     return found;
 }
 
@@ -129,8 +134,8 @@ void host_activities_init(struct host_activities *activities, const struct run *
     CLEANUP(matcher_deinit) struct matcher matcher;
     CLEANUP(map_deinit) struct map running_models = {0};
     AUTO_FREE bool *named = calloc(run->names.all.count + 1, sizeof(*named));
-    uint8_t *of_frames = calloc(run->stacks.frames.count + 1, sizeof(*of_frames));
-    uint8_t *of_ranges = calloc(run->names.all.count + 1, sizeof(*of_ranges));
+    uint16_t *of_frames = calloc(run->stacks.frames.count + 1, sizeof(*of_frames));
+    uint16_t *of_ranges = calloc(run->names.all.count + 1, sizeof(*of_ranges));
     matcher_init(&matcher);
     functions_add_running_models(&running_models, &run->stacks);
     ARRAY_FOREACH(slot, &run->stacks.frames) {
@@ -138,16 +143,16 @@ void host_activities_init(struct host_activities *activities, const struct run *
         of_frames[frame->number] = of_frames[frame->caller];
 
         /* A framework also calls the program's own code from its layers and optimizers. */
-        of_frames[frame->number] &= frame->own ? (uint8_t)~HOST_IN_MODEL : UINT8_MAX;
+        of_frames[frame->number] &= frame->own ? (uint16_t)~HOST_IN_MODEL : UINT16_MAX;
         if (!frame->own)
-            of_frames[frame->number] |= (uint8_t)library_activities(&matcher, frame);
+            of_frames[frame->number] |= (uint16_t)library_activities(&matcher, frame);
         else if (!map_get(&running_models, frame_function_key(frame)))
-            of_frames[frame->number] |= (uint8_t)name_activities(&matcher, frame->function);
+            of_frames[frame->number] |= (uint16_t)name_activities(&matcher, frame->function);
     }
     for (size_t i = 0; run->slices.count == 0 && i < run->ranges.count; i++) {
         uint32_t name = run->ranges.items[i].name;
         if (!named[name])
-            of_ranges[name] = (uint8_t)name_activities(&matcher, texts_get(&run->names, name));
+            of_ranges[name] = (uint16_t)name_activities(&matcher, texts_get(&run->names, name));
         named[name] = true;
     }
     *activities = (struct host_activities){of_frames, of_ranges};
@@ -157,6 +162,31 @@ void host_activities_deinit(struct host_activities *activities)
 {
     free(activities->of_frames);
     free(activities->of_ranges);
+}
+
+static bool name_matches(const char *name, const char *pattern)
+{
+    regex_t compiled;
+    char start[NAME_SIZE];
+    snprintf(start, sizeof(start), "%s", name);
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
+        abort();
+    bool matches = regexec(&compiled, start, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return matches;
+}
+
+bool range_awaits_work(const char *name)
+{
+    return name_matches(name,
+                        WORD "(idle|sleep|poll|accept|listen|select)|^(a?wait(ing)?|recv|receive)$|"
+                             "(wait|get|next|read|recv|receive).*(request|job|work|task|message|"
+                             "client|conn|prompt|quer)");
+}
+
+bool range_awaits_ranks(const char *name)
+{
+    return name_matches(name, COLLECTIVE_PATTERN "|nccl|rccl|collective");
 }
 
 windows host_activity_time(const struct host_activities *activities,

@@ -13,16 +13,21 @@ enum host_activity {
     HOST_RESTARTS_LOADER = 1 << 5, /* starts or ends a DataLoader's workers */
     HOST_IN_MODEL = 1 << 6,        /* is in PyTorch's layers or optimizers */
     HOST_IN_BACKWARD = 1 << 7,     /* waits for PyTorch's backward pass */
+    HOST_COMPILES = 1 << 8,        /* compiles a model or an extension */
 };
 
 /* Each has bits of enum host_activity. */
 struct host_activities {
-    uint8_t *of_frames; /* by number, with those of the frame's callers */
-    uint8_t *of_ranges; /* by name */
+    uint16_t *of_frames; /* by number, with those of the frame's callers */
+    uint16_t *of_ranges; /* by name */
 };
 
 void host_activities_init(struct host_activities *activities, const struct run *run);
 void host_activities_deinit(struct host_activities *activities);
+
+/* Whether a range's name says that it waits for requests, or for other ranks. */
+bool range_awaits_work(const char *name);
+bool range_awaits_ranks(const char *name);
 
 /* The time in which some stack samples show an activity. */
 windows host_activity_time(const struct host_activities *activities,

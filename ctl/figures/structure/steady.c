@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ctl/figures/structure/gpu_state.h"
 #include "proto/base/cleanup.h"
 
 /* Less load than this is no work. */
@@ -24,7 +25,8 @@
 #define WORK_BEFORE_MAX 4
 #define WORK_AFTER_MAX 0.5
 
-/* The sum of the GPUs' loads in each bin. GPUs with other tenants count only if all have them. */
+/* The sum of the GPUs' loads in each bin, without the spinning of a job that hangs. GPUs with other
+ * tenants count only if all have them. */
 static double *bins_load(const struct bins *bins)
 {
     const struct run *run = bins->run;
@@ -40,7 +42,8 @@ static double *bins_load(const struct bins *bins)
         if ((has_own && gpu_is_shared(run, gpu)) || gpu_is_simulated(run, gpu) ||
             !(has_busy || watts.greatest > POWER_RISE_MIN * watts.least))
             continue;
-        for (size_t i = 0; i < bins->count; i++) {
+        int64_t end = has_busy ? gpu_find_stop(bins, gpu).worked_until : run->to;
+        for (size_t i = 0; i < bins->count && bins_time(bins, i) < end; i++) {
             double value = has_busy
                                ? bins_value(bins, gpu, BINNED_BUSY, i)
                                : (bins_value(bins, gpu, bins_watts(bins, gpu), i) - watts.least) /

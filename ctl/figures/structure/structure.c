@@ -299,12 +299,14 @@ int structure_add(struct report *report, struct run *run, const struct bins *bin
     struct analysis analysis = {report, run, bins, gpus, meters, .workers = workers_find(run)};
     struct step steady = steady_find(bins, &analysis.workers);
     analysis.steady = run_recording_between(run, steady.start, steady.end);
+    host_activities_init(&analysis.activities, run);
+    analysis_add_progress(&analysis);
+    analysis_add_endings(&analysis);
     if (analysis.steady.count == 0)
         return 0;
 
     analysis_add_steady(&analysis, steady);
     analysis_name_kernels(&analysis);
-    host_activities_init(&analysis.activities, run);
     analysis_find_feeds(&analysis);
     int r = analysis_stream(&analysis);
     ARRAY_FOREACH(analysed, &analysis.feeds)
@@ -337,6 +339,10 @@ void structure_deinit(struct structure *structure)
     ARRAY_FOREACH(pace, &structure->paces)
         pace_deinit(pace);
     ARRAY_FREE(&structure->paces);
+    ARRAY_FOREACH(progress, &structure->progress)
+        ARRAY_FREE(&progress->begun);
+    ARRAY_FREE(&structure->progress);
+    ARRAY_FREE(&structure->endings);
     ARRAY_FREE(&structure->gpus);
     ARRAY_FREE(&structure->steady);
     ARRAY_FREE(&structure->counted_until);

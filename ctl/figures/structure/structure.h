@@ -5,8 +5,10 @@
 #include "ctl/energy/meter.h"
 #include "ctl/figures/kernel_names.h"
 #include "ctl/figures/structure/causes.h"
+#include "ctl/figures/structure/endings.h"
 #include "ctl/figures/structure/host_load.h"
 #include "ctl/figures/structure/pace.h"
+#include "ctl/figures/structure/progress.h"
 #include "ctl/stats/distribution.h"
 
 struct report;
@@ -18,6 +20,9 @@ struct cause_time {
 };
 
 #define MEMORY_PARTS 4
+
+/* Memory that is this full can climb no further. */
+#define MEMORY_FULL_SHARE 0.95
 
 /* One GPU's steady time in one run. With traced kernels it can also be a device that the run does
  * not sample, and with ranges alone it can be no device at all. */
@@ -60,6 +65,8 @@ struct structure {
 
     ARRAY_OF(struct gpu_time) gpus;
     ARRAY_OF(struct worker_pace) paces;
+    ARRAY_OF(struct last_progress) progress;
+    ARRAY_OF(struct job_ending) endings;   /* once finished, the earliest first */
     struct cause_time causes[CAUSE_COUNT]; /* once finished: of the mean GPU, and joules of all */
 
     ARRAY_OF(int64_t) counted_until; /* by GPU: the Unix time up to which `steady_j` has it */

@@ -7,6 +7,8 @@
 #define NOTABLE_S 0.5
 #define NOTABLE_WAITING 0.1
 
+#define ENDINGS_SHOWN_MAX 3
+
 void steady_describe(const struct report *report, struct buffer *line)
 {
     const struct structure *structure = &report->structure;
@@ -27,13 +29,22 @@ void steady_describe(const struct report *report, struct buffer *line)
     buffer_printf(line, ".");
 }
 
-/* Prints the steady part and up to `most` warnings. Gives the number of warnings. */
+static void endings_print(const struct structure *structure, FILE *out)
+{
+    for (size_t i = 0; i < MIN(structure->endings.count, ENDINGS_SHOWN_MAX); i++)
+        line_print(out, "%s", structure->endings.items[i].text);
+    if (structure->endings.count > ENDINGS_SHOWN_MAX)
+        line_print(out, "… and %zu more died later", structure->endings.count - ENDINGS_SHOWN_MAX);
+}
+
+/* Prints any deaths, the steady part and up to `most` warnings. Gives the number of warnings. */
 static size_t warnings_print(const struct report *report, size_t most, FILE *out)
 {
     CLEANUP(buffer_deinit) struct buffer steady = {0};
     size_t warnings = 0;
     steady_describe(report, &steady);
     fputc('\n', out);
+    endings_print(&report->structure, out);
     if (steady.size > 0)
         line_print(out, "%s", buffer_text(&steady));
     if (report->findings.bound)
@@ -48,7 +59,8 @@ static size_t warnings_print(const struct report *report, size_t most, FILE *out
 
 static bool report_is_explained(const struct report *report)
 {
-    return report->structure.steady.count > 0 || report->findings.list.count > 0;
+    return report->structure.steady.count > 0 || report->findings.list.count > 0 ||
+           report->structure.endings.count > 0;
 }
 
 void explanation_print_opening(const struct report *report, FILE *out)

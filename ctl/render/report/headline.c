@@ -32,23 +32,9 @@ struct quantity text_figure(struct figure figure, const char *unit)
 void text_describe_run(const struct report_run *run, struct buffer *line)
 {
     const struct header_record *header = run->header;
-    const char *reason = run->stop ? run->stop->reason : NULL;
-    buffer_printf(line, "%s@%" PRId64 " on %s, %s %s, ", header->name, header->run, header->host,
+    buffer_printf(line, "%s@%" PRId64 " on %s, %s %s, %s", header->name, header->run, header->host,
                   header->dropped_ns > 0 ? "kept from" : "started",
-                  quantity_date(header->start_unix_ns).text);
-    if (!run->stop)
-        buffer_printf(line, "still %s after ", run_state_name(run->state));
-    else if (text_equal(reason, STOP_EXCERPT))
-        buffer_printf(line, "an excerpt of ");
-    else
-        buffer_printf(line, "%s after ",
-                      text_equal(reason, STOP_REQUESTED) || !reason ? STATE_STOPPED : reason);
-    buffer_printf(line, "%s", quantity(run->duration_s, "s").text);
-    if (header->dropped_ns > 0)
-        buffer_printf(line, " (and %s before that)",
-                      quantity(seconds(header->dropped_ns), "s").text);
-    if (run->stop && run->stop->exit_status.set)
-        buffer_printf(line, " with status %" PRId64, run->stop->exit_status.value);
+                  quantity_date(header->start_unix_ns).text, run->outcome);
     if (run->options)
         ARRAY_FOREACH(label, &run->options->options.labels)
             buffer_printf(line, ", %s=%s", label->key, label->value);

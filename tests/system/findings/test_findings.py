@@ -309,7 +309,7 @@ def test_a_run_without_work_has_no_steady_part(tmp_path, judge):
     reel = MadeReel().signal("power", ticks(0, 3), lambda _: 70).stop(3)
     found = judge(reel)
     assert (found["steady"], found["steps"], found["bound"]) == (None, None, None)
-    assert found["findings"] == [] and len(found["lacks"]) == 12
+    assert found["findings"] == [] and len(found["lacks"]) == 13
     assert "no steady work" in gpureel("explain", tmp_path / "job.reel").stdout
     assert "--from" in gpureel("report", "--steady", tmp_path / "job.reel", status=1).stderr
 

@@ -3,13 +3,6 @@
 const RUNS_NAMED_MAX = 3;
 const WARNINGS_SHOWN_MAX = 8;
 
-function runOutcome(run) {
-    const ending = run.state !== "stopped" ? `still ${run.state}`
-        : (run.stop_reason ?? "requested") === "requested" ? "stopped" : run.stop_reason;
-    const status = run.exit_status === null ? "" : ` with status ${run.exit_status}`;
-    return `${ending} after ${quantity(run.duration_s, "s")}${status}`;
-}
-
 function runStart(run) {
     return run.started ? `${run.started.slice(0, 19).replace("T", " ")} UTC` : UNKNOWN;
 }
@@ -35,7 +28,7 @@ function headerPart({report}) {
     const only = runs.length === 1 && runs[0];
     const facts = [...[...models].map(([name, count]) => `${count} × ${name}`),
                    hosts > 1 ? counted(hosts, "host") : runs[0].host, runStart(runs[0]),
-                   ...(only ? [runOutcome(only), ...runLabels(only)] : [])];
+                   ...(only ? [only.outcome, ...runLabels(only)] : [])];
     return element("header", element("h1", pageTitle(report)),
                    element("p.muted", facts.filter(Boolean).join(" · ")),
                    only && element("code.muted", only.command.join(" ")));
@@ -69,6 +62,8 @@ function tilesPart({report, headlines}) {
 function findingsPart({report, headlines}) {
     const warnings = report.findings.filter(finding => finding.severity !== "info");
     const lines = [
+        ...report.endings.slice(0, WARNINGS_SHOWN_MAX).map(({text}) => element(
+            "div.finding", element("b", "died"), element("p", text))),
         headlines.Steady && element("p.muted", headlines.Steady),
         report.bound && element("p", report.bound),
         ...warnings.map(({kind, text, advice}) => element(

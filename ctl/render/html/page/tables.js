@@ -61,7 +61,6 @@ const APPEARANCES = {
     "marks.kind": {value: item => "code" in item ? `${item.kind} ${item.code}` : item.kind},
     "at": {show: item => clockTime(item.at, 3)},
     "started": {value: runStart},
-    "state": {value: runOutcome},
     "labels": {value: run => runLabels(run).join(" ") || null},
     "bound": {value: point => BOUNDS.get(point.bound).text, show: point =>
         [swatch(BOUNDS.get(point.bound).colour), BOUNDS.get(point.bound).text]},

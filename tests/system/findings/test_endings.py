@@ -1,0 +1,103 @@
+"""How a job ended: its status or signal, its place, and its GPU's memory."""
+import sys
+
+import pytest
+from pytest import approx
+
+from annotated import hosting
+from harness import GPUREEL
+from made_job import GIB, with_ranks
+from made_reel import MadeReel, at, gpureel, report, ticks
+from python_scripts import LIBRARY, PACKAGE
+
+JOB = """
+import gpureel, os, signal, sys
+with gpureel.range("step"):
+    {}
+"""
+DEATHS = {
+    "pass": None,
+    "sys.exit(3)": (3, None, "failed with status 3"),
+    "raise MemoryError": (1, None, "failed with status 1"),
+    "os.kill(os.getpid(), signal.SIGKILL)": (137, "SIGKILL", "was killed by SIGKILL"),
+}
+
+
+def job_run(daemon, statement, *under, **env):
+    env = hosting() | {"PYTHONPATH": PACKAGE, "GPUREEL_LIBRARY": LIBRARY} | env
+    daemon.spawn(*under, sys.executable, "-c", JOB.format(statement), env=env).wait()
+
+
+@pytest.mark.parametrize("statement", DEATHS)
+def test_under_run_the_status_or_signal_is_told(daemon, statement):
+    job_run(daemon, statement, GPUREEL, "run", "--session", "job", "--")
+    found, text = daemon.wait_stopped("job@1"), daemon.ctl("report", "job").stdout
+    assert (" finished after " in text) == (not DEATHS[statement])
+    assert len(found["endings"]) == bool(DEATHS[statement])
+    for ending in found["endings"]:
+        status, signal, words = DEATHS[statement]
+        assert (ending["exit_status"], ending["signal"]) == (status, signal)
+        assert words in text and ending["text"] in daemon.ctl("explain", "job").stdout
+        assert ending["range"] == ("step" if signal else None)
+
+
+@pytest.mark.parametrize("statement", DEATHS)
+@pytest.mark.parametrize("started", [False, True])
+def test_without_run_a_status_is_told_and_a_signal_is_an_abrupt_end(daemon, statement, started):
+    if started:
+        daemon.ctl("start", "job")
+    job_run(daemon, statement, GPUREEL_SESSION="job")
+    if started:
+        daemon.ctl("stop", "job")
+    found = daemon.wait_stopped("job@1")
+    assert found["runs"][0]["outcome"].split()[0] == (
+        "stopped" if started else "died" if DEATHS[statement] else "finished")
+    assert len(found["endings"]) == bool(DEATHS[statement])
+    for ending in found["endings"]:
+        status, signal, words = DEATHS[statement]
+        assert (ending["exit_status"], ending["signal"]) == (None if signal else status, None)
+        assert ("ended abruptly" if signal else words) in ending["text"]
+
+
+def test_a_pools_workers_do_not_die(daemon):
+    job_run(daemon, "import multiprocessing as m; m.Pool(2).map(gpureel.mark, 'ab')",
+            GPUREEL_SESSION="job")
+    assert daemon.wait_stopped("job@1")["endings"] == []
+
+
+def filling(most_gib, **series):
+    """Memory climbs from 5 s to 20 s, when the process ends."""
+    reel = MadeReel()
+    reel.signal("memory.total", ticks(0, 30, 0.5), lambda _: 80 * GIB, interval_ns=5 * 10**8)
+    reel.signal("memory.used", ticks(0, 30, 0.5), interval_ns=5 * 10**8,
+                values=lambda t: GIB * (max(2, most_gib * (t - 5) / 15) if t <= 20 else 0.1))
+    return reel.signal("process.memory", [1, 20], [1, 1], pid=4001, process="train", **series)
+
+
+@pytest.mark.parametrize("most_gib", [40, 79])
+def test_a_failed_command_is_told_whether_memory_was_full(tmp_path, most_gib):
+    reel = filling(most_gib).state(21, "stopped", reason="finished", exit_status=1)
+    (ending,) = report(reel.write(tmp_path / "job.reel"))["endings"]
+    assert ending["memory_full"] == (most_gib == 79)
+    assert (ending["memory_bytes"], ending["climb_from_bytes"]) == approx((most_gib * GIB, 2 * GIB))
+    assert ending["climb_s"] == approx(15 * (1 - 2 / most_gib), abs=1)  # two readings apart
+
+
+def test_a_process_that_never_joined_has_an_ending_if_it_left_full_memory(tmp_path):
+    path = filling(79, until=at(21)).stop(30).write(tmp_path / "job.reel")
+    (ending,) = report(path)["endings"]
+    assert (ending["pid"], ending["time_s"], ending["exit_status"]) == (4001, 21, None)
+    assert "The memory of the GPU was full: 79" in gpureel("report", path).stdout
+    assert report(path, "--to", "15s")["endings"] == []
+    for reel in filling(40, until=at(21)), filling(79):
+        assert report(reel.stop(30).write(path))["endings"] == []
+
+
+def test_of_the_ranks_that_a_launcher_ends_the_first_is_named(tmp_path):
+    reel = MadeReel()
+    for process, left, how in (1, 9, {"abrupt": True}), (2, 8, {"exit_status": 7}):
+        reel.ranges([("step", 1, 2)], process)
+        reel.add("process", id=process, pid=4000 + process, token=1, left=at(left), **how)
+    with_ranks(reel, 2).state(10, "stopped", reason="finished", exit_status=1)
+    (ending,) = report(reel.write(tmp_path / "job.reel"))["endings"]
+    assert (ending["rank"], ending["exit_status"], ending["time_s"]) == (1, 7, 8)
