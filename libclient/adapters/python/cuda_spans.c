@@ -23,6 +23,10 @@
 #define READ_EVERY_NS (20 * NS_PER_MS)
 #define READ_BEHIND_EVERY_NS (10 * NS_PER_MS)
 
+/* An edge on an idle stream happens at once, so it needs no event, which costs far more than asking.
+ * But such an event ties the two clocks most closely, so one is still made this often. */
+#define IDLE_EVENT_EVERY_NS (50 * NS_PER_MS)
+
 static struct cuda_driver {
     int (*cuCtxGetCurrent)(void **context);
     int (*cuCtxGetDevice)(int *device);
@@ -35,24 +39,25 @@ static struct cuda_driver {
     int (*cuEventQuery)(void *event);
     int (*cuEventRecord)(void *event, void *stream);
     int (*cuStreamIsCapturing)(void *stream, int *status);
+    int (*cuStreamQuery)(void *stream);
     int (*cuThreadExchangeStreamCaptureMode)(int *mode);
 } driver;
 
 struct cuda_span {
     int device;
     struct launch launch;
-    int64_t start; /* on the GPU, once that is measured */
-    bool untimed;
+    int64_t start; /* as its edge's `time`, once that is measured */
+    bool starts_idle, untimed;
     char name[];
 };
 
 /* The beginning or the end of a span. */
 struct span_edge {
     struct cuda_span *span;
-    void *event;  /* NULL if it has the time of the edge before */
-    int64_t time; /* on the host, before it happened; once measured, on the GPU */
+    void *event;  /* NULL if it is idle, or has the time of the edge before */
+    int64_t time; /* on the host, before it happened; once measured, on the GPU unless it is idle */
     uint32_t queue;
-    bool is_end, failed;
+    bool is_end, is_idle, failed;
 };
 
 struct cuda_timer {
@@ -61,6 +66,8 @@ struct cuda_timer {
     ARRAY_OF(void *) spare; /* events */
     ARRAY_OF(struct span_edge) submitted;
     pthread_t submitter; /* of the latest edge; 0 if that failed */
+    int64_t latest_idle_at; /* the time of the latest edge if that was idle, and else 0 */
+    _Atomic int64_t idle_event_at;
 
     /* The rest is the reader's. The driver gives only the time between two events, as a float. So
      * each is measured from the one before. */
@@ -115,7 +122,7 @@ static bool timer_measure(struct cuda_timer *timer, struct span_edge *edge)
         timer->latest_ns += (int64_t)((double)ms * NS_PER_MS);
         timer_bound(timer, timer->latest_ns, edge->time, clock_now());
     }
-    edge->time = timer->latest_ns;
+    edge->time = edge->is_idle ? edge->time : timer->latest_ns;
     return true;
 }
 
@@ -125,14 +132,17 @@ static void timer_settle(struct cuda_timer *timer, const struct span_edge *edge)
     span->untimed |= edge->failed;
     if (!edge->is_end) {
         span->start = edge->time;
+        span->starts_idle = edge->is_idle;
         return;
     }
+    int64_t start = span->start + (span->starts_idle ? 0 : timer->offset);
+    int64_t end = edge->time + (edge->is_idle ? 0 : timer->offset);
     if (!span->untimed)
         gpureel_tracing_record(&span->launch, &(struct work){.name = span->name,
                                                              .device = &timer->device,
                                                              .queue = edge->queue,
-                                                             .start = span->start + timer->offset,
-                                                             .end = edge->time + timer->offset,
+                                                             .start = start,
+                                                             .end = MAX(start, end),
                                                              .is_span = true});
     free(span);
 }
@@ -225,6 +235,7 @@ static void spans_start(void)
         IMPORT(cuda_driver, cuEventQuery),
         IMPORT(cuda_driver, cuEventRecord),
         IMPORT(cuda_driver, cuStreamIsCapturing),
+        IMPORT(cuda_driver, cuStreamQuery),
         IMPORT(cuda_driver, cuThreadExchangeStreamCaptureMode),
     };
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
@@ -286,11 +297,28 @@ static int timer_repeat(struct cuda_timer *timer, struct span_edge *edge, bool r
         timer->submitter = 0;
         return -ENOSPC;
     }
-    if (repeated && pthread_equal(timer->submitter, pthread_self()))
+    if (repeated && pthread_equal(timer->submitter, pthread_self())) {
+        edge->is_idle = timer->latest_idle_at > 0;
+        edge->time = timer->latest_idle_at;
         return ARRAY_PUSH(&timer->submitted, *edge) ?: 1;
+    }
     if (timer->spare.count > 0)
         edge->event = timer->spare.items[--timer->spare.count];
     return 0;
+}
+
+/* See cuda_spans_read for the mode. */
+static bool timer_may_skip_event(struct cuda_timer *timer, void *stream, int64_t now)
+{
+    int mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    if (driver.cuThreadExchangeStreamCaptureMode(&mode) != CUDA_SUCCESS)
+        return false;
+    bool is_idle = driver.cuStreamQuery(stream) == CUDA_SUCCESS;
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    if (!is_idle || now - timer->idle_event_at < IDLE_EVENT_EVERY_NS)
+        return is_idle;
+    timer->idle_event_at = now;
+    return false;
 }
 
 /* False if the reader will not see the edge. */
@@ -299,17 +327,20 @@ static bool timer_submit(struct cuda_timer *timer, struct span_edge edge, struct
     int capturing, r = edge.failed ? 0 : timer_repeat(timer, &edge, place.repeated);
     if (r != 0)
         return r > 0;
+    edge.failed = edge.failed || driver.cuStreamIsCapturing(place.stream, &capturing) || capturing;
+    edge.is_idle = !edge.failed && timer_may_skip_event(timer, place.stream, clock_now());
     edge.time = clock_now();
-    edge.failed = edge.failed || driver.cuStreamIsCapturing(place.stream, &capturing) ||
-                  capturing || (!edge.event && driver.cuEventCreate(&edge.event, 0)) ||
-                  driver.cuEventRecord(edge.event, place.stream);
+    if (!edge.failed && !edge.is_idle)
+        edge.failed = (!edge.event && driver.cuEventCreate(&edge.event, 0)) ||
+                      driver.cuEventRecord(edge.event, place.stream);
 
     LOCKED(&spans.lock);
-    if (edge.failed && edge.event)
+    if ((edge.failed || edge.is_idle) && edge.event)
         (void)ARRAY_PUSH(&timer->spare, edge.event);
-    edge.event = edge.failed ? NULL : edge.event;
+    edge.event = edge.failed || edge.is_idle ? NULL : edge.event;
     bool queued = ARRAY_PUSH(&timer->submitted, edge) == 0;
     timer->submitter = queued && !edge.failed ? pthread_self() : 0;
+    timer->latest_idle_at = edge.is_idle ? edge.time : 0;
     return queued;
 }
 

@@ -70,6 +70,14 @@ int cuStreamIsCapturing(void *stream, int *status)
     return CUDA_SUCCESS;
 }
 
+int cuStreamQuery(void *stream)
+{
+    (void)stream;
+    if (capturing)
+        abort();
+    return idle_at <= clock_now() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
 int cuEventCreate(void **event, unsigned flags)
 {
     (void)flags;

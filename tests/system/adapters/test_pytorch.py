@@ -88,6 +88,11 @@ for _ in range(6):
     Model()()
     optimizer.step()
 events = cuda.pretend_events_recorded()
+time.sleep(max(ends[-1] - time.clock_gettime_ns(time.CLOCK_BOOTTIME), 0) / 1e9)
+for _ in range(100):
+    with torch.autograd.profiler.record_function("idle"):
+        pass
+events = [events, cuda.pretend_events_recorded() - events]
 cuda.pretend_capture(True)
 with torch.autograd.profiler.record_function("captured"):
     time.sleep(0.4)
@@ -99,11 +104,12 @@ print(json.dumps([events, ends]))
 def test_ranges_are_timed_on_a_cuda_gpus_clock(daemon):
     driver = BUILD / "tests/cuda_tracing/libcuda.so.1"
     events, ends = json.loads(trace(daemon, sys.executable, "-c", ON_FAKE_CUDA, driver).stdout)
-    assert events == 4 * STEPS  # the steps share the optimizer's
+    assert events[0] <= 4 * STEPS  # the steps share the optimizer's
+    assert events[1] < 100  # of 200 edges on an idle stream
 
     found = database(daemon)
     assert dict(found.execute("SELECT name, count(*) FROM span_instances GROUP BY name")) == {
-        "forward": STEPS, "optimizer": STEPS, "step": STEPS - 1}
+        "forward": STEPS, "optimizer": STEPS, "step": STEPS - 1, "idle": 100}
     start = Recorded(daemon, "job").of("header")[0]["start"]
     spans = found.execute("""SELECT start_s + duration_s FROM span_instances
                              WHERE name = 'forward' ORDER BY start_s""").fetchall()
