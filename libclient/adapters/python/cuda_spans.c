@@ -23,8 +23,8 @@
 #define READ_EVERY_NS (20 * NS_PER_MS)
 #define READ_BEHIND_EVERY_NS (10 * NS_PER_MS)
 
-/* An edge on an idle stream happens at once, so it needs no event, which costs far more than asking.
- * But such an event ties the two clocks most closely, so one is still made this often. */
+/* An edge on an idle stream happens at once, so it needs no event, which costs far more than
+ * asking. But such an event ties the two clocks most closely, so one is still made this often. */
 #define IDLE_EVENT_EVERY_NS (50 * NS_PER_MS)
 
 static struct cuda_driver {
@@ -65,7 +65,7 @@ struct cuda_timer {
     struct pool_device device;
     ARRAY_OF(void *) spare; /* events */
     ARRAY_OF(struct span_edge) submitted;
-    pthread_t submitter; /* of the latest edge; 0 if that failed */
+    pthread_t submitter;    /* of the latest edge; 0 if that failed */
     int64_t latest_idle_at; /* the time of the latest edge if that was idle, and else 0 */
     _Atomic int64_t idle_event_at;
 
