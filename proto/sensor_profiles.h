@@ -12,8 +12,8 @@
  * and for every model whose name begins with the row's. */
 static const struct sensor_profile known_profiles[] = {
     /* name, driver, metric, source, period_ns, window_ns, lag_ns, smoothing */
-    {"NVIDIA H100 80GB HBM3", NULL, "power", "nvmlDeviceGetSamples", 20000000, 20000000, 1000000,
-     0.20},
+    {"NVIDIA H100 80GB HBM3", NULL, "power", "nvmlDeviceGetSamples", 20000000, 20000000, 800000,
+     0.21},
     {"NVIDIA H200", NULL, "power", "nvmlDeviceGetSamples", 20000000, 20000000, 1000000, 0.20},
 };
 

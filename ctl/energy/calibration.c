@@ -110,7 +110,7 @@ static void fit_take_samples(struct response_fit *fit, const struct reel_series 
         last = reading;
     }
     if (series->record.buffered)
-        segments_align(&fit->samples, fit->samples.count, series->record.period_ns);
+        segments_align(&fit->samples, fit->samples.count, series->record.period_ns, 0);
 }
 
 static int length_compare(const void *a, const void *b)

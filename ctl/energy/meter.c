@@ -274,7 +274,8 @@ static void meter_close_block(struct meter *meter, int64_t end)
     power.count = segments_find(&power, 0, end);
     while (power.count < meter->power.segments.count && power.items[power.count].start <= end)
         power.count++;
-    segments_align(&meter->power.segments, power.count, meter->power.period_ns);
+    segments_align(&meter->power.segments, power.count, meter->power.period_ns,
+                   meter->power.smoothing);
 
     meter->booked.count = 0;
     double limit_watts = meter_limit(meter, end);
@@ -340,8 +341,10 @@ static struct energy_source *meter_source(struct meter *meter, const struct reel
     struct energy_source *source =
         series->channel->known == METRIC_POWER ? &meter->power : &meter->counter;
     source->series = series;
-    if (series->record.buffered && series->record.characterised)
+    if (series->record.buffered && series->record.characterised) {
         source->period_ns = series->record.period_ns;
+        source->smoothing = series->record.smoothing;
+    }
     return source;
 }
 

@@ -27,6 +27,7 @@ struct energy_source {
     segment_array segments;
     const struct reel_series *series; /* the latest; NULL before any reading */
     int64_t period_ns;                /* of the latest series that was buffered and characterised */
+    double smoothing;                 /* likewise */
 };
 
 /* The power limit became higher than ever before. */

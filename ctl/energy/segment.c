@@ -13,6 +13,9 @@
 /* A counter that differs from the readings by more than this share does not vouch for them. */
 #define REFUTED_SHARE 0.1
 
+/* Power has settled once it moves by less than this share of its step. */
+#define SETTLED_SHARE 0.05
+
 /* The wanted segment is mostly near, so strides find it sooner than bisection would. */
 #define FIND_STRIDE 8
 
@@ -145,7 +148,48 @@ static inline int64_t segment_aligned_end(const struct segment *segment, int64_t
     return end;
 }
 
-void segments_align(segment_array *segments, size_t count, int64_t period)
+static double between(double value, double one, double other)
+{
+    return fmin(fmax(value, fmin(one, other)), fmax(one, other));
+}
+
+/* Whether power leaves the level of the segment before, and has settled two segments later. */
+static bool segment_is_in_step(const struct segment *segment)
+{
+    return fabs(segment[3].watts - segment[2].watts) <
+           SETTLED_SHARE * fabs(segment[-1].watts - segment[2].watts);
+}
+
+/* The segment's mean may be off by so much, whatever others are. */
+static void segment_doubt_mended(struct segment *segment, double watts)
+{
+    segment->unseen_variance = (float)(watts * watts * seconds(segment->end - segment->start) / 4);
+}
+
+/* A sample that was stamped late, by `share` of a period, may have been taken late too. It then
+ * shows too much of a step in power, and undoing its smoothing leaves an echo in the next segment.
+ * The echo tells how much to give back. */
+static void segment_mend_late(struct segment *segment, double share, double smoothing)
+{
+    double most = share * (segment[-1].watts - segment->watts);
+    double echo = segment[1].watts - segment[2].watts;
+    double back = smoothing > 0 ? between(echo / smoothing, 0, most) : 0;
+    segment->watts += back;
+    segment[1].watts = MAX(segment[1].watts - smoothing * back, 0);
+    segment_doubt_mended(segment, most);
+}
+
+/* The segment spans two periods, and its sample shows the second. The first is taken to lie halfway
+ * from the segment before. */
+static void segment_mend_lost(struct segment *segment, double smoothing)
+{
+    double before = segment[-1].watts;
+    double second = (segment->watts + smoothing * before / 2) / (1 + smoothing / 2);
+    segment->watts = (before + 3 * second) / 4;
+    segment_doubt_mended(segment, (second - before) / 4);
+}
+
+void segments_align(segment_array *segments, size_t count, int64_t period, double smoothing)
 {
     if (period == 0 || count == 0)
         return;
@@ -163,10 +207,20 @@ void segments_align(segment_array *segments, size_t count, int64_t period)
         int64_t end = joined >= segment + ALIGNING_SAMPLES
                           ? segment_aligned_end(segment, ALIGNING_SAMPLES, period)
                           : segment_aligned_end(segment, joined - segment, period);
-        if (joined > segment + 1 && end > segment->start)
+        int64_t late = joined > segment + 1 && end > segment->start ? segment->end - end : 0;
+        if (late > 0)
             segment->end = segment[1].start = end;
 
-        if (llabs(segment->end - segment->start - period) > period / 4) {
+        int64_t length = segment->end - segment->start;
+        bool lost = llabs(length - 2 * period) <= period / 4;
+        bool mendable = (lost || late > period / 4) && segment > segments->items &&
+                        segment[-1].end == segment->start && joined > segment + 3 &&
+                        segment_is_in_step(segment);
+        if (mendable && late > period / 4)
+            segment_mend_late(segment, fmin((double)late / (double)period, 1), smoothing);
+        if (mendable && lost) {
+            segment_mend_lost(segment, smoothing);
+        } else if (llabs(length - period) > period / 4) {
             segment->kind = SEGMENT_SAMPLED;
             segment->blur_s = (float)seconds(segment->end - segment->start) / 2;
         }

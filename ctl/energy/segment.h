@@ -29,7 +29,7 @@ struct segment {
     float error_watts; /* its error if the other sensor, or the power limit, is right */
     bool reads_zero;   /* one of its samples of power was 0 W */
 
-    /* For a sensor that sees only part of the time; see segments_doubt_unseen. */
+    /* For time that the sensor did not see; see segments_doubt_unseen and segments_align. */
     float unseen_watts;    /* an error that lasts */
     float unseen_variance; /* of the joules, for each second */
 
@@ -112,8 +112,9 @@ void segments_append_readings(segment_array *segments, const struct readings *re
 
 /* A sensor that fills a buffer samples at a steady period, but a busy driver stamps some samples
  * late and loses others. Among the first `count` segments, this moves the sharp ones back onto the
- * period, and makes those that do not fit it SEGMENT_SAMPLED. `period` is 0 if there is none. */
-void segments_align(segment_array *segments, size_t count, int64_t period);
+ * period, mends what a late or a single lost sample spoils of a step in power, and makes the others
+ * that do not fit the period SEGMENT_SAMPLED. `period` is 0 if there is none. */
+void segments_align(segment_array *segments, size_t count, int64_t period, double smoothing);
 
 /* Gives the sampled segments the error of a sensor that misses that share of the time. A load that
  * keeps step with it shows as a wrong level, or as a slow swing. Where a counter has `checked` the

@@ -1,14 +1,15 @@
 /* Loads a GPU on a random schedule, each part inside a range that tests/system/bursts.py knows by
  * name. Prints each range's name, start and end (CLOCK_BOOTTIME ns), separated by tabs.
  *
- *     bursts SEED [brief]
+ *     bursts SEED [brief | isolated]
  */
 #include <cstdio>
-#include <ctime>
 #include <random>
 #include <string>
 
 #include <gpureel.h>
+
+#include "loads.cuh"
 
 /* A load is this many fifths of the multiprocessors. */
 static const int LOADS = 4;
@@ -33,19 +34,6 @@ __global__ static void spin(float *out, unsigned long long ns)
             x[i % 4] = fmaf(x[i % 4], x[i % 4], -1.9f); /* chaotic, so the bits keep changing */
     if (x[0] + x[1] + x[2] + x[3] > 100)
         *out = x[0];
-}
-
-static long long now_ns()
-{
-    timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
-static void wait_ms(double ms)
-{
-    for (long long end = now_ns() + (long long)(ms * 1e6); now_ns() < end;)
-        ;
 }
 
 static double between(double low, double high)
@@ -130,6 +118,18 @@ static void blips()
     wait_ms(100);
 }
 
+/* Bursts of every kind of work, with enough rest around each to tell its readings from the next. */
+static void isolated()
+{
+    for (int number = 0; number < 60; number++) {
+        int kind = number % LOAD_KINDS;
+        wait_ms(between(230, 270));
+        range(std::string("isolated 50 ") + LOAD_NAMES[kind] + " " + std::to_string(number),
+              [&] { load_run(kind, between(45, 55)); });
+    }
+    wait_ms(250);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2 || gpureel_open(nullptr, nullptr) < 0 || !gpureel_recording())
@@ -138,8 +138,14 @@ int main(int argc, char **argv)
     cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
     cudaMalloc(&sink, sizeof(*sink));
 
-    burn(LOADS / 2, 2000);
-    bursts(argc > 2 ? 45 : 96);
+    if (argc > 2 && std::string(argv[2]) == "isolated") {
+        if (!loads_init())
+            return 1;
+        isolated();
+    } else {
+        burn(LOADS / 2, 2000);
+        bursts(argc > 2 ? 30 : 84);
+    }
     if (argc == 2) {
         ramps(24);
         blips();

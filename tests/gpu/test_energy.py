@@ -48,10 +48,13 @@ def counter_read(gpu, polled):
     take()
 
 
-def record(gpu, name, *command, polled=False):
+def record(gpu, name, *command, polled=False, calibrated=False):
     with tempfile.TemporaryDirectory() as folder, \
             contextlib.closing(Daemon(Path(folder), simulate=0)) as daemon:
-        daemon.start().ctl("start", name, "--gpus", gpu)
+        daemon.start()
+        if calibrated:
+            print("\n" + daemon.ctl("calibrate", "--gpus", gpu).stdout, end="")
+        daemon.ctl("start", name, "--gpus", gpu)
         with counter_read(gpu, polled) as counter:
             output = subprocess.check_output(command, text=True, env=daemon.env(
                 GPUREEL_SESSION=name, CUDA_VISIBLE_DEVICES=gpu, LD_LIBRARY_PATH=os.pathsep.join(
@@ -68,7 +71,8 @@ def load(gpu, tmp_path_factory):
     """The command for a random schedule."""
     program = tmp_path_factory.mktemp("load") / "bursts"
     subprocess.run(["nvcc", "-O2", "-arch=native", "-I", ROOT / "libclient/include", "-o", program,
-                    HERE / "bursts.cu", "-L", BUILD / "lib", "-lgpureel"], check=True)
+                    HERE / "bursts.cu", "-L", BUILD / "lib", "-lgpureel", "-lcublas"],
+                   check=True)
     return program, str(random.randrange(1 << 31))
 
 
@@ -80,17 +84,21 @@ def wait_until_cool(gpu):
         time.sleep(COOLING_STEP_S)
 
 
+def print_verdicts(kinds):
+    print("range      count  median error  stated  covered")
+    for kind, verdicts in kinds.items():
+        stated = statistics.median(verdict.stated for verdict in verdicts)
+        print(f"{kind:10} {len(verdicts):5} {bursts.median_error(verdicts):13.2%} {stated:7.1%} "
+              f"{bursts.coverage(verdicts):8.0%}")
+
+
 @pytest.fixture(scope="module")
 def seen(gpu, load):
     wait_until_cool(gpu)
     seen = record(gpu, "bursts", *load)
     seen.kinds, seen.shifts = bursts.judge(seen.report), bursts.plateau_shifts(seen.trace)
     print(f"\n{seen.report['gpus'][0]['name']}, seed {load[1]}")
-    print("range      count  median error  stated  covered")
-    for kind, verdicts in seen.kinds.items():
-        stated = statistics.median(verdict.stated for verdict in verdicts)
-        print(f"{kind:10} {len(verdicts):5} {bursts.median_error(verdicts):13.2%} {stated:7.1%} "
-              f"{bursts.coverage(verdicts):8.0%}")
+    print_verdicts(seen.kinds)
     return seen
 
 
@@ -124,6 +132,16 @@ def test_the_reference_lies_inside_the_stated_error(seen):
 
 def test_the_total_agrees_with_the_counter(seen):
     assert_total_is_the_counters(seen)
+
+
+@pytest.mark.parametrize("profile", ["table", "calibrated"])
+def test_isolated_bursts_of_any_work_have_the_area_of_their_raw_readings(gpu, load, profile):
+    """A calibration takes the place of the table's row, and is made without it."""
+    seen = record(gpu, profile, *load, "isolated", calibrated=profile == "calibrated")
+    kinds = bursts.judge_isolated(seen.report, seen.trace)
+    print(f"\nseed {load[1]}, {profile} profile")
+    print_verdicts(kinds | {"all": sum(kinds.values(), [])})
+    bursts.assert_isolated_accurate_and_honest(kinds)
 
 
 def test_the_difference_of_two_counter_readings_is_worse(gpu, load):

@@ -97,12 +97,13 @@ def judged(load, path, ms):
             statistics.mean(miss <= stated for miss, _, stated in misses))
 
 
-def start_calibration(make_daemon, folder, name, lines):
+def start_calibration(make_daemon, folder, name, lines, watts=150):
     (folder / name).mkdir()
     faults = Faults(folder / name)
     faults.set(*lines)
     daemon = make_daemon(name, simulate=1, env=faults.env).start()
-    return daemon, daemon.spawn(GPUREEL, "--json", "calibrate", "--", *LOAD, faults.path, "150")
+    return daemon, daemon.spawn(GPUREEL, "--json", "calibrate", "--", *LOAD, faults.path,
+                                str(watts))
 
 
 def recorded_profiles(daemon, user=None, *options, name="job"):
@@ -114,10 +115,13 @@ def recorded_profiles(daemon, user=None, *options, name="job"):
 
 
 def test_each_kind_of_sensor_is_measured_and_then_gives_honest_joules(make_daemon, folder):
-    """They are measured side by side, since each takes its time."""
+    """They are measured side by side, since each takes its time. One load misses its GPU."""
     kinds = {kind: sensor.faults() for kind, sensor in SENSORS.items()} | {"counter": ["polled 0"]}
     started = {kind: start_calibration(make_daemon, folder, str(number), lines)
                for number, (kind, lines) in enumerate(kinds.items())}
+    unloaded, failing = start_calibration(make_daemon, folder, "unloaded", ["lag 0"], watts=0)
+    assert failing.wait(PATIENCE_S) == 1 and recorded_profiles(unloaded) == []
+
     for kind, (daemon, process) in started.items():
         (found,) = json.loads(process.communicate(timeout=PATIENCE_S)[0])
         assert process.returncode == 0 and found["load_w"] == approx(150, rel=0.1), kind

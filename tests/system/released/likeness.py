@@ -37,7 +37,7 @@ def tolerance(keys, released, today, relative):
     value = abs(released[key])
     if key in ERRORS:
         return stated_error(key, released, today)
-    if key in ("before", "after") and parent in (*ERRORS, *FROM_ENERGY):
+    if key in ("before", "after") and parent in (*ERRORS, *FROM_ENERGY, "mean_energy_j"):
         return max(row.get("error") or 0 for row in (released, today))
     if key in FROM_ENERGY:
         return value * max(UNSTATED_ERROR, relative)

@@ -50,20 +50,57 @@ UNIT_TEST(a_characterised_sensors_smoothing_is_undone)
     }
 }
 
-UNIT_TEST(a_late_stamp_is_moved_back_and_a_lost_sample_is_not_sharp)
+UNIT_TEST(a_late_stamp_is_moved_back_and_two_lost_samples_are_not_sharp)
 {
-    static const int ends_ms[] = {0, 100, 240, 300, 400, 600, 700};
-    static const int aligned_ms[] = {0, 100, 200, 300, 400, 600, 700};
+    static const int ends_ms[] = {0, 100, 240, 300, 400, 700, 800};
+    static const int aligned_ms[] = {0, 100, 200, 300, 400, 700, 800};
     CLEANUP(array_cleanup) segment_array segments = {0};
     for (size_t i = 1; i < COUNT_OF(ends_ms); i++)
         segments_append(&segments, (struct segment){ends_ms[i - 1] * MS, ends_ms[i] * MS, 100,
                                                     .kind = SEGMENT_SHARP});
-    segments_align(&segments, segments.count, 100 * MS);
+    segments_align(&segments, segments.count, 100 * MS, 0);
     for (size_t i = 0; i < segments.count; i++) {
         assert_int_equal(segments.items[i].start, aligned_ms[i] * MS);
         assert_int_equal(segments.items[i].end, aligned_ms[i + 1] * MS);
         assert_int_equal(segments.items[i].kind, i == 4 ? SEGMENT_SAMPLED : SEGMENT_SHARP);
     }
+}
+
+static segment_array segments_made(const int *ends_ms, const double *watts, size_t count)
+{
+    segment_array segments = {0};
+    for (size_t i = 0; i < count; i++)
+        segments_append(&segments, (struct segment){i ? ends_ms[i - 1] * MS : 0, ends_ms[i] * MS,
+                                                    watts[i], .kind = SEGMENT_SHARP});
+    segments_align(&segments, count, 100 * MS, 0.2);
+    return segments;
+}
+
+UNIT_TEST(a_late_sample_gets_back_what_its_echo_shows)
+{
+    static const int ends_ms[] = {100, 260, 300, 400, 500};
+    CLEANUP(array_cleanup)
+    segment_array echoed = segments_made(ends_ms, (double[]){900, 50, 140, 100, 100}, 5);
+    assert_float_equal(echoed.items[1].watts, 250, 1e-3);
+    assert_float_equal(echoed.items[2].watts, 100, 1e-3);
+
+    CLEANUP(array_cleanup)
+    segment_array plain = segments_made(ends_ms, (double[]){900, 250, 100, 100, 100}, 5);
+    assert_float_equal(plain.items[1].watts, 250, 1e-3);
+
+    CLEANUP(array_cleanup)
+    segment_array unsettled = segments_made(ends_ms, (double[]){900, 50, 140, 100, 400}, 5);
+    assert_float_equal(unsettled.items[1].watts, 50, 1e-3);
+}
+
+UNIT_TEST(a_lost_sample_lies_between_its_neighbours)
+{
+    /* The windows had 900, 500 and 100 W, and the sample of the second is lost. */
+    CLEANUP(array_cleanup)
+    segment_array segments =
+        segments_made((int[]){100, 300, 400, 500, 600}, (double[]){900, 20, 100, 100, 100}, 5);
+    assert_float_equal(segments.items[1].watts, 300, 1e-3);
+    assert_int_equal(segments.items[1].kind, SEGMENT_SHARP);
 }
 
 int main(void)
@@ -72,7 +109,9 @@ int main(void)
         cmocka_unit_test(point_samples_are_joined_by_straight_lines),
         cmocka_unit_test(a_counter_gives_the_mean_power_of_each_step),
         cmocka_unit_test(a_characterised_sensors_smoothing_is_undone),
-        cmocka_unit_test(a_late_stamp_is_moved_back_and_a_lost_sample_is_not_sharp),
+        cmocka_unit_test(a_late_stamp_is_moved_back_and_two_lost_samples_are_not_sharp),
+        cmocka_unit_test(a_late_sample_gets_back_what_its_echo_shows),
+        cmocka_unit_test(a_lost_sample_lies_between_its_neighbours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
