@@ -45,8 +45,10 @@ static bool observer_add_window(const struct observer *observer, int64_t start, 
         weight = weight_before((double)(reached - start) / (double)(end - start), decay);
         observer_read_row(observer, &rows->items[i], own);
         for (size_t term = 0; term < TERMS; term++)
-            sum += terms[term] += factor * (weight - before) * own[term];
+            terms[term] += factor * (weight - before) * own[term];
     }
+    for (size_t term = 0; term < TERMS; term++)
+        sum += terms[term];
     return reached == end && !isnan(sum);
 }
 

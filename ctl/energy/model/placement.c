@@ -61,16 +61,17 @@ static bool placer_fit(struct placer *placer, double decay)
                            placer->peak_watts);
 }
 
-/* A sensor may smooth the means of its windows, or smooth all the time and be read now and then, as
- * Hopper's does. That one weighs a window's start by its `smoothing`. The better fit tells which.
- */
+/* A sensor may smooth the means of its windows. Or, as Hopper's, it smooths all the time, and so
+ * weighs a window's start by its `smoothing`. The better fit tells which. */
 static bool placer_fit_best(struct placer *placer, double smoothing)
 {
-    double misfit =
-        smoothing > 0 && placer_fit(placer, smoothing) ? placer->model.misfit : INFINITY;
-    if (placer_fit(placer, 1) && placer->model.misfit <= misfit)
+    bool fits_evenly = placer_fit(placer, 1);
+    double even_misfit = fits_evenly ? placer->model.misfit : INFINITY;
+    if (smoothing == 0)
+        return fits_evenly;
+    if (placer_fit(placer, smoothing) && placer->model.misfit < even_misfit)
         return true;
-    return misfit < INFINITY && placer_fit(placer, smoothing);
+    return fits_evenly && placer_fit(placer, 1);
 }
 
 /* Levels are learnt from the sensor's true windows, and pieces are cut from the segments. */
@@ -190,7 +191,7 @@ static void segment_join(struct segment *first, const struct segment *second)
 }
 
 /* Appends the slices as segments. A sharp segment's energy is known, so the better known side of a
- * slice bounds the running sum there. */
+ * slice bounds the running sum there. In any other, the model may be off for a whole window. */
 static void placer_append(const struct placer *placer, size_t index, segment_array *placed)
 {
     const struct segment *segment = &placer->segments->items[index];
