@@ -141,7 +141,9 @@ def test_kernels_get_their_energy_by_name_in_every_output(folder):
     assert sum(item["energy_j"] for item in found["kernel_categories"]) == approx(
         sum(item["energy_j"] for item in kernels.values()))
 
-    lines = {line.split()[0]: line for line in gpureel("report", path).stdout.splitlines() if line}
+    (table,) = (part for part in gpureel("report", path).stdout.split("\n\n")
+                if part.startswith("KERNEL "))
+    lines = {line.split()[0]: line for line in table.splitlines()}
     assert "ENERGY" in lines["KERNEL"] and " J " in lines["products"] and "±" in lines["products"]
     assert "too short" in lines["blink"]
     gpureel("export", path, "--format", "sqlite", "-o", folder / "a.db")
