@@ -97,8 +97,9 @@ static void tap_take(struct ledger_tap *ledger_tap, int64_t start, int64_t end, 
     const struct own_tap *tap = (struct own_tap *)ledger_tap;
     const segment_array *segments = tap->segments;
     double step_joules = 0;
-    for (size_t i = end - start > CELL_NS ? segments_find(segments, 0, start) : segments->count;
-         i < segments->count && segments->items[i].end < end; i++) {
+    size_t first = end - start > CELL_NS ? ARRAY_BISECT(segment, segments, segment->end <= start)
+                                         : segments->count;
+    for (size_t i = first; i < segments->count && segments->items[i].end < end; i++) {
         const struct segment *segment = &segments->items[i];
         step_joules += MAX(segment->watts, 0) * seconds(segment->end - MAX(segment->start, start));
         if (segment->end - start < CELL_NS)

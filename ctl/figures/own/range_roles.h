@@ -12,7 +12,8 @@ struct range_role {
     bool off_main; /* some is on a thread other than its process's first */
 
     /* One asyncio task at a time has its thread's stack, and the others' ranges nest in nothing.
-     * This is how deep that one task's ranges of the name lie in a range that is `begun`. */
+     * This is how deep such ranges lie in a `begun` range: as that one task shows, or 1 if they all
+     * lie in requests that end with a phase. */
     uint8_t layer;
 };
 

@@ -40,6 +40,11 @@ def own(reel, folder, *options, end=12):
      {"request 1": 900, "request 2": 100, "decode": 800}),
     ({MAIN: [("serve", 0, 10), ("request", 6, 9, 2), ("decode", 7, 8, 3), ("request", 1, 3, 0),
              ("decode", 2, 3, 0)]}, {"serve": 1000, "request": 500, "decode": 200}),
+    ({MAIN: [("serve", 0, 10), ("request 1", 1, 5, 0), ("request 2", 1.5, 3, 0),
+             ("prefill", 1.25, 2, 0), ("decode", 2, 4.9999, 0), ("decode", 2, 2.9999, 0)]},
+     {"serve": 1000, "request 1": 325, "request 2": 75, "prefill": 75, "decode": 299.99}),
+    ({MAIN: [("chat", 0, 9, 0), ("chat", 1, 10, 0), ("embed", 2, 5, 0), ("embed", 5, 8, 0)]},
+     {"chat": 800, "embed": 200}),
     ({MAIN: [("a", 0, 4, 0), ("b", 0, 4, 0)], WORKER: [("batch", 1, 2)]},
      {"a": 200, "b": 200, "batch": 100}),
     ({WORKER: [("a", 0, 4, 0), ("prefill", 1, 2)], WORKER + 1: [("b", 0, 4, 0)]},
@@ -47,8 +52,8 @@ def own(reel, folder, *options, end=12):
     ({WORKER: [("f", 0, 4, depth) for depth in range(1, 50)] + [("leaf", 1, 2, 50)],
       WORKER + 1: [("g", 0, 4)]}, {"f": 200, "leaf": 50, "g": 200})],
     ids=["nested", "crossing", "begun-inside", "threads-inside", "by-instance", "under-main",
-         "begun-under-main", "first-task", "phases-of-tasks", "tasks-under-main", "engine",
-         "phase-of-begun", "deep"])
+         "begun-under-main", "first-task", "phases-of-tasks", "tasks-under-main",
+         "phases-without-a-stack", "short-among-long", "engine", "phase-of-begun", "deep"])
 def test_what_overlaps_shares_and_what_nests_does_not(folder, lanes, expected):
     reel = steady_reel()
     for thread, ranges in lanes.items():
