@@ -110,14 +110,15 @@ static double gpu_recent_peak(struct gpu *gpu, enum metric metric)
 }
 
 /* The daemon learns no status of a process that only the driver knows. A series that has ended is
- * retired with this frame, so each is seen once. */
+ * retired with this frame, so each is seen once. Another series may have replaced it. */
 static void incidents_watch_memory(struct live_run *run)
 {
     ARRAY_FOREACH(recorded, &run->series_set.all) {
         const struct series *series = recorded->series;
         if (!series->ended || recorded->role != RECORDED_SERIES_RECORDED || !series->process_info ||
             series->gpu->record->kind ||
-            !text_equal(series->record->metric, catalogue[METRIC_PROCESS_MEMORY].name))
+            !text_equal(series->record->metric, catalogue[METRIC_PROCESS_MEMORY].name) ||
+            series_find(series->gpu, series->record))
             continue;
         double total = gpu_recent_peak(series->gpu, METRIC_MEMORY_TOTAL);
         double share = total > 0 ? gpu_recent_peak(series->gpu, METRIC_MEMORY_USED) / total : 0;

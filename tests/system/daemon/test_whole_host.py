@@ -113,6 +113,9 @@ def test_a_job_that_gpureel_did_not_start_runs_out_of_memory(make_daemon, folder
         assert (gpu["id"], process["pid"], process["name"]) == (uuid(1), job.pid, "cat")
         assert (memory["min"], memory["max"]) == (20 * GIB, 139 * GIB)
         assert gpu["metrics"]["memory.total"]["max"] == 140 * GIB
+        ending, = report["endings"]
+        assert (ending["pid"], ending["gpu"], ending["memory_full"]) == (job.pid, uuid(1), True)
+        assert ending["climb_from_bytes"] < 100 * GIB
 
 
 def test_the_host_does_not_take_its_owner_s_processes_from_other_sessions(make_daemon, faults):
