@@ -144,7 +144,7 @@ int main(int argc, char **argv)
         isolated();
     } else {
         burn(LOADS / 2, 2000);
-        bursts(argc > 2 ? 30 : 84);
+        bursts(argc > 2 ? 24 : 72);
     }
     if (argc == 2) {
         ramps(24);

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import pytest
 from pytest import approx
 
+import bursts
 from fake_nvml import FakeNvml, uuid
 from from_docs import Connection, Reel
 from harness import GPUREEL, PATIENCE_S
 from made_load import IDLE_W, Load
-from made_reel import MadeReel, by_name, report, ticks
+from made_reel import MadeReel, by_name, gpureel, report, ticks
 from sim_signals import Faults
 from users import ALICE, BOB, User, needs_root
 
@@ -166,6 +167,16 @@ def test_a_row_of_the_table_serves_reels_that_were_recorded_without_it(folder):
         errors[name], covered = judged(load, reel.write(folder / "a.reel"), 50)
         assert covered >= 0.9
     assert errors["NVIDIA H100 80GB HBM3"] < 0.02 < errors["NVIDIA H100 PCIe"]
+
+
+@pytest.mark.parametrize("name", ["h100-isolated", "h200-calibrated"])
+def test_real_bursts_of_three_kinds_of_work_have_the_area_of_their_readings(name):
+    """Neither sampler knew its sensor. The H100 has the table's row, and the H200 a calibration."""
+    reel = Path(__file__).parents[1] / "data" / f"{name}.reel"
+    found = report(reel)
+    bursts.assert_isolated_accurate_and_honest(
+        bursts.judge_isolated(found, gpureel("export", reel, "--format", "chrome").stdout))
+    assert found["gpus"][0]["power_to_counter"] == approx(1, abs=0.003)
 
 
 @pytest.mark.parametrize("counted", [True, False])
