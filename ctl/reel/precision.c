@@ -36,8 +36,8 @@ static const struct {
     double share;
 } older_instructions[] = {
     {"*884gemm*, *gemm_*f64*", 1},
-    {"*cutlass_75_tensorop*", 0.5},
-    {"*cutlass_80_*, sm8[069]_xmma*, ampere_*, *fmha_cutlass*, *flash_fwd_kernel<*, "
+    {"*cutlass_75_tensorop*, *fmha_cutlass?_*f16*", 0.5}, /* 16 bits, in steps of 16×8×8 */
+    {"*cutlass_80_*, sm8[069]_xmma*, ampere_*, *flash_fwd_kernel<*, "
      "*flash_fwd_splitkv_kernel<*, *flash_bwd_dq_dk_dv*",
      2.0 / 3},
 };
