@@ -94,19 +94,29 @@ def compare(reports, units):
 
 
 @pytest.fixture(scope="module")
-def seen(daemon, gpu, program):
+def recorded(daemon, gpu, program):
     units = record(daemon, gpu, program)
     if keep := os.environ.get("TEST_KEEP"):
         (Path(keep) / "tenant-units.json").write_text(json.dumps(units))
         for name in LOADS:
             daemon.ctl("export", name, "-o", Path(keep) / f"tenant-{name}.reel")
-    return compare({name: daemon.report(name) for name in LOADS}, units)
+    return {name: daemon.report(name) for name in LOADS}, units
 
 
-def test_the_tenants_together_get_what_their_work_takes_alone(seen):
+@pytest.fixture(scope="module")
+def seen(recorded):
+    return compare(*recorded)
+
+
+def test_the_tenants_together_get_what_their_work_takes_alone(recorded, seen):
+    """At the power limit the clock falls, and the same work takes fewer joules than alone."""
+    ranges = {each["name"]: each for each in recorded[0]["heavy"]["ranges"]}
+    idle_w = ranges["idle"]["energy_j"] / ranges["idle"]["wall_s"]
     for case in LIKE:
+        together = ranges[case_name(case)]
+        most = (together["metrics"]["power.limit"]["mean"] - idle_w) * together["wall_s"]
         own, _, truth = map(sum, zip(*(seen[case, name] for name in LOADS)))
-        assert own == pytest.approx(truth, rel=0.1), case
+        assert own == pytest.approx(min(truth, most), rel=0.1), case
 
 
 def test_tenants_with_like_work_get_what_it_takes_alone(seen):

@@ -231,11 +231,9 @@ static void gpu_add_residents(struct tenant_gpu *gpu, const struct tenants *tena
         }
         for (size_t i = tracks_cell(tracks, resident->from);
              i <= tracks_cell(tracks, resident->until); i++) {
-            int64_t time = tracks_time(tracks, i);
             gpu->cells[i].resident = true;
             gpu->cells[i].unread |= isnan(resident_mean(tenants, resident, i, FAR_CELLS)) &&
-                                    resident->until - resident->from > LISTING_NS &&
-                                    time < resident->until;
+                                    resident->until - resident->from > LISTING_NS;
         }
     }
 }
@@ -376,7 +374,8 @@ static void gpu_divide(struct tenant_gpu *gpu, const struct tenants *tenants)
     }
 }
 
-/* Whether the GPU had no work in or near a cell, and whether it had any process. */
+/* Whether the GPU had no work in or near a cell, and whether it had any process. Without `busy`, as
+ * under MIG, the loads tell. */
 static enum rest gpu_rest(const struct tenant_gpu *gpu, const struct tracks *tracks, size_t i)
 {
     const struct cell *cell = &gpu->cells[i];
