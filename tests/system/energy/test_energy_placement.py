@@ -38,6 +38,15 @@ def test_ranges_of_10_and_2_ms_are_accurate_and_the_total_stays_the_sensors(fold
     assert median_error(without["packed"]) > short_ranges.MEDIAN_ERROR_MAX
 
 
+def test_a_recording_of_a_real_h200_is_too():
+    """The reel holds the ranges, kernels and samples of a run of tests/gpu/test_short_ranges.py."""
+    reel = DATA / "h200-short-ranges.reel"
+    layouts = short_ranges.judge(report(reel), gpureel("export", reel, "--format", "chrome").stdout)
+    short_ranges.assert_accurate(layouts)
+    assert len(layouts["kernels"]) == 3
+    assert all(abs(each.error) <= min(each.stated, 0.05) for each in layouts["kernels"])
+
+
 @pytest.mark.parametrize("sensor", ["H100", "A100", "averaged"])
 def test_errors_cover_the_truth_where_the_counters_mislead(folder, sensor):
     for layout, verdicts in score_jobs(range(2000, 2012), folder, sensor=sensor).items():
