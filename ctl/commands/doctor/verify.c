@@ -83,7 +83,8 @@ static int verification_sample(struct verification *verification, struct connect
         return r;
     if (gauges_take(&verification->gauges, &reply) < 0)
         return fail(-EBADMSG, "cannot read the daemon's samples; restart it");
-    if (!verification->reply) {
+    bool first = !verification->reply;
+    if (first) {
         verification->reply = codec_clone(&reply_schema, &reply);
         verification->gpus = calloc(reply.gpus.count + 1, sizeof(*verification->gpus));
     }
@@ -93,7 +94,10 @@ static int verification_sample(struct verification *verification, struct connect
             const struct gauge *gauge =
                 gauges_find(&verification->gauges, verification->reply->gpus.items[i].id,
                             catalogue[metric].name, 0);
-            for (size_t j = 0; gauge && j < gauge->fresh.count; j++)
+
+            /* The first reply has the driver's buffer of power, from before the tool was asked. */
+            size_t count = gauge ? gauge->fresh.count : 0;
+            for (size_t j = first && count > 0 ? count - 1 : 0; j < count; j++)
                 span_add(&verification->gpus[i].spans[metric], gauge->fresh.items[j]);
         }
     return 0;
