@@ -104,7 +104,8 @@ bool power_model_fit(struct power_model *model, const struct power_observation *
         if (observation_is_fitted(observations, count, index))
             squares += pow(
                 observations[index].watts - power_model_watts(model, observations[index].terms), 2);
-    double variance = fmax(squares / fmin(fitted, INDEPENDENT_MAX), pow(NOISE_SHARE_MIN * peak_watts, 2));
+    double variance =
+        fmax(squares / fmin(fitted, INDEPENDENT_MAX), pow(NOISE_SHARE_MIN * peak_watts, 2));
     for (size_t i = 0; i < TERMS; i++) {
         for (size_t j = 0; j < TERMS; j++)
             model->covariance[i][j] = gram[i][j] / variance;
