@@ -146,6 +146,7 @@ add_library(ctl STATIC
     reel/traced_time.c
     reel/weights.c
     reel/work.c
+    reel/workload.c
     render/compare/print_json.c
     render/compare/print_text.c
     render/export/chrome.c

@@ -5,6 +5,7 @@ add_library(daemon STATIC
     account.c
     config.c
     confinement.c
+    container.c
     disposal.c
     hardware/closing.c
     hardware/counters.c

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "daemon/log.h"
+#include "daemon/process_info.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 
@@ -14,7 +15,7 @@
 /* No request takes longer, so beyond this the daemon itself was held up. */
 #define CHARGE_MAX_NS NS_PER_S
 
-struct account *accounts_get(account_array *accounts, uid_t uid)
+struct account *accounts_get(account_array *accounts, user_id uid)
 {
     ARRAY_FOREACH(account, accounts)
         if ((*account)->uid == uid)
@@ -25,12 +26,12 @@ struct account *accounts_get(account_array *accounts, uid_t uid)
         free(account);
         return NULL;
     }
-    const struct passwd *entry = getpwuid(uid);
+    const struct passwd *entry = user_is_in_pod(uid) ? NULL : getpwuid((uid_t)uid);
     account->uid = uid;
     if (entry)
         snprintf(account->name, sizeof(account->name), "%s", entry->pw_name);
     else
-        snprintf(account->name, sizeof(account->name), "%u", uid);
+        snprintf(account->name, sizeof(account->name), "%" PRIu64, uid);
     return account;
 }
 
@@ -43,13 +44,35 @@ void accounts_free(account_array *accounts)
     ARRAY_FREE(accounts);
 }
 
-int user_parse(const char *text, uid_t *uid)
+static bool name_is_of_pod(const char *name)
+{
+    size_t digits = strspn(name, "0123456789");
+    return digits > 0 && name[digits] == '@';
+}
+
+void account_name_pod(struct account *account, const char *name)
+{
+    if (name && !name_is_of_pod(account->name) && name_is_of_pod(name) &&
+        pod_user(name) == account->uid)
+        snprintf(account->name, sizeof(account->name), "%s", name);
+}
+
+uid_t account_process_uid(const struct account *account)
+{
+    return (uid_t)(name_is_of_pod(account->name) ? strtoull(account->name, NULL, 10)
+                                                 : account->uid);
+}
+
+int user_parse(const char *text, user_id *uid)
 {
     const struct passwd *entry = getpwnam(text);
+    user_id number = strtoull(text, NULL, 10);
     if (entry)
         *uid = entry->pw_uid;
-    else if (text_is_number(text) && strtoull(text, NULL, 10) < (uid_t)-1)
-        *uid = (uid_t)strtoul(text, NULL, 10);
+    else if (name_is_of_pod(text))
+        *uid = pod_user(text);
+    else if (text_is_number(text) && (number < (uid_t)-1 || number / POD_USER_FIRST == 1))
+        *uid = number;
     else
         return -ENOENT;
     return 0;

@@ -4,11 +4,12 @@
 #include "daemon/config.h"
 #include "daemon/disposal.h"
 #include "proto/base/array.h"
+#include "proto/user_id.h"
 
 /* An account lasts as long as the daemon. */
 struct account {
-    uid_t uid;
-    char name[64]; /* the number, if the user has no name */
+    user_id uid;
+    char name[64]; /* UID@POD in a pod; the number, if no name is known */
     int64_t connections;
     int64_t sessions;
     int64_t mapped;   /* bytes of pools */
@@ -28,11 +29,18 @@ struct account {
 typedef ARRAY_OF(struct account *) account_array;
 
 /* NULL without memory. */
-struct account *accounts_get(account_array *accounts, uid_t uid);
+struct account *accounts_get(account_array *accounts, user_id uid);
 void accounts_free(account_array *accounts);
 
-/* A user's name or number. Gives 0 or -ENOENT. */
-int user_parse(const char *text, uid_t *uid);
+/* Gives the account of a pod's user its name, which the number does not tell. Any other name is
+ * ignored. */
+void account_name_pod(struct account *account, const char *name);
+
+/* The uid that the user's processes have. */
+uid_t account_process_uid(const struct account *account);
+
+/* A user's name or number, or UID@POD. Gives 0 or -ENOENT. */
+int user_parse(const char *text, user_id *uid);
 
 /* How many ring slots may be read for the user now; take what was read off `event_credit`. */
 int64_t account_event_budget(struct account *account, int64_t rate, int64_t now);

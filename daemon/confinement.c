@@ -101,7 +101,7 @@ static bool cgroup_is_plain(const char *cgroup, const char *ours)
     return true;
 }
 
-bool process_has_plain_cgroups(pid_t pid, uid_t uid)
+bool process_has_plain_cgroups(pid_t pid, user_id user)
 {
     struct process_cgroups theirs, ours;
     (void)process_cgroups_read(&ours, getpid());
@@ -112,7 +112,7 @@ bool process_has_plain_cgroups(pid_t pid, uid_t uid)
     /* Under version 1, a process that is exiting shows as being in the root cgroup. */
     struct process_info process;
     process_info_read(&process, pid);
-    return plain && process.known && process.uid == uid && !process.exiting;
+    return plain && process.known && process.uid == user && !process.exiting;
 }
 
 /* Lists what is mounted at `path` and at the folders above it, except for the root. */

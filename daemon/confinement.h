@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "proto/base/buffer.h"
+#include "proto/user_id.h"
 
 /* Names the job that a process belongs to, by its cgroup. Gives false if our view of the system
  * does not show that. A process that has exited belongs to a job that has ended. */
@@ -13,7 +14,7 @@ bool job_exists(const char *job);
 
 /* True only if the process is that user's, and none of its cgroups can have rules for devices. It
  * asks systemd and can block, so the event loop must not call it. */
-bool process_has_plain_cgroups(pid_t pid, uid_t uid);
+bool process_has_plain_cgroups(pid_t pid, user_id user);
 
 /* True only if the process sees the same file at `path` as this one does, and the file's mode lets
  * that user and those groups read and write it. */

@@ -1,8 +1,11 @@
 #include "daemon/process_info.h"
 
+#include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/timerfd.h>
 
 #include "proto/base/cleanup.h"
@@ -21,6 +24,13 @@
 
 #define WATCH_INTERVAL_NS (100 * NS_PER_MS)
 #define SYSCALL_PIDFD_OPEN 434 /* on x86-64 and aarch64; older kernel headers lack it */
+#define SOCKET_PEER_PIDFD 77   /* SO_PEERPIDFD, from Linux 6.5 on */
+
+static struct {
+    bool separate;
+    struct container own;
+    atomic_bool seen;
+} pods;
 
 static bool proc_read(pid_t pid, const char *file, char *text, size_t size)
 {
@@ -56,8 +66,8 @@ static void process_info_read_status(struct process_info *process_info, pid_t pi
 }
 
 /* Each line is ID:CONTROLLERS:PATH. Slurm's paths have a level job_N, unless Slurm does without
- * cgroups or names them otherwise. */
-bool process_cgroups_read(struct process_cgroups *cgroups, pid_t pid)
+ * cgroups or names them otherwise. Below a user's own systemd, the user chooses the names. */
+static bool cgroups_read(struct process_cgroups *cgroups, pid_t pid, uid_t uid)
 {
     char text[CGROUPS_TEXT_MAX];
     *cgroups = (struct process_cgroups){.devices = "/", .unified = "/"};
@@ -72,10 +82,75 @@ bool process_cgroups_read(struct process_cgroups *cgroups, pid_t pid)
         if (!*controllers || text_list_has(controllers, "devices"))
             snprintf(*controllers ? cgroups->devices : cgroups->unified, PATH_MAX, "%s", path);
         const char *level = strstr(strstr(path, "slurm") ?: "", "/job_");
-        if (level && !cgroups->job)
+        if (level && !cgroups->job && !strstr(path, "/user@"))
             cgroups->job = strtoll(level + strlen("/job_"), NULL, 10);
+        container_take_cgroup(&cgroups->container, controllers, path, uid);
     }
     return true;
+}
+
+bool process_cgroups_read(struct process_cgroups *cgroups, pid_t pid)
+{
+    return cgroups_read(cgroups, pid, (uid_t)-1);
+}
+
+/* In a cgroup namespace our own pod has no name, and so its processes are in none. */
+void process_info_separate_pods(void)
+{
+    struct process_cgroups cgroups;
+    (void)cgroups_read(&cgroups, getpid(), 0);
+    pods.separate = true;
+    pods.own = cgroups.container;
+    pods.seen = *pods.own.pod_uid;
+}
+
+static bool host_has_pods(void)
+{
+    return pods.separate && (pods.seen || kubelet_is_present());
+}
+
+user_id pod_user(const char *name)
+{
+    return POD_USER_FIRST + text_hash(name, strlen(name)) % POD_USER_FIRST;
+}
+
+static user_id container_user(const struct container *container, uid_t uid,
+                              char name[static POD_USER_NAME_SIZE])
+{
+    if (!pods.separate || !*container->pod_uid || text_equal(container->pod_uid, pods.own.pod_uid))
+        return uid;
+    pods.seen = true;
+    snprintf(name, POD_USER_NAME_SIZE, "%u@%s", uid, container->pod_uid);
+    return pod_user(name);
+}
+
+/* Under version 1, a process that is exiting shows as being in the root cgroup. So this is asked
+ * after its cgroups have been read. */
+static bool process_is_running(pid_t pid)
+{
+    char stat[1024];
+    return proc_read(pid, "stat", stat, sizeof(stat)) &&
+           !(stat_field(stat, STAT_FLAGS_FIELD) & PF_EXITING);
+}
+
+/* Whether the peer has ended, so that its pid may be another's. An older kernel cannot tell. */
+static bool peer_has_ended(int socket)
+{
+    AUTO_CLOSE int pidfd = -1;
+    if (getsockopt(socket, SOL_SOCKET, SOCKET_PEER_PIDFD, &pidfd, &(socklen_t){sizeof(pidfd)}) < 0)
+        return errno == ESRCH || errno == EINVAL;
+    return poll(&(struct pollfd){pidfd, POLLIN, 0}, 1, 0) > 0;
+}
+
+bool process_identify_peer(int socket, pid_t pid, uid_t uid, user_id *user,
+                           char name[static POD_USER_NAME_SIZE])
+{
+    struct process_cgroups cgroups;
+    bool readable = cgroups_read(&cgroups, pid, uid);
+    *user = container_user(&cgroups.container, uid, name);
+    return (readable && (user_is_in_pod(*user) || process_is_running(pid)) &&
+            !peer_has_ended(socket)) ||
+           !host_has_pods();
 }
 
 /* The parent of a job's tasks has the title "slurmstepd: [JOB.STEP]". Only root's is read, since
@@ -110,7 +185,13 @@ void process_info_read(struct process_info *process_info, pid_t pid)
     process_info->exiting = stat_field(stat, STAT_FLAGS_FIELD) & PF_EXITING;
     process_info_read_status(process_info, pid);
     struct process_cgroups cgroups;
-    process_info->job = process_cgroups_read(&cgroups, pid) ? cgroups.job : 0;
+    char user[POD_USER_NAME_SIZE];
+    (void)cgroups_read(&cgroups, pid, process_info->known ? process_info->uid : (uid_t)-1);
+    process_info->job = cgroups.job;
+    process_info->container = cgroups.container;
+    process_info->user = container_user(&cgroups.container, process_info->uid, user);
+    if (!user_is_in_pod(process_info->user) && !process_is_running(pid) && host_has_pods())
+        process_info->known = false;
 
     while (process_info->depth < PROCESS_INFO_DEPTH_MAX) {
         pid_t parent = (pid_t)stat_field(stat, STAT_PARENT_FIELD);

@@ -6,11 +6,17 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "daemon/container.h"
+#include "proto/user_id.h"
+
 #define PROCESS_INFO_DEPTH_MAX 32
+#define POD_USER_NAME_SIZE 64
 
 struct process_info {
     bool known; /* false if it has gone, or lies outside our view */
     uid_t uid;
+    user_id user; /* whose it is */
+    struct container container;
     char name[64];
     bool nested; /* it is in a PID namespace below ours */
     bool exiting;
@@ -27,10 +33,23 @@ struct process_cgroups {
     char devices[PATH_MAX]; /* under version 1's controller of devices */
     char unified[PATH_MAX]; /* under version 2 */
     int64_t job;            /* the Slurm job that any hierarchy names, or 0 */
+    struct container container;
 };
 
 /* False if the cgroups cannot be read. */
 bool process_cgroups_read(struct process_cgroups *cgroups, pid_t pid);
+
+/* From this call on, each uid of a pod is a user of its own, except in the pod that we run in. Call
+ * it before any thread starts. */
+void process_info_separate_pods(void);
+
+/* The number of the user with the name UID@POD. */
+user_id pod_user(const char *name);
+
+/* Finds the user of the process at the other end of a socket, which connected as `uid`. In a pod it
+ * also sets `name`. Gives false if the host has pods, and the process may have been in any. */
+bool process_identify_peer(int socket, pid_t pid, uid_t uid, user_id *user,
+                           char name[static POD_USER_NAME_SIZE]);
 
 void process_info_read(struct process_info *process_info, pid_t pid);
 bool process_info_includes(const struct process_info *process_info, pid_t ancestor);

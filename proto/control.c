@@ -41,6 +41,7 @@ static const struct field request_fields[] = {
     FIELD(request, size),
     FIELD(request, since_unix_ns),
     FIELD(request, cpu),
+    FIELD(request, pods),
     FIELD_NESTED(request, profile, sensor_profile_schema),
     FIELD(request, forget),
 };

@@ -61,6 +61,7 @@ struct request {
     int64_t size;                 /* "watch" */
     int64_t since_unix_ns;        /* "history" */
     bool cpu;                     /* "monitor": also the energy and power of the host's CPUs */
+    bool pods;                    /* "monitor": for an observer, also the use of GPUs by pod */
 
     /* "calibrate". */
     struct sensor_profile profile;

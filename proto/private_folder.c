@@ -132,7 +132,7 @@ static bool claim_read(int folder, char *name, struct claim *claim)
             return false;
         *suffix = '\0';
     }
-    claim->uid = (uid_t)strtoul(name, &at, 10);
+    claim->uid = strtoull(name, &at, 10);
     return *at == '@' && session_ref_parse(at + 1, &claim->ref) == 0 && claim->ref.run > 0;
 }
 

@@ -15,6 +15,7 @@
 #include "proto/base/array.h"
 #include "proto/control.h"
 #include "proto/session_name.h"
+#include "proto/user_id.h"
 
 #define LIVE_FOLDER "live"
 #define CLAIM_SUFFIX_LIVE ".live"
@@ -30,7 +31,7 @@ struct daemon_id {
 };
 
 struct claim {
-    uid_t uid;
+    user_id uid;
     struct session_ref ref;
     struct daemon_id owner;
     bool ending;

@@ -128,19 +128,38 @@ static const struct field gpu_fields[] = {
 const struct schema gpu_schema = SCHEMA("gpu", gpu_record, gpu_fields);
 const struct schema component_schema = SCHEMA("component", gpu_record, gpu_fields);
 
+static const struct field workload_fields[] = {
+    FIELD(workload, namespace), FIELD(workload, pod),          FIELD(workload, container),
+    FIELD(workload, pod_uid),   FIELD(workload, container_id), FIELD(workload, slurm_job),
+};
+static const struct schema workload_schema = SCHEMA(NULL, workload, workload_fields);
+
 static const struct field series_fields[] = {
-    FIELD(series_record, gpu),         FIELD(series_record, id),
-    FIELD(series_record, metric),      FIELD(series_record, unit),
-    FIELD(series_record, pid),         FIELD(series_record, process),
-    FIELD(series_record, source),      FIELD(series_record, reason),
-    FIELD(series_record, kind),        FIELD(series_record, decimals),
-    FIELD(series_record, wrap),        FIELD(series_record, rate_max),
-    FIELD(series_record, interval_ns), FIELD(series_record, period_ns),
-    FIELD(series_record, window_ns),   FIELD(series_record, lag_ns),
-    FIELD(series_record, smoothing),   FIELD(series_record, characterised),
-    FIELD(series_record, buffered),    FIELD(series_record, from),
-    FIELD(series_record, until),       FIELD(series_record, counter_set),
-    FIELD(series_record, parent_pid),  FIELD(series_record, uid),
+    FIELD(series_record, gpu),
+    FIELD(series_record, id),
+    FIELD(series_record, metric),
+    FIELD(series_record, unit),
+    FIELD(series_record, pid),
+    FIELD(series_record, process),
+    FIELD(series_record, source),
+    FIELD(series_record, reason),
+    FIELD(series_record, kind),
+    FIELD(series_record, decimals),
+    FIELD(series_record, wrap),
+    FIELD(series_record, rate_max),
+    FIELD(series_record, interval_ns),
+    FIELD(series_record, period_ns),
+    FIELD(series_record, window_ns),
+    FIELD(series_record, lag_ns),
+    FIELD(series_record, smoothing),
+    FIELD(series_record, characterised),
+    FIELD(series_record, buffered),
+    FIELD(series_record, from),
+    FIELD(series_record, until),
+    FIELD(series_record, counter_set),
+    FIELD(series_record, parent_pid),
+    FIELD(series_record, uid),
+    FIELD_NESTED(series_record, workload, workload_schema),
     DEVICE_FIELD(series_record),
 };
 const struct schema series_schema = GPU_SCHEMA("series", series_record, series_fields);

@@ -158,6 +158,13 @@ struct gpu_record {
  * their `process.busy`. */
 #define OUTSIDE_BUSY "outside.busy"
 
+/* What a process runs in. A member is NULL or 0 if there is no such thing, or it is not known. */
+struct workload {
+    const char *namespace, *pod, *container; /* Kubernetes' names */
+    const char *pod_uid, *container_id;
+    int64_t slurm_job;
+};
+
 /* One metric of one device, or of one process on it. */
 struct series_record {
     int64_t id;
@@ -183,6 +190,7 @@ struct series_record {
     bool buffered;           /* the driver keeps its samples, so all are recorded at any interval */
     const char *counter_set; /* set for a hardware counter: what its stream was asked for */
     int64_t from, until;     /* when the run wanted it; `until` is 0 while it still does */
+    struct workload workload; /* of a process on a GPU */
 };
 
 /* See samples.h. */

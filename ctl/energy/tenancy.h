@@ -5,6 +5,12 @@
 
 #include <math.h>
 
+/* A GPU that is busier than this works for someone. */
+#define WORKING_BUSY 0.1
+
+/* Until a GPU has been seen at rest, its idle draw is taken as this share of its power limit. */
+#define IDLE_USUAL_SHARE 0.17
+
 /* What a GPU draws. */
 struct card_draw {
     double idle_watts, idle_error_watts;

@@ -107,6 +107,8 @@ static inline const char *report_metric_absence(const struct report_metric *metr
 struct report_process {
     int64_t pid;
     const char *name;
+    struct workload workload;
+    const char *workload_label; /* for people, or NULL */
     report_metrics metrics;
     struct own_energy own;
 };
@@ -346,7 +348,8 @@ struct report_totals {
     bool spanned;        /* some range has spans */
     bool ranges_overlap; /* some range's instances overlap each other */
     bool ranges_divided, processes_divided; /* some one's own energy is not the whole */
-    unsigned losses;                        /* see enum loss */
+    bool has_workloads; /* some process on a GPU ran in a pod, a container or a Slurm job */
+    unsigned losses;    /* see enum loss */
     double recorded_s;
     struct energy_account energy;
     struct own_energy own;

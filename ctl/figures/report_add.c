@@ -8,6 +8,7 @@
 #include "ctl/figures/host_use.h"
 #include "ctl/reel/name_folding.h"
 #include "ctl/reel/slices.h"
+#include "ctl/reel/workload.h"
 #include "proto/base/text.h"
 #include "proto/tracers.h"
 
@@ -474,7 +475,13 @@ static report_metrics *addition_process_metrics(struct addition *addition, struc
         const char *name = texts_keep(&addition->report->texts, channel->process);
         place = map_add_new(&addition->processes, key, sizeof(*place));
         *place = gpu->processes.count;
-        ARRAY_PUSH(&gpu->processes, (struct report_process){.pid = channel->pid, .name = name});
+        struct texts *texts = &addition->report->texts;
+        AUTO_FREE char *label = workload_label(&channel->workload);
+        addition->report->totals.has_workloads |= label != NULL;
+        ARRAY_PUSH(&gpu->processes,
+                   (struct report_process){channel->pid, name,
+                                           workload_keep(&channel->workload, texts),
+                                           .workload_label = texts_keep(texts, label)});
     }
     return &gpu->processes.items[*place].metrics;
 }

@@ -5,6 +5,7 @@
 
 #include "ctl/reel/components.h"
 #include "ctl/reel/series.h"
+#include "ctl/reel/workload.h"
 #include "proto/base/text.h"
 #include "proto/catalogue.h"
 #include "proto/samples.h"
@@ -220,12 +221,14 @@ void directory_set_series(struct run *run, struct reel_series *series, struct ch
 {
     struct series_record kept = *record;
     series_keep_texts(run, &kept, &series->record);
+    kept.workload = workload_keep(&record->workload, &run->texts);
     if (!channel->component && channel_gives_energy(channel))
         series_apply_profile(&kept, run, &run->gpus.items[channel->gpu]);
     *series = (struct reel_series){.channel = channel, .record = kept};
     series_derive(series);
 
     channel->process = kept.process ?: channel->process;
+    channel->workload = kept.process ? kept.workload : channel->workload;
     channel->unit = kept.unit ?: channel->known >= 0 ? catalogue[channel->known].unit : "";
     channel->reason = kept.reason;
     channel->from = MIN(channel->from, kept.from);

@@ -65,7 +65,8 @@ struct channel {
     int known;   /* its place in the catalogue, or negative */
     int64_t pid; /* 0 for the whole GPU */
     const char *process, *unit, *reason;
-    int64_t from, until; /* the first and last time that it was wanted */
+    struct workload workload; /* of a process on a GPU */
+    int64_t from, until;      /* the first and last time that it was wanted */
 };
 
 /* Whether it is of the host or, with a pid, of a process's use of the host. */

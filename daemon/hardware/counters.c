@@ -33,15 +33,16 @@ static bool selection_counts_on(const struct selection *selection, const struct 
 static const char *counters_pick_set(const struct gpu *gpu,
                                      const struct selection *const *selections, size_t count)
 {
-    const char *set = NULL;
+    const char *set = NULL, *yielding = NULL;
     for (size_t i = 0; i < count; i++) {
         const char *wanted = selections[i]->counter_set;
+        const char **picked = selections[i]->counters_yield ? &yielding : &set;
         bool holds_gpu = text_equal(wanted, gpu->counters.set) && !counter_set_is_light(wanted);
         if (selection_counts_on(selections[i], gpu) &&
-            (!set || counter_set_is_light(set) || holds_gpu))
-            set = wanted;
+            (!*picked || counter_set_is_light(*picked) || holds_gpu))
+            *picked = wanted;
     }
-    return set;
+    return set ?: yielding;
 }
 
 void counters_want(struct inventory *inventory, struct gpu *gpu,

@@ -17,6 +17,7 @@ struct selection {
     int64_t interval_ns;
     char *counter_set; /* as counter_set_normalise gives it, or NULL for no counters */
     int64_t counter_interval_ns;
+    bool counters_yield; /* a monitor's set gives way to a session's */
     struct keep keep;
 };
 

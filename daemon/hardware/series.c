@@ -19,12 +19,29 @@ void series_unref(struct series *series)
     codec_free(series->record);
     ARRAY_FREE(&series->history);
     free(series->process_info);
+    free(series->names);
     free(series);
 }
 
 bool series_is_of_host(const struct series *series)
 {
     return text_equal(series->gpu->record->kind, DEVICE_HOST);
+}
+
+struct workload series_workload(const struct series *series)
+{
+    const struct process_info *process = series->process_info;
+    if (!process || !process->known || series_is_of_host(series))
+        return (struct workload){0};
+    const struct container_names *names = series->names;
+    return (struct workload){
+        .namespace = names ? text_or_null(names->namespace) : NULL,
+        .pod = names ? text_or_null(names->pod) : NULL,
+        .container = names ? text_or_null(names->container) : NULL,
+        .pod_uid = text_or_null(process->container.pod_uid),
+        .container_id = text_or_null(process->container.id),
+        .slurm_job = process->job,
+    };
 }
 
 int64_t series_sampled_until(const struct series *series)
@@ -92,6 +109,8 @@ static struct series *gpu_add_series(struct gpu *gpu, const struct series_record
     series->symptom = symptom_of(catalogue_find(record->metric));
     if (record->pid && (series->process_info = malloc(sizeof(*series->process_info))))
         gpu_look_up_process(gpu, record, series->process_info);
+    if (series_workload(series).pod_uid && (series->names = malloc(sizeof(*series->names))))
+        container_find_names(&series->process_info->container, series->names);
     if (!series->record || (record->pid && !series->process_info) ||
         ARRAY_PUSH(&gpu->series, series) < 0) {
         series_unref(series);

@@ -20,6 +20,7 @@ struct series {
     int64_t follows;      /* samples up to this time belong to the series that it replaced */
     sample_array history;
     struct process_info *process_info; /* of a by-process series */
+    struct container_names *names;     /* of that process, if it is on a GPU and in a pod */
     unsigned renamings;                /* of that process */
 };
 
@@ -34,6 +35,9 @@ int series_put(struct inventory *inventory, struct gpu *gpu, const struct series
 int series_append(struct inventory *inventory, struct series *series, const sample_array *samples);
 
 void series_end(struct inventory *inventory, struct series *series, int64_t time);
+
+/* What the process of a GPU's series runs in. The texts are the series'. */
+struct workload series_workload(const struct series *series);
 
 /* Whether it is of the host, or of a process's use of the host. */
 bool series_is_of_host(const struct series *series);

@@ -171,8 +171,11 @@ int call_describe_session(struct call *call)
     return call_describe(call, &stored, call->run, &call->reply.session);
 }
 
+/* A pod chooses its own groups. */
 bool call_is_from_group(const struct call *call, gid_t wanted)
 {
+    if (user_is_in_pod(call->caller->account->uid))
+        return false;
     ARRAY_FOREACH(group, &call->caller->groups)
         if (*group == wanted)
             return true;
@@ -181,7 +184,7 @@ bool call_is_from_group(const struct call *call, gid_t wanted)
 
 bool call_is_from_admin(const struct call *call)
 {
-    uid_t uid = call->caller->account->uid;
+    user_id uid = call->caller->account->uid;
     return uid == 0 || uid == geteuid() ||
            call_is_from_group(call, call->run_table->config->admin_group);
 }
@@ -202,12 +205,15 @@ int call_resolve_user(struct call *call)
         return 0;
 
     if (!call_is_from_admin(call))
-        return FAIL(
-            &call->why, -EPERM,
-            "only an administrator may act for another user; leave out --user, or use sudo");
+        return FAIL(&call->why, -EPERM,
+                    "only an administrator may act for another user; leave out --user, or %s",
+                    user_is_in_pod(self->uid) ? "ask from the daemon's own pod" : "use sudo");
     if (user_parse(user, &call->key.uid) < 0)
         return FAIL(&call->why, -ENOENT, "no user '%.64s'; give a user's name or number", user);
-    return 0;
+    struct account *other = accounts_get(&call->run_table->accounts, call->key.uid);
+    if (other)
+        account_name_pod(other, user);
+    return other ? 0 : -ENOMEM;
 }
 
 int call_resolve_key(struct call *call)
@@ -229,7 +235,7 @@ int call_resolve_key(struct call *call)
         may_begin || run_table_find(call->run_table, &call->key))
         return r;
     if ((r = call_query(call, QUERY_OWNER)) == 0 && call->query.owner.set)
-        call->key.uid = (uid_t)call->query.owner.value;
+        call->key.uid = (user_id)call->query.owner.value;
     return r;
 }
 

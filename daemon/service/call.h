@@ -16,7 +16,7 @@ struct monitor_cursor {
 /* A peer's subscription to readings. */
 struct monitor {
     struct selection selection;
-    bool cpu; /* as in the request */
+    bool cpu, pods; /* as in the request */
     int64_t answered_at;
     int64_t batch; /* the batch that the next answer waits for */
     ARRAY_OF(struct monitor_cursor) sent;
@@ -91,7 +91,7 @@ void *call_allocate(struct call *call, size_t count, size_t size);
 
 bool call_is_from_group(const struct call *call, gid_t group);
 
-/* Root, the daemon's own user, and the configured group. */
+/* Root, the daemon's own user, and the configured group; but no one in another pod. */
 bool call_is_from_admin(const struct call *call);
 
 /* Whether the caller may learn the name, user, labels and GPUs of everyone's live sessions. */

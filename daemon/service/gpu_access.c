@@ -86,7 +86,7 @@ static void call_list_unproved(const struct call *call, const struct selection *
 /* Grants a client that sends no descriptors the devices that it can surely open. */
 static void caller_infer_access(struct caller *caller, const note_array *unproved)
 {
-    uid_t uid = caller->account->uid;
+    uid_t uid = account_process_uid(caller->account);
     ARRAY_FOREACH(device, unproved)
         if (caller->access.unconfined &&
             process_reaches_device(caller->pid, uid, caller->groups.items, caller->groups.count,

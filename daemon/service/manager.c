@@ -6,6 +6,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/log.h"
+#include "daemon/process_info.h"
 #include "daemon/service/listener.h"
 #include "daemon/service/peer.h"
 #include "daemon/service/systemd_watchdog.h"
@@ -137,6 +138,8 @@ static bool manager_update_sampling(struct manager *manager)
             r |= ARRAY_PUSH(&wants, &(*peer)->caller.access.withheld);
         if (changed && call && call->wants_selection)
             r |= ARRAY_PUSH(&wants, &call->selection);
+        if (changed && monitor && monitor->selection.counter_set)
+            r |= ARRAY_PUSH(&counting, &monitor->selection);
         if (changed && call && call->wants_counters)
             r |= ARRAY_PUSH(&counting, &call->selection);
     }
@@ -335,6 +338,8 @@ static int manager_start(struct manager *manager, struct buffer *why)
     if ((r = manager_add_sources(manager)) < 0)
         return FAIL(why, r, "cannot set up the event loop: %s", strerror(-r));
 
+    if (!*settings->private_id.text)
+        process_info_separate_pods();
     hardware_init(&manager->hardware, manager->event, settings->simulate, settings->sampler_dir);
     manager->run_table.event = manager->event;
     manager->run_table.config = &manager->config;

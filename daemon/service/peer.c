@@ -49,11 +49,15 @@ static int caller_identify(struct caller *caller, struct run_table *run_table, i
         caller->groups.count = size / sizeof(gid_t);
     caller->groups.items[caller->groups.count++] = credentials.gid;
 
-    caller->account = accounts_get(&run_table->accounts, credentials.uid);
+    user_id user;
+    char name[POD_USER_NAME_SIZE] = "";
+    bool placed = process_identify_peer(fd, credentials.pid, credentials.uid, &user, name);
+    caller->account = accounts_get(&run_table->accounts, user);
     if (!caller->account)
         return -ENOMEM;
+    account_name_pod(caller->account, name);
     caller->account->connections++;
-    return 0;
+    return placed ? 0 : -ESRCH;
 }
 
 static void peer_send_error(struct peer *peer, int error, const char *message)
@@ -87,6 +91,10 @@ int peer_new(struct peer **made, struct run_table *run_table, int fd, uint64_t c
     peer->wire.message.values_max = REQUEST_VALUES_MAX;
 
     int r = caller_identify(&peer->caller, run_table, fd);
+    if (r == -ESRCH)
+        peer_close(peer, -EPERM,
+                   "cannot tell which pod the caller is in: it has ended, or the daemon does not "
+                   "see its process; a daemon in a pod needs hostPID");
     if (r == 0 && peer->caller.account->connections > run_table->config->connections) {
         r = -EDQUOT;
         const char *reason = "too many connections to the daemon; close some, or have "

@@ -1,5 +1,6 @@
 /* Readings without a reel, for live views and metrics endpoints. The peer collects them from the
  * inventory at its own pace, so one that is slow costs no memory here. */
+#include "daemon/service/counting.h"
 #include "daemon/service/requests.h"
 #include "proto/base/map.h"
 
@@ -23,12 +24,19 @@ static int monitor_begin(struct call *call)
     if (!hardware_discover(run_table->hardware, call->began - DISCOVERY_AGE_MAX_NS))
         return -EINPROGRESS;
 
+    const struct options *asked = &call->request.options;
+    const char *refusal = options_touch_counters(asked) ? counting_refusal(call) : NULL;
+    bool counts = options_touch_counters(asked) && !refusal;
+
     struct monitor *monitor = calloc(1, sizeof(*monitor));
     if (!monitor)
         return -ENOMEM;
-    struct options options = {.metrics = call->request.options.metrics,
-                              .interval_ns = call->request.options.interval_ns};
-    monitor->selection = (struct selection){.interval_ns = INTERVAL_DEFAULT_NS};
+    struct options options = {.metrics = asked->metrics,
+                              .interval_ns = asked->interval_ns,
+                              .counter_set = counts ? asked->counter_set : NULL,
+                              .counter_interval_ns = counts ? COUNTER_INTERVAL_MAX_NS : 0};
+    monitor->selection =
+        (struct selection){.interval_ns = INTERVAL_DEFAULT_NS, .counters_yield = true};
     int r = selection_apply(&monitor->selection, &options, &call->why)
                 ?: gpu_access_select(call, &monitor->selection, true, NULL);
     if (r < 0) {
@@ -36,14 +44,23 @@ static int monitor_begin(struct call *call)
         return r;
     }
 
+    if (refusal)
+        notes_add(&call->notes, "%s", refusal);
     monitor->answered_at = call->began;
     monitor->cpu = call->request.cpu;
+    monitor->pods = call->request.pods;
     call->caller->monitor = monitor;
     call_sample(call);
     return 0;
 }
 
-/* Hardware counters go only to the sessions that were allowed to ask for them. */
+static bool call_may_name(const struct call *call, const struct process_info *process)
+{
+    return call_is_from_admin(call) ||
+           (process->known && process->user == call->caller->account->uid);
+}
+
+/* Hardware counters go only to those who were allowed to ask for them. */
 static bool call_may_see(const struct call *call, const struct series *series)
 {
     const struct selection *selection = &call->caller->monitor->selection;
@@ -51,11 +68,30 @@ static bool call_may_see(const struct call *call, const struct series *series)
     if (series->gpu->record->kind)
         return !series->ended && call->caller->monitor->cpu && series_is_of_host(series) &&
                catalogue_list_selects(CPU_METRICS, series->record->metric);
-    return !series->ended && !series->record->counter_set &&
-           selection_has_gpu(selection, series->gpu->record->id) &&
-           catalogue_list_selects(selection->metrics, series->record->metric) &&
-           (!process || call_is_from_admin(call) ||
-            (process->known && process->uid == call->caller->account->uid));
+    if (series->ended || !selection_has_gpu(selection, series->gpu->record->id))
+        return false;
+    if (series->record->counter_set)
+        return selection->counter_set;
+    return catalogue_list_selects(selection->metrics, series->record->metric) &&
+           (!process || call_may_name(call, process) ||
+            (call->caller->monitor->pods && call_sees_everyone(call)));
+}
+
+/* Of another user's process, an observer learns only the pod and the container in it. */
+static void call_describe_process(const struct call *call, const struct series *series,
+                                  struct series_record *record)
+{
+    const struct process_info *process = series->process_info;
+    struct workload workload = series_workload(series);
+    if (call_may_name(call, process)) {
+        record->process = process->known ? process->name : record->process;
+        record->workload = workload;
+        return;
+    }
+    record->pid = -series->serial;
+    record->process = NULL;
+    record->workload = (struct workload){workload.namespace, workload.pod, workload.container,
+                                         .pod_uid = workload.pod_uid};
 }
 
 /* Adds the samples that the peer has not had, and gives the time of the last. */
@@ -98,8 +134,10 @@ static int call_describe_readings(struct call *call)
                 continue;
             metrics[count] = hardware_describe_series(hardware, series);
             metrics[count].interval_ns = series_interval(series, &monitor->selection);
-            if (series->process_info && series->process_info->known)
-                metrics[count].process = series->process_info->name;
+            if (series->record->counter_set)
+                metrics[count].interval_ns = series->record->interval_ns;
+            if (series->process_info)
+                call_describe_process(call, series, &metrics[count]);
             sent[count++] =
                 (struct monitor_cursor){series->serial, monitor_add_samples(monitor, series)};
         }

@@ -151,7 +151,7 @@ static struct header_record open_header(struct call *call, const struct account 
         .until_pid = request->until_pid,
         .until_pid_started = until.started,
         .until_pid_foreign =
-            request->until_pid && until.uid != owner->uid && !call_is_from_admin(call),
+            request->until_pid && until.user != owner->uid && !call_is_from_admin(call),
         .command = request->command,
         .next_id = 1,
         .profiles =

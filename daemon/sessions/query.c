@@ -18,7 +18,7 @@ static int query_users(struct query *query, const struct store *store)
     return store_list_users(store, &query->users);
 }
 
-static bool query_try_owner(struct query *query, const struct store *store, uid_t uid)
+static bool query_try_owner(struct query *query, const struct store *store, user_id uid)
 {
     struct stored_run stored = {.key = {uid, query->key.ref}};
     query->owner = (struct maybe_int){.set = store_find(store, &stored) == 0, .value = uid};

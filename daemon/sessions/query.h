@@ -56,7 +56,7 @@ struct query {
     bool any_owner;               /* QUERY_FIND may look at other users' runs */
     const struct sensor_profile *profile;
     pid_t pid;
-    uid_t uid;
+    user_id uid;
     struct host_history history;
 
     /* Gets the job's context, and a private daemon's socket or NULL. Says whether it listens anew.
@@ -69,7 +69,7 @@ struct query {
     struct session_ref nearest; /* the name's nearest run, else the nearest name with run 0 */
     stored_run_array runs;
     ARRAY_OF(struct listed_incident) incidents; /* in the order of `runs` */
-    uid_array users;
+    user_array users;
     struct reel_files files;
     struct stored_profiles *profiles; /* may be NULL */
     int fd;

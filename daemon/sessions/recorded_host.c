@@ -7,7 +7,8 @@
 
 static int roots_add(process_root_array *roots, int64_t pid, const struct live_run *run)
 {
-    return pid > 0 ? ARRAY_PUSH(roots, (struct process_root){pid, run->key.uid}) : 0;
+    return pid > 0 ? ARRAY_PUSH(roots, (struct process_root){pid, account_process_uid(run->owner)})
+                   : 0;
 }
 
 int run_list_roots(const struct live_run *run, process_root_array *roots)

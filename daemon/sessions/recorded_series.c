@@ -129,7 +129,8 @@ static void recorded_series_describe(struct series_set *series_set,
                          ? recorded->series->process_info->name
                          : NULL;
     if (record.process && frame->run->header->whole_host)
-        record.uid = (struct maybe_int){true, recorded->series->process_info->uid};
+        record.uid = (struct maybe_int){true, (int64_t)recorded->series->process_info->user};
+    record.workload = series_workload(recorded->series);
     record.interval_ns = recorded->interval_ns;
     record.from = recorded->from;
     record.until = until;

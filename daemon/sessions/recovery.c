@@ -112,7 +112,7 @@ void run_table_resume(struct run_table *run_table, struct recovery *recovery)
 {
     ARRAY_FOREACH(run, &recovery->runs) {
         if (run_resume(run_table, run) < 0)
-            log_line(LOG_ERR, "cannot continue %s@%jd of user %u: %s", run->key.ref.name,
+            log_line(LOG_ERR, "cannot continue %s@%jd of user %" PRIu64 ": %s", run->key.ref.name,
                      (intmax_t)run->key.ref.run, run->key.uid, strerror(ENOMEM));
         recovered_run_deinit(run);
     }

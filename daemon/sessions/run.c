@@ -17,6 +17,8 @@ struct live_run *run_new(struct run_table *run_table, const struct run_key *key,
                              .frames.checkpoint_due = true,
                              .rolling = ROLLING_INIT};
     run->owner = accounts_get(&run_table->accounts, key->uid);
+    if (run->owner)
+        account_name_pod(run->owner, header->user);
     run->output.size = files->size;
     run->output.files = (struct run_files){
         .write.files = *files,

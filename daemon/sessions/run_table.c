@@ -186,7 +186,7 @@ struct live_run *run_table_find(const struct run_table *run_table, const struct 
     return NULL;
 }
 
-int run_table_list_unstored(const struct run_table *run_table, const uid_t *user,
+int run_table_list_unstored(const struct run_table *run_table, const user_id *user,
                             stored_run_array *stored)
 {
     size_t count = stored->count;

@@ -96,7 +96,7 @@ struct live_run *run_table_find(const struct run_table *run_table, const struct 
 
 /* Adds to a sorted list the runs that have no reel in the state folder just now: those of `user`,
  * or with NULL everyone's. */
-int run_table_list_unstored(const struct run_table *run_table, const uid_t *user,
+int run_table_list_unstored(const struct run_table *run_table, const user_id *user,
                             stored_run_array *stored);
 
 /* Gives up the user's oldest run that has stopped with nothing on the disk. Says whether there is

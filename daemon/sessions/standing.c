@@ -8,7 +8,7 @@
 
 bool run_owns(const struct live_run *run, const struct process_info *process)
 {
-    return process->known && (process->uid == run->key.uid || run->header->whole_host);
+    return process->known && (process->user == run->key.uid || run->header->whole_host);
 }
 
 bool run_includes(const struct live_run *run, const struct process_info *process)

@@ -143,7 +143,7 @@ bool usage_is_busy(const struct run_table *run_table)
 void usage_step(struct run_table *run_table, struct alarm *alarm)
 {
     struct retention_round *round = &run_table->retention;
-    uid_array *users = &round->query.users;
+    user_array *users = &round->query.users;
     while (!usage_is_busy(run_table) && users->count > 0)
         if ((round->account = accounts_get(&run_table->accounts, users->items[--users->count])))
             usage_recount(run_table, round->account);

@@ -23,7 +23,7 @@ static struct store_path claim_path(const struct run_key *key, const struct daem
                                     bool ending)
 {
     const char *suffix = ending ? CLAIM_SUFFIX_ENDING : CLAIM_SUFFIX_LIVE;
-    return store_path_format(LIVE_FOLDER "/%u@%s@%" PRId64 "%s", key->uid, key->ref.name,
+    return store_path_format(LIVE_FOLDER "/%" PRIu64 "@%s@%" PRId64 "%s", key->uid, key->ref.name,
                              key->ref.run, *owner->text ? suffix : "");
 }
 

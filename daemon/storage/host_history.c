@@ -22,7 +22,7 @@ static int history_open_run(const struct host_history *wanted, const struct stor
     /* The reel may have rolled since it was listed. */
     source.size = lseek(source.fd, 0, SEEK_END);
     const struct clock_record *clock = &source.first.clock;
-    return user_view_make(&source, (uid_t)wanted->viewer.value,
+    return user_view_make(&source, (user_id)wanted->viewer.value,
                           clock->time + MAX(wanted->since_unix_ns - clock->unix_ns, 0) - MARGIN_NS);
 }
 

@@ -13,13 +13,13 @@ static const struct field stored_profiles_fields[] = {
 static const struct schema stored_profiles_schema =
     SCHEMA(NULL, stored_profiles, stored_profiles_fields);
 
-static struct store_path profiles_path(uid_t uid)
+static struct store_path profiles_path(user_id uid)
 {
-    return store_path_format("%u/sensors", uid);
+    return store_path_format("%" PRIu64 "/sensors", uid);
 }
 
 /* Gives what codec_free releases, or NULL. */
-static struct stored_profiles *profiles_read(const struct store *store, uid_t uid)
+static struct stored_profiles *profiles_read(const struct store *store, user_id uid)
 {
     uint8_t data[FILE_SIZE_MAX];
     AUTO_CLOSE int fd = store_open_at(store, profiles_path(uid), O_RDONLY);
@@ -33,7 +33,7 @@ static struct stored_profiles *profiles_read(const struct store *store, uid_t ui
     return codec_clone(&stored_profiles_schema, &stored);
 }
 
-struct stored_profiles *profiles_load(const struct store *store, uid_t uid)
+struct stored_profiles *profiles_load(const struct store *store, user_id uid)
 {
     CLEANUP(codec_freep) struct stored_profiles *own = profiles_read(store, uid);
     CLEANUP(codec_freep) struct stored_profiles *roots = uid ? profiles_read(store, 0) : NULL;
@@ -46,7 +46,7 @@ struct stored_profiles *profiles_load(const struct store *store, uid_t uid)
     return codec_clone(&stored_profiles_schema, &(struct stored_profiles){{all, count}});
 }
 
-static int profiles_write(const struct store *store, uid_t uid,
+static int profiles_write(const struct store *store, user_id uid,
                           const struct stored_profiles *stored)
 {
     CLEANUP(buffer_deinit) struct buffer data = {0};
@@ -68,7 +68,7 @@ static int profiles_write(const struct store *store, uid_t uid,
     return r;
 }
 
-int profiles_keep(const struct store *store, uid_t uid, const struct sensor_profile *profile)
+int profiles_keep(const struct store *store, user_id uid, const struct sensor_profile *profile)
 {
     CLEANUP(codec_freep) struct stored_profiles *old = profiles_read(store, uid);
     struct sensor_profile kept[STORED_PROFILES_MAX] = {*profile};
@@ -82,7 +82,7 @@ int profiles_keep(const struct store *store, uid_t uid, const struct sensor_prof
                ?: profiles_write(store, uid, &(struct stored_profiles){{kept, count}});
 }
 
-int profiles_forget(const struct store *store, uid_t uid)
+int profiles_forget(const struct store *store, user_id uid)
 {
     return unlinkat(store->fd, profiles_path(uid).text, 0) < 0 && errno != ENOENT ? -errno : 0;
 }

@@ -14,9 +14,9 @@ struct stored_profiles {
 
 /* The user's profiles and then root's, for codec_free. NULL without memory. A file that cannot be
  * read has none. */
-struct stored_profiles *profiles_load(const struct store *store, uid_t uid);
+struct stored_profiles *profiles_load(const struct store *store, user_id uid);
 
 /* Replaces the user's profile of that model and driver. */
-int profiles_keep(const struct store *store, uid_t uid, const struct sensor_profile *profile);
+int profiles_keep(const struct store *store, user_id uid, const struct sensor_profile *profile);
 
-int profiles_forget(const struct store *store, uid_t uid);
+int profiles_forget(const struct store *store, user_id uid);

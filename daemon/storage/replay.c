@@ -265,7 +265,7 @@ static void replay_claim(struct recovery *recovery, const struct store *store,
     struct run_key key = claim_key(claim);
     int r = replay_run(recovery, store, &key, resume && !claim->ending);
     if (r < 0) {
-        log_line(LOG_ERR, "cannot continue %s@%jd of user %u: %s", key.ref.name,
+        log_line(LOG_ERR, "cannot continue %s@%jd of user %" PRIu64 ": %s", key.ref.name,
                  (intmax_t)key.ref.run, key.uid, strerror(-r));
         claims_note_stop(store, &key);
     }

@@ -5,7 +5,7 @@
 
 struct retention {
     struct disk_job job;
-    uid_t uid;
+    user_id uid;
     const char *user;             /* the name, for the log */
     int64_t max_age_ns, max_size; /* 0 is off */
 

@@ -33,7 +33,8 @@ bool standby_has_room(const struct store *store, int64_t bytes)
 
 static struct store_path file_name(const struct run_key *key, const char *suffix)
 {
-    return store_path_format("%u@%s@%" PRId64 "%s", key->uid, key->ref.name, key->ref.run, suffix);
+    return store_path_format("%" PRIu64 "@%s@%" PRId64 "%s", key->uid, key->ref.name, key->ref.run,
+                             suffix);
 }
 
 /* Anyone can make a folder in /dev/shm, so only our own is used. */

@@ -25,7 +25,8 @@ struct store_path store_path_format(const char *format, ...)
 
 struct store_path store_reel_path(const struct run_key *key)
 {
-    return store_path_format("%u/%s@%" PRId64 REEL_SUFFIX, key->uid, key->ref.name, key->ref.run);
+    return store_path_format("%" PRIu64 "/%s@%" PRId64 REEL_SUFFIX, key->uid, key->ref.name,
+                             key->ref.run);
 }
 
 struct store_path store_spool_path(const struct run_key *key)
@@ -47,7 +48,7 @@ int store_install_part(const struct store *store, const struct run_key *key)
 
 static struct store_path counter_path(const struct run_key *key)
 {
-    return store_path_format("%u/.%s", key->uid, key->ref.name);
+    return store_path_format("%" PRIu64 "/.%s", key->uid, key->ref.name);
 }
 
 static int folder_make(int parent, const char *path)
@@ -136,9 +137,9 @@ int store_open_files(const struct store *store, const struct run_key *key, struc
     return MIN(files->spool_fd, 0);
 }
 
-int store_open_folder(const struct store *store, uid_t uid)
+int store_open_folder(const struct store *store, user_id uid)
 {
-    return store_open_at(store, store_path_format("%u", uid), O_RDONLY | O_DIRECTORY);
+    return store_open_at(store, store_path_format("%" PRIu64, uid), O_RDONLY | O_DIRECTORY);
 }
 
 /* Takes `opened`, as store_scan does. Leaves `folder` NULL if that is missing. */
@@ -153,7 +154,7 @@ static int folder_adopt(int opened, DIR **folder)
     return 0;
 }
 
-int store_scan(int opened, uid_t uid, const char *suffix, stored_run_array *runs)
+int store_scan(int opened, user_id uid, const char *suffix, stored_run_array *runs)
 {
     CLEANUP(closedirp) DIR *folder = NULL;
     int r = folder_adopt(opened, &folder);
@@ -164,7 +165,7 @@ int store_scan(int opened, uid_t uid, const char *suffix, stored_run_array *runs
             continue;
         *dot = '\0';
         if (uid == NO_USER)
-            run.key.uid = (uid_t)strtoul(name, &name, 10);
+            run.key.uid = strtoull(name, &name, 10);
         if ((uid != NO_USER || *name++ == '@') && session_ref_parse(name, &run.key.ref) == 0 &&
             run.key.ref.run > 0)
             r = ARRAY_PUSH(runs, run);
@@ -240,10 +241,10 @@ static int store_choose_number(const struct store *store, struct run_key *key, i
     return 0;
 }
 
-int store_make_folders(const struct store *store, uid_t uid)
+int store_make_folders(const struct store *store, user_id uid)
 {
     return folder_make(store->fd, LIVE_FOLDER)
-               ?: folder_make(store->fd, store_path_format("%u", uid).text);
+               ?: folder_make(store->fd, store_path_format("%" PRIu64, uid).text);
 }
 
 int store_register(const struct store *store, const struct run_key *key)
@@ -358,7 +359,7 @@ struct stored_run *stored_runs_find(const stored_run_array *runs, const struct r
                : NULL;
 }
 
-int store_list(const struct store *store, uid_t uid, stored_run_array *runs)
+int store_list(const struct store *store, user_id uid, stored_run_array *runs)
 {
     size_t first = runs->count, kept = first;
     int r = store_scan(store_open_folder(store, uid), uid, REEL_SUFFIX, runs);
@@ -373,17 +374,17 @@ int store_list(const struct store *store, uid_t uid, stored_run_array *runs)
 
 static int uid_compare(const void *a, const void *b)
 {
-    return ORDER(*(const uid_t *)a, *(const uid_t *)b);
+    return ORDER(*(const user_id *)a, *(const user_id *)b);
 }
 
-int store_list_users(const struct store *store, uid_array *users)
+int store_list_users(const struct store *store, user_array *users)
 {
     CLEANUP(closedirp) DIR *folder = NULL;
     int r = folder_adopt(store_open_at(store, (struct store_path){"."}, O_RDONLY | O_DIRECTORY),
                          &folder);
     for (struct dirent *entry; folder && r == 0 && (entry = readdir(folder));)
         if (text_is_number(entry->d_name))
-            r = ARRAY_PUSH(users, (uid_t)strtoul(entry->d_name, NULL, 10));
+            r = ARRAY_PUSH(users, strtoull(entry->d_name, NULL, 10));
     ARRAY_SORT(users, uid_compare);
     return r;
 }

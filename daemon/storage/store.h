@@ -8,6 +8,8 @@
  *   live/UID@NAME@RUN         an empty file for each run that a restarted daemon must take up
  *   lock                      held by the one daemon that uses the folder
  *
+ * UID is a user_id, and so a pod's runs have folders of their own.
+ *
  * A user's private daemons share a folder, and so keep the last two as claims.h says.
  *
  * Once the daemon listens, only the jobs of disk.h call these functions, several at a time.
@@ -32,11 +34,11 @@ struct store {
 
 /* Relative to the state folder. */
 struct store_path {
-    char text[SESSION_NAME_MAX + 64];
+    char text[SESSION_NAME_MAX + 80];
 };
 
 struct run_key {
-    uid_t uid;
+    user_id uid;
     struct session_ref ref;
 };
 
@@ -47,7 +49,7 @@ struct stored_run {
 };
 
 typedef ARRAY_OF(struct stored_run) stored_run_array;
-typedef ARRAY_OF(uid_t) uid_array;
+typedef ARRAY_OF(user_id) user_array;
 
 /* Makes the folder if need be, and keeps `path`. The caller has set `id`. Gives
  * -EWOULDBLOCK if a daemon of that ID holds the folder. */
@@ -71,7 +73,7 @@ int store_install_part(const struct store *store, const struct run_key *key);
 bool store_holds(const struct store *store, struct store_path path, int fd);
 
 /* Makes the user's folder and that of the live runs, if they are missing. */
-int store_make_folders(const struct store *store, uid_t uid);
+int store_make_folders(const struct store *store, user_id uid);
 
 /* Makes whatever is missing of a live run's folders, claim and counter. */
 int store_register(const struct store *store, const struct run_key *key);
@@ -107,7 +109,7 @@ void store_retire(const struct store *store, const struct run_key *key);
 /* These give a descriptor. A file that they create is for our user only. */
 int store_open_at(const struct store *store, struct store_path path, int flags);
 int store_open_reel(const struct store *store, const struct run_key *key, int flags);
-int store_open_folder(const struct store *store, uid_t uid);
+int store_open_folder(const struct store *store, user_id uid);
 
 /* Looks up `found->key`, turning RUN_LATEST into a number. */
 int store_find(const struct store *store, struct stored_run *found);
@@ -134,9 +136,9 @@ int store_enter(const char *path);
 /* Appends the runs that a folder has files for, by names of the form NAME@RUN and `suffix`; with
  * NO_USER, UID@NAME@RUN. It takes `opened`, which is the folder's descriptor or the error of
  * opening it. A missing folder has no runs. */
-#define NO_USER ((uid_t)-1)
-int store_scan(int opened, uid_t uid, const char *suffix, stored_run_array *runs);
+#define NO_USER ((user_id)-1)
+int store_scan(int opened, user_id uid, const char *suffix, stored_run_array *runs);
 
 /* Each appends what it finds; a user's runs come sorted by name and number. */
-int store_list(const struct store *store, uid_t uid, stored_run_array *runs);
-int store_list_users(const struct store *store, uid_array *users);
+int store_list(const struct store *store, user_id uid, stored_run_array *runs);
+int store_list_users(const struct store *store, user_array *users);

@@ -36,7 +36,7 @@ struct viewed_series {
 
 struct user_view {
     const struct reel_source *source;
-    uid_t uid;
+    user_id uid;
     int64_t since;
     struct reel_entry entry;
     bool writing; /* in the second pass; the first finds the uses */
@@ -123,7 +123,7 @@ static const use_array *view_uses_of(const struct user_view *view, const char *d
 
 static bool view_owns(const struct user_view *view, const struct series_record *series)
 {
-    return series->uid.set && series->uid.value == view->uid;
+    return series->uid.set && (user_id)series->uid.value == view->uid;
 }
 
 static void view_close_use(struct user_view *view, struct viewed_series *series)
@@ -373,7 +373,7 @@ static void view_begin(struct user_view *view)
     CLEANUP(buffer_deinit) struct buffer id = {0};
     const struct header_record *whole = view->source->header;
     int64_t start = view->all.items[0].start;
-    buffer_printf(&id, "%s/%u-%jx", whole->id ?: "", view->uid, (intmax_t)start);
+    buffer_printf(&id, "%s/%" PRIu64 "-%jx", whole->id ?: "", view->uid, (intmax_t)start);
     struct header_record header = {
         .format = whole->format,
         .version = whole->version,
@@ -404,7 +404,7 @@ static void view_begin(struct user_view *view)
                                       .cpus = sysconf(_SC_NPROCESSORS_ONLN)});
 }
 
-int user_view_make(const struct reel_source *source, uid_t uid, int64_t since)
+int user_view_make(const struct reel_source *source, user_id uid, int64_t since)
 {
     CLEANUP(user_view_deinit)
     struct user_view view = {.source = source,

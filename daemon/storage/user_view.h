@@ -9,4 +9,4 @@
 
 /* Gives a descriptor of the view from the time `since` on. Gives -ENOENT if the user had no process
  * on a GPU then, and -EFBIG past USER_VIEW_BYTES_MAX. */
-int user_view_make(const struct reel_source *source, uid_t uid, int64_t since);
+int user_view_make(const struct reel_source *source, user_id uid, int64_t since);

@@ -55,11 +55,12 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 	kernels for a part of the time, and light counters. It then tells why the
 	job was no faster, on standard error.
 
-*serve* [*--listen* _ADDR_:_PORT_] [*--interval* _TIME_] [*--dcgm*] [*--all-users*]
+*serve* [*--listen* _ADDR_:_PORT_] [*--interval* _TIME_] [*--dcgm*] [*--all-users*] [*--counters*] [*--counter-set* _SET_]
 	Serve the GPUs' metrics to Prometheus, by default at
 	_http://127.0.0.1:9840/metrics_. *--dcgm* adds the series of dcgm-exporter. It
-	names your own sessions, or with *--all-users* all that you may see, to anyone
-	who can reach the port. The unit *gpureel-serve.service* runs it.
+	names your own sessions, or with *--all-users* all that you may see and each
+	pod's use, to anyone who can reach the port. *--counters* and *--counter-set* add
+	hardware counters. The unit *gpureel-serve.service* runs it.
 
 *start* _NAME_ [*--locked*] [*--until-pid* _PID_] [*--whole-host*]
 	Start a session that records until it is stopped, or until process _PID_
@@ -147,7 +148,7 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 	Print JSON. Keys may be added in later releases; an unknown figure is null.
 
 *--user* _USER_
-	Act on this user's sessions. For administrators only.
+	Act on this user's sessions; a pod's user is _UID_@_POD_UID_. For administrators only.
 
 *-h*, *--help*, *--version*
 	Describe the program or the verb, or show the version.

@@ -11,6 +11,7 @@ from endpoint import serve  # noqa: F401
 from fake_host import FakeHost
 from fake_intel import LevelZero
 from harness import Daemon
+from pods import node  # noqa: F401
 from sim_signals import Faults
 from small_disk import small_disk  # noqa: F401
 

@@ -4,6 +4,7 @@ pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.73)
 add_library(serve STATIC
     energy_total.c
     page.c
+    pod_use.c
     snapshot.c)
 target_link_libraries(serve PUBLIC ctl)
 

@@ -57,6 +57,8 @@ static int endpoint_poll(struct endpoint *endpoint)
     int r = asked < 0 ? asked : snapshot_take(&endpoint->snapshot, &reply, connection->hello->host);
     pthread_mutex_unlock(&endpoint->lock);
 
+    for (size_t i = 0; r == 0 && i < reply.notes.count; i++)
+        note("%s", reply.notes.items[i]);
     if (r < 0)
         endpoint_log(endpoint,
                      asked < 0 && r != -ENOMEM ? buffer_text(&connection->problem) : strerror(-r));
@@ -139,7 +141,9 @@ static int serve_run(const struct invocation *invocation)
                      .uid = uid},
         .dcgm = invocation_has(invocation, &option_dcgm),
         .connection = connection_for(invocation),
-        .request = {.type = "monitor", .cpu = true},
+        .request = {.type = "monitor",
+                    .cpu = true,
+                    .pods = invocation_has(invocation, &option_all_users)},
     };
     int r = session_options_apply(&options, invocation, &endpoint.request);
     r = r ?: connection_open(&endpoint.connection, TIME_NEVER);

@@ -1,5 +1,5 @@
-/* The page that a scrape gets, in Prometheus's text format: our own series, those of sessions, and
- * those of dcgm-exporter. */
+/* The page that a scrape gets, in Prometheus's text format: our own series, those of pods and
+ * sessions, and those of dcgm-exporter. */
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
@@ -30,8 +30,8 @@ struct family {
 };
 
 static const struct pair unit_suffixes[] = {
-    {"W", "_watts"},  {"B", "_bytes"},    {"B/s", "_bytes_per_second"},
-    {"Hz", "_hertz"}, {"°C", "_celsius"}, {"1", "_ratio"},
+    {"W", "_watts"},    {"B", "_bytes"}, {"B/s", "_bytes_per_second"}, {"Hz", "_hertz"},
+    {"°C", "_celsius"}, {"1", "_ratio"}, {"FLOP/s", "_per_second"},
 };
 
 /* Adds a series, unless its value is NAN. `labels` may be NULL. */
@@ -152,6 +152,16 @@ static void page_add_drivers(const struct page *page)
     }
 }
 
+static void name_of_metric(struct buffer *name, const struct metric_info *info)
+{
+    const char *unit =
+        pair_list_get((pair_list){unit_suffixes, COUNT_OF(unit_suffixes)}, info->unit);
+    buffer_clear(name);
+    buffer_printf(name, "gpureel_");
+    name_append(name, info->name);
+    buffer_printf(name, "%s%s", unit ?: "", info->kind == KIND_TOTAL ? "_total" : "");
+}
+
 static void page_add_metrics(const struct page *page)
 {
     CLEANUP(buffer_deinit) struct buffer name = {0};
@@ -161,16 +171,58 @@ static void page_add_metrics(const struct page *page)
             continue;
 
         bool total = info->kind == KIND_TOTAL;
-        const char *unit =
-            pair_list_get((pair_list){unit_suffixes, COUNT_OF(unit_suffixes)}, info->unit);
-        buffer_clear(&name);
-        buffer_printf(&name, "gpureel_");
-        name_append(&name, info->name);
-        buffer_printf(&name, "%s%s", unit ?: "", total ? "_total" : "");
+        name_of_metric(&name, info);
         page_add_metric(page,
                         &(struct family){page->out, buffer_text(&name), .help = info->summary,
                                          .counter = total},
                         metric, 1);
+    }
+}
+
+/* The mean of the latest batch, since one sample may cover only a millisecond. */
+static double counter_value(const struct gauge *gauge, int64_t now)
+{
+    double latest = gauge_value(gauge, now), sum = 0;
+    if (isnan(latest) || gauge->fresh.count == 0)
+        return latest;
+    ARRAY_FOREACH(reading, &gauge->fresh)
+        sum += reading->value;
+    return sum / (double)gauge->fresh.count;
+}
+
+static void page_add_counter(const struct page *page, const char *name, enum counter counter)
+{
+    const struct metric_info *info = &counter_catalogue[counter];
+    struct family family = {page->out, name, .help = info->summary};
+    for (size_t i = 0; i < page->snapshot->gpus.count; i++) {
+        const char *id = page->snapshot->gpus.items[i].record->id;
+        family_add(
+            &family, &page->labels[i],
+            counter_value(gauges_find(&page->snapshot->gauges, id, info->name, 0), page->now));
+    }
+}
+
+static void page_add_counters(const struct page *page)
+{
+    CLEANUP(buffer_deinit) struct buffer name = {0}, labels = {0};
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        name_of_metric(&name, &counter_catalogue[counter]);
+        page_add_counter(page, buffer_text(&name), counter);
+    }
+
+    struct family family = {page->out, "gpureel_vendor_counter",
+                            .help = "A hardware counter under its vendor's name"};
+    ARRAY_FOREACH(gauge, &page->snapshot->gauges.all) {
+        const struct series_record *series = gauge->series;
+        if (!series->counter_set || counter_find(series->metric) >= 0)
+            continue;
+        for (size_t i = 0; i < page->snapshot->gpus.count; i++) {
+            if (!text_equal(page->snapshot->gpus.items[i].record->id, series->gpu))
+                continue;
+            labels_copy(&labels, &page->labels[i]);
+            labels_add(&labels, "name", series->metric);
+            family_add(&family, &labels, counter_value(gauge, page->now));
+        }
     }
 }
 
@@ -247,6 +299,57 @@ static void page_add_energy(const struct page *page, int64_t interval_ns)
     for (size_t i = 0; i < page->snapshot->gpus.count; i++)
         family_add(&peak, &page->labels[i],
                    snapshot_gpu_peak(&page->snapshot->gpus.items[i], page->now, interval_ns));
+}
+
+/* These are dcgm-exporter's labels. */
+static void labels_add_pod(struct buffer *labels, const struct pod_tenant *tenant)
+{
+    labels_add(labels, "namespace", tenant->namespace);
+    labels_add(labels, "pod", tenant->pod);
+    labels_add(labels, "container", tenant->container);
+}
+
+/* Adds a series of a pod's `tenant`, or else of the `rest` that is no pod's. */
+static void page_add_part(const struct page *page, struct family *family, size_t gpu,
+                          const struct pod_tenant *tenant, const char *rest, double value)
+{
+    CLEANUP(buffer_deinit) struct buffer labels = {0};
+    labels_copy(&labels, &page->labels[gpu]);
+    labels_add(&labels, "UUID", page->snapshot->gpus.items[gpu].record->id);
+    if (tenant && tenant->pod)
+        labels_add_pod(&labels, tenant);
+    else
+        labels_add(&labels, "rest", rest);
+    family_add(family, &labels, value);
+}
+
+static void page_add_pods(const struct page *page)
+{
+    struct family busy = {page->out, "gpureel_pod_busy_ratio",
+                          .help = "Share of time in which the GPU ran the pod's work"};
+    struct family memory = {page->out, "gpureel_pod_memory_bytes",
+                            .help = "Device memory of the pod's processes"};
+    struct family energy = {page->out, "gpureel_pod_energy_joules_total",
+                            "The pod's own part of the GPU's energy", .counter = true};
+    struct snapshot_gpu *gpus = page->snapshot->gpus.items;
+    size_t count = page->snapshot->gpus.count;
+    for (size_t i = 0; i < count; i++)
+        ARRAY_FOREACH(tenant, &gpus[i].pod_use.tenants)
+            page_add_part(page, &busy, i, tenant, "host", tenant->busy);
+    for (size_t i = 0; i < count; i++)
+        ARRAY_FOREACH(tenant, &gpus[i].pod_use.tenants)
+            page_add_part(page, &memory, i, tenant, "host", tenant->bytes);
+
+    for (size_t i = 0; i < count; i++) {
+        struct pod_use *use = &gpus[i].pod_use;
+        if (isnan(snapshot_gpu_value(&gpus[i], METRIC_ENERGY, page->now)))
+            continue;
+        pod_use_divide(use, &gpus[i].energy_total);
+        ARRAY_FOREACH(tenant, &use->tenants)
+            page_add_part(page, &energy, i, tenant, "host", tenant->joules);
+        page_add_part(page, &energy, i, NULL, "idle", use->idle_joules);
+        page_add_part(page, &energy, i, NULL, "unknown", use->unknown_joules);
+    }
 }
 
 /* A counter that has never moved, as in some virtual machines, has no series. */
@@ -326,10 +429,12 @@ static void run_label(const struct run_status *run, struct buffer *labels)
     }
 }
 
+/* Unless the daemon lists everyone's sessions, all are our own, whatever it calls us in a pod. */
 static bool snapshot_may_name(const struct snapshot *snapshot, const struct run_status *run)
 {
-    return run->user && (!snapshot->user || text_equal(run->user, snapshot->user) ||
-                         text_equal(run->user, snapshot->uid));
+    return run->user &&
+           (!snapshot->user || !snapshot->status->all_users ||
+            text_equal(run->user, snapshot->user) || text_equal(run->user, snapshot->uid));
 }
 
 static void page_add_run(const struct page *page, struct family *family,
@@ -467,9 +572,14 @@ static void page_add_free_memory(const struct page *page, const char *name, doub
 /* This replaces the page's `labels` with dcgm-exporter's. */
 static void page_add_dcgm(const struct page *page)
 {
-    for (size_t i = 0; i < page->snapshot->gpus.count; i++)
-        gpu_label_as_dcgm(&page->snapshot->gpus.items[i], page->snapshot->status->host,
-                          &page->labels[i]);
+    const struct snapshot *snapshot = page->snapshot;
+    for (size_t i = 0; i < snapshot->gpus.count; i++) {
+        const struct snapshot_gpu *gpu = &snapshot->gpus.items[i];
+        const struct pod_tenant *sole = pod_use_sole_tenant(&gpu->pod_use, snapshot->gauges.time);
+        gpu_label_as_dcgm(gpu, snapshot->status->host, &page->labels[i]);
+        if (sole)
+            labels_add_pod(&page->labels[i], sole);
+    }
 
     for (const struct dcgm_series *alias = aliases; alias < aliases + COUNT_OF(aliases); alias++) {
         page_add_alias(page, alias->old_name, alias->metric, alias->old_factor);
@@ -479,6 +589,12 @@ static void page_add_dcgm(const struct page *page)
     page_add_free_memory(page, "DCGM_FI_DEV_FB_FREE_BYTES", 1);
     page_add_xid(page, "DCGM_FI_DEV_XID_ERRORS");
     page_add_xid(page, "DCGM_FI_DEV_XID_ERROR");
+    page_add_counter(page, "DCGM_FI_PROF_SM_ACTIVE", COUNTER_COMPUTE_ACTIVE);
+    page_add_counter(page, "DCGM_FI_PROF_SM_OCCUPANCY", COUNTER_COMPUTE_OCCUPANCY);
+    page_add_counter(page, "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", COUNTER_MATRIX_ACTIVE);
+    page_add_counter(page, "DCGM_FI_PROF_TENSOR_UTIL_RATIO", COUNTER_MATRIX_ACTIVE);
+    page_add_counter(page, "DCGM_FI_PROF_DRAM_ACTIVE", COUNTER_MEMORY_THROUGHPUT);
+    page_add_counter(page, "DCGM_FI_PROF_DRAM_UTIL_RATIO", COUNTER_MEMORY_THROUGHPUT);
 }
 
 void page_write(struct snapshot *snapshot, int64_t interval_ns, bool dcgm, struct buffer *out)
@@ -499,10 +615,13 @@ void page_write(struct snapshot *snapshot, int64_t interval_ns, bool dcgm, struc
     page_add_energy(&page, interval_ns);
     page_add_cpu(&page);
     page_add_metrics(&page);
+    page_add_counters(&page);
     page_add_throttling(&page);
     page_add_event_sums(&page);
     page_add_events(&page);
     page_add_sessions(&page);
+    if (snapshot_names_pods(snapshot))
+        page_add_pods(&page);
     if (dcgm)
         page_add_dcgm(&page);
 

@@ -80,6 +80,10 @@ static int snapshot_take_readings(struct snapshot *snapshot, const struct reply 
         snapshot_gpu_add_readings(gpu, METRIC_POWER, reply->time);
         snapshot_gpu_add_readings(gpu, METRIC_ENERGY, reply->time);
         energy_total_advance(&gpu->energy_total, reply->time);
+        if (snapshot_names_pods(snapshot)) {
+            pod_use_take(&gpu->pod_use, &snapshot->gauges, gpu->record->id);
+            pod_use_divide(&gpu->pod_use, &gpu->energy_total);
+        }
     }
     return 0;
 }
@@ -99,8 +103,11 @@ static void snapshot_gpu_add_event(struct snapshot_gpu *gpu, const struct event_
 
 int snapshot_take(struct snapshot *snapshot, const struct reply *reply, const char *host)
 {
-    struct reply status = {
-        .host = host, .backends = reply->backends, .runs = reply->runs, .totals = reply->totals};
+    struct reply status = {.host = host,
+                           .backends = reply->backends,
+                           .runs = reply->runs,
+                           .totals = reply->totals,
+                           .all_users = reply->all_users};
     codec_free(snapshot->status);
     snapshot->status = codec_clone(&reply_schema, &status);
 
@@ -125,6 +132,7 @@ void snapshot_deinit(struct snapshot *snapshot)
     ARRAY_FOREACH(gpu, &snapshot->gpus) {
         codec_free(gpu->record);
         energy_total_deinit(&gpu->energy_total);
+        pod_use_deinit(&gpu->pod_use);
         ARRAY_FREE(&gpu->peaks);
         ARRAY_FOREACH(event, &gpu->events)
             free(event->name);
@@ -133,6 +141,11 @@ void snapshot_deinit(struct snapshot *snapshot)
     ARRAY_FREE(&snapshot->gpus);
     gauges_deinit(&snapshot->gauges);
     codec_free(TAKE(snapshot->status));
+}
+
+bool snapshot_names_pods(const struct snapshot *snapshot)
+{
+    return !snapshot->user && snapshot->status->all_users;
 }
 
 bool snapshot_gpu_is_up(const struct snapshot_gpu *gpu)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ctl/commands/client/gauges.h"
-#include "ctl/commands/serve/energy_total.h"
+#include "ctl/commands/serve/pod_use.h"
 #include "proto/catalogue.h"
 #include "proto/health/events.h"
 
@@ -27,6 +27,7 @@ struct snapshot_gpu {
     struct maybe_int index; /* unset if the daemon no longer lists it */
     const struct gauge *gauges[METRIC_COUNT];
     struct energy_total energy_total;
+    struct pod_use pod_use;      /* if pods may be named */
     ARRAY_OF(struct peak) peaks; /* each lower and later than the one before */
     struct maybe_int xid;        /* the latest */
     ARRAY_OF(struct event_count) events;
@@ -38,7 +39,7 @@ struct snapshot {
     const char *uid;  /* the same as a number, which is all that the daemon may know */
 
     bool connected;
-    struct reply *status; /* the latest reply's `backends`, `runs` and `totals`, and `host` */
+    struct reply *status; /* the latest reply's `backends`, `runs`, `totals`, `all_users`; `host` */
     struct gauges gauges;
     ARRAY_OF(struct snapshot_gpu) gpus;
 };
@@ -46,6 +47,9 @@ struct snapshot {
 /* Takes a reply to "monitor". Gives 0 or -EBADMSG. */
 int snapshot_take(struct snapshot *snapshot, const struct reply *reply, const char *host);
 void snapshot_deinit(struct snapshot *snapshot);
+
+/* Whether the page may name every pod, and the daemon tells of them all. */
+bool snapshot_names_pods(const struct snapshot *snapshot);
 
 bool snapshot_gpu_is_up(const struct snapshot_gpu *gpu);
 

@@ -6,6 +6,7 @@
 
 #include "ctl/commands/client/gpu_health.h"
 #include "ctl/commands/client/session_status.h"
+#include "ctl/reel/workload.h"
 #include "ctl/stats/quantity.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
@@ -68,9 +69,12 @@ static void dashboard_add_process(struct dashboard *dashboard, size_t gpu,
         if (process->gpu == gpu && process->pid == series->pid)
             return;
     struct dashboard_process added = {
-        gpu, series->pid, series->process,
+        gpu,
+        series->pid,
+        series->process,
         dashboard_read(dashboard, series->gpu, METRIC_PROCESS_BUSY, series->pid),
-        dashboard_read(dashboard, series->gpu, METRIC_PROCESS_MEMORY, series->pid)};
+        dashboard_read(dashboard, series->gpu, METRIC_PROCESS_MEMORY, series->pid),
+        &series->workload};
     ARRAY_PUSH(&dashboard->processes, added);
 }
 
@@ -196,14 +200,22 @@ void dashboard_list_gpus(const struct dashboard *dashboard, struct table *table)
 
 void dashboard_list_processes(const struct dashboard *dashboard, struct table *table)
 {
-    table->alignment = "lrrrr";
+    bool labelled = false;
+    ARRAY_FOREACH(process, &dashboard->processes)
+        labelled |= workload_is_known(process->workload);
+    table->alignment = labelled ? "lrrrrl" : "lrrrr";
     TABLE_ROW(table, "PROCESS", "PID", "GPU", "BUSY", "MEMORY");
+    if (labelled)
+        table_add(table, "RUNS IN");
     ARRAY_FOREACH(process, &dashboard->processes) {
         table_add(table, process->name);
         table_addf(table, "%" PRId64, process->pid);
         table_addf(table, "%zu", process->gpu);
         cell_add_whole(table, 100 * process->busy, "%");
         table_add(table, quantity(process->memory, "B").text);
+        AUTO_FREE char *label = workload_label(process->workload);
+        if (labelled)
+            table_add(table, label);
     }
 }
 
@@ -252,16 +264,25 @@ static json_t *gpu_json(const struct dashboard *dashboard, const struct gpu_reco
                      json_text(text_or_null(buffer_text(&trouble))));
 }
 
+static json_t *process_json(const struct dashboard *dashboard,
+                            const struct dashboard_process *process)
+{
+    const struct workload *in = process->workload;
+    return json_pack("{sI ss? ss? ss* ss* ss* ss* ss* so* s{so so}}", "pid",
+                     (json_int_t)process->pid, "name", process->name, "gpu",
+                     dashboard->reply->gpus.items[process->gpu].id, "namespace", in->namespace,
+                     "pod", in->pod, "pod_uid", in->pod_uid, "container", in->container,
+                     "container_id", in->container_id, "slurm_job",
+                     in->slurm_job ? json_integer(in->slurm_job) : NULL, "metrics", "process.busy",
+                     json_figure(process->busy), "process.memory", json_figure(process->memory));
+}
+
 json_t *dashboard_json(const struct dashboard *dashboard, const struct connection *connection)
 {
     bool simulated = connection_is_simulated(connection);
     json_t *gpus = JSON_LIST(gpu, &dashboard->reply->gpus, gpu_json(dashboard, gpu));
     json_t *sessions = json_array();
-    json_t *processes = JSON_LIST(
-        process, &dashboard->processes,
-        json_pack("{sI ss? ss? s{so so}}", "pid", (json_int_t)process->pid, "name", process->name,
-                  "gpu", dashboard->reply->gpus.items[process->gpu].id, "metrics", "process.busy",
-                  json_figure(process->busy), "process.memory", json_figure(process->memory)));
+    json_t *processes = JSON_LIST(process, &dashboard->processes, process_json(dashboard, process));
     ARRAY_FOREACH(run, &dashboard->sessions) {
         json_t *session = session_status_json(*run, simulated);
         json_put(&session, "range", json_text((*run)->range));

@@ -15,6 +15,7 @@ struct dashboard_process {
     int64_t pid;
     const char *name;
     double busy, memory;
+    const struct workload *workload;
 };
 
 /* Set `user`, and zero the rest. */

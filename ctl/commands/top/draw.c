@@ -123,7 +123,7 @@ static int processes_draw(const struct dashboard *dashboard, int shown, int y)
     if (shown == 0)
         return y;
     dashboard_list_processes(dashboard, &table);
-    struct grid grid = grid_fit(&table, 2, (int[GRID_COLUMNS_MAX]){15, 7, 3, 4, 8});
+    struct grid grid = grid_fit(&table, 2, (int[GRID_COLUMNS_MAX]){15, 7, 3, 4, 8, 7});
     y = headings_draw(&grid, y, dashboard->processes.count, shown);
     while (shown-- > 0)
         grid_paint_row(&grid, y++, A_NORMAL, 0, A_NORMAL);

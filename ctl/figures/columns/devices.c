@@ -111,6 +111,16 @@ static void process_row(struct figure_row *row, const void *item)
         own_figure(&process->own, gpu ? energy_figure(&gpu->energy.account) : real(NAN));
     show_own_energy(row, report->totals.processes_divided, own);
     add_own_energy(row, &process->own, 0, own);
+
+    const struct workload *workload = &process->workload;
+    add(row, "workload", "", "Runs in", report->totals.has_workloads ? SHOWN : 0,
+        text(process->workload_label));
+    store(row, "namespace", text(workload->namespace));
+    store(row, "pod", text(workload->pod));
+    store(row, "pod_uid", text(workload->pod_uid));
+    store(row, "container", text(workload->container));
+    store(row, "container_id", text(workload->container_id));
+    store(row, "slurm_job", known_if(workload->slurm_job, integer(workload->slurm_job)));
     NESTED(row, "metrics", IN_JSON, ROWS(&process->metrics, metric_row), .shape = SHAPE_BY_KEY);
 }
 

@@ -8,9 +8,7 @@
 /* An H100 draws 70 W when empty, and 115 W once a process has it open. */
 #define EMPTY_ERROR 0.7
 
-/* Without an idle moment, the draw is taken from the power limit: the usual share of it, and the
- * least and the most among data-centre and desktop cards. */
-#define USUAL_SHARE 0.17
+/* The least and the most of their power limit that data-centre and desktop cards draw at rest. */
 #define LEAST_SHARE 0.03
 #define MOST_SHARE 0.4
 
@@ -54,7 +52,7 @@ struct card_draw idle_draw_find(const struct track *power, const struct track *l
     }
 
     double scale = isnan(limit_watts) ? highest : limit_watts;
-    card.idle_watts = fmin(USUAL_SHARE * scale, lowest);
+    card.idle_watts = fmin(IDLE_USUAL_SHARE * scale, lowest);
     card.idle_error_watts = fmax(fmin(MOST_SHARE * ceiling, lowest) - card.idle_watts,
                                  card.idle_watts - LEAST_SHARE * scale);
     return card;

@@ -11,9 +11,6 @@
 /* A process is listed, and its load read, up to this long after the fact. */
 #define LISTING_NS (1500 * NS_PER_MS)
 
-/* A GPU that is busier than this works for someone. */
-#define WORKING_BUSY 0.1
-
 /* A MIG device has so many sevenths of the card, as its name says: "MIG 3g.40gb". */
 #define SLICES_IN_CARD 7
 

@@ -171,3 +171,17 @@ def test_a_bad_address_is_explained(daemon, serve):
         assert "ADDR:PORT" in daemon.ctl("serve", "--listen", address, status=2).stderr
     taken = daemon.ctl("serve", "--listen", serve(daemon).target, status=1).stderr
     assert "in use" in taken and "--listen" in taken
+
+
+def test_counters_are_served_on_request_and_give_way_to_a_session(daemon, serve):
+    plain, counting = serve(daemon), serve(daemon, "--counters", "--dcgm")
+    page = counting.wait(lambda page: page.value("gpureel_compute_active_ratio", gpu="sim-0"))
+    assert page.value("DCGM_FI_PROF_SM_ACTIVE", UUID="sim-0") == page.value(
+        "gpureel_compute_active_ratio", gpu="sim-0")
+    assert "compute_active" not in plain.scrape().text
+
+    daemon.ctl("start", "job", "--gpus", "0", "--counter-set", "cache")
+    counting.wait(lambda page: page.value("gpureel_vendor_counter", gpu="sim-0", name="sim__hits")
+                  and page.value("gpureel_compute_active_ratio", gpu="sim-1"))
+    daemon.ctl("stop", "job")
+    counting.wait(lambda page: page.value("gpureel_compute_active_ratio", gpu="sim-0"))

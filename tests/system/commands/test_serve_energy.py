@@ -8,6 +8,7 @@ import sim_signals
 from endpoint import ENERGY, ENERGY_DELAY_NS
 from fake_nvml import FakeNvml
 from harness import children_of, now_ns, wait_for
+from users import needs_root
 
 SECOND = 10 ** 9
 
@@ -86,3 +87,25 @@ def test_a_glitch_of_power_is_in_neither_the_count_nor_the_peak(make_daemon, ser
     end, after = watch.reading(of_after=now_ns())
     assert after - before <= 12.5 * (end - start) / SECOND
     assert watch.scrape().value("gpureel_power_peak_watts") == 12
+
+
+@needs_root
+def test_a_pod_is_not_charged_what_its_gpu_drew_at_rest(node, make_daemon, serve, folder):
+    pid = node.pod("job").spawn()
+    nvml = FakeNvml(folder, count=1)
+    nvml.set(0, compute=[pid, 1 << 30], busy=0, ring_mw=60_000)
+    endpoint = serve(node.start(make_daemon(simulate=0, env=nvml.env)), "--all-users")
+
+    def parts_once(**least):
+        def parts(page):
+            name = "gpureel_pod_energy_joules_total"
+            return dict(job=page.value(name, pod="job") or 0,
+                        idle=page.value(name, rest="idle") or 0)
+        return parts(endpoint.wait(lambda page: all(parts(page)[k] > least[k] for k in least)))
+
+    assert parts_once(idle=10)["job"] == 0
+    nvml.set(0, busy=100, load=[pid, 100], ring_mw=300_000)
+    before = parts_once(job=400)
+    after = parts_once(job=before["job"] + 100)
+    assert (after["job"] - before["job"]) / (after["idle"] - before["idle"]) == pytest.approx(
+        240 / 60, rel=0.05)

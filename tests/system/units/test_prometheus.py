@@ -12,7 +12,9 @@ import pytest
 
 import sim_signals
 from endpoint import ENERGY, ENERGY_DELAY_NS
+from fake_nvml import FakeNvml
 from harness import PATIENCE_S, ROOT, now_ns, wait_for
+from users import needs_root
 
 pytestmark = pytest.mark.cluster
 
@@ -145,3 +147,38 @@ def test_prometheus_scrapes_three_hosts(make_daemon, serve, folder, faults):
         prometheus.wait(f"count({firing}) == 3")
         assert {each["metric"]["alertname"] for each in prometheus.query(firing)} == {
             "GpuLost", "GpuDriverError", "GpuMemoryError"}
+
+
+@needs_root
+def test_the_energy_of_pods_adds_up_to_their_gpus(node, make_daemon, serve, folder):
+    pids = [node.pod("heavy").spawn(), node.pod("light", "systemd", "crio-{}.scope").spawn(),
+            node.cgroup("login").spawn()]
+    nvml = FakeNvml(folder, count=1)
+    nvml.set(0, compute=[each for pid in pids for each in (pid, 1 << 30)], busy=100,
+             load=[each for pair in zip(pids, (60, 30, 10)) for each in pair])
+    endpoint = serve(node.start(make_daemon(simulate=0, env=nvml.env)), "--all-users", "--dcgm")
+    parts = "gpureel_pod_energy_joules_total"
+
+    with contextlib.closing(Prometheus(folder, [endpoint])) as prometheus:
+        def by_part(expression, **parameters):
+            return {each["metric"].get("pod") or each["metric"]["rest"]: float(each["value"][1])
+                    for each in prometheus.query(expression, **parameters)}
+
+        start, joules = prometheus.wait(f'{parts}{{pod="light"}} > 50')[0]["value"]
+        end, _ = prometheus.wait(f'{parts}{{pod="light"}} > {joules} + 100')[0]["value"]
+        prometheus.wait(f"timestamp({ENERGY}) > {end}")
+        before, after = by_part(parts, time=start), by_part(parts, time=end)
+        first, last = (float(prometheus.query(ENERGY, time=at)[0]["value"][1])
+                       for at in (start, end))
+        assert sum(after.values()) == pytest.approx(last, rel=1e-9)
+
+        # The GPU draws 300.5 W and never rests, so its idle draw is taken as 17% of 700 W.
+        above = 300.5 - 119
+        watts = {part: (after[part] - before[part]) / (last - first) * 300.5 for part in after}
+        assert watts == pytest.approx(
+            dict(heavy=0.6 * above, light=0.3 * above, host=0.1 * above, idle=119, unknown=0),
+            abs=3)
+        assert by_part("gpureel_pod_busy_ratio") == dict(heavy=0.6, light=0.3, host=0.1)
+        joined = "gpureel_pod_memory_bytes * on (UUID) group_left () (DCGM_FI_DEV_GPU_UTIL / 100)"
+        assert by_part(joined) == dict.fromkeys(["heavy", "light", "host"], 1 << 30)
+        assert not prometheus.query('DCGM_FI_DEV_GPU_UTIL{pod!=""}')

@@ -1,0 +1,179 @@
+"""Processes in real cgroups with the names that Kubernetes and container runtimes give them."""
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from from_docs import Reel
+from harness import GPUREEL, PATIENCE_S, wait_for
+from users import ADMINS, ALICE, BOB, User, needs_root
+
+pytestmark = needs_root
+
+ID = "0123456789abcdef" * 4
+KEYS = "namespace", "pod", "pod_uid", "container", "container_id", "slurm_job"
+
+
+def workloads(processes):
+    return {row["pid"]: {key: row[key] for key in KEYS if row.get(key)} for row in processes}
+
+
+def seen(daemon, faults, pids):
+    faults.set(*(f"process 0 {pid} 1e9 0.1" for pid in pids))
+    return wait_for(lambda: len(found := workloads(daemon.json("top")["processes"])) == len(pids)
+                    and found)
+
+
+def ctl(daemon, cgroup, *args, status=0):
+    result = subprocess.run([*cgroup.enter, GPUREEL, *map(str, args)], env=daemon.env(), text=True,
+                            capture_output=True, timeout=PATIENCE_S)
+    assert result.returncode == status, result.stderr
+    return result.stdout if status == 0 else result.stderr
+
+
+def names(daemon, cgroup):
+    return sorted(run["name"] for run in json.loads(ctl(daemon, cgroup, "list", "--json")))
+
+
+def test_each_runtime_and_driver_is_recognised(node, make_daemon, faults):
+    daemon = node.start(make_daemon(env=faults.env))
+    pods = [node.pod("a"), node.pod("b", "systemd", "cri-containerd-{}.scope"),
+            node.pod("c", "systemd", "crio-{}.scope/container", qos=None),
+            node.pod("d", "systemd", "docker-{}.scope", uid="5f" * 16),
+            node.pod("e", leaf="crio-{}", qos=None), node.pod("f" * 200)]
+    pods.append(node.pod("unlinked"))
+    next((node.logs / "containers").glob("unlinked*")).unlink()
+    del pods[-1].workload["container"]
+    expected = {pod.spawn(): pod.workload for pod in pods}
+    for path in (f"docker/{ID}", f"system.slice/docker-{ID}.scope",
+                 f"machine.slice/libpod-{ID}.scope/container"):
+        expected[node.cgroup(path).spawn()] = {"container_id": ID}
+    expected[node.cgroup(f"machine.slice/libpod-conmon-{ID}.scope").spawn()] = {}
+    expected[node.cgroup("slurm/uid_0/job_47/step_0").spawn()] = {"slurm_job": 47}
+
+    # A container may make any levels below its own.
+    inner = node.cgroup(f"{pods[0].path}/kubepods/pod{pods[1].uid}/{pods[1].id}")
+    expected[inner.spawn()] = pods[0].workload
+
+    daemon.ctl("start", "host", "--whole-host", "--keep", "1h")
+    assert seen(daemon, faults, expected) == expected
+    wait_for(lambda: workloads(daemon.report("host")["gpus"][0]["processes"]) == expected)
+    assert "team/a/main" in daemon.ctl("top").stdout
+    assert "team/a/main" in daemon.ctl("report", "host").stdout
+
+
+@pytest.mark.parametrize("hierarchy, unshare", [(0, False), (-1, False), (-1, True)])
+def test_a_user_cannot_make_up_a_pod(node, make_daemon, faults, hierarchy, unshare):
+    node.roots = [node.roots[hierarchy]]
+    daemon = node.start(make_daemon(env=faults.env), node.pod("own"), unshare)
+    pod = node.pod("real")
+    delegated = node.cgroup("alice")
+    copy = node.cgroup(f"alice/{pod.path}")
+    for folder in delegated.folders:
+        os.chown(folder, ALICE, ALICE)
+    real, false = pod.spawn(ALICE), copy.spawn(ALICE)
+    assert seen(daemon, faults, [real, false]) == {real: pod.workload, false: {}}
+
+    alice = User(daemon, ALICE)
+    for cgroup, user in ((copy, str(ALICE)), (pod, f"{ALICE}@{pod.uid}")):
+        started = daemon.spawn(*cgroup.enter_as(ALICE), alice.reachable(GPUREEL), "--json",
+                               "start", "job")
+        assert json.loads(started.communicate()[0])["user"] == user
+
+
+@pytest.mark.parametrize("driver, unshare", [("cgroupfs", False), ("cgroupfs", True),
+                                             ("systemd", True)])
+def test_pods_of_root_are_users_of_their_own(node, make_daemon, faults, driver, unshare):
+    own, first, second = (node.pod(name, driver, qos=qos) for name, qos in
+                          (("own", "burstable"), ("first", "burstable"), ("second", None)))
+    daemon = make_daemon(env=faults.env).configure("[access]\nadmin_group = 0\n")
+    node.start(daemon, own, unshare)
+    sidecar = node.cgroup(f"{Path(own.path).parent}/{ID}")
+    daemon.ctl("start", "host", "--whole-host", "--keep", "1h")
+    for pod in (first, second):
+        ctl(daemon, pod, "start", "job")
+    ctl(daemon, first, "start", "secret")
+
+    pids = {first.spawn(): first, second.spawn(): second}
+    assert seen(daemon, faults, pids) == {pid: pod.workload for pid, pod in pids.items()}
+    for pid, pod in pids.items():
+        top = json.loads(ctl(daemon, pod, "top", "--json"))
+        assert [row["pid"] for row in top["processes"]] == [pid]
+        assert {run["user"] for run in top["sessions"]} == {f"0@{pod.uid}"}
+        wait_for(lambda: Reel.of_live_run(daemon, "host").samples("process.busy", None, pid)[2:])
+        for which in (["job"], ["--from", "-10m"]):
+            gpu = json.loads(ctl(daemon, pod, "report", "--json", *which))["gpus"][0]
+            assert [row["pid"] for row in gpu["processes"]] == [pid] and gpu["shared"]
+
+    daemon.kill()
+    successor = node.pod("next", driver)
+    node.start(daemon, successor, unshare)
+    assert names(daemon, second) == ["job"] and names(daemon, first) == ["job", "secret"]
+    for name in ("secret", "host"):
+        assert "no session" in ctl(daemon, second, "stop", name, status=1)
+    for args in (["stop", "host", "--user", "root"], ["start", "x", "--locked"],
+                 ["stop", "secret", "--user", f"0@{first.uid}"], ["start", "x", "--counters"]):
+        assert "administrator" in ctl(daemon, second, *args, status=1)
+
+    # The pod that the daemon has left no longer administers.
+    assert names(daemon, sidecar) == []
+    sidecar = node.cgroup(f"{Path(successor.path).parent}/{ID}")
+    ctl(daemon, sidecar, "stop", "secret", "--user", f"0@{first.uid}")
+    assert {(run["user"], run["name"], run["state"]) for run in daemon.json("list")} == {
+        ("root", "host", "recording"), (f"0@{first.uid}", "secret", "stopped"),
+        (f"0@{first.uid}", "job", "recording"), (f"0@{second.uid}", "job", "recording")}
+
+
+def test_a_command_in_a_pod_is_recorded_with_its_use_of_the_host(node, make_daemon):
+    daemon, pod = node.start(make_daemon()), node.pod("job")
+    pod.enter += ["unshare", "--pid", "--fork", "--mount-proc"]
+    command = f"until {GPUREEL} report job | grep -q 'ON THE HOST'; do sleep 0.1; done"
+    ctl(daemon, pod, "run", "--session", "job", "--", "sh", "-c", command)
+    assert "sh" in [row["name"] for row in
+                    daemon.report("job", "--user", f"0@{pod.uid}")["host_processes"]]
+
+
+def test_a_peer_whose_process_has_gone_is_not_taken_for_the_hosts_root(node, make_daemon):
+    daemon = node.start(make_daemon())
+    daemon.ctl("start", "roots")
+    script = """
+import os, sys
+from from_docs import Connection
+client = Connection(sys.argv[1], hello=False)
+if os.fork() == 0:
+    sys.stdin.readline()
+    print(client.socket.recv(4096))
+"""
+    daemon.process.send_signal(signal.SIGSTOP)
+    peer = subprocess.Popen([*node.pod("quick").enter, sys.executable, "-c", script, daemon.socket],
+                            cwd=Path(__file__).parents[1], text=True, stdin=subprocess.PIPE,
+                            stdout=subprocess.PIPE)
+    assert peer.wait() == 0
+    daemon.process.send_signal(signal.SIGCONT)
+    assert "cannot tell which pod" in peer.communicate("\n", timeout=PATIENCE_S)[0]
+
+
+def test_an_observer_gets_others_pods_and_not_their_processes(node, make_daemon, faults, serve):
+    daemon = make_daemon(env=faults.env).configure(f"[access]\nobserver_group = {ADMINS}\n")
+    pod = node.pod("job")
+    seen(node.start(daemon), faults, [pod.spawn()])
+
+    def processes(user, **request):
+        with user.connect() as client:
+            return [row for row in client.ok(type="monitor", **request)["metrics"] if "pid" in row]
+
+    observer = User(daemon, BOB, [ADMINS])
+    assert processes(User(daemon, ALICE), pods=True) == processes(observer) == []
+    found = wait_for(lambda: processes(observer, pods=True))
+    assert all(row["pid"] < 0 and "process" not in row for row in found)
+
+    labels = dict(namespace="team", pod="job", container="main", UUID="sim-0")
+    page = serve(daemon, "--all-users", "--dcgm", user=observer).wait(
+        lambda page: page.value("gpureel_pod_memory_bytes", **labels) == 1e9)
+    assert page.value("DCGM_FI_DEV_POWER_USAGE", **labels)
+    page = serve(daemon, "--dcgm").wait(lambda page: page.value("gpureel_busy_ratio", gpu="sim-0"))
+    assert "pod" not in page.text
