@@ -391,9 +391,11 @@ static void view_begin(struct user_view *view)
         .whole_host = true,
     };
     codec_encode(&view->sink.records, &header_schema, &header);
+
+    /* Recording time does not include its end, and the last sample may be the peak. */
     ARRAY_FOREACH(use, &view->all) {
         view_put_state(view, use->start, STATE_RECORDING);
-        view_put_state(view, view->end = use->end, STATE_PAUSED);
+        view_put_state(view, view->end = use->end + 1, STATE_PAUSED);
     }
     ARRAY_FOREACH(gpu, &view->gpus)
         if (gpu->own.count > 0)

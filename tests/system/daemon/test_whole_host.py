@@ -112,6 +112,7 @@ def test_a_job_that_gpureel_did_not_start_runs_out_of_memory(make_daemon, folder
         memory = process["metrics"]["process.memory"]
         assert (gpu["id"], process["pid"], process["name"]) == (uuid(1), job.pid, "cat")
         assert (memory["min"], memory["max"]) == (20 * GIB, 139 * GIB)
+        assert memory["count"] == len(memory_samples(daemon, job.pid))  # the last may be the peak
         assert gpu["metrics"]["memory.total"]["max"] == 140 * GIB
         ending, = report["endings"]
         assert (ending["pid"], ending["gpu"], ending["memory_full"]) == (job.pid, uuid(1), True)
