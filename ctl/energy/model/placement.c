@@ -205,6 +205,9 @@ static void placer_append(const struct placer *placer, size_t index, segment_arr
 
     const struct counter_row *row =
         &placer->rows->items[counter_rows_find(placer->rows, segment->start)];
+    bool joins = row->start < segment->start && placed->count > 0 &&
+                 segment_is_placed(&placed->items[placed->count - 1]) &&
+                 placed->items[placed->count - 1].end == segment->start;
     struct segment part = *segment;
     part.end = part.start;
     part.rise = 0;
@@ -223,10 +226,8 @@ static void placer_append(const struct placer *placer, size_t index, segment_arr
                         : all * fmax(placer->observations[index].window_s / length_s, 1));
         before += own;
 
-        struct segment *last = placed->count > 0 ? &placed->items[placed->count - 1] : NULL;
-        if (last && segment_is_placed(last) && last->end == part.start && row->start < part.start &&
-            slice == placer->slices.items)
-            segment_join(last, &part);
+        if (joins && slice == placer->slices.items)
+            segment_join(&placed->items[placed->count - 1], &part);
         else
             ARRAY_PUSH(placed, part);
     }
