@@ -5,9 +5,10 @@
 #include "ctl/reel/directory.h"
 #include "proto/column.h"
 
-/* Weights further apart than these would lose the smaller ones to rounding. */
-#define WEIGHT_MIN 1e-6
-#define WEIGHT_MAX 1e12
+/* Weights further apart than these would be lost to rounding. A weight of 0 counts as the least, so
+ * that ranges which all have it still share the energy. */
+#define WEIGHT_MIN 1e-9
+#define WEIGHT_MAX 1e18
 
 bool weights_load(struct run *run, const struct weights_record *record, struct budget *budget)
 {
@@ -23,9 +24,8 @@ bool weights_load(struct run *run, const struct weights_record *record, struct b
             return false;
         if (end >= run->from)
             ARRAY_PUSH(&run->weights,
-                       (struct weight){
-                           end, level->number,
-                           *weight > 0 ? (float)fmin(fmax(*weight, WEIGHT_MIN), WEIGHT_MAX) : 0});
+                       (struct weight){end, level->number,
+                                       (float)fmin(fmax(*weight, WEIGHT_MIN), WEIGHT_MAX)});
     }
     return true;
 }

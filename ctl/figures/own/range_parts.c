@@ -4,6 +4,7 @@
 
 #include "ctl/energy/tenancy.h"
 #include "ctl/reel/weights.h"
+#include "ctl/stats/wide_sum.h"
 
 #define BLOCK_RANGES 1024
 
@@ -22,13 +23,13 @@ struct node {
     bool rides;   /* it takes no share from the others in its parent */
     bool repeats; /* it lies in a range of its own name, which has its energy already */
     double weight;
-    double mark; /* its parent's `per_weight` when it opened */
+    struct wide_sum mark; /* its parent's `per_weight` when it opened */
 
-    /* As a parent. */
-    double per_weight; /* the joules that a child of weight 1 would have had */
-    double handed;     /* what it had received when that was last brought up to date */
-    double weights;
-    int weighty; /* so many children have a weight above 0 */
+    /* As a parent. Weights may be many powers of ten apart. */
+    struct wide_sum per_weight; /* the joules that a child of weight 1 would have had */
+    double handed;              /* what it had received when that was last brought up to date */
+    struct wide_sum weights;
+    int children; /* that count in `weights` */
 };
 
 struct closing {
@@ -89,14 +90,15 @@ static void parts_init(struct range_parts *parts)
 }
 
 /* Brings a node's `per_weight` up to the flow's time, and gives it. */
-static double parts_update(struct range_parts *parts, int number)
+static struct wide_sum parts_update(struct range_parts *parts, int number)
 {
     struct node *node = &parts->nodes.items[number];
-    double received = number < LAYERS
-                          ? parts->flow->passed.own
-                          : node->weight * (parts_update(parts, node->parent) - node->mark);
-    if (node->weighty > 0)
-        node->per_weight += (received - node->handed) / node->weights;
+    double received =
+        number < LAYERS
+            ? parts->flow->passed.own
+            : node->weight * wide_sum_since(parts_update(parts, node->parent), node->mark);
+    if (node->children > 0)
+        wide_sum_add(&node->per_weight, (received - node->handed) / node->weights.high);
     node->handed = received;
     return node->per_weight;
 }
@@ -240,9 +242,9 @@ static void parts_open(struct range_parts *parts, const struct range *range)
         node->repeats |= nodes[outer].name == range->name;
 
     node->mark = parts_update(parts, node->parent);
-    if (!node->rides && node->weight > 0) {
-        nodes[node->parent].weights += node->weight;
-        nodes[node->parent].weighty++;
+    if (!node->rides) {
+        wide_sum_add(&nodes[node->parent].weights, node->weight);
+        nodes[node->parent].children++;
     }
     if (name->open++ == 0)
         parts_cross_name(parts, name, true);
@@ -268,12 +270,15 @@ static void parts_close(struct range_parts *parts, int number)
     const struct node *node = &parts->nodes.items[number];
     struct node *parent = &parts->nodes.items[node->parent];
     struct name_part *name = &parts->names[node->name];
-    double received = node->weight * (parts_update(parts, node->parent) - node->mark);
+    double received = node->weight * wide_sum_since(parts_update(parts, node->parent), node->mark);
     name->joules += node->repeats ? 0 : received;
     if (--name->open == 0)
         parts_cross_name(parts, name, false);
-    if (!node->rides && node->weight > 0)
-        parent->weights = --parent->weighty > 0 ? parent->weights - node->weight : 0;
+    if (!node->rides) {
+        wide_sum_add(&parent->weights, -node->weight);
+        if (--parent->children == 0)
+            parent->weights = parent->per_weight = (struct wide_sum){0};
+    }
 
     const struct stack_level *level = parts->run->stack_levels.items[node->stack_level];
     struct thread_state *thread = &parts->threads[parts->levels[node->stack_level].thread];

@@ -136,6 +136,18 @@ def test_weights_set_the_shares_and_a_weighed_ranges_phases_take_none(folder):
     assert cut["big"]["own_energy_j"] == pytest.approx(75)
 
 
+@pytest.mark.parametrize("rows, expected", [
+    ([("a", 0, 4, 3e15), ("b", 0, 4.001, 1e15)], {"a": 300, "b": 100.1}),
+    ([("a", 0, 4, 3e-8), ("b", 0, 4.001, 1e-8)], {"a": 300, "b": 100.1}),
+    ([("huge", 1, 5, 1e15), ("a", 0, 9, 0.1), ("b", 0, 10, 0.3)],
+     {"huge": 400, "a": 125, "b": 475}),
+    ([("a", 1, 5, 0), ("b", 3, 7, 0), ("huge", 1, 2, 1e14)], {"a": 200, "b": 300, "huge": 100})],
+    ids=["operations", "tiny", "far-apart", "zeros"])
+def test_weights_of_any_size_divide_all_of_the_energy(folder, rows, expected):
+    found = own(weigh(steady_reel(), MAIN, rows), folder)
+    assert found == pytest.approx(expected, rel=1e-5)
+
+
 def test_a_program_weighs_its_ranges(daemon):
     application = Application(daemon).join("job")
     weights = {"three": 3, "one": 1, "negative": -5, "none": "nan"}
