@@ -21,8 +21,10 @@ def set_joules(folder, joules):
 
 
 def add_power_meter(host, number, label, watts):
+    """Gives its folder."""
     device = host.sys / f"devices/LNXSYSTM:00/LNXSYBUS:00/ACPI000D:{number:02}"
     write(device, {"power1_oem_info": label, "power1_average": round(watts * 1e6),
                    "power1_average_interval": 50})
     link(device / f"hwmon/hwmon{number}/device", device)
     link(host.sys / f"class/hwmon/hwmon{number}", device / f"hwmon/hwmon{number}")
+    return device

@@ -92,9 +92,12 @@ int cpu_meter_attach(struct cpu_meter *meter, struct sampled_gpu *host,
             return -ENOMEM;
         meter->kind = meter->sensors.count > 0 ? &kinds[i] : NULL;
     }
+
+    /* A power sensor keeps no count, so it is read at the full pace whatever sessions ask for. */
+    bool sampled = meter->kind && !meter->kind->is_counter;
     gpu_add_source(host, &(struct source){meter->kind ? meter->kind->source : "CPU energy", read,
                                           .rest_ns = meter->kind ? SPACING_NS : SPACING_MAX_NS,
-                                          .longest_ns = SPACING_MAX_NS,
+                                          .longest_ns = sampled ? SPACING_NS : SPACING_MAX_NS,
                                           SENSORS({METRIC_CPU_ENERGY, .accumulator = true},
                                                   {METRIC_CPU_POWER, .accumulator = true})});
     return 0;

@@ -6,6 +6,7 @@ from pytest import approx
 
 from endpoint import serve  # noqa: F401
 from fake_cpu import add_power_meter, add_zone, set_joules
+from fake_host import write
 from from_docs import Reel
 from harness import now_ns, wait_for
 
@@ -94,6 +95,20 @@ def test_grace_counts_without_its_gpu_and_is_served(make_daemon, host, serve):  
     report = daemon.report("job")
     assert report["cpu_energy_j"] == approx(250 * report["recorded_s"], rel=0.02)
     assert "more in whole CPU sockets" in daemon.ctl("report", "job").stdout
+
+
+def test_grace_s_work_between_two_samples_of_a_slow_session_counts(make_daemon, host):
+    sensor = add_power_meter(host, 0, "Grace Power Socket 0", 100)
+    daemon = make_daemon(wrapper=host.wrapper).start()
+    daemon.ctl("start", "job", "--interval", "30s")
+    await_readings(daemon, 1)
+    write(sensor, {"power1_average": 300 * 10**6})
+    since = now_ns()
+    wait_for(lambda: now_ns() > since + 2e9)
+    write(sensor, {"power1_average": 100 * 10**6})
+    daemon.ctl("stop", "job")
+    report = daemon.report("job")
+    assert report["cpu_energy_j"] > 100 * report["recorded_s"] + 150
 
 
 def test_no_session_gets_fine_readings(make_daemon, host):
