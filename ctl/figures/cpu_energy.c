@@ -13,6 +13,7 @@
 
 struct cpu_timeline {
     const struct cpu_readings *cpu;
+    const windows *recording;
     double peak_watts;
     double unseen_watts; /* of a sampled sensor: the mean change between two readings */
 };
@@ -24,7 +25,7 @@ struct booking {
     int64_t held;    /* how much of it they cover */
     int64_t opened;  /* of a range: when its name was last opened */
     int counted;     /* a place in `times`, plus 1; 0 until it is looked up */
-    windows added;   /* in Unix time */
+    windows added;   /* to `times` in the end */
 };
 
 void cpu_readings_take(struct cpu_readings *cpu, const struct readings *readings)
@@ -61,10 +62,25 @@ static int interval_compare(const void *left, const void *right)
     return ORDER(a->start, b->start);
 }
 
-/* A counter that never moves, as in some virtual machines, leaves no intervals. */
-static struct cpu_timeline timeline_make(struct cpu_readings *cpu)
+/* What falls to `held` nanoseconds of an interval. A reading tells nothing of when in its interval
+ * the energy was drawn. */
+static struct energy_account interval_part(const struct cpu_interval *interval, int64_t held,
+                                           double peak_watts)
 {
-    struct cpu_timeline timeline = {.cpu = cpu};
+    double inside_s = seconds(held), outside_s = seconds(interval->end - interval->start - held);
+    double given = interval_watts(interval) * inside_s;
+    double least = 0, most = peak_watts * inside_s;
+    if (!interval->extended) {
+        least = fmax(least, interval->joules - peak_watts * outside_s);
+        most = fmin(most, interval->joules);
+    }
+    return (struct energy_account){given, fmax(given - least, most - given), .covered_s = inside_s};
+}
+
+/* A counter that never moves, as in some virtual machines, leaves no intervals. */
+static struct cpu_timeline timeline_make(struct cpu_readings *cpu, const windows *recording)
+{
+    struct cpu_timeline timeline = {.cpu = cpu, .recording = recording};
     ARRAY_FOREACH(interval, &cpu->intervals)
         timeline.peak_watts = fmax(timeline.peak_watts, PEAK_FACTOR * interval_watts(interval));
     if (timeline.peak_watts == 0) {
@@ -79,8 +95,11 @@ static struct cpu_timeline timeline_make(struct cpu_readings *cpu)
     ARRAY_SORT(&cpu->intervals, interval_compare);
     for (size_t i = 1; i < cpu->intervals.count; i++) {
         struct cpu_interval *interval = &cpu->intervals.items[i], *before = interval - 1;
-        interval->joules_before = before->joules_before + before->joules;
-        interval->seconds_before = before->seconds_before + seconds(before->end - before->start);
+        struct energy_account recorded = interval_part(
+            before, windows_overlap(recording, before->start, before->end), timeline.peak_watts);
+        interval->joules_before = before->joules_before + recorded.joules;
+        interval->error_before = before->error_before + recorded.error;
+        interval->seconds_before = before->seconds_before + recorded.covered_s;
         if (cpu->sampled)
             timeline.unseen_watts += fabs(interval_watts(interval) - interval_watts(before)) /
                                      (double)(cpu->intervals.count - 2);
@@ -95,22 +114,13 @@ static size_t timeline_find(const struct cpu_timeline *timeline, int64_t time)
     return ARRAY_BISECT(interval, &cpu->intervals, interval->end <= time);
 }
 
-/* Adds the error of the part of an interval that the booking holds. A reading tells nothing of when
- * in its interval the energy was drawn. */
+/* Adds the error of the part of an interval that the booking holds. */
 static void booking_settle(struct booking *booking, const struct cpu_timeline *timeline)
 {
     if (booking->held == 0)
         return;
     const struct cpu_interval *interval = &timeline->cpu->intervals.items[booking->interval];
-    double inside_s = seconds(booking->held);
-    double outside_s = seconds(interval->end - interval->start) - inside_s;
-    double given = interval_watts(interval) * inside_s;
-    double least = 0, most = timeline->peak_watts * inside_s;
-    if (!interval->extended) {
-        least = fmax(least, interval->joules - timeline->peak_watts * outside_s);
-        most = fmin(most, interval->joules);
-    }
-    booking->account.error += fmax(given - least, most - given);
+    booking->account.error += interval_part(interval, booking->held, timeline->peak_watts).error;
     booking->held = 0;
 }
 
@@ -118,7 +128,8 @@ static void booking_add_part(struct booking *booking, const struct cpu_timeline 
                              size_t index, int64_t start, int64_t end)
 {
     const struct cpu_interval *interval = &timeline->cpu->intervals.items[index];
-    int64_t length = MAX(MIN(end, interval->end) - MAX(start, interval->start), 0);
+    int64_t length =
+        windows_overlap(timeline->recording, MAX(start, interval->start), MIN(end, interval->end));
     if (index != booking->interval)
         booking_settle(booking, timeline);
     booking->interval = index;
@@ -127,6 +138,7 @@ static void booking_add_part(struct booking *booking, const struct cpu_timeline 
     booking->account.covered_s += seconds(length);
 }
 
+/* Books the recording time from `start` to `end`. */
 static void booking_add_stretch(struct booking *booking, const struct cpu_timeline *timeline,
                                 int64_t start, int64_t end)
 {
@@ -140,10 +152,12 @@ static void booking_add_stretch(struct booking *booking, const struct cpu_timeli
     booking_add_part(booking, timeline, first, start, end);
     if (last > first) {
         account->joules += intervals[last].joules_before - intervals[first + 1].joules_before;
+        account->error += intervals[last].error_before - intervals[first + 1].error_before;
         account->covered_s += intervals[last].seconds_before - intervals[first + 1].seconds_before;
         booking_add_part(booking, timeline, last, start, end);
     }
-    double missing_s = seconds(end - start) - (account->covered_s - covered_s);
+    double missing_s = seconds(windows_overlap(timeline->recording, start, end)) -
+                       (account->covered_s - covered_s);
     account->missing_s += missing_s > 1e-6 ? missing_s : 0;
 }
 
@@ -166,15 +180,15 @@ static windows *adding_counted(const struct adding *adding, struct booking *book
     return &counted->times.items[booking->counted - 1];
 }
 
-/* Books what earlier runs have not counted of a stretch of recording time. */
-static void adding_book_new(const struct adding *adding, struct booking *booking, int place,
-                            int64_t start, int64_t end)
+/* Books what earlier runs have not counted of a stretch. */
+static void adding_book(const struct adding *adding, struct booking *booking, int place,
+                        int64_t start, int64_t end)
 {
     const struct run *run = adding->run;
     if (run->overlapped) {
         const windows *counted = adding_counted(adding, booking, place);
         int64_t shift = run->header->start_unix_ns - run->start;
-        windows_add(&booking->added, start + shift, end + shift);
+        windows_add(&booking->added, start, end);
         for (size_t i = windows_find(counted, start + shift);
              i < counted->count && counted->items[i].start - shift < end; i++) {
             if (counted->items[i].start - shift > start)
@@ -187,22 +201,16 @@ static void adding_book_new(const struct adding *adding, struct booking *booking
         booking_add_stretch(booking, &adding->timeline, start, end);
 }
 
-static void adding_book(const struct adding *adding, struct booking *booking, int place,
-                        int64_t start, int64_t end)
-{
-    const windows *recording = &adding->run->recording;
-    for (size_t i = windows_find(recording, start);
-         start < end && i < recording->count && recording->items[i].start < end; i++)
-        adding_book_new(adding, booking, place, MAX(start, recording->items[i].start),
-                        MIN(end, recording->items[i].end));
-}
-
 static struct energy_account adding_finish(const struct adding *adding, struct booking *booking,
                                            int place)
 {
     booking_settle(booking, &adding->timeline);
-    if (booking->added.count > 0)
-        windows_unite(adding_counted(adding, booking, place), &booking->added, 0);
+    if (booking->added.count > 0) {
+        const struct run *run = adding->run;
+        windows_keep(&booking->added, &run->recording, true);
+        windows_unite(adding_counted(adding, booking, place), &booking->added,
+                      run->header->start_unix_ns - run->start);
+    }
     ARRAY_FREE(&booking->added);
 
     struct energy_account account = booking->account;
@@ -227,7 +235,7 @@ void cpu_energy_add(struct report *report, const struct run *run, struct cpu_rea
                     const edge_array *edges, const int *places)
 {
     bool had_readings = cpu->intervals.count > 0;
-    struct adding adding = {report, run, timeline_make(cpu)};
+    struct adding adding = {report, run, timeline_make(cpu, &run->recording)};
     struct report_host *host = &report->hosts.items[report->runs.items[report_latest(report)].host];
     AUTO_FREE struct booking *names = calloc(edges->name_count + 1, sizeof(*names));
     struct booking all = {0};

@@ -9,8 +9,8 @@
 struct cpu_interval {
     int64_t start, end;
     double joules;
-    double joules_before, seconds_before; /* of all earlier intervals */
-    bool extended;                        /* it lies beyond the readings, and has their power */
+    double joules_before, error_before, seconds_before; /* of the recording time in earlier ones */
+    bool extended; /* it lies beyond the readings, and has their power */
 };
 
 /* One run's readings. A zeroed one is empty. */

@@ -47,6 +47,18 @@ def test_the_error_of_short_ranges_covers_the_truth(folder):
     assert line.split()[-2].startswith("<")
 
 
+def test_a_range_across_many_pauses_has_the_energy_and_error_of_its_recorded_parts(folder):
+    starts = ticks(1, 18, 0.17)
+    paused = made(stepping).ranges([("work", 1, 18.1)])
+    for start in starts:
+        paused.state(start + 0.1, "paused").state(start + 0.17, "recording")
+    pieces = made(stepping).ranges([("work", start, start + 0.1) for start in starts])
+    (whole,), (parts,) = (report(reel.stop(20).write(folder / "a.reel"))["ranges"]
+                          for reel in (paused, pieces))
+    for key in "cpu_energy_j", "cpu_energy_error_j", "cpu_energy_complete":
+        assert whole[key] == approx(parts[key])
+
+
 def test_ranks_on_one_host_count_its_cpu_once(folder):
     paths = [made(lambda time: 100 * time, run=number + 1, host=host,
                   start_unix_ns=START_UNIX + late * 10**9)
