@@ -8,6 +8,9 @@
 #define PROFILE_SPAN_MAX_NS (2 * NS_PER_S)
 #define PROFILE_SMOOTHING_MAX 0.95
 
+/* Readers use so many of the profiles in a reel's header. */
+#define HEADER_PROFILES_MAX 64
+
 /* `gpureel calibrate` prints rows for this table. A row without a driver holds for every driver,
  * and for every model whose name begins with the row's. */
 static const struct sensor_profile known_profiles[] = {

@@ -12,6 +12,7 @@
 #include "ctl/reel/traced_time.h"
 #include "ctl/reel/weights.h"
 #include "proto/base/text.h"
+#include "proto/sensor_profiles.h"
 #include "proto/tracers.h"
 
 /* Past either of these, a run that has unlisted names is read again with its names folded. */
@@ -51,6 +52,7 @@ int run_open(struct run *run, int fd, struct buffer *problem)
                                       : -ESPIPE;
     header.name = header.name ?: "unnamed";
     header.host = header.host ?: "";
+    header.profiles.count = MIN(header.profiles.count, HEADER_PROFILES_MAX);
     if (r == 0) {
         run->header = codec_clone(&header_schema, &header);
         run->size = status.st_size;

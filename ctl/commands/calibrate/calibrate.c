@@ -312,8 +312,12 @@ static int calibrate_run(const struct invocation *invocation)
                                     .results = json_array()};
     struct connection *connection = &calibrator.connection;
     struct reply reply;
-    if (invocation_has(invocation, &option_forget))
+    if (invocation_has(invocation, &option_forget)) {
+        if (invocation_has(invocation, &option_gpus))
+            return fail_usage(
+                "--forget removes your profiles of every model, so it takes no --gpus");
         return connection_ask(connection, &(struct request){"calibrate", .forget = true}, &reply);
+    }
 
     /* As with `run`, the load is a part of the session, which ends if this process is killed. */
     struct request open = {"open", .name = "calibrate", .origin = ORIGIN_RUN, .unique = true,

@@ -157,6 +157,7 @@ def test_a_profile_of_something_else_or_beyond_reason_is_not_used(folder, profil
         path = made_reel(load, HOPPER, profiles).write(folder / "a.reel")
         return report(path)["ranges"][0]["energy_j"]
     assert energies(profile) == energies() != energies(HOPPER.profile())
+    assert energies(*[profile] * 64, HOPPER.profile()) == energies()
 
 
 def test_a_row_of_the_table_serves_reels_that_were_recorded_without_it(folder):
@@ -248,6 +249,7 @@ def test_profiles_outlast_the_daemon_until_they_are_replaced_or_forgotten(daemon
             connection.ok(type="calibrate", profile=profile)
         for wrong in ({}, HOPPER.profile(smoothing=1.0), HOPPER.profile(name="x" * 300)):
             assert connection.ask(type="calibrate", profile=wrong)["code"] == "invalid"
+    assert "every model" in daemon.ctl("calibrate", "--forget", "--gpus", 0, status=2).stderr
     daemon.stop()
     assert recorded_profiles(daemon.start()) == [newer, other]
     daemon.ctl("calibrate", "--forget")
