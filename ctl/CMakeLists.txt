@@ -77,13 +77,13 @@ add_library(ctl STATIC
     figures/kernel_names.c
     figures/occupancy.c
     figures/overlap.c
-    figures/own/flow.c
+    figures/own/channel_means.c
     figures/own/idle_draw.c
     figures/own/own_energy.c
+    figures/own/own_power.c
     figures/own/range_parts.c
     figures/own/range_roles.c
     figures/own/tenants.c
-    figures/own/tracks.c
     figures/per.c
     figures/report.c
     figures/report_add.c

@@ -120,17 +120,17 @@ struct edge_error {
 };
 
 /* Is told the energy of each piece of recording time, in order. */
-struct ledger_tap {
-    void (*take)(struct ledger_tap *tap, int64_t start, int64_t end, double joules);
+struct ledger_listener {
+    void (*take)(struct ledger_listener *listener, int64_t start, int64_t end, double joules);
 };
 
 struct ledger {
     struct walk walk;
     int64_t time; /* booked up to here */
     struct ledger_entry sum;
-    struct ledger_name *names;       /* by name */
-    struct energy_account *accounts; /* by name; borrowed */
-    struct ledger_tap *tap;          /* borrowed; may be NULL */
+    struct ledger_name *names;        /* by name */
+    struct energy_account *accounts;  /* by name; borrowed */
+    struct ledger_listener *listener; /* borrowed; may be NULL */
 };
 
 void ledger_init(struct ledger *ledger, const struct run *run, const edge_array *edges,
@@ -144,8 +144,8 @@ static inline void ledger_book(struct ledger *ledger, int64_t end, const struct 
     ledger->time = end;
     if (!walk_is_recording(&ledger->walk))
         return;
-    if (ledger->tap && entry->covered > 0 && end > start)
-        ledger->tap->take(ledger->tap, start, end, entry->joules);
+    if (ledger->listener && entry->covered > 0 && end > start)
+        ledger->listener->take(ledger->listener, start, end, entry->joules);
     ledger->sum.joules += entry->joules;
     ledger->sum.slack += entry->slack;
     ledger->sum.bias += entry->bias;

@@ -219,13 +219,14 @@ static void meter_choose(struct meter *meter, const segment_array *power, const 
     audit_apply(&meter->booked, audit, counter_leads, &meter->unchecked_share);
 }
 
-static void meter_doubt_unseen(struct meter *meter, bool checked, double limit_watts)
+static void meter_add_unseen_error(struct meter *meter, bool checked, double limit_watts)
 {
     const struct series_record *power = meter->power.series ? &meter->power.series->record : NULL;
     if (!power || !window_leaves_gaps(power->window_ns, power->period_ns))
         return;
-    segments_doubt_unseen(&meter->booked, 1 - (double)power->window_ns / (double)power->period_ns,
-                          checked, limit_watts);
+    segments_add_unseen_error(&meter->booked,
+                              1 - (double)power->window_ns / (double)power->period_ns, checked,
+                              limit_watts);
     if (!checked && !meter->result.fault)
         meter->result.fault =
             "the power sensor sees only part of the time, and no energy counter checks it";
@@ -251,7 +252,7 @@ static void meter_check(struct meter *meter, const segment_array *power, double 
     result->counter_joules += audit.counter_joules;
     result->power_joules += audit.power_joules;
     result->fault = audit.note ?: result->fault;
-    meter_doubt_unseen(meter, audit.counter_joules > 0, limit_watts);
+    meter_add_unseen_error(meter, audit.counter_joules > 0, limit_watts);
     if (limit_widen_errors(&limit, &meter->booked))
         result->fault = "power lies far above the power limit, and nothing tells which is false";
     if (audit.conflicts)

@@ -7,7 +7,7 @@
 #define ALIGNING_SAMPLES 5
 
 /* The error from unseen time is taken to keep its sign for so long, and a swing of the readings
- * casts doubt on the samples within that time of it. */
+ * widens the error of the samples within that time of it. */
 #define ALIASING_NS (2 * NS_PER_S)
 
 /* A counter that differs from the readings by more than this share does not vouch for them. */
@@ -161,7 +161,7 @@ static bool segment_is_in_step(const struct segment *segment)
 }
 
 /* The segment's mean may be off by so much, whatever others are. */
-static void segment_doubt_mended(struct segment *segment, double watts)
+static void segment_set_mending_error(struct segment *segment, double watts)
 {
     segment->unseen_variance = (float)(watts * watts * seconds(segment->end - segment->start) / 4);
 }
@@ -176,7 +176,7 @@ static void segment_mend_late(struct segment *segment, double share, double smoo
     double back = smoothing > 0 ? between(echo / smoothing, 0, most) : 0;
     segment->watts += back;
     segment[1].watts = MAX(segment[1].watts - smoothing * back, 0);
-    segment_doubt_mended(segment, most);
+    segment_set_mending_error(segment, most);
 }
 
 /* The segment spans two periods, and its sample shows the second. The first is taken to lie halfway
@@ -186,7 +186,7 @@ static void segment_mend_lost(struct segment *segment, double smoothing)
     double before = segment[-1].watts;
     double second = (segment->watts + smoothing * before / 2) / (1 + smoothing / 2);
     segment->watts = (before + 3 * second) / 4;
-    segment_doubt_mended(segment, (second - before) / 4);
+    segment_set_mending_error(segment, (second - before) / 4);
 }
 
 void segments_align(segment_array *segments, size_t count, int64_t period, double smoothing)
@@ -227,7 +227,8 @@ void segments_align(segment_array *segments, size_t count, int64_t period, doubl
     }
 }
 
-void segments_doubt_unseen(segment_array *segments, double share, bool checked, double limit_watts)
+void segments_add_unseen_error(segment_array *segments, double share, bool checked,
+                               double limit_watts)
 {
     size_t at = 0;
     ARRAY_FOREACH(segment, segments) {

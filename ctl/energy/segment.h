@@ -29,7 +29,7 @@ struct segment {
     float error_watts; /* its error if the other sensor, or the power limit, is right */
     bool reads_zero;   /* one of its samples of power was 0 W */
 
-    /* For time that the sensor did not see; see segments_doubt_unseen and segments_align. */
+    /* For time that the sensor did not see; see segments_add_unseen_error and segments_align. */
     float unseen_watts;    /* an error that lasts */
     float unseen_variance; /* of the joules, for each second */
 
@@ -118,6 +118,7 @@ void segments_align(segment_array *segments, size_t count, int64_t period, doubl
 
 /* Gives the sampled segments the error of a sensor that misses that share of the time. A load that
  * keeps step with it shows as a wrong level, or as a slow swing. Where a counter has `checked` the
- * total, only the swings nearby are in doubt. Otherwise the unseen power may be anything up to the
- * limit, which is 0 if it is not known. */
-void segments_doubt_unseen(segment_array *segments, double share, bool checked, double limit_watts);
+ * total, the error is that of the swings nearby. Otherwise the unseen power may be anything up to
+ * the limit, which is 0 if it is not known. */
+void segments_add_unseen_error(segment_array *segments, double share, bool checked,
+                               double limit_watts);

@@ -6,8 +6,8 @@
 /* How far the driver's loads misjudge a tenant's part, at most, when two have equal parts. */
 #define TIMING_ERROR 0.05
 
-/* How far the energy of the same work changes in company, as clocks and temperature do. */
-#define COMPANY_ERROR 0.1
+/* How far the energy of the same work changes beside a neighbour, as clocks and temperature do. */
+#define SHARING_ERROR 0.1
 
 struct tenant_share tenant_share(const struct card_draw *card, double own, double all, double watts)
 {
@@ -26,7 +26,7 @@ struct tenant_share tenant_share(const struct card_draw *card, double own, doubl
     double low = fmax(own * least, above - others * most) / above;
     double unlike = fmax(high - part, part - low);
     double timing = TIMING_ERROR * 2 * sqrt(part * (1 - part));
-    return (struct tenant_share){part, .error = hypot(unlike, hypot(timing, COMPANY_ERROR * part))};
+    return (struct tenant_share){part, .error = hypot(unlike, hypot(timing, SHARING_ERROR * part))};
 }
 
 struct allocation tenant_allocate(const struct card_draw *card, struct tenant_share share,

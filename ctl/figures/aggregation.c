@@ -157,7 +157,7 @@ static void aggregation_init(struct aggregation *aggregation)
             meter_init(&aggregation->meters[gpu], run, (int)gpu, aggregation->edges,
                        aggregation->accounts);
     if (aggregation->own)
-        own_division_tap(aggregation->own, aggregation->meters, aggregation->gpu_count);
+        own_division_listen(aggregation->own, aggregation->meters, aggregation->gpu_count);
 }
 
 static bool channel_is_power(const struct channel *channel)

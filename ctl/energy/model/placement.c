@@ -148,13 +148,13 @@ static void placer_correct(struct placer *placer, const struct pieces *pieces,
             struct level shown = placer_piece_residual(placer, piece);
             double hidden = 2 * HIDDEN_MISFIT * above_rest *
                             (1 - piece->length_s / seconds(segment->end - segment->start));
-            double doubt = fmax(hypot(slice->error_watts, hidden), fabs(shown.watts));
+            double prior_error = fmax(hypot(slice->error_watts, hidden), fabs(shown.watts));
             double taken =
                 shown.watts * pow(shown.watts / hypot(shown.watts, shown.error_watts), 2);
             double share = seconds(end - start) / slice->length_s;
             slice->watts += share * taken;
-            error_watts +=
-                share * doubt / hypot(1, doubt / hypot(shown.error_watts, shown.watts - taken));
+            error_watts += share * prior_error /
+                           hypot(1, prior_error / hypot(shown.error_watts, shown.watts - taken));
         }
         slice->error_watts = error_watts;
     }
@@ -164,13 +164,13 @@ static void placer_correct(struct placer *placer, const struct pieces *pieces,
  * and their errors grow with it. */
 static void placer_reconcile(struct placer *placer, double joules)
 {
-    double expected = 0, doubt = DBL_MIN, sum = 0;
+    double expected = 0, error_joules = DBL_MIN, sum = 0;
     ARRAY_FOREACH(slice, &placer->slices) {
         expected += slice->watts * slice->length_s;
-        doubt += slice->error_watts * slice->length_s;
+        error_joules += slice->error_watts * slice->length_s;
     }
     ARRAY_FOREACH(slice, &placer->slices) {
-        double change = (joules - expected) * slice->error_watts / doubt;
+        double change = (joules - expected) * slice->error_watts / error_joules;
         slice->watts = fmax(slice->watts + change, DBL_MIN);
         slice->error_watts = hypot(slice->error_watts, change);
         sum += slice->watts * slice->length_s;
@@ -235,8 +235,8 @@ static void placer_append(const struct placer *placer, size_t index, segment_arr
 
 /* A sensor that weighs time unevenly has put some of a segment's energy in its neighbours. */
 struct energy_move {
-    double joules; /* that the segment gains by the model; may be negative */
-    double leeway; /* how far that may be changed, so that all moves add up to 0 */
+    double joules;    /* that the segment gains by the model; may be negative */
+    double tolerance; /* how far that may be changed, so that all moves add up to 0 */
 };
 
 static struct energy_move placer_move(const struct placer *placer, size_t index)
@@ -251,16 +251,16 @@ static struct energy_move placer_move(const struct placer *placer, size_t index)
                                 fmin(fabs(watts), seen->watts + watts) * length_s};
 }
 
-/* The share of its leeway that each move must give up. */
+/* The share of its tolerance that each move must give up. */
 static double placer_imbalance(const struct placer *placer)
 {
-    double joules = 0, leeway = 0;
+    double joules = 0, tolerance = 0;
     for (size_t i = 0; i < placer->segments->count; i++) {
         struct energy_move move = placer_move(placer, i);
         joules += move.joules;
-        leeway += move.leeway;
+        tolerance += move.tolerance;
     }
-    return leeway > 0 ? joules / leeway : 0;
+    return tolerance > 0 ? joules / tolerance : 0;
 }
 
 static void placer_place(struct placer *placer, struct walk walk, segment_array *placed)
@@ -285,7 +285,7 @@ static void placer_place(struct placer *placer, struct walk walk, segment_array 
         placer_slice(placer, i);
         placer_correct(placer, &pieces, segment);
         placer_reconcile(placer, segment_joules(segment, segment->start, segment->end) +
-                                     move.joules - imbalance * move.leeway);
+                                     move.joules - imbalance * move.tolerance);
         placer_append(placer, i, placed);
     }
 }

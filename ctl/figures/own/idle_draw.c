@@ -20,19 +20,19 @@ static int watts_compare(const void *left, const void *right)
     return ORDER(*(const float *)left, *(const float *)right);
 }
 
-struct card_draw idle_draw_find(const struct track *power, const struct track *limit,
-                                const uint8_t *rests)
+struct card_draw idle_draw_find(const struct binned_channel *power,
+                                const struct binned_channel *limit, const uint8_t *rests)
 {
     double lowest = INFINITY, highest = 0, limit_watts = NAN;
     enum rest best = REST_EMPTY;
     CLEANUP(array_cleanup) ARRAY_OF(float) resting = {0};
     for (size_t i = power->first; i < power->first + power->count; i++) {
-        double watts = track_mean(power, i, 0);
+        double watts = binned_mean(power, i, 0);
         if (!(watts > 0))
             continue;
         lowest = fmin(lowest, watts);
         highest = fmax(highest, watts);
-        limit_watts = fmax(limit_watts, track_mean(limit, i, 0));
+        limit_watts = fmax(limit_watts, binned_mean(limit, i, 0));
         if (rests[i] > best)
             resting.count = 0;
         best = MAX(best, rests[i]);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ctl/energy/tenancy.h"
-#include "ctl/figures/own/tracks.h"
+#include "ctl/figures/own/channel_means.h"
 
 enum rest {
     REST_NONE,
@@ -10,6 +10,6 @@ enum rest {
     REST_OCCUPIED, /* some process had, which keeps its clocks up */
 };
 
-/* `rests` has an enum rest for each cell. */
-struct card_draw idle_draw_find(const struct track *power, const struct track *limit,
-                                const uint8_t *rests);
+/* `rests` has an enum rest for each bin. */
+struct card_draw idle_draw_find(const struct binned_channel *power,
+                                const struct binned_channel *limit, const uint8_t *rests);

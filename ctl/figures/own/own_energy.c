@@ -3,9 +3,9 @@
 #include "ctl/figures/aggregation.h"
 #include "ctl/figures/report.h"
 
-/* The flow is divided once it has this many pieces and all GPUs have come as far, or at four times
- * as many. */
-#define FLOW_PIECES (1 << 18)
+/* The own power is divided among ranges once it has this many pieces and all GPUs have come as far,
+ * or at four times as many. */
+#define HELD_PIECES (1 << 18)
 
 /* A difference below this share of the whole is rounding. */
 #define ROUNDING 1e-9
@@ -20,97 +20,101 @@ struct own_claim {
     size_t place;         /* in the report's `gpus`, where that time's energy is */
 };
 
-struct own_tap {
-    struct ledger_tap tap; /* first, as its callback gets it in place of this */
+/* Divides what one GPU's meter books. */
+struct gpu_divider {
+    struct ledger_listener listener; /* first, as its callback gets it in place of this */
     struct own_division *division;
     size_t gpu, claim;
     const segment_array *segments; /* that the meter is booking */
     windows claimed; /* the run's recording time that earlier runs had, on its own clock */
 };
 
-static void division_add_to_flow(struct own_division *division, size_t gpu, int64_t start,
-                                 struct flow_piece piece)
+static void division_add_piece(struct own_division *division, size_t gpu, int64_t start,
+                               struct power_piece piece)
 {
-    size_t count = division->flow.piece_count;
-    if (count >= FLOW_PIECES && (gpu < division->latest_gpu || count >= 4 * (size_t)FLOW_PIECES))
-        range_parts_take(&division->parts, &division->flow);
+    size_t count = division->power.piece_count;
+    if (count >= HELD_PIECES && (gpu < division->latest_gpu || count >= 4 * (size_t)HELD_PIECES))
+        range_parts_take(&division->parts, &division->power);
     division->latest_gpu = gpu;
-    flow_add(&division->flow, gpu, start, piece);
+    own_power_add(&division->power, gpu, start, piece);
 }
 
-/* Adds energy to the cell that it lies in, and gives the session's part of it. */
-static struct flow_piece cell_take(struct cell *cell, const struct tenant_gpu *gpu, double watts,
-                                   double length_s)
+/* Adds energy to the bin that it lies in, and gives the session's part of it. */
+static struct power_piece bin_take(struct usage_bin *bin, const struct tenant_gpu *gpu,
+                                   double watts, double length_s)
 {
     double joules = watts * length_s;
     struct allocation part = {0};
-    struct flow_piece piece = {0};
-    if (cell->company == COMPANY_NONE) {
+    struct power_piece piece = {0};
+    if (bin->users == USERS_NO_OTHERS) {
         part.own = joules;
-    } else if (cell->company == COMPANY_ONLY) {
-        part.error = cell->doubtful ? joules : 0;
-    } else if (cell->company == COMPANY_RESTING) {
+    } else if (bin->users == USERS_ONLY_OTHERS) {
+        part.error = bin->ambiguous ? joules : 0;
+    } else if (bin->users == USERS_BOTH_RESTING) {
         part.idle = joules;
     } else {
-        part = tenant_allocate(&gpu->card, cell->share, joules, length_s);
+        part = tenant_allocate(&gpu->card, bin->share, joules, length_s);
         double above = (joules - part.idle) / length_s;
-        double lesser = fminf(cell->usual_part, 1 - cell->usual_part);
-        piece.doubt_watts = lesser > 0 ? (float)((1 - lesser) * above) : 0;
+        double lesser = fminf(bin->usual_part, 1 - bin->usual_part);
+        piece.movable_watts = lesser > 0 ? (float)((1 - lesser) * above) : 0;
         piece.edge_joules = (float)(lesser * above * gpu->blur_s / 2);
     }
-    cell->joules += joules;
-    cell->allocated.own += part.own;
-    cell->allocated.error += part.error;
-    cell->allocated.variance += part.variance;
-    cell->allocated.idle += part.idle;
+    bin->joules += joules;
+    bin->allocated.own += part.own;
+    bin->allocated.error += part.error;
+    bin->allocated.variance += part.variance;
+    bin->allocated.idle += part.idle;
     piece.watts = part.own / length_s;
     piece.error_watts = (float)(part.error / length_s);
     piece.variance_rate = (float)(part.variance / length_s);
     return piece;
 }
 
-static void tap_spread(const struct own_tap *tap, int64_t start, int64_t end, double joules)
+static void divider_spread(const struct gpu_divider *divider, int64_t start, int64_t end,
+                           double joules)
 {
-    struct own_division *division = tap->division;
-    const struct tenant_gpu *gpu = &division->tenants.gpus.items[tap->gpu];
-    const struct tracks *tracks = &division->tenants.tracks;
+    struct own_division *division = divider->division;
+    const struct tenant_gpu *gpu = &division->tenants.gpus.items[divider->gpu];
+    const struct channel_means *means = &division->tenants.means;
     double watts = joules / seconds(end - start);
     while (start < end) {
-        struct flow_piece piece = {.watts = watts};
+        struct power_piece piece = {.watts = watts};
         int64_t until = end;
-        if (gpu->cells) {
-            size_t cell = tracks_cell(tracks, start);
-            until = cell + 1 < tracks->cell_count ? MIN(end, tracks_time(tracks, cell + 1)) : end;
-            piece = cell_take(&gpu->cells[cell], gpu, watts, seconds(until - start));
+        if (gpu->bins) {
+            size_t bin = means_bin(means, start);
+            until = bin + 1 < means->bin_count ? MIN(end, means_time(means, bin + 1)) : end;
+            piece = bin_take(&gpu->bins[bin], gpu, watts, seconds(until - start));
         }
         piece.end = until;
-        if (division->sweeps)
-            division_add_to_flow(division, tap->gpu, start, piece);
+        if (division->divides_ranges)
+            division_add_piece(division, divider->gpu, start, piece);
         start = until;
     }
 }
 
 /* The ledger books all the segments between two edges as one. They are taken apart again here, into
- * steps of a cell. */
-static void tap_take(struct ledger_tap *ledger_tap, int64_t start, int64_t end, double joules)
+ * steps of a bin. */
+static void divider_take(struct ledger_listener *listener, int64_t start, int64_t end,
+                         double joules)
 {
-    const struct own_tap *tap = (struct own_tap *)ledger_tap;
-    const segment_array *segments = tap->segments;
+    const struct gpu_divider *divider = (struct gpu_divider *)listener;
+    const segment_array *segments = divider->segments;
     double step_joules = 0;
-    size_t first = end - start > CELL_NS ? ARRAY_BISECT(segment, segments, segment->end <= start)
-                                         : segments->count;
+    size_t first = end - start > LOAD_BIN_NS
+                       ? ARRAY_BISECT(segment, segments, segment->end <= start)
+                       : segments->count;
     for (size_t i = first; i < segments->count && segments->items[i].end < end; i++) {
         const struct segment *segment = &segments->items[i];
         step_joules += MAX(segment->watts, 0) * seconds(segment->end - MAX(segment->start, start));
-        if (segment->end - start < CELL_NS)
+        if (segment->end - start < LOAD_BIN_NS)
             continue;
         step_joules = fmin(step_joules, joules);
-        tap_spread(tap, start, segment->end, step_joules);
+        divider_spread(divider, start, segment->end, step_joules);
         joules -= step_joules;
         start = segment->end;
         step_joules = 0;
     }
-    tap_spread(tap, start, end, joules);
+    divider_spread(divider, start, end, joules);
 }
 
 static int64_t run_unix_offset(const struct run *run)
@@ -119,14 +123,16 @@ static int64_t run_unix_offset(const struct run *run)
 }
 
 /* Finds the time that earlier runs had of a GPU, and claims the rest. */
-static void tap_claim(struct own_tap *tap, struct own_claims *claims, const struct run *run)
+static void divider_claim(struct gpu_divider *divider, struct own_claims *claims,
+                          const struct run *run)
 {
     AUTO_FREE char *key = text_format("%zu %s%s", strlen(run_machine(run)), run_machine(run),
-                                      run->gpus.items[tap->gpu].id);
-    tap->claim = (size_t)texts_add(&claims->keys, key);
-    ARRAY_EXTEND(&claims->all, tap->claim + 1);
-    windows_unite(&tap->claimed, &claims->all.items[tap->claim].recorded, -run_unix_offset(run));
-    windows_keep(&tap->claimed, &run->recording, true);
+                                      run->gpus.items[divider->gpu].id);
+    divider->claim = (size_t)texts_add(&claims->keys, key);
+    ARRAY_EXTEND(&claims->all, divider->claim + 1);
+    windows_unite(&divider->claimed, &claims->all.items[divider->claim].recorded,
+                  -run_unix_offset(run));
+    windows_keep(&divider->claimed, &run->recording, true);
 }
 
 int own_division_begin(struct own_division *division, struct report *report, struct run *run)
@@ -136,87 +142,88 @@ int own_division_begin(struct own_division *division, struct report *report, str
     tenants_init(&division->tenants, run);
     bool has_neighbours = false;
     ARRAY_FOREACH(gpu, &division->tenants.gpus) {
-        struct own_tap tap = {{tap_take}, division, .gpu = division->taps.count};
+        struct gpu_divider divider = {{divider_take}, division, .gpu = division->dividers.count};
         if (run->overlapped)
-            tap_claim(&tap, &report->builder.own_claims, run);
-        gpu->wanted |= tap.claimed.count > 0 && !gpu->unknown;
+            divider_claim(&divider, &report->builder.own_claims, run);
+        gpu->wanted |= divider.claimed.count > 0 && !gpu->unknown;
         has_neighbours |= gpu->has_neighbours;
-        ARRAY_PUSH(&division->taps, tap);
+        ARRAY_PUSH(&division->dividers, divider);
     }
     bool has_ranges = run->ranges.count > 0 || run->slices.count > 0;
-    division->sweeps = has_ranges && (has_neighbours || ranges_may_overlap(run));
+    division->divides_ranges = has_ranges && (has_neighbours || ranges_may_overlap(run));
     return tenants_measure(&division->tenants);
 }
 
-void own_division_tap(struct own_division *division, struct meter *meters, size_t count)
+void own_division_listen(struct own_division *division, struct meter *meters, size_t count)
 {
-    ARRAY_FOREACH(tap, &division->taps) {
-        if (tap->gpu < count &&
-            (division->sweeps || division->tenants.gpus.items[tap->gpu].cells)) {
-            meters[tap->gpu].ledger.tap = &tap->tap;
-            tap->segments = &meters[tap->gpu].booked;
+    ARRAY_FOREACH(divider, &division->dividers) {
+        if (divider->gpu < count &&
+            (division->divides_ranges || division->tenants.gpus.items[divider->gpu].bins)) {
+            meters[divider->gpu].ledger.listener = &divider->listener;
+            divider->segments = &meters[divider->gpu].booked;
         }
     }
 }
 
-/* The share of a cell's recording time that earlier runs had. */
-static double tap_claimed_share(const struct own_tap *tap, size_t cell)
+/* The share of a bin's recording time that earlier runs had. */
+static double divider_claimed_share(const struct gpu_divider *divider, size_t bin)
 {
-    const struct tenants *tenants = &tap->division->tenants;
-    int64_t start = tracks_time(&tenants->tracks, cell), end = start + tenants->tracks.cell_ns;
-    int64_t claimed = windows_overlap(&tap->claimed, start, end);
+    const struct tenants *tenants = &divider->division->tenants;
+    int64_t start = means_time(&tenants->means, bin), end = start + tenants->means.bin_ns;
+    int64_t claimed = windows_overlap(&divider->claimed, start, end);
     return claimed > 0
                ? (double)claimed / (double)windows_overlap(&tenants->run->recording, start, end)
                : 0;
 }
 
-/* The loads of all the session's processes in a cell, and how many those are. */
-struct cell_crowd {
+/* The loads of all the session's processes in a bin, and how many those are. */
+struct resident_total {
     float load, count;
 };
 
-static struct cell_crowd *gpu_find_crowds(const struct tenant_gpu *gpu,
-                                          const struct tenants *tenants)
+static struct resident_total *gpu_total_residents(const struct tenant_gpu *gpu,
+                                                  const struct tenants *tenants)
 {
-    const struct tracks *tracks = &tenants->tracks;
-    struct cell_crowd *crowds = calloc(tracks->cell_count, sizeof(*crowds));
+    const struct channel_means *means = &tenants->means;
+    struct resident_total *totals = calloc(means->bin_count, sizeof(*totals));
     ARRAY_FOREACH(resident, &gpu->residents) {
-        for (size_t i = tracks_cell(tracks, resident->from);
-             i <= tracks_cell(tracks, resident->until); i++) {
-            crowds[i].load += (float)resident_load(tenants, gpu, resident, i);
-            crowds[i].count++;
+        for (size_t i = means_bin(means, resident->from); i <= means_bin(means, resident->until);
+             i++) {
+            totals[i].load += (float)resident_load(tenants, gpu, resident, i);
+            totals[i].count++;
         }
     }
-    return crowds;
+    return totals;
 }
 
-/* Divides each cell's own energy by load, or evenly if there is none. Adds the process's part of
+/* Divides each bin's own energy by load, or evenly if there is none. Adds the process's part of
  * the time that earlier runs had to `claimed`. */
-static struct own_energy resident_divide(const struct resident *resident, const struct own_tap *tap,
-                                         const struct cell_crowd *crowds,
+static struct own_energy resident_divide(const struct resident *resident,
+                                         const struct gpu_divider *divider,
+                                         const struct resident_total *totals,
                                          struct own_energy *claimed)
 {
-    const struct tenants *tenants = &tap->division->tenants;
-    const struct tenant_gpu *gpu = &tenants->gpus.items[tap->gpu];
+    const struct tenants *tenants = &divider->division->tenants;
+    const struct tenant_gpu *gpu = &tenants->gpus.items[divider->gpu];
     struct own_energy own = {0};
-    for (size_t i = tracks_cell(&tenants->tracks, resident->from);
-         i <= tracks_cell(&tenants->tracks, resident->until); i++) {
-        const struct cell *cell = &gpu->cells[i];
+    for (size_t i = means_bin(&tenants->means, resident->from);
+         i <= means_bin(&tenants->means, resident->until); i++) {
+        const struct usage_bin *bin = &gpu->bins[i];
         double load = resident_load(tenants, gpu, resident, i);
-        double part = crowds[i].load > 0 ? fmin(load / crowds[i].load, 1) : 1 / crowds[i].count;
-        struct allocation alone = cell->allocated;
-        if (crowds[i].count > 1 && cell->joules > 0)
+        double part = totals[i].load > 0 ? fmin(load / totals[i].load, 1) : 1 / totals[i].count;
+        struct allocation alone = bin->allocated;
+        if (totals[i].count > 1 && bin->joules > 0)
             alone = tenant_allocate(&gpu->card, resident_share(tenants, gpu, resident, i),
-                                    cell->joules, seconds(tenants->tracks.cell_ns));
-        double error = fmax(alone.error, part * cell->allocated.error);
-        if (crowds[i].count > 1 && (cell->unread || resident->slice))
-            error += fmax(part, 1 - part) * cell->allocated.own;
+                                    bin->joules, seconds(tenants->means.bin_ns));
+        double error = fmax(alone.error, part * bin->allocated.error);
+        if (totals[i].count > 1 && (bin->unread || resident->slice))
+            error += fmax(part, 1 - part) * bin->allocated.own;
         own.variance += alone.variance;
-        own.joules += part * cell->allocated.own;
+        own.joules += part * bin->allocated.own;
         own.error += error;
-        claimed->joules += tap_claimed_share(tap, i) * part * cell->allocated.own;
-        claimed->error += tap_claimed_share(tap, i) * part * cell->allocated.error;
-        claimed->variance += tap_claimed_share(tap, i) * alone.variance;
+        claimed->joules += divider_claimed_share(divider, i) * part * bin->allocated.own;
+        claimed->error += divider_claimed_share(divider, i) * part * bin->allocated.error;
+        claimed->variance += divider_claimed_share(divider, i) * alone.variance;
     }
     return own;
 }
@@ -234,21 +241,21 @@ static bool claim_has_process(struct own_claim *claim, const struct resident *re
 
 /* The processes' parts add up to `whole`, so they also share the time in which the GPU had none. In
  * time that an earlier run had, only a process that it did not have adds to the report's GPU. */
-static void tap_add_processes(const struct own_tap *tap, const struct own_energy *whole,
-                              struct report_gpu *figures, const struct map *places)
+static void divider_add_processes(const struct gpu_divider *divider, const struct own_energy *whole,
+                                  struct report_gpu *figures, const struct map *places)
 {
-    struct report *report = tap->division->report;
-    const struct tenants *tenants = &tap->division->tenants;
-    const struct tenant_gpu *gpu = &tenants->gpus.items[tap->gpu];
-    AUTO_FREE struct cell_crowd *crowds = gpu->cells ? gpu_find_crowds(gpu, tenants) : NULL;
+    struct report *report = divider->division->report;
+    const struct tenants *tenants = &divider->division->tenants;
+    const struct tenant_gpu *gpu = &tenants->gpus.items[divider->gpu];
+    AUTO_FREE struct resident_total *totals = gpu->bins ? gpu_total_residents(gpu, tenants) : NULL;
     AUTO_FREE struct own_energy *owns = calloc(gpu->residents.count + 1, sizeof(*owns));
     double sum = 0;
     for (size_t i = 0; i < gpu->residents.count; i++) {
         struct own_energy claimed = {0};
         owns[i] =
-            crowds ? resident_divide(&gpu->residents.items[i], tap, crowds, &claimed) : *whole;
+            totals ? resident_divide(&gpu->residents.items[i], divider, totals, &claimed) : *whole;
         sum += owns[i].joules;
-        struct own_claim *claim = &report->builder.own_claims.all.items[tap->claim];
+        struct own_claim *claim = &report->builder.own_claims.all.items[divider->claim];
         if (tenants->run->overlapped &&
             !claim_has_process(claim, &gpu->residents.items[i], tenants->run)) {
             report->gpus.items[claim->place].own.joules += claimed.joules;
@@ -260,7 +267,7 @@ static void tap_add_processes(const struct own_tap *tap, const struct own_energy
     double scale = sum > 0 ? whole->joules / sum : 0;
     for (size_t i = 0; i < gpu->residents.count; i++) {
         const size_t *place =
-            map_get(places, process_key(gpu->residents.items[i].pid, (int)tap->gpu));
+            map_get(places, process_key(gpu->residents.items[i].pid, (int)divider->gpu));
         if (place)
             figures->processes.items[*place].own = (struct own_energy){
                 owns[i].joules * scale, allocation_error(owns[i].error, owns[i].variance),
@@ -269,22 +276,23 @@ static void tap_add_processes(const struct own_tap *tap, const struct own_energy
 }
 
 /* Gives all that falls to the run. The report's GPU gets what no earlier run had. */
-static struct own_energy tap_add_gpu(const struct own_tap *tap, const struct energy_account *energy,
-                                     struct own_energy *total)
+static struct own_energy divider_add_gpu(const struct gpu_divider *divider,
+                                         const struct energy_account *energy,
+                                         struct own_energy *total)
 {
-    const struct tenants *tenants = &tap->division->tenants;
-    const struct tenant_gpu *gpu = &tenants->gpus.items[tap->gpu];
-    struct own_energy whole = {.joules = gpu->cells ? 0 : energy->joules};
+    const struct tenants *tenants = &divider->division->tenants;
+    const struct tenant_gpu *gpu = &tenants->gpus.items[divider->gpu];
+    struct own_energy whole = {.joules = gpu->bins ? 0 : energy->joules};
     total->joules += whole.joules;
-    for (size_t i = 0; gpu->cells && i < tenants->tracks.cell_count; i++) {
-        const struct cell *cell = &gpu->cells[i];
-        double fresh = 1 - tap_claimed_share(tap, i);
-        whole.joules += cell->allocated.own;
-        whole.divided |= cell->company != COMPANY_NONE && cell->joules > 0;
-        total->joules += fresh * cell->allocated.own;
-        total->error += fresh * cell->allocated.error;
-        total->variance += fresh * cell->allocated.variance;
-        total->idle_j += fresh * cell->allocated.idle;
+    for (size_t i = 0; gpu->bins && i < tenants->means.bin_count; i++) {
+        const struct usage_bin *bin = &gpu->bins[i];
+        double fresh = 1 - divider_claimed_share(divider, i);
+        whole.joules += bin->allocated.own;
+        whole.divided |= bin->users != USERS_NO_OTHERS && bin->joules > 0;
+        total->joules += fresh * bin->allocated.own;
+        total->error += fresh * bin->allocated.error;
+        total->variance += fresh * bin->allocated.variance;
+        total->idle_j += fresh * bin->allocated.idle;
     }
     total->divided |= whole.divided;
     whole.unknown = energy->covered_s > 0 ? gpu->unknown : NULL;
@@ -301,7 +309,7 @@ static void division_add_range(const struct own_division *division, size_t name,
     double share = 1, error = 0;
     if (part && joules > 0) {
         share = fmin(fmin(part->joules, part->whole) / joules, 1);
-        error = name_part_error(part, &division->flow) / joules;
+        error = name_part_error(part, &division->power) / joules;
     }
     if (spanned) {
         joules = range->span_energy.joules - range->own.span_j;
@@ -317,19 +325,19 @@ void own_division_end(struct own_division *division, const struct aggregation *a
 {
     struct report *report = division->report;
     const struct run *run = division->tenants.run;
-    range_parts_take(&division->parts, &division->flow);
+    range_parts_take(&division->parts, &division->power);
     const char *unknown = NULL;
-    ARRAY_FOREACH(tap, &division->taps) {
-        struct report_gpu *figures = &report->gpus.items[gpus[tap->gpu]];
-        const struct energy_account *energy = &aggregation->meters[tap->gpu].result.account;
+    ARRAY_FOREACH(divider, &division->dividers) {
+        struct report_gpu *figures = &report->gpus.items[gpus[divider->gpu]];
+        const struct energy_account *energy = &aggregation->meters[divider->gpu].result.account;
         if (run->overlapped) {
-            struct own_claim *claim = &report->builder.own_claims.all.items[tap->claim];
-            claim->place = tap->claimed.count > 0 ? claim->place : (size_t)gpus[tap->gpu];
+            struct own_claim *claim = &report->builder.own_claims.all.items[divider->claim];
+            claim->place = divider->claimed.count > 0 ? claim->place : (size_t)gpus[divider->gpu];
             if (energy->covered_s > 0)
                 windows_unite(&claim->recorded, &run->recording, run_unix_offset(run));
         }
-        struct own_energy whole = tap_add_gpu(tap, energy, &figures->own);
-        tap_add_processes(tap, &whole, figures, processes);
+        struct own_energy whole = divider_add_gpu(divider, energy, &figures->own);
+        divider_add_processes(divider, &whole, figures, processes);
         unknown = unknown ?: whole.unknown;
     }
 
@@ -346,11 +354,11 @@ void own_division_end(struct own_division *division, const struct aggregation *a
 void own_division_deinit(struct own_division *division)
 {
     tenants_deinit(&division->tenants);
-    ARRAY_FOREACH(tap, &division->taps)
-        ARRAY_FREE(&tap->claimed);
-    ARRAY_FREE(&division->taps);
+    ARRAY_FOREACH(divider, &division->dividers)
+        ARRAY_FREE(&divider->claimed);
+    ARRAY_FREE(&division->dividers);
     range_parts_deinit(&division->parts);
-    flow_deinit(&division->flow);
+    own_power_deinit(&division->power);
 }
 
 /* Bounds the part by the whole that it is of, and gives it its share of that one's error. */

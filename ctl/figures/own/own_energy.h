@@ -37,10 +37,10 @@ struct own_claims {
 struct own_division {
     struct report *report;
     struct tenants tenants;
-    ARRAY_OF(struct own_tap) taps; /* by GPU */
+    ARRAY_OF(struct gpu_divider) dividers; /* by GPU */
     struct range_parts parts;
-    struct flow flow;
-    bool sweeps; /* ranges do not simply have their `energy_j` */
+    struct own_power power;
+    bool divides_ranges; /* they do not simply have their `energy_j` */
     size_t latest_gpu;
 };
 
@@ -49,7 +49,7 @@ struct own_division {
 int own_division_begin(struct own_division *division, struct report *report, struct run *run);
 
 /* Has the GPUs' meters tell the division what they book, if that needs it. */
-void own_division_tap(struct own_division *division, struct meter *meters, size_t count);
+void own_division_listen(struct own_division *division, struct meter *meters, size_t count);
 
 /* Adds to the report, once that has the run's energy. `gpus` and `ranges` have the report's place
  * for each of the run's GPUs and names, and `spanned` is as for report_add_gpu_spans. `processes`

@@ -19,9 +19,9 @@ struct node {
     int64_t start;
     uint32_t name, stack_level;
     int parent, depth;
-    bool begun;   /* it may end in any order, and counts in its thread's `begun` */
-    bool rides;   /* it takes no share from the others in its parent */
-    bool repeats; /* it lies in a range of its own name, which has its energy already */
+    bool begun;    /* it may end in any order, and counts in its thread's `begun` */
+    bool too_deep; /* it takes no share from the others in its parent */
+    bool repeats;  /* it lies in a range of its own name, which has its energy already */
     double weight;
     struct wide_sum mark; /* its parent's `per_weight` when it opened */
 
@@ -43,8 +43,8 @@ struct level_state {
 };
 
 struct thread_state {
-    int top;          /* its innermost range on the stack */
-    int begun, mixed; /* how many of its begun ranges are open, and the XOR of their nodes */
+    int top;              /* its innermost range on the stack */
+    int begun, begun_xor; /* how many of its begun ranges are open, and the XOR of their nodes */
 };
 
 struct process_state {
@@ -89,13 +89,13 @@ static void parts_init(struct range_parts *parts)
     parts->process_count = processes.count;
 }
 
-/* Brings a node's `per_weight` up to the flow's time, and gives it. */
+/* Brings a node's `per_weight` up to the time that has been read, and gives it. */
 static struct wide_sum parts_update(struct range_parts *parts, int number)
 {
     struct node *node = &parts->nodes.items[number];
     double received =
         number < LAYERS
-            ? parts->flow->passed.own
+            ? parts->power->passed.own
             : node->weight * wide_sum_since(parts_update(parts, node->parent), node->mark);
     if (node->children > 0)
         wide_sum_add(&node->per_weight, (received - node->handed) / node->weights.high);
@@ -158,8 +158,9 @@ static int parts_find_parent(const struct range_parts *parts, const struct range
         return LAYERS - 1;
     if (!weighed && (process->weighed_from <= range->start ||
                      (!role->begun && process->begun_from <= range->start)))
-        return thread->begun == 1 && parts_node_holds(parts, thread->mixed, range) ? thread->mixed
-                                                                                   : 1;
+        return thread->begun == 1 && parts_node_holds(parts, thread->begun_xor, range)
+                   ? thread->begun_xor
+                   : 1;
     int holder = parts_find_holder(parts, thread, range, false);
     if (holder == NO_NODE && process->main && process->main != thread)
         holder = parts_find_holder(parts, process->main, range, true);
@@ -169,18 +170,18 @@ static int parts_find_parent(const struct range_parts *parts, const struct range
 /* A name's first range opens, or its last one closes. */
 static void parts_cross_name(struct range_parts *parts, struct name_part *name, bool opens)
 {
-    const struct flow *flow = parts->flow;
-    double doubt = flow->passed.doubt - name->at_edge.doubt;
+    const struct own_power *power = parts->power;
+    double movable = power->passed.movable - name->at_edge.movable;
     if (opens) {
-        name->doubt_outside += fmin(doubt, flow->edge_joules + name->edge_joules);
+        name->movable_outside += fmin(movable, power->edge_joules + name->edge_joules);
     } else {
-        name->whole += flow->passed.own - name->at_edge.own;
-        name->error += flow->passed.error - name->at_edge.error;
-        name->variance += flow->passed.variance - name->at_edge.variance;
-        name->doubt_inside += doubt;
+        name->whole += power->passed.own - name->at_edge.own;
+        name->error += power->passed.error - name->at_edge.error;
+        name->variance += power->passed.variance - name->at_edge.variance;
+        name->movable_inside += movable;
     }
-    name->at_edge = flow->passed;
-    name->edge_joules = flow->edge_joules;
+    name->at_edge = power->passed;
+    name->edge_joules = power->edge_joules;
 }
 
 static bool closing_precedes(struct closing a, struct closing b)
@@ -231,9 +232,9 @@ static void parts_open(struct range_parts *parts, const struct range *range)
                           range->stack_level,
                           around,
                           nodes[around].depth + 1,
-                          .rides = nodes[around].depth >= DEPTH_MAX,
+                          .too_deep = nodes[around].depth >= DEPTH_MAX,
                           .weight = weighed ? weight : 1};
-    if (node->rides) {
+    if (node->too_deep) {
         node->parent = nodes[around].parent;
         node->weight = nodes[around].weight;
     }
@@ -242,7 +243,7 @@ static void parts_open(struct range_parts *parts, const struct range *range)
         node->repeats |= nodes[outer].name == range->name;
 
     node->mark = parts_update(parts, node->parent);
-    if (!node->rides) {
+    if (!node->too_deep) {
         wide_sum_add(&nodes[node->parent].weights, node->weight);
         nodes[node->parent].children++;
     }
@@ -258,7 +259,7 @@ static void parts_open(struct range_parts *parts, const struct range *range)
     if (stacked)
         thread->top = parts->levels[level->place->number].node = number;
     thread->begun += node->begun;
-    thread->mixed ^= node->begun ? number : 0;
+    thread->begun_xor ^= node->begun ? number : 0;
     if (node->begun && (int)range->name != parts->step_name)
         process->begun_from = MIN(process->begun_from, range->start);
     if (weighed)
@@ -274,7 +275,7 @@ static void parts_close(struct range_parts *parts, int number)
     name->joules += node->repeats ? 0 : received;
     if (--name->open == 0)
         parts_cross_name(parts, name, false);
-    if (!node->rides) {
+    if (!node->too_deep) {
         wide_sum_add(&parent->weights, -node->weight);
         if (--parent->children == 0)
             parent->weights = parent->per_weight = (struct wide_sum){0};
@@ -287,18 +288,18 @@ static void parts_close(struct range_parts *parts, int number)
     if (thread->top == number)
         thread->top = parts_node_below(parts, number);
     thread->begun -= node->begun;
-    thread->mixed ^= node->begun ? number : 0;
+    thread->begun_xor ^= node->begun ? number : 0;
     ARRAY_PUSH(&parts->spare, number);
 }
 
-/* Closes the ranges that start at `time` or later, and reads the flow back to then. */
+/* Closes the ranges that start at `time` or later, and reads the power back to then. */
 static void parts_go_back(struct range_parts *parts, int64_t time, struct window span)
 {
     while (parts->closings.count > 0 && parts->closings.items->start >= time) {
-        flow_read(parts->flow, MAX(parts->closings.items->start, span.start));
+        own_power_read(parts->power, MAX(parts->closings.items->start, span.start));
         parts_close(parts, parts_pop_closing(parts));
     }
-    flow_read(parts->flow, MAX(MIN(time, span.end), span.start));
+    own_power_read(parts->power, MAX(MIN(time, span.end), span.start));
 }
 
 static int range_compare_outer_last(const void *left, const void *right, void *context)
@@ -330,7 +331,7 @@ static void parts_open_tied(struct range_parts *parts, const struct range *range
     }
 }
 
-/* Divides the flow in `span`, which lies in the slice at hand. */
+/* Divides the energy in `span`, which lies in the slice at hand. */
 static void parts_sweep(struct range_parts *parts, struct window span)
 {
     const range_array *ranges = parts->slice.ranges;
@@ -365,15 +366,15 @@ static void parts_load_slice(struct range_parts *parts, size_t number)
     }
 }
 
-void range_parts_take(struct range_parts *parts, struct flow *flow)
+void range_parts_take(struct range_parts *parts, struct own_power *power)
 {
     const struct run *run = parts->run;
-    if (flow->piece_count == 0)
+    if (power->piece_count == 0)
         return;
     if (!parts->names)
         parts_init(parts);
-    parts->flow = flow;
-    struct window span = flow_begin(flow);
+    parts->power = power;
+    struct window span = own_power_begin(power);
     for (size_t number = MAX(ARRAY_BISECT(slice, &run->slices, slice->after < span.end), 1);
          number-- > 0 && span.end > span.start;) {
         int64_t after = number > 0 ? run->slices.items[number].after : -TIME_NEVER;
@@ -381,15 +382,15 @@ void range_parts_take(struct range_parts *parts, struct flow *flow)
         parts_sweep(parts, (struct window){MAX(span.start, after), span.end, 0});
         span.end = MIN(span.end, after);
     }
-    flow_clear(flow);
+    own_power_clear(power);
 }
 
 /* Work can be misplaced across a name's edges only as far as there is any on both sides. */
-double name_part_error(const struct name_part *part, const struct flow *flow)
+double name_part_error(const struct name_part *part, const struct own_power *power)
 {
-    double last = fmin(flow->passed.doubt - part->at_edge.doubt, part->edge_joules);
+    double last = fmin(power->passed.movable - part->at_edge.movable, part->edge_joules);
     double error = allocation_error(part->error, part->variance) +
-                   fmin(part->doubt_inside, part->doubt_outside + last);
+                   fmin(part->movable_inside, part->movable_outside + last);
     return part->whole > 0 ? error * fmin(part->joules / part->whole, 1) : error;
 }
 

@@ -6,7 +6,7 @@
  * the order of their ends. The division is linear, so the energy may come in any portions. */
 #pragma once
 
-#include "ctl/figures/own/flow.h"
+#include "ctl/figures/own/own_power.h"
 #include "ctl/figures/own/range_roles.h"
 #include "ctl/reel/slices.h"
 
@@ -17,8 +17,8 @@ struct name_part {
 
     /* The rest is the sweep's own. */
     int64_t open;
-    struct flux at_edge;
-    double doubt_inside, doubt_outside;
+    struct own_sums at_edge;
+    double movable_inside, movable_outside;
     double edge_joules;
 };
 
@@ -29,7 +29,7 @@ struct range_parts {
     struct name_part *names; /* NULL before any energy */
 
     struct range_role *roles;
-    struct flow *flow;
+    struct own_power *power;
     struct slice_reader slice;
     ARRAY_OF(int64_t) earliest; /* the first start in each block of the slice's ranges */
     ARRAY_OF(struct node) nodes;
@@ -43,9 +43,9 @@ struct range_parts {
     int step_name;
 };
 
-/* Divides all of the flow, and clears it. */
-void range_parts_take(struct range_parts *parts, struct flow *flow);
+/* Divides all of that power, and clears it. */
+void range_parts_take(struct range_parts *parts, struct own_power *power);
 void range_parts_deinit(struct range_parts *parts);
 
 /* The error of a name's `joules`, but for that of measuring them. */
-double name_part_error(const struct name_part *part, const struct flow *flow);
+double name_part_error(const struct name_part *part, const struct own_power *power);

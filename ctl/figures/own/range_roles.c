@@ -28,9 +28,9 @@ struct pattern_use {
     struct range_role role;
     const struct range *latest;
     size_t count;
-    size_t closed; /* so many end as another range that lies in them does */
-    bool crowded;  /* some overlap each other on one thread */
-    bool strays;   /* some lie in no request */
+    size_t closed;         /* so many end as another range that lies in them does */
+    bool concurrent;       /* some overlap each other on one thread */
+    bool outside_requests; /* some lie in no request */
 };
 
 /* A task's range ends this soon after its last phase. */
@@ -45,12 +45,13 @@ static bool uses_note_ranges(struct pattern_use *uses, const int *patterns, cons
         const struct range *like = use->latest, *before = range - (range > run->ranges.items);
         use->latest = range;
         use->count++;
-        use->crowded |= like && like->stack_level == range->stack_level && like->end > range->start;
+        use->concurrent |=
+            like && like->stack_level == range->stack_level && like->end > range->start;
         use->closed += before->stack_level == range->stack_level && before->start > range->start &&
                        range->end - before->end < CLOSING_NS &&
                        patterns[before->name] != patterns[range->name];
         if (level->depth == 0 && !use->role.begun)
-            use->role.begun = use->crowded || !process_lacks_depths(level->process, run);
+            use->role.begun = use->concurrent || !process_lacks_depths(level->process, run);
         use->role.off_main |= !stack_level_is_main(level);
         any_begun |= use->role.begun;
     }
@@ -60,7 +61,7 @@ static bool uses_note_ranges(struct pattern_use *uses, const int *patterns, cons
 /* Whether they run side by side, and most end with a phase of their own. */
 static bool use_is_of_requests(const struct pattern_use *use)
 {
-    return use->role.begun && use->crowded && 2 * use->closed > use->count;
+    return use->role.begun && use->concurrent && 2 * use->closed > use->count;
 }
 
 /* Backward, a parent comes before its children. */
@@ -74,7 +75,7 @@ static void uses_find_layers(struct pattern_use *uses, const int *patterns, cons
         const struct range *above = level->above ? latest[level->above->number] : NULL;
         struct pattern_use *use = &uses[patterns[range->name]];
         latest[level->place->number] = range;
-        use->strays |= range->start <= requests_from;
+        use->outside_requests |= range->start <= requests_from;
         if (use_is_of_requests(use))
             requests_from = MIN(requests_from, range->start);
         if (!above || above->start > range->start)
@@ -98,7 +99,7 @@ struct range_role *range_roles_find(const struct run *run)
     for (size_t name = 0; name < count; name++) {
         const struct pattern_use *use = &uses[patterns[name]];
         roles[name] = use->role;
-        if (use->role.begun && !use->strays)
+        if (use->role.begun && !use->outside_requests)
             roles[name].layer = MAX(use->role.layer, 1);
     }
     return roles;

@@ -2,11 +2,11 @@
 
 #include "ctl/figures/own/idle_draw.h"
 
-/* Loads and power are not read in step, so shares go by the loads of the cells nearby. Where those
+/* Loads and power are not read in step, so shares go by the loads of the bins nearby. Where those
  * show no work, the search goes further. */
-#define NEAR_CELLS 1
-#define FAR_CELLS 5
-#define SPOT_CELLS 12
+#define NEAR_BINS 1
+#define FAR_BINS 5
+#define SPOT_BINS 12
 
 /* A process is listed, and its load read, up to this long after the fact. */
 #define LISTING_NS (1500 * NS_PER_MS)
@@ -15,7 +15,7 @@
 #define SLICES_IN_CARD 7
 
 /* More memory than this in a slice, beyond the session's, is another process's. */
-#define STRANGER_BYTES (256 << 20)
+#define OUTSIDE_BYTES (256 << 20)
 
 #define UNSEEN_REASON "the GPU's processes were not recorded, so nothing tells who used it"
 #define UNPLACED_REASON                                                                            \
@@ -37,6 +37,7 @@ static struct resident *gpu_place_resident(struct tenant_gpu *gpu, struct map *p
                    (struct resident){channel->pid, channel->from, .until = channel->until});
     }
     struct resident *resident = &gpu->residents.items[*place];
+    gpu->disjoint += channel->from > resident->until || channel->until < resident->from;
     resident->from = MIN(resident->from, channel->from);
     resident->until = MAX(resident->until, channel->until);
     return resident;
@@ -143,22 +144,22 @@ void tenants_init(struct tenants *tenants, struct run *run)
 }
 
 static double resident_mean(const struct tenants *tenants, const struct resident *resident,
-                            size_t cell, size_t reach)
+                            size_t bin, size_t reach)
 {
     const struct component *slice = resident->slice;
     const struct channel *load = slice ? tenants->slices[slice->number].load : resident->load;
-    return track_mean(tracks_find(&tenants->tracks, load), cell, reach) *
+    return binned_mean(means_find(&tenants->means, load), bin, reach) *
            (slice ? slice_size(slice) : 1);
 }
 
-/* The cells from `first` to before `end`. */
-struct cell_run {
+/* The bins from `first` to before `end`. */
+struct bin_span {
     size_t first, end;
 };
 
-static struct cell_run cells_around(const struct tracks *tracks, size_t cell, size_t reach)
+static struct bin_span bins_around(const struct channel_means *means, size_t bin, size_t reach)
 {
-    return (struct cell_run){cell - MIN(cell, reach), MIN(cell + reach + 1, tracks->cell_count)};
+    return (struct bin_span){bin - MIN(bin, reach), MIN(bin + reach + 1, means->bin_count)};
 }
 
 /* The mean loads of a process, or without one of the session, and of everyone. */
@@ -167,237 +168,237 @@ struct loads {
 };
 
 static struct loads gpu_loads(const struct tenant_gpu *gpu, const struct tenants *tenants,
-                              const struct resident *resident, struct cell_run run)
+                              const struct resident *resident, struct bin_span run)
 {
     struct loads loads = {0};
     for (size_t i = run.first; i < run.end; i++) {
-        loads.own += resident ? fmax(resident_mean(tenants, resident, i, 0), 0) : gpu->cells[i].own;
-        loads.all += (double)gpu->cells[i].own + gpu->cells[i].outside;
+        loads.own += resident ? fmax(resident_mean(tenants, resident, i, 0), 0) : gpu->bins[i].own;
+        loads.all += (double)gpu->bins[i].own + gpu->bins[i].outside;
     }
     double count = (double)(run.end - run.first);
     return (struct loads){loads.own / count, loads.all / count};
 }
 
 double resident_load(const struct tenants *tenants, const struct tenant_gpu *gpu,
-                     const struct resident *resident, size_t cell)
+                     const struct resident *resident, size_t bin)
 {
     return gpu_loads(gpu, tenants, resident,
-                     cells_around(&tenants->tracks, cell, gpu->cells[cell].reach))
+                     bins_around(&tenants->means, bin, gpu->bins[bin].reach))
         .own;
 }
 
-static bool cell_has_work(const struct cell *cell)
+static bool bin_has_work(const struct usage_bin *bin)
 {
-    return cell->own + cell->outside > 0;
+    return bin->own + bin->outside > 0;
 }
 
 /* A few spot readings do not show that there were two at work, so the error goes by more, as far as
  * the work went on without a rest. */
 struct tenant_share resident_share(const struct tenants *tenants, const struct tenant_gpu *gpu,
-                                   const struct resident *resident, size_t cell)
+                                   const struct resident *resident, size_t bin)
 {
-    const struct tracks *tracks = &tenants->tracks;
-    struct cell_run run = cells_around(tracks, cell, gpu->cells[cell].reach);
-    struct cell_run widest = cells_around(tracks, cell, gpu->spot_s > 0 ? SPOT_CELLS : 0);
-    while (run.first > widest.first && cell_has_work(&gpu->cells[run.first]))
+    const struct channel_means *means = &tenants->means;
+    struct bin_span run = bins_around(means, bin, gpu->bins[bin].reach);
+    struct bin_span widest = bins_around(means, bin, gpu->spot_s > 0 ? SPOT_BINS : 0);
+    while (run.first > widest.first && bin_has_work(&gpu->bins[run.first]))
         run.first--;
-    while (run.end < widest.end && cell_has_work(&gpu->cells[run.end - 1]))
+    while (run.end < widest.end && bin_has_work(&gpu->bins[run.end - 1]))
         run.end++;
 
     struct loads loads = gpu_loads(gpu, tenants, resident, run);
-    double watts = track_mean_of(tracks_find(tracks, gpu->power), run.first, run.end);
+    double watts = binned_mean_of(means_find(means, gpu->power), run.first, run.end);
     struct tenant_share share = tenant_share(&gpu->card, loads.own, loads.all, watts);
     if (isnan(watts) && share.part > 0 && share.part < 1)
         share.error = fmax(share.part, 1 - share.part);
     if (loads.all > 0)
         share.variance_s = tenant_spot_variance(
-            share.part, gpu->spot_s, seconds(tracks->cell_ns) * (double)(run.end - run.first));
+            share.part, gpu->spot_s, seconds(means->bin_ns) * (double)(run.end - run.first));
     return share;
 }
 
-/* Adds the session's processes to the cells. The load of a slice is added later. */
+/* Adds the session's processes to the bins. The load of a slice is added later. */
 static void gpu_add_residents(struct tenant_gpu *gpu, const struct tenants *tenants)
 {
-    const struct tracks *tracks = &tenants->tracks;
+    const struct channel_means *means = &tenants->means;
     ARRAY_FOREACH(resident, &gpu->residents) {
-        const struct track *load = tracks_find(tracks, resident->load);
+        const struct binned_channel *load = means_find(means, resident->load);
         for (size_t i = load->first; i < load->first + load->count; i++) {
-            double mean = resident->slice ? NAN : track_mean(load, i, 0);
-            gpu->cells[i].own += (float)fmax(mean, 0);
-            gpu->cells[i].resident |= mean > 0;
+            double mean = resident->slice ? NAN : binned_mean(load, i, 0);
+            gpu->bins[i].own += (float)fmax(mean, 0);
+            gpu->bins[i].resident |= mean > 0;
         }
-        for (size_t i = tracks_cell(tracks, resident->from);
-             i <= tracks_cell(tracks, resident->until); i++) {
-            gpu->cells[i].resident = true;
-            gpu->cells[i].unread |= isnan(resident_mean(tenants, resident, i, FAR_CELLS)) &&
-                                    resident->until - resident->from > LISTING_NS;
+        for (size_t i = means_bin(means, resident->from); i <= means_bin(means, resident->until);
+             i++) {
+            gpu->bins[i].resident = true;
+            gpu->bins[i].unread |= isnan(resident_mean(tenants, resident, i, FAR_BINS)) &&
+                                   resident->until - resident->from > LISTING_NS;
         }
     }
 }
 
 /* Adds a slice's load to the session's while the slice is its own, and else to the others'. Gives
- * the first cell in which others may have worked in it. */
+ * the first bin in which others may have worked in it. */
 static size_t gpu_add_slice(struct tenant_gpu *gpu, const struct tenants *tenants,
                             const struct component *component)
 {
-    const struct tracks *tracks = &tenants->tracks;
-    const struct track *load = tracks_find(tracks, tenants->slices[component->number].load);
-    const struct track *used = tracks_find(tracks, tenants->slices[component->number].memory);
+    const struct channel_means *means = &tenants->means;
+    const struct binned_channel *load = means_find(means, tenants->slices[component->number].load);
+    const struct binned_channel *used =
+        means_find(means, tenants->slices[component->number].memory);
     AUTO_FREE struct {
         bool held;
         double bytes;
-    } *own = calloc(tracks->cell_count, sizeof(*own));
+    } *own = calloc(means->bin_count, sizeof(*own));
     ARRAY_FOREACH(resident, &gpu->residents) {
-        for (size_t i = tracks_cell(tracks, resident->from - LISTING_NS);
-             resident->slice == component && i <= tracks_cell(tracks, resident->until + LISTING_NS);
+        for (size_t i = means_bin(means, resident->from - LISTING_NS);
+             resident->slice == component && i <= means_bin(means, resident->until + LISTING_NS);
              i++) {
             own[i].held = true;
-            own[i].bytes += track_mean(tracks_find(tracks, resident->memory), i, 0);
+            own[i].bytes += binned_mean(means_find(means, resident->memory), i, 0);
         }
     }
 
     bool named = component->chosen && !gpu_has_sliced_residents(gpu);
     size_t first = SIZE_MAX;
-    for (size_t i = 0; i < tracks->cell_count; i++) {
-        struct cell *cell = &gpu->cells[i];
-        double busy = track_mean(load, i, 0);
+    for (size_t i = 0; i < means->bin_count; i++) {
+        struct usage_bin *bin = &gpu->bins[i];
+        double busy = binned_mean(load, i, 0);
         bool held = named || own[i].held;
         if (isnan(busy))
-            busy = track_mean(load, i, FAR_CELLS);
-        *(held ? &cell->own : &cell->outside) += (float)(fmax(busy, 0) * slice_size(component));
-        cell->resident |= named;
-        cell->unread |= held && isnan(busy);
-        cell->doubtful |= own[i].held && track_mean(used, i, 0) > own[i].bytes + STRANGER_BYTES;
-        if (cell->doubtful || (held ? load->readings == 0 : busy > 0))
+            busy = binned_mean(load, i, FAR_BINS);
+        *(held ? &bin->own : &bin->outside) += (float)(fmax(busy, 0) * slice_size(component));
+        bin->resident |= named;
+        bin->unread |= held && isnan(busy);
+        bin->ambiguous |= own[i].held && binned_mean(used, i, 0) > own[i].bytes + OUTSIDE_BYTES;
+        if (bin->ambiguous || (held ? load->readings == 0 : busy > 0))
             first = MIN(first, i);
     }
     return first;
 }
 
-/* Sets each cell's `outside`, and marks those that have a neighbour. Without the outside's load, as
+/* Sets each bin's `outside`, and marks those that have a neighbour. Without the outside's load, as
  * in reels of 0.1.0, that is what the session's leaves of `busy`, and a neighbour never leaves. */
 static void gpu_add_neighbours(struct tenant_gpu *gpu, const struct tenants *tenants, int number)
 {
-    const struct tracks *tracks = &tenants->tracks;
+    const struct channel_means *means = &tenants->means;
     const struct reel_gpu *card = &tenants->run->gpus.items[number];
-    const struct track *outside = tracks_find(tracks, gpu->outside);
-    const struct track *busy = tracks_find(tracks, gpu->busy);
+    const struct binned_channel *outside = means_find(means, gpu->outside);
+    const struct binned_channel *busy = means_find(means, gpu->busy);
     int64_t since = MIN(card->shared_since, card->unsure_since);
-    size_t first = since == TIME_NEVER ? SIZE_MAX : tracks_cell(tracks, since);
+    size_t first = since == TIME_NEVER ? SIZE_MAX : means_bin(means, since);
     ARRAY_FOREACH(component, &tenants->run->components)
         if (component_is_slice(*component, number)) {
             size_t worked = gpu_add_slice(gpu, tenants, *component);
             first = MIN(first, worked);
         }
 
-    for (size_t i = 0; first != SIZE_MAX && i < tracks->cell_count; i++) {
-        struct cell *cell = &gpu->cells[i];
+    for (size_t i = 0; first != SIZE_MAX && i < means->bin_count; i++) {
+        struct usage_bin *bin = &gpu->bins[i];
         bool present = i >= first;
         if (gpu->outside) {
-            cell->outside = (float)fmax(track_mean(outside, i, 0), 0);
-            present = cell->outside > 0
-                          ? i + FAR_CELLS >= first
-                          : present && (cell->unread || !isnan(track_mean(outside, i, NEAR_CELLS)));
+            bin->outside = (float)fmax(binned_mean(outside, i, 0), 0);
+            present = bin->outside > 0
+                          ? i + FAR_BINS >= first
+                          : present && (bin->unread || !isnan(binned_mean(outside, i, NEAR_BINS)));
         } else if (present && !card->partitioned) {
-            double whole = track_mean(busy, i, 0);
-            cell->unread |= isnan(whole) && isnan(track_mean(busy, i, FAR_CELLS));
-            cell->own = (float)fmin(cell->own, whole);
-            cell->outside = (float)fmax(whole - cell->own, 0);
+            double whole = binned_mean(busy, i, 0);
+            bin->unread |= isnan(whole) && isnan(binned_mean(busy, i, FAR_BINS));
+            bin->own = (float)fmin(bin->own, whole);
+            bin->outside = (float)fmax(whole - bin->own, 0);
         }
-        cell->doubtful |= tracks_time(tracks, i + 1) > card->unsure_since;
+        bin->ambiguous |= means_time(means, i + 1) > card->unsure_since;
         if (present)
-            cell->company = !cell->resident ? COMPANY_ONLY
-                            : cell->unread  ? COMPANY_UNKNOWN
-                                            : COMPANY_WORKING;
+            bin->users = !bin->resident ? USERS_ONLY_OTHERS
+                         : bin->unread  ? USERS_BOTH_UNKNOWN
+                                        : USERS_BOTH_WORKING;
     }
 
     /* The driver's buffer has power from before the sampler first looked. */
     size_t seen = 0;
-    while (seen < tracks->cell_count && isnan(track_mean(busy, seen, 0)))
+    while (seen < means->bin_count && isnan(binned_mean(busy, seen, 0)))
         seen++;
-    for (size_t i = 0; seen + NEAR_CELLS < tracks->cell_count && i < seen + NEAR_CELLS; i++)
-        if (gpu->cells[i].company == COMPANY_NONE && !gpu->cells[i].resident &&
-            gpu->cells[seen + NEAR_CELLS].company == COMPANY_ONLY)
-            gpu->cells[i].company = COMPANY_ONLY;
+    for (size_t i = 0; seen + NEAR_BINS < means->bin_count && i < seen + NEAR_BINS; i++)
+        if (gpu->bins[i].users == USERS_NO_OTHERS && !gpu->bins[i].resident &&
+            gpu->bins[seen + NEAR_BINS].users == USERS_ONLY_OTHERS)
+            gpu->bins[i].users = USERS_ONLY_OTHERS;
 }
 
 /* NVIDIA's driver gives all of a tick to the process that it finds on the GPU then. Release 0.1.0
  * read only some ticks. */
-static void gpu_note_sampling(struct tenant_gpu *gpu, const struct tracks *tracks,
+static void gpu_note_sampling(struct tenant_gpu *gpu, const struct channel_means *means,
                               const struct reel_gpu *card)
 {
-    double spacing_s = seconds(CELL_NS);
+    double spacing_s = seconds(LOAD_BIN_NS);
     ARRAY_FOREACH(resident, &gpu->residents)
         if (gpu->has_neighbours && !gpu->outside)
-            spacing_s = fmax(spacing_s, seconds(tracks_find(tracks, resident->load)->spacing));
+            spacing_s = fmax(spacing_s, seconds(means_find(means, resident->load)->spacing));
     gpu->spot_s = text_equal(card->vendor, "nvidia") && !card->partitioned ? spacing_s : 0;
-    gpu->blur_s = fmax(spacing_s, seconds(tracks->cell_ns) * (NEAR_CELLS + 1));
+    gpu->blur_s = fmax(spacing_s, seconds(means->bin_ns) * (NEAR_BINS + 1));
 }
 
-/* Gives each cell its share. One whose loads are not known gets the mean of the others. */
+/* Gives each bin its share. One whose loads are not known gets the mean of the others. */
 static void gpu_divide(struct tenant_gpu *gpu, const struct tenants *tenants)
 {
-    const struct tracks *tracks = &tenants->tracks;
+    const struct channel_means *means = &tenants->means;
     double own = 0, all = 0;
     int64_t known_ns = 0, unknown_ns = 0;
-    for (size_t i = 0; i < tracks->cell_count; i++) {
-        struct cell *cell = &gpu->cells[i];
-        bool near = gpu_loads(gpu, tenants, NULL, cells_around(tracks, i, NEAR_CELLS)).all > 0;
-        cell->reach = near ? NEAR_CELLS : FAR_CELLS;
-        struct loads loads = gpu_loads(gpu, tenants, NULL, cells_around(tracks, i, cell->reach));
-        if (cell->company == COMPANY_WORKING && loads.all == 0)
-            cell->company = track_mean(tracks_find(tracks, gpu->busy), i, 0) > WORKING_BUSY
-                                ? COMPANY_UNKNOWN
-                                : COMPANY_RESTING;
-        if (cell->company == COMPANY_WORKING) {
-            cell->share = resident_share(tenants, gpu, NULL, i);
-            cell->usual_part = (float)cell->share.part;
-            cell->share.part = loads.own / loads.all;
+    for (size_t i = 0; i < means->bin_count; i++) {
+        struct usage_bin *bin = &gpu->bins[i];
+        bool near = gpu_loads(gpu, tenants, NULL, bins_around(means, i, NEAR_BINS)).all > 0;
+        bin->reach = near ? NEAR_BINS : FAR_BINS;
+        struct loads loads = gpu_loads(gpu, tenants, NULL, bins_around(means, i, bin->reach));
+        if (bin->users == USERS_BOTH_WORKING && loads.all == 0)
+            bin->users = binned_mean(means_find(means, gpu->busy), i, 0) > WORKING_BUSY
+                             ? USERS_BOTH_UNKNOWN
+                             : USERS_BOTH_RESTING;
+        if (bin->users == USERS_BOTH_WORKING) {
+            bin->share = resident_share(tenants, gpu, NULL, i);
+            bin->usual_part = (float)bin->share.part;
+            bin->share.part = loads.own / loads.all;
             own += loads.own;
             all += loads.all;
         }
-        if (cell->company >= COMPANY_RESTING)
-            *(cell->company == COMPANY_UNKNOWN ? &unknown_ns : &known_ns) += windows_overlap(
-                &tenants->run->recording, tracks_time(tracks, i), tracks_time(tracks, i + 1));
+        if (bin->users >= USERS_BOTH_RESTING)
+            *(bin->users == USERS_BOTH_UNKNOWN ? &unknown_ns : &known_ns) += windows_overlap(
+                &tenants->run->recording, means_time(means, i), means_time(means, i + 1));
     }
 
     if (unknown_ns > known_ns)
         gpu->unknown = NO_LOADS_REASON;
-    for (struct cell *cell = gpu->cells; cell < gpu->cells + tracks->cell_count; cell++) {
-        if (cell->company == COMPANY_UNKNOWN)
-            cell->share.part = all > 0 ? own / all : 0.5;
-        if (cell->company == COMPANY_UNKNOWN || cell->doubtful)
-            cell->share.error = fmax(cell->share.part, 1 - cell->share.part);
+    for (struct usage_bin *bin = gpu->bins; bin < gpu->bins + means->bin_count; bin++) {
+        if (bin->users == USERS_BOTH_UNKNOWN)
+            bin->share.part = all > 0 ? own / all : 0.5;
+        if (bin->users == USERS_BOTH_UNKNOWN || bin->ambiguous)
+            bin->share.error = fmax(bin->share.part, 1 - bin->share.part);
     }
 }
 
-/* Whether the GPU had no work in or near a cell, and whether it had any process. Without `busy`, as
+/* Whether the GPU had no work in or near a bin, and whether it had any process. Without `busy`, as
  * under MIG, the loads tell. */
-static enum rest gpu_rest(const struct tenant_gpu *gpu, const struct tracks *tracks, size_t i)
+static enum rest gpu_rest(const struct tenant_gpu *gpu, const struct channel_means *means, size_t i)
 {
-    const struct cell *cell = &gpu->cells[i];
-    double busy = track_mean(tracks_find(tracks, gpu->busy), i, 2 * (size_t)NEAR_CELLS);
-    bool occupied = cell->resident || cell->company != COMPANY_NONE;
-    bool rests = !isnan(busy) || (occupied && !cell->unread && cell->company != COMPANY_ONLY);
-    for (size_t near = i - MIN(i, 2 * (size_t)NEAR_CELLS);
-         near <= MIN(i + 2 * (size_t)NEAR_CELLS, tracks->cell_count - 1); near++)
-        rests &= !isnan(busy) || gpu->cells[near].own + gpu->cells[near].outside == 0;
+    const struct usage_bin *bin = &gpu->bins[i];
+    double busy = binned_mean(means_find(means, gpu->busy), i, 2 * (size_t)NEAR_BINS);
+    bool occupied = bin->resident || bin->users != USERS_NO_OTHERS;
+    bool rests = !isnan(busy) || (occupied && !bin->unread && bin->users != USERS_ONLY_OTHERS);
+    for (size_t near = i - MIN(i, 2 * (size_t)NEAR_BINS);
+         near <= MIN(i + 2 * (size_t)NEAR_BINS, means->bin_count - 1); near++)
+        rests &= !isnan(busy) || gpu->bins[near].own + gpu->bins[near].outside == 0;
     return !rests || busy > 0 ? REST_NONE : occupied ? REST_OCCUPIED : REST_EMPTY;
 }
 
 static void gpu_measure(struct tenant_gpu *gpu, const struct tenants *tenants)
 {
-    const struct tracks *tracks = &tenants->tracks;
-    gpu->cells = calloc(tracks->cell_count, sizeof(*gpu->cells));
-    gpu_note_sampling(gpu, tracks, &tenants->run->gpus.items[gpu - tenants->gpus.items]);
+    const struct channel_means *means = &tenants->means;
+    gpu->bins = calloc(means->bin_count, sizeof(*gpu->bins));
+    gpu_note_sampling(gpu, means, &tenants->run->gpus.items[gpu - tenants->gpus.items]);
     gpu_add_residents(gpu, tenants);
     gpu_add_neighbours(gpu, tenants, (int)(gpu - tenants->gpus.items));
 
-    AUTO_FREE uint8_t *rests = malloc(tracks->cell_count);
-    for (size_t i = 0; i < tracks->cell_count; i++)
-        rests[i] = (uint8_t)gpu_rest(gpu, tracks, i);
-    gpu->card =
-        idle_draw_find(tracks_find(tracks, gpu->power), tracks_find(tracks, gpu->limit), rests);
+    AUTO_FREE uint8_t *rests = malloc(means->bin_count);
+    for (size_t i = 0; i < means->bin_count; i++)
+        rests[i] = (uint8_t)gpu_rest(gpu, means, i);
+    gpu->card = idle_draw_find(means_find(means, gpu->power), means_find(means, gpu->limit), rests);
     gpu_divide(gpu, tenants);
 }
 
@@ -423,15 +424,17 @@ int tenants_measure(struct tenants *tenants)
     ARRAY_FOREACH(channel, &run->device_channels)
         if (tenants_need(tenants, *channel))
             ARRAY_PUSH(&channels, *channel);
-    size_t cell_bytes = 0;
+    size_t bin_bytes = 0;
+
+    /* Each slice, and each process with disjoint channels, is added to every bin. So their number
+     * bounds the bins' too. */
     ARRAY_FOREACH(gpu, &tenants->gpus)
-        cell_bytes += gpu->wanted ? sizeof(struct cell) : 0;
-
-    /* Each slice is added to every cell, so their number bounds the cells' too. */
+        if (gpu->wanted)
+            bin_bytes += sizeof(struct usage_bin) + gpu->disjoint * sizeof(struct bin_sum);
     ARRAY_FOREACH(component, &run->components)
-        cell_bytes += (*component)->gpu != NO_GPU ? sizeof(struct track_cell) : 0;
+        bin_bytes += (*component)->gpu != NO_GPU ? sizeof(struct bin_sum) : 0;
 
-    int r = tracks_read(&tenants->tracks, run, &channels, cell_bytes);
+    int r = means_read(&tenants->means, run, &channels, bin_bytes);
     ARRAY_FOREACH(gpu, &tenants->gpus)
         if (r == 0 && gpu->wanted)
             gpu_measure(gpu, tenants);
@@ -442,9 +445,9 @@ void tenants_deinit(struct tenants *tenants)
 {
     ARRAY_FOREACH(gpu, &tenants->gpus) {
         ARRAY_FREE(&gpu->residents);
-        free(gpu->cells);
+        free(gpu->bins);
     }
     ARRAY_FREE(&tenants->gpus);
     free(tenants->slices);
-    tracks_deinit(&tenants->tracks);
+    means_deinit(&tenants->means);
 }
