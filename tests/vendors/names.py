@@ -42,6 +42,7 @@ FUNCTIONS = either(r"""
 OWN = either(r"""
     GIB WHOLE ABORT HANG SYSTEM ENERGY_TICKS_PER_J call_payload
     PROCESSES_\w+ PROCESS_LISTS PM_HEAD PM_END CUPTI_DENIED CUDA_MAJOR_FIRST pm_setup pm_stream
+    nv_process_array
     nvml\w+_st CUpti_\w+_Object nvt_function itt_pointer CL_TARGET_OPENCL_VERSION
     CUPTI_SAMPLING_WATTS cuda_(place|span|timer) cu(BLAS|DF|DNN) Py_None
     ZE_\w+_MAX ZE_METRICS_REMEDY ze_devices ze_handles ze_lister
