@@ -6,17 +6,24 @@
 #include "libclient/adapters/level_zero/submissions.h"
 
 #define POOL_FLAGS_TIMED (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_POOL_FLAG_MAPPED_TIMESTAMP)
+#define EXIT_WAIT_S 1
 
 static pid_t process;
 
-/* The layer calls no hook on a thread that is exiting, which is when SYCL destroys its contexts. */
+/* The layer calls no hook on a thread that is exiting, which is when SYCL destroys its contexts. A
+ * signal handler may exit from within a hook, and then the lock is never released. */
 static void exit_collect(void)
 {
-    if (getpid() != process)
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += EXIT_WAIT_S;
+    if (getpid() != process || pthread_mutex_timedlock(&level_zero_lock, &until) != 0)
         return;
-    LOCKED_OUTSIDE_HOOK;
+    call_is_own = true;
     submissions_collect(true);
     events_forget_unused();
+    call_is_own = false;
+    pthread_mutex_unlock(&level_zero_lock);
 }
 
 /* By now the driver has registered its own exit handlers, so ours runs before them. */

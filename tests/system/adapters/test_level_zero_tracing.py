@@ -1,4 +1,6 @@
 """The Level Zero adapter, in the real loader's tracing layer, over a driver of ours."""
+import signal
+
 import pytest
 
 from from_docs import Reel, rows
@@ -66,6 +68,13 @@ def test_a_graph_counts_at_each_replay_with_the_lists_that_joined_it(launcher):
     assert counts(found) == {"trial": 5, "slow": 2, "warm": 1} and found["dropped_events"] == 0
     assert counts(found, "copies") == {"copy to device": 2} and found["ranges"][0]["gpu_s"] >= 0.1
     assert not {"zeEventQueryStatus", "zeEventHostReset"} & set(counts(found, "calls"))
+
+
+def test_a_signal_handler_may_exit_from_within_a_hook(launcher, daemon):
+    """The handler is `exit` itself, so the status is the signal's number."""
+    daemon.ctl(*launcher.arguments("trial=1 finish exit-in-launch", ()), env=launcher.env,
+               status=signal.SIGSEGV)
+    assert counts(daemon.report("job")) == {"trial": 1}
 
 
 def test_a_tracing_layer_that_is_switched_off_is_explained(launcher, daemon):

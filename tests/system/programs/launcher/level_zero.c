@@ -1,6 +1,9 @@
 #include <dlfcn.h>
 #include <level_zero/ze_api.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "tests/system/programs/launcher/runtime.h"
 
@@ -191,6 +194,15 @@ static void counter_check_slow(void)
     CHECK((uint32_t)(times.global.kernelEnd - times.global.kernelStart) < 19200000 / 25);
 }
 
+/* The adapter is the first to read the grid, so the handler interrupts it. */
+static void exit_in_launch(void)
+{
+    void *unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = exit}, NULL);
+    zeCommandListAppendLaunchKernel(immediate, kernel_create_sized("never"), unreadable, NULL, 0,
+                                    NULL);
+}
+
 /* A newer loader has graphs. With an older one, they are the driver's extension. */
 static bool loader_has_graphs(void)
 {
@@ -299,6 +311,7 @@ bool runtime_extra(const char *word)
         {"await", counter_await},
         {"barrier", counter_barrier},
         {"check-slow", counter_check_slow},
+        {"exit-in-launch", exit_in_launch},
         {"capture", capture_begin},
         {"capture-fork", capture_fork},
         {"capture-end", capture_end},
