@@ -67,7 +67,8 @@ static bool device_is_ordered(const struct ze_functions *ze, void *device,
 }
 
 /* A tile's dense 16-bit operations in a cycle, or 0. The first byte of a PCI device id tells the
- * generation, and the figures follow from the peaks that Intel publishes. */
+ * generation, as in compute-runtime's devices_base.inl. An Xe core does 4,096 on Max and 2,048 on
+ * the others, with 16 engines on the A-series and 8 on the others. */
 static double tile_matrix_flop(const struct ze_functions *ze, void *tile)
 {
     static const uint16_t of_each_engine[256] = {
