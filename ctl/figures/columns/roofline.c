@@ -12,6 +12,13 @@ static struct figure of_flops(const struct roofline_point *point, double value)
     return figure;
 }
 
+static const char *point_unresolved_by(const struct roofline_point *point)
+{
+    if (!text_equal(point->bound, BOUND_UNRESOLVED))
+        return NULL;
+    return !point->on_device ? "no_kernels" : point->has_few_samples ? "few_samples" : "neighbours";
+}
+
 void roofline_row(struct figure_row *row, const void *item)
 {
     static const char *const caveats[] = {[FLOPS_IF_16_BITS] = "if_16_bits",
@@ -28,10 +35,14 @@ void roofline_row(struct figure_row *row, const void *item)
     store(row, "name", text(point->name));
     store(row, "basis", text(point->on_device ? "kernels" : "host"));
     add(row, "measured_s", "s", "Time", STORED | SHOWN, real(point->time_s));
-    add(row, "compute_share", "1", "Compute", STORED | SHOWN, real(point->compute.value));
+    struct figure compute = real(point->compute.value);
+    compute.bound = point->compute_is_partial ? BOUND_AT_LEAST : BOUND_NONE;
+    add(row, "compute_share", "1", "Compute", STORED | SHOWN, compute);
+    store(row, "compute_caveat", text(point->compute_is_partial ? "at_least" : NULL));
     add(row, "memory_share", "1", "Memory", STORED | SHOWN, real(point->memory.value));
     store(row, "own_share", real(point->own));
     store(row, "bound", text(point->bound));
+    store(row, "unresolved_by", text(point_unresolved_by(point)));
     store(row, "by_repeats", flag(point->by_repeats));
     struct figure error = real(fmax(point->compute.error, point->memory.error));
     error.bound = isfinite(error.value) ? BOUND_EITHER_WAY : BOUND_NONE;

@@ -22,6 +22,10 @@ enum {
  * repeats there are. On real jobs, that was up to about this share of a sample's scatter. */
 #define LEAK_SHARE 0.5
 
+/* A shift that is the same in every repeat leaves no scatter. On real jobs, that was up to about
+ * this share of a short kernel's rate. */
+#define SHIFT_SHARE 0.15
+
 /* A kernel whose name rules out the matrix units does no operations on them, unless the fit gives
  * it this share of their peak. Less is a leak, or the moves that compilers send through them. */
 #define MATRIX_STRAY_MAX 0.15
@@ -68,7 +72,7 @@ struct attribution {
     ARRAY_OF(struct kernel_name *) named; /* from UNKNOWN_FIRST_NAMED on */
 
     /* Of the current counter. */
-    enum counter counter;
+    int counter; /* or SERIES_OTHER_UNITS */
     const counter_samples *samples;
     ARRAY_OF(struct sample_part) parts;
     ARRAY_OF(size_t) firsts; /* each sample's first part, and then their count */
@@ -229,11 +233,11 @@ static void attribution_find_errors(struct attribution *attribution, const doubl
         const __auto_type sum = &sums[name->unknown];
         double scatter = sqrt(sum->squares / sum->weight);
         double shortness = sum->length_s / sum->weight / (name->time_s / (double)name->count);
-        attribution->errors[name->unknown] =
-            sum->samples < FIT_SAMPLES_MIN
-                ? INFINITY
-                : scatter * (2 * sqrt(variances[name->unknown]) +
-                             LEAK_SHARE * shortness * sum->others / sum->weight);
+        double others = sum->others / sum->weight;
+        double error =
+            fmax(scatter * (2 * sqrt(variances[name->unknown]) + LEAK_SHARE * shortness * others),
+                 SHIFT_SHARE * attribution->rates[name->unknown] * others);
+        attribution->errors[name->unknown] = sum->samples < FIT_SAMPLES_MIN ? INFINITY : error;
     }
 }
 
@@ -352,7 +356,7 @@ static void attribution_divide(struct attribution *attribution)
 
 static void usages_add(struct usages *usages, const char *name, const struct named_usage *more)
 {
-    for (int counter = 0; counter < COUNTER_COUNT; counter++) {
+    for (int counter = 0; counter < SERIES_COUNT; counter++) {
         const struct usage *added = &more->of[counter];
         if (added->seconds == 0)
             continue;
@@ -396,7 +400,7 @@ int usages_add_run(struct usages *kernels, struct usages *ranges, const struct r
     for (size_t gpu = 0; gpu < counters->count && attribution.budget.steps >= 0; gpu++) {
         attribution_choose_gpu(&attribution, (int)gpu);
         attribution.matrix_peak = counters_peak(&counters->items[gpu], COUNTER_MATRIX_ACTIVE);
-        for (int counter = 0; counter < COUNTER_COUNT && attribution.kernels.count > 0; counter++) {
+        for (int counter = 0; counter < SERIES_COUNT && attribution.kernels.count > 0; counter++) {
             attribution.counter = counter;
             attribution.samples = &counters->items[gpu].of[counter];
             if (attribution.samples->count > 0 && attribution_cut(&attribution)) {

@@ -23,7 +23,7 @@ struct usage {
 };
 
 struct named_usage {
-    struct usage of[COUNTER_COUNT];
+    struct usage of[SERIES_COUNT];
 };
 
 struct usages {

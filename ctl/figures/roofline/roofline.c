@@ -77,16 +77,36 @@ static struct estimate estimate_sum(struct estimate a, struct estimate b)
     return (struct estimate){a.value + b.value, a.error + b.error};
 }
 
-/* A sample of compute.throughput has only its busiest kind of unit, which hides what the sample's
- * other kernels did with the rest. */
-static struct estimate compute_share(const struct usage *of, double own)
+static struct estimate estimate_greater(struct estimate a, struct estimate b)
 {
-    struct estimate share = usage_mean(&of[COUNTER_COMPUTE_THROUGHPUT]);
+    return b.value > a.value ? b : a;
+}
+
+/* Where the matrix units were the busiest, compute.throughput hides what a sample's kernels did
+ * with the other units. A kernel's share of those comes from the remaining samples, or else is only
+ * known not to exceed what its samples held. */
+static void point_set_compute(struct roofline_point *point, const struct usage *of)
+{
+    const struct usage *all = &of[COUNTER_COMPUTE_THROUGHPUT];
+    point->compute = usage_mean(all);
+    if (!point->on_device || all->seconds == 0)
+        return;
+
     struct estimate matrix = usage_mean(&of[COUNTER_MATRIX_ACTIVE]);
-    struct estimate vector = usage_mean(&of[COUNTER_VECTOR_ACTIVE]);
-    if (own < OWN_SHARE_MIN && matrix.value > share.value)
-        share = matrix;
-    return own < OWN_SHARE_MIN && vector.value > share.value ? vector : share;
+    struct estimate others = usage_mean(&of[SERIES_OTHER_UNITS]);
+    bool by_units = point->is_kernel && point->own < OWN_SHARE_MIN && !isnan(matrix.value);
+    struct estimate share = by_units ? matrix : estimate_greater(point->compute, matrix);
+    share = estimate_greater(share, usage_mean(&of[COUNTER_VECTOR_ACTIVE]));
+    double most = fmin(all->blended / all->own, 1);
+    if (point->is_kernel && of[SERIES_OTHER_UNITS].samples >= FIT_SAMPLES_MIN &&
+        others.error <= SHARE_ERROR_MAX) {
+        share = estimate_greater(share, others);
+        most = fmin(most, others.value + others.error);
+    }
+    point->compute_is_partial = most - share.value > SHARE_ERROR_MAX;
+    if (!point->compute_is_partial)
+        share.error = fmax(share.error, most - share.value);
+    point->compute = share;
 }
 
 /* With one kind of unit counted, the figure is a lower bound, unless that count is an upper one. */
@@ -125,7 +145,9 @@ static const char *point_bound(const struct roofline_point *point)
     double compute = point->compute.value, memory = point->memory.value;
     if (fmax(compute, memory) >= BOUND_SHARE)
         return compute >= memory || isnan(memory) ? "compute" : "memory";
-    if (isnan(compute + memory))
+    double most = fmax(compute + point->compute.error, memory + point->memory.error);
+    if (isnan(compute + memory) || point->compute_is_partial ||
+        (point->by_repeats && most >= BOUND_SHARE))
         return "unknown";
     return fmax(compute, memory) < IDLE_SHARE && !point->on_device ? "idle" : "neither";
 }
@@ -148,7 +170,7 @@ static bool point_measure(struct roofline_point *point, const struct named_usage
         point->own = fmin(point->own, of[counter].own / of[counter].seconds);
         shared |= of[counter].shared > 0;
     }
-    point->compute = compute_share(of, point->own);
+    point_set_compute(point, of);
     point->memory = usage_mean(memory);
     point->bytes =
         estimate_sum(usage_mean(&of[COUNTER_MEMORY_READ]), usage_mean(&of[COUNTER_MEMORY_WRITE]));
@@ -158,12 +180,13 @@ static bool point_measure(struct roofline_point *point, const struct named_usage
     double error = fmax(point->compute.error, point->memory.error);
     double greater = fmax(point->compute.value, point->memory.value);
     error = fmax(error, greater - 1);
-    point->by_repeats = point->own < OWN_SHARE_MIN &&
-                        MAX(compute->samples, memory->samples) >= FIT_SAMPLES_MIN &&
+    point->has_few_samples = MAX(compute->samples, memory->samples) < FIT_SAMPLES_MIN;
+    point->by_repeats = point->own < OWN_SHARE_MIN && !point->has_few_samples &&
                         error <= fmax(SHARE_ERROR_MAX, fmin(greater, 1) / 2);
     if (point->own < OWN_SHARE_MIN && !point->by_repeats) {
         point->compute = (struct estimate){compute->blended / compute->seconds, NAN};
         point->memory = (struct estimate){memory->blended / memory->seconds, NAN};
+        point->compute_is_partial = false;
         point->bound = BOUND_UNRESOLVED;
     } else {
         point->compute.value = MIN(1, point->compute.value);

@@ -22,13 +22,15 @@ enum flops_caveat {
     FLOPS_AT_LEAST,   /* only the matrix units, or only the others, were counted */
 };
 
-/* A range or a kernel, as docs/exports.md describes it. */
+/* A range or a kernel, as docs/roofline.md describes it. */
 struct roofline_point {
     const char *name, *short_name;
     bool is_kernel;
-    bool folded;     /* see frameworks.h */
-    bool on_device;  /* measured while kernels ran, as opposed to over host time */
-    bool by_repeats; /* it fills too little of its samples, and a fit has placed it */
+    bool folded;             /* see frameworks.h */
+    bool on_device;          /* measured while kernels ran, as opposed to over host time */
+    bool by_repeats;         /* it fills too little of its samples, and a fit has placed it */
+    bool has_few_samples;    /* too few for such a fit */
+    bool compute_is_partial; /* its neighbours' matrix work hides the rest of `compute` */
     double time_s;
     struct estimate compute, memory; /* as shares of the GPU's peaks */
     struct estimate flops, bytes;    /* in a second */

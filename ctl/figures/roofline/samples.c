@@ -14,6 +14,8 @@
 #define PEAK_WORK_S 0.008
 #define PEAK_WORK_MIN_S 1e-5
 
+#define SHARE_ROUNDING 0.001
+
 struct gathering {
     const struct run *run;
     run_counters *counters;
@@ -50,6 +52,23 @@ static void gathering_take(void *context, const struct readings *readings)
     }
 }
 
+/* NAN if no sample starts then. */
+static double samples_value_at(const counter_samples *samples, int64_t start)
+{
+    size_t at = ARRAY_BISECT(sample, samples, sample->start < start);
+    return at < samples->count && samples->items[at].start == start ? samples->items[at].value
+                                                                    : NAN;
+}
+
+static void counters_find_other_units(struct gpu_counters *counters)
+{
+    ARRAY_FOREACH(sample, &counters->of[COUNTER_COMPUTE_THROUGHPUT]) {
+        double matrix = samples_value_at(&counters->of[COUNTER_MATRIX_ACTIVE], sample->start);
+        if (matrix == 0 || sample->value > matrix + SHARE_ROUNDING)
+            ARRAY_PUSH(&counters->of[SERIES_OTHER_UNITS], *sample);
+    }
+}
+
 int run_counters_read(run_counters *counters, struct run *run)
 {
     struct gathering gathering = {.run = run, .counters = counters};
@@ -71,26 +90,21 @@ int run_counters_read(run_counters *counters, struct run *run)
     size_t room = kernels > 0 ? MAX(kernels, SAMPLES_FOR_KERNELS) : SAMPLES_FOR_PEAKS;
     gathering.room = room / MAX(run->gpus.count, 1) + 1;
     ARRAY_EXTEND(counters, run->gpus.count);
-    return run_stream(
+    int r = run_stream(
         run,
         &(struct stream_visitor){.readings = gathering_take, .gathers = true, .uncorrected = true},
         &gathering);
+    ARRAY_FOREACH(gpu, counters)
+        counters_find_other_units(gpu);
+    return r;
 }
 
 void run_counters_deinit(run_counters *counters)
 {
     ARRAY_FOREACH(gpu, counters)
-        for (int counter = 0; counter < COUNTER_COUNT; counter++)
-            ARRAY_FREE(&gpu->of[counter]);
+        for (int series = 0; series < SERIES_COUNT; series++)
+            ARRAY_FREE(&gpu->of[series]);
     ARRAY_FREE(counters);
-}
-
-/* NAN if no sample starts then. */
-static double samples_value_at(const counter_samples *samples, int64_t start)
-{
-    size_t at = ARRAY_BISECT(sample, samples, sample->start < start);
-    return at < samples->count && samples->items[at].start == start ? samples->items[at].value
-                                                                    : NAN;
 }
 
 /* The rate that a share's sample stands for, or NAN. */

@@ -11,9 +11,16 @@ struct counter_sample {
 
 typedef ARRAY_OF(struct counter_sample) counter_samples;
 
+/* A sample of compute.throughput has only its busiest kind of unit. Those in which that was not the
+ * matrix units form a series of their own, after the counters'. */
+enum {
+    SERIES_OTHER_UNITS = COUNTER_COUNT,
+    SERIES_COUNT,
+};
+
 /* The samples in recording time, in order. matrix.flops is as the reel has it; see precision.h. */
 struct gpu_counters {
-    counter_samples of[COUNTER_COUNT];
+    counter_samples of[SERIES_COUNT];
 };
 
 typedef ARRAY_OF(struct gpu_counters) run_counters; /* by GPU */

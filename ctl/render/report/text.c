@@ -508,10 +508,31 @@ static void roofline_points_print(const struct report *report, bool kernels, FIL
     list_end(&list, rows, out);
 }
 
+static void unresolved_kernels_print(const struct report *report, FILE *out)
+{
+    size_t count = 0, rare = 0;
+    double time_s = 0, all_s = 0;
+    ARRAY_FOREACH(point, &report->roofline.points) {
+        all_s += point->is_kernel ? point->time_s : 0;
+        if (!point->is_kernel || !text_equal(point->bound, BOUND_UNRESOLVED))
+            continue;
+        count++;
+        rare += point->has_few_samples;
+        time_s += point->time_s;
+    }
+    if (count > 0)
+        line_print(out,
+                   "Kernels with no place in the roofline, in %s of kernel time: %zu in too few "
+                   "samples, %zu not told apart from their neighbours. Try a shorter "
+                   "--counter-interval.",
+                   quantity(time_s / all_s, "1").text, rare, count - rare);
+}
+
 static void roofline_print(const struct report *report, FILE *out)
 {
     roofline_points_print(report, false, out);
     roofline_points_print(report, true, out);
+    unresolved_kernels_print(report, out);
     if (report->roofline.points.count > 0)
         text_print_rows(report_table(report, TABLE_ROOFS), TEXT_ROWS_MAX, out);
 }

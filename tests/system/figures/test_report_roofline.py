@@ -30,7 +30,7 @@ def test_kernels_shorter_than_a_sample_are_placed_by_their_repeats(folder):
         assert point["flops_per_byte"] == approx(point["flops_per_s"] / point["bytes_per_s"])
     assert {name: (points[name]["bound"], points[name]["flops_caveat"]) for name in KERNELS} == {
         BF16: ("compute", None), TF32: ("compute", None), FP32: ("compute", None),
-        UNTOLD: ("neither", "if_16_bits"), ADD: ("memory", "at_most")}
+        UNTOLD: ("unknown", "if_16_bits"), ADD: ("memory", "at_most")}
 
     work = sum(FLOPS[name] * points[name]["measured_s"] for name in KERNELS)
     assert points["step"]["flops_per_s"] * points["step"]["measured_s"] == approx(work, rel=0.02)
@@ -38,6 +38,26 @@ def test_kernels_shorter_than_a_sample_are_placed_by_their_repeats(folder):
                                      "vector": VECTOR_PEAK, "memory": MEMORY_PEAK}, rel=0.001)
     text = gpureel("report", path).stdout
     assert "TFLOP/s if 16-bit" in text and "3.00 TB/s" in text
+
+
+@pytest.mark.parametrize("product_us, copy_us, caveat", [(500, 500, None), (400, 100, "at_least")])
+def test_matrix_work_does_not_lower_another_s_compute_share(folder, product_us, copy_us, caveat):
+    """In the second case the matrix units are the busiest in every sample."""
+    kernels = {BF16: (product_us, 0.8, 0, 0.2, 0.1), "gather": (copy_us, 0, 0, 0.3, 0.7),
+               ADD: (330, 0, 0.02, 0.9, 0.05)}
+    point = by_name(report(repeating(kernels).write(folder / "a.reel"))["roofline"])["gather"]
+    assert (point["compute_caveat"], point["bound"]) == (caveat, "unknown" if caveat else "compute")
+    share = point["compute_share"]
+    assert share < 0.7 if caveat else share == approx(0.7, abs=0.03)
+
+
+def test_a_kernel_without_a_place_says_why(folder):
+    path = repeating(KERNELS | {"blip": (1, 0, 0, 0.9)}).write(folder / "a.reel")
+    assert {point["name"]: point["unresolved_by"] for point in report(path)["roofline"]
+            if point["unresolved_by"]} == {"blip": "neighbours"}
+    assert "0 in too few samples, 1 not told apart" in gpureel("report", path).stdout
+    brief = by_name(report(repeating(end=0.026).write(folder / "b.reel"))["roofline"])
+    assert {brief[name]["unresolved_by"] for name in KERNELS} == {"few_samples"}
 
 
 @pytest.mark.parametrize("traced", [True, False])

@@ -228,7 +228,8 @@ class Roofline {
             ...point.flops_per_byte > 0 ? [
                 `${flopsText(point, quantity(point.flops_per_s, "FLOP/s"))} and ` +
                 `${quantity(point.bytes_per_s, "B/s")}: ${quantity(point.flops_per_byte)} FLOP/B`] : [],
-            `${quantity(point.compute_share, "1")} of peak compute, ` +
+            (point.compute_caveat ? "≥ " : "") +
+                `${quantity(point.compute_share, "1")} of peak compute, ` +
                 `${quantity(point.memory_share, "1")} of peak memory bandwidth, ` +
                 `for ${quantity(point.measured_s, "s")}`];
     }

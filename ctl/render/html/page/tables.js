@@ -48,7 +48,7 @@ const APPEARANCES = {
     "recorded_s": {title: "Recorded"},
     "energy_share": {show: meter},
     "time_share": {show: meter},
-    "compute_share": {show: meter},
+    "compute_share": {show: (point, key) => [point.compute_caveat ? "≥ " : "", ...meter(point, key)]},
     "memory_share": {show: meter},
     // Readings of `busy` hide short waits, so they give a lower bound.
     "idle_s": {show: item => (item.idle_source === "busy" ? "≥ " : "") + quantity(item.idle_s, "s")},
