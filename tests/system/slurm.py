@@ -31,12 +31,15 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MessageTimeout=60
 GresTypes=gpu
-NodeName=node NodeAddr=127.0.0.1 CPUs=8 Gres=gpu:{GPUS}
-PartitionName=main Nodes=node Default=YES
+PartitionName=main Nodes=ALL Default=YES
 Prolog={SCRIPT}
 TaskProlog={SCRIPT}
 Epilog=/etc/slurm/epilog
+PrologFlags=Alloc
 """
+RESOURCES = f"CPUs=8 Gres=gpu:{GPUS}"
+STATIC_NODE = f"NodeName=node NodeAddr=127.0.0.1 {RESOURCES}\n"
+DYNAMIC_NODES = "MaxNodeCount=2\nTreeWidth=65533\n"
 
 # Slurm resolves no name unless some address is not 127.0.0.1. Every process ends with `read`.
 BOOT = """
@@ -56,18 +59,18 @@ munged --force --key-file=/run/munge/key --log-file=/run/munge/log --seed-file=/
 /opt/bin/gpureeld --socket /run/gpureel/control.sock --state-dir /run/reels &
 echo $! >/run/gpureeld.pid
 slurmctld -D &
-slurmd -D -N node &
+slurmd -D -N node "$@" &
 read -r _
 """
 
 
 class Slurm:
-    def __init__(self, folder):
+    def __init__(self, folder, dynamic=False):
         self.folder = folder
         self.nvml = FakeNvml(folder, count=GPUS)
         for gpu in range(GPUS):
             self.nvml.set(gpu, minor=GPUS - 1 - gpu)
-        self._lay_out()
+        self._lay_out(DYNAMIC_NODES if dynamic else STATIC_NODE)
         self._syslog, self.syslog = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM), ""
         self._syslog.bind(str(folder / "dev/log"))
         self._listener = threading.Thread(target=self._listen)
@@ -75,10 +78,11 @@ class Slurm:
         with open(folder / "log", "w") as log:
             self._boot = subprocess.Popen(
                 ["unshare", "--mount", "--net", "--uts", "--pid", "--mount-proc", "--kill-child",
-                 "bash", "-ec", BOOT], cwd=folder, stdin=subprocess.PIPE, stdout=log, stderr=log,
+                 "bash", "-ec", BOOT, "bash", *(["-Z", "--conf", RESOURCES] if dynamic else [])],
+                cwd=folder, stdin=subprocess.PIPE, stdout=log, stderr=log,
                 env={"PATH": "/usr/sbin:/usr/bin", **self.nvml.env})
 
-    def _lay_out(self):
+    def _lay_out(self, nodes):
         def put(path, text, mode=0o644):
             (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / path).write_text(text)
@@ -90,7 +94,7 @@ class Slurm:
             shutil.copy(BUILD / path, self.folder / "opt" / path)
         shutil.copy(program("application"), self.folder / "opt/bin")
         put(SCRIPT[1:], (ROOT / "units/cluster/slurm.sh").read_text(), 0o755)
-        put("etc/slurm/slurm.conf", SLURM_CONF)
+        put("etc/slurm/slurm.conf", nodes + SLURM_CONF)
         put("etc/slurm/gres.conf", f"Name=gpu File=/dev/nvidia[0-{GPUS - 1}]\n")
         put("etc/slurm/epilog", f"#!/bin/sh\n[ -e /run/no-epilog ] || exec {SCRIPT}\n", 0o755)
         put("etc/gpureel/slurm.env", "")

@@ -24,9 +24,10 @@ say() {
 
 # Slurm numbers its GPUs in an order of its own, which need be neither that of gres.conf, of the
 # device files nor of the PCI bus. Only slurmd knows it. Prints a device file for each, in order.
+# The arguments are further options for slurmd.
 slurm_devices() {
     local line pattern='Gres Name=gpu .* Count=([0-9]+) .*File=([^ ]+)'
-    slurmd -G ${SLURMD_NODENAME:+-N "$SLURMD_NODENAME"} 2>&1 | while read -r line; do
+    slurmd -G ${SLURMD_NODENAME:+-N "$SLURMD_NODENAME"} "$@" 2>&1 | while read -r line; do
         [[ $line =~ $pattern ]] || continue
         if ((BASH_REMATCH[1] == 1)); then
             scontrol show hostnames "${BASH_REMATCH[2]}" | head -n 1
@@ -36,10 +37,19 @@ slurm_devices() {
     done
 }
 
+# slurm.conf lacks a dynamic node, so slurmd must be told the resources that the controller has for
+# it, without their sockets, as in gpu:h100:8(S:0-1).
+dynamic_node_devices() {
+    local resources
+    resources=$(scontrol show node "$SLURMD_NODENAME" | sed -n 's/([^)]*)//g; s/^ *Gres=//p')
+    slurm_devices -Z --conf "Gres=$resources"
+}
+
 # Prints what --gpus takes for Slurm's numbers, or fails. A guess would bill one job for another.
 gpus_of() {
     local number gpu list=
     ((${#GPUS[@]})) || mapfile -t GPUS < <(slurm_devices)
+    ((${#GPUS[@]})) || mapfile -t GPUS < <(dynamic_node_devices)
     for number in ${1//,/ }; do
         [[ $number =~ ^[0-9]+$ && ${GPUS[number]} ]] || return
         gpu=${GPUS[number]}

@@ -132,3 +132,38 @@ def test_jobs_are_recorded(folder):
         a_missed_epilog_is_made_up_by_the_next_job_or_a_sweep(slurm)
         the_administrators_list_of_gpus_holds_and_nothing_is_guessed(slurm)
         no_failure_of_gpureel_harms_a_job(slurm)
+
+
+def an_allocation_with_no_step_is_recorded_and_its_report_has_the_findings(slurm):
+    slurm.nvml.set(2, busy=0)
+    job = slurm.sh("salloc --no-shell --gres=gpu:2 2>&1 | grep -oP 'Granted.* \\K\\d+'", "alice")
+    wait_for(lambda: slurm.states("alice"), "the prolog")
+    assert recorded_gpus(slurm, "alice", f"slurm-{job}") == {uuid(3), uuid(2)}
+    wait_for(lambda: "unused_gpu" in slurm.sh(f"gpureel --json report slurm-{job} | "
+                                              "sed '/\"unchecked\"/,$d'", "alice"), every_s=0.3)
+    slurm.sh(f"scancel {job}", "alice")
+    slurm.wait_gone(job)
+
+    findings = slurm.json(f"explain slurm-{job}.gpureel/", "alice")["findings"]
+    unused, = [each["text"] for each in findings if each["kind"] == "unused_gpu"]
+    assert unused in " ".join(slurm.sh(f"cat slurm-{job}.gpureel/node@1.txt", "alice").split())
+
+
+def ranks_that_run_one_line_join_the_jobs_session(slurm):
+    rank = "sh -c 'gpureel mark $GPUREEL_SESSION $SLURM_PROCID'"
+    job = slurm.submit("bob", f"srun gpureel run --join -o out/ -- {rank}", "--gres=gpu:1 -n 4")
+    slurm.finish("bob", job)
+    for ref in ("out/", f"slurm-{job}.gpureel/"):
+        report = slurm.json(f"report {ref}", "bob")
+        assert [run["name"] for run in report["runs"]] == [f"slurm-{job}"]
+        assert [gpu["id"] for gpu in report["gpus"]] == [uuid(3)]
+        assert sorted(mark["text"] for mark in report["marks"]) == list("0123")
+
+
+@needs_root
+@pytest.mark.cluster
+def test_jobs_on_a_dynamic_node_are_recorded(folder):
+    with contextlib.closing(Slurm(folder, dynamic=True)) as slurm:
+        slurm.prepare().configure()
+        an_allocation_with_no_step_is_recorded_and_its_report_has_the_findings(slurm)
+        ranks_that_run_one_line_join_the_jobs_session(slurm)
