@@ -14,6 +14,7 @@
 #include "proto/socket_path.h"
 
 #define EXIT_USAGE 2
+#define HOST_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 
 static const char help[] =
     "Usage: gpureeld [OPTIONS]\n"
@@ -27,7 +28,8 @@ static const char help[] =
     "  --config FILE       read settings from here (" CONFIG_DEFAULT_PATH ", if it exists)\n"
     "  --check-config      check the settings and exit\n"
     "  --simulate N        record N simulated GPUs and no real ones\n"
-    "  --sampler-dir DIR   reach samplers through systemd's sockets here, and start none\n"
+    "  --sampler-dir DIR   reach samplers through their sockets here, and start none\n"
+    "  --host-name NAME    the host's name in reels and metrics, where a container has its own\n"
     "  --exit-when-idle    exit once there is no peer and no live run\n"
     "  --private ID        serve one job, and share the state folder; gpureel passes this\n"
     "  --help, --version\n"
@@ -42,6 +44,7 @@ static const struct option options[] = {
     {"check-config", no_argument, NULL, 'k'},
     {"simulate", required_argument, NULL, 'n'},
     {"sampler-dir", required_argument, NULL, 'p'},
+    {"host-name", required_argument, NULL, 'o'},
     {"exit-when-idle", no_argument, NULL, 'i'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'v'},
@@ -79,6 +82,12 @@ static int arguments_parse(int count, char **arguments, struct settings *setting
         case 'p':
             settings->sampler_dir = optarg;
             break;
+        case 'o':
+            settings->host_name = optarg;
+            if (*optarg && !optarg[strspn(optarg, HOST_NAME_CHARACTERS)])
+                break;
+            log_line(LOG_ERR, "--host-name takes letters, digits and .-_, not '%s'", optarg);
+            return EXIT_USAGE;
         case 'i':
             settings->exit_when_idle = true;
             break;

@@ -16,7 +16,7 @@ add_library(sampler_core STATIC
     worker.c)
 target_link_libraries(sampler_core PUBLIC proto Threads::Threads m ${CMAKE_DL_LIBS})
 
-add_executable(gpureel-sampler device_files.c main.c)
+add_executable(gpureel-sampler device_files.c listening.c main.c)
 foreach(name open open64 __open_2 __open64_2)
     target_link_options(gpureel-sampler PRIVATE LINKER:--export-dynamic-symbol=${name})
 endforeach()

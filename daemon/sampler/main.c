@@ -9,6 +9,7 @@
 
 #include "daemon/sampler/backend.h"
 #include "daemon/sampler/host.h"
+#include "daemon/sampler/listening.h"
 #include "daemon/sampler/watchdog.h"
 #include "proto/base/lock.h"
 #include "proto/base/text.h"
@@ -176,20 +177,32 @@ static bool input_is_socket(void)
     return fstat(STDIN_FILENO, &status) == 0 && S_ISSOCK(status.st_mode);
 }
 
+/* NULL, having said so, if there is none. */
+static const struct backend *backend_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(backends); i++)
+        for (const struct backend *backend = backends[i]; backend; backend = backend->counting)
+            if (strcmp(name, backend->vendor) == 0)
+                return backend;
+    fprintf(stderr, "gpureel-sampler: this build has no back end named %s\n", name);
+    return NULL;
+}
+
+/* The arguments are NAME, with the daemon on stdin, or --listen FOLDER NAME... */
 int main(int argc, char **argv)
 {
-    if (argc != 2 || !input_is_socket()) {
+    bool listens = argc > 3 && strcmp(argv[1], "--listen") == 0;
+    if (!listens && (argc != 2 || !input_is_socket())) {
         fputs("gpureel-sampler is started by gpureeld. To see the GPUs, run: gpureel gpus\n",
               stderr);
         return 2;
     }
+    for (int i = listens ? 3 : 1; i < argc; i++)
+        if (!backend_find(argv[i]))
+            return 2;
 
     signal(SIGPIPE, SIG_IGN);
-    for (size_t i = 0; i < COUNT_OF(backends); i++)
-        for (const struct backend *backend = backends[i]; backend; backend = backend->counting)
-            if (strcmp(argv[1], backend->vendor) == 0)
-                _exit(conversation_run(backend, STDIN_FILENO));
-
-    fprintf(stderr, "gpureel-sampler: this build has no back end named %s\n", argv[1]);
-    return 2;
+    const char *name = argv[1];
+    int fd = listens ? listening_fork(argv[2], argv + 3, (size_t)argc - 3, &name) : STDIN_FILENO;
+    _exit(fd < 0 ? EXIT_FAILURE : conversation_run(backend_find(name), fd));
 }

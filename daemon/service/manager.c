@@ -341,6 +341,8 @@ static int manager_start(struct manager *manager, struct buffer *why)
     if (!*settings->private_id.text)
         process_info_separate_pods();
     hardware_init(&manager->hardware, manager->event, settings->simulate, settings->sampler_dir);
+    snprintf(manager->run_table.host, sizeof(manager->run_table.host), "%s",
+             settings->host_name ?: "");
     manager->run_table.event = manager->event;
     manager->run_table.config = &manager->config;
     manager->run_table.hardware = &manager->hardware;

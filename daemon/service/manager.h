@@ -11,6 +11,7 @@ struct settings {
     const char *state_dir;
     const char *config; /* NULL for the default file, which need not exist */
     const char *sampler_dir;
+    const char *host_name; /* NULL for the kernel's */
     int simulate;
     bool exit_when_idle;
     struct daemon_id private_id; /* empty unless `gpureel` started the daemon for one job */

@@ -17,7 +17,8 @@ int run_table_init(struct run_table *run_table, const char *state_dir, struct bu
     sd_id128_t boot;
     if (sd_id128_get_boot(&boot) >= 0)
         sd_id128_to_string(boot, run_table->boot);
-    (void)gethostname(run_table->host, sizeof(run_table->host) - 1);
+    if (!*run_table->host)
+        (void)gethostname(run_table->host, sizeof(run_table->host) - 1);
 
     run_table->is_private = store_is_private(&run_table->disk.store);
     if (run_table->is_private)

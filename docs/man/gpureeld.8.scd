@@ -46,6 +46,12 @@ return in 30 seconds, or that a reboot cut off, stops as interrupted.
 
 *--sampler-dir* _DIR_
 	Reach the samplers through the sockets _DIR_/_NAME_.sock, and spawn none.
+	Without systemd, *gpureel-sampler --listen* _DIR_ _NAME_... serves them, to its
+	own user and group.
+
+*--host-name* _NAME_
+	Give the host this name in reels and metrics, as in a container that has a
+	name of its own.
 
 *--exit-when-idle*
 	Exit a few seconds after there is no connection and no live run.
