@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds one relocatable tree for glibc 2.28, packs it four ways, and prints the packages' paths.
+# Builds one relocatable tree for glibc 2.28, packs it five ways, and prints the packages' paths.
 # A WORK_FOLDER that was used before saves time. Its path must have no space.
 set -euo pipefail
 umask 022
@@ -30,6 +30,8 @@ DESTDIR=$work/stage cmake --install "$build" --prefix /opt/gpureel --strip >/dev
 tarball=$output/gpureel-$version-linux-$arch.tar.gz
 tar -czf "$tarball" -C "$work/stage/opt" --owner=0 --group=0 --sort=name gpureel
 echo "$tarball"
+"$here/image.sh" "$arch" "$version" "$work/sysroot/image" "$work/stage" \
+    "$output/gpureel-$version-linux-$arch.oci.tar"
 
 # The wheel's tag names the newest glibc that any file needs. On aarch64 that is Debian 11's.
 [[ $arch == x86_64 ]] && glibc=2.28 || glibc=2.31

@@ -6,6 +6,7 @@
 #   debian/   Debian 12's headers, and its static libraries for the permissively licensed ones
 #   bundled/  the shared libraries that are shipped: the LGPL ones, and SQLite, which is dlopened
 #   notices/  the licences of both kinds
+#   image/    what the container image has besides gpureel: Debian 12's glibc, and BusyBox
 set -euo pipefail
 
 if (($# != 2)); then
@@ -21,6 +22,7 @@ HEADER_PACKAGES=(libsystemd-dev libze-dev:amd64 opencl-c-headers:all)
 # The packages that hold the notices of the two lists above.
 NOTICE_PACKAGES=(libinih1 libjansson4 libmsgpackc2 libsqlite3-0 libtinfo6 libzstd1
     libze-dev:amd64 opencl-c-headers:all)
+IMAGE_PACKAGES=(busybox gcc-12-base libc6 libgcc-s1 ncurses-base)
 # Newer releases of libsystemd no longer support Linux 4.18. For aarch64 it comes from Debian 11,
 # whose libraries need glibc 2.30.
 case $arch in
@@ -130,6 +132,14 @@ gather_debian() {
     ln -s ../../../../bundled/libsystemd.so.0 "$folder/debian/usr/lib/$arch-linux-gnu/libsystemd.so"
 }
 
+# The packages' notices stay in their /usr/share/doc.
+gather_image() {
+    unpack "$work/image" "${IMAGE_PACKAGES[@]}"
+    mv "$work/image.origins" "$work/image/usr/share/doc/origins.txt"
+    mv "$work/image" "$folder/image"
+    rm -r "$folder"/image/usr/{lib/*/gconv,share/man}
+}
+
 # Debian's shared SQLite needs a newer glibc, and conda-forge's may need ICU.
 link_sqlite() {
     "${compiler[@]}" -shared -s -o "$folder/bundled/libsqlite3.so.0" \
@@ -156,6 +166,7 @@ mkdir -p "$work"/{lists/partial,cache} "$folder"/{bundled,notices}
 cd "$work"
 gather_conda
 gather_debian
+gather_image
 link_sqlite
 build_microhttpd
 cp /usr/share/common-licenses/{Apache-2.0,GPL-2,LGPL-2.1} "$folder/notices"

@@ -27,6 +27,8 @@ NOT_RUN = {
     r".*(\./dev bench|tests/bench/|tests/bin/bench-)": "a benchmark takes minutes and idle cores",
     r".*\bsudo |\[Service\]": "needs root and systemd, as in test_package.py and test_systemd.py",
     r".*slurm-4711": "needs a cluster, as in test_slurm.py",
+    r".*\b(mpirun|srun|torchrun) ": "needs a launcher, as in test_launchers.py and test_slurm.py",
+    r"kubectl |podman |apiVersion: ": "needs a cluster or the image; test_image.py has stand-ins",
     r"gpureel doctor --verify": "needs a card and its vendor's tool, as in test_verify.py",
     r"gpureel serve": "takes a fixed port and never ends; test_serve.py runs it on a free one",
     r"gpureel calibrate|import sys, time, torch": "needs a GPU; test_calibrate.py simulates one",
