@@ -62,6 +62,13 @@ static struct pool_offer offer_make(void)
     return offer;
 }
 
+static pid_t loading_pid;
+
+__attribute__((constructor(101))) static void recorder_note_loading_pid(void)
+{
+    loading_pid = getpid();
+}
+
 int recorder_create(struct recorder **result, bool paused)
 {
     struct recorder *recorder = map_unlocked(-1, sizeof(*recorder));
@@ -76,7 +83,7 @@ int recorder_create(struct recorder **result, bool paused)
         return r;
     }
     ring_init(&recorder->shared, recorder->pool, POOL_SHARED_RING);
-    recorder->pool->exit = POOL_RUNNING;
+    recorder->pool->exit = getpid() == loading_pid ? POOL_RUNNING : POOL_FORKED;
     recorder->offer = offer_make();
     recorder->references = 1;
     recorder->paused = paused;

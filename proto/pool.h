@@ -183,6 +183,7 @@ struct pool_ring {
 
 #define POOL_RUNNING 0x100
 #define POOL_EXITED 0x200
+#define POOL_FORKED 0x400
 #define POOL_EXIT_STATUS 0xff
 
 struct pool {
@@ -214,8 +215,8 @@ struct pool {
     _Atomic uint32_t stretch_ms, period_ms;
     _Atomic int64_t skipped_at; /* the latest launch that was left out in a pause with company */
 
-    /* Client: POOL_RUNNING from the start, and with POOL_EXITED its status once it calls exit. A
-     * library of release 0.1.0 leaves it 0. */
+    /* Client: POOL_RUNNING from the start, or POOL_FORKED in a forked child; with POOL_EXITED its
+     * status once it calls exit. A library of release 0.1.0 leaves it 0. */
     _Atomic uint32_t exit;
 
     /* The rest is the client's, but for each ring's `released`. */

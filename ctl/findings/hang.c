@@ -9,6 +9,9 @@
 /* GPUs alone tell less than ranges do, so they must stand for longer. */
 #define GPUS_ALONE_S_MIN 30
 
+#define NEEDS_LAST_PROGRESS                                                                        \
+    "the job's last steps (an earlier --from, or a rolling session's incident)"
+
 typedef ARRAY_OF(const struct last_progress *) progress_array;
 
 static bool progress_is_long_past(const struct last_progress *progress)
@@ -19,8 +22,8 @@ static bool progress_is_long_past(const struct last_progress *progress)
            !progress->stack_moves && progress->activity.state != GPU_WORKS;
 }
 
-/* Whether it should have gone on. An idle server has no such sign. A process whose GPU may be in
- * one long kernel shows it only beside others, for which that kernel could be waiting. */
+/* Whether a process shows that it should have gone on, which an idle server does not. One that may
+ * be in a long kernel is stuck only if it has peers, for which that kernel could be waiting. */
 static bool progress_is_stuck(const struct last_progress *progress, bool has_peers)
 {
     enum gpu_state state = progress->activity.state;
@@ -28,8 +31,9 @@ static bool progress_is_stuck(const struct last_progress *progress, bool has_pee
     if (!progress_is_long_past(progress) || (in_kernel && !has_peers && !progress->awaits_ranks))
         return false;
     return progress->is_overdue ||
-           (progress->is_unusual && (state == GPU_SPINS || progress->in_loop ||
-                                     (progress->trains && progress->awaits_ranks)));
+           (progress->is_unusual &&
+            ((state == GPU_SPINS && !progress->is_helper) || progress->in_loop ||
+             (progress->trains && progress->awaits_ranks)));
 }
 
 /* The processes that stopped along with one. Where one of its fellow ranks works on, the rest may
@@ -39,6 +43,8 @@ static progress_array progress_find_group(const struct structure *structure,
 {
     progress_array group = {0};
     ARRAY_FOREACH(other, &structure->progress) {
+        if (other->is_helper && !progress_is_stuck(other, true))
+            continue;
         bool is_rank = stuck->rank != NO_RANK && other->rank != NO_RANK;
         bool is_near = fabs(seconds(other->unix_ns - stuck->unix_ns)) < stuck->silent_s / 3;
         bool left_early = other->has_left && other->until_unix_ns < stuck->until_unix_ns &&
@@ -208,5 +214,7 @@ const char *check_hang(struct draft *draft)
             return NULL;
         }
     }
-    return structure->progress.count > 0 ? NULL : NEEDS_STEADY;
+    return structure->lacks_last_progress   ? NEEDS_LAST_PROGRESS
+           : structure->progress.count == 0 ? NEEDS_STEADY
+                                            : NULL;
 }

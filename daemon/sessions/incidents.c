@@ -171,28 +171,35 @@ void incidents_note_events(struct live_run *run, struct member *member, struct b
     member->range_ended_at = 0;
 }
 
-/* An application just exits, so only a range that it left open tells of a crash. Under `gpureel
- * run`, the command's status decides. */
+/* Under `gpureel run`, the command's status decides. Of a process whose library does not tell how
+ * it ended, only a range that it left open tells of a crash. */
 void incidents_note_leaving(struct live_run *run, const struct member *member, bool cleanly,
                             struct maybe_int exit_status)
 {
     bool has_command = false;
     ARRAY_FOREACH(other, &run->members)
         has_command |= member_is_command(*other);
-    bool failed = exit_status.value != 0 && exit_status.value != STATUS_OF_CTRL_C;
-    if (!failed &&
-        (member_is_command(member) ? cleanly : has_command || member->reader.open.all.count == 0))
+    bool is_command = member_is_command(member), in_range = member->reader.open.all.count > 0;
+    exit_status = is_command ? exit_status : member->record.exit_status;
+    bool failed = exit_status.set ? exit_status.value != 0 && exit_status.value != STATUS_OF_CTRL_C
+                  : is_command    ? !cleanly
+                                  : member->record.abrupt || in_range;
+    if (!failed || (has_command && !is_command))
         return;
 
     struct incident trigger = {
         .time = member->record.left, .pid = member->record.pid, .exit_status = exit_status};
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    if (failed)
-        buffer_printf(&text, "a command exited with status %jd", (intmax_t)exit_status.value);
-    else if (member_is_command(member))
-        buffer_printf(&text, "`gpureel run` vanished");
+    if (is_command)
+        buffer_printf(&text, exit_status.set ? "a command" : "`gpureel run`");
     else
-        buffer_printf(&text, "process %jd ended inside a range", (intmax_t)trigger.pid);
+        buffer_printf(&text, "process %jd", (intmax_t)trigger.pid);
+    if (exit_status.set)
+        buffer_printf(&text, " exited with status %jd", (intmax_t)exit_status.value);
+    else
+        buffer_printf(&text, is_command ? " vanished"
+                             : in_range ? " ended inside a range"
+                                        : " ended abruptly");
 
     ARRAY_FOREACH(other, &run->run_table->runs)
         if (*other == run)

@@ -15,10 +15,14 @@ struct member *members_add(member_array *members, const struct process_record *r
     return member;
 }
 
+/* A forked worker ends by _exit or by its parent's signal when all is well, so its end is abrupt
+ * only within a range. */
 void member_note_exit(struct member *member)
 {
     uint32_t exit = member->reader.pool ? member->reader.pool->exit : 0;
-    member->record.abrupt = exit == POOL_RUNNING;
+    member->record.abrupt =
+        exit == POOL_RUNNING || (exit == POOL_FORKED && pool_reader_capture(&member->reader) >= 0 &&
+                                 member->reader.open.all.count > 0);
     if (exit & POOL_EXITED)
         member->record.exit_status = (struct maybe_int){true, exit & POOL_EXIT_STATUS};
 }

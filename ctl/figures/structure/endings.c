@@ -142,6 +142,23 @@ static void analysis_add_command(const struct analysis *analysis)
     ARRAY_PUSH(&analysis->report->structure.endings, ending);
 }
 
+/* The process that began a run, if it also finished that with status 0. It has then coped with the
+ * end of any other of its rank, such as a tool that failed or a worker that it killed. */
+static const struct process *run_find_survivor(const struct run *run)
+{
+    const struct process *first = NULL;
+    int64_t last_left = 0;
+    ARRAY_FOREACH(process, &run->processes) {
+        first = !first || (*process)->joined < first->joined ? *process : first;
+        last_left = MAX(last_left, (*process)->left);
+    }
+    return first && first->left == last_left && first->exit_status.set &&
+                   first->exit_status.value == 0 && run->stop &&
+                   text_equal(run->stop->reason, STOP_FINISHED)
+               ? first
+               : NULL;
+}
+
 /* Of a process that never joined, only the GPU's list of processes tells that it ended. */
 static void analysis_add_strangers(const struct analysis *analysis, size_t most)
 {
@@ -175,8 +192,10 @@ void analysis_add_endings(const struct analysis *analysis)
         analysis_add_command(analysis);
         return;
     }
+    const struct process *survivor = run_find_survivor(run);
     ARRAY_FOREACH(process, &run->processes)
-        if (structure->endings.count < most && process_has_died(analysis, *process))
+        if (structure->endings.count < most && !(survivor && survivor->rank == (*process)->rank) &&
+            process_has_died(analysis, *process))
             ARRAY_PUSH(&structure->endings, ending_of(analysis, *process));
     analysis_add_strangers(analysis, most);
 }
@@ -203,8 +222,8 @@ static void ending_describe(const struct job_ending *ending, const struct report
     else if (ending->exit_status.set)
         buffer_printf(text, " failed with status %" PRId64, ending->exit_status.value);
     else
-        buffer_printf(text,
-                      ending->is_abrupt ? " ended abruptly, by a signal or _exit," : " ended");
+        buffer_printf(text, ending->is_abrupt ? " ended abruptly, by a signal, _exit or exec,"
+                                              : " ended");
     buffer_printf(text, " at %s (%s)", quantity(run->lead_s + ending->time_s, "s").text,
                   quantity_date(ending->unix_ns).text);
     if (ending->range)
@@ -237,9 +256,14 @@ static const char *run_outcome(struct report *report, const struct report_run *r
     CLEANUP(buffer_deinit) struct buffer text = {0};
     struct maybe_int status = run->stop ? run->stop->exit_status : (struct maybe_int){0};
     const char *signal = status_signal(status), *reason = run->stop ? run->stop->reason : NULL;
-    bool died = false;
+
+    /* Outside a range, an abrupt end may be a sound job's _exit or exec. */
+    bool died = false, abrupt = false;
     ARRAY_FOREACH(ending, &report->structure.endings)
-        died |= &report->runs.items[ending->run] == run && text_equal(reason, STOP_FINISHED);
+        if (&report->runs.items[ending->run] == run && text_equal(reason, STOP_FINISHED)) {
+            abrupt |= ending->is_abrupt;
+            died |= ending->exit_status.set || ending->range;
+        }
 
     if (!run->stop)
         buffer_printf(&text, "still %s after ", run_state_name(run->state));
@@ -251,6 +275,7 @@ static const char *run_outcome(struct report *report, const struct report_run *r
         buffer_printf(&text, "%s after ",
                       status.value                                    ? "failed"
                       : died                                          ? "died"
+                      : abrupt                                        ? "ended abruptly"
                       : !reason || text_equal(reason, STOP_REQUESTED) ? STATE_STOPPED
                                                                       : reason);
     buffer_printf(&text, "%s", quantity(run->duration_s, "s").text);

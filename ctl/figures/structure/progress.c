@@ -17,8 +17,7 @@
 #define COUNTED_NAMES_MAX 64
 #define STACK_FRAMES_MAX 12
 
-/* A thread stands still if one line has this share of its time. A loop that polls has other lines.
- */
+/* A thread stands still if one line has this share of its time, which allows for polling. */
 #define STILL_SHARE 0.5
 
 #define ANY_THREAD (-1)
@@ -98,7 +97,8 @@ static void work_settle_open(struct process_work *work, const struct run *run)
 static bool range_is_overdue(const struct run *run, const struct process_work *work,
                              const struct range *open)
 {
-    int64_t length = recorded_ns(run, open->start, open->end), count = 0, sum = 0;
+    int64_t length = recorded_ns(run, open->start, open->end), count = 0;
+    double sum = 0;
     if (length < HANG_NS_MIN || range_awaits_work(texts_get(&run->names, open->name)))
         return false;
     ARRAY_FOREACH(slot, &work->worker->ranges) {
@@ -108,9 +108,9 @@ static bool range_is_overdue(const struct run *run, const struct process_work *w
         if (range->start > open->start || OVERDUE_LONGEST * (range->end - range->start) > length)
             return false;
         count++;
-        sum += range->end - range->start;
+        sum += (double)(range->end - range->start);
     }
-    return count >= STEPS_MIN - 1 && OVERDUE_MEAN * (sum / count) <= length;
+    return count >= STEPS_MIN - 1 && OVERDUE_MEAN * sum / (double)count <= (double)length;
 }
 
 /* Another thread's ranges, such as a monitor's, do not hide an overdue one. */
@@ -151,8 +151,8 @@ static int64_t worker_longest_wait(const struct gpu_worker *worker, const struct
     return longest;
 }
 
-/* Whether a stack stands in a function that the earlier samples were mostly in, and not below the
- * last line that they saw there. So a loop has brought it there. */
+/* Whether a stack is within the loop that took the steps. The loop's function is the innermost in
+ * which the steps spent most of their time, and the loop ends at the last line seen there. */
 static bool frame_is_in_loop(const struct run *run, const stack_sample_array *samples,
                              const struct stack_frame *frame, const struct gpu_worker *worker)
 {
@@ -314,6 +314,11 @@ static struct last_progress progress_between(const struct analysis *analysis, in
                                   .activity = {GPU_UNKNOWN, NAN, NAN}};
 }
 
+static bool run_lacks_start(const struct run *run)
+{
+    return run->from > run->start || run->header->dropped_ns > 0;
+}
+
 static void analysis_add_process(const struct analysis *analysis, struct process_work *work)
 {
     const struct run *run = analysis->run;
@@ -343,13 +348,26 @@ static void analysis_add_process(const struct analysis *analysis, struct process
     }
     progress_add_stack(&progress, analysis, work, last);
     progress_add_gpu(&progress, analysis, work->gpus, last, until);
-    ARRAY_PUSH(&analysis->report->structure.progress, progress);
+    ARRAY_FOREACH(other, &analysis->workers)
+        progress.is_helper |= process->rank != NO_RANK && other->process->rank == process->rank &&
+                              other->process->joined < process->joined &&
+                              (other->process->left ?: run->to) >= until;
+
+    struct structure *structure = &analysis->report->structure;
+    structure->lacks_last_progress |=
+        run_lacks_start(run) && process->joined < run->from && progress.silent_s >= HANG_S_MIN &&
+        progress.activity.state != GPU_WORKS &&
+        (work->worker->ranges.count ?: work->worker->kernels.count) < STEPS_MIN;
+    ARRAY_PUSH(&structure->progress, progress);
 }
 
 static void analysis_add_gpus(const struct analysis *analysis)
 {
     const struct run *run = analysis->run;
+    bool any_works = false;
     for (int gpu = 0; gpu < (int)analysis->bins->gpu_count; gpu++) {
+        any_works |=
+            gpu_activity_between(analysis->bins, gpu, run->from, run->to).state == GPU_WORKS;
         struct gpu_stop stop = gpu_find_stop(analysis->bins, gpu);
         if (stop.worked_until == run->from || gpu_is_shared(run, gpu))
             continue;
@@ -360,6 +378,7 @@ static void analysis_add_gpus(const struct analysis *analysis)
         progress.activity = gpu_activity_between(analysis->bins, gpu, stop.worked_until, until);
         ARRAY_PUSH(&analysis->report->structure.progress, progress);
     }
+    analysis->report->structure.lacks_last_progress |= run_lacks_start(run) && !any_works;
 }
 
 void analysis_add_progress(const struct analysis *analysis)

@@ -26,6 +26,7 @@ struct last_progress {
     int64_t unix_ns, until_unix_ns; /* the second is the end of the process, or of the cut */
     double silent_s;                /* the recording time between those */
     bool has_left;                  /* before the run ended */
+    bool is_helper; /* an earlier process of its rank outlives it, as with a loader's worker */
 
     const char *range; /* the innermost that was still open, or NULL */
     struct code_line line;

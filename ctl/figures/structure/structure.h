@@ -66,6 +66,7 @@ struct structure {
     ARRAY_OF(struct gpu_time) gpus;
     ARRAY_OF(struct worker_pace) paces;
     ARRAY_OF(struct last_progress) progress;
+    bool lacks_last_progress; /* a job may have stopped before the cut, or what its reel holds */
     ARRAY_OF(struct job_ending) endings;   /* once finished, the earliest first */
     struct cause_time causes[CAUSE_COUNT]; /* once finished: of the mean GPU, and joules of all */
 

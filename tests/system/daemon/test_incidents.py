@@ -1,9 +1,13 @@
 """What a rolling session keeps for good."""
+import sys
+
 import pytest
 
+from annotated import hosting
 from application import Application
 from from_docs import Reel
 from harness import now_ns, wait_for
+from python_scripts import LIBRARY, PACKAGE
 
 
 @pytest.fixture
@@ -92,6 +96,17 @@ def test_a_process_that_dies_inside_a_range_has_failed(daemon):
     bad.process.kill()
     incident, = wait_for(lambda: incidents(daemon)).values()
     assert (incident["cause"], incident["pid"]) == ("failure", bad.process.pid)
+
+
+@pytest.mark.parametrize("ending, why", [("raise MemoryError", "exited with status 1"),
+                                         ("os.kill(os.getpid(), 9)", "ended abruptly")])
+def test_a_process_that_dies_outside_its_ranges_has_failed(daemon, ending, why):
+    daemon.ctl("start", "box", "--keep", "1h")
+    env = hosting() | {"PYTHONPATH": PACKAGE, "GPUREEL_LIBRARY": LIBRARY, "GPUREEL_SESSION": "box"}
+    job = daemon.spawn(sys.executable, "-c", f"import gpureel, os; gpureel.mark('a'); {ending}",
+                       env=env)
+    incident, = wait_for(lambda: incidents(daemon)).values()
+    assert (incident["cause"], incident["text"]) == ("failure", f"process {job.pid} {why}")
 
 
 def test_ranges_that_stop_ending_are_an_incident_but_not_in_a_pause(daemon):

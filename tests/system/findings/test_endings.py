@@ -59,10 +59,45 @@ def test_without_run_a_status_is_told_and_a_signal_is_an_abrupt_end(daemon, stat
         assert ("ended abruptly" if signal else words) in ending["text"]
 
 
-def test_a_pools_workers_do_not_die(daemon):
-    job_run(daemon, "import multiprocessing as m; m.Pool(2).map(gpureel.mark, 'ab')",
-            GPUREEL_SESSION="job")
-    assert daemon.wait_stopped("job@1")["endings"] == []
+WORKERS = """
+import gpureel, multiprocessing, os, signal, subprocess, sys
+def work(last=int):
+    with gpureel.range("work"):
+        last()
+def fork(*args):
+    worker = multiprocessing.get_context("fork").Process(target=work, args=args)
+    worker.start()
+    worker.join()
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+OUTCOMES = {
+    "fork()": "finished",
+    "fork(die)": "died",
+    "work(); multiprocessing.Pool(2).map(work, [int, int])": "finished",
+    "work(); fork(die)": "finished",
+    "work(); subprocess.run([sys.executable, '-c', 'import gpureel; gpureel.mark(\"a\"); 1/0'])":
+        "finished",
+    "work(); os.execv('/bin/true', ['true'])": "ended abruptly",
+}
+
+
+def rank_run(daemon, statement, *under, **env):
+    env |= {"PYTHONPATH": PACKAGE, "GPUREEL_LIBRARY": LIBRARY, "RANK": 0, "WORLD_SIZE": 1}
+    daemon.spawn(*under, sys.executable, "-c", WORKERS + statement, env=hosting() | env).wait()
+    return daemon.wait_stopped("job@1")
+
+
+@pytest.mark.parametrize("statement", OUTCOMES)
+def test_a_sound_jobs_workers_and_tools_are_no_deaths(daemon, statement):
+    found = rank_run(daemon, statement, GPUREEL_SESSION="job")
+    assert found["runs"][0]["outcome"].startswith(OUTCOMES[statement])
+    assert len(found["endings"]) == (OUTCOMES[statement] != "finished")
+
+
+def test_a_worker_that_has_finished_is_not_blamed_for_a_failure(daemon):
+    found = rank_run(daemon, "work(); fork(); exit(3)", GPUREEL, "run", "--session", "job", "--")
+    assert [ending["exit_status"] for ending in found["endings"]] == [3]
 
 
 def filling(most_gib, **series):

@@ -162,6 +162,23 @@ def test_a_window_before_the_hang_has_none(hang):
     assert hang(ranks(IDLE), options=["--to", "15s"]) is None
 
 
+@pytest.mark.parametrize("until_s, left", [(9, {"left": at(9)}), (9, {}), (69, {})])
+def test_a_loaders_worker_is_not_taken_for_its_rank(hang, until_s, left):
+    reel = ranks(SPIN, IDLE).ranges([("decode", t, t + 0.1) for t in ticks(2, until_s - 1, 1)], 3)
+    found = hang(reel.add("process", id=3, pid=4003, token=1, rank=0, joined=at(2), **left))
+    assert (found["rank"], found["evidence"]["stopped"]) == (1, 2)
+
+
+@pytest.mark.parametrize("still_open", [[("step", 10)], []])
+def test_a_window_that_begins_in_a_hang_does_not_pass_for_sound(tmp_path, still_open):
+    def needs(states, *options):
+        path = ranks(*states, still_open=still_open).end_frame(END_S).write(tmp_path / "job.reel")
+        return [each["needs"] for each in report(path, *options)["unchecked"]
+                if each["kind"] == "hang"]
+    assert "an earlier --from" in needs([SPIN, IDLE], "--from", "-30s")[0]
+    assert needs([SPIN, IDLE], "--from", "5s") == needs([WORK, WORK], "--from", "-30s") == []
+
+
 def test_eight_live_ranks_on_two_hosts(folder):
     def host(name):
         renamed = ["unshare", "--map-root-user", "--uts", "sh", "-c", f'hostname {name}; exec "$@"']
