@@ -36,29 +36,33 @@ static bool progress_is_stuck(const struct last_progress *progress, bool has_pee
              (progress->trains && progress->awaits_ranks)));
 }
 
-/* The processes that stopped along with one. Where one of its fellow ranks works on, the rest may
- * only be waiting for that, and there are none. */
-static progress_array progress_find_group(const struct structure *structure,
-                                          const struct last_progress *stuck)
+static bool progress_are_ranks(const struct last_progress *a, const struct last_progress *b)
 {
-    progress_array group = {0};
-    ARRAY_FOREACH(other, &structure->progress) {
-        if (other->is_helper && !progress_is_stuck(other, true))
-            continue;
-        bool is_rank = stuck->rank != NO_RANK && other->rank != NO_RANK;
-        bool is_near = fabs(seconds(other->unix_ns - stuck->unix_ns)) < stuck->silent_s / 3;
-        bool left_early = other->has_left && other->until_unix_ns < stuck->until_unix_ns &&
-                          other->silent_s < HANG_S_MIN;
-        if (is_near && (progress_is_long_past(other) || (left_early && is_rank))) {
-            ARRAY_PUSH(&group, other);
-        } else if (is_rank && other->until_unix_ns > stuck->unix_ns &&
-                   other->begin_unix_ns < stuck->until_unix_ns && !left_early &&
-                   !progress_is_long_past(other)) {
-            group.count = 0;
-            break;
-        }
-    }
-    return group;
+    return a->rank != NO_RANK && b->rank != NO_RANK;
+}
+
+static bool progress_left_early(const struct last_progress *other,
+                                const struct last_progress *stuck)
+{
+    return other->has_left && other->until_unix_ns < stuck->until_unix_ns &&
+           other->silent_s < HANG_S_MIN;
+}
+
+/* Where a fellow rank works on, the stuck one may only be waiting for that. */
+static bool progress_works_on(const struct last_progress *other, const struct last_progress *stuck)
+{
+    return progress_are_ranks(other, stuck) && !other->is_helper &&
+           other->until_unix_ns > stuck->unix_ns && other->begin_unix_ns < stuck->until_unix_ns &&
+           !progress_left_early(other, stuck) && !progress_is_long_past(other);
+}
+
+static bool progress_stopped_along(const struct last_progress *other,
+                                   const struct last_progress *stuck)
+{
+    return fabs(seconds(other->unix_ns - stuck->unix_ns)) < stuck->silent_s / 3 &&
+           (!other->is_helper || progress_is_stuck(other, true)) &&
+           (progress_is_long_past(other) ||
+            (progress_are_ranks(other, stuck) && progress_left_early(other, stuck)));
 }
 
 /* How clearly a process only waits for others. One that has left does so least. */
@@ -204,12 +208,21 @@ static void draft_hang(struct draft *draft, const progress_array *group)
 const char *check_hang(struct draft *draft)
 {
     const struct structure *structure = draft->structure;
+
+    /* One working rank excuses all its fellows, so it is remembered and not sought for each. */
+    const struct last_progress *working = NULL;
     for (size_t i = structure->progress.count; i-- > 0;) {
-        const struct last_progress *progress = &structure->progress.items[i];
-        if (!progress_is_stuck(progress, true))
+        const struct last_progress *stuck = &structure->progress.items[i];
+        if (!progress_is_stuck(stuck, true) || (working && progress_works_on(working, stuck)))
             continue;
-        CLEANUP(array_cleanup) progress_array group = progress_find_group(structure, progress);
-        if (group.count > 0 && progress_is_stuck(progress, group.count > 1)) {
+        CLEANUP(array_cleanup) progress_array group = {0};
+        working = NULL;
+        ARRAY_FOREACH(other, &structure->progress)
+            if (progress_works_on(other, stuck))
+                working = other;
+            else if (progress_stopped_along(other, stuck))
+                ARRAY_PUSH(&group, other);
+        if (!working && group.count > 0 && progress_is_stuck(stuck, group.count > 1)) {
             draft_hang(draft, &group);
             return NULL;
         }

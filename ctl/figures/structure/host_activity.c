@@ -108,7 +108,7 @@ static unsigned library_activities(struct matcher *matcher, const struct stack_f
     return found;
 }
 
-static uint64_t frame_function_key(const struct stack_frame *frame)
+uint64_t frame_function_key(const struct stack_frame *frame)
 {
     return (uintptr_t)frame->file * 1000003 + (uintptr_t)frame->function;
 }

@@ -32,3 +32,6 @@ bool range_awaits_ranks(const char *name);
 /* The time in which some stack samples show an activity. */
 windows host_activity_time(const struct host_activities *activities,
                            const stack_sample_array *samples, enum host_activity wanted);
+
+/* A key for a map, which all lines of a function share. */
+uint64_t frame_function_key(const struct stack_frame *frame);

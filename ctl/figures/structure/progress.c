@@ -151,6 +151,24 @@ static int64_t worker_longest_wait(const struct gpu_worker *worker, const struct
     return longest;
 }
 
+/* What some stack samples saw of a function. */
+struct function_time {
+    int64_t ns;
+    int last_line;
+    const struct stack_sample *counted; /* the latest, which may hold it many times */
+};
+
+static void function_times_add(struct map *functions, const struct stack_frame *frame,
+                               const struct stack_sample *sample)
+{
+    uint64_t key = frame_function_key(frame);
+    struct function_time *time =
+        map_get(functions, key) ?: map_add_new(functions, key, sizeof(*time));
+    if (time->counted != sample)
+        *time = (struct function_time){time->ns + sample->end - sample->start,
+                                       MAX(time->last_line, frame->line), sample};
+}
+
 /* Whether a stack is within the loop that took the steps. The loop's function is the innermost in
  * which the steps spent most of their time, and the loop ends at the last line seen there. */
 static bool frame_is_in_loop(const struct run *run, const stack_sample_array *samples,
@@ -160,22 +178,22 @@ static bool frame_is_in_loop(const struct run *run, const stack_sample_array *sa
         return false;
     int64_t start = worker->steps.items[0].start;
     int64_t end = worker->steps.items[worker->steps.count - 1].end;
+    CLEANUP(map_free_all) struct map functions = {0};
+    int64_t all = 0;
+    ARRAY_FOREACH(slot, samples) {
+        const struct stack_sample *sample = *slot;
+        if (!sample->main || sample->start < start || sample->end > end)
+            continue;
+        all += sample->end - sample->start;
+        for (const struct stack_frame *seen = stacks_frame(&run->stacks, sample->frame); seen;
+             seen = stacks_frame(&run->stacks, seen->caller))
+            if (seen->own)
+                function_times_add(&functions, seen, sample);
+    }
     for (; frame; frame = stacks_frame(&run->stacks, frame->caller)) {
-        int64_t all = 0, inside = 0;
-        int last_line = 0;
-        for (size_t i = 0; frame->own && i < samples->count; i++) {
-            const struct stack_sample *sample = samples->items[i];
-            if (!sample->main || sample->start < start || sample->end > end)
-                continue;
-            const struct stack_frame *seen = stacks_frame(&run->stacks, sample->frame);
-            while (seen && (seen->file != frame->file || seen->function != frame->function))
-                seen = stacks_frame(&run->stacks, seen->caller);
-            all += sample->end - sample->start;
-            inside += seen ? sample->end - sample->start : 0;
-            last_line = MAX(last_line, seen ? seen->line : 0);
-        }
-        if (2 * inside > all)
-            return frame->line <= last_line;
+        const struct function_time *time = map_get(&functions, frame_function_key(frame));
+        if (time && time->ns > all / 2)
+            return frame->line <= time->last_line;
     }
     return false;
 }
