@@ -19,7 +19,7 @@ LOADS = {"heavy": (20, 37), "light": (13, 53)}
 
 # The kinds of the heavy and the light tenant, and their seconds together. The driver looks who has
 # the GPU five times a second, so a share takes many seconds to show.
-LIKE = [(kind, kind, 9.5) for kind in KINDS]
+LIKE = [(kind, kind, 25) for kind in KINDS]
 UNLIKE = [("products", "arithmetic", 2.5), ("copies", "products", 2.5)]
 
 
@@ -120,12 +120,8 @@ def test_the_tenants_together_get_what_their_work_takes_alone(recorded, seen):
 
 
 def test_tenants_with_like_work_get_what_it_takes_alone(seen):
-    """The driver's 47 looks give the light tenant's share with a standard error of 22%, and the
-    heavy one's with 10%. Only a miss that this explains is an expected failure."""
     errors = [abs(own / truth - 1) for (case, _), (own, _, truth) in seen.items() if case in LIKE]
     print(f"median error {statistics.median(errors):.1%}, largest {max(errors):.1%}")
-    if 0.1 < statistics.median(errors) <= 0.25:
-        pytest.xfail(f"a median error of {statistics.median(errors):.1%} misses the target")
     assert statistics.median(errors) <= 0.1
 
 
