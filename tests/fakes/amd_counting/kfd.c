@@ -71,9 +71,10 @@ int ioctl(int fd, unsigned long request, ...)
     if (_IOC_TYPE(request) != 'K')
         return ((__typeof__(ioctl) *)dlsym(RTLD_NEXT, "ioctl"))(fd, request, argument);
 
-    struct kfd_ioctl_profiler_args copy;
-    memcpy(&copy, argument, sizeof(copy));
+    struct kfd_ioctl_profiler_args copy = {0};
+    size_t size = _IOC_SIZE(request) < sizeof(copy) ? _IOC_SIZE(request) : sizeof(copy);
+    memcpy(&copy, argument, size);
     errno = kfd_answer(fd, _IOC_NR(request), &copy.op);
-    memcpy(argument, &copy, sizeof(copy));
+    memcpy(argument, &copy, size);
     return errno ? -1 : 0;
 }

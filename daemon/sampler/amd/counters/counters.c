@@ -121,7 +121,7 @@ static int amd_counters_discovery(void *state, const struct stream_order *order,
                                   struct buffer *why)
 {
     struct amd_counters *amd = state;
-    struct counted_agent *agent;
+    struct counted_agent *agent = NULL;
     int r = amd_find_agent(amd, order, &agent, why);
     if (r < 0)
         return r;
@@ -226,7 +226,7 @@ static int amd_counters_start(void *state, const struct stream_order *order, str
                               void **device, struct buffer *why)
 {
     struct amd_counters *amd = state;
-    struct counted_agent *agent;
+    struct counted_agent *agent = NULL;
     int r = amd_find_agent(amd, order, &agent, why);
     if (r < 0)
         return r;
