@@ -12,6 +12,11 @@
 /* With no power limit to go by, power is taken to stay below this many times its peak. */
 #define CEILING_PEAKS 3
 
+/* As EDGE_TIMING_SHARE, beside a piece that only its own window tells of. A sensor may weigh a
+ * window unevenly: Hopper's misplaces a fifth of it across an edge, and so also understates the
+ * step. */
+#define LONE_EDGE_SHARE 0.25
+
 #define SWING_SEGMENTS_MAX 64
 
 /* The neighbours of a longer segment say nothing of how its own energy is spread. */
@@ -267,8 +272,9 @@ static void block_book_pieces(struct block *block, const struct segment *segment
         slack_before += entry.slack;
         slack_after -= entry.slack;
         double step = fabs(joules[i + 1] / piece[1].length_s - joules[i] / piece->length_s);
-        double timing = EDGE_TIMING_SHARE * seconds(segment->end - segment->start) *
-                        MIN(step, block->peak_watts);
+        bool is_lone = isinf(piece->error_watts) || isinf(piece[1].error_watts);
+        double timing = (is_lone ? LONE_EDGE_SHARE : EDGE_TIMING_SHARE) *
+                        seconds(segment->end - segment->start) * MIN(step, block->peak_watts);
         block_cross(block, (struct edge_error){MAX(MIN(slack_before, slack_after), 0) + timing +
                                                    segment->model_joules,
                                                0});

@@ -10,7 +10,8 @@ import short_ranges
 from bursts import coverage, median_error
 from counted_load import (COUNTERS, REST, SENSORS, WORK, CountedLoad, Work, score_jobs,
                           short_range_load)
-from made_reel import by_name, gpureel, report
+from from_docs import Reel
+from made_reel import by_name, frame, gpureel, report
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -45,6 +46,18 @@ def test_a_recording_of_a_real_h200_is_too():
     short_ranges.assert_accurate(layouts)
     assert len(layouts["kernels"]) == 3
     assert all(abs(each.error) <= min(each.stated, 0.05) for each in layouts["kernels"])
+
+
+def test_without_its_counters_that_recordings_errors_still_cover_the_truth(folder):
+    records = Reel(DATA / "h200-short-ranges.reel").records
+    for record in records:
+        if record["type"] == "series" and record.get("counter_set"):
+            record["metric"] = f"unknown.{record['metric']}"
+    reel = folder / "plain.reel"
+    reel.write_bytes(frame(records))
+    layouts = short_ranges.judge(report(reel), gpureel("export", reel, "--format", "chrome").stdout)
+    assert median_error(layouts["packed"]) > short_ranges.MEDIAN_ERROR_MAX
+    assert min(map(coverage, layouts.values())) >= 0.9, short_ranges.table(layouts)
 
 
 @pytest.mark.parametrize("sensor", ["H100", "A100", "averaged"])
