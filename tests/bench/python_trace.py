@@ -25,7 +25,7 @@ STUDENT_T = 3.182  # 95% with PROCESSES - 1 degrees of freedom
 
 # The untimed steps of a block last until the threads that sample and read events have woken.
 Loop = collections.namedtuple("Loop", "warm steps seconds target")
-LOOPS = {"host": Loop(9, 16, 20, 3), "gpu": Loop(1, 3, 4, 1)}
+LOOPS = {"host": Loop(9, 16, 30, 3), "gpu": Loop(1, 3, 4, 1)}
 
 
 def blocks(job, name, ways):
