@@ -36,7 +36,8 @@ def test_a_job_has_totals_figures_by_host_and_a_slowest_host(folder):
     assert by_name(found["hosts"])["c"] == {
         "name": "c", "gpu_count": 1, "recorded_s": approx(10), "energy_j": approx(3000),
         "energy_error_j": approx(30, rel=0.1), "energy_complete": True, "busy": approx(0.3),
-        "idle_s": 0, "idle_source": "busy", "runs": ["c/made@1"]}
+        "idle_s": 0, "idle_source": "busy", "runs": ["c/made@1"], "cpu_energy_j": None,
+        "cpu_energy_error_j": None, "cpu_energy_complete": False}
     step, save = (by_name(found["ranges"])[name] for name in ("step", "save"))
     assert (step["slowest_host"], step["count"], save["slowest_host"]) == ("b", 8, None)
     assert (step["slowest_host_mean_s"], step["other_hosts_mean_s"]) == approx((1.5, 1.02))
