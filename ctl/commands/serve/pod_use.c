@@ -28,8 +28,9 @@ static double spans_mean(const load_spans *spans, int64_t start, int64_t end)
     return sum / (double)(end - start);
 }
 
-/* A reading stands for the time since the one before, and the first for one interval. */
-static void spans_take(load_spans *spans, const struct gauge *gauge)
+/* A reading stands for the time since the one before, and the first for one interval. With a long
+ * interval, energy is divided before the next reading comes, so the latest is presumed to hold. */
+static void spans_take(load_spans *spans, const struct gauge *gauge, int64_t now)
 {
     const struct series_record *series = gauge->series;
     int64_t delay = series->lag_ns + MAX(series->window_ns - series->interval_ns, 0) / 2;
@@ -37,15 +38,19 @@ static void spans_take(load_spans *spans, const struct gauge *gauge)
         int64_t length = series->interval_ns, end = reading->time - delay;
         if (reading > gauge->fresh.items)
             length = MIN(reading->time - reading[-1].time, 2 * length);
-        ARRAY_PUSH(spans, (struct load_span){end - length, end, reading->value});
+        ARRAY_PUSH(spans, (struct load_span){end - length, end, .load = reading->value});
     }
+    double latest = gauge_value(gauge, now);
+    if (!isnan(latest))
+        ARRAY_PUSH(spans,
+                   (struct load_span){gauge->latest.time - delay, now, latest, .presumed = true});
 }
 
 static void spans_forget(load_spans *spans, int64_t before)
 {
     size_t kept = 0;
     ARRAY_FOREACH(span, spans)
-        if (span->end >= before)
+        if (span->end >= before && !span->presumed)
             spans->items[kept++] = *span;
     spans->count = kept;
 }
@@ -101,7 +106,7 @@ void pod_use_take(struct pod_use *use, const struct gauges *gauges, const char *
         int metric =
             text_equal(gauge->series->gpu, gpu) ? catalogue_find(gauge->series->metric) : -1;
         if (metric == METRIC_BUSY)
-            spans_take(&use->busy, gauge);
+            spans_take(&use->busy, gauge, gauges->time);
         if (metric < 0 || !gauge->series->pid)
             continue;
         struct pod_tenant *tenant = pod_use_get(use, &gauge->series->workload);
@@ -110,7 +115,7 @@ void pod_use_take(struct pod_use *use, const struct gauges *gauges, const char *
             sum_add(&tenant->bytes, gauge_value(gauge, gauges->time));
         if (metric == METRIC_PROCESS_BUSY) {
             sum_add(&tenant->busy, gauge_value(gauge, gauges->time));
-            spans_take(&tenant->loads, gauge);
+            spans_take(&tenant->loads, gauge, gauges->time);
         }
     }
 }

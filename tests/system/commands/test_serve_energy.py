@@ -109,3 +109,16 @@ def test_a_pod_is_not_charged_what_its_gpu_drew_at_rest(node, make_daemon, serve
     after = parts_once(job=before["job"] + 100)
     assert (after["job"] - before["job"]) / (after["idle"] - before["idle"]) == pytest.approx(
         240 / 60, rel=0.05)
+
+
+@needs_root
+def test_a_pod_is_charged_between_readings_that_are_far_apart(node, make_daemon, serve, folder):
+    pid = node.pod("job").spawn()
+    nvml = FakeNvml(folder, count=1)
+    nvml.set(0, compute=[pid, 1 << 30], busy=100, load=[pid, 100], ring_mw=300_000)
+    daemon = node.start(make_daemon(simulate=0, env=nvml.env))
+    endpoint = serve(daemon, "--all-users", "--interval", "5s")
+    name = "gpureel_pod_energy_joules_total"
+    before = endpoint.wait(lambda page: page.value(name, pod="job"))
+    after = endpoint.wait(lambda page: page.value(ENERGY) > before.value(ENERGY) + 5 * 300)
+    assert after.value(name, rest="unknown") == before.value(name, rest="unknown")
