@@ -15,6 +15,15 @@
 #define CGROUPS "/sys/fs/cgroup"
 
 /* A job is "INODE FOLDER", since a later job's cgroup may get the same name. */
+static bool job_name_by_folder(struct buffer *job, const char *folder)
+{
+    struct stat status;
+    if (!folder || stat(folder, &status) < 0)
+        return false;
+    buffer_explain(job, "%ju %s", (uintmax_t)status.st_ino, folder);
+    return true;
+}
+
 bool process_job(pid_t pid, struct buffer *job)
 {
     struct process_cgroups cgroups;
@@ -37,13 +46,13 @@ bool process_job(pid_t pid, struct buffer *job)
     if (step)
         *step = '\0';
 
-    CLEANUP(buffer_deinit) struct buffer folder = {0};
-    struct stat status;
-    buffer_printf(&folder, "%s%s", mount, cgroup);
-    if (stat(buffer_text(&folder), &status) < 0)
-        return false;
-    buffer_explain(job, "%ju %s", (uintmax_t)status.st_ino, buffer_text(&folder));
-    return true;
+    AUTO_FREE char *folder = text_after(cgroup, "/..") ? NULL : text_format("%s%s", mount, cgroup);
+    if (job_name_by_folder(job, folder))
+        return true;
+
+    /* A daemon in a pod does not see other pods' cgroups, so their log folders stand in. */
+    AUTO_FREE char *logs = container_find_pod_folder(&process.container);
+    return job_name_by_folder(job, logs);
 }
 
 bool job_exists(const char *job)

@@ -79,21 +79,23 @@ static bool cgroup_is_roots(const char *controllers, const char *path, size_t le
 
 /* The outermost pod counts, and the outermost container in it, since a container may make any
  * levels below its own. Where the kubelet has a root of another name, the folders' owner tells. A
- * process of root is believed anyhow, since it would otherwise be taken for the host's root. */
+ * process of root or of our own user is believed anyhow, since it would otherwise administer. */
 void container_take_cgroup(struct container *container, const char *controllers, const char *path,
                            uid_t uid)
 {
     char levels[PATH_MAX];
-    struct container found = {0};
+    struct container found = {.unproved_pod = container->unproved_pod};
     bool only_kubelets = true, under_kubepods = false;
     snprintf(levels, sizeof(levels), "%s", path);
     for (char *rest = levels, *level; (level = strsep(&rest, "/"));) {
         if (!*level)
             continue;
         if (!*found.pod_uid && level_read_pod(level, under_kubepods, found.pod_uid)) {
-            if (!only_kubelets && uid != 0 &&
-                !cgroup_is_roots(controllers, path, (size_t)(level - levels) + strlen(level)))
+            if (!only_kubelets && uid != 0 && uid != geteuid() &&
+                !cgroup_is_roots(controllers, path, (size_t)(level - levels) + strlen(level))) {
+                container->unproved_pod = true;
                 return;
+            }
             *found.id = '\0';
         }
         if (!*found.id)
@@ -117,29 +119,29 @@ static bool names_read_link(struct container_names *names, char *link, const cha
            3;
 }
 
-/* A pod's folder is named NAMESPACE_POD_UID. */
-static bool names_read_folder(struct container_names *names, char *folder, const char *pod_uid)
+/* It is named NAMESPACE_POD_UID. */
+char *container_find_pod_folder(const struct container *container)
 {
-    const char *last = strrchr(folder, '_');
-    return last && text_equal(last + 1, pod_uid) &&
-           sscanf(folder, "%63[^_]_%253[^_]", names->namespace, names->pod) == 2;
-}
-
-static bool names_search(struct container_names *names, const char *path, const char *key,
-                         bool (*read_entry)(struct container_names *, char *, const char *))
-{
-    CLEANUP(closedirp) DIR *folder = opendir(path);
-    for (struct dirent *entry; folder && (entry = readdir(folder));)
-        if (read_entry(names, entry->d_name, key))
-            return true;
-    return false;
+    CLEANUP(closedirp) DIR *folder = *container->pod_uid ? opendir(POD_LOGS) : NULL;
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        const char *last = strrchr(entry->d_name, '_');
+        if (last && text_equal(last + 1, container->pod_uid))
+            return text_format(POD_LOGS "/%s", entry->d_name);
+    }
+    return NULL;
 }
 
 void container_find_names(const struct container *container, struct container_names *names)
 {
     *names = (struct container_names){0};
-    if (*container->pod_uid && !names_search(names, CONTAINER_LOGS, container->id, names_read_link))
-        names_search(names, POD_LOGS, container->pod_uid, names_read_folder);
+    CLEANUP(closedirp) DIR *links = *container->pod_uid ? opendir(CONTAINER_LOGS) : NULL;
+    for (struct dirent *entry; links && (entry = readdir(links));)
+        if (names_read_link(names, entry->d_name, container->id))
+            return;
+
+    AUTO_FREE char *folder = container_find_pod_folder(container);
+    if (folder)
+        sscanf(folder, POD_LOGS "/%63[^_]_%253[^_]", names->namespace, names->pod);
 }
 
 bool kubelet_is_present(void)

@@ -11,6 +11,7 @@
 struct container {
     char id[CONTAINER_ID_LENGTH + 1];
     char pod_uid[POD_UID_MAX + 1];
+    bool unproved_pod; /* a cgroup has a pod's name, but a user may have made it */
 };
 
 /* The sizes are Kubernetes' limits. A text is empty if it is not known. */
@@ -25,6 +26,10 @@ void container_take_cgroup(struct container *container, const char *controllers,
 
 /* Reads the names from the kubelet's log folders. */
 void container_find_names(const struct container *container, struct container_names *names);
+
+/* The path of the pod's log folder, which the kubelet removes with the pod, or NULL. The caller
+ * frees it. */
+char *container_find_pod_folder(const struct container *container);
 
 /* Whether there is any sign of Kubernetes on this host. */
 bool kubelet_is_present(void);

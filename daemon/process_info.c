@@ -114,14 +114,15 @@ user_id pod_user(const char *name)
     return POD_USER_FIRST + text_hash(name, strlen(name)) % POD_USER_FIRST;
 }
 
-static user_id container_user(const struct container *container, uid_t uid,
-                              char name[static POD_USER_NAME_SIZE])
+static struct process_owner container_owner(const struct container *container, uid_t uid)
 {
+    struct process_owner owner = {uid, .chose_groups = pods.separate && container->unproved_pod};
     if (!pods.separate || !*container->pod_uid || text_equal(container->pod_uid, pods.own.pod_uid))
-        return uid;
-    pods.seen = true;
-    snprintf(name, POD_USER_NAME_SIZE, "%u@%s", uid, container->pod_uid);
-    return pod_user(name);
+        return owner;
+    pods.seen = owner.chose_groups = true;
+    snprintf(owner.name, sizeof(owner.name), "%u@%s", uid, container->pod_uid);
+    owner.user = pod_user(owner.name);
+    return owner;
 }
 
 /* Under version 1, a process that is exiting shows as being in the root cgroup. So this is asked
@@ -133,6 +134,15 @@ static bool process_is_running(pid_t pid)
            !(stat_field(stat, STAT_FLAGS_FIELD) & PF_EXITING);
 }
 
+/* Gives false if the process may be in a pod that its cgroups do not show. */
+static bool process_find_owner(pid_t pid, uid_t uid, struct process_cgroups *cgroups,
+                               struct process_owner *owner)
+{
+    bool readable = cgroups_read(cgroups, pid, uid);
+    *owner = container_owner(&cgroups->container, uid);
+    return readable && (user_is_in_pod(owner->user) || process_is_running(pid));
+}
+
 /* Whether the peer has ended, so that its pid may be another's. An older kernel cannot tell. */
 static bool peer_has_ended(int socket)
 {
@@ -142,19 +152,15 @@ static bool peer_has_ended(int socket)
     return poll(&(struct pollfd){pidfd, POLLIN, 0}, 1, 0) > 0;
 }
 
-bool process_identify_peer(int socket, pid_t pid, uid_t uid, user_id *user,
-                           char name[static POD_USER_NAME_SIZE])
+bool process_identify_peer(int socket, pid_t pid, uid_t uid, struct process_owner *owner)
 {
     struct process_cgroups cgroups;
-    bool readable = cgroups_read(&cgroups, pid, uid);
-    *user = container_user(&cgroups.container, uid, name);
-    return (readable && (user_is_in_pod(*user) || process_is_running(pid)) &&
-            !peer_has_ended(socket)) ||
+    return (process_find_owner(pid, uid, &cgroups, owner) && !peer_has_ended(socket)) ||
            !host_has_pods();
 }
 
-/* The parent of a job's tasks has the title "slurmstepd: [JOB.STEP]". Only root's is read, since
- * reading a title waits for the process's memory, which a user could hold up. */
+/* The parent of a job's tasks has the title "slurmstepd: [JOB.STEP]". Only root's is read, and no
+ * pod's, since reading a title waits for the process's memory, which its owner could hold up. */
 static int64_t job_of_step_daemon(pid_t pid, const char *stat)
 {
     char title[64];
@@ -162,10 +168,13 @@ static int64_t job_of_step_daemon(pid_t pid, const char *stat)
     if (!strstr(stat, "(slurmstepd)"))
         return 0;
     process_info_read_status(&daemon, pid);
-    const char *job =
-        daemon.known && daemon.uid == 0 && proc_read(pid, "cmdline", title, sizeof(title))
-            ? text_after(title, "slurmstepd: [")
-            : NULL;
+    struct process_cgroups cgroups;
+    struct process_owner owner;
+    bool roots =
+        daemon.known && process_find_owner(pid, daemon.uid, &cgroups, &owner) && owner.user == 0;
+    const char *job = roots && proc_read(pid, "cmdline", title, sizeof(title))
+                          ? text_after(title, "slurmstepd: [")
+                          : NULL;
     return job ? strtoll(job, NULL, 10) : 0;
 }
 
@@ -185,13 +194,13 @@ void process_info_read(struct process_info *process_info, pid_t pid)
     process_info->exiting = stat_field(stat, STAT_FLAGS_FIELD) & PF_EXITING;
     process_info_read_status(process_info, pid);
     struct process_cgroups cgroups;
-    char user[POD_USER_NAME_SIZE];
-    (void)cgroups_read(&cgroups, pid, process_info->known ? process_info->uid : (uid_t)-1);
+    struct process_owner owner;
+    uid_t uid = process_info->known ? process_info->uid : (uid_t)-1;
+    if (!process_find_owner(pid, uid, &cgroups, &owner) && host_has_pods())
+        process_info->known = false;
+    process_info->user = owner.user;
     process_info->job = cgroups.job;
     process_info->container = cgroups.container;
-    process_info->user = container_user(&cgroups.container, process_info->uid, user);
-    if (!user_is_in_pod(process_info->user) && !process_is_running(pid) && host_has_pods())
-        process_info->known = false;
 
     while (process_info->depth < PROCESS_INFO_DEPTH_MAX) {
         pid_t parent = (pid_t)stat_field(stat, STAT_PARENT_FIELD);

@@ -46,10 +46,15 @@ void process_info_separate_pods(void);
 /* The number of the user with the name UID@POD. */
 user_id pod_user(const char *name);
 
-/* Finds the user of the process at the other end of a socket, which connected as `uid`. In a pod it
- * also sets `name`. Gives false if the host has pods, and the process may have been in any. */
-bool process_identify_peer(int socket, pid_t pid, uid_t uid, user_id *user,
-                           char name[static POD_USER_NAME_SIZE]);
+struct process_owner {
+    user_id user;
+    char name[POD_USER_NAME_SIZE]; /* UID@POD, or empty outside pods */
+    bool chose_groups;             /* it is or may be in a pod, so its groups prove nothing */
+};
+
+/* Finds the owner of the process at the other end of a socket, which connected as `uid`. Gives
+ * false if the host has pods, and the process may have been in any. */
+bool process_identify_peer(int socket, pid_t pid, uid_t uid, struct process_owner *owner);
 
 void process_info_read(struct process_info *process_info, pid_t pid);
 bool process_info_includes(const struct process_info *process_info, pid_t ancestor);

@@ -171,11 +171,8 @@ int call_describe_session(struct call *call)
     return call_describe(call, &stored, call->run, &call->reply.session);
 }
 
-/* A pod chooses its own groups. */
 bool call_is_from_group(const struct call *call, gid_t wanted)
 {
-    if (user_is_in_pod(call->caller->account->uid))
-        return false;
     ARRAY_FOREACH(group, &call->caller->groups)
         if (*group == wanted)
             return true;

@@ -13,6 +13,9 @@ const char *counting_refusal(const struct call *call)
     gid_t group = call->run_table->config->counters_group;
     if (call_is_from_admin(call) || call_is_from_group(call, group))
         return NULL;
+    if (user_is_in_pod(call->caller->account->uid))
+        return REFUSAL "an administrator, and no pod is one; record them from the daemon's own pod "
+                       "or the host";
     if (group == NO_GROUP)
         return REFUSAL "an administrator; use sudo, or have `counters_group` set in gpureeld.conf";
     return REFUSAL "the group that `counters_group` names in gpureeld.conf; ask to be added to it, "

@@ -49,13 +49,14 @@ static int caller_identify(struct caller *caller, struct run_table *run_table, i
         caller->groups.count = size / sizeof(gid_t);
     caller->groups.items[caller->groups.count++] = credentials.gid;
 
-    user_id user;
-    char name[POD_USER_NAME_SIZE] = "";
-    bool placed = process_identify_peer(fd, credentials.pid, credentials.uid, &user, name);
-    caller->account = accounts_get(&run_table->accounts, user);
+    struct process_owner owner;
+    bool placed = process_identify_peer(fd, credentials.pid, credentials.uid, &owner);
+    if (owner.chose_groups)
+        caller->groups.count = 0;
+    caller->account = accounts_get(&run_table->accounts, owner.user);
     if (!caller->account)
         return -ENOMEM;
-    account_name_pod(caller->account, name);
+    account_name_pod(caller->account, owner.name);
     caller->account->connections++;
     return placed ? 0 : -ESRCH;
 }

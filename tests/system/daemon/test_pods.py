@@ -1,6 +1,7 @@
 """Processes in real cgroups with the names that Kubernetes and container runtimes give them."""
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from fake_host import write
+from fake_nvml import FakeNvml, uuid
 from from_docs import Reel
 from harness import GPUREEL, PATIENCE_S, wait_for
 from users import ADMINS, ALICE, BOB, User, needs_root
@@ -117,7 +120,8 @@ def test_pods_of_root_are_users_of_their_own(node, make_daemon, faults, driver, 
         assert "no session" in ctl(daemon, second, "stop", name, status=1)
     for args in (["stop", "host", "--user", "root"], ["start", "x", "--locked"],
                  ["stop", "secret", "--user", f"0@{first.uid}"], ["start", "x", "--counters"]):
-        assert "administrator" in ctl(daemon, second, *args, status=1)
+        refusal = ctl(daemon, second, *args, status=1)
+        assert "administrator" in refusal and "sudo" not in refusal
 
     # The pod that the daemon has left no longer administers.
     assert names(daemon, sidecar) == []
@@ -126,6 +130,42 @@ def test_pods_of_root_are_users_of_their_own(node, make_daemon, faults, driver, 
     assert {(run["user"], run["name"], run["state"]) for run in daemon.json("list")} == {
         ("root", "host", "recording"), (f"0@{first.uid}", "secret", "stopped"),
         (f"0@{first.uid}", "job", "recording"), (f"0@{second.uid}", "job", "recording")}
+
+
+def test_a_pod_that_cannot_be_proved_does_not_administer(node, make_daemon):
+    """From a cgroup namespace outside the kubelet's tree, the owners of cgroups are not seen."""
+    daemon = make_daemon().configure(f"[access]\nadmin_group = {ALICE}\n")
+    node.start(daemon, node.cgroup(f"docker/{ID}"), unshare=True)
+    pod = node.cgroup(f"other-root/{node.pod('job').path}")
+    program = User(daemon, ALICE).reachable(GPUREEL)
+    for cgroup, status in ((node.cgroup("login"), 0), (pod, 1)):
+        asked = daemon.spawn(*cgroup.enter_as(ALICE), program, "list", "--user", "root")
+        assert asked.wait(PATIENCE_S) == status
+
+
+def test_a_pod_is_not_believed_to_be_slurm(node, make_daemon, faults, folder):
+    daemon, pod = node.start(make_daemon(env=faults.env)), node.pod("job")
+    stepd, pids = shutil.copy("/bin/sh", folder / "slurmstepd"), []
+    for cgroup in (node.cgroup("host"), pod):
+        node.processes.append(subprocess.Popen(
+            [*cgroup.enter, "bash", "-c", 'exec -a "slurmstepd: [7.0]" "$@"', "bash", stepd, "-c",
+             "sh -c 'echo $$; exec cat'; true"], stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        pids.append(int(node.processes[-1].stdout.readline()))
+    assert seen(daemon, faults, pids) == {pids[0]: {"slurm_job": 7}, pids[1]: pod.workload}
+
+
+@pytest.mark.parametrize("unshare", [False, True])
+def test_a_daemon_in_a_pod_stops_recording_the_gpu_of_a_pod_that_has_gone(
+        node, make_daemon, host, folder, unshare):
+    write(host.dev, {"nvidia0": b""})
+    own, pod = node.pod("own"), node.pod("job")
+    own.enter += host.wrapper
+    pod.enter += host.wrapper
+    daemon = node.start(make_daemon(simulate=0, env=FakeNvml(folder, count=1).env), own, unshare)
+    ctl(daemon, pod, "start", "left")
+    assert daemon.json("list")[0]["gpus"] == [uuid(0)]
+    next((node.logs / "pods").glob(f"*{pod.uid}")).rmdir()
+    wait_for(lambda: daemon.json("list")[0]["gpus"] == [], "the pod's end")
 
 
 def test_a_command_in_a_pod_is_recorded_with_its_use_of_the_host(node, make_daemon):
