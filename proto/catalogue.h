@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+/* A GPU's memory counts as full from this share on. */
+#define MEMORY_FULL_SHARE 0.95
+
 /* What a metric's value means. A source may serve a rate as a raw counter, which readers turn into
  * its increase per second. A running total is always a raw counter, and readers add up its rises.
  */

@@ -21,8 +21,6 @@
 /* A GPU that gives no reading for this long counts as lost. A sampler's restart takes less. */
 #define SILENCE_NS (10 * NS_PER_S)
 
-#define MEMORY_FULL_SHARE 0.95
-
 #define STATUS_OF_CTRL_C (128 + SIGINT)
 
 static void incident_trigger(struct live_run *run, enum incident_cause cause,

@@ -21,9 +21,6 @@ struct cause_time {
 
 #define MEMORY_PARTS 4
 
-/* Memory that is this full can climb no further. */
-#define MEMORY_FULL_SHARE 0.95
-
 /* One GPU's steady time in one run. With traced kernels it can also be a device that the run does
  * not sample, and with ranges alone it can be no device at all. */
 struct gpu_time {

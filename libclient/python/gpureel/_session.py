@@ -160,7 +160,8 @@ def session(name: str | None = None, *, gpus: Words | None = None, metrics: Word
             counters: bool = False, counter_set: Words | None = None,
             counter_interval_s: float | None = None, output: str | os.PathLike[str] | None = None,
             force: bool = False, join: bool = True, quiet: bool = True,
-            keep: Words | None = None, stall_s: float | None = None, **more: object) -> Iterator[Run]:
+            keep: Words | None = None, stall_s: float | None = None,
+            **more: object) -> Iterator[Run]:
     """Records the block as `gpureel run` records a command, and gives its run.
 
     It joins the live run of the session `name`, or begins its next one. No name means the session
