@@ -52,7 +52,7 @@ void run_table_announce(const struct run_table *run_table)
 
 void run_table_trim(struct run_table *run_table)
 {
-    if (run_table->runs.count == 0)
+    if (run_table->hardware && run_table->runs.count == 0)
         inventory_prune(&run_table->hardware->inventory, clock_now());
     event_batch_deinit(&run_table->event_batch);
     samples_writer_deinit(&run_table->samples_scratch);
