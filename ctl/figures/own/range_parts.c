@@ -28,6 +28,7 @@ struct node {
     /* As a parent. Weights may be many powers of ten apart. */
     struct wide_sum per_weight; /* the joules that a child of weight 1 would have had */
     double handed;              /* what it had received when that was last brought up to date */
+    double passed;              /* the session's joules that had been read by then */
     struct wide_sum weights;
     int children; /* that count in `weights` */
 };
@@ -93,6 +94,9 @@ static void parts_init(struct range_parts *parts)
 static struct wide_sum parts_update(struct range_parts *parts, int number)
 {
     struct node *node = &parts->nodes.items[number];
+    if (node->passed == parts->power->passed.own)
+        return node->per_weight;
+    node->passed = parts->power->passed.own;
     double received =
         number < LAYERS
             ? parts->power->passed.own
