@@ -16,6 +16,7 @@ import pytest
 
 from counted import COUNTERS, counter_samplers, means, offered
 from harness import BUILD, Daemon, wait_for
+from test_real_nvidia import absent_metrics
 
 MS = 1_000_000
 SOAK_S = 60
@@ -88,7 +89,7 @@ def test_a_copy_and_a_matrix_product_show_as_what_they_are(daemon, gpu, job):
     for figures in (copy, product):
         print({name: figures.get(name) for name in COUNTERS})
     print("counted / moved", counted / moved)
-    assert not report["gaps"] and not report["gpus"][0]["absent"]
+    assert not report["gaps"] and not absent_metrics(report["gpus"][0])
     assert counted == pytest.approx(moved, rel=0.05)
     assert product["matrix.active"] > 0.5 and copy["matrix.active"] < 0.01
     peaks = [(each["memory.read"] + each["memory.write"]) / each["memory.throughput"]
@@ -136,7 +137,7 @@ def test_a_vendors_names_are_recorded_and_bad_ones_left_out(daemon, gpu, job):
         job("timed")
     (figures,) = daemon.report("names")["gpus"]
     print(figures["absent"], {k: v for k, v in figures["metrics"].items() if "__" in k})
-    assert {name for name in figures["absent"] if name[:5] != "pcie."} == {
+    assert {name for name in absent_metrics(figures) if name[:5] != "pcie."} == {
         "bogus.sum", "sm__cycles_active"}
     assert means(figures)["dram__bytes_read.sum"] == pytest.approx(means(figures)["memory.read"])
     assert means(figures)["memory.read"] > 1e11

@@ -19,6 +19,11 @@ MIB = 1 << 20
 IDLE_S, BUSY_S, UPLOAD_S = 10, 20, 10
 
 
+def absent_metrics(figures):
+    """Of a report's GPU, but for those of links that the card does not have."""
+    return {name for name, why in figures["absent"].items() if why != "this GPU has no NVLink"}
+
+
 def ask_smi(gpu, *fields):
     text = subprocess.check_output(["nvidia-smi", "-i", gpu, "--format=csv,noheader,nounits",
                                     "--query-gpu=" + ",".join(fields)], text=True)
@@ -107,7 +112,7 @@ def values(seen, metric, start_s, end_s):
 
 def test_every_metric_is_recorded_without_a_gap(seen, gpu):
     assert seen.gpu["id"] == gpu and not seen.report["simulated"]
-    assert not seen.gpu["absent"] and not seen.report["gaps"]
+    assert not absent_metrics(seen.gpu) and not seen.report["gaps"]
     assert seen.report["recorded_s"] == pytest.approx(IDLE_S + BUSY_S, abs=2)
     assert seen.gpu["metrics"]["power"]["count"] == pytest.approx(50 * seen.report["recorded_s"],
                                                                   rel=0.02)

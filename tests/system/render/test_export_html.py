@@ -155,7 +155,8 @@ def test_the_page_words_its_figures_as_the_text_report_does(show, pages):
     text = gpureel("report", pages / "shown.reel").stdout
     for figure in browser.texts(".tile strong")[:4]:
         assert figure.replace("≥ ", "") in text
-    assert browser.texts(".notices b") == ["Simulated", "Gaps", "Not finite", "Driver"]
+    assert browser.texts(".notices b") == ["Simulated", "Own energy", "Gaps", "Not finite",
+                                           "Driver"]
 
     cells = dict(zip(browser.texts("#ranges th"), browser.texts("#ranges tbody tr:first-child td")))
     (line,) = re.findall(rf"^ *{cells['Name']} .*", text, re.MULTILINE)
