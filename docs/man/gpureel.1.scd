@@ -17,15 +17,17 @@ of a name is a run, and each run is one _.reel_ file. A _NAME_ is 1 to 128
 letters, digits and *.\_-+:*, starts with a letter or digit, and does not end in
 _.reel_. Names belong to a user.
 
-A _REF_ is _NAME_ for the latest run, _NAME_*@*_RUN_, _NAME_*@all*, or the path of a
-reel, which contains a slash or ends in _.reel_. The path of a folder stands for
-the reels in it, such as one job's from many hosts. Paths need no daemon.
+A _REF_ names what to read. It is _NAME_ for the latest run, _NAME_*@*_RUN_ for one
+run, _NAME_*@all* for every run, or the path of a reel, which must contain a slash
+or end in _.reel_. The path of a folder stands for the reels in it, such as those
+of one job on many hosts. Reading a path needs no daemon.
 
-With *--from* and no _REF_, *report*, *explain* and *export* read the whole host,
-which the unit *gpureel-host.service* records. An administrator gets everything,
-and a user the GPUs and times that their own processes used.
+With *--from* and no _REF_, *report*, *explain* and *export* read the history of the
+whole host, which the unit *gpureel-host.service* records. An administrator gets
+all of it. Any other user gets only the GPUs and times that their own processes
+used.
 
-A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
+A _TIME_ has the units ns, us, ms, s, m (or min), h and d, as in *1m30s*.
 
 # VERBS
 
@@ -33,40 +35,50 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 
 *run* [*--session* _NAME_] [*--trace* _LIST_] [*-o* _FILE_] [*--quiet*] *--* _COMMAND_...
 	Record a command, and print a summary on standard error. The command starts
-	once sampling is live. Without *--session* the name is a free one, made from
-	the command's. *-o* also copies the reel to a file, or into a _FOLDER_*/*
-	with a file for each host. Ranks that *--join* may all name the same one.
+	once sampling is live. Without *--session*, the session gets an unused name
+	that is made from the command's name.
 
-	Without *-o* and *--json*, *run* exits within a second of its command, and
-	leaves out a summary that is not ready. *--quiet* always leaves it out.
+	*-o* also copies the reel to _FILE_. Given _FOLDER_*/*, it writes one file for each
+	host there. Ranks that share a run with *--join* may all name the same file or
+	folder.
 
-	*--trace* adds adapters, which record what an unchanged program announces
-	through a vendor's hooks. *cuda*, *hip*, *level-zero* and *opencl* record kernels
-	and copies, and *calls* their API calls. *python* samples Python's stacks, and
-	makes ranges for PyTorch's phases. *nvtx*, *itt* and, with an AMD GPU,
-	*roctx* record ranges, and are on unless the list has *none*. *doctor* lists
-	the adapters of this build.
+	*run* exits within a second of its command, and leaves out the summary if that
+	is not ready by then. With *-o* or *--json* it waits for the result. *--quiet*
+	always leaves the summary out.
 
-	*--include-kernels* _LIST_ traces only the kernels whose names contain one of
-	the list's texts, and *--exclude-kernels* _LIST_ none of those.
+	*--trace* loads adapters into an unchanged program. *cuda*, *hip*, *level-zero* and
+	*opencl* record kernels and copies, and *calls* adds those runtimes' API calls.
+	*python* samples Python's stacks, and makes ranges for PyTorch's phases. *nvtx*,
+	*itt* and, on a host with an AMD GPU, *roctx* record the program's annotations as
+	ranges; these three are on unless the list has *none*. *doctor* lists the
+	adapters of this build.
+
+	*--include-kernels* _LIST_ traces only the kernels whose names contain one of the
+	comma-separated texts. *--exclude-kernels* _LIST_ leaves such kernels out.
 
 *explain* [_OPTIONS_] *--* _COMMAND_...
-	As *run*, with all that diagnosis can use on this host: Python's stacks,
-	kernels for a part of the time, and light counters. It then tells why the
-	job was no faster, on standard error.
+	Record a command as *run* does, and then tell on standard error why it was no
+	faster. It takes the options of *run*, and adds all that helps a diagnosis on
+	this host: Python's stacks, kernel tracing for a part of the time, and the
+	counter set *light*.
 
 *serve* [*--listen* _ADDR_:_PORT_] [*--interval* _TIME_] [*--dcgm*] [*--all-users*] [*--counters*] [*--counter-set* _SET_]
 	Serve the GPUs' metrics to Prometheus, by default at
-	_http://127.0.0.1:9840/metrics_. *--dcgm* adds the series of dcgm-exporter. It
-	names your own sessions, or with *--all-users* all that you may see and each
-	pod's use, to anyone who can reach the port. *--counters* and *--counter-set* add
-	hardware counters. The unit *gpureel-serve.service* runs it.
+	_http://127.0.0.1:9840/metrics_. The unit *gpureel-serve.service* runs this verb.
+	*--dcgm* adds the series of dcgm-exporter, and *--counters* and *--counter-set* add
+	hardware counters.
+
+	Anyone who can reach the port sees the names of your own sessions. With
+	*--all-users* they see every session that you may see, and each pod's use of
+	the GPUs.
 
 *start* _NAME_ [*--locked*] [*--until-pid* _PID_] [*--whole-host*]
 	Start a session that records until it is stopped, or until process _PID_
-	exits. Only an administrator can start, pause, change, stop or remove a *--locked*
-	one; its owner can read and mark it. With *--whole-host* and *--keep*, root's session
-	*host* records every user's processes.
+	exits. Only an administrator can start, pause, change, stop or remove a
+	*--locked* session; its owner can read and mark it.
+
+	*--whole-host* records every user's processes, and is for administrators. The
+	session must be named *host*, and needs *--keep*.
 
 *pause* _NAME_, *resume* _NAME_
 	Switch recording off and on, while the job runs. The last request wins,
@@ -76,7 +88,8 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 	Put a note on the timeline, also while paused.
 
 *set* _NAME_
-	Change the GPUs, metrics, counters, intervals or labels of a live session.
+	Change the GPUs, metrics, counters, intervals, labels, *--keep* or *--stall* of a
+	live session.
 
 *stop* _NAME_
 	End the run for good. The job runs on.
@@ -96,17 +109,19 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 
 *report* _REF_... [*--per* _COUNT_]
 	Show what the GPUs did, and what each range cost. Several runs are merged.
-	*--per* gives energy for each unit of a count, or instance of a range.
+	*--per* divides the energy by a count, such as tokens, or by the number of
+	instances of a range.
 
 *explain* _REF_...
-	Tell the steady part and the steps of a recording, and all its findings, each
-	with its cost, its place in the code and advice.
+	Tell why a recorded job was no faster. It gives the job's steady part and steps,
+	and every finding with its cost, its place in the code and advice.
 
 *compare* _REF_ _REF_ [*--fail-if* _CONDITION_]...
 	Show what changed from the first to the second, and mark changes that lie
-	inside the noise or the energy error. A condition is
-	_KIND_*:*_NAME_*.*_FIGURE_, or one of the totals, then *>*, *>=*, *<* or *<=*
-	and a change, as in 'range:step.mean_s>+5%' or 'energy_j>+100'.
+	inside the noise or the energy error. Examples of a condition are
+	'range:step.mean_s>+5%' and 'energy_j>+100'. It names a figure, as
+	_KIND_*:*_NAME_*.*_FIGURE_ or as one of the totals. Then come *>*, *>=*, *<* or *<=*, and the
+	size of the change.
 
 *export* _REF_... [*--format* _FORMAT_] [*-o* _FILE_]
 	Write runs for other tools, by default to standard output. The verb's *--help*
@@ -121,21 +136,24 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 	List the GPUs, with the numbers that *--gpus* takes.
 
 *metrics* [*--sets*]
-	List what each GPU can measure, and why not the rest; or its sets of hardware
-	counters.
+	List each GPU's metrics, with the reason for any that are unavailable. *--sets*
+	lists its sets of hardware counters instead.
 
 *calibrate* [*--gpus* _LIST_] [*--forget*] [*--* _COMMAND_...]
-	Measure the window, lag and smoothing of each model's power sensor, on a GPU
-	that nothing else uses, and keep them for the sessions that you start from then
-	on. Root's profiles serve all users. *--forget* removes yours. NVIDIA GPUs need
-	no _COMMAND_. For AMD and Intel it is the load: for each number of seconds on
-	its standard input, it keeps the GPU busy for about that long, waits for the
-	work, and prints a line with the Unix times, in seconds, at which that began
-	and ended.
+	Measure the window, lag and smoothing of each GPU model's power sensor, which
+	makes the energy of short ranges more exact. Nothing else may use the GPU
+	meanwhile. The resulting profile applies to the sessions that you start from
+	then on, and root's profiles apply to all users. *--forget* removes yours.
+
+	NVIDIA GPUs need no _COMMAND_. For AMD and Intel GPUs, _COMMAND_ supplies the
+	load. It reads numbers of seconds from its standard input. For each, it keeps
+	the GPU busy for about that long, and waits for the work to finish. It then
+	prints a line with the Unix times, in seconds, at which the work began and
+	ended.
 
 *doctor* [*--verify*]
-	Explain why a GPU is not sampled; or check each GPU's figures against
-	*nvidia-smi*, *amd-smi*, *rocm-smi* or *xpu-smi*.
+	Explain why a GPU is not sampled. With *--verify*, check each GPU's figures
+	against *nvidia-smi*, *amd-smi*, *rocm-smi* or *xpu-smi* instead.
 
 # OPTIONS
 
@@ -148,7 +166,8 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 	Print JSON. Keys may be added in later releases; an unknown figure is null.
 
 *--user* _USER_
-	Act on this user's sessions; a pod's user is _UID_@_POD_UID_. For administrators only.
+	Act on this user's sessions. For administrators only. A user in a Kubernetes
+	pod is named _UID_@_POD_UID_.
 
 *-h*, *--help*, *--version*
 	Describe the program or the verb, or show the version.
@@ -180,13 +199,15 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 	*--counter-set* imply *--counters*.
 
 *--keep* _LIMIT_
-	Hold only the latest part: a _TIME_, a size such as *500MB*, both as in *1d,2GB*,
-	or *off*. The minutes around a hardware fault, a lost GPU, a failure or a stall
-	are kept as a run named _NAME_*-incident*.
+	Make a rolling session, which holds only its latest part. _LIMIT_ is a _TIME_, a
+	size such as *500MB*, both as in *1d,2GB*, or *off*. The minutes around a hardware
+	fault, a lost GPU, a process that leaves a GPU with full memory, a failure or a
+	stall are kept apart, as a run named _NAME_*-incident*.
 
 *--stall* _TIME_
-	With *--keep*, how long a process must end no range for that to be a stall, or
-	*off*. By default 5m, or half the age that is kept, down to 30s.
+	With *--keep*, a process has stalled if it ends no range for this long. *off*
+	turns that check off. The default is 5m, or half the age that is kept if that
+	is less, but at least 30s.
 
 *--label* _KEY_=_VALUE_
 	Label the run. An empty value removes the label.
@@ -195,15 +216,15 @@ A _TIME_ has the units ns, us, ms, s, m, h and d, as in *1m30s*.
 	Record nothing until the session is resumed.
 
 *--join*
-	Join the session if it is live, which is otherwise an error.
+	Join the session if it is live. Without this, a live name is an error.
 
 ## Reading and writing
 
 *--from* _TIME_, *--to* _TIME_
-	Use only this part of each run, counted from its start. For runs on several
-	hosts that overlap, it counts from the start of the first. With a minus, as in
-	*-5m*, it counts from each run's end. _TIME_ may also be a local time of day,
-	such as *14:05*, or a date and time, such as *2026-03-01T14:05:30Z*.
+	Use only this part of each run. _TIME_ counts from the run's start, or with a
+	minus, as in *-5m*, from its end. For overlapping runs on several hosts, the
+	start is that of the first. _TIME_ may also be a local time of day, such as
+	*14:05*, or a date and time, such as *2026-03-01T14:05:30Z*.
 
 *--steady*
 	Use only the steady part of each run, without its start-up and wind-down.
@@ -227,20 +248,22 @@ checked.
 125 on its own failure; and with 126 or 127 if the command cannot be run or is
 not found.
 
-Running out of memory is a failure, and leaves no half-written output file. Once
-*run* has started its command, that costs only the summary and the copy for *-o*.
+Running out of memory is a failure, and leaves no half-written output file. If
+it happens to *run* after the command has started, the command goes on, and only
+the summary and the copy for *-o* are lost.
 
 # ENVIRONMENT
 
 *GPUREEL_SOCKET*
-	The daemon's socket, by default _/run/gpureel/control.sock_. If none is named
-	and that one does not exist, *gpureel* starts a private daemon, which runs as
-	you and keeps its reels under _$XDG_STATE_HOME/gpureel_. Each cgroup and set of
-	GPU devices has its own, and every verb finds the runs of them all.
+	The daemon's socket, by default _/run/gpureel/control.sock_. If no socket is
+	named and the default does not exist, *gpureel* starts a private daemon. That
+	daemon runs as you, and keeps its reels under _$XDG_STATE_HOME/gpureel_. Each of
+	your jobs, meaning each cgroup and set of GPU devices, has its own private
+	daemon, and every verb finds the runs of them all.
 
 *GPUREEL_SIMULATE*
 	Gives the private daemon this many simulated GPUs. It has no effect on the
-	system's daemon, or on a named one.
+	system's daemon, or if a socket is named.
 
 *GPUREEL_SESSION*
 	Set by *run* to _NAME_*@*_RUN_, so that *gpureel*(3) finds the run.
@@ -250,7 +273,7 @@ Running out of memory is a failure, and leaves no half-written output file. Once
 	then for 5 s in every 4 minutes.
 
 *GPUREEL_INCLUDE_KERNELS*, *GPUREEL_EXCLUDE_KERNELS*
-	As *--include-kernels* and *--exclude-kernels*, which set them.
+	The lists of *--include-kernels* and *--exclude-kernels*. Those options set them.
 
 *GPUREEL_LIBRARY*
 	The file of libgpureel that the Python package loads. *run* sets it, unless it

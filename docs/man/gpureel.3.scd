@@ -43,10 +43,10 @@ seconds. An event that does not fit is dropped, and the report gives its cause.
 
 ## Sessions
 
-*gpureel_open*() joins the live run of the session _name_, or begins its next one.
-A process has one session; calls are counted, and each needs a *gpureel_close*().
+*gpureel_open*() joins the live run of the session _name_, or begins its next run.
+A process has one session. Calls are counted, and each needs a *gpureel_close*().
 A NULL _name_ means the open session, or else the program's name. With no daemon
-it succeeds, and the library joins when one appears. A run that the library
+the call succeeds, and the library joins when a daemon appears. A run that the library
 began stops when its last process leaves; exiting without closing loses nothing.
 
 _options_ may be NULL. Otherwise zero it, set _size_ to its size, and set what you
@@ -66,16 +66,18 @@ Ranges nest. *gpureel_begin*() and *gpureel_end*() do so for a range that
 may overlap others and end on any thread; 262,144 may be open. Ranges are in host
 time, so synchronise with the GPU before one ends.
 
-Ranges that overlap share the session's energy. *gpureel_end_weighed*() ends a begun
-range and gives it a weight in that, such as its tokens, in place of 1. A negative
-weight or a NaN is ignored.
+Ranges that overlap share the session's energy in proportion to their weights,
+which are 1 by default. *gpureel_end_weighed*() is *gpureel_end*() with another
+_weight_, such as a request's number of tokens. A negative weight or a NaN is
+ignored.
 
 *gpureel_mark*() notes an instant, also while paused. *gpureel_value*() records a
 level, such as a loss. *gpureel_count*() adds to a total, such as of tokens, that
 is summed over the session's processes.
 
-The header renames these seven to inline functions, which skip the call while
-there is no session. Define *GPUREEL_NO_INLINE* to go without them.
+Except for *gpureel_end_weighed*(), the header replaces these calls with inline
+functions, which skip the library while there is no session. Define
+*GPUREEL_NO_INLINE* to get plain calls.
 
 # RETURN VALUE
 
@@ -116,6 +118,9 @@ not be recorded, which *gpureel_end*() ignores.
 
 *GPUREEL_SOCKET*
 	The daemon's socket.
+
+*RANK*, *OMPI_COMM_WORLD_RANK*, *SLURM_PROCID* and the like
+	The process's rank in a parallel job, which is recorded when it joins.
 
 # EXAMPLE
 

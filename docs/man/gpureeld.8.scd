@@ -17,14 +17,14 @@ timer, no child and no open GPU.
 As a service it is started by the first connection to *gpureeld.socket*, and runs
 as the user *gpureel* with no capability, device or network. Vendors' libraries
 run apart from it, in the units *gpureel-sampler-*_NAME_*@.service*, which hold
-just the privileges that each needs. Started by hand, it spawns its samplers,
-which then have its own privileges.
+just the privileges that each needs. Started by hand, the daemon spawns the
+samplers itself, and they have the same privileges as it has.
 
 Anyone may connect. A user controls and reads only their own sessions. Root, the
 daemon's own user and the *admin_group* of *gpureeld.conf*(5) may act for anyone.
 
-Live runs outlast the daemon. After a crash, restart or upgrade, the next one
-continues each in its last state, with a gap. A run whose processes do not
+Live runs outlast the daemon. After a crash, restart or upgrade, the next daemon
+continues each run in its last state, with a gap. A run whose processes do not
 return in 30 seconds, or that a reboot cut off, stops as interrupted.
 
 # OPTIONS
@@ -39,19 +39,20 @@ return in 30 seconds, or that a reboot cut off, stops as interrupted.
 	Read the settings from this file, which must then exist.
 
 *--check-config*
-	Print the settings that would be in force, or the first fault, and exit.
+	Print the settings that would be in force, or the first error, and exit.
 
 *--simulate* _N_
 	Record _N_ simulated GPUs, at most 64, and no real ones.
 
 *--sampler-dir* _DIR_
 	Reach the samplers through the sockets _DIR_/_NAME_.sock, and spawn none.
-	Without systemd, *gpureel-sampler --listen* _DIR_ _NAME_... serves them, to its
-	own user and group.
+	systemd's socket units provide those sockets. Without systemd, run
+	*gpureel-sampler --listen* _DIR_ _NAME_..., from _libexec/gpureel_ under the prefix.
+	Only its own user and group can connect to it.
 
 *--host-name* _NAME_
-	Give the host this name in reels and metrics, as in a container that has a
-	name of its own.
+	Use this as the host's name in reels and metrics. It is for a daemon in a
+	container, whose own host name is not the machine's.
 
 *--exit-when-idle*
 	Exit a few seconds after there is no connection and no live run.
@@ -75,6 +76,12 @@ return in 30 seconds, or that a reboot cut off, stops as interrupted.
 
 0 on success, 1 on failure, 2 on bad usage, and 75 if another daemon has the
 socket or the folder.
+
+# ENVIRONMENT
+
+*RUNTIME_DIRECTORY*
+	A folder in memory, which holds the state of live runs while the state folder
+	cannot be written; by default _/dev/shm_. systemd sets it to _/run/gpureeld_.
 
 # FILES
 

@@ -17,10 +17,14 @@ letter case do not matter. An unknown or repeated key is an error.
 In a count, the suffixes K, M, G and T are powers of 1000; in a size, of 1024.
 A duration has the units s, min, h and d.
 
-A value that limits or removes reels must have only one reading. So *6m* and *6M*
-are errors, though *1h30m* is not: write *6min* or *180d*. A size needs a unit,
-which may be B, unless it is a billion bytes or more. *1.500G* is an error too.
-A daemon that is starting logs such a value, and keeps the setting's default.
+A value that limits or removes reels must be unambiguous, so these are errors:
+
+- *6m* and *6M*, which could mean minutes or months. Write *6min* or *180d*. *1h30m* is
+  clear, and is accepted.
+- A size under a billion bytes without a unit. Write *100G* or *100B* for *100*.
+- *1.500G*, whose point could mark thousands or decimals. Write *1.5G* or *1500G*.
+
+A daemon that is starting logs such a value, and uses the setting's default.
 
 *gpureeld --check-config* checks the file. *systemctl reload gpureeld* applies it
 without disturbing a session; if it is bad, the old settings stay.
@@ -33,8 +37,9 @@ without disturbing a session; if it is bad, the old settings stay.
 
 *observer_group* = off
 	A group whose members see the name, user, labels and GPUs of every live
-	session, and can neither read nor control it. They may record every GPU. A member's *gpureel serve*
-	can pass that on to whoever reaches its port.
+	session, but can neither read nor control those sessions. They may also record
+	every GPU. If a member runs *gpureel serve --all-users*, whoever reaches its port
+	sees the same.
 
 *counters_group* = off
 	A group whose members may record hardware counters, as administrators may.
@@ -43,7 +48,7 @@ without disturbing a session; if it is bad, the old settings stay.
 
 # [LIMITS]
 
-Each but *keep_free* holds for each user.
+*keep_free* applies to all users together. Every other limit applies to each user.
 
 *connections* = 4096
 	Connections at one time. Each recording process holds one.
@@ -60,7 +65,7 @@ Each but *keep_free* holds for each user.
 	and what does not fit there is counted as dropped.
 
 *disk* = 100G
-	The size of all reels. Past it no run begins, and live ones have a gap until
+	The size of all reels. Past it no run begins, and live runs have a gap until
 	there is room. A locked session goes on recording its GPUs.
 
 *runs* = 100000
@@ -68,12 +73,13 @@ Each but *keep_free* holds for each user.
 
 *keep_free* = auto
 	The room that reels leave free on their file system: a size, *off*, or *auto*
-	for a tenth of it and at most 4G. Below it runs have a gap until there is
-	room, and nothing is removed. Beginnings and ends of runs may use half of it.
+	for a tenth of the file system but at most 4G. With less free, runs have a gap
+	until there is room, and nothing is removed. The first and last frames of runs
+	may use half of this reserve.
 
 # [RETENTION]
 
-Retention removes stopped runs, and never a live one.
+Retention removes stopped runs, and never a live run.
 
 *max_age* = off
 	Remove runs that were last written longer ago than this.
