@@ -15,7 +15,7 @@ import pytest
 
 import manual
 from container import build_locked
-from harness import BUILD, PATIENCE_S, ROOT
+from harness import BUILD, GPUREEL, PATIENCE_S, ROOT
 from made_reel import MadeReel, ticks
 
 pytestmark = pytest.mark.packaged
@@ -34,6 +34,7 @@ NOT_RUN = {
     r"gpureel calibrate|import sys, time, torch": "needs a GPU; test_calibrate.py simulates one",
     r"import re\nimport wandb": "needs wandb, which Debian lacks",
     r".*\| jq ": "needs jq",
+    r".* (loader|healthy)-\w+\.reel": "needs the walk-through's recordings of an H100",
 }
 
 # What an example takes for granted, besides the files and stopped runs of the stage.
@@ -162,6 +163,13 @@ def test_every_reason_not_to_run_is_still_needed():
     texts = [part for page in manual.sources() for language, text in manual.examples(page)
              for part in (commands(text) if language == "sh" else [text])]
     assert [pattern for pattern in NOT_RUN if not any(re.match(pattern, t) for t in texts)] == []
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/explain.md"])
+def test_the_quoted_diagnosis_is_what_explain_prints(page):
+    [quoted] = [text for _, text in manual.examples(page) if text.startswith("Steady for ")]
+    reel = ROOT / "tests/system/data/jobs/slow_loader.reel"
+    assert quoted in manual.output(GPUREEL, "explain", reel)
 
 
 def test_the_commands_in_prose_have_real_verbs_and_options():
