@@ -256,11 +256,9 @@ static double span_unexplained_joules(const struct comparison_span *span)
 /* Takes the segments from `*at` on whose middle lies before `end`. */
 static segment_array segments_take(const segment_array *segments, size_t *at, int64_t end)
 {
-    segment_array taken = {.items = segments->items + *at};
-    for (; *at < segments->count &&
-           segments->items[*at].start / 2 + segments->items[*at].end / 2 < end;
-         ++*at)
-        taken.count++;
+    segment_array taken = {.items = segments->items + *at, .count = segments->count - *at};
+    taken.count = ARRAY_BISECT(segment, &taken, segment->start / 2 + segment->end / 2 < end);
+    *at += taken.count;
     return taken;
 }
 
@@ -337,11 +335,12 @@ static struct limit_excess excess_measure(const segment_array *power, const segm
 struct limit_check limit_check(const segment_array *power, const segment_array *counter,
                                double limit_watts)
 {
-    struct limit_check check = {limit_watts ?: LIMIT_UNKNOWN_WATTS, INFINITY, false};
+    struct limit_check check = {limit_watts ?: LIMIT_UNKNOWN_WATTS, .false_above = INFINITY};
     double peak_watts = 0;
     int64_t above = 0, length = 0;
     ARRAY_FOREACH(segment, power) {
         peak_watts = MAX(peak_watts, segment_high_watts(segment));
+        check.reads_zero |= segment->reads_zero;
         length += segment->end - segment->start;
         above += segment->watts > LIMIT_HELD * check.watts ? segment->end - segment->start : 0;
     }
@@ -370,7 +369,7 @@ void limit_drop_false(const struct limit_check *check, const segment_array **pow
                       segment_array *kept, const char **note)
 {
     const segment_array *all = *power;
-    size_t sound = 0;
+    size_t sound = check->reads_zero || isfinite(check->false_above) ? 0 : all->count;
     while (sound < all->count && !segment_is_false(&all->items[sound], check))
         sound++;
     if (sound == all->count)

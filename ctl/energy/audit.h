@@ -54,6 +54,7 @@ struct limit_check {
     double watts;       /* the limit, or LIMIT_UNKNOWN_WATTS */
     double false_above; /* a higher reading is a glitch; INFINITY if there is none */
     bool exceeded;      /* the counter confirms the readings above the limit */
+    bool reads_zero;    /* some reading is of 0 W */
 };
 
 /* `limit_watts` is 0 if it is not known. */

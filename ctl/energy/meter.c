@@ -141,12 +141,34 @@ static void meter_fill(struct meter *meter, const segment_array *other, size_t *
     }
 }
 
+/* Most segments begin where the one before ended. Books all such from `first` on at once, and gives
+ * the segment after them. */
+static size_t meter_book_joined(struct meter *meter, const segment_array *segments, size_t first)
+{
+    const struct segment *items = segments->items;
+    size_t end = first;
+    int64_t until = meter->booked_until;
+    while (end < segments->count && items[end].start == until && items[end].end > until)
+        until = items[end++].end;
+    if (end == first)
+        return end;
+
+    ARRAY_RESERVE(&meter->booked, meter->booked.count + (end - first));
+    memcpy(meter->booked.items + meter->booked.count, items + first,
+           (end - first) * sizeof(*items));
+    meter->booked.count += end - first;
+    meter->booked_until = until;
+    meter->last_watts = items[end - 1].watts + items[end - 1].rise / 2;
+    return end;
+}
+
 /* Books all of `leading`, and of `other` what that leaves open before `end`. */
 static void meter_merge(struct meter *meter, const segment_array *leading,
                         const segment_array *other, int64_t end)
 {
     size_t at = 0;
-    ARRAY_FOREACH(segment, leading) {
+    for (size_t i = 0; i < leading->count; i = meter_book_joined(meter, leading, i + 1)) {
+        const struct segment *segment = &leading->items[i];
         if (segment->start > meter->booked_until)
             meter_fill(meter, other, &at, segment->start);
         meter_hold_and_book(meter, segment, segment->end);
@@ -278,13 +300,14 @@ static void meter_close_block(struct meter *meter, int64_t end)
     segments_align(&meter->power.segments, power.count, meter->power.period_ns,
                    meter->power.smoothing);
 
-    meter->booked.count = 0;
+    ARRAY_RESERVE(&meter->booked, power.count + 1);
     double limit_watts = meter_limit(meter, end);
     meter_check(meter, &power, limit_watts, end);
     backlog_take(&meter->backlog, &meter->booked, limit_watts);
     bool placed = segments_place(&meter->placed, &meter->booked, &meter->rows, meter->power.series,
                                  meter->ledger.walk);
     segments_apportion(placed ? &meter->placed : &meter->booked, &meter->ledger, limit_watts);
+    ARRAY_FREE(&meter->booked); /* the next GPU's block gets this memory, which is in the cache */
     ARRAY_REMOVE(&meter->rows, 0, counter_rows_find(&meter->rows, end - KEPT_ROWS_NS));
     ARRAY_REMOVE(&meter->power.segments, 0, segments_find(&meter->power.segments, 0, end));
     ARRAY_REMOVE(&meter->counter.segments, 0, segments_find(&meter->counter.segments, 0, end));

@@ -16,15 +16,15 @@
 /* Power has settled once it moves by less than this share of its step. */
 #define SETTLED_SHARE 0.05
 
-/* The wanted segment is mostly near, so strides find it sooner than bisection would. */
-#define FIND_STRIDE 8
-
+/* The wanted segment is mostly near, so strides that double find it sooner than bisection alone. */
 size_t segments_find(const segment_array *segments, size_t from, int64_t time)
 {
-    while (from + FIND_STRIDE < segments->count && segments->items[from + FIND_STRIDE].end <= time)
-        from += FIND_STRIDE;
-    while (from < segments->count && segments->items[from].end <= time)
-        from++;
+    for (size_t stride = 1; stride > 0;) {
+        bool passed =
+            from + stride <= segments->count && segments->items[from + stride - 1].end <= time;
+        from += passed ? stride : 0;
+        stride = passed ? 2 * stride : stride / 2;
+    }
     return from;
 }
 
@@ -194,22 +194,23 @@ void segments_align(segment_array *segments, size_t count, int64_t period, doubl
     if (period == 0 || count == 0)
         return;
 
-    struct segment *joined = segments->items; /* ends the unbroken run that `segment` is in */
+    struct segment *joined = segments->items; /* ends the unbroken samples from `segment` on */
     const struct segment *last = segments->items + count,
                          *beyond = segments->items + segments->count;
     for (struct segment *segment = segments->items; segment < last; segment++) {
         if (segment->kind != SEGMENT_SHARP)
             continue;
-        if (joined <= segment)
-            for (joined = segment + 1; joined < beyond && segments_are_joined(joined - 1, joined);)
-                joined++;
+        for (joined = MAX(joined, segment + 1); joined - segment < ALIGNING_SAMPLES &&
+                                                joined < beyond &&
+                                                segments_are_joined(joined - 1, joined);)
+            joined++;
 
         int64_t end = joined >= segment + ALIGNING_SAMPLES
                           ? segment_aligned_end(segment, ALIGNING_SAMPLES, period)
                           : segment_aligned_end(segment, joined - segment, period);
-        int64_t late = joined > segment + 1 && end > segment->start ? segment->end - end : 0;
-        if (late > 0)
-            segment->end = segment[1].start = end;
+        int64_t late = end > segment->start ? segment->end - end : 0;
+        if (joined > segment + 1)
+            segment[1].start = segment->end -= late;
 
         int64_t length = segment->end - segment->start;
         bool lost = llabs(length - 2 * period) <= period / 4;
