@@ -248,8 +248,15 @@ int directory_describe_series(struct run *run, const struct series_record *recor
     struct channel *channel = same ? series->channel : directory_channel(run, record);
     if (!channel)
         return -EBADMSG;
-    directory_set_series(run, series ?: map_add_new(&run->series_by_id, id, sizeof(*series)),
-                         channel, record);
+    series = series ?: map_add_new(&run->series_by_id, id, sizeof(*series));
+
+    /* Equal texts are equal pointers. Padding that differs would cost only time. */
+    char old_series[sizeof(*series)], old_channel[sizeof(*channel)];
+    memcpy(old_series, series, sizeof(old_series));
+    memcpy(old_channel, channel, sizeof(old_channel));
+    directory_set_series(run, series, channel, record);
+    run->series_changes += memcmp(old_series, (char *)series, sizeof(old_series)) != 0 ||
+                           memcmp(old_channel, (char *)channel, sizeof(old_channel)) != 0;
     return 0;
 }
 

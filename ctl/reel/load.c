@@ -156,10 +156,13 @@ static int run_read(struct run *run, enum read_mode mode)
         if (mode == READ_IN_SLICES && reader->frame_offset != frame)
             slices_begin_frame(run, reader->frame_offset);
         run_restore_lost_pause(run, reader, &damage);
+        int64_t series_changes = run->series_changes;
         if (!budget_spend(&budget, STEPS_PER_RECORD))
             r = -EFBIG;
         else if (mode != READ_TIMES || record_tells_time(&reader->record))
             r = run_load_record(run, &reader->record, &budget);
+        if (run->series_changes > series_changes)
+            windows_add(&run->describing, reader->frame_offset, reader->frame_offset + 1);
         if (r < 0)
             break;
         if (run_has_name_flood(run))
@@ -394,6 +397,7 @@ void run_deinit(struct run *run)
     codec_free(run->stop);
     ARRAY_FREE(&run->unsynchronised);
     ARRAY_FREE(&run->skipped);
+    ARRAY_FREE(&run->describing);
     ARRAY_FREE(&run->recording);
     ARRAY_FREE(&run->ranges);
     ARRAY_FOREACH(slice, &run->slices)

@@ -364,6 +364,9 @@ static struct column_reader column_read_optional(struct bytes column)
                            : (struct column_reader){.previous = -1, .repeats = UINT64_MAX};
 }
 
+/* A row that adds no stack level adds little memory, so that is added up once for so many. */
+#define ROWS_PER_CHECK 256
+
 struct event_row {
     struct process *process;
     bool unfinished;
@@ -378,21 +381,28 @@ __attribute__((always_inline)) static inline bool
 load_rows(struct record_loader *in, struct event_row row, struct column_reader *columns,
           size_t count, bool (*add)(struct record_loader *in, const struct event_row *row))
 {
-    int64_t *values = row.values;
+    int64_t *values = row.values, name = -1;
+    const struct stack_level *level = NULL;
     for (size_t rows = 0; row.process && column_next(&columns[TIME], &values[TIME]); rows++) {
         for (size_t i = TIME + 1; i < count; i++)
             if (!column_next(&columns[i], &values[i]))
                 return false;
         if (rows == RECORD_ROWS_MAX || !time_is_sane(values[TIME]) || values[DURATION] < 0 ||
-            !time_is_sane(values[DURATION]) || values[NAME] < 0 || run_is_full(in->run, in->budget))
+            !time_is_sane(values[DURATION]) || values[NAME] < 0)
             return false;
 
-        const struct stack_level *level = directory_stack_level(
-            in->run, row.process, values[THREAD], values[DEPTH], row.unfinished);
-        if (!level)
+        if (rows % ROWS_PER_CHECK > 0 && level->thread == values[THREAD] &&
+            level->depth == values[DEPTH]) {
+            if (!budget_spend(in->budget, STEPS_PER_ROW))
+                return false;
+        } else if (run_is_full(in->run, in->budget) ||
+                   !(level = directory_stack_level(in->run, row.process, values[THREAD],
+                                                   values[DEPTH], row.unfinished))) {
             return false;
+        }
         row.stack_level = level->number;
-        row.name = aliases_refer(in->run, row.process, values[NAME]);
+        if (values[NAME] != name)
+            row.name = aliases_refer(in->run, row.process, name = values[NAME]);
         if (!add(in, &row))
             return false;
     }

@@ -223,9 +223,10 @@ struct watcher {
 };
 
 struct run {
-    int fd;          /* borrowed */
-    int64_t size;    /* of the file when opened; once loaded, of the part that was read */
-    windows skipped; /* offsets of the file that the cut does not need; see scan.h */
+    int fd;             /* borrowed */
+    int64_t size;       /* of the file when opened; once loaded, of the part that was read */
+    windows skipped;    /* offsets of the file that the cut does not need; see scan.h */
+    windows describing; /* offsets of the frames that say something new of a GPU's series */
     const struct watcher *watcher; /* borrowed; may be NULL */
     struct header_record *header;
     struct options_record *options; /* NULL if the reel has none */
@@ -290,7 +291,7 @@ struct run {
     size_t open_ranges, unlisted_places, slices_dropped;
     size_t slices_counted, slice_in_use; /* see edges.c */
     unsigned phase_names_taken; /* by the program, as bits 1 << phase; see run_phase_name */
-    int64_t bad_records;
+    int64_t bad_records, series_changes;
 };
 
 const char *run_state_name(enum run_state state);

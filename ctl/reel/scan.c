@@ -144,9 +144,8 @@ void seek_window(struct run *run)
 void scan_init(struct scan *scan, const struct run *run, int64_t offset,
                const struct schema *const *wanted)
 {
-    *scan = (struct scan){.run = run, .reported_offset = offset - REPORT_BYTES};
+    *scan = (struct scan){.run = run, .wanted = wanted, .reported_offset = offset - REPORT_BYTES};
     reel_reader_init(&scan->reader, run->fd, offset);
-    scan->reader.wanted = wanted;
 }
 
 void scan_deinit(struct scan *scan)
@@ -165,6 +164,7 @@ int scan_next(struct scan *scan)
             reader->intact_end = skipped->items[windows_find(skipped, reader->intact_end)].end;
         if ((r = reel_reader_next_frame(reader)) <= 0)
             break;
+        reader->wanted = scan->wanted;
         if (watcher && reader->frame_offset - scan->reported_offset >= REPORT_BYTES)
             watcher->reached(watcher->context, scan->reported_offset = reader->frame_offset);
     }

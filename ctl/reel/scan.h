@@ -6,7 +6,8 @@
 struct scan {
     struct reel_reader reader; /* the record, and what was damaged on the way to it */
     const struct run *run;
-    int64_t reported_offset; /* to the run's watcher */
+    const struct schema *const *wanted; /* a change to the reader's lasts only for its frame */
+    int64_t reported_offset;            /* to the run's watcher */
 };
 
 /* `wanted` may be NULL; see reel_reader. */

@@ -386,22 +386,38 @@ static int stream_error(const struct stream *stream)
 int stream_read(struct stream *stream, int64_t from, int64_t to)
 {
     static const struct schema *const wanted[] = {
-        &samples_schema, &series_schema,         &values_schema,        &counts_schema,
-        &names_schema,   &device_samples_schema, &device_series_schema, NULL};
+        &series_schema,         &header_schema,        &samples_schema,
+        &values_schema,         &counts_schema,        &names_schema,
+        &device_samples_schema, &device_series_schema, NULL};
     CLEANUP(scan_deinit) struct scan scan;
     scan_init(&scan, stream->run, from, wanted);
 
     int r = 0;
-    while (stream_error(stream) == 0 && (r = scan_next(&scan)) > 0 && scan.reader.frame_offset < to)
-        stream_take(stream, &scan.reader.record);
+    while (stream_error(stream) == 0 && (r = scan_next(&scan)) > 0 &&
+           scan.reader.frame_offset < to) {
+        if (!codec_is(&scan.reader.record, &header_schema)) {
+            stream_take(stream, &scan.reader.record);
+        } else if (stream->loaded &&
+                   !windows_hold(&stream->run->describing, scan.reader.frame_offset)) {
+            /* Most checkpoints only repeat every series, which is much to decode. Handing on the
+             * readings, as a description would, keeps all channels within a minute of each other.
+             */
+            scan.reader.wanted = wanted + 1;
+            ARRAY_FOREACH(decoder, &stream->decoders)
+                series_decoder_flush(decoder, stream);
+        }
+    }
     return stream_error(stream) ?: MIN(r, 0);
 }
 
 int run_stream(struct run *run, const struct stream_visitor *visitor, void *context)
 {
     CLEANUP(stream_deinit)
-    struct stream stream = {
-        .run = run, .visitor = visitor, .context = context, .budget = budget_for(run->size)};
+    struct stream stream = {.run = run,
+                            .visitor = visitor,
+                            .context = context,
+                            .budget = budget_for(run->size),
+                            .loaded = true};
     int r = stream_read(&stream, 0, run->size);
     if (r == 0)
         stream_finish(&stream);

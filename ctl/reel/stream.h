@@ -77,6 +77,7 @@ struct stream {
     void *context;
     struct budget budget;
 
+    bool loaded; /* the run has been through run_load, and so knows its `describing` frames */
     struct samples_reader reader;
     ARRAY_OF(struct series_decoder) decoders; /* by channel */
 
