@@ -28,6 +28,7 @@ typedef ARRAY_OF(struct unit) unit_array;
 struct sum {
     int64_t since; /* the earliest start so far, once `begun` */
     bool begun;
+    int64_t latest;      /* no unit starts or ends after this and up to `since` */
     double starts, ends; /* of units; one that lies inside has both there */
 };
 
@@ -52,7 +53,7 @@ struct division {
     unit_array starts, ends; /* a count has only an end */
     struct per_name *names;
     size_t name_count;
-    struct map threaded; /* processes that have ranges on several threads */
+    bool *threaded; /* by process: it has ranges on several threads */
 };
 
 static void division_deinit(struct division *division)
@@ -62,7 +63,7 @@ static void division_deinit(struct division *division)
     free(division->names);
     ARRAY_FREE(&division->starts);
     ARRAY_FREE(&division->ends);
-    map_deinit(&division->threaded);
+    free(division->threaded);
 }
 
 static void units_add(unit_array *units, const struct process *process, int64_t time, double amount)
@@ -85,18 +86,25 @@ static void units_sort(unit_array *units)
             units->items[i].amount += units->items[i - 1].amount;
 }
 
-/* The units that the process made up to and at that time. */
-static double units_until(const unit_array *units, uint32_t process, int64_t time)
+/* The last that the process made up to and at that time; without one, it has no amount. */
+static struct unit units_latest(const unit_array *units, uint32_t process, int64_t time)
 {
-    struct unit bound = {process, time, 0};
-    size_t count = ARRAY_BISECT(unit, units, unit_compare(unit, &bound) <= 0);
-    return count > 0 && units->items[count - 1].process == process ? units->items[count - 1].amount
-                                                                   : 0;
+    size_t count = ARRAY_BISECT(
+        unit, units, unit->process == process ? unit->time <= time : unit->process < process);
+    return count > 0 && units->items[count - 1].process == process
+               ? units->items[count - 1]
+               : (struct unit){process, -TIME_NEVER, 0};
+}
+
+static double units_total(const unit_array *units, uint32_t process)
+{
+    return units_latest(units, process, TIME_LIMIT).amount;
 }
 
 static double units_between(const unit_array *units, uint32_t process, int64_t start, int64_t end)
 {
-    return units_until(units, process, end) - units_until(units, process, start);
+    struct unit last = units_latest(units, process, end);
+    return last.time <= start ? 0 : last.amount - units_latest(units, process, start).amount;
 }
 
 static void division_take_number(void *context, const struct number *number)
@@ -119,15 +127,14 @@ static int division_gather(struct division *division)
     struct stream stream = {run, &visitor, division, .budget = budget_for(run->size)};
     int r = stream_read(&stream, 0, run->size);
 
-    CLEANUP(map_deinit) struct map first_stack_levels = {0};
+    AUTO_FREE const struct stack_level **firsts = calloc(run->processes.count + 1, sizeof(*firsts));
+    division->threaded = calloc(run->processes.count + 1, sizeof(*division->threaded));
     int unit = division->counted ? -1 : texts_find(&run->names, division->unit);
     ARRAY_FOREACH(range, &run->ranges) {
-        struct stack_level *stack_level = run->stack_levels.items[range->stack_level];
-        const struct stack_level *first =
-            map_get(&first_stack_levels, stack_level->process->number);
-        if (!first || first->thread != stack_level->thread)
-            map_put(first ? &division->threaded : &first_stack_levels, stack_level->process->number,
-                    stack_level);
+        const struct stack_level *stack_level = run->stack_levels.items[range->stack_level];
+        const struct stack_level **first = &firsts[stack_level->process->number];
+        *first = *first ?: stack_level;
+        division->threaded[stack_level->process->number] |= (*first)->thread != stack_level->thread;
         if ((int)range->name == unit) {
             units_add(&division->starts, stack_level->process, range->start + 1, 1);
             units_add(&division->ends, stack_level->process, range->end, 1);
@@ -142,16 +149,20 @@ static void sum_add(struct sum *sum, const struct division *division, int64_t st
 {
     if (sum->begun && start >= sum->since)
         return;
-    end = sum->begun ? MIN(end, sum->since) : end;
-    sum->starts += units_between(&division->starts, ANY_PROCESS, start, end);
-    sum->ends += units_between(&division->ends, ANY_PROCESS, start, end);
+    if (!sum->begun || start < sum->latest) {
+        end = sum->begun ? MIN(end, sum->since) : end;
+        sum->starts += units_between(&division->starts, ANY_PROCESS, start, end);
+        sum->ends += units_between(&division->ends, ANY_PROCESS, start, end);
+        sum->latest = MAX(units_latest(&division->starts, ANY_PROCESS, start).time,
+                          units_latest(&division->ends, ANY_PROCESS, start).time);
+    }
     sum->since = start;
     sum->begun = true;
 }
 
 static double sum_total(const struct sum *sum, const struct division *division)
 {
-    return division->counted ? sum->ends : fmin(sum->starts, sum->ends);
+    return division->counted ? sum->ends : MIN(sum->starts, sum->ends);
 }
 
 /* Where ranks each count outside a range, one rank's count lies in another's instance by chance. */
@@ -163,6 +174,9 @@ static bool name_holds_units(const struct per_name *name, const struct division 
 static void division_sum_inside(struct division *division)
 {
     const struct run *run = division->run;
+    AUTO_FREE bool *makes_units = calloc(run->processes.count + 1, sizeof(*makes_units));
+    for (uint32_t process = 0; process < run->processes.count; process++)
+        makes_units[process] = units_total(&division->ends, process) != 0;
     for (size_t i = run->ranges.count; i-- > 0;) {
         const struct range *range = &run->ranges.items[i];
         const struct process *process = run->stack_levels.items[range->stack_level]->process;
@@ -170,7 +184,7 @@ static void division_sum_inside(struct division *division)
         sum_add(&name->inside, division, range->start, range->end);
         name->has_whole |= (run->from == run->start || range->start > run->from) &&
                            (run->to == run->end || range->end < run->to);
-        if (name->has_own || units_until(&division->ends, process->number, TIME_LIMIT) == 0)
+        if (name->has_own || !makes_units[process->number])
             continue;
         name->many_counters |= name->counter && name->counter != process;
         name->counter = process;
@@ -181,7 +195,7 @@ static void division_sum_inside(struct division *division)
 static int64_t division_reach(const struct division *division, const struct range *range)
 {
     const struct process *process = division->run->stack_levels.items[range->stack_level]->process;
-    bool follows = division->counted && map_get(&division->threaded, process->number);
+    bool follows = division->counted && division->threaded[process->number];
     return range->end + (follows ? FOLLOWING_NS : 0);
 }
 
@@ -189,7 +203,7 @@ static void name_add_parent(struct per_name *names, uint32_t parent, uint32_t ch
                             struct map *pairs)
 {
     uint64_t key = (uint64_t)parent << 32 | child;
-    if (map_get(pairs, key))
+    if ((names[child].parents == 1 && names[child].parent == (int)parent) || map_get(pairs, key))
         return;
     names[child].parent = names[child].parents++ == 0 ? (int)parent : -1;
     map_put(pairs, key, names);
@@ -264,7 +278,7 @@ static struct divisor division_divisor(const struct division *division, const st
     if (!name->has_whole) /* its own units may lie in the part that was cut off */
         return (struct divisor){NAN, PER_INSIDE, -1};
     if (name->enclosed < 0)
-        return (struct divisor){units_until(&division->ends, ANY_PROCESS, TIME_LIMIT), PER_RUN, -1};
+        return (struct divisor){units_total(&division->ends, ANY_PROCESS), PER_RUN, -1};
     if (name->parent < 0)
         return (struct divisor){sum_total(&name->divisor, division), PER_AROUND, -1};
     return (struct divisor){sum_total(&division->names[name->parent].divisor, division), PER_AROUND,

@@ -48,6 +48,23 @@ static double readings_level(const struct readings *readings, enum binned metric
            (readings->rates ? 0 : slope * (double)(readings->times[i] - time));
 }
 
+/* A long run has many readings in each bin. Adds the level from the reading before the `i`th on,
+ * as long as readings come before `end`, and gives the first that does not. */
+static size_t bin_add_levels(struct bin *bin, const struct readings *readings, size_t i,
+                             int64_t end)
+{
+    struct bin sum = *bin;
+    for (; i < readings->count && readings->times[i] < end; i++) {
+        double before = readings->values[i - 1], after = readings->values[i];
+        double length = (double)(readings->times[i] - readings->times[i - 1]);
+        sum.integral += (float)((before + after) / 2 * length);
+        sum.covered_ns += (float)length;
+        sum.peak = MAX(sum.peak, (float)after);
+    }
+    *bin = sum;
+    return i;
+}
+
 void bins_add(struct bins *bins, const struct readings *readings)
 {
     const struct channel *channel = readings->series->channel;
@@ -75,6 +92,11 @@ void bins_add(struct bins *bins, const struct readings *readings)
             start += covered;
             index += start == edge;
         }
+        if (!readings->rates && metric != BINNED_ENERGY && end > bins_time(bins, index) &&
+            end < run->to)
+            i = bin_add_levels(&(*series)[index], readings, i + 1,
+                               MIN(bins_time(bins, index + 1), run->to)) -
+                1;
     }
 }
 
