@@ -104,3 +104,14 @@ def test_long_records_give_what_short_ones_do(folder, expected, frame_s, order):
     assert {key: (figures[key], wanted) for key, wanted in expected[0].items()
             if figures[key] != approx(wanted, rel=1e-9)} == {}
     assert exports == list(expected[1:])
+
+
+def test_a_checkpoint_may_repeat_a_series_or_change_it(tmp_path):
+    reel = MadeReel()
+    for second, decimals in enumerate([3, 3, 1, 1, 3, 3]):
+        reel.records.insert(0, reel.header)
+        reel.signal("temperature", ticks(second, second + 0.9), lambda _: 50, id=1, unit="°C",
+                    decimals=decimals).end_frame(second + 1)
+    found = report(reel.stop(6).write(tmp_path / "a.reel"))
+    temperature = found["gpus"][0]["metrics"]["temperature"]
+    assert (temperature["min"], temperature["max"], found["warnings"]) == (50, 50, [])
