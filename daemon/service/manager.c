@@ -103,7 +103,7 @@ static void manager_step_peers(struct manager *manager, struct alarm *alarm)
     bool undecided = false;
     ARRAY_FOREACH(slot, &manager->peers) {
         struct peer *peer = *slot;
-        peer->ready |= sweep && !peer->caller.run;
+        peer->ready |= sweep;
         peer_step(peer, alarm);
         undecided |= peer_may_be_joining(peer);
         if (peer_is_over(peer))

@@ -39,9 +39,9 @@ struct run_table {
     int64_t pruned_at;
     bool counters_pending; /* a run that will hold counters is being created */
 
-    /* A process may have connected, done its work and exited before we read its request. So a run
-     * that is about to stop asks for a sweep: a read of every connection that has no session yet.
-     */
+    /* A process may have connected, done its work and exited before we read its request, or have
+     * died before we saw it hang up. So a run that is about to stop asks for a sweep: a read of
+     * every connection. */
     bool sweep_asked;
     uint64_t sweeps;
 };

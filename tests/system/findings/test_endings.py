@@ -1,11 +1,14 @@
 """How a job ended: its status or signal, its place, and its GPU's memory."""
+import os
+import signal
+import subprocess
 import sys
 
 import pytest
 from pytest import approx
 
 from annotated import hosting
-from harness import GPUREEL
+from harness import GPUREEL, wait_for
 from made_job import GIB, with_ranks
 from made_reel import MadeReel, at, gpureel, report, ticks
 from python_scripts import LIBRARY, PACKAGE
@@ -35,10 +38,28 @@ def test_under_run_the_status_or_signal_is_told(daemon, statement):
     assert (" finished after " in text) == (not DEATHS[statement])
     assert len(found["endings"]) == bool(DEATHS[statement])
     for ending in found["endings"]:
-        status, signal, words = DEATHS[statement]
-        assert (ending["exit_status"], ending["signal"]) == (status, signal)
+        status, name, words = DEATHS[statement]
+        assert (ending["exit_status"], ending["signal"]) == (status, name)
         assert words in text and ending["text"] in daemon.ctl("explain", "job").stdout
-        assert ending["range"] == ("step" if signal else None)
+        assert ending["range"] == ("step" if name else None)
+
+
+def test_deaths_are_told_when_the_daemon_sees_them_and_the_commands_ends_at_once(daemon):
+    env = hosting() | {"PYTHONPATH": PACKAGE, "GPUREEL_LIBRARY": LIBRARY}
+    script = JOB.format("print(os.getpid(), flush=True); signal.pause()")
+    jobs = [daemon.spawn(GPUREEL, "run", "--quiet", "--session", f"job{i}", "--", sys.executable,
+                         "-c", script, env=env, stdout=subprocess.PIPE) for i in range(4)]
+    pids = [int(job.stdout.readline()) for job in jobs]
+    wait_for(lambda: all(daemon.report(f"job{i}")["ranges"] for i in range(4)))
+    daemon.process.send_signal(signal.SIGSTOP)
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+    for job in jobs:
+        job.wait()
+    daemon.process.send_signal(signal.SIGCONT)
+    for i, pid in enumerate(pids):
+        (ending,) = daemon.wait_stopped(f"job{i}@1")["endings"]
+        assert (ending["pid"], ending["range"], ending["signal"]) == (pid, "step", "SIGKILL")
 
 
 @pytest.mark.parametrize("statement", DEATHS)
@@ -54,7 +75,7 @@ def test_without_run_a_status_is_told_and_a_signal_is_an_abrupt_end(daemon, stat
         "stopped" if started else "died" if DEATHS[statement] else "finished")
     assert len(found["endings"]) == bool(DEATHS[statement])
     for ending in found["endings"]:
-        status, signal, words = DEATHS[statement]
+        status, name, words = DEATHS[statement]
         assert (ending["exit_status"], ending["signal"]) == (None if signal else status, None)
         assert ("ended abruptly" if signal else words) in ending["text"]
 
