@@ -299,7 +299,10 @@ def test_a_quota_limits_the_cpus_that_the_job_may_use(make_daemon, files):
 def test_a_process_that_only_an_adapter_joins_sends_its_rank(daemon, variables, expected):
     report = Launcher(daemon, "cuda").run("trial=1 finish",
                                           **dict(pair.split("=") for pair in variables.split()))
-    assert {(process.get("rank"), process.get("world_size"))
-            for process in Reel(daemon.reel("job")).of("process")} == {expected}
-    assert expected[0] is None or \
-        [(each["rank"], each["world_size"]) for each in report["host_processes"]] == [expected]
+    joined = Reel(daemon.reel("job")).of("process")
+    assert {(process.get("rank"), process.get("world_size")) for process in joined} == {expected}
+
+    # A child of the rank may be sampled too, as the leak checker's is.
+    assert expected[0] is None or [expected] == [
+        (each["rank"], each["world_size"]) for each in report["host_processes"]
+        if each["pid"] in {process["pid"] for process in joined}]
