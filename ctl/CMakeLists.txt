@@ -85,6 +85,7 @@ add_library(ctl STATIC
     figures/own/range_roles.c
     figures/own/tenants.c
     figures/per.c
+    figures/running_totals.c
     figures/report.c
     figures/report_add.c
     figures/report_noise.c
@@ -155,6 +156,7 @@ add_library(ctl STATIC
     render/export/reel.c
     render/follow/updates_json.c
     render/follow/updates_text.c
+    render/html/block_labels.c
     render/html/drawing.c
     render/html/html.c
     render/json.c

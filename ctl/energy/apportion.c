@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "proto/base/cleanup.h"
+
 /* As MEASURED_BIAS, for power that is held beside the samples. */
 #define HELD_BIAS 0.5
 
@@ -281,6 +283,63 @@ static void block_book_pieces(struct block *block, const struct segment *segment
     }
 }
 
+/* Books a segment that starts at the ledger's time. */
+static void block_book(struct block *block, const struct segment *segment)
+{
+    const struct walk *walk = &block->ledger->walk;
+    struct pieces pieces;
+    if (walk->next == segment->start)
+        block_cross(block, block_edge_error(block, segment));
+    if (segment->kind == SEGMENT_SHARP && walk->next < segment->end &&
+        pieces_cut(&pieces, block->segments, (size_t)(segment - block->segments->items), *walk,
+                   block->passed_at))
+        block_book_pieces(block, segment, &pieces);
+    else
+        block_book_plainly(block, segment);
+}
+
+/* Fills the next probe, whose time lies in the segment: books that to a copy of the ledger, whose
+ * recording time ends there. */
+static void block_probe(const struct block *block, const struct segment *segment, int64_t time)
+{
+    const windows *recorded = block->ledger->walk.recorded;
+    CLEANUP(array_cleanup) windows shortened = {0};
+    for (size_t i = block->ledger->walk.turns / 2;
+         i < recorded->count && recorded->items[i].start < time; i++)
+        ARRAY_PUSH(&shortened,
+                   (struct window){recorded->items[i].start, MIN(recorded->items[i].end, time), 0});
+
+    struct ledger ledger = *block->ledger;
+    struct block copy = *block;
+    copy.ledger = &ledger;
+    ledger.walk.recorded = &shortened;
+    ledger.walk.turns = shortened.count > 0 ? ledger.walk.turns % 2 : 0;
+    ledger.turn_joules = 0;
+    walk_look_ahead(&ledger.walk);
+    if (time >= segment->start)
+        block_book(&copy, segment);
+
+    double edge_joules = windows_hold(recorded, time) ? ledger.turn_joules : 0;
+    ledger.sum.bias -= edge_joules;
+    ledger_fill_probe(block->ledger, &ledger.sum, edge_joules);
+}
+
+/* Fills the probes up to the block's end, and books nothing. */
+static void block_fill_probes(struct block block)
+{
+    struct ledger *original = block.ledger, ledger = *original;
+    ledger.names = NULL;
+    ledger.listener = NULL;
+    block.ledger = &ledger;
+    ARRAY_FOREACH(segment, block.segments) {
+        ledger_skip(&ledger, segment->start, true);
+        for (int64_t time; (time = ledger_probe_time(ledger.probes, ledger.probed)) < segment->end;)
+            block_probe(&block, segment, time);
+        block_book(&block, segment);
+    }
+    original->probed = ledger.probed;
+}
+
 void segments_apportion(const segment_array *segments, struct ledger *ledger, double limit_watts)
 {
     struct block block = {.segments = segments, .ledger = ledger, .passed_at = -TIME_NEVER};
@@ -295,19 +354,14 @@ void segments_apportion(const segment_array *segments, struct ledger *ledger, do
         levels_learn(&block.levels, segments, ledger->walk, 1, block.peak_watts,
                      limit_watts > 0 ? limit_watts : INFINITY);
 
-    struct pieces pieces;
+    if (ledger->probes)
+        block_fill_probes(block);
+
     for (const struct segment *segment = segments->items;
          segment && segment < segments->items + segments->count;
          segment = block_book_edgeless(&block, segment + 1)) {
         if (ledger->time < segment->start)
             ledger_skip(ledger, segment->start, true);
-        if (ledger->walk.next == segment->start)
-            block_cross(&block, block_edge_error(&block, segment));
-        if (segment->kind == SEGMENT_SHARP && ledger->walk.next < segment->end &&
-            pieces_cut(&pieces, segments, (size_t)(segment - segments->items), ledger->walk,
-                       block.passed_at))
-            block_book_pieces(&block, segment, &pieces);
-        else
-            block_book_plainly(&block, segment);
+        block_book(&block, segment);
     }
 }

@@ -84,7 +84,7 @@ void ledger_cross(struct ledger *ledger, struct edge_error edge_error)
         walk_is_recording(&before) ? edge_error : (struct edge_error){0};
     struct edge_error open_error =
         walk_is_recording(&ledger->walk) ? close_error : (struct edge_error){0};
-    for (size_t i = before.passed; i < ledger->walk.passed; i++) {
+    for (size_t i = before.passed; ledger->names && i < ledger->walk.passed; i++) {
         struct edge edge = edges_at(before.edges, i);
         if (edge.opens) {
             name_open(&ledger->names[edge.name], &ledger->sum, open_error);
@@ -96,8 +96,21 @@ void ledger_cross(struct ledger *ledger, struct edge_error edge_error)
     }
 
     /* A pause or resume is an edge of every range that is open across it. */
-    if (before.turns != ledger->walk.turns)
+    if (before.turns != ledger->walk.turns) {
         ledger->sum.bias += edge_error.joules;
+        ledger->turn_joules = edge_error.joules;
+    }
+}
+
+void ledger_fill_probe(struct ledger *ledger, const struct ledger_entry *sum, double edge_joules)
+{
+    struct ledger_probe *probe = &ledger->probes->items[ledger->probed++];
+    probe->joules += sum->joules;
+    probe->covered_s += seconds(sum->covered);
+    probe->missing_s += seconds(sum->missing);
+    probe->bias += sum->bias + sum->disputed;
+    probe->variance += sum->variance;
+    probe->edge_joules += edge_joules;
 }
 
 void ledger_skip(struct ledger *ledger, int64_t end, bool missing)
@@ -105,7 +118,10 @@ void ledger_skip(struct ledger *ledger, int64_t end, bool missing)
     while (ledger->time < end) {
         if (ledger->walk.next == ledger->time)
             ledger_cross(ledger, (struct edge_error){0});
+        while (ledger_probe_time(ledger->probes, ledger->probed) <= ledger->time)
+            ledger_fill_probe(ledger, &ledger->sum, 0);
         int64_t until = MIN(ledger->walk.next, end);
+        until = MIN(until, ledger_probe_time(ledger->probes, ledger->probed));
         ledger_book(ledger, until,
                     &(struct ledger_entry){.missing = missing ? until - ledger->time : 0});
     }

@@ -124,13 +124,36 @@ struct ledger_listener {
     void (*take)(struct ledger_listener *listener, int64_t start, int64_t end, double joules);
 };
 
+/* The sums of some GPUs' ledgers, as they would be if recording ended at one time. */
+struct ledger_probe {
+    double joules, covered_s, missing_s;
+    double bias, variance; /* `bias` includes what is disputed */
+    double edge_joules;    /* the further error from ending there */
+};
+
+/* Probes at evenly spaced times. */
+struct ledger_probes {
+    int64_t first, step;
+    size_t count;
+    struct ledger_probe *items;
+};
+
+static inline int64_t ledger_probe_time(const struct ledger_probes *probes, size_t index)
+{
+    return probes && index < probes->count ? probes->first + (int64_t)index * probes->step
+                                           : TIME_NEVER;
+}
+
 struct ledger {
     struct walk walk;
     int64_t time; /* booked up to here */
     struct ledger_entry sum;
-    struct ledger_name *names;        /* by name */
+    struct ledger_name *names;        /* by name; NULL in a copy that books only the sum */
     struct energy_account *accounts;  /* by name; borrowed */
     struct ledger_listener *listener; /* borrowed; may be NULL */
+    struct ledger_probes *probes;     /* likewise */
+    size_t probed;                    /* so many of those have its sums */
+    double turn_joules;               /* the error at the latest pause or resume */
 };
 
 void ledger_init(struct ledger *ledger, const struct run *run, const edge_array *edges,
@@ -161,6 +184,9 @@ void ledger_cross(struct ledger *ledger, struct edge_error edge_error);
 
 /* Moves on to just before any edges at `end`, with no energy. */
 void ledger_skip(struct ledger *ledger, int64_t end, bool missing);
+
+/* Adds a sum to the ledger's next probe. */
+void ledger_fill_probe(struct ledger *ledger, const struct ledger_entry *sum, double edge_joules);
 
 /* Of all recording time so far. */
 struct energy_account ledger_total(const struct ledger *ledger);

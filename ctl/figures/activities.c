@@ -21,12 +21,15 @@ struct instance {
     int64_t bytes; /* as in struct kernel, as is the next */
     int pinned;
     int64_t delay;
+    struct moment moment;
 };
 
 static void activity_add(struct report_activity *activity, uint32_t run,
                          const struct instance *instance)
 {
     run_set_add(&activity->runs, run);
+    if (activity->durations.count == 0 || instance->duration > activity->durations.max)
+        activity->longest = instance->moment;
     distribution_add(&activity->durations, instance->duration);
     activity->upper_bound |= instance->upper_bound;
     activity->delays_ns += (double)instance->delay;
@@ -112,6 +115,19 @@ static void activity_count_shape(struct report_activity *activity, struct report
     ARRAY_PUSH(&activity->shapes, added);
 }
 
+/* Equal names of ranges are equal pointers. */
+static void activity_count_launcher(struct report_activity *activity, const char *range,
+                                    int64_t duration)
+{
+    ARRAY_FOREACH(launcher, &activity->launchers)
+        if (launcher->range == range) {
+            launcher->total_ns += (double)duration;
+            return;
+        }
+    if (activity->launchers.count < LAUNCHERS_MAX)
+        ARRAY_PUSH(&activity->launchers, (struct report_launcher){range, (double)duration});
+}
+
 static void report_add_device(struct report *report, const struct run *run,
                               const struct device *device)
 {
@@ -124,26 +140,50 @@ static void report_add_device(struct report *report, const struct run *run,
     ARRAY_PUSH(&report->devices, added);
 }
 
-void activities_add_run(struct report *report, const struct run *run)
+static void activities_add_kernels(struct report *report, const struct run *run)
 {
-    ARRAY_FOREACH(device, &run->work.devices)
-        report_add_device(report, run, device);
+    AUTO_FREE const char **ranges = calloc(run->names.all.count + 1, sizeof(*ranges));
+    AUTO_FREE const char **devices = calloc(run->work.devices.count + 1, sizeof(*devices));
+    for (size_t i = 0; i < run->work.devices.count; i++)
+        devices[i] = texts_keep(&report->texts, run->work.devices.items[i].id);
+
     ARRAY_FOREACH(kernel, &run->work.kernels) {
         struct instance instance = {kernel->end - kernel->start,
                                     device_has_tenants(run, kernel->device, kernel->end),
-                                    kernel->bytes, kernel->pinned, kernel_delay(kernel)};
+                                    kernel->bytes,
+                                    kernel->pinned,
+                                    kernel_delay(kernel),
+                                    moment_of_thread(run, report_latest(report),
+                                                     kernel->stack_level, kernel->start,
+                                                     kernel->end)};
+        instance.moment.gpu = devices[kernel->device];
         struct report_activity *activity =
             activities_add(report, kernel->is_copy ? &report->copies : &report->kernels,
                            texts_get(&run->names, kernel->name), &instance);
         if (kernel->shape != NO_SHAPE)
             activity_count_shape(activity, report, work_shape(&run->work, kernel->shape),
                                  instance.duration);
+        if (kernel->scope != NO_SCOPE) {
+            uint32_t name = work_scope(&run->work, kernel->scope)->name;
+            ranges[name] = ranges[name] ?: texts_keep(&report->texts, texts_get(&run->names, name));
+            activity_count_launcher(activity, ranges[name], instance.duration);
+        }
         if (!kernel->is_copy)
             activities_add(report, &report->categories, kernel_category_name(activity->category),
                            &instance);
     }
+}
+
+void activities_add_run(struct report *report, const struct run *run)
+{
+    ARRAY_FOREACH(device, &run->work.devices)
+        report_add_device(report, run, device);
+    activities_add_kernels(report, run);
     ARRAY_FOREACH(call, &run->work.calls) {
-        struct instance instance = {.duration = call->end - call->start};
+        struct instance instance = {.duration = call->end - call->start,
+                                    .moment = moment_of_thread(run, report_latest(report),
+                                                               call->stack_level, call->start,
+                                                               call->end)};
         activity_count_result(
             activities_add(report, &report->calls, texts_get(&run->names, call->name), &instance),
             call->result);
@@ -228,6 +268,12 @@ static int shape_compare_total(const void *left, const void *right)
     return ORDER(b->total_ns, a->total_ns) ?: memcmp(&a->sides, &b->sides, sizeof(a->sides));
 }
 
+static int launcher_compare_total(const void *left, const void *right)
+{
+    const struct report_launcher *a = left, *b = right;
+    return ORDER(b->total_ns, a->total_ns) ?: strcmp(a->range, b->range);
+}
+
 void activities_finish(struct report *report)
 {
     struct report_activities *kinds[] = KINDS(report);
@@ -235,6 +281,7 @@ void activities_finish(struct report *report)
         ARRAY_FOREACH(activity, &kinds[i]->list) {
             activity->quantiles = report_quantiles(report, &activity->durations);
             ARRAY_SORT(&activity->shapes, shape_compare_total);
+            ARRAY_SORT(&activity->launchers, launcher_compare_total);
             kinds[i]->total_ns += activity->durations.sum;
             kinds[i]->has_energy |= account_is_resolved(&activity->energy);
             kinds[i]->has_bytes |= isfinite(activity->bytes);
@@ -251,6 +298,7 @@ static void activity_array_free(activity_array *activities)
         distribution_deinit(&activity->durations);
         ARRAY_FREE(&activity->results);
         ARRAY_FREE(&activity->shapes);
+        ARRAY_FREE(&activity->launchers);
         ARRAY_FREE(&activity->groups);
         ARRAY_FREE(&activity->runs);
     }

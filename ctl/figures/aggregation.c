@@ -101,6 +101,8 @@ static void aggregation_readings(void *context, const struct readings *readings)
         bins_add(aggregation->bins, readings);
     if (aggregation->health)
         health_take_readings(aggregation->health, aggregation->run, readings);
+    if (aggregation->totals)
+        run_totals_take_readings(aggregation->totals, readings);
     if (aggregation->noise)
         noise_add_readings(&aggregation->noise[channel->gpu], aggregation->run, readings);
 
@@ -156,6 +158,8 @@ static void aggregation_init(struct aggregation *aggregation)
         if (aggregation_meters_gpu(aggregation, gpu))
             meter_init(&aggregation->meters[gpu], run, (int)gpu, aggregation->edges,
                        aggregation->accounts);
+    for (size_t gpu = 0; aggregation->totals && gpu < aggregation->gpu_count; gpu++)
+        aggregation->meters[gpu].ledger.probes = &aggregation->totals->energy;
     if (aggregation->own)
         own_division_listen(aggregation->own, aggregation->meters, aggregation->gpu_count);
 }

@@ -8,6 +8,7 @@
 #include "ctl/figures/overlap.h"
 #include "ctl/figures/own/own_energy.h"
 #include "ctl/figures/report_noise.h"
+#include "ctl/figures/running_totals.h"
 #include "ctl/figures/shares.h"
 #include "ctl/figures/structure/bins.h"
 
@@ -20,6 +21,7 @@ struct aggregation {
     struct gpu_slices *noise;            /* by GPU; takes the readings too */
     struct bins *bins;                   /* likewise */
     struct health *health;               /* likewise */
+    struct run_totals *totals;           /* likewise, and the energy */
     struct own_division *own;            /* takes the energy as it is booked */
     void (*number)(void *aggregation, const struct number *number);
     void (*hole)(void *aggregation, const struct gap *gap);

@@ -1,6 +1,7 @@
 /* What is wrong with a job, as a report holds it. The rules in ctl/findings/ fill these in. */
 #pragma once
 
+#include "ctl/figures/moment.h"
 #include "ctl/figures/structure/code_lines.h"
 
 #define EVIDENCE_MAX 10
@@ -26,6 +27,7 @@ struct finding {
     const char *gpu; /* its id, if one GPU stands out */
     int64_t rank;
     struct code_line where;
+    struct moment moment; /* where it shows best, or else the steady part */
     struct evidence evidence[EVIDENCE_MAX];
     size_t evidence_count;
     size_t number; /* in the order of writing, which findings of one kind keep */

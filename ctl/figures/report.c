@@ -84,15 +84,22 @@ const char *report_matrix_note(const struct report *report)
 }
 
 /* The wall-clock time in which any of the runs recorded. */
-static double report_recorded_s(const struct report *report, const run_set *runs)
+/* The Unix time in which any of the runs recorded. */
+static windows report_recording(const struct report *report, const run_set *runs)
 {
-
-    CLEANUP(array_cleanup) windows all = {0}, joined = {0};
+    CLEANUP(array_cleanup) windows all = {0};
     ARRAY_FOREACH(run, runs)
         ARRAY_FOREACH(window, &report->runs.items[*run].recording)
             ARRAY_PUSH(&all, *window);
+    windows joined = {0};
     windows_join(&joined, &all);
-    return seconds(windows_length(&joined));
+    return joined;
+}
+
+static double report_recorded_s(const struct report *report, const run_set *runs)
+{
+    CLEANUP(array_cleanup) windows recording = report_recording(report, runs);
+    return seconds(windows_length(&recording));
 }
 
 static struct energy_account report_energy(const struct report *report, const run_set *runs)
@@ -234,7 +241,9 @@ static void report_finish_runs(struct report *report)
         ARRAY_PUSH(&all, (uint32_t)(run - report->runs.items));
     }
     report->totals.energy = report_energy(report, &all);
-    report->totals.recorded_s = report_recorded_s(report, &all);
+    CLEANUP(array_cleanup) windows recording = report_recording(report, &all);
+    report->totals.recorded_s = seconds(windows_length(&recording));
+    running_totals_finish(&report->running_totals, &recording, report_origin(report));
     report->totals.noises = report_run_noises(report, &all);
     report->totals.drops =
         drops_explain(report->totals.dropped_events, report->builder.drop_counts);
@@ -404,6 +413,7 @@ void report_deinit(struct report *report)
     ARRAY_FREE(&report->findings.list);
     ARRAY_FREE(&report->findings.unchecked);
     ARRAY_FREE(&report->devices);
+    ARRAY_FREE(&report->running_totals.at);
     host_use_free(report);
     report_numbers_free(&report->values);
     report_numbers_free(&report->counts);

@@ -17,6 +17,7 @@
 #include "ctl/figures/own/own_energy.h"
 #include "ctl/figures/per.h"
 #include "ctl/figures/roofline/roofline.h"
+#include "ctl/figures/running_totals.h"
 #include "ctl/figures/structure/structure.h"
 #include "ctl/stats/distribution.h"
 #include "ctl/stats/noise.h"
@@ -197,6 +198,7 @@ struct range_rank {
     size_t range; /* a place in the report's `ranges` */
     int64_t rank, count, max_ns;
     double total_ns;
+    struct moment longest;
 };
 
 struct report_range {
@@ -236,11 +238,9 @@ struct report_range {
     int64_t parent_lead;
 
     /* The first of its longest instances. */
-    struct {
-        uint32_t run;
-        double start_s; /* since the start of that run */
-        int64_t rank;   /* or NO_RANK */
-    } longest;
+    struct moment longest;
+    double longest_start_s; /* since the start of its run; it may lie before the cut */
+    int64_t longest_rank;   /* or NO_RANK */
 
     /* See frameworks.h. */
     const char *framework; /* NULL for the program's own, which has none of the rest */
@@ -265,6 +265,14 @@ struct report_shape {
     double total_ns;
 };
 
+#define LAUNCHERS_MAX 16
+
+/* The time of those kernels or copies of one name that one range, as the innermost, launched. */
+struct report_launcher {
+    const char *range;
+    double total_ns;
+};
+
 struct report_activity {
     const char *name, *short_name;
     enum kernel_category category; /* of kernels */
@@ -273,8 +281,10 @@ struct report_activity {
     size_t members;                /* of a group: the names in it */
     struct distribution durations;
     struct quantiles quantiles;
-    double delays_ns;                       /* from launch to start: summed, */
-    int64_t delay_max;                      /* and the longest */
+    struct moment longest;
+    ARRAY_OF(struct report_launcher) launchers; /* as `shapes`, up to LAUNCHERS_MAX */
+    double delays_ns;                           /* from launch to start: summed, */
+    int64_t delay_max;                          /* and the longest */
     ARRAY_OF(struct report_shape) shapes;   /* the first SHAPES_MAX; once finished, by their time */
     bool upper_bound;                       /* some ran on a GPU that had other tenants */
     struct energy_account energy;           /* of kernels */
@@ -382,9 +392,10 @@ struct report_builder {
 
 struct report {
     /* Set these before adding runs. */
-    const char *per;    /* the name of the unit of work, or NULL; borrowed */
-    bool wants_noise;   /* it costs time for each reading */
-    text_list patterns; /* borrowed short names and wildcards, of which `groups` are made */
+    const char *per;           /* the name of the unit of work, or NULL; borrowed */
+    bool wants_noise;          /* it costs time for each reading */
+    bool wants_running_totals; /* likewise */
+    text_list patterns;        /* borrowed short names and wildcards, of which `groups` are made */
 
     struct report_builder builder;
 
@@ -405,6 +416,7 @@ struct report {
     struct structure structure;
     struct findings findings; /* see findings_judge */
     struct roofline roofline;
+    struct running_totals running_totals;
 
     /* These number the arrays above by name, and own those names. `texts` owns all other text. */
     struct texts metric_keys, range_keys, value_keys, count_keys, warning_keys, host_keys, texts;
@@ -416,6 +428,23 @@ int report_add(struct report *report, struct run *run);
 
 void report_finish(struct report *report);
 void report_deinit(struct report *report);
+
+/* The Unix time at which the oldest run started, or 0 for an empty report. */
+static inline int64_t report_origin(const struct report *report)
+{
+    return report->runs.count > 0 ? report->runs.items->header->start_unix_ns : 0;
+}
+
+/* Takes seconds since the start of the run at that place. */
+static inline struct moment report_moment(const struct report *report, uint32_t run, double start_s,
+                                          double end_s)
+{
+    if (run >= report->runs.count)
+        return (struct moment){0};
+    int64_t start = report->runs.items[run].header->start_unix_ns;
+    return (struct moment){start + llround(start_s * NS_PER_S), start + llround(end_s * NS_PER_S),
+                           .run = run};
+}
 
 /* The next four are for the code that builds a report. This is the place of the latest run. */
 static inline uint32_t report_latest(const struct report *report)

@@ -135,15 +135,19 @@ static void range_place_instance(struct report_range *figures, struct report *re
                                  int64_t counted)
 {
     int64_t rank = run->stack_levels.items[range->stack_level]->process->rank;
+    struct moment moment =
+        moment_of_thread(run, report_latest(report), range->stack_level, range->start, range->end);
     if (figures->durations.count == 0 || counted + duration > figures->durations.max) {
-        figures->longest.run = report_latest(report);
-        figures->longest.start_s = seconds(MAX(range->start, run->start) - run->start);
-        figures->longest.rank = rank;
+        figures->longest = moment;
+        figures->longest_start_s = seconds(MAX(range->start, run->start) - run->start);
+        figures->longest_rank = rank;
     }
     if (rank == NO_RANK || figures->framework)
         return;
     struct range_rank *own =
         report_range_rank(report, (size_t)(figures - report->ranges.items), rank);
+    if (own->count == 0 || counted + duration > own->max_ns)
+        own->longest = moment;
     own->count += counted == 0 || own->count == 0;
     own->total_ns += (double)duration;
     own->max_ns = MAX(own->max_ns, counted + duration);
@@ -607,9 +611,22 @@ static void addition_add_idle(struct addition *addition, const struct aggregatio
     idle_merge(&addition->report->gpus.items[addition->gpus[gpu]].idle, &idle);
 }
 
+/* Gives `pass` for an aggregation to fill, or NULL if the report wants no running totals. */
+static struct run_totals *addition_begin_totals(struct addition *addition, struct run_totals *pass)
+{
+    struct report *report = addition->report;
+    if (!report->wants_running_totals)
+        return NULL;
+    run_totals_init(pass, &report->running_totals, addition->run,
+                    addition->run->header->start_unix_ns - report_origin(report));
+    return pass;
+}
+
 /* Adds what the aggregation has of the GPUs as a whole. */
 static void addition_add_time(struct addition *addition, const struct aggregation *aggregation)
 {
+    if (aggregation->totals)
+        running_totals_add(&addition->report->running_totals, aggregation->totals);
     for (size_t i = 0; i < aggregation->channel_count; i++) {
         const struct channel *channel = addition->run->channels.items[i];
         if (channel->pid == 0 && !channel_tells_of_processes(channel) &&
@@ -683,6 +700,8 @@ static int addition_add_part(struct addition *addition)
 
     windows recording = run->recording;
     run->recording = new_time;
+    CLEANUP(run_totals_deinit) struct run_totals totals = {0};
+    of_time.totals = addition_begin_totals(addition, &totals);
     r = aggregation_take(&of_time);
     if (r == 0)
         addition_add_time(addition, &of_time);
@@ -783,6 +802,8 @@ int report_add(struct report *report, struct run *run)
     if (report->wants_noise)
         addition.aggregation.noise = calloc(run->gpus.count + 1, sizeof(struct gpu_slices));
     addition.aggregation.own = &addition.own;
+    CLEANUP(run_totals_deinit) struct run_totals totals = {0};
+    addition.aggregation.totals = addition_begin_totals(&addition, &totals);
     if ((r = own_division_begin(&addition.own, report, run)) < 0 ||
         (r = aggregation_take(&addition.aggregation) ?: addition_merge(&addition)) < 0)
         return r;

@@ -166,6 +166,9 @@ static void fault_write(struct draft *draft, struct trouble *first, const struct
     struct finding *finding = &draft->finding;
     finding->severity = first->level == HEALTH_CRITICAL ? SEVERITY_CRITICAL : SEVERITY_WARNING;
     finding->gpu = gpu->id;
+    finding->moment = report_moment(report, (uint32_t)(first->run - report->runs.items),
+                                    first->time_s, first->time_s);
+    finding->moment.gpu = gpu->id;
     DRAFT_FOREACH_GPU(time, draft)
         finding->rank = time->gpu == gpu - report->gpus.items ? time->rank : finding->rank;
     draft_add_trouble(draft, first);

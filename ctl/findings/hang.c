@@ -193,6 +193,8 @@ static void draft_hang(struct draft *draft, const progress_array *group)
     finding->rank = first->rank;
     finding->gpu = first->gpu == NOT_SAMPLED ? NULL : report->gpus.items[first->gpu].id;
     finding->where = first->line;
+    finding->moment =
+        (struct moment){first->unix_ns, first->until_unix_ns, first->run, first->pid, finding->gpu};
     describe(draft, group, first, silent_s);
     draft_add_number(draft, "stopped_s", run->offset_s + first->time_s);
     draft_add_text(draft, "host", run->header->host);

@@ -11,8 +11,10 @@ static struct cause_time host_lost(const struct gpu_time *time)
     const struct cause_time *host = &time->causes[CAUSE_HOST], *sync = &time->causes[CAUSE_SYNC];
     if (!time->by_kernels && host->seconds < SAMPLED_SHARE_MIN * time->steady_s)
         return (struct cause_time){0};
-    return (struct cause_time){host->seconds + sync->seconds,
-                               .joules = host->joules + sync->joules};
+    return (struct cause_time){host->seconds + sync->seconds, .joules = host->joules + sync->joules,
+                               .longest = sync->seconds > host->seconds && sync->count > 0
+                                              ? sync->longest
+                                              : host->longest};
 }
 
 static void advise_on_syncs(struct draft *draft, const struct gpu_time *time, double syncs)

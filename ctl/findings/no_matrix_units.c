@@ -6,7 +6,8 @@
 static struct cause_time plain_lost(const struct gpu_time *time)
 {
     const struct cause_time *plain = &time->causes[CAUSE_PLAIN];
-    return (struct cause_time){SAVED_SHARE * plain->seconds, .joules = SAVED_SHARE * plain->joules};
+    return (struct cause_time){SAVED_SHARE * plain->seconds, .joules = SAVED_SHARE * plain->joules,
+                               .longest = plain->longest};
 }
 
 const char *check_no_matrix_units(struct draft *draft)

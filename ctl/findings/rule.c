@@ -9,6 +9,11 @@ void draft_publish(struct draft *draft)
 {
     draft->finding.text = texts_keep(draft->texts, buffer_text(&draft->text));
     draft->finding.advice = texts_keep(draft->texts, buffer_text(&draft->advice));
+    const windows *steady = &draft->structure->steady;
+    if (draft->finding.moment.end_unix_ns == 0 && steady->count > 0)
+        draft->finding.moment =
+            (struct moment){.start_unix_ns = steady->items->start,
+                            .end_unix_ns = steady->items[steady->count - 1].end};
     draft->finding.number = draft->findings->list.count;
     ARRAY_PUSH(&draft->findings->list, draft->finding);
     draft->finding = finding_blank(draft->finding.kind);
@@ -42,6 +47,7 @@ const struct gpu_time *draft_charge(struct draft *draft,
         return NULL;
 
     draft_set_cost(draft, lost_s / gpu_s * structure_steady_s(draft->structure), lost_j);
+    draft->finding.moment = lost(worst).longest;
     draft->worst_share = worst_s / worst->steady_s;
     if (worst_s >= ONE_GPU_SHARE * lost_s) {
         draft->finding.gpu =

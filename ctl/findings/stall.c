@@ -20,6 +20,7 @@ const char *check_stall(struct draft *draft)
         time =
             other->saves && !time->saves && other->causes[CAUSE_STALL].seconds > 0 ? other : time;
     const struct cause_time *spent = &time->causes[CAUSE_STALL];
+    draft->finding.moment = spent->longest;
     draft_open(draft,
                time->saves         ? "the work stops for checkpoints"
                : time->stalls_work ? "the steps stop for other work on the GPU"

@@ -13,6 +13,7 @@ const char *check_startup(struct draft *draft)
         buffer_printf(&draft->text, " and %s", quantity(structure->startup_j, "J").text);
     buffer_printf(&draft->text, " before the steady work.");
     buffer_printf(&draft->advice, "--steady leaves it out of a report or a comparison.");
+    draft->finding.moment = structure->startup;
     draft_add_number(draft, "startup_s", structure->startup_s);
     draft_add_number(draft, "startup_j", structure->startup_j);
     return NULL;

@@ -12,6 +12,7 @@ import threading
 
 from harness import PATIENCE_S, wait_for
 
+SHIFT = 8
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--disable-extensions",
@@ -111,8 +112,9 @@ class Browser:
         self.events = []
         self.url = f"http://127.0.0.1:{self.server.server_port}/{name}"
         self.call("Page.navigate", url=self.url)
-        wait_for(lambda: self.run("[document.URL, document.readyState]") == [self.url, "complete"],
-                 "the page to load")
+        self.url = self.url.split("#")[0]
+        wait_for(lambda: self.run("[document.URL.split('#')[0], document.readyState]") == [
+            self.url, "complete"], "the page to load")
         self.settle()
 
     def complaints(self):
@@ -153,6 +155,11 @@ class Browser:
         x = box["x"] + box["width"] / 2
         self.drag(x, x, box["y"] + box["height"] / 2)
 
-    def press(self, key):
-        self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
+    def press(self, key, modifiers=0):
+        self.call("Input.dispatchKeyEvent", type="keyDown", key=key, modifiers=modifiers)
+        self.settle()
+
+    def tap(self, x, y):
+        self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[{"x": x, "y": y}])
+        self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
         self.settle()

@@ -1,5 +1,5 @@
 """Reels that hold some of everything, for the tests of export formats."""
-from made_reel import START_UNIX, MadeReel, at, ticks
+from made_reel import START_UNIX, MadeReel, at, column, ticks, varint
 
 # Each stays itself in every format. The last is what the library makes of invalid UTF-8.
 AWKWARD_NAMES = ['say "hi" \\', "</script><img src=x onerror=alert(1)><!--", "two\nlines\x1b[2J",
@@ -77,3 +77,28 @@ def counted(traced=False, **header):
         reel.ranges([("all", 0, 0.05), ("host only", 0.1, 0.2)])
         reel.kernels([("tiny", 0.06, 0.45, 0.4502)])
     return reel.ranges([("blip", 0.15, 0.1502)], thread=2).stop(0.5)
+
+
+PEAK_AT_S, DIP_AT_S = 250, 250.001
+
+
+def crowded():
+    """Half a million readings a millisecond apart with one peak and one dip, a million steps of
+    which one is slow, and more names than a table holds. Columns are coded here, for speed."""
+    reel, half = MadeReel(), 500_000
+    wobble = varint(2 * 1000) + varint(2 * 1000 - 1)
+    spike = varint(2 * 800_000) + varint(2 * 895_000 - 1) + varint(2 * 95_000)
+    series = reel.series("power", interval_ns=10**6)
+    reel.add("samples", time=at(-0.001), series=column([series]), counts=column([half + 1]),
+             steps=varint(2 * 1000) + b"\0" + varint(half - 1),
+             values=varint(2 * 100_000) + wobble * 124_999 + b"\0\0" + spike + wobble * 124_999)
+
+    reel.number_names(1, ["step"])
+    ones, zeros = varint(2) + b"\0" + varint(half - 2), b"\0" + varint(half - 1)
+    for start in (0, 251):
+        reel.add("ranges", process=1, names=zeros, threads=ones, depths=ones,
+                 ends=varint(2 * at(start + 0.0005)) + varint(2 * 500_000) * (half - 1),
+                 durations=varint(2 * 400_000) + b"\0" + varint(half - 2))
+    reel.ranges([("step", 250.5, 250.9)])
+    reel.ranges([(f"file {i}", i / 5, i / 5 + (i + 1) / 1e5) for i in range(2100)], thread=2)
+    return reel.stop(501)

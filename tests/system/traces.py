@@ -15,6 +15,8 @@ class Trace:
         self.counters = collections.defaultdict(list)  # (process, name): [(time, value)]
         self.pids = {}
         self.tids = {}
+        self.labels = {}
+        self.tracks = collections.defaultdict(set)  # their names, by pid
 
     def add_process(self, pid, name):
         assert pid not in self.pids and 0 < pid < 2**31
@@ -23,6 +25,7 @@ class Trace:
     def add_thread(self, pid, tid, name):
         assert tid not in self.tids and (tid == pid or tid not in self.pids)
         self.tids[tid] = (self.pids[pid], name)
+        self.tracks[pid].add(name)
 
     def on(self, *tracks):
         return [item for item in self.slices if item.track.startswith(tracks)]
@@ -55,14 +58,17 @@ def message(data):
 
 
 def perfetto_track(trace, tracks, track):
-    """Gives its process, its name, and whether it is a counter."""
+    """Gives its process, its name or for a process its pid, and whether it is a counter."""
     for process in map(message, track[3]):
         trace.add_process(process[1][0], process[6][0].decode())
-        return process[6][0].decode(), None, False
+        trace.labels.update((process[1][0], label.decode()) for label in process[8])
+        return process[6][0].decode(), process[1][0], False
     for thread in map(message, track[4]):
         trace.add_thread(thread[1][0], thread[2][0], thread[5][0].decode())
         return *trace.tids[thread[2][0]], False
-    return tracks[track[5][0]][0], track[2][0].decode(), bool(track[8])
+    process, pid, _ = tracks[track[5][0]]
+    trace.tracks[pid].add(track[2][0].decode())
+    return process, track[2][0].decode(), bool(track[8])
 
 
 def read_perfetto(data):
@@ -101,10 +107,13 @@ def read_chrome(data):
         time = int(event.get("ts", 0) * 1000)
         if event["ph"] == "M" and event["name"] == "process_name":
             trace.add_process(event["pid"], event["args"]["name"])
+        elif event["ph"] == "M" and event["name"] == "process_labels":
+            trace.labels[event["pid"]] = event["args"]["labels"]
         elif event["ph"] == "M":
             trace.add_thread(event["pid"], event["tid"], event["args"]["name"])
         elif event["ph"] == "C":
             (value,) = event["args"].values()
+            trace.tracks[event["pid"]].add(event["name"])
             trace.counters[trace.pids[event["pid"]], event["name"]].append((time, float(value)))
         else:
             end = time + int(float({"X": event.get("dur"), "i": 0}[event["ph"]]) * 1000)

@@ -1,6 +1,14 @@
 /* The columns of kernels, copies and calls, and of the roofline. */
 #include "ctl/figures/columns/columns.h"
 
+static void launcher_row(struct figure_row *row, const void *item)
+{
+    const struct report_activity *activity = row->table->owner;
+    const struct report_launcher *launcher = item;
+    store(row, "range", text(launcher->range));
+    store(row, "share", real(launcher->total_ns / activity->durations.sum));
+}
+
 static void add_activity(struct figure_row *row, const struct report_activity *activity,
                          const char *heading)
 {
@@ -10,11 +18,16 @@ static void add_activity(struct figure_row *row, const struct report_activity *a
     struct figure total =
         of_all_kernels(report, partial, at_most_if(activity->upper_bound, total_time(durations)));
     add_name(row, heading, activity->name);
+    add(row, "launchers", "", "Launched by", IN_PAGE,
+        SUBTABLE(row, ROWS(&activity->launchers, launcher_row)));
     add(row, "count", "", "Count", STORED | SHOWN | COMPARED,
         of_all_kernels(report, partial, integer(durations->count)));
     add(row, "total_s", "s", "Time", STORED | SHOWN, total);
     add_typical_times(row, durations, &activity->quantiles, IN_PAGE, activity->upper_bound,
                       partial);
+    add(row, "max_s", "s", "Longest", IN_PAGE,
+        of_some_kernels(partial, at_most_if(activity->upper_bound, real(seconds(durations->max)))));
+    add_moment(row, &activity->longest);
     add(row, "total_s", "s", "Total", COMPARED, total);
     add_runs(row, &activity->runs);
 }

@@ -96,6 +96,22 @@ void add_name(struct figure_row *row, const char *heading, const char *name)
     add(row, "name", "", heading, STORED | SHOWN, text(name));
 }
 
+static void moment_row(struct figure_row *row, const void *item)
+{
+    const struct moment *moment = item;
+    int64_t origin = report_origin(row->table->report);
+    store(row, "start", real(seconds(moment->start_unix_ns - origin)));
+    store(row, "end", real(seconds(moment->end_unix_ns - origin)));
+    store(row, "run", integer(moment->run));
+    store(row, "pid", known_if(moment->pid, integer(moment->pid)));
+    store(row, "gpu", text(moment->gpu));
+}
+
+void add_moment(struct figure_row *row, const struct moment *moment)
+{
+    NESTED(row, "moment", IN_PAGE, moment, moment->end_unix_ns != 0, 0, moment_row, SHAPE_ONE_ROW);
+}
+
 void add_energy(struct figure_row *row, const struct energy_account *account, unsigned uses,
                 struct figure joules)
 {

@@ -88,6 +88,9 @@ struct figure run_label(const struct report *report, uint32_t run);
 struct report_pooled_metric metric_at(const struct report *report, size_t number);
 void add_name(struct figure_row *row, const char *heading, const char *name);
 
+/* Adds what a click on the page's row shows. No other format has it. */
+void add_moment(struct figure_row *row, const struct moment *moment);
+
 /* `joules` is the account's energy_figure, with whatever the table knows of it besides. With
  * IN_TEXT among the `uses`, the text shows the error too. */
 void add_energy(struct figure_row *row, const struct energy_account *account, unsigned uses,

@@ -53,6 +53,11 @@ static void gpu_metric_row(struct figure_row *row, const void *item)
     const struct report_metric *metric = item;
     const struct tally *tally = &metric->tally;
     struct report_pooled_metric named = metric_at(row->table->report, (size_t)metric->metric);
+
+    /* The raw counter runs on through pauses and is not always believed, so it is not the energy.
+     */
+    if (text_equal(named.name, catalogue[METRIC_ENERGY].name))
+        row->wanted &= ~(unsigned)IN_PAGE;
     add(row, "host", "", NULL, IN_SQL, text(gpu->host));
     add(row, "gpu", "", NULL, IN_SQL, text(gpu->id));
     add(row, "metric", "", "Metric", IN_PAGE, text(named.name));

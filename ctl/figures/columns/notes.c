@@ -62,8 +62,8 @@ void value_row(struct figure_row *row, const void *item)
 
 /* `key` is that of the time since its run's start. The text has the time since its job's. The page
  * lists marks, events and gaps together, so those have the same columns there. */
-static void add_moment(struct figure_row *row, const struct report_note *note, const char *key,
-                       const char *kind)
+static void add_note(struct figure_row *row, const struct report_note *note, const char *key,
+                     const char *kind)
 {
     const struct report *report = row->table->report;
     static const struct report_run no_run;
@@ -80,20 +80,24 @@ static void add_moment(struct figure_row *row, const struct report_note *note, c
     add(row, "metric", "", "Metric", IN_PAGE, text(is_gap ? note->name : NULL));
     add(row, "run", "", "Run", report->runs.count > 1 ? IN_PAGE : 0, text(run->label));
     add(row, "at", "s", "At", IN_PAGE, real(run->offset_s + note->start_s));
+    struct moment moment =
+        report_moment(report, note->run, note->start_s, is_gap ? note->end_s : note->start_s);
+    moment.gpu = note->gpu;
+    add_moment(row, &moment);
     add(row, "length_s", "s", "Length", IN_PAGE, real(is_gap ? note->end_s - note->start_s : NAN));
 }
 
 void mark_row(struct figure_row *row, const void *item)
 {
     const struct report_note *mark = item;
-    add_moment(row, mark, "time_s", "mark");
+    add_note(row, mark, "time_s", "mark");
     add(row, "text", "", "Mark", STORED | IN_TEXT, text(mark->text));
 }
 
 void event_row(struct figure_row *row, const void *item)
 {
     const struct report_note *event = item;
-    add_moment(row, event, "time_s", event->name);
+    add_note(row, event, "time_s", event->name);
     store(row, "gpu", text(event->gpu));
     add(row, "label", "", "GPU", IN_TEXT, text(event->gpu_label));
     store(row, "name", text(event->name));
@@ -106,7 +110,7 @@ void event_row(struct figure_row *row, const void *item)
 void gap_row(struct figure_row *row, const void *item)
 {
     const struct report_note *gap = item;
-    add_moment(row, gap, "start_s", "gap");
+    add_note(row, gap, "start_s", "gap");
     store(row, "end_s", real(gap->end_s));
     add(row, "length_s", "s", "Gap", IN_TEXT, real(gap->end_s - gap->start_s));
     store(row, "gpu", text(gap->gpu));

@@ -114,12 +114,12 @@ static void range_add_peaks(struct figure_row *row, const struct report_range *r
 {
     const struct report *report = row->table->report;
     const struct report_run *run = range_longest_run(report, range);
-    double start_s = run ? range->longest.start_s : NAN;
+    double start_s = run ? range->longest_start_s : NAN;
     store(row, "max_start_s", real(start_s));
     store(row, "max_run", text(run ? run->label : NULL));
     add(row, "max_at", "s", "Longest at", IN_PAGE, real(start_s + (run ? run->offset_s : 0)));
     add(row, "max_rank", "", "On rank", STORED | IN_PAGE,
-        known_if(range->longest.rank != NO_RANK, integer(range->longest.rank)));
+        known_if(range->longest_rank != NO_RANK, integer(range->longest_rank)));
     add(row, "max_memory_bytes", "B", "Max memory", STORED | IN_PAGE,
         real(tally_max(report_range_tally(report, range, "memory.used"))));
 }
@@ -131,11 +131,11 @@ void range_peak_row(struct figure_row *row, const void *item)
     const struct report_range *range = item;
     const struct report_run *run = range_longest_run(report, range);
     add(row, "max_s", "s", "Longest", IN_TEXT, real(seconds(range->durations.max)));
-    add(row, "max_at", "s", "At", IN_TEXT, real(range->longest.start_s + (run ? run->lead_s : 0)));
+    add(row, "max_at", "s", "At", IN_TEXT, real(range->longest_start_s + (run ? run->lead_s : 0)));
     add(row, "max_run", "", "In run", report->runs.count > 1 ? IN_TEXT : 0,
         text(run ? run->label : NULL));
     add(row, "max_rank", "", "On rank", report->range_ranks.count > 0 ? IN_TEXT : 0,
-        known_if(range->longest.rank != NO_RANK, integer(range->longest.rank)));
+        known_if(range->longest_rank != NO_RANK, integer(range->longest_rank)));
     add(row, "max_memory_bytes", "B", "Max memory",
         tally_is_empty(report_pooled_tally(report, "memory.used")) ? 0 : IN_TEXT,
         real(tally_max(report_range_tally(report, range, "memory.used"))));
@@ -151,6 +151,7 @@ void range_rank_row(struct figure_row *row, const void *item)
     add(row, "mean_s", "s", "Mean", STORED | SHOWN,
         real(own->total_ns / NS_PER_S / (double)own->count));
     add(row, "max_s", "s", "Longest", STORED | IN_PAGE, real(seconds(own->max_ns)));
+    add_moment(row, &own->longest);
 }
 
 void range_row(struct figure_row *row, const void *item)
@@ -162,7 +163,7 @@ void range_row(struct figure_row *row, const void *item)
     row->flood_sample = range->flood_sample;
     row->folded = range->folded;
     add_name(row, "Range", range->name);
-    add(row, "parent", "", "Within", STORED | IN_PAGE, range_name(report, range->parent));
+    store(row, "parent", range_name(report, range->parent));
     add(row, "count", "", "Count", STORED | SHOWN | COMPARED,
         of_all_events(report, integer(durations->count)));
     store(row, "unfinished", integer(range->unfinished));
@@ -173,6 +174,8 @@ void range_row(struct figure_row *row, const void *item)
     add(row, "total_s", "s", "Sum", report->totals.ranges_overlap ? IN_PAGE : 0,
         total_time(durations));
     add_typical_times(row, durations, &range->quantiles, 0, false, false);
+    add(row, "max_s", "s", "Longest", IN_PAGE, real(seconds(durations->max)));
+    add_moment(row, &range->longest);
     struct figure own = range_add_energy(row, range);
     add(row, "busy", "1", "Busy", SHOWN, real(report_range_mean(report, range, "busy")));
     store(row, "slowest_host", text(slowest->host));
@@ -181,7 +184,7 @@ void range_row(struct figure_row *row, const void *item)
     store(row, "other_hosts_mean_s", real(slowest->typical_s));
     range_add_kernels(row, range);
     store(row, "energy_note", text(account_note(&range->energy)));
-    add(row, "max_s", "s", "Longest", STORED | IN_PAGE, real(seconds(durations->max)));
+    store(row, "max_s", real(seconds(durations->max)));
     range_add_peaks(row, range);
     store(row, "framework", text(range->framework));
     store(row, "framework_within", range_name(report, range->holder));

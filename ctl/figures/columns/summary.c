@@ -36,7 +36,7 @@ static void steady_row(struct figure_row *row, const void *item)
 {
     const struct structure *structure = item;
     const windows *steady = &structure->steady;
-    int64_t origin = steady->count > 0 ? row->table->report->runs.items->header->start_unix_ns : 0;
+    int64_t origin = report_origin(row->table->report);
     store(row, "start_s", real(steady->count > 0 ? seconds(steady->items->start - origin) : NAN));
     store(row, "end_s",
           real(steady->count > 0 ? seconds(steady->items[steady->count - 1].end - origin) : NAN));
@@ -114,6 +114,7 @@ void finding_row(struct figure_row *row, const void *item)
     store(row, "gpu", text(finding->gpu));
     store(row, "rank", known_if(finding->rank != NO_RANK, integer(finding->rank)));
     add_where(row, &finding->where);
+    add_moment(row, &finding->moment);
     NESTED(row, "evidence", STORED, finding->evidence, finding->evidence_count,
            sizeof(*finding->evidence), evidence_row, SHAPE_BY_KEY);
 }
@@ -134,6 +135,9 @@ void ending_row(struct figure_row *row, const void *item)
     store(row, "signal", text(status_signal(ending->exit_status)));
     store(row, "range", text(ending->range));
     add_where(row, &ending->line);
+    struct moment moment = report_moment(report, ending->run, ending->time_s, ending->time_s);
+    moment.pid = ending->pid;
+    add_moment(row, &moment);
     store(row, "gpu", text(has_gpu ? report->gpus.items[ending->gpu].id : NULL));
     store(row, "memory_full", known_if(has_gpu, flag(ending->memory_full)));
     store(row, "memory_bytes", real(ending->memory_bytes));

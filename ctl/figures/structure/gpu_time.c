@@ -40,16 +40,32 @@ static double analysis_cause_watts(const struct analysis *analysis,
            analysis_calibration(analysis, feed->gpu);
 }
 
-/* Windows with less than `join` between them are one stretch. */
-static void cause_count_stretches(struct cause_time *spent, const windows *during, int64_t join)
+/* Windows with less than `join` between them are one stretch. Gives the longest. */
+static struct step cause_count_stretches(struct cause_time *spent, const windows *during,
+                                         int64_t join)
 {
-    int64_t length = 0;
+    struct step longest = {0};
+    int64_t start = 0, length = 0;
     ARRAY_FOREACH(window, during) {
         bool begins = window == during->items || window->start - window[-1].end >= join;
+        start = begins ? window->start : start;
         length = (begins ? 0 : length) + (window->end - window->start);
         spent->count += begins;
-        spent->longest_s = fmax(spent->longest_s, seconds(length));
+        if (seconds(length) > spent->longest_s) {
+            spent->longest_s = seconds(length);
+            longest = (struct step){start, window->end};
+        }
     }
+    return longest;
+}
+
+static struct moment analysis_moment(const struct analysis *analysis, const struct gpu_feed *feed,
+                                     struct step time)
+{
+    const struct report *report = analysis->report;
+    struct moment moment = moment_of(feed->run, report_latest(report), time.start, time.end);
+    moment.gpu = feed->gpu == NOT_SAMPLED ? NULL : report->gpus.items[analysis->gpus[feed->gpu]].id;
+    return moment;
 }
 
 static struct cause_time analysis_describe_cause(const struct analysis *analysis,
@@ -61,7 +77,10 @@ static struct cause_time analysis_describe_cause(const struct analysis *analysis
     struct cause_time spent = {.seconds = analysed->causes.seconds[cause]};
     if (spent.seconds > 0)
         spent.joules = spent.seconds * analysis_cause_watts(analysis, analysed, cause);
-    cause_count_stretches(&spent, during, cause == CAUSE_STALL ? STALL_JOIN_NS : 0);
+    struct step longest =
+        cause_count_stretches(&spent, during, cause == CAUSE_STALL ? STALL_JOIN_NS : 0);
+    if (during->count > 0)
+        spent.longest = analysis_moment(analysis, feed, longest);
     unsigned likely = cause == CAUSE_INPUT ? HOST_LOADS : cause == CAUSE_STALL ? HOST_SAVES : 0;
     if (cause <= CAUSE_PAGEABLE && cause != CAUSE_DEVICE)
         spent.line = analysis_keep_line(analysis, feed_find_line(feed, during, likely));
@@ -150,6 +169,7 @@ static void gpu_time_blame_workers(struct gpu_time *time)
         input->seconds += spent->seconds;
         input->joules += spent->joules;
         input->count += spent->count;
+        input->longest = spent->longest_s > input->longest_s ? spent->longest : input->longest;
         input->longest_s = fmax(input->longest_s, spent->longest_s);
         *spent = (struct cause_time){0};
     }

@@ -60,6 +60,8 @@ static void analysis_add_steady(struct analysis *analysis, struct step steady)
             length = windows_length(&analysis->steady);
     if (structure->steady.count == 0) {
         structure->startup_s = seconds(windows_overlap(&run->recording, run->from, steady.start));
+        structure->startup =
+            moment_of(run, report_latest(analysis->report), run->from, steady.start);
         structure->startup_j =
             analysis_joules(analysis, (struct step){run->from, steady.start}, NULL);
     }

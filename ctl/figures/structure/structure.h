@@ -4,6 +4,7 @@
 
 #include "ctl/energy/meter.h"
 #include "ctl/figures/kernel_names.h"
+#include "ctl/figures/moment.h"
 #include "ctl/figures/structure/causes.h"
 #include "ctl/figures/structure/endings.h"
 #include "ctl/figures/structure/host_load.h"
@@ -16,6 +17,7 @@ struct report;
 struct cause_time {
     double seconds, joules;
     double count, longest_s; /* of its stretches */
+    struct moment longest;
     struct code_line line;
 };
 
@@ -53,6 +55,7 @@ struct structure {
     windows steady; /* in Unix time */
     double steady_j;
     double startup_s, startup_j; /* of the first run that has a steady part */
+    struct moment startup;
 
     struct distribution steps;
     enum step_source step_source;

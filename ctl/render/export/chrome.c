@@ -37,23 +37,25 @@ static void chrome_event(struct chrome *chrome, char phase, const char *name, in
     chrome->begun = true;
 }
 
-static void chrome_metadata(struct chrome *chrome, const char *key, int32_t pid, int32_t tid,
-                            const char *name)
+static void chrome_metadata(struct chrome *chrome, const char *kind, int32_t pid, int32_t tid,
+                            const char *key, const char *text)
 {
-    chrome_event(chrome, 'M', key, pid);
-    fprintf(chrome->out, ",\"tid\":%" PRId32 ",\"args\":{\"name\":%s}}", tid,
-            chrome_quote(chrome, name));
+    chrome_event(chrome, 'M', kind, pid);
+    fprintf(chrome->out, ",\"tid\":%" PRId32 ",\"args\":{\"%s\":%s}}", tid, key,
+            chrome_quote(chrome, text));
 }
 
 static void chrome_group(void *chrome, const struct group *group)
 {
-    chrome_metadata(chrome, "process_name", group->pid, group->pid, group->name);
+    chrome_metadata(chrome, "process_name", group->pid, group->pid, "name", group->name);
+    if (group->content)
+        chrome_metadata(chrome, "process_labels", group->pid, group->pid, "labels", group->content);
 }
 
 static void chrome_lane(void *chrome, const struct lane *lane)
 {
     if (!lane_has_points(lane))
-        chrome_metadata(chrome, "thread_name", lane->group->pid, lane->tid, lane->name);
+        chrome_metadata(chrome, "thread_name", lane->group->pid, lane->tid, "name", lane->name);
 }
 
 static void chrome_details(struct chrome *chrome, const struct detail *details)
@@ -116,7 +118,7 @@ static void chrome_deinit(struct chrome *chrome)
 static int chrome_write(const opened_reels *reels, struct cut cut, const struct output_file *output)
 {
     static const struct trace_writer writer = {chrome_group, chrome_lane, chrome_slice,
-                                               chrome_point};
+                                               .point = chrome_point};
     CLEANUP(chrome_deinit) struct chrome chrome = {.out = output->stream};
     int r = trace_write(reels, cut, output, &writer, &chrome);
     if (r == 0)

@@ -12,7 +12,7 @@ enum { PACKET_TIMESTAMP = 8, PACKET_SEQUENCE = 10, PACKET_EVENT = 11, PACKET_INT
 enum { FLAG_STATE_CLEARED = 1, FLAG_NEEDS_STATE = 2 };
 enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4, TRACK_PARENT = 5,
        TRACK_COUNTER = 8 };
-enum { PROCESS_PID = 1, PROCESS_NAME = 6 };
+enum { PROCESS_PID = 1, PROCESS_NAME = 6, PROCESS_LABEL = 8 };
 enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
 enum { COUNTER_UNIT_NAME = 6 };
 enum { EVENT_ANNOTATION = 4, EVENT_TYPE = 9, EVENT_NAME_ID = 10, EVENT_TRACK = 11,
@@ -112,6 +112,7 @@ static void perfetto_group(void *context, const struct group *group)
     put_number(&perfetto->body, TRACK_UUID, group_uuid(group));
     put_number(&perfetto->part, PROCESS_PID, (uint64_t)group->pid);
     put_text(&perfetto->part, PROCESS_NAME, group->name);
+    put_text(&perfetto->part, PROCESS_LABEL, group->content);
     put_message(&perfetto->body, TRACK_PROCESS, &perfetto->part);
     perfetto_send(perfetto, PACKET_TRACK);
 }
@@ -200,7 +201,7 @@ static int perfetto_write(const opened_reels *reels, struct cut cut,
                           const struct output_file *output)
 {
     static const struct trace_writer writer = {perfetto_group, perfetto_lane, perfetto_slice,
-                                               perfetto_point};
+                                               .point = perfetto_point};
     CLEANUP(perfetto_deinit) struct perfetto perfetto = {.out = output->stream};
     int r = trace_write(reels, cut, output, &writer, &perfetto);
     if (r == 0)

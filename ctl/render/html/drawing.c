@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "ctl/render/json.h"
-#include "proto/base/text.h"
 
 /* These keep a page to about 10 MB. The fullest rows are thinned first. */
 #define STROKES_MAX 400000
@@ -23,8 +22,8 @@ struct stroke {
         };
         struct {
             int64_t end, count;
-            int64_t covered, longest; /* the slices' durations: their sum, and the greatest */
-            int name;                 /* of the longest */
+            int64_t covered, longest;  /* the slices' durations: their sum, and the greatest */
+            struct block_label *label; /* of the longest */
         };
     };
 };
@@ -37,7 +36,8 @@ struct drawn_row {
 
     enum lane_kind kind;
     size_t run, lane, depth;
-    const char *group, *gpu, *name, *unit;
+    int64_t pid, rank; /* 0 and NO_RANK unless it is a process's */
+    const char *group, *gpu, *device, *name, *unit;
 };
 
 /* Blocks come by start. */
@@ -67,6 +67,7 @@ static size_t row_merge_points(struct drawn_row *row)
     struct stroke *points = row->strokes.items;
     size_t kept = 0;
     bool joined = true;
+    int64_t before = -TIME_LIMIT;
     for (size_t first = 0, end; first < row->strokes.count; first = end) {
         size_t low = first, high = first;
         for (end = first;
@@ -75,9 +76,15 @@ static size_t row_merge_points(struct drawn_row *row)
             low = points[end].value < points[low].value ? end : low;
             high = points[end].value >= points[high].value ? end : high;
         }
+
+        /* A line that spans more than a grain must keep its true ends, or it would slope. */
+        bool keeps_first = points[first].start - before > row->grain;
+        before = points[end - 1].start;
+        bool keeps_last = end == row->strokes.count || points[end].start - before > row->grain;
         for (size_t i = first; i < end; i++) {
             joined &= points[i].joined;
-            if (i != low && i != high)
+            if (i != low && i != high && !(i == first && keeps_first) &&
+                !(i == end - 1 && keeps_last))
                 continue;
             points[kept] = points[i];
             points[kept++].joined = joined;
@@ -97,7 +104,7 @@ static size_t row_merge_blocks(struct drawn_row *row)
             row->strokes.items[kept++] = *block;
             continue;
         }
-        last->name = block->longest > last->longest ? block->name : last->name;
+        last->label = block->longest > last->longest ? block->label : last->label;
         last->longest = MAX(last->longest, block->longest);
         last->end = MAX(last->end, block->end);
         last->covered += block->covered;
@@ -174,6 +181,7 @@ static struct drawn_row *drawing_row(struct drawing *drawing, const struct lane 
         return NULL;
     }
 
+    const struct process *process = lane->group->process;
     row = map_add_new(&drawing->rows_by_place, place, sizeof(*row));
     ARRAY_PUSH(&drawing->rows, row);
     *row = (struct drawn_row){.has_points = lane_has_points(lane),
@@ -181,22 +189,15 @@ static struct drawn_row *drawing_row(struct drawing *drawing, const struct lane 
                               .run = drawing->run,
                               .lane = lane->number,
                               .depth = depth,
+                              .pid = process ? process->pid : 0,
+                              .rank = process ? process->rank : NO_RANK,
+                              .device = texts_keep(&drawing->texts, lane->group->device),
                               .group = texts_keep(&drawing->texts, lane->group->label),
                               .name = texts_keep(&drawing->texts, lane->name),
                               .unit = texts_keep(&drawing->texts, lane->unit),
                               .gpu = texts_keep(&drawing->texts, lane->group->gpu)};
     drawing->rows_by_kind[lane->kind]++;
     return row;
-}
-
-/* A gap's metric and an event's text become part of the name. */
-static int drawing_name(struct drawing *drawing, const struct lane *lane, const struct slice *slice)
-{
-    if ((lane->kind != LANE_GAPS && lane->kind != LANE_EVENTS) || !slice->details[0].text)
-        return texts_add(&drawing->names, slice->name);
-
-    AUTO_FREE char *name = text_format("%s (%s)", slice->name, slice->details[0].text);
-    return texts_add(&drawing->names, name);
 }
 
 static void drawing_slice(void *context, const struct lane *lane, const struct slice *slice)
@@ -209,9 +210,10 @@ static void drawing_slice(void *context, const struct lane *lane, const struct s
     int64_t duration = slice->end - slice->start;
     if (row)
         drawing_add(drawing, row,
-                    (struct stroke){slice->start, .end = slice->end, .count = 1,
-                                    .covered = duration, .longest = duration,
-                                    .name = drawing_name(drawing, lane, slice)});
+                    (struct stroke){
+                        slice->start, .end = slice->end, .count = 1, .covered = duration,
+                        .longest = duration,
+                        .label = block_labels_add(&drawing->labels, drawing->stacks, lane, slice)});
 }
 
 static void drawing_point(void *drawing, const struct lane *lane, const struct point *point)
@@ -222,7 +224,15 @@ static void drawing_point(void *drawing, const struct lane *lane, const struct p
                     (struct stroke){point->time, .value = point->value, .joined = point->joined});
 }
 
-const struct trace_writer drawing_writer = {.slice = drawing_slice, .point = drawing_point};
+const struct trace_writer drawing_writer = {
+    .slice = drawing_slice, .point = drawing_point, .whole_stacks = true};
+
+void drawing_begin_run(struct drawing *drawing, const struct run *run, size_t place)
+{
+    block_labels_end_run(&drawing->labels);
+    drawing->run = place;
+    drawing->stacks = &run->stacks;
+}
 
 void drawing_deinit(struct drawing *drawing)
 {
@@ -230,7 +240,7 @@ void drawing_deinit(struct drawing *drawing)
         ARRAY_FREE(&(*drawn)->strokes);
     ARRAY_FREE(&drawing->rows);
     map_free_all(&drawing->rows_by_place);
-    texts_deinit(&drawing->names);
+    block_labels_deinit(&drawing->labels);
     texts_deinit(&drawing->texts);
 }
 
@@ -239,6 +249,7 @@ static const char *const kind_names[] = {
     [LANE_EVENTS] = "events", [LANE_THREAD] = "thread",   [LANE_OVERLAPS] = "overlaps",
     [LANE_SPANS] = "spans",   [LANE_KERNELS] = "kernels", [LANE_COPIES] = "copies",
     [LANE_METRIC] = "metric", [LANE_VALUE] = "value",     [LANE_COUNT] = "count",
+    [LANE_STACK] = "stack",
 };
 
 /* A point is its time since the one before, and its value. A null breaks the line. */
@@ -252,16 +263,15 @@ static void points_print(const struct drawn_row *row, FILE *out)
     }
 }
 
-/* A block is its start since the one before, its length and its name; for several slices, also
- * their count, their sum and the longest. `used` gathers the names that thinning has left. */
-static void blocks_print(const struct drawn_row *row, const struct texts *names, struct texts *used,
-                         FILE *out)
+/* A block is its start since the one before, its length and its label; for several slices, also
+ * their count, their sum and the longest. */
+static void blocks_print(const struct drawn_row *row, struct block_labels *labels, FILE *out)
 {
     int64_t since = 0;
     ARRAY_FOREACH(block, &row->strokes) {
-        int name = texts_add(used, texts_get(names, (size_t)block->name));
-        fprintf(out, "%s[%" PRId64 ",%" PRId64 ",%d", block == row->strokes.items ? "" : ",",
-                block->start - since, block->end - block->start, name);
+        fprintf(out, "%s[%" PRId64 ",%" PRId64 ",%zu", block == row->strokes.items ? "" : ",",
+                block->start - since, block->end - block->start,
+                block_labels_use(labels, block->label));
         if (block->count > 1)
             fprintf(out, ",%" PRId64 ",%" PRId64 ",%" PRId64, block->count, block->covered,
                     block->longest);
@@ -270,37 +280,35 @@ static void blocks_print(const struct drawn_row *row, const struct texts *names,
     }
 }
 
-static void drawn_row_print(const struct drawn_row *drawn, const struct texts *names,
-                            struct texts *used, FILE *out)
+static void drawn_row_print(const struct drawn_row *drawn, struct block_labels *labels, FILE *out)
 {
     json_t *about =
         json_pack("{ss sI sI sI ss ss? ss ss? sI}", "kind", kind_names[drawn->kind], "run",
                   (json_int_t)drawn->run, "lane", (json_int_t)drawn->lane, "depth",
                   (json_int_t)drawn->depth, "group", drawn->group, "gpu", drawn->gpu, "name",
                   drawn->name, "unit", drawn->unit, "grain", (json_int_t)drawn->grain);
+    json_put(&about, "device", json_text(drawn->device));
+    json_put(&about, "pid", drawn->pid ? json_integer(drawn->pid) : json_null());
+    json_put(&about, "rank", drawn->rank == NO_RANK ? json_null() : json_integer(drawn->rank));
     fputc('{', out);
     json_print_part(out, about, JSON_EMBED | JSON_COMPACT);
     fputs(drawn->has_points ? ",\"points\":[" : ",\"blocks\":[", out);
     if (drawn->has_points)
         points_print(drawn, out);
     else
-        blocks_print(drawn, names, used, out);
+        blocks_print(drawn, labels, out);
     fputs("]}", out);
 }
 
 void drawing_print(struct drawing *drawing, FILE *out)
 {
-    CLEANUP(texts_deinit) struct texts used = {0};
     fprintf(out, "{\"lacks_rows\":%s,\"rows\":[", drawing->lacks_rows ? "true" : "false");
     for (size_t i = 0; i < drawing->rows.count; i++) {
         fputs(i > 0 ? ",\n" : "\n", out);
         row_thin(drawing->rows.items[i], SIZE_MAX);
-        drawn_row_print(drawing->rows.items[i], &drawing->names, &used, out);
+        drawn_row_print(drawing->rows.items[i], &drawing->labels, out);
     }
-    fputs("],\n\"names\":[", out);
-    for (size_t i = 0; i < used.all.count; i++) {
-        fputs(i > 0 ? "," : "", out);
-        json_print_part(out, json_text(texts_get(&used, i)), JSON_ENCODE_ANY);
-    }
-    fputs("]}", out);
+    fputs("],\n\"labels\":", out);
+    block_labels_print(&drawing->labels, out);
+    fputc('}', out);
 }

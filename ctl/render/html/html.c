@@ -1,4 +1,6 @@
 /* One page that needs nothing else: page/, with the data put in as JSON. */
+#include <inttypes.h>
+
 #include "ctl/findings/findings.h"
 #include "ctl/render/export/formats.h"
 #include "ctl/render/html/drawing.h"
@@ -86,9 +88,10 @@ static json_t *columns_json(const struct figure_table *table)
     table_read(table, NO_ROW, IN_PAGE, &row);
     for (const struct figure_column *column = row.columns; column < row.columns + row.count;
          column++)
-        json_push(&columns,
-                  json_pack("{ss ss ss*}", "key", column->key, "title", column->heading, "unit",
-                            column->figure.type <= FIGURE_INTEGER ? column->unit : NULL));
+        if (column->heading)
+            json_push(&columns,
+                      json_pack("{ss ss ss*}", "key", column->key, "title", column->heading, "unit",
+                                column->figure.type <= FIGURE_INTEGER ? column->unit : NULL));
     return columns;
 }
 
@@ -107,6 +110,10 @@ static void nested_add(const struct report *report, json_t *lists, json_t *colum
                 json_put(&columns, row.columns[i].key, columns_json(nested));
             }
             for (size_t index = 0; index < nested->count; index++) {
+                struct figure_row shown;
+                table_read(nested, index, IN_PAGE, &shown);
+                if (shown.count == 0)
+                    continue;
                 json_t *item = extras_json(nested, index);
                 json_put(&item, "owner", json_integer((json_int_t)gpu));
                 json_array_append_new(json_object_get(lists, row.columns[i].key), item);
@@ -149,7 +156,7 @@ static json_t *spans_json(const struct report *report)
 {
     json_t *spans = json_array();
     ARRAY_FOREACH(run, &report->runs) {
-        int64_t origin = report->runs.items->header->start_unix_ns;
+        int64_t origin = report_origin(report);
         double start = seconds(run->header->start_unix_ns - origin);
         double from = start + run->from_s, to = start + run->to_s;
         const struct window *first = run->recording.items;
@@ -164,7 +171,8 @@ static json_t *spans_json(const struct report *report)
 
 /* The JSON report with its long lists cut. Beside it are, for each list, `extras` (its items' other
  * figures), `lengths` (its whole length) and `columns` (those to show), and then `nested`,
- * `headlines` and `spans` (each run's place on the timeline). */
+ * `headlines`, `spans` (each run's place on the timeline) and `lacks_energy` (lost data may have
+ * had some at any time). */
 static json_t *page_figures(const struct report *report)
 {
     struct figure_table table = report_table(report, TABLE_TOTALS);
@@ -185,9 +193,60 @@ static json_t *page_figures(const struct report *report)
     }
     json_t *nested = json_object();
     nested_add(report, nested, columns);
-    return json_pack("{ss so so so so so so so}", "release", GPUREEL_RELEASE, "report", document,
+    return json_pack("{ss so so so so so so so sb}", "release", GPUREEL_RELEASE, "report", document,
                      "extras", extras, "nested", nested, "lengths", lengths, "columns", columns,
-                     "headlines", headlines_json(report), "spans", spans_json(report));
+                     "headlines", headlines_json(report), "spans", spans_json(report),
+                     "lacks_energy", (report->totals.losses & (LOSS_OF_DATA | LOSS_GPUS)) != 0);
+}
+
+/* Prints how a running total rises from each time to the next, or with `rises` false the values
+ * themselves. Equal numbers in a row are one pair, of the number and how often it comes. */
+static void totals_print_member(const struct running_totals *totals, size_t offset, bool rises,
+                                FILE *out)
+{
+    char last[32] = "", text[32] = "";
+    double before = 0;
+    for (size_t i = 0, count = 0, printed = 0; i <= totals->at.count; i++, count++) {
+        if (i < totals->at.count) {
+            double value;
+            memcpy(&value, (const char *)&totals->at.items[i] + offset, sizeof(value));
+            snprintf(text, sizeof(text), "%.6g", isfinite(value) ? value - before : 0);
+            before = rises && isfinite(value) ? value : 0;
+        }
+        if (count > 0 && (i == totals->at.count || strcmp(text, last) != 0)) {
+            fputs(printed++ > 0 ? "," : "", out);
+            count > 1 ? fprintf(out, "[%s,%zu]", last, count) : fputs(last, out);
+            count = 0;
+        }
+        memcpy(last, text, sizeof(last));
+    }
+}
+
+/* For page/stretch.js. The oldest run's start comes in two parts, as a double cannot hold it. */
+static void totals_print(const struct report *report, FILE *out)
+{
+#define MEMBER(name)                                                                               \
+    {                                                                                              \
+#name, offsetof(struct running_total, name)                                                \
+    }
+    static const struct {
+        const char *key;
+        size_t offset;
+    } members[] = {MEMBER(recorded_s), MEMBER(joules), MEMBER(covered_s),
+                   MEMBER(missing_s),  MEMBER(bias_j), MEMBER(variance),
+                   MEMBER(edge_j),     MEMBER(busy_s), MEMBER(busy_known_s)};
+#undef MEMBER
+    const struct running_totals *totals = &report->running_totals;
+    fprintf(out, "{\"origin\":[%" PRId64 ",%" PRId64 "],\"first\":%" PRId64 ",\"step\":%" PRId64,
+            report_origin(report) / NS_PER_S, report_origin(report) % NS_PER_S, totals->first,
+            totals->step);
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        fprintf(out, ",\n\"%s\":[", members[i].key);
+        totals_print_member(totals, members[i].offset,
+                            members[i].offset != offsetof(struct running_total, edge_j), out);
+        fputc(']', out);
+    }
+    fputc('}', out);
 }
 
 struct html_page {
@@ -207,7 +266,7 @@ static void page_deinit(struct html_page *page)
 static int page_add_run(void *context, struct run *run)
 {
     struct html_page *page = context;
-    page->drawing.run = page->report.runs.count;
+    drawing_begin_run(&page->drawing, run, page->report.runs.count);
     return trace_add(&page->trace, run) ?: report_add(&page->report, run);
 }
 
@@ -230,6 +289,8 @@ static int page_print_data(struct html_page *page, FILE *out)
 
     fputc('{', script);
     int r = json_print_part(script, page_figures(&page->report), JSON_EMBED | JSON_COMPACT);
+    fputs(",\n\"totals\":", script);
+    totals_print(&page->report, script);
     fputs(",\n\"drawing\":", script);
     drawing_print(&page->drawing, script);
     fputc('}', script);
@@ -239,7 +300,7 @@ static int page_print_data(struct html_page *page, FILE *out)
 
 static int html_write(const opened_reels *reels, struct cut cut, const struct output_file *output)
 {
-    CLEANUP(page_deinit) struct html_page page = {0};
+    CLEANUP(page_deinit) struct html_page page = {.report.wants_running_totals = true};
     page.trace = (struct trace){.writer = &drawing_writer, .context = &page.drawing};
     int r = runs_visit(reels, cut, NULL, page_add_run, &page);
     if (r < 0)

@@ -52,12 +52,12 @@ static int32_t trace_claim_id(struct trace *trace, int64_t real)
  * processes. */
 static uint64_t subject_owner(const struct subject *subject, const struct run *run)
 {
+    if (subject->device)
+        return (uint64_t)(subject->device - run->work.devices.items) << 2 | 2;
     if (subject->gpu)
         return (uint64_t)(subject->gpu - run->gpus.items) << 2 | 1;
     if (subject->component)
         return (uint64_t)(subject->component->number + 1) << 2;
-    if (subject->device)
-        return (uint64_t)(subject->device - run->work.devices.items) << 2 | 2;
     return subject->process ? (uint64_t)subject->process->number << 2 | 3 : 0;
 }
 
@@ -108,6 +108,9 @@ static const struct group *layout_group(struct layout *layout, const struct subj
     group = map_add_new(&layout->groups, owner, sizeof(*group));
     group->pid = trace_claim_id(trace, subject->process ? subject->process->pid : 0);
     group->gpu = subject->gpu ? subject->gpu->id : NULL;
+    group->device = subject->device ? subject->device->id : group->gpu;
+    group->process = subject->process;
+    group->content = subject->device ? "kernels and copies" : subject->gpu ? "metrics" : NULL;
     layout_name_group(layout, subject, group);
     if (trace->writer->group)
         trace->writer->group(trace->context, group);

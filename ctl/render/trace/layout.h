@@ -14,12 +14,13 @@ struct layout {
     struct map kernel_labels; /* by the number of a kernel's name */
 };
 
-/* What a lane is for. It is the run's own unless one of the four pointers is set. */
+/* What a lane is for. It is the run's own unless one of the four pointers is set. A `device` that
+ * is sampled also has its `gpu`. */
 struct subject {
     enum lane_kind kind;
     const struct reel_gpu *gpu;
     const struct process *process;
-    const struct device *device; /* one that is not sampled */
+    const struct device *device;
     const struct component *component;
     uint32_t number; /* tells it from the others of that kind and owner */
     int64_t thread;  /* of a LANE_THREAD */

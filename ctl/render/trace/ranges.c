@@ -8,7 +8,8 @@ struct range_piece {
     const struct stack_level *stack_level;
     const struct api_call *call; /* NULL for a range */
     uint32_t name;
-    bool continued; /* it began in an earlier piece */
+    bool continued;          /* it began in an earlier piece */
+    bool cut_start, cut_end; /* the range has more time there, whether or not that is recorded */
 };
 
 typedef ARRAY_OF(struct range_piece) piece_array;
@@ -34,7 +35,8 @@ static bool pieces_add(piece_array *pieces, struct layout *layout, const struct 
                                     layout->run->stack_levels.items[range->stack_level],
                                     NULL,
                                     range->name,
-                                    i > first};
+                                    i > first,
+                                    range->start<window->start, range->end> window->end};
         if (!budget_hold(&layout->budget, pieces->count * sizeof(piece)))
             return false;
         ARRAY_PUSH(pieces, piece);
@@ -89,7 +91,11 @@ static void layout_piece(struct layout *layout, struct nest *nest, const struct 
         .name = texts_get(&layout->run->names, piece->name),
         .details = {{"continued", piece->continued ? "after a pause" : NULL},
                     {"unfinished", stack_level->unfinished ? "never ended" : NULL},
-                    {"result", piece->call ? result : NULL}}};
+                    {"result", piece->call ? result : NULL}},
+        .flags = (piece->continued ? SLICE_CONTINUED : 0) |
+                 (piece->cut_start ? SLICE_CUT_START : 0) |
+                 (stack_level->unfinished ? SLICE_UNFINISHED : 0) |
+                 (piece->cut_end ? SLICE_CUT_END : 0)};
     struct subject subject = {LANE_OVERLAPS, .process = stack_level->process,
                               .name = "Overlapping"};
     if (!nest_admits(nest, piece)) {
@@ -116,7 +122,7 @@ void layout_ranges(struct layout *layout)
         run_warn(layout->run, BUDGET_WARNING);
     ARRAY_FOREACH(call, &layout->run->work.calls) {
         const struct stack_level *stack_level = layout->run->stack_levels.items[call->stack_level];
-        struct range_piece piece = {call->start, call->end, stack_level, call, call->name, false};
+        struct range_piece piece = {call->start, call->end, stack_level, call, .name = call->name};
         ARRAY_PUSH(&pieces, piece);
     }
     ARRAY_SORT(&pieces, piece_compare);

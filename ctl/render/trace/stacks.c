@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ctl/render/trace/layout.h"
+#include "proto/base/text.h"
 
 static int sample_compare_thread(const void *left, const void *right)
 {
@@ -9,22 +10,32 @@ static int sample_compare_thread(const void *left, const void *right)
     return ORDER(a->stack_level, b->stack_level) ?: ORDER(a->start, b->start);
 }
 
+static void layout_stack_slice(struct layout *layout, const struct stack_sample *sample,
+                               struct slice slice)
+{
+    const struct stack_level *level = layout->run->stack_levels.items[sample->stack_level];
+    char lane[48];
+    snprintf(lane, sizeof(lane), "Python stack of %" PRId64, level->thread);
+    struct subject subject = {LANE_STACK, .process = level->process, .number = level->number,
+                              .name = lane};
+    layout_slice(layout, &subject, slice);
+}
+
+char *frame_text(const struct stack_frame *frame)
+{
+    const char *slash = strrchr(frame->file, '/');
+    return text_format("%s (%s:%" PRId32 ")", frame->function, slash ? slash + 1 : frame->file,
+                       frame->line);
+}
+
 static void layout_frame(struct layout *layout, const struct stack_sample *first,
                          const struct stack_frame *frame, int64_t end)
 {
-    const struct stack_level *level = layout->run->stack_levels.items[first->stack_level];
-    const char *slash = strrchr(frame->file, '/');
-    CLEANUP(buffer_deinit) struct buffer name = {0};
-    char lane[48];
-    snprintf(lane, sizeof(lane), "Python stack of %" PRId64, level->thread);
-    buffer_printf(&name, "%s (%s:%" PRId32 ")", frame->function, slash ? slash + 1 : frame->file,
-                  frame->line);
-    struct subject subject = {LANE_STACK, .process = level->process, .number = level->number,
-                              .name = lane};
-    layout_slice(layout, &subject,
-                 (struct slice){
-                     first->start, end, buffer_text(&name), frame->depth - 1,
-                     .details = {{"file", frame->file}, {"code", frame->own ? "own" : "library"}}});
+    AUTO_FREE char *name = frame_text(frame);
+    layout_stack_slice(layout, first,
+                       (struct slice){first->start, end, name, frame->depth - 1,
+                                      .details = {{"file", frame->file},
+                                                  {"code", frame->own ? "own" : "library"}}});
 }
 
 /* The frame at that depth of the sample's stack, or NULL. */
@@ -61,6 +72,12 @@ void layout_stacks(struct layout *layout)
     ARRAY_FOREACH(sample, &layout->run->stacks.samples)
         ARRAY_PUSH(&samples, *sample);
     ARRAY_SORT(&samples, sample_compare_thread);
+    if (layout->trace->writer->whole_stacks) {
+        ARRAY_FOREACH(sample, &samples)
+            layout_stack_slice(layout, sample,
+                               (struct slice){sample->start, sample->end, .frame = sample->frame});
+        return;
+    }
     if (samples.count > 0)
         layout_depth(layout, samples.items, samples.items + samples.count, 1);
     if (layout->budget.steps < 0)

@@ -107,9 +107,8 @@ static struct subject device_subject(const struct run *run, size_t number, enum 
                                      const char *name)
 {
     const struct device *device = &run->work.devices.items[number];
-    if (device->gpu == NOT_SAMPLED)
-        return (struct subject){kind, .device = device, .name = name};
-    return (struct subject){kind, &run->gpus.items[device->gpu], .name = name};
+    return (struct subject){kind, device->gpu == NOT_SAMPLED ? NULL : &run->gpus.items[device->gpu],
+                            .device = device, .name = name};
 }
 
 static void layout_span(struct layout *layout, const struct gpu_span *span)
@@ -264,8 +263,7 @@ int trace_add(struct trace *trace, struct run *run)
     ARRAY_FOREACH(event, &run->events)
         layout_event(&layout, event);
     layout_ranges(&layout);
-    if (trace->with_stacks)
-        layout_stacks(&layout);
+    layout_stacks(&layout);
     ARRAY_FOREACH(span, &run->work.spans)
         layout_span(&layout, span);
     ARRAY_FOREACH(kernel, &run->work.kernels)
@@ -293,7 +291,6 @@ int trace_write(const opened_reels *reels, struct cut cut, const struct output_f
                 const struct trace_writer *writer, void *context)
 {
     CLEANUP(trace_deinit)
-    struct trace trace = {
-        .writer = writer, .context = context, .with_stacks = true, .out = output->stream};
+    struct trace trace = {.writer = writer, .context = context, .out = output->stream};
     return runs_visit(reels, cut, output, trace_visit, &trace);
 }

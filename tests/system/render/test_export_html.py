@@ -1,48 +1,17 @@
-"""export, as html: the data in the page, and the page in a browser."""
-import contextlib
+"""export, as html: the data in the page. test_page.py opens it in a browser."""
+import itertools
 import json
-import math
 import re
+from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from browser import Browser
-from counted_kernels import FP32, repeating
-from eventful import AWKWARD_NAMES, WINDOW, awkward, counted, eventful
+from eventful import DIP_AT_S, PEAK_AT_S, WINDOW, crowded, eventful
 from harness import wait_for
-from made_reel import MadeReel, at, column, gpureel, report, ticks, varint
+from made_reel import START_UNIX, MadeReel, gpureel, report, ticks
 
-PEAK_AT_S, DIP_AT_S = 250, 250.001
-POWER_PLOT = "canvas[aria-label^=power]"
-
-
-def in_browser(test):
-    """All such tests go to one worker, so that they share one browser."""
-    return pytest.mark.browser(pytest.mark.xdist_group("browser")(test))
-
-
-@pytest.fixture(scope="module")
-def pages(tmp_path_factory):
-    return tmp_path_factory.mktemp("pages")
-
-
-@pytest.fixture(scope="module")
-def shared_browser(pages):
-    with contextlib.closing(Browser(pages)) as browser:
-        yield browser.start()
-
-
-@pytest.fixture
-def show(shared_browser, pages):
-    """Exports a reel and opens the page, which must not complain or use the network."""
-    def show(reel, *args):
-        page = pages / f"{reel.header['id']}.html"
-        gpureel("export", reel.write(pages / "shown.reel"), *args, "-o", page)
-        shared_browser.open(page.name)
-        return shared_browser
-    yield show
-    assert not shared_browser.complaints()
+DATA = Path(__file__).parents[1] / "data"
 
 
 def data_in(page):
@@ -64,28 +33,6 @@ def lines_of(data, name, gpu="gpu-0"):
             time += step
             lines[-1].append((time / 1e9, next(numbers)))
     return lines
-
-
-def crowded():
-    """Half a million readings a millisecond apart with one peak and one dip, a million steps of
-    which one is slow, and more names than a table holds. Columns are coded here, for speed."""
-    reel, half = MadeReel(), 500_000
-    wobble = varint(2 * 1000) + varint(2 * 1000 - 1)
-    spike = varint(2 * 800_000) + varint(2 * 895_000 - 1) + varint(2 * 95_000)
-    series = reel.series("power", interval_ns=10**6)
-    reel.add("samples", time=at(-0.001), series=column([series]), counts=column([half + 1]),
-             steps=varint(2 * 1000) + b"\0" + varint(half - 1),
-             values=varint(2 * 100_000) + wobble * 124_999 + b"\0\0" + spike + wobble * 124_999)
-
-    reel.number_names(1, ["step"])
-    ones, zeros = varint(2) + b"\0" + varint(half - 2), b"\0" + varint(half - 1)
-    for start in (0, 251):
-        reel.add("ranges", process=1, names=zeros, threads=ones, depths=ones,
-                 ends=varint(2 * at(start + 0.0005)) + varint(2 * 500_000) * (half - 1),
-                 durations=varint(2 * 400_000) + b"\0" + varint(half - 2))
-    reel.ranges([("step", 250.5, 250.9)])
-    reel.ranges([(f"file {i}", i / 5, i / 5 + (i + 1) / 1e5) for i in range(2100)], thread=2)
-    return reel.stop(501)
 
 
 @pytest.mark.parametrize("window", [(), WINDOW])
@@ -134,186 +81,68 @@ def test_thinning_keeps_peaks_and_counts_every_range(folder):
     assert (files[0]["name"], len(files), data["lengths"]["ranges"]) == ("file 2099", 1999, 2101)
 
 
-def in_view(browser):
-    return [float(time) for time in re.findall(r"[\d.]+", browser.texts("#in-view")[0])]
+def test_thinning_leaves_a_level_stretch_level(folder):
+    """Each burst ends with its highest reading and then a zero, within one grain."""
+    reel, burst = crowded(), [0, 50, 0] * 100
+    reel.signal("temperature", ticks(0, 449.999, 0.001), (burst * 9 + [0] * 300) * 150,
+                interval_ns=10**6)
+    data = data_of(reel.write(folder / "a.reel"))
+    (row,) = (row for row in data["drawing"]["rows"] if row["name"] == "temperature")
+    (line,) = lines_of(data, "temperature")
+    long_steps = [(a, b) for a, b in zip(line, line[1:]) if b[0] - a[0] > 0.2]
+    assert row["grain"] > 0 and len(long_steps) == 150
+    assert {(a[1], b[1]) for a, b in long_steps} == {(0, 0)}
 
 
-def place_of(browser, selector, time):
-    """Where a time lies on one of the timeline's canvases, and the canvas's top."""
-    box, (start, end) = browser.box(selector), in_view(browser)
-    left = box["left"] + browser.run("gutterWidth()")
-    return left + (time - start) / (end - start) * (box["right"] - left), box["top"]
+def running_totals(data):
+    """Each figure's totals by their time in seconds."""
+    totals = data["totals"]
+    times = ((totals["first"] + i) * totals["step"] / 1e9 for i in itertools.count())
+    sums = {key: itertools.accumulate(number for each in totals[key] for number in (
+        [each[0]] * each[1] if isinstance(each, list) else [each]))
+        for key in ("recorded_s", "joules", "missing_s", "busy_s", "busy_known_s")}
+    return {round(time, 9): dict(zip(sums, row)) for time, *row in zip(times, *sums.values())}
 
 
-def pixels(browser, selector=POWER_PLOT):
-    return browser.run(f"document.querySelector('{selector}').toDataURL()")
+def ranks_on_one_gpu(folder):
+    """The second begins two seconds into the first, and ends after it."""
+    paths = []
+    for run, late_s in ((1, 0), (2, 2)):
+        reel = MadeReel(run=run, start_unix_ns=START_UNIX + late_s * 10**9)
+        reel.signal("power", ticks(0, 8), lambda time: 100 + 10 * (time + late_s))
+        reel.signal("busy", ticks(0, 8), lambda time: (time + late_s) / 10)
+        paths.append(reel.stop(8).write(folder / f"{run}.reel"))
+    return paths
 
 
-@in_browser
-def test_the_page_words_its_figures_as_the_text_report_does(show, pages):
-    browser = show(eventful(simulated=True))
-    text = gpureel("report", pages / "shown.reel").stdout
-    for figure in browser.texts(".tile strong")[:4]:
-        assert figure.replace("≥ ", "") in text
-    assert browser.texts(".notices b") == ["Simulated", "Own energy", "Gaps", "Not finite",
-                                           "Driver"]
-
-    cells = dict(zip(browser.texts("#ranges th"), browser.texts("#ranges tbody tr:first-child td")))
-    (line,) = re.findall(rf"^ *{cells['Name']} .*", text, re.MULTILINE)
-    for title in ("Count", "Time", "Mean", "P95", "Error", "Share", "Power", "Busy"):
-        assert f" {cells[title]}" in line
+def runs_far_apart(folder):
+    """The second makes the totals' step longer than the first chose."""
+    return [eventful().write(folder / "a.reel"), eventful(90, run=2).write(folder / "b.reel")]
 
 
-@in_browser
-def test_the_page_folds_a_frameworks_ranges_and_shortens_kernels(show):
-    reel = MadeReel().ranges([("step", 1, 3), ("TSL:Module", 1.1, 2.9, 0), ("TSL:Op", 2, 2.5, 0)])
-    browser = show(reel.kernels([("void ns::flash_fwd<float>(int)", 2, 2, 3)]).stop(4))
-    assert browser.texts("#ranges td.text") == ["step", "–", "TSL:Module", "step"]
-    browser.click("#ranges button", "Show the frameworks' own ranges")
-    assert browser.texts("#ranges td.text")[4:] == ["TSL:Op", "step"]
-    assert browser.texts("#kernels td.text") == ["flash_fwd", "attention"]
-    assert browser.texts("#kernels-by-category td.text") == ["attention"]
+@pytest.mark.parametrize("reels", [lambda folder: [eventful().write(folder / "a.reel")],
+                                   ranks_on_one_gpu, runs_far_apart])
+@pytest.mark.parametrize("window", [(), ("--from", "0.5s")])
+def test_running_totals_differ_by_what_a_report_of_that_time_gives(folder, reels, window):
+    reels = reels(folder)
+    totals = running_totals(data_of(*reels, *window))
+    for start, end in ((0.52, 0.94), (1.24, 3.5), (4.1, 5.2), (4, 9.56), (6.5, 7.5)):
+        clock = [f"2023-11-14T22:13:{20 + time:06.3f}Z" for time in (start, end)]
+        wanted = report(*reels, "--from", clock[0], "--to", clock[1])
+        rise = {key: totals[end][key] - totals[start][key] for key in totals[end]}
+        assert rise["recorded_s"] == approx(wanted["recorded_s"], rel=1e-5)
+        assert rise["joules"] == approx(wanted["energy_j"], rel=1e-5)
+        assert (rise["missing_s"] == 0) == wanted["energy_complete"]
+        assert rise["busy_s"] / rise["busy_known_s"] == approx(
+            wanted["gpus"][0]["metrics"]["busy"]["mean"], rel=1e-5)
 
 
-@in_browser
-def test_the_page_lists_ranges_by_rank(show):
-    reel = MadeReel().ranges([("step", 1, 3)])
-    next(each for each in reel.records if each["type"] == "process").update(rank=5, world_size=8)
-    browser = show(reel.stop(4))
-    assert browser.texts("#ranges-by-rank td") == ["step", "5", "1", *["2.00 s"] * 3]
-    cells = dict(zip(browser.texts("#ranges th"), browser.texts("#ranges td")))
-    assert (cells["Longest at"], cells["On rank"]) == ("1.000 s", "5")
-
-
-@in_browser
-def test_a_load_of_part_of_the_run_says_so(show):
-    browser = show(MadeReel().signal("busy", ticks(0, 4), lambda _: 0.5).stop(10))
-    assert browser.texts(".tile span")[-1] == (
-        "its waits are too short for `busy` to time; known for only 40.0% of the time")
-
-
-@in_browser
-def test_the_timeline_zooms_pans_and_tells_what_is_under_the_pointer(show):
-    browser = show(eventful())
-    whole = pixels(browser)
-    assert in_view(browser) == [0, 10] and browser.texts(".plot-title span")[0] == "70.0 W to 199 W"
-
-    (x, top), (to_x, _) = place_of(browser, POWER_PLOT, 2.05), place_of(browser, POWER_PLOT, 2.95)
-    browser.drag(x, to_x, top + 40)
-    assert in_view(browser) == approx([2.05, 2.95], abs=0.02) and pixels(browser) != whole
-    assert browser.texts(".plot-title span")[0] == "120 W to 130 W"
-    x, top = place_of(browser, ".lanes canvas", 2.6)
-    browser.hover(x, top + 3.5 * browser.run("LANE_HEIGHT"))
-    assert browser.texts("#tip p")[:2] == ["backward", "750 ms at 2.250000 s"]
-    assert browser.texts(".plot-title span")[0].strip() == "126 W"
-
-    browser.drag(x, place_of(browser, ".lanes canvas", 2.1)[0], top + 5, modifiers=8)
-    assert in_view(browser) == approx([2.55, 3.45], abs=0.03)
-    browser.press("-")
-    assert in_view(browser) == approx([2.1, 3.9], abs=0.05)
-    browser.mouse("Wheel", x, top + 5, deltaX=0, deltaY=-40, modifiers=2)
-    browser.hover(x, top + 5)
-    assert in_view(browser)[1] - in_view(browser)[0] < 1.5
-    browser.click("#timeline button", "All")
-    assert in_view(browser) == [0, 10] and pixels(browser) == whole
-
-    browser.click(".chips button", "pcie.rx")
-    assert browser.texts(".plot-title b") == ["power", "busy", "loss", "pcie.rx"]
-    browser.prefer("dark")
-    assert pixels(browser) != whole
-    browser.prefer("light")
-    browser.click(".chips button", "gpu-1")
-    assert browser.texts(".plot-title span")[:2] == ["70.0 W", "–"]
-
-
-@in_browser
-def test_tables_sort_by_value_and_lead_to_the_timeline(show):
-    browser, names = show(eventful()), "#ranges td:first-child"
-    browser.click("#ranges th button", "Mean")
-    by_mean = ["job", "request", "step", "backward", "forward", "load", "blink"]
-    assert browser.texts(names) == by_mean
-    browser.click("#ranges th button", "Mean")
-    assert browser.texts(names) == by_mean[::-1]
-    browser.click("#ranges th button", "Name")
-    assert browser.texts(names) == sorted(by_mean)
-    for _ in range(2):
-        browser.click("#ranges th button", "Energy")
-        assert browser.texts(names)[-1] == "blink"  # it has no figure
-
-    browser.click(names, "load")
-    assert browser.texts("tr.chosen td:first-child") == ["load"]
-    assert in_view(browser) == approx([0, 0.5], abs=0.01)
-
-
-@in_browser
-def test_the_roofline_says_what_bounds_each_range_and_kernel(show):
-    browser = show(counted(traced=True))
-    bounds = dict(zip(*(browser.texts(f"#roofline td:nth-child({place})") for place in (1, 3))))
-    assert [bounds[name] for name in ("gemm", "do copy", "scan", "tiny")] == [
-        "compute", "memory bandwidth", "neither peak", "too short to tell"]
-    assert browser.texts("#kernels td:first-child") == ["copy", "gemm", "scan", "tiny"]
-
-    # The axes span 0.01 to 10 across, and 100% to 1% down.
-    box = browser.box("#roofline canvas")
-    browser.hover(box["left"] + 56 + (box["width"] - 76) * (math.log10(0.9 / 0.2) + 2) / 3,
-                  box["top"] + 24 + (box["height"] - 68) * -math.log10(0.9) / 2)
-    assert browser.texts("#tip p")[1:] == [
-        "Bound by: compute",
-        "90.0% of peak compute, 20.0% of peak memory bandwidth, for 98.0 ms"]
-
-
-@in_browser
-def test_the_roofline_is_in_flops_and_bytes_where_counters_give_them(show):
-    browser = show(repeating())
-    assert sum(text.endswith("TFLOP/s if 16-bit") for text in browser.texts("#roofline td")) == 2
-
-    # The axes span 0.1 to 10,000 FLOP/B across, and 1 PFLOP/s to 1 TFLOP/s down.
-    box = browser.box("#roofline canvas")
-    browser.hover(box["left"] + 92 + (box["width"] - 112) * (math.log10(45 / 0.3) + 1) / 5,
-                  box["top"] + 24 + (box["height"] - 68) * math.log10(1000 / 45) / 3)
-    name, _, speeds, _ = browser.texts("#tip p")
-    assert name == FP32 and re.fullmatch(r"4[45].\d TFLOP/s and \d+ GB/s: 1\d\d\S* FLOP/B", speeds)
-
-
-@in_browser
-def test_hosts_share_one_timeline(show, folder):
-    browser = show(eventful(), eventful(2.5, host="far").write(folder / "far.reel"))
-    assert in_view(browser) == [0, 12.5]
-    assert sorted(browser.texts("#hosts td:first-child")) == ["far", "here"]
-    assert browser.texts("#marks-events-and-gaps td:first-child").count("mark") == 4
-    x, top = place_of(browser, "canvas.axis", 5.5)
-    browser.hover(x, top + 30)
-    assert browser.texts("#tip p") == ["warm", "at 5.500000 s", "A mark of far made@1"]
-
-
-@in_browser
-def test_names_stay_text_and_the_policy_holds(show):
-    browser = show(awkward())
-    shown = [name.replace("\n", "\\n").replace("\x1b", "\\x1b").replace("\u2028", "\\u2028")
-             for name in AWKWARD_NAMES]
-    for table in ("ranges", "kernels"):
-        assert sorted(browser.texts(f"#{table} td:first-child")) == sorted(shown)
-    assert set(browser.texts(".stage + .chips button")) == set(shown)
-    assert browser.run("[document.scripts.length, document.images.length]") == [2, 0]
-
-    assert browser.run("fetch(document.URL).then(() => 'fetched', () => 'refused')") == "refused"
-    assert browser.run("try { document.body.innerHTML = 'x' } catch { 'refused' }") == "refused"
-    browser.open(browser.url.rsplit("/", 1)[1])
-
-
-@in_browser
-def test_a_page_of_a_million_ranges_opens_and_shows_the_peak(show):
-    browser = show(crowded())
-    assert browser.texts(".plot-title span") == ["5.00 W to 900 W"]
-    assert "Thinned" in browser.texts("#timeline")[0]
-    assert "101 more are only in" in browser.texts("#ranges")[0]
-    browser.click("#ranges input")
-    browser.call("Input.insertText", text="FILE 2077")
-    assert browser.texts("#ranges td:first-child") == ["file 2077"]
-
-
-@in_browser
-def test_a_run_with_nothing_recorded_says_so(show):
-    browser = show(MadeReel(paused=True).stop(0))
-    assert "never resumed" in browser.texts(".notices")[0]
-    assert browser.texts(".tile strong") == ["0 s", "–", "–", "–"]
+def test_running_totals_cut_a_real_sensors_samples_as_a_report_does():
+    """With ranges, a report learns their levels of power from its window alone."""
+    for name, exact in (("h200-polled", True), ("h200-bursts", False)):
+        totals = running_totals(data_of(DATA / f"{name}.reel"))
+        times = list(totals)
+        for start, end in zip(times[37::611], times[240::611]):
+            wanted = report(DATA / f"{name}.reel", "--from", f"{start}s", "--to", f"{end}s")
+            assert totals[end]["joules"] - totals[start]["joules"] == approx(
+                wanted["energy_j"], rel=1e-5, abs=0 if exact else wanted["energy_error_j"] / 2)

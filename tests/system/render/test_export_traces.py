@@ -148,3 +148,12 @@ def test_a_cut_reel_gives_what_is_intact_and_a_warning(export, folder):
     trace = export(path)
     assert [item.name for item in ranges_of(trace)] == ["kept"] and "cut short" in trace.stderr
     assert export(path, "--from", "1h").slices == []
+
+
+def test_kernels_do_not_lie_beneath_their_gpus_counters(export, folder):
+    """Perfetto puts a process's counters above its slices, and processes without slices last."""
+    trace = export(eventful().write(folder / "a.reel"))
+    parts = {trace.labels[pid]: trace.tracks[pid] for pid, name in trace.pids.items()
+             if name == f"Made GPU gpu-0, {RUN}"}
+    assert parts.pop("kernels and copies") == {"Kernels"}
+    assert "power" in parts.pop("metrics") and not parts

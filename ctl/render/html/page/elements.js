@@ -24,6 +24,13 @@ function button(text, action, label) {
     return made;
 }
 
+// Lets a click or the Enter key on an element that is no button do something.
+function attachChoice(made, action) {
+    made.tabIndex = 0;
+    made.addEventListener("click", event => event.target.closest("button") || action());
+    made.addEventListener("keydown", event => event.key === "Enter" && event.target === made && action());
+}
+
 function section(title, tools, ...children) {
     const made = element("section", element("div.bar", element("h2", title), tools), children);
     made.id = title.toLowerCase().replace(/\W+/g, "-");
@@ -44,8 +51,9 @@ const theme = {
         document.querySelectorAll(".swatch").forEach(made => made.repaint());
     },
 
+    // Beyond the style sheet's, each hue lies far from those just before it.
     line(index) {
-        return this.lines[index % this.lines.length];
+        return this.lines[index] ?? `hsl(${index * 137.5 % 360} 62% ${42 + index % 3 * 8}%)`;
     },
 
     block(index) {
@@ -61,8 +69,8 @@ function swatch(colour) {
     return made;
 }
 
-// Shows paragraphs beside the pointer, or with none hides them.
-function showTip(event, lines = []) {
+// Shows paragraphs beside a place on the screen, or with none hides them.
+function showTip(x, y, lines = []) {
     const tip = document.getElementById("tip");
     fill(tip, lines.filter(Boolean).map(line => element("p", line)));
     tip.hidden = lines.length === 0;
@@ -70,8 +78,8 @@ function showTip(event, lines = []) {
         return;
     tip.style.left = tip.style.top = "0";
     const room = document.documentElement;
-    const below = event.clientY + 16;
-    const fits = below + tip.offsetHeight < room.clientHeight;
-    tip.style.left = `${Math.min(event.clientX + 14, room.clientWidth - tip.offsetWidth - 4)}px`;
-    tip.style.top = `${fits ? below : event.clientY - tip.offsetHeight - 8}px`;
+    const fits = y + 16 + tip.offsetHeight < room.clientHeight;
+    const left = Math.max(Math.min(x + 14, room.clientWidth - tip.offsetWidth - 4), 0);
+    tip.style.left = `${scrollX + left}px`;
+    tip.style.top = `${scrollY + Math.max(fits ? y + 16 : y - tip.offsetHeight - 8, 0)}px`;
 }

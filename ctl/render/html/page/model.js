@@ -1,5 +1,8 @@
 // The page's data, unpacked. Times are seconds since the start of the oldest run.
 
+const NAME_LENGTH_MAX = 56;
+const KERNEL_DIFFERENCE_MAX = 24;
+
 function unpackPoints(row) {
     row.starts = [];
     row.values = [];
@@ -15,13 +18,26 @@ function unpackPoints(row) {
     delete row.points;
 }
 
-// A block stands for `count` slices, which fill `share` of it, and has the name of the longest.
-function unpackBlocks(row, names) {
+// The flags are those of ctl/render/trace/trace.h and ctl/render/html/block_labels.c. Each stack gets
+// the `place` that stands for it, which is its innermost frame of the program's own.
+function unpackLabels(packed) {
+    const labels = packed.map(([name, flags]) => ({
+        name, cutStart: (flags & 1) > 0, cutEnd: (flags & 2) > 0, continued: (flags & 4) > 0,
+        unfinished: (flags & 8) > 0, own: (flags & 16) > 0}));
+    packed.forEach(([, , other], i) => Object.assign(
+        labels[i], typeof other === "number" ? {caller: labels[other]} : {range: other}));
+    for (const label of labels)
+        label.place = framesOf(label).find(frame => frame.own) ?? label;
+    return labels;
+}
+
+// A block stands for `count` slices, which fill `share` of it, and has the label of the longest.
+function unpackBlocks(row, labels) {
     let ns = 0;
-    row.blocks = row.blocks.map(([step, length, name, count = 1, sum = length, longest = sum]) => {
+    row.blocks = row.blocks.map(([step, length, at, count = 1, sum = length, longest = sum]) => {
         ns += step;
-        return {start: ns / 1e9, end: (ns + length) / 1e9, name: names[name], count,
-                share: length > 0 ? sum / length : 1, longest: longest / 1e9};
+        return {start: ns / 1e9, end: (ns + length) / 1e9, label: labels[at], name: labels[at].place.name,
+                count, share: length > 0 ? sum / length : 1, longest: longest / 1e9};
     });
     row.starts = row.blocks.map(block => block.start);
 }
@@ -57,22 +73,51 @@ function isOnDevice(row) {
     return ["spans", "kernels", "copies"].includes(row.kind);
 }
 
+// Kernels that share a short name also get the part in which their full names differ.
+function kernelLabels(kernels) {
+    const families = new Map();
+    for (const {name, short_name: short} of kernels)
+        families.set(short, [...families.get(short) ?? [], name]);
+    return new Map([...families].flatMap(([short, members]) => {
+        const bare = members.map(name => name.replace(/^void |\w+::/g, ""));
+        const shown = new Set(bare).size === members.length ? bare : members;
+        const names = new Names(shown);
+        return members.map((name, i) => [
+            name, members.length === 1 ? short
+                : `${short} (${names.shorten(shown[i], KERNEL_DIFFERENCE_MAX)})`]);
+    }));
+}
+
 class Model {
     constructor(data) {
         Object.assign(this, data);
         Object.assign(this.report, data.extras.totals);
+        this.itemsByKey = new Map();
         for (const list of Object.keys(data.lengths))
-            this.report[list].forEach((item, at) => Object.assign(item, data.extras[list][at]));
+            this.report[list].forEach((item, at) => {
+                if (data.extras[list][at].moment)
+                    this.itemsByKey.set(item.key = `${list}.${at}`, item);
+                if (typeof item === "object")
+                    Object.assign(item, data.extras[list][at]);
+            });
+        const labels = unpackLabels(data.drawing.labels);
         this.rows = data.drawing.rows;
         for (const row of this.rows)
-            row.points ? unpackPoints(row) : unpackBlocks(row, data.drawing.names);
+            row.points ? unpackPoints(row) : unpackBlocks(row, labels);
 
         const {runs, gpus, ranges, kernels} = this.report;
         this.manyHosts = runs.some(run => run.host !== runs[0].host);
         this.gpuPlaces = new Map(gpus.map((gpu, place) => [`${gpu.host}/${gpu.id}`, place]));
-        this.shortNames = new Map(kernels.map(kernel => [kernel.name, kernel.short_name]));
+        this.shortNames = kernelLabels(kernels);
         const names = new Set([...ranges, ...kernels].map(item => item.name));
         this.tints = new Map([...names].map((name, place) => [name, place]));
+
+        this.names = new Names([
+            ...[...labels.map(label => label.name), ...names].map(name => this.shortName(name)),
+            ...["values", "counts", "calls", "hosts"]
+                .flatMap(list => this.report[list].map(item => item.name)),
+            ...runs.map(run => run.ref), ...gpus.map(gpu => this.gpuLabel(gpu)),
+            ...this.rows.map(row => this.ownerLabel(row))]);
 
         // A row is folded if it holds nothing but folded ranges. The page may not list all of those.
         const unfolded = new Set([...ranges, ...this.report.calls]
@@ -97,6 +142,12 @@ class Model {
         return this.gpuPlaces.get(`${this.report.runs[row.run].host}/${row.gpu}`);
     }
 
+    // The place of the GPU that an item's moment is of, or that a finding names; else null.
+    gpuPlaceOf({moment, gpu}) {
+        const named = this.report.gpus.filter(each => each.id === gpu);
+        return this.gpuPlace(moment) ?? (named.length === 1 ? this.report.gpus.indexOf(named[0]) : null);
+    }
+
     // As in the text report.
     gpuLabel(gpu) {
         const label = gpu.pci && gpu.id.length > gpu.pci.length ? gpu.pci : gpu.id;
@@ -105,15 +156,24 @@ class Model {
 
     // Whose row it is, as briefly as tells it from the others.
     ownerLabel(row) {
-        if (row.gpu !== null)
-            return this.gpuLabel(this.report.gpus[this.gpuPlace(row)]);
-        const run = this.report.runs[row.run];
-        return this.manyHosts ? `${run.host} ${row.group}` : row.group;
+        const gpu = this.report.gpus[this.gpuPlace(row)];
+        const owner = row.rank === null ? row.group : `rank ${row.rank}`;
+        return gpu ? this.gpuLabel(gpu)
+            : this.manyHosts ? `${this.report.runs[row.run].host} ${owner}` : owner;
+    }
+
+    // The same in full.
+    ownerName(row) {
+        return row.rank === null ? this.ownerLabel(row) : `${this.ownerLabel(row)} (${row.group})`;
     }
 
     // A kernel's short name; any other name stays as it is.
     shortName(name) {
         return this.shortNames.get(name) ?? name;
+    }
+
+    displayName(name, length) {
+        return this.names.shorten(this.shortName(name), length);
     }
 
     // The colour of a range or kernel. The longest ones differ from each other.

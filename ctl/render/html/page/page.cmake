@@ -26,6 +26,7 @@ function(page_part variable)
 endfunction()
 
 page_part(PAGE_STYLE page.css)
-page_part(PAGE_SCRIPT words.js elements.js model.js summary.js table.js tables.js view.js surface.js
-          overlay.js lanes.js plot.js timeline.js roofline.js main.js)
+page_part(PAGE_SCRIPT words.js names.js elements.js model.js summary.js findings.js table.js tables.js
+          view.js address.js gestures.js surface.js overlay.js lanes.js plot.js stretch.js stacks.js
+          timeline.js roofline.js main.js)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/page.html page.html @ONLY)

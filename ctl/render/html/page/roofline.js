@@ -65,8 +65,9 @@ class Roofline {
         this.points = model.report.roofline.filter(scale.holds).sort((a, b) => b.measured_s - a.measured_s);
         this.surface = new Surface(view, 400, "Roofline of ranges and kernels");
         const {canvas} = this.surface;
-        canvas.addEventListener("pointermove", event => showTip(event, this.describe(event)));
-        canvas.addEventListener("pointerleave", event => showTip(event));
+        for (const type of ["pointermove", "pointerup"])
+            canvas.addEventListener(type, event => showTip(event.clientX, event.clientY, this.describe(event)));
+        canvas.addEventListener("pointerleave", event => event.pointerType === "touch" || showTip());
         canvas.addEventListener("click", event => view.toggle(this.find(event)?.name ?? null));
         view.listen(() => this.draw());
 

@@ -59,20 +59,6 @@ function tilesPart({report, headlines}) {
             count.energy_j_per === null ? "" : `${quantity(count.energy_j_per, "J")} each`)));
 }
 
-function findingsPart({report, headlines}) {
-    const warnings = report.findings.filter(finding => finding.severity !== "info");
-    const lines = [
-        ...report.endings.slice(0, WARNINGS_SHOWN_MAX).map(({text}) => element(
-            "div.finding", element("b", "died"), element("p", text))),
-        headlines.Steady && element("p.muted", headlines.Steady),
-        report.bound && element("p", report.bound),
-        ...warnings.map(({kind, text, advice}) => element(
-            "div.finding", element("b", kind.replaceAll("_", " ")), element("p", text),
-            element("p.muted", advice))),
-    ].filter(Boolean);
-    return lines.length > 0 && element("div.findings", lines);
-}
-
 function noticesPart({report, headlines, lengths}) {
     const shownElsewhere = ["Steady", "Time", "Energy", "Load", "Kernels", "Matrix"];
     const warnings = report.warnings.slice(0, WARNINGS_SHOWN_MAX);

@@ -51,10 +51,6 @@ class Surface {
         return this.view.from + (x - this.left) * this.secondsPerPixel;
     }
 
-    yAt(event) {
-        return event.clientY - this.canvas.getBoundingClientRect().top;
-    }
-
     // Calls `draw(block, left, width)` for the visible blocks that pass `wanted`, at most about
     // once for each pixel.
     eachBlock(row, draw, wanted = () => true) {
@@ -69,11 +65,10 @@ class Surface {
         }
     }
 
-    // The block at the pointer, else one within a few pixels.
-    blockAt(row, event) {
-        const time = this.timeAt(event);
+    // The block at a time, else one within a few pixels.
+    blockAt(row, time) {
         const slack = 3 * this.secondsPerPixel;
-        return blocksBetween(row, time, time)[0] ??
+        return blocksBetween(row, time, time).at(-1) ??
             blocksBetween(row, time - slack, time + slack)[0];
     }
 
@@ -89,21 +84,23 @@ class Surface {
         pen.setLineDash([]);
     }
 
-    // Writes as much of the text as fits in `room`.
+    // Writes as much of the text as fits in `room`, and gives its width.
     write(text, x, y, colour, {align = "left", room = Infinity} = {}) {
         const {pen} = this;
-        const whole = printable(text.slice(0, LABEL_LENGTH_MAX));
-        let shown = whole;
-        let width = pen.measureText(shown).width;
-        for (let length = whole.length; width > room; width = pen.measureText(shown).width) {
-            length = Math.min(length - 1, Math.ceil(length * room / width));
-            if (length < 2)
-                return;
-            shown = `${whole.slice(0, length)}…`;
+        let length = Math.min(text.length, LABEL_LENGTH_MAX);
+        let shown, width;
+        for (;; length = Math.min(length - 1, Math.ceil(length * room / width))) {
+            if (length < Math.min(text.length, 3))
+                return 0;
+            shown = printable(this.view.model.names.shorten(text, length));
+            width = pen.measureText(shown).width;
+            if (width <= room || length <= 0)
+                break;
         }
         pen.fillStyle = colour;
         pen.textAlign = align;
         pen.fillText(shown, x, y);
+        return width;
     }
 
     // Round times across the view, and their labels.

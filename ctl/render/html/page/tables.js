@@ -25,6 +25,13 @@ function listed(word) {
     return (item, key) => Object.entries(item[key]).map(word).filter(Boolean).join(", ") || null;
 }
 
+// The ranges that launched most of a kernel's time, with their shares unless one has it all.
+function launchersText({launchers}, model) {
+    const named = launchers.slice(0, 2).map(({range, share}) =>
+        model.displayName(range, 24) + (share > 0.9995 ? "" : ` ${Math.round(100 * share)}%`));
+    return [...named, launchers.length > 2 && "…"].filter(Boolean).join(", ") || null;
+}
+
 // How some columns look, by "LIST.KEY" or else by key, where their unit does not say it all. `value`
 // and `show` are as in table.js, and get the item, the key and the model.
 const APPEARANCES = {
@@ -36,7 +43,9 @@ const APPEARANCES = {
     "flops_per_byte": {show: point => flopsText(point, quantity(point.flops_per_byte))},
     "kernel_categories.name": {},
     "range_ranks.name": {show: tintedName},
-    "ranges.parent": {value: range => range.framework ? range.framework_within : range.parent},
+    "ranges.count": {show: range => figureText(range, "count", "") +
+        (range.unfinished > 0 ? ` (${quantity(range.unfinished)} unfinished)` : "")},
+    "launchers": {value: (item, key, model) => launchersText(item, model)},
     "max_at": {show: item => clockTime(item.max_at, 3)},
     "hosts.name": {},
     "ranges.name": {title: "Name", show: tintedName},
@@ -76,8 +85,17 @@ function reportColumns(model, list) {
     });
 }
 
+// A click goes to the longest instance. A point of the roofline has that of its range or kernel.
 function namedChoice(view) {
-    return {choose: item => view.choose(item.name), isChosen: item => item.name === view.chosen};
+    const {ranges, kernels} = view.model.report;
+    const original = item => "moment" in item ? item
+        : (item.kind === "kernel" ? kernels : ranges).find(each => each.name === item.name);
+    return {
+        choose: item => original(item)?.moment ? view.visit(original(item), item.name)
+                                               : view.toggle(item.name),
+        isChosen: item => item.name === view.chosen &&
+            (!("rank" in item && view.item && "rank" in view.item) || item === view.item),
+    };
 }
 
 // `more(model, view)` gives further options, or others in place of these.
@@ -90,9 +108,10 @@ function listTable(title, list, more = () => ({})) {
 
 const rangesTable = listTable("Ranges", "ranges", ({report}, view) => ({
     ...namedChoice(view), sortBy: report.energy_j === null ? "Time" : "Energy",
-    fold: {holds: range => range.folded, label: "Show the frameworks' own ranges"},
+    fold: {holds: range => range.folded, noun: "the frameworks' own ranges"},
+    parentOf: range => range.framework ? range.framework_within : range.parent,
     note: "Time is that in which any instance was open, and energy is that of whole GPUs in " +
-        "that time. Click a row to find it in the timeline." +
+        "that time. Click a row to see its longest instance in the timeline." +
         (report.ranges.some(range => range.gpu_span_s !== null)
             ? " A range with a GPU span has the energy of that span, on its own GPU." : "") +
         [...new Set(report.ranges.flatMap(range => range.energy_note ?? []))]
@@ -124,7 +143,7 @@ const metricsTable = listTable("Metrics", "gpu_metrics", ({nested}) => ({
 const momentsTable = listTable("Marks, events and gaps", "marks", ({report, lengths}, view) => ({
     items: [...report.marks, ...report.events, ...report.gaps].sort((a, b) => a.at - b.at),
     length: lengths.marks + lengths.events + lengths.gaps,
-    choose: item => view.visit(item.at, item.at + (item.length_s ?? 0)),
+    choose: item => view.visit(item), isChosen: item => item === view.item,
 }));
 
 // Gives its section, or null if there is nothing to list.
@@ -132,7 +151,7 @@ function tablePart(describe, model, view) {
     const options = describe(model, view);
     if (options.items.length === 0)
         return null;
-    const table = new Table(options);
-    view.listen(() => table.markChosen());
+    const table = new Table(options, model.names);
+    view.listen(() => table.follow(view));
     return table.section;
 }

@@ -1,4 +1,4 @@
-// What the reader is looking at: a stretch of time, and perhaps one name or GPU.
+// What the reader is looking at: a stretch of time, some plots, and perhaps one name, GPU or item.
 
 const SPAN_MIN_S = 1e-6;
 
@@ -9,12 +9,20 @@ class View {
                                       Math.max(...model.spans.map(span => span[to]))];
         [this.least, this.most] = extent("from", "to");
         this.most = Math.max(this.most, this.least + SPAN_MIN_S);
-        this.chosen = null;
-        this.gpu = null; // the place of the only one to plot
+        this.recorded = extent("first", "last");
+        this.printing = false;
         this.listeners = [];
+        this.reset();
+    }
+
+    reset() {
+        this.chosen = null; // the name whose instances stand out
+        this.gpu = null;    // the place of the only one to draw
+        this.item = null;   // the finding, or the row of a table, whose moment is marked
+        this.toggled = new Set(); // the keys of the plots that are on or off against their default
 
         // A run may wait paused for hours before the seconds that matter.
-        const [first, last] = extent("first", "last");
+        const [first, last] = this.recorded;
         const margin = (last - first) / 16;
         this.show(Math.max(first - margin, this.least), Math.min(last + margin, this.most));
     }
@@ -29,10 +37,13 @@ class View {
 
     // Listeners hear of any number of changes once a frame.
     changed() {
-        this.frame ??= requestAnimationFrame(() => {
-            this.frame = null;
-            this.listeners.forEach(listener => listener());
-        });
+        this.frame ??= requestAnimationFrame(() => this.tell());
+    }
+
+    tell() {
+        cancelAnimationFrame(this.frame);
+        this.frame = null;
+        this.listeners.forEach(listener => listener());
     }
 
     show(from, to) {
@@ -46,6 +57,12 @@ class View {
         this.show(this.least, this.most);
     }
 
+    // Shows a stretch that the reader has picked by hand.
+    select(from, to) {
+        this.item = null;
+        this.show(from, to);
+    }
+
     // Multiplies the span, and keeps `pivot` where it is.
     zoom(factor, pivot = (this.from + this.to) / 2) {
         factor = Math.max(factor, SPAN_MIN_S / this.span);
@@ -56,97 +73,44 @@ class View {
         this.show(this.from + seconds, this.to + seconds);
     }
 
-    // Brings that time before the reader, with its surroundings.
-    visit(from, to) {
-        const margin = 2 * (to - from) || (this.most - this.least) / 40;
-        this.show(from - margin, to + margin);
-        document.getElementById("timeline").scrollIntoView({block: "nearest"});
-    }
-
     // Picks out a range or kernel in the timeline, or lets go of it.
     toggle(name) {
         this.chosen = name === this.chosen ? null : name;
+        this.item = null;
         this.changed();
     }
 
-    // The same, and visits its longest instance.
-    choose(name) {
-        this.toggle(name);
-        let longest = null;
-        for (const row of this.model.namedRows)
-            for (const block of row.blocks)
-                if (block.name === this.chosen && !(longest?.longest >= block.longest))
-                    longest = block;
-        if (longest)
-            this.visit(longest.start, longest.end);
+    toggleGpu(place) {
+        this.gpu = this.gpu === place ? null : place;
+        this.changed();
     }
-}
 
-// Lets pointer, wheel and keys steer the view from `stage`. `timeAt(event)` is the time under the
-// pointer, `point(event)` follows it, and `click(event)` is a press that did not move.
-function attachGestures(stage, view, {timeAt, point, click}) {
-    const cursor = element("div.cursor");
-    const cover = (left, right) => {
-        cursor.hidden = false;
-        cursor.style.left = `${Math.min(left, right) - stage.getBoundingClientRect().left}px`;
-        cursor.style.width = `${Math.abs(right - left)}px`;
-    };
-    cursor.hidden = true;
-    stage.append(cursor);
-    stage.tabIndex = 0;
+    togglePlot(key) {
+        if (!this.toggled.delete(key))
+            this.toggled.add(key);
+        this.changed();
+    }
 
-    let press = null;
-    const moved = event => Math.abs(event.clientX - press.event.clientX) > 3;
-    stage.addEventListener("pointerdown", event => {
-        if (event.button === 0) {
-            press = {event, time: timeAt(event)};
-            stage.setPointerCapture(event.pointerId);
-        }
-    });
-    stage.addEventListener("pointermove", event => {
-        const pans = press?.event.shiftKey;
-        if (pans)
-            view.pan(press.time - timeAt(event));
-        cover(press && !pans ? press.event.clientX : event.clientX, event.clientX);
-        point(press ? null : event);
-    });
-    stage.addEventListener("pointerup", event => {
-        if (press && !moved(event))
-            click(press.event);
-        else if (press && !press.event.shiftKey)
-            view.show(Math.min(press.time, timeAt(event)), Math.max(press.time, timeAt(event)));
-        press = null;
-        cursor.hidden = true;
-    });
-    for (const type of ["pointerleave", "pointercancel"])
-        stage.addEventListener(type, () => {
-            press = null;
-            cursor.hidden = true;
-            point(null);
-        });
-    stage.addEventListener("dblclick", () => view.showAll());
+    // Whether a row of the drawing has to do with the chosen GPU: it is that GPU's own, or belongs
+    // to a run of that GPU as a whole.
+    includes(row) {
+        const gpu = this.model.report.gpus[this.gpu];
+        return !gpu || (row.device !== null ? this.model.gpuPlace(row) === this.gpu
+                                            : gpu.runs.includes(this.model.report.runs[row.run].ref));
+    }
 
-    // A plain turn of the wheel scrolls the page. A touchpad's pinch comes with the Ctrl key.
-    stage.addEventListener("wheel", event => {
-        if (event.ctrlKey || event.metaKey)
-            view.zoom(1.01 ** Math.min(Math.max(event.deltaY, -40), 40), timeAt(event));
-        else if (Math.abs(event.deltaX) > Math.abs(event.deltaY))
-            view.pan(event.deltaX * view.span / stage.clientWidth);
-        else
-            return;
-        event.preventDefault();
-    }, {passive: false});
-
-    const keys = new Map([
-        ["+", () => view.zoom(0.5)], ["=", () => view.zoom(0.5)], ["-", () => view.zoom(2)],
-        ["ArrowLeft", () => view.pan(-view.span / 4)],
-        ["ArrowRight", () => view.pan(view.span / 4)],
-        ["0", () => view.showAll()], ["Escape", () => view.toggle(null)],
-    ]);
-    stage.addEventListener("keydown", event => {
-        if (keys.has(event.key) && !event.ctrlKey && !event.metaKey && !event.altKey) {
-            keys.get(event.key)();
-            event.preventDefault();
-        }
-    });
+    // Marks an item's moment, and brings it before the reader with its surroundings.
+    visit(item, name = null) {
+        const {start, end} = item.moment;
+        const margin = 2 * (end - start) || (this.most - this.least) / 40;
+        const gpu = this.model.gpuPlaceOf(item);
+        this.beforeVisit?.();
+        this.item = item;
+        this.chosen = name;
+        this.gpu = item.advice !== undefined && this.model.report.gpus.length > 1 ? gpu
+                 : gpu === this.gpu ? gpu : null;
+        this.show(Math.max(start - margin, this.least), Math.min(end + margin, this.most));
+        this.tell();
+        document.getElementById("timeline").scrollIntoView({block: "start"});
+    }
 }
