@@ -25,12 +25,15 @@ def now_ns():
 
 
 def wait_for(condition, what="the condition", every_s=0.02):
-    """Polls until `condition` gives something true, and returns that."""
+    """Polls until `condition` gives something true, and returns that. A costly condition, such as
+    one that runs a report, is tried less often, to leave the cores to other tests."""
     deadline = time.monotonic() + PATIENCE_S
-    while not (result := condition()):
+    while True:
+        began = time.monotonic()
+        if result := condition():
+            return result
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(every_s)
-    return result
+        time.sleep(max(every_s, min(3 * (time.monotonic() - began), 0.2)))
 
 
 def clean_environment(**extra):

@@ -203,6 +203,9 @@ def test_eight_live_ranks_on_two_hosts(folder):
         (found,) = wait_for(hangs, "the hang", every_s=1)
     finally:
         for daemon in hosts.values():
+            for command in daemon.spawned:
+                command.terminate()  # which passes that on to its rank
+                command.wait()
             daemon.close()
     line = HANGING.read_text().splitlines()[found["where"]["line"] - 1]
     assert (found["rank"], found["evidence"]["range"], line[-7:]) == (6, "prepare", "planted")
