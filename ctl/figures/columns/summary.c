@@ -153,6 +153,20 @@ void unchecked_row(struct figure_row *row, const void *item)
     store(row, "needs", text(unchecked->needs));
 }
 
+/* Runs of unlike length can be compared by their steps, also if they have no ranges. */
+static void totals_add_step(struct figure_row *row, const struct report_totals *totals)
+{
+    const struct report *report = row->table->report;
+    const struct structure *structure = &report->structure;
+    unsigned uses = structure->steps.count > 0 ? COMPARED : IN_COMPARE;
+    struct figure time = noisy_like(&structure->steps, real(structure_step_s(structure)));
+    struct figure joules = noisy_like(&structure->steps, real(structure_step_j(structure)));
+    joules.error = joules.value * account_error(&totals->energy) / totals->energy.joules;
+    joules.flaw = energy_figure(&totals->energy).flaw;
+    add(row, "step_s", "s", "Step", uses, of_all_events(report, time));
+    add(row, "step_energy_j", "J", "Step energy", uses, of_all_events(report, joules));
+}
+
 void totals_row(struct figure_row *row, const void *item)
 {
     const struct report *report = row->table->report;
@@ -190,6 +204,7 @@ void totals_row(struct figure_row *row, const void *item)
     add_own_energy(row, &totals->own, totals->own.divided ? COMPARED : IN_COMPARE,
                    own_figure(&totals->own, joules));
     add_others_energy(row, &totals->own, account_joules(&totals->energy));
+    totals_add_step(row, totals);
 }
 
 void run_row(struct figure_row *row, const void *item)

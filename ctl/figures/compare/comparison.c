@@ -10,6 +10,9 @@
 /* Sums taken in another order differ by about this share. */
 #define ROUNDING 1e-12
 
+/* Sides did unlike amounts of work if one took this multiple of the other's steps. */
+#define UNLIKE_STEPS 1.1
+
 const char *side_name(enum side side)
 {
     return side == BEFORE ? "before" : "after";
@@ -230,6 +233,10 @@ static void comparison_warn_of(struct comparison *comparison, enum side side)
     if (report->runs.count > other->runs.count)
         comparison_warn(comparison, side, "totals are of %zu runs, against %zu", report->runs.count,
                         other->runs.count);
+    double steps = report->structure.step_count, other_steps = other->structure.step_count;
+    if (other_steps > 0 && steps > UNLIKE_STEPS * other_steps + 1)
+        comparison_warn(comparison, side, "totals are of %.0f steps, against %.0f", steps,
+                        other_steps);
     comparison_warn_of_tracing(comparison, side);
 }
 

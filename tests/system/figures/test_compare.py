@@ -7,6 +7,7 @@ import statistics
 import pytest
 
 from application import Application
+from made_job import IDLE_W, healthy, looped, reel_of
 from made_reel import MadeReel, at, by_name, column, gpureel, report, ticks
 
 STEADY = [0.1, 0.102] * 8
@@ -42,6 +43,8 @@ def test_the_figures_are_those_of_the_two_reports(compare, folder):
     assert (found["before"], found["after"], found["warnings"]) == (["made@1"], ["made@2"], [])
     for side in ("before", "after"):
         reported = report(folder / f"{side}.reel")
+        reported |= {"step_s": reported["steps"]["mean_s"],
+                     "step_energy_j": reported["steps"]["energy_j"]}
         pairs = [(found["totals"], reported)]
         pairs += [(found[kind][0], reported[kind][0]) for kind in ("ranges", "counts", "values")]
         for ours, theirs in pairs:
@@ -198,6 +201,21 @@ def test_unlike_sides_get_warnings(compare):
         "after: work from outside the session shared a GPU",
         "after: only this side has the GPU model Made GPU",
         "after: energy is of 3 GPUs, against 0"]
+
+
+def test_unannotated_jobs_of_unlike_length_are_compared_by_their_steps(compare):
+    def waiting(job, number):
+        healthy(job, number)
+        job.synchronise()
+        job.work(0.025)
+
+    before, after = reel_of(looped(60, healthy)), reel_of(looped(30, waiting))
+    result = compare(before, after, "--json", "--fail-if", "step_s>+5%", status=3)
+    totals, (warning,) = figures(result)["totals"], figures(result)["warnings"]
+    assert [totals["step_s"][side] for side in ("before", "after")] == pytest.approx(
+        [0.05, 0.075], rel=0.01)
+    assert totals["step_energy_j"]["change"] == pytest.approx(0.025 * IDLE_W, rel=0.2)
+    assert totals["recorded_s"]["change"] < 0 and "steps, against" in warning
 
 
 def test_runs_are_found_by_name(daemon):

@@ -76,8 +76,8 @@ def test_without_run_a_status_is_told_and_a_signal_is_an_abrupt_end(daemon, stat
     assert len(found["endings"]) == bool(DEATHS[statement])
     for ending in found["endings"]:
         status, name, words = DEATHS[statement]
-        assert (ending["exit_status"], ending["signal"]) == (None if signal else status, None)
-        assert ("ended abruptly" if signal else words) in ending["text"]
+        assert (ending["exit_status"], ending["signal"]) == (None if name else status, None)
+        assert ("ended abruptly" if name else words) in ending["text"]
 
 
 WORKERS = """
