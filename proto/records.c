@@ -24,7 +24,7 @@ const struct schema keep_schema = SCHEMA(NULL, keep, keep_fields);
 static const struct field incident_fields[] = {
     FIELD(incident, cause),       FIELD(incident, time),    FIELD(incident, text),
     FIELD(incident, session),     FIELD(incident, gpu),     FIELD(incident, pid),
-    FIELD(incident, exit_status), FIELD(incident, unix_ns),
+    FIELD(incident, exit_status), FIELD(incident, unix_ns), FIELD(incident, uid),
 };
 const struct schema incident_schema = SCHEMA(NULL, incident, incident_fields);
 

@@ -51,6 +51,7 @@ struct incident {
     const char *gpu;
     int64_t pid;
     struct maybe_int exit_status;
+    struct maybe_int uid; /* whose job it was, in the whole host's session */
 };
 
 extern const struct schema keep_schema, incident_schema;

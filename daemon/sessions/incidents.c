@@ -23,19 +23,72 @@
 
 #define STATUS_OF_CTRL_C (128 + SIGINT)
 
-static void incident_trigger(struct live_run *run, enum incident_cause cause,
-                             struct incident trigger, const char *format, ...)
-    __attribute__((format(printf, 4, 5)));
+/* Any user can cause incidents of the whole host's session. Those may fill only this part of its
+ * owner's `disk` and `runs`, which leaves room for faults of the hardware. */
+#define JOBS_SHARE 0.75
+
+static void incidents_close(struct incidents *incidents)
+{
+    ARRAY_FOREACH(trigger, &incidents->triggers)
+        codec_free(trigger->incident);
+    ARRAY_FREE(&incidents->triggers);
+}
+
+static void incidents_open(struct incidents *incidents, int64_t time, int64_t age_ns)
+{
+    sd_id128_t id = SD_ID128_NULL;
+    (void)sd_id128_randomize(&id);
+    sd_id128_to_string(id, incidents->id);
+    incidents->from = time - BEFORE_NS;
+    incidents->until = clock_now() + (age_ns > 0 ? MIN(age_ns / 4, AFTER_NS) : AFTER_NS);
+    incidents->number = RUN_LATEST;
+}
+
+static void incidents_write_soon(struct incidents *incidents)
+{
+    incidents->write_at = clock_now();
+    incidents->frame = 0;
+    incidents->last = false;
+}
+
+static struct trigger *incidents_find(const struct incidents *incidents, uint64_t kind)
+{
+    ARRAY_FOREACH(trigger, &incidents->triggers)
+        if (trigger->kind == kind)
+            return trigger;
+    return NULL;
+}
+
+/* Takes the trigger's `incident`, which may be NULL for lack of memory. */
+static void incidents_add(struct incidents *incidents, struct trigger trigger)
+{
+    if (!trigger.incident || ARRAY_PUSH(&incidents->triggers, trigger) < 0) {
+        codec_free(trigger.incident);
+        return;
+    }
+    struct trigger *triggers = incidents->triggers.items;
+    size_t place = incidents->triggers.count - 1;
+    for (; place > 0 && triggers[place - 1].cause > trigger.cause; place--)
+        triggers[place] = triggers[place - 1];
+    triggers[place] = trigger;
+    if (place == 0)
+        incidents_write_soon(incidents);
+}
 
 /* A trigger that comes while an incident is being kept is part of that incident. */
-static void incident_trigger(struct live_run *run, enum incident_cause cause,
-                             struct incident trigger, const char *format, ...)
+__attribute__((format(printf, 4, 5))) static void incident_trigger(struct live_run *run,
+                                                                   enum incident_cause cause,
+                                                                   struct incident trigger,
+                                                                   const char *format, ...)
 {
     struct incidents *incidents = &run->rolling.incidents;
-    int64_t now = clock_now(), age_ns = run->selection.keep.age_ns;
+    trigger.cause = incident_cause_names[cause];
+    trigger.uid.set &= run->header->whole_host;
+    uint64_t kind = incident_kind(&trigger);
+    const int64_t *capped_until = map_get(&incidents->capped_until, kind);
     if (!keep_rolls(&run->selection.keep) || run->phase > RUN_CLOSING ||
-        now < incidents->capped_until[cause] ||
-        (incidents->open && !incidents->last && cause >= incidents->cause))
+        (capped_until && clock_now() < *capped_until) ||
+        (!incidents->last && incidents_find(incidents, kind)))
         return;
 
     char text[256], session[SESSION_NAME_MAX + 24];
@@ -44,28 +97,16 @@ static void incident_trigger(struct live_run *run, enum incident_cause cause,
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
     snprintf(session, sizeof(session), "%s@%jd", run->key.ref.name, (intmax_t)run->key.ref.run);
-    trigger.cause = incident_cause_names[cause];
     trigger.unix_ns = trigger.time + clock_unix_offset();
     trigger.text = text;
     trigger.session = session;
-    struct incident *clone = codec_clone(&incident_schema, &trigger);
-    if (!clone)
-        return;
 
-    if (!incidents->open || incidents->last) {
-        sd_id128_t id = SD_ID128_NULL;
-        (void)sd_id128_randomize(&id);
-        sd_id128_to_string(id, incidents->id);
-        incidents->from = trigger.time - BEFORE_NS;
-        incidents->until = now + (age_ns > 0 ? MIN(age_ns / 4, AFTER_NS) : AFTER_NS);
-        incidents->number = RUN_LATEST;
-        incidents->last = false;
-    }
-    codec_free(incidents->open);
-    incidents->open = clone;
-    incidents->cause = cause;
-    incidents->write_at = now;
-    incidents->frame = 0;
+    if (incidents->last)
+        incidents_close(incidents);
+    if (!incidents_have_open(incidents))
+        incidents_open(incidents, trigger.time, run->selection.keep.age_ns);
+    incidents_add(incidents,
+                  (struct trigger){cause, kind, codec_clone(&incident_schema, &trigger)});
 }
 
 static const char *gpu_label(const struct gpu *gpu)
@@ -124,7 +165,9 @@ static void incidents_watch_memory(struct live_run *run)
             incident_trigger(run, INCIDENT_MEMORY,
                              (struct incident){.time = series->ended,
                                                .gpu = series->gpu->record->id,
-                                               .pid = series->record->pid},
+                                               .pid = series->record->pid,
+                                               .uid = {series->process_info->known,
+                                                       (int64_t)series->process_info->user}},
                              "process %jd left GPU %s, whose memory was %.0f%% full",
                              (intmax_t)series->record->pid, gpu_label(series->gpu), 100 * share);
     }
@@ -185,8 +228,10 @@ void incidents_note_leaving(struct live_run *run, const struct member *member, b
     if (!failed || (has_command && !is_command))
         return;
 
-    struct incident trigger = {
-        .time = member->record.left, .pid = member->record.pid, .exit_status = exit_status};
+    struct incident trigger = {.time = member->record.left,
+                               .pid = member->record.pid,
+                               .exit_status = exit_status,
+                               .uid = {true, (int64_t)run->key.uid}};
     CLEANUP(buffer_deinit) struct buffer text = {0};
     if (is_command)
         buffer_printf(&text, exit_status.set ? "a command" : "`gpureel run`");
@@ -212,7 +257,7 @@ static void incident_log(const struct live_run *run, bool is_new)
 {
     const struct incident_file *file = &run->rolling.incidents.file;
     const char *why = file->error == TOO_MANY_INCIDENTS ? "there have been too many like it"
-                      : file->error == OVER_DISK_LIMIT  ? "its owner is at `disk` or `runs`"
+                      : file->error == OVER_DISK_LIMIT  ? "its owner is at or near `disk` or `runs`"
                                                         : strerror(-file->error);
     if (is_new && file->error)
         log_line(LOG_WARNING, "an incident of %s of %s is not kept, since %s: %s",
@@ -220,6 +265,21 @@ static void incident_log(const struct live_run *run, bool is_new)
     else if (is_new)
         log_line(LOG_WARNING, "kept %s@%jd of %s: %s", file->key.ref.name,
                  (intmax_t)file->key.ref.run, run->owner->name, file->incident->text);
+}
+
+static void incidents_drop_capped(struct incidents *incidents, uint64_t kind)
+{
+    struct map *capped = &incidents->capped_until;
+    int64_t *until = map_get(capped, kind) ?: map_add_new(capped, kind, sizeof(*until));
+    if (until)
+        *until = clock_now() + CAPPED_NS;
+
+    const struct trigger *trigger = incidents_find(incidents, kind);
+    if (!trigger)
+        return;
+    codec_free(trigger->incident);
+    ARRAY_REMOVE(&incidents->triggers, (size_t)(trigger - incidents->triggers.items), 1);
+    incidents_write_soon(incidents);
 }
 
 /* A trigger may have begun another incident, or named this one anew, while the job was busy. */
@@ -237,20 +297,28 @@ static void incidents_on_written(void *context)
         return;
 
     incidents->number = file->key.ref.run;
-    if (incidents->write_at != TIME_NEVER)
-        return;
     if (capped)
-        incidents->capped_until[incidents->cause] = clock_now() + CAPPED_NS;
-    if (capped || incidents->last)
-        codec_free(TAKE(incidents->open));
+        incidents_drop_capped(incidents, incident_kind(file->incident));
+    else if (incidents->last)
+        incidents_close(incidents);
     else if (file->error && incidents->number == RUN_LATEST)
-        incidents->write_at = clock_now() + RETRY_NS;
+        incidents->write_at = MIN(incidents->write_at, clock_now() + RETRY_NS);
+}
+
+static bool run_has_room_for_incident(const struct live_run *run, enum incident_cause cause)
+{
+    const struct config *config = run->run_table->config;
+    bool of_hardware = cause == INCIDENT_LOST || cause == INCIDENT_FAULT;
+    double share = run->header->whole_host && !of_hardware ? JOBS_SHARE : 1;
+    return (double)run->owner->disk < share * (double)config->disk &&
+           (double)run->owner->runs < share * (double)config->runs;
 }
 
 static void incidents_submit(struct live_run *run, int64_t now)
 {
     struct incidents *incidents = &run->rolling.incidents;
     struct incident_file *file = &incidents->file;
+    const struct trigger *gravest = incidents->triggers.items;
     codec_free(file->incident);
     *file = (struct incident_file){
         .job = {.done = incidents_on_written, .context = run},
@@ -260,7 +328,7 @@ static void incidents_submit(struct live_run *run, int64_t now)
         .now = now,
         .margin_ns = run->selection.interval_ns,
         .keep_free = run->run_table->config->keep_free,
-        .incident = codec_clone(&incident_schema, incidents->open),
+        .incident = codec_clone(&incident_schema, gravest->incident),
         .key = {run->key.uid, .ref.run = incidents->number},
     };
     memcpy(file->id, incidents->id, sizeof(file->id));
@@ -269,9 +337,8 @@ static void incidents_submit(struct live_run *run, int64_t now)
     incidents->write_at = TIME_NEVER;
     incidents->frame = 0;
     if (!file->incident) {
-        codec_free(TAKE(incidents->open));
-    } else if (run_owner_is_at_disk_limit(run) ||
-               run->owner->runs >= run->run_table->config->runs) {
+        incidents_close(incidents);
+    } else if (!run_has_room_for_incident(run, gravest->cause)) {
         file->error = OVER_DISK_LIMIT;
         incidents_on_written(run);
     } else {
@@ -299,6 +366,7 @@ void incidents_step(struct live_run *run, bool must_roll, struct alarm *alarm)
 
 void incidents_deinit(struct incidents *incidents)
 {
-    codec_free(TAKE(incidents->open));
+    incidents_close(incidents);
+    map_free_all(&incidents->capped_until);
     codec_free(TAKE(incidents->file.incident));
 }

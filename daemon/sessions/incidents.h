@@ -6,24 +6,38 @@
 #include "daemon/alarm.h"
 #include "daemon/sessions/member.h"
 #include "daemon/storage/incident_file.h"
+#include "proto/base/map.h"
+
+struct trigger {
+    enum incident_cause cause;
+    uint64_t kind; /* see incident_kind */
+    struct incident *incident;
+};
 
 struct incidents {
-    struct incident *open;     /* the gravest trigger of the incident that is being kept, or NULL */
-    enum incident_cause cause; /* of that trigger */
-    int64_t from, until;       /* the time that is kept */
-    int64_t number;            /* of its run, or RUN_LATEST before that is made */
-    int64_t write_at;          /* TIME_NEVER if it is next written at `until` */
-    uint64_t frame;            /* which the next writing waits for; or 0 */
-    bool last;                 /* that writing is the last */
+    /* Of the incident that is being kept, if there is one: a trigger of each kind, the gravest
+     * first. The first names the incident. If its kind is past a cap, the next takes its place. */
+    ARRAY_OF(struct trigger) triggers;
+
+    int64_t from, until; /* the time that is kept */
+    int64_t number;      /* of its run, or RUN_LATEST before that is made */
+    int64_t write_at;    /* TIME_NEVER if it is next written at `until` */
+    uint64_t frame;      /* which the next writing waits for; or 0 */
+    bool last;           /* that writing is the last */
     char id[INCIDENT_ID_SIZE];
     struct incident_file file;
 
-    int64_t capped_until[INCIDENT_CAUSES]; /* the disk is not asked again before then */
+    struct map capped_until; /* by kind: the time before which the disk is not asked again */
     int64_t watched_at;
     int64_t faults_seen;
 };
 
 struct live_run;
+
+static inline bool incidents_have_open(const struct incidents *incidents)
+{
+    return incidents->triggers.count > 0;
+}
 
 /* Looks for triggers in the hardware and the processes. Call it before each frame's series. */
 void incidents_watch(struct live_run *run, int64_t now);

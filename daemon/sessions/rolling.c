@@ -39,7 +39,8 @@ static bool rolling_has_job(const struct rolling *rolling)
 bool rolling_is_busy(const struct live_run *run)
 {
     return rolling_has_job(&run->rolling) || run->rolling.trim.draft.fd >= 0 ||
-           (run->rolling.incidents.open && (run->phase == RUN_LIVE || run->phase == RUN_DONE));
+           (incidents_have_open(&run->rolling.incidents) &&
+            (run->phase == RUN_LIVE || run->phase == RUN_DONE));
 }
 
 static bool run_is_at_its_size(const struct live_run *run)
@@ -194,7 +195,7 @@ void rolling_step(struct live_run *run, struct alarm *alarm)
         return;
 
     bool too_large = run->output.size > run_size_parts(run, PARTS_TO_TRIM);
-    if (rolling->incidents.open)
+    if (incidents_have_open(&rolling->incidents))
         incidents_step(run, too_large, alarm);
     else if (keep_rolls(&run->selection.keep) && run->phase == RUN_LIVE &&
              !run->run_table->closing && !rolling_trim_earlier_runs(run, alarm))

@@ -1,16 +1,27 @@
 #include "daemon/storage/incident_file.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "daemon/storage/free_space.h"
 #include "daemon/storage/reel_part.h"
 #include "proto/base/text.h"
 
-/* The caps on a storm, for each session's name. They count the incidents on disk, so they hold
- * across restarts, and for a job that is started again after each failure. */
+/* The caps on a storm, for each session's name and kind. They count the incidents on disk, so they
+ * hold across restarts, and for a job that is started again after each failure. */
 #define HOUR_NS (3600 * NS_PER_S)
-#define HOURLY_MAX 3 /* of one cause and GPU */
-#define DAILY_MAX 8  /* of one cause */
+#define HOURLY_MAX 3
+#define DAILY_MAX 8
+
+uint64_t incident_kind(const struct incident *incident)
+{
+    char kind[256];
+    if (incident->uid.set)
+        snprintf(kind, sizeof(kind), "%s user %jd", incident->cause, (intmax_t)incident->uid.value);
+    else
+        snprintf(kind, sizeof(kind), "%s gpu %s", incident->cause, incident->gpu ?: "");
+    return text_hash(kind, strlen(kind));
+}
 
 struct incident *incident_file_read(const struct store *store, const struct stored_run *run)
 {
@@ -31,9 +42,9 @@ static int incident_check_caps(const struct incident_file *file, const struct st
         if (age > 24 * HOUR_NS || !text_equal(run->key.ref.name, file->key.ref.name))
             continue;
         CLEANUP(codec_freep) struct incident *earlier = incident_file_read(store, run);
-        bool alike = earlier && text_equal(earlier->cause, file->incident->cause);
+        bool alike = earlier && incident_kind(earlier) == incident_kind(file->incident);
         daily += alike;
-        hourly += alike && age < HOUR_NS && text_equal(earlier->gpu, file->incident->gpu);
+        hourly += alike && age < HOUR_NS;
     }
     return hourly >= HOURLY_MAX || daily >= DAILY_MAX ? TOO_MANY_INCIDENTS : r;
 }

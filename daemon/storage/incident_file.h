@@ -20,10 +20,14 @@ struct incident_file {
      * the run again, with what the source has gained, unless the run has been removed. */
     struct run_key key;
 
-    int error; /* TOO_MANY_INCIDENTS if there have been too many of that cause lately */
+    int error; /* TOO_MANY_INCIDENTS if there have been too many of that kind lately */
 };
 
 #define TOO_MANY_INCIDENTS (-ETOOMANYREFS)
+
+/* The caps count each kind of incident apart, so that a storm of one kind leaves room for the rest.
+ * A kind is a cause and a user, or without a user a cause and a GPU. */
+uint64_t incident_kind(const struct incident *incident);
 
 void incident_file_write(struct disk_job *job, const struct store *store);
 

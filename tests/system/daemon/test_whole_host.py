@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from fake_machine import FakeMachine
 from fake_nvml import FakeNvml, uuid
 from from_docs import Connection, Reel
 from harness import now_ns, wait_for
@@ -131,6 +132,61 @@ def test_the_host_does_not_take_its_owner_s_processes_from_other_sessions(make_d
     incident, = wait_for(lambda: [run["incident"] for run in daemon.json("list")
                                   if run["incident"]])
     assert incident["session"] == "host@1" and "job@1" in incident["text"]
+
+
+def incidents(daemon):
+    return [run["incident"] for run in daemon.json("list") if run["incident"]]
+
+
+def fail_a_job(user):
+    user.ctl("run", "--session", "job", "--quiet", "--", "false", status=1)
+
+
+def fail_until_kept(daemon, user):
+    """Stopping the host's session closes the incident, so that the next failure is another."""
+    record_host(daemon)
+    fail_a_job(user)
+    daemon.ctl("stop", "host")
+    return incidents(daemon)
+
+
+@needs_root
+def test_one_user_s_failures_leave_room_for_another_s(daemon):
+    alice, bob = User(daemon, ALICE), User(daemon, BOB)
+    assert [len(fail_until_kept(daemon, alice)) for _ in range(3)] == [1, 2, 3]
+    record_host(daemon)
+    fail_a_job(alice)
+    wait_for(lambda: "too many" in daemon.log())
+    fail_a_job(bob)
+    kept, = wait_for(lambda: incidents(daemon)[3:])
+    assert kept["text"].endswith(f"job@1 of {BOB}")
+
+
+@needs_root
+def test_a_failure_is_kept_though_it_comes_with_one_that_is_past_its_cap(make_daemon, folder):
+    machine = FakeMachine(folder)
+    daemon = make_daemon(env=machine.env).start()
+    alice, bob = User(daemon, ALICE), User(daemon, BOB)
+    assert [len(fail_until_kept(daemon, alice)) for _ in range(3)] == [1, 2, 3]
+    record_host(daemon)
+    with machine.blocked_paths("0/host-incident") as blocked:
+        fail_a_job(alice)
+        wait_for(blocked, "Alice's incidents to be counted")
+        fail_a_job(bob)
+    kept, = wait_for(lambda: incidents(daemon)[3:])
+    assert kept["text"].endswith(f"job@1 of {BOB}")
+
+
+@needs_root
+def test_jobs_leave_room_for_a_fault_within_the_owner_s_limits(make_daemon, faults):
+    daemon = make_daemon(env=faults.env).configure("[limits]\nruns = 4\n").start()
+    for _ in range(2):
+        daemon.ctl("run", "--quiet", "--", "true")
+    assert not fail_until_kept(daemon, User(daemon, ALICE))
+    daemon.ctl("rm", "host")
+    record_host(daemon)
+    faults.set(f"event 1 {now_ns()} 79")
+    assert wait_for(lambda: incidents(daemon))[0]["cause"] == "fault"
 
 
 def test_after_a_reboot_the_earlier_run_is_reported_and_shares_the_size(make_daemon, host, folder):
