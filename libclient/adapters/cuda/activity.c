@@ -4,6 +4,7 @@
 
 #include "libclient/adapters/cuda/collecting.h"
 #include "libclient/adapters/cuda/cupti.h"
+#include "libclient/adapters/forks.h"
 #include "libclient/adapters/kernels/tracer.h"
 #include "libclient/listener.h"
 #include "proto/base/array.h"
@@ -16,6 +17,7 @@
 #define FLUSH_PERIOD_NS (250 * NS_PER_MS)
 
 struct launches cuda_launches;
+PART_ZEROED_AT_FORK(cuda_launches, cuda_launches.lock);
 
 /* By ordinal; written before the first launch is noted. */
 static struct pool_device devices[POOL_DEVICES_MAX];
@@ -128,6 +130,7 @@ static struct {
     pthread_mutex_t lock;
     ARRAY_OF(uint8_t *) lent;
 } buffers = {.lock = PTHREAD_MUTEX_INITIALIZER};
+ZEROED_AT_FORK(buffers);
 
 static void buffer_lend(uint8_t **buffer, size_t *size, size_t *records_max)
 {

@@ -2,6 +2,7 @@
  * that already. Its context runs from the start, paused or not, so that no symbol is missed. */
 #include <dlfcn.h>
 
+#include "libclient/adapters/forks.h"
 #include "libclient/adapters/hip/rocprofiler.h"
 #include "libclient/adapters/kernels/launches.h"
 #include "libclient/adapters/kernels/tracer.h"
@@ -22,11 +23,14 @@ struct agent {
 static struct rocprofiler sdk;
 static ARRAY_OF(struct agent) gpus;
 static struct launches dispatches;
+PART_ZEROED_AT_FORK(dispatches, dispatches.lock);
 
 /* By kernel id. They are kept whether or not the session is recording, and after their code is
  * unloaded, since a dispatch may be reported later still. */
 static struct map symbols;
 static pthread_mutex_t symbols_lock = PTHREAD_MUTEX_INITIALIZER;
+ZEROED_AT_FORK(symbols);
+ZEROED_AT_FORK(symbols_lock);
 
 static int agents_take(int version, const struct rp_agent **agents, size_t count, void *data)
 {

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "libclient/adapters/forks.h"
 #include "libclient/adapters/kernels/tracer.h"
 #include "proto/base/lock.h"
 #include "proto/base/map.h"
@@ -18,6 +19,7 @@ static struct {
     pthread_mutex_t lock;
     struct map by_hash;
 } symbols = {.once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER};
+ZEROED_AT_FORK(symbols);
 
 /* Only the application's own copy: loading one now could keep out a newer one that it needs. */
 static void symbols_find_demangler(void)

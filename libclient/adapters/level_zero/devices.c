@@ -6,6 +6,7 @@
 #define ANCHOR_TRIES 3
 
 static struct map devices;
+ZEROED_AT_FORK(devices);
 
 static struct level_zero_device *devices_add(ze_device_handle_t handle)
 {

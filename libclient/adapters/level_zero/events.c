@@ -13,9 +13,11 @@ struct event_cache {
 };
 
 static struct map event_caches;
+ZEROED_AT_FORK(event_caches);
 
 /* By handle; an entry stays until a new object has the same one. */
 static struct map timings;
+ZEROED_AT_FORK(timings);
 
 static struct event_cache *event_cache_get(ze_context_handle_t context)
 {

@@ -23,6 +23,8 @@ struct holder {
 typedef ARRAY_OF(struct holder) holder_array;
 
 static holder_array capturing, graphs;
+ZEROED_AT_FORK(capturing);
+ZEROED_AT_FORK(graphs);
 
 /* The driver's functions that the wrappers below stand in for. */
 static struct {

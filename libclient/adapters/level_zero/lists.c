@@ -8,6 +8,8 @@
 
 static struct map lists; /* by handle; an entry is used again by a new list with the same one */
 static struct map names; /* by hash, since a kernel may be destroyed before it is reported */
+ZEROED_AT_FORK(lists);
+ZEROED_AT_FORK(names);
 
 struct level_zero_kernel {
     const char *name; /* NULL until its first launch */
@@ -15,6 +17,7 @@ struct level_zero_kernel {
 };
 
 static struct map kernels; /* by handle, as `lists` */
+ZEROED_AT_FORK(kernels);
 
 void lists_add(ze_command_list_handle_t handle, struct command_list list)
 {

@@ -14,6 +14,7 @@
 
 struct loader ze;
 pthread_mutex_t level_zero_lock = PTHREAD_MUTEX_INITIALIZER;
+ZEROED_AT_FORK(level_zero_lock);
 _Thread_local bool call_is_own;
 
 static void *loader, *layer;

@@ -6,6 +6,7 @@
 #include <level_zero/layers/zel_tracing_register_cb.h>
 #include <level_zero/ze_api.h>
 
+#include "libclient/adapters/forks.h"
 #include "libclient/adapters/kernels/tracer.h"
 #include "proto/base/lock.h"
 
@@ -37,7 +38,8 @@ extern struct loader ze;
 /* NULL for a function that this loader lacks. */
 void *loader_find(const char *function);
 
-/* Guards all of the adapter's state. It is never held during the application's own call. */
+/* Guards all of the adapter's state, which a forked child finds empty. It is never held during the
+ * application's own call. */
 extern pthread_mutex_t level_zero_lock;
 
 /* Set while the adapter calls the loader from outside a hook. The layer traces such calls, and the

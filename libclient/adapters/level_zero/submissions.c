@@ -5,6 +5,7 @@
 #define BACKLOG_MIN 256
 
 static submission_array submissions;
+ZEROED_AT_FORK(submissions);
 
 /* How many may wait behind one that has not finished, before all are looked at. */
 static size_t backlog_max = BACKLOG_MIN;

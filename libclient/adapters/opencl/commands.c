@@ -2,6 +2,7 @@
  * retained, and one that the application did not ask for is released at once. */
 #include <pthread.h>
 
+#include "libclient/adapters/forks.h"
 #include "libclient/adapters/opencl/layer.h"
 #include "libclient/adapters/opencl/words.h"
 #include "proto/base/array.h"
@@ -23,6 +24,8 @@ enum {
 
 static struct map devices;
 static pthread_mutex_t devices_lock = PTHREAD_MUTEX_INITIALIZER;
+ZEROED_AT_FORK(devices);
+ZEROED_AT_FORK(devices_lock);
 
 #define ASK(id, name, answer) (next.clGetDeviceInfo(id, name, sizeof(answer), &(answer), NULL) == 0)
 

@@ -1,5 +1,6 @@
 /* Turns profiling on in every queue, and hides that from an application that did not ask for it. */
 
+#include "libclient/adapters/forks.h"
 #include "libclient/adapters/opencl/layer.h"
 #include "proto/base/array.h"
 #include "proto/base/lock.h"
@@ -17,6 +18,8 @@ struct queue_request {
 /* By handle. An entry stays until a new queue has the same one, as events outlive their queues. */
 static struct map requests;
 static pthread_mutex_t requests_lock = PTHREAD_MUTEX_INITIALIZER;
+ZEROED_AT_FORK(requests);
+ZEROED_AT_FORK(requests_lock);
 
 static cl_command_queue queue_note(cl_command_queue queue, const struct queue_request *request)
 {

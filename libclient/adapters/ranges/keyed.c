@@ -2,6 +2,7 @@
 #include <gpureel.h>
 #include <search.h>
 
+#include "libclient/adapters/forks.h"
 #include "libclient/adapters/ranges/ranges.h"
 #include "proto/base/array.h"
 #include "proto/base/lock.h"
@@ -20,19 +21,7 @@ static struct {
     struct keyed_range *earliest, *latest;
     size_t count;
 } table = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-/* Another thread may have been changing the table, so its memory cannot be freed. */
-static void table_forget(void)
-{
-    pthread_mutex_init(&table.lock, NULL);
-    table.tree = table.earliest = table.latest = NULL;
-    table.count = 0;
-}
-
-__attribute__((constructor)) static void table_watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, table_forget);
-}
+ZEROED_AT_FORK(table);
 
 static int key_compare(const void *a, const void *b)
 {

@@ -77,6 +77,11 @@ def test_a_signal_handler_may_exit_from_within_a_hook(launcher, daemon):
     assert counts(daemon.report("job")) == {"trial": 1}
 
 
+def test_a_child_that_is_forked_while_another_thread_is_in_a_hook_goes_on(launcher):
+    found = launcher.run("build trial=1 fork-in-launch finish")
+    assert counts(found) == {"trial": 1, "interrupted": 1} and found["dropped_events"] == 0
+
+
 def test_a_tracing_layer_that_is_switched_off_is_explained(launcher, daemon):
     result = daemon.ctl("run", "--trace", "level-zero", "--", "env", "ZE_ENABLE_TRACING_LAYER=0",
                         launcher.program, "trial=1", "finish", env=launcher.env)

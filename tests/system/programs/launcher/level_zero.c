@@ -1,9 +1,13 @@
 #include <dlfcn.h>
 #include <level_zero/ze_api.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "tests/system/programs/launcher/runtime.h"
 
@@ -194,13 +198,56 @@ static void counter_check_slow(void)
     CHECK((uint32_t)(times.global.kernelEnd - times.global.kernelStart) < 19200000 / 25);
 }
 
+static ze_group_count_t *unreadable_grid;
+
 /* The adapter is the first to read the grid, so the handler interrupts it. */
+static void launch_interrupted(void (*handler)(int))
+{
+    unreadable_grid = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = handler}, NULL);
+    CHECK(zeCommandListAppendLaunchKernel(immediate, kernel_create_sized("interrupted"),
+                                          unreadable_grid, NULL, 0, NULL));
+}
+
 static void exit_in_launch(void)
 {
-    void *unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = exit}, NULL);
-    zeCommandListAppendLaunchKernel(immediate, kernel_create_sized("never"), unreadable, NULL, 0,
-                                    NULL);
+    launch_interrupted(exit);
+}
+
+static sem_t in_launch, forked;
+
+static void launch_await_fork(int signal)
+{
+    (void)signal;
+    sem_post(&in_launch);
+    sem_wait(&forked);
+}
+
+static void *launch_across_fork(void *unused)
+{
+    launch_interrupted(launch_await_fork);
+    return unused;
+}
+
+/* The child uses Level Zero, and an alarm ends it if that blocks. */
+static void fork_in_launch(void)
+{
+    pthread_t thread;
+    int status;
+    CHECK(sem_init(&in_launch, 0, 0) || sem_init(&forked, 0, 0));
+    CHECK(pthread_create(&thread, NULL, launch_across_fork, NULL));
+    CHECK(sem_wait(&in_launch));
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        kernel_create_sized("child's");
+        CHECK(zeCommandListDestroy(built));
+        _exit(0);
+    }
+    CHECK(waitpid(child, &status, 0) != child || status);
+    CHECK(mprotect(unreadable_grid, 1, PROT_READ | PROT_WRITE));
+    *unreadable_grid = (ze_group_count_t){GRID};
+    CHECK(sem_post(&forked) || pthread_join(thread, NULL));
 }
 
 /* A newer loader has graphs. With an older one, they are the driver's extension. */
@@ -312,6 +359,7 @@ bool runtime_extra(const char *word)
         {"barrier", counter_barrier},
         {"check-slow", counter_check_slow},
         {"exit-in-launch", exit_in_launch},
+        {"fork-in-launch", fork_in_launch},
         {"capture", capture_begin},
         {"capture-fork", capture_fork},
         {"capture-end", capture_end},
