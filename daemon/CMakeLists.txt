@@ -56,6 +56,7 @@ add_library(daemon STATIC
     sessions/incidents.c
     sessions/member.c
     sessions/outside_load.c
+    sessions/pod_lookup.c
     sessions/query.c
     sessions/recorded_host.c
     sessions/recorded_notices.c
@@ -76,6 +77,7 @@ add_library(daemon STATIC
     storage/free_space.c
     storage/host_history.c
     storage/incident_file.c
+    storage/pod_logs.c
     storage/profiles.c
     storage/reel_part.c
     storage/replay.c

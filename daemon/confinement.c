@@ -49,13 +49,12 @@ bool process_job(pid_t pid, struct buffer *job)
     AUTO_FREE char *folder = text_after(cgroup, "/..") ? NULL : text_format("%s%s", mount, cgroup);
     if (job_name_by_folder(job, folder))
         return true;
-
-    /* A daemon in a pod does not see other pods' cgroups, so their log folders stand in. */
-    AUTO_FREE char *logs = container_find_pod_folder(&process.container);
-    return job_name_by_folder(job, logs);
+    if (*process.container.pod_uid)
+        buffer_explain(job, JOB_OF_POD "%s", process.container.pod_uid);
+    return *process.container.pod_uid;
 }
 
-bool job_exists(const char *job)
+bool job_cgroup_exists(const char *job)
 {
     char *folder;
     struct stat status;

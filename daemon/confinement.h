@@ -7,10 +7,13 @@
 #include "proto/base/buffer.h"
 #include "proto/user_id.h"
 
-/* Names the job that a process belongs to, by its cgroup. Gives false if our view of the system
- * does not show that. A process that has exited belongs to a job that has ended. */
+/* A daemon in a pod does not see other pods' cgroups. There a job is this and the pod's UID. */
+#define JOB_OF_POD "pod "
+
+/* Names the job that a process belongs to, by its cgroup or else its pod. Gives false if our view
+ * of the system shows neither. A process that has exited belongs to a job that has ended. */
 bool process_job(pid_t pid, struct buffer *job);
-bool job_exists(const char *job);
+bool job_cgroup_exists(const char *job);
 
 /* True only if the process is that user's, and none of its cgroups can have rules for devices. It
  * asks systemd and can block, so the event loop must not call it. */

@@ -10,15 +10,9 @@
 #include "proto/base/text.h"
 
 #define CGROUPS "/sys/fs/cgroup"
-#define POD_LOGS "/var/log/pods"
-#define CONTAINER_LOGS "/var/log/containers"
 
-#define HEX_DIGITS "0123456789abcdef"
 #define POD_UID_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyz-_"
 #define POD_UID_MIN 8
-
-/* Of a container's id that the kubelet has cut short, this much is enough to go by. */
-#define SHORT_ID_LENGTH 12
 
 /* A level is ID, RUNTIME-ID, RUNTIME-ID.scope or SLICE:RUNTIME:ID. That of conmon holds the monitor
  * of CRI-O or podman, which is outside the container. */
@@ -28,7 +22,7 @@ static void level_read_container(const char *level, char id[static CONTAINER_ID_
     if (end - level < CONTAINER_ID_LENGTH || strstr(level, "conmon"))
         return;
     const char *start = end - CONTAINER_ID_LENGTH;
-    if (strspn(start, HEX_DIGITS) == CONTAINER_ID_LENGTH &&
+    if (strspn(start, CONTAINER_ID_DIGITS) == CONTAINER_ID_LENGTH &&
         (start == level || start[-1] == '-' || start[-1] == ':'))
         snprintf(id, CONTAINER_ID_LENGTH + 1, "%.*s", CONTAINER_ID_LENGTH, start);
 }
@@ -107,47 +101,8 @@ void container_take_cgroup(struct container *container, const char *controllers,
         *container = found;
 }
 
-/* A link is named POD_NAMESPACE_CONTAINER-ID.log, with as much of that before .log as fits. */
-static bool names_read_link(struct container_names *names, char *link, const char *id)
-{
-    char *dash = strrchr(link, '-');
-    size_t length = dash ? strspn(dash + 1, HEX_DIGITS) : 0;
-    if (length < SHORT_ID_LENGTH || strncmp(dash + 1, id, length) != 0)
-        return false;
-    *dash = '\0';
-    return sscanf(link, "%253[^_]_%63[^_]_%63s", names->pod, names->namespace, names->container) ==
-           3;
-}
-
-/* It is named NAMESPACE_POD_UID. */
-char *container_find_pod_folder(const struct container *container)
-{
-    CLEANUP(closedirp) DIR *folder = *container->pod_uid ? opendir(POD_LOGS) : NULL;
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        const char *last = strrchr(entry->d_name, '_');
-        if (last && text_equal(last + 1, container->pod_uid))
-            return text_format(POD_LOGS "/%s", entry->d_name);
-    }
-    return NULL;
-}
-
-void container_find_names(const struct container *container, struct container_names *names)
-{
-    *names = (struct container_names){0};
-    CLEANUP(closedirp) DIR *links = *container->pod_uid ? opendir(CONTAINER_LOGS) : NULL;
-    for (struct dirent *entry; links && (entry = readdir(links));)
-        if (names_read_link(names, entry->d_name, container->id))
-            return;
-
-    AUTO_FREE char *folder = container_find_pod_folder(container);
-    if (folder)
-        sscanf(folder, POD_LOGS "/%63[^_]_%253[^_]", names->namespace, names->pod);
-}
-
-bool kubelet_is_present(void)
+bool kubelet_has_cgroups(void)
 {
     CLEANUP(globfree) glob_t found = {0};
-    return getenv("KUBERNETES_SERVICE_HOST") ||
-           glob("{" POD_LOGS "," CGROUPS "/{,pids/,unified/}kube{pods,let}*}", GLOB_BRACE, NULL,
-                &found) == 0;
+    return glob(CGROUPS "/{,pids/,unified/}kube{pods,let}*", GLOB_BRACE, NULL, &found) == 0;
 }

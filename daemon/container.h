@@ -1,10 +1,13 @@
-/* The container and the Kubernetes pod that a cgroup belongs to, and their names. */
+/* The container and the Kubernetes pod that a cgroup belongs to. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
+#define POD_LOGS "/var/log/pods"
+
 #define CONTAINER_ID_LENGTH 64
+#define CONTAINER_ID_DIGITS "0123456789abcdef"
 #define POD_UID_MAX 48
 
 /* A text is empty if there is no such thing. */
@@ -24,12 +27,5 @@ struct container_names {
 void container_take_cgroup(struct container *container, const char *controllers, const char *path,
                            uid_t uid);
 
-/* Reads the names from the kubelet's log folders. */
-void container_find_names(const struct container *container, struct container_names *names);
-
-/* The path of the pod's log folder, which the kubelet removes with the pod, or NULL. The caller
- * frees it. */
-char *container_find_pod_folder(const struct container *container);
-
-/* Whether there is any sign of Kubernetes on this host. */
-bool kubelet_is_present(void);
+/* Whether the cgroups that a kubelet makes by default are there. */
+bool kubelet_has_cgroups(void);

@@ -101,12 +101,13 @@ void process_info_separate_pods(void)
     (void)cgroups_read(&cgroups, getpid(), 0);
     pods.separate = true;
     pods.own = cgroups.container;
-    pods.seen = *pods.own.pod_uid;
+    pods.seen =
+        *pods.own.pod_uid || getenv("KUBERNETES_SERVICE_HOST") || access(POD_LOGS, F_OK) == 0;
 }
 
 static bool host_has_pods(void)
 {
-    return pods.separate && (pods.seen || kubelet_is_present());
+    return pods.separate && (pods.seen || kubelet_has_cgroups());
 }
 
 user_id pod_user(const char *name)

@@ -40,7 +40,7 @@ struct process_cgroups {
 bool process_cgroups_read(struct process_cgroups *cgroups, pid_t pid);
 
 /* From this call on, each uid of a pod is a user of its own, except in the pod that we run in. Call
- * it before any thread starts. */
+ * it before any thread starts, and before the event loop: it looks at the disk. */
 void process_info_separate_pods(void);
 
 /* The number of the user with the name UID@POD. */

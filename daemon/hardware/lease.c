@@ -37,15 +37,35 @@ static bool leases_name(const note_array *leases, const char *device)
     return false;
 }
 
+static const char *lease_holder(const char *lease)
+{
+    const char *space = strchr(lease, ' ');
+    return space ? space + 1 : "";
+}
+
+void leases_list_pods(const struct selection *selection, note_array *pods)
+{
+    ARRAY_FOREACH(lease, &selection->leases) {
+        const char *pod = text_after(lease_holder(*lease), JOB_OF_POD);
+        if (pod)
+            notes_add(pods, "%s", pod);
+    }
+}
+
+static bool lease_has_expired(const char *lease, const note_array *gone_pods)
+{
+    const char *job = lease_holder(lease), *pod = text_after(job, JOB_OF_POD);
+    return pod ? texts_have(notes_list(gone_pods), pod)
+               : !text_equal(job, LEASE_LASTING) && !job_cgroup_exists(job);
+}
+
 void leases_expire(struct selection *selection, const struct inventory *inventory,
-                   note_array *dropped)
+                   const note_array *gone_pods, note_array *dropped)
 {
     CLEANUP(notes_clear) note_array expired = {0};
     note_array *leases = &selection->leases;
     for (size_t i = leases->count; i-- > 0;) {
-        const char *job = strchrnul(leases->items[i], ' ');
-        job += *job != '\0';
-        if (!text_equal(job, LEASE_LASTING) && !job_exists(job) &&
+        if (lease_has_expired(leases->items[i], gone_pods) &&
             ARRAY_PUSH(&expired, leases->items[i]) == 0)
             leases->items[i] = leases->items[--leases->count];
     }

@@ -14,7 +14,10 @@ int lease_add(struct selection *selection, const char *device, const char *job);
 /* Whether the selection, if it has the GPU with this device file, keeps it while `job` lasts. */
 bool lease_covers(const struct selection *selection, const char *device, const char *job);
 
+/* Appends the UIDs of the pods that are named as jobs. */
+void leases_list_pods(const struct selection *selection, note_array *pods);
+
 /* Forgets the leases of jobs that have ended, and drops the GPUs that this leaves without one.
  * Appends their ids to `dropped`. */
 void leases_expire(struct selection *selection, const struct inventory *inventory,
-                   note_array *dropped);
+                   const note_array *gone_pods, note_array *dropped);

@@ -44,6 +44,23 @@ struct workload series_workload(const struct series *series)
     };
 }
 
+bool series_lacks_pod_names(const struct series *series)
+{
+    return !series->names && series_workload(series).pod_uid;
+}
+
+void series_name_pod(struct series *series, const struct container *container,
+                     const struct container_names *names)
+{
+    if (!series_lacks_pod_names(series) ||
+        !text_equal(series->process_info->container.pod_uid, container->pod_uid) ||
+        !text_equal(series->process_info->container.id, container->id) ||
+        !(series->names = malloc(sizeof(*series->names))))
+        return;
+    *series->names = *names;
+    series->renamings++;
+}
+
 int64_t series_sampled_until(const struct series *series)
 {
     return series->history.count > 0 ? series->history.items[series->history.count - 1].time : 0;
@@ -109,8 +126,9 @@ static struct series *gpu_add_series(struct gpu *gpu, const struct series_record
     series->symptom = symptom_of(catalogue_find(record->metric));
     if (record->pid && (series->process_info = malloc(sizeof(*series->process_info))))
         gpu_look_up_process(gpu, record, series->process_info);
-    if (series_workload(series).pod_uid && (series->names = malloc(sizeof(*series->names))))
-        container_find_names(&series->process_info->container, series->names);
+    ARRAY_FOREACH(other, &gpu->series)
+        if ((*other)->names)
+            series_name_pod(series, &(*other)->process_info->container, (*other)->names);
     if (!series->record || (record->pid && !series->process_info) ||
         ARRAY_PUSH(&gpu->series, series) < 0) {
         series_unref(series);

@@ -20,7 +20,7 @@ struct series {
     int64_t follows;      /* samples up to this time belong to the series that it replaced */
     sample_array history;
     struct process_info *process_info; /* of a by-process series */
-    struct container_names *names;     /* of that process, if it is on a GPU and in a pod */
+    struct container_names *names;     /* of that process, in a pod, once looked up */
     unsigned renamings;                /* of that process */
 };
 
@@ -38,6 +38,13 @@ void series_end(struct inventory *inventory, struct series *series, int64_t time
 
 /* What the process of a GPU's series runs in. The texts are the series'. */
 struct workload series_workload(const struct series *series);
+
+/* Whether it is of a pod's process on a GPU, and series_name_pod has yet to give it the names. */
+bool series_lacks_pod_names(const struct series *series);
+
+/* Takes the names if the series lacks them, and its process is in that container. */
+void series_name_pod(struct series *series, const struct container *container,
+                     const struct container_names *names);
 
 /* Whether it is of the host, or of a process's use of the host. */
 bool series_is_of_host(const struct series *series);

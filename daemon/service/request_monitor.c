@@ -226,6 +226,8 @@ int request_monitor(struct call *call)
     if (call->sync ? !call_is_synced(call)
                    : !hardware_batch_is_in(run_table->hardware, monitor->batch, call->alarm))
         return -EINPROGRESS;
+    if (pod_lookup_is_awaited(&run_table->hardware->inventory, call->alarm))
+        return -EINPROGRESS;
     if ((r = call_describe_gpus(call)) < 0 || (r = call_describe_readings(call)) < 0 ||
         (r = call_describe_events(call)) < 0 || (r = call_describe_live_runs(call)) < 0)
         return r;

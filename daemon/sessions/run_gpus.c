@@ -96,7 +96,8 @@ static void run_expire_leases(struct live_run *run)
         return;
 
     run->sampling.leases_checked_at = now;
-    leases_expire(&run->selection, &hardware->inventory, &dropped);
+    leases_expire(&run->selection, &hardware->inventory, &run->run_table->pod_lookup.gone,
+                  &dropped);
     ARRAY_FOREACH(id, &dropped) {
         buffer_explain(&warning,
                        "GPU %s was no longer recorded from %.0f s on, since the job that could "

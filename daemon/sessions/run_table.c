@@ -78,6 +78,7 @@ void run_table_deinit(struct run_table *run_table)
     ARRAY_FOREACH(account, &run_table->accounts)
         usage_free((*account)->usage);
     ARRAY_FREE(&run_table->retention.query.users);
+    pod_lookup_deinit(&run_table->pod_lookup);
     map_free_all(&run_table->last_runs);
     write_scratch_deinit(&run_table->write_scratch);
     accounts_free(&run_table->accounts);
@@ -112,6 +113,7 @@ void run_table_step(struct run_table *run_table, struct alarm *alarm)
                         MAX(written_at, alarm->now - BACKLOG_MAX_NS) - RUN_HINDSIGHT_NS);
     }
     usage_step(run_table, alarm);
+    pod_lookup_step(run_table, alarm->now);
 }
 
 bool run_table_is_flushed(const struct run_table *run_table)

@@ -4,6 +4,7 @@
 #include "daemon/account.h"
 #include "daemon/hardware/hardware.h"
 #include "daemon/pools/pool_reader.h"
+#include "daemon/sessions/pod_lookup.h"
 #include "daemon/sessions/query.h"
 #include "proto/base/map.h"
 
@@ -29,6 +30,7 @@ struct run_table {
     ARRAY_OF(struct live_run *) runs;
     struct map last_runs; /* each name's highest number, which outlives the folder's counters */
     struct retention_round retention;
+    struct pod_lookup pod_lookup;
     struct write_scratch write_scratch; /* its address names the queue of the runs' jobs */
     struct event_batch event_batch;
     struct samples_writer samples_scratch;

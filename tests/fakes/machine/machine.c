@@ -3,8 +3,9 @@
  *   clock   a link to a number of seconds by which the wall clock has been stepped
  *   stall   while it exists, pwrite waits
  *   hang    while it exists, a large pwrite does its work and then waits
- *   block   a link to the start of a path; fstatat waits on such paths, and makes `blocked`
- *   synced  gains a line "SIZE PATH" for each fsync */
+ *   block   a link to the start of a path; fstatat and opendir wait on such paths, and make
+ * `blocked` synced  gains a line "SIZE PATH" for each fsync */
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -76,14 +77,26 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
     return written;
 }
 
-int fstatat(int folder, const char *path, struct stat *status, int flags)
+static void path_await(const char *path)
 {
     char start[PATH_MAX];
     for (ssize_t size; (size = readlink(block_path, start, sizeof(start))) > 0 &&
                        strncmp(path, start, (size_t)size) == 0;
          usleep(10000))
         (void)mknod(blocked_path, S_IFREG | 0600, 0);
+}
+
+int fstatat(int folder, const char *path, struct stat *status, int flags)
+{
+    path_await(path);
     return (int)syscall(SYS_newfstatat, (long)folder, path, status, (long)flags);
+}
+
+DIR *opendir(const char *path)
+{
+    path_await(path);
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? NULL : fdopendir(fd);
 }
 
 int fsync(int fd)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from fake_host import write
+from fake_machine import FakeMachine
 from fake_nvml import FakeNvml, uuid
 from from_docs import Reel
 from harness import GPUREEL, PATIENCE_S, wait_for
@@ -67,6 +68,20 @@ def test_each_runtime_and_driver_is_recognised(node, make_daemon, faults):
     wait_for(lambda: workloads(daemon.report("host")["gpus"][0]["processes"]) == expected)
     assert "team/a/main" in daemon.ctl("top").stdout
     assert "team/a/main" in daemon.ctl("report", "host").stdout
+
+
+def test_log_folders_that_hang_delay_only_the_names(node, make_daemon, faults, folder):
+    machine, pod = FakeMachine(folder), node.pod("job")
+    daemon, pid = node.start(make_daemon(env=faults.env | machine.env)), pod.spawn()
+    daemon.ctl("start", "host", "--whole-host", "--keep", "1h")
+
+    def recorded():
+        return workloads(daemon.report("host")["gpus"][0]["processes"])
+
+    with machine.blocked_paths("/var/log") as blocked:
+        unnamed = {pid: {"pod_uid": pod.uid, "container_id": pod.id}}
+        assert seen(daemon, faults, [pid]) == wait_for(recorded) == unnamed and blocked()
+    wait_for(lambda: recorded() == {pid: pod.workload})
 
 
 @pytest.mark.parametrize("hierarchy, unshare", [(0, False), (-1, False), (-1, True)])
