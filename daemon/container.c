@@ -101,6 +101,11 @@ void container_take_cgroup(struct container *container, const char *controllers,
         *container = found;
 }
 
+bool daemon_is_in_pod(void)
+{
+    return getenv("KUBERNETES_SERVICE_HOST");
+}
+
 bool kubelet_has_cgroups(void)
 {
     CLEANUP(globfree) glob_t found = {0};

@@ -27,5 +27,8 @@ struct container_names {
 void container_take_cgroup(struct container *container, const char *controllers, const char *path,
                            uid_t uid);
 
+/* Whether Kubernetes runs this process. Its messages must not advise systemctl then. */
+bool daemon_is_in_pod(void);
+
 /* Whether the cgroups that a kubelet makes by default are there. */
 bool kubelet_has_cgroups(void);

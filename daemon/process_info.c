@@ -101,8 +101,7 @@ void process_info_separate_pods(void)
     (void)cgroups_read(&cgroups, getpid(), 0);
     pods.separate = true;
     pods.own = cgroups.container;
-    pods.seen =
-        *pods.own.pod_uid || getenv("KUBERNETES_SERVICE_HOST") || access(POD_LOGS, F_OK) == 0;
+    pods.seen = *pods.own.pod_uid || daemon_is_in_pod() || access(POD_LOGS, F_OK) == 0;
 }
 
 static bool host_has_pods(void)

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "daemon/container.h"
 #include "daemon/log.h"
 #include "proto/base/clock.h"
 #include "proto/base/descriptors.h"
@@ -20,7 +21,12 @@ static int launcher_connect(const struct launcher *launcher, struct buffer *why)
     CLEANUP(buffer_deinit) struct buffer path = {0};
     buffer_printf(&path, "%s/%s.sock", launcher->socket_dir, launcher->name);
     int fd = wire_connect(buffer_text(&path));
-    if (fd < 0)
+    if (fd < 0 && daemon_is_in_pod())
+        buffer_explain(why,
+                       "cannot reach the sampler at %s: %s; see the state of its container with "
+                       "`kubectl describe` on the daemon's pod",
+                       buffer_text(&path), strerror(-fd));
+    else if (fd < 0)
         buffer_explain(
             why,
             "cannot reach the sampler at %s: %s; see systemctl status gpureel-sampler-%s.socket",

@@ -111,7 +111,10 @@ static int history_refuse(struct call *call, int error)
     if (error == -ESRCH)
         return FAIL(&call->why, -ENOENT,
                     "the whole host is not recorded; name a session that `gpureel list` shows, or "
-                    "have an administrator run `systemctl enable --now gpureel-host`");
+                    "have an administrator run %s",
+                    daemon_is_in_pod() ? "`gpureel start " HOST_SESSION
+                                         " --whole-host --keep 1d,2GB` in the daemon's pod"
+                                       : "`systemctl enable --now gpureel-host` on the host");
     if (error == -ENOENT)
         return FAIL(&call->why, error, "%s in that time; choose an earlier --from",
                     call->query.history.viewer.set ? "no process of this user's was seen on a GPU"

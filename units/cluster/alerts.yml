@@ -125,4 +125,4 @@ groups:
           severity: warning
         annotations:
           summary: "The GPUs on {{ $labels.instance }} are not being watched"
-          description: "Run `systemctl status gpureeld gpureel-serve` on that host."
+          description: "Run `systemctl status gpureeld gpureel-serve` on that host, or under Kubernetes `kubectl describe` on its gpureel pod."

@@ -212,6 +212,15 @@ if os.fork() == 0:
     assert "cannot tell which pod" in peer.communicate("\n", timeout=PATIENCE_S)[0]
 
 
+def test_a_daemon_in_a_pod_does_not_advise_systemctl(make_daemon, folder):
+    daemon = make_daemon(simulate=0, args=["--sampler-dir", folder],
+                         env={"KUBERNETES_SERVICE_HOST": "kubernetes.invalid"}).start()
+    refusal = daemon.ctl("report", "--from", "-10m", status=1).stderr
+    daemon.ctl("gpus", status=None)
+    wait_for(lambda: "kubectl describe" in daemon.log())
+    assert "--whole-host" in refusal and "systemctl" not in refusal + daemon.log()
+
+
 def test_an_observer_gets_others_pods_and_not_their_processes(node, make_daemon, faults, serve):
     daemon = make_daemon(env=faults.env).configure(f"[access]\nobserver_group = {ADMINS}\n")
     pod = node.pod("job")
