@@ -41,6 +41,7 @@ add_library(daemon STATIC
     service/manager.c
     service/omissions.c
     service/peer.c
+    service/peer_owner.c
     service/relay.c
     service/request_calibrate.c
     service/request_hardware.c

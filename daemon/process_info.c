@@ -1,11 +1,9 @@
 #include "daemon/process_info.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/timerfd.h>
 
 #include "proto/base/cleanup.h"
@@ -24,7 +22,6 @@
 
 #define WATCH_INTERVAL_NS (100 * NS_PER_MS)
 #define SYSCALL_PIDFD_OPEN 434 /* on x86-64 and aarch64; older kernel headers lack it */
-#define SOCKET_PEER_PIDFD 77   /* SO_PEERPIDFD, from Linux 6.5 on */
 
 static struct {
     bool separate;
@@ -79,6 +76,7 @@ static bool cgroups_read(struct process_cgroups *cgroups, pid_t pid, uid_t uid)
         const char *controllers = strsep(&path, ":");
         if (!path)
             continue;
+        cgroups->has_version_1 |= *controllers != '\0';
         if (!*controllers || text_list_has(controllers, "devices"))
             snprintf(*controllers ? cgroups->devices : cgroups->unified, PATH_MAX, "%s", path);
         const char *level = strstr(strstr(path, "slurm") ?: "", "/job_");
@@ -104,7 +102,7 @@ void process_info_separate_pods(void)
     pods.seen = *pods.own.pod_uid || daemon_is_in_pod() || access(POD_LOGS, F_OK) == 0;
 }
 
-static bool host_has_pods(void)
+bool host_has_pods(void)
 {
     return pods.separate && (pods.seen || kubelet_has_cgroups());
 }
@@ -134,29 +132,12 @@ static bool process_is_running(pid_t pid)
            !(stat_field(stat, STAT_FLAGS_FIELD) & PF_EXITING);
 }
 
-/* Gives false if the process may be in a pod that its cgroups do not show. */
-static bool process_find_owner(pid_t pid, uid_t uid, struct process_cgroups *cgroups,
-                               struct process_owner *owner)
+bool process_find_owner(pid_t pid, uid_t uid, struct process_cgroups *cgroups,
+                        struct process_owner *owner)
 {
     bool readable = cgroups_read(cgroups, pid, uid);
     *owner = container_owner(&cgroups->container, uid);
     return readable && (user_is_in_pod(owner->user) || process_is_running(pid));
-}
-
-/* Whether the peer has ended, so that its pid may be another's. An older kernel cannot tell. */
-static bool peer_has_ended(int socket)
-{
-    AUTO_CLOSE int pidfd = -1;
-    if (getsockopt(socket, SOL_SOCKET, SOCKET_PEER_PIDFD, &pidfd, &(socklen_t){sizeof(pidfd)}) < 0)
-        return errno == ESRCH || errno == EINVAL;
-    return poll(&(struct pollfd){pidfd, POLLIN, 0}, 1, 0) > 0;
-}
-
-bool process_identify_peer(int socket, pid_t pid, uid_t uid, struct process_owner *owner)
-{
-    struct process_cgroups cgroups;
-    return (process_find_owner(pid, uid, &cgroups, owner) && !peer_has_ended(socket)) ||
-           !host_has_pods();
 }
 
 /* The parent of a job's tasks has the title "slurmstepd: [JOB.STEP]". Only root's is read, and no

@@ -33,6 +33,7 @@ struct process_cgroups {
     char devices[PATH_MAX]; /* under version 1's controller of devices */
     char unified[PATH_MAX]; /* under version 2 */
     int64_t job;            /* the Slurm job that any hierarchy names, or 0 */
+    bool has_version_1;
     struct container container;
 };
 
@@ -52,9 +53,13 @@ struct process_owner {
     bool chose_groups;             /* it is or may be in a pod, so its groups prove nothing */
 };
 
-/* Finds the owner of the process at the other end of a socket, which connected as `uid`. Gives
- * false if the host has pods, and the process may have been in any. */
-bool process_identify_peer(int socket, pid_t pid, uid_t uid, struct process_owner *owner);
+/* Whether pods are users of their own, and there is a sign of Kubernetes on this host. */
+bool host_has_pods(void);
+
+/* Reads the cgroups of a process that runs as `uid`, and finds its owner by them. Gives false if
+ * the process may be in a pod that they do not show. */
+bool process_find_owner(pid_t pid, uid_t uid, struct process_cgroups *cgroups,
+                        struct process_owner *owner);
 
 void process_info_read(struct process_info *process_info, pid_t pid);
 bool process_info_includes(const struct process_info *process_info, pid_t ancestor);

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "daemon/service/omissions.h"
+#include "daemon/service/peer_owner.h"
 #include "daemon/service/requests.h"
 #include "proto/base/text.h"
 
@@ -50,7 +51,7 @@ static int caller_identify(struct caller *caller, struct run_table *run_table, i
     caller->groups.items[caller->groups.count++] = credentials.gid;
 
     struct process_owner owner;
-    bool placed = process_identify_peer(fd, credentials.pid, credentials.uid, &owner);
+    bool placed = peer_find_owner(fd, credentials.pid, credentials.uid, &owner);
     if (owner.chose_groups)
         caller->groups.count = 0;
     caller->account = accounts_get(&run_table->accounts, owner.user);

@@ -1,6 +1,7 @@
 """Processes in real cgroups with the names that Kubernetes and container runtimes give them."""
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -192,24 +193,48 @@ def test_a_command_in_a_pod_is_recorded_with_its_use_of_the_host(node, make_daem
                     daemon.report("job", "--user", f"0@{pod.uid}")["host_processes"]]
 
 
-def test_a_peer_whose_process_has_gone_is_not_taken_for_the_hosts_root(node, make_daemon):
-    daemon = node.start(make_daemon())
-    daemon.ctl("start", "roots")
+def answer_to_a_peer_that_has_gone(daemon, cgroup):
+    """A process connects and ends while the daemon is stopped. Its child lists the runs."""
     script = """
 import os, sys
 from from_docs import Connection
 client = Connection(sys.argv[1], hello=False)
+client.send(type="hello", version=1)
+client.send(type="list")
 if os.fork() == 0:
     sys.stdin.readline()
-    print(client.socket.recv(4096))
+    reply = client.receive()
+    print(reply.get("message") or [run["name"] for run in client.receive()["runs"]])
 """
     daemon.process.send_signal(signal.SIGSTOP)
-    peer = subprocess.Popen([*node.pod("quick").enter, sys.executable, "-c", script, daemon.socket],
+    peer = subprocess.Popen([*cgroup.enter, sys.executable, "-c", script, daemon.socket],
                             cwd=Path(__file__).parents[1], text=True, stdin=subprocess.PIPE,
                             stdout=subprocess.PIPE)
     assert peer.wait() == 0
     daemon.process.send_signal(signal.SIGCONT)
-    assert "cannot tell which pod" in peer.communicate("\n", timeout=PATIENCE_S)[0]
+    return peer.communicate("\n", timeout=PATIENCE_S)[0].strip()
+
+
+def test_a_peer_whose_process_has_gone_is_not_taken_for_the_hosts_root(node, make_daemon):
+    """With only version 1 left for the pod, it shares the host's cgroup of version 2."""
+    daemon = node.start(make_daemon())
+    daemon.ctl("start", "roots")
+    assert "cannot tell which pod" in answer_to_a_peer_that_has_gone(daemon, node.pod("quick"))
+    roots = node.roots
+    node.roots = [root for root in roots if (root / "tasks").exists()] or roots
+    legacy, node.roots = node.pod("legacy"), roots
+    assert "cannot tell which pod" in answer_to_a_peer_that_has_gone(daemon, legacy)
+
+
+@pytest.mark.skipif(tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 16),
+                    reason="an older kernel does not tell the cgroup of a peer that has ended")
+def test_a_peer_whose_process_has_gone_is_placed_by_an_earlier_one(node, make_daemon):
+    daemon, pod, login = node.start(make_daemon()), node.pod("quick"), node.cgroup("login")
+    ctl(daemon, login, "start", "roots")
+    ctl(daemon, pod, "start", "job")
+    assert answer_to_a_peer_that_has_gone(daemon, pod) == "['job']"
+    only_version_2 = Path("/proc/self/cgroup").read_text().startswith("0::")
+    assert ("roots" in answer_to_a_peer_that_has_gone(daemon, login)) == only_version_2
 
 
 def test_a_daemon_in_a_pod_does_not_advise_systemctl(make_daemon, folder):
