@@ -12,18 +12,8 @@
 #define SYSTEMD "org.freedesktop.systemd1"
 #define SYSTEMD_TIMEOUT_US 250000
 #define READ_WRITE 06
-#define CGROUPS "/sys/fs/cgroup"
 
 /* A job is "INODE FOLDER", since a later job's cgroup may get the same name. */
-static bool job_name_by_folder(struct buffer *job, const char *folder)
-{
-    struct stat status;
-    if (!folder || stat(folder, &status) < 0)
-        return false;
-    buffer_explain(job, "%ju %s", (uintmax_t)status.st_ino, folder);
-    return true;
-}
-
 bool process_job(pid_t pid, struct buffer *job)
 {
     struct process_cgroups cgroups;
@@ -36,9 +26,6 @@ bool process_job(pid_t pid, struct buffer *job)
     }
 
     bool legacy = !text_equal(cgroups.devices, "/");
-    const char *mount = legacy                                  ? CGROUPS "/devices"
-                        : access(CGROUPS "/unified", F_OK) == 0 ? CGROUPS "/unified"
-                                                                : CGROUPS;
     char *cgroup = legacy ? cgroups.devices : cgroups.unified;
 
     /* Slurm gives each step of a job a cgroup below the job's. */
@@ -46,9 +33,12 @@ bool process_job(pid_t pid, struct buffer *job)
     if (step)
         *step = '\0';
 
-    AUTO_FREE char *folder = text_after(cgroup, "/..") ? NULL : text_format("%s%s", mount, cgroup);
-    if (job_name_by_folder(job, folder))
+    AUTO_FREE char *folder = cgroup_folder(legacy ? "devices" : "", cgroup, strlen(cgroup));
+    struct stat status;
+    if (folder && stat(folder, &status) == 0) {
+        buffer_explain(job, "%ju %s", (uintmax_t)status.st_ino, folder);
         return true;
+    }
     if (*process.container.pod_uid)
         buffer_explain(job, JOB_OF_POD "%s", process.container.pod_uid);
     return *process.container.pod_uid;

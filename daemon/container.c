@@ -9,8 +9,6 @@
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
 
-#define CGROUPS "/sys/fs/cgroup"
-
 #define POD_UID_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyz-_"
 #define POD_UID_MIN 8
 
@@ -52,17 +50,23 @@ static bool level_is_kubelets(const char *level)
            text_list_has("..,kubelet,kubelet.slice,burstable,besteffort", level);
 }
 
+char *cgroup_folder(const char *controllers, const char *path, size_t length)
+{
+    if (text_after(path, "/.."))
+        return NULL;
+    if (*controllers)
+        return text_format(CGROUPS "/%s%.*s", text_after(controllers, "name=") ?: controllers,
+                           (int)length, path);
+    return text_format(CGROUPS "%s%.*s", access(CGROUPS "/unified", F_OK) == 0 ? "/unified" : "",
+                       (int)length, path);
+}
+
 /* Whether only root can have made the levels in the first `length` bytes of `path`. */
 static bool cgroup_is_roots(const char *controllers, const char *path, size_t length)
 {
-    const char *mount = *controllers ? text_after(controllers, "name=") ?: controllers
-                        : access(CGROUPS "/unified", F_OK) == 0 ? "unified"
-                                                                : ".";
-    if (text_after(path, "/../"))
-        return false;
     for (const char *end = path; end < path + length;) {
         end = strchrnul(end + 1, '/');
-        AUTO_FREE char *folder = text_format(CGROUPS "/%s%.*s", mount, (int)(end - path), path);
+        AUTO_FREE char *folder = cgroup_folder(controllers, path, (size_t)(end - path));
         struct stat status;
         if (!folder || stat(folder, &status) < 0 || status.st_uid != 0 ||
             (status.st_mode & (S_IWGRP | S_IWOTH)))

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#define CGROUPS "/sys/fs/cgroup"
 #define POD_LOGS "/var/log/pods"
 
 #define CONTAINER_ID_LENGTH 64
@@ -21,6 +22,11 @@ struct container {
 struct container_names {
     char namespace[64], pod[254], container[64];
 };
+
+/* The folder of the cgroup that the first `length` bytes of `path` name, in the hierarchy of
+ * `controllers`, which is empty for version 2. The caller frees it. NULL if the cgroup lies outside
+ * our cgroup namespace. */
+char *cgroup_folder(const char *controllers, const char *path, size_t length);
 
 /* Takes in one line of /proc/PID/cgroup, of a process that runs as `uid`. A pod is taken only from
  * a cgroup that no user can have made. */

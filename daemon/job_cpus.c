@@ -1,13 +1,12 @@
 #include "daemon/job_cpus.h"
 
-#include <limits.h>
 #include <math.h>
-#include <stdio.h>
 
+#include "daemon/process_info.h"
+#include "proto/base/cleanup.h"
 #include "proto/base/sysfs.h"
 #include "proto/base/text.h"
 
-#define CGROUP_MOUNT "/sys/fs/cgroup"
 #define QUOTAS_MAX 1024
 
 /* INFINITY if the cgroup has no quota, in either version's files. */
@@ -24,32 +23,11 @@ static double cgroup_read_quota(const char *folder)
     return quota > 0 && period > 0 ? (double)quota / (double)period : INFINITY;
 }
 
-/* Lines are "NUMBER:CONTROLLERS:PATH". Version 2 has the CPU unless a line of version 1 names it.
- */
-static bool cgroup_find_folder(pid_t pid, char folder[static PATH_MAX])
-{
-    char lines[8192], *rest = lines;
-    snprintf(folder, PATH_MAX, "/proc/%d", pid);
-    if (sysfs_read_text(folder, "cgroup", lines, sizeof(lines)) < 0)
-        return false;
-
-    snprintf(folder, PATH_MAX, CGROUP_MOUNT);
-    for (char *path; (path = strsep(&rest, "\n"));) {
-        strsep(&path, ":");
-        const char *controllers = strsep(&path, ":");
-        if (path && (!*controllers || text_list_has(controllers, "cpu")))
-            snprintf(folder, PATH_MAX, CGROUP_MOUNT "%s%s", *controllers ? "/cpu" : "", path);
-        if (path && text_list_has(controllers, "cpu"))
-            break;
-    }
-    return true;
-}
-
 /* A container may have only its own cgroup, at the top, so the way up passes missing folders. */
 static struct cpu_quota cgroup_find_quota(char *folder)
 {
     struct cpu_quota tightest = {.cpus = INFINITY};
-    for (; strlen(folder) >= strlen(CGROUP_MOUNT); *strrchr(folder, '/') = '\0') {
+    for (; strlen(folder) >= strlen(CGROUPS); *strrchr(folder, '/') = '\0') {
         double cpus = cgroup_read_quota(folder);
         if (cpus <= tightest.cpus)
             tightest = (struct cpu_quota){text_hash(folder, strlen(folder)), cpus};
@@ -64,8 +42,12 @@ void job_cpus_add(struct job_cpus *job, pid_t pid)
         return;
     CPU_OR_S(sizeof(affinity), job->affinity, job->affinity, affinity);
 
-    char folder[PATH_MAX];
-    if (job->unlimited || !cgroup_find_folder(pid, folder))
+    struct process_cgroups cgroups;
+    if (job->unlimited || !process_cgroups_read(&cgroups, pid))
+        return;
+    AUTO_FREE char *folder = *cgroups.cpu ? text_format(CGROUPS "/cpu%s", cgroups.cpu)
+                                          : text_format(CGROUPS "%s", cgroups.unified);
+    if (!folder)
         return;
     struct cpu_quota quota = cgroup_find_quota(folder);
     ARRAY_FOREACH(known, &job->quotas)

@@ -79,6 +79,8 @@ static bool cgroups_read(struct process_cgroups *cgroups, pid_t pid, uid_t uid)
         cgroups->has_version_1 |= *controllers != '\0';
         if (!*controllers || text_list_has(controllers, "devices"))
             snprintf(*controllers ? cgroups->devices : cgroups->unified, PATH_MAX, "%s", path);
+        if (text_list_has(controllers, "cpu"))
+            snprintf(cgroups->cpu, PATH_MAX, "%s", path);
         const char *level = strstr(strstr(path, "slurm") ?: "", "/job_");
         if (level && !cgroups->job && !strstr(path, "/user@"))
             cgroups->job = strtoll(level + strlen("/job_"), NULL, 10);

@@ -28,10 +28,11 @@ struct process_info {
     pid_t pids[PROCESS_INFO_DEPTH_MAX];
 };
 
-/* A process's cgroups. The path in a hierarchy that the host lacks is "/". */
+/* A process's cgroups. The first two are "/" if the host lacks that hierarchy. */
 struct process_cgroups {
     char devices[PATH_MAX]; /* under version 1's controller of devices */
     char unified[PATH_MAX]; /* under version 2 */
+    char cpu[PATH_MAX];     /* under version 1's controller of CPUs; empty if there is none */
     int64_t job;            /* the Slurm job that any hierarchy names, or 0 */
     bool has_version_1;
     struct container container;
