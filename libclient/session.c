@@ -318,9 +318,7 @@ void gpureel_tracing_tell_absence(void)
 /* The lock may be held for ever, in a child that was made without fork handlers. */
 static bool session_lock_at_exit(void)
 {
-    int64_t end = clock_read(CLOCK_REALTIME) + EXIT_TIMEOUT_NS;
-    return !pthread_mutex_timedlock(&session.lock,
-                                    &(struct timespec){end / NS_PER_S, end % NS_PER_S});
+    return lock_take_within(&session.lock, EXIT_TIMEOUT_NS);
 }
 
 static void session_note_exit(int status, void *unused)

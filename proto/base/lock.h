@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <sys/param.h>
 
 #include "proto/base/cleanup.h"
@@ -20,6 +21,13 @@ static inline pthread_mutex_t *lock_take(pthread_mutex_t *mutex)
 static inline void lock_release(pthread_mutex_t **mutex)
 {
     pthread_mutex_unlock(*mutex);
+}
+
+/* For a mutex that may never be released, as at exit. Gives false if it was not taken. */
+static inline bool lock_take_within(pthread_mutex_t *mutex, int64_t timeout_ns)
+{
+    int64_t end = clock_read(CLOCK_REALTIME) + timeout_ns;
+    return pthread_mutex_timedlock(mutex, &(struct timespec){end / NS_PER_S, end % NS_PER_S}) == 0;
 }
 
 /* A thread cannot wait on our clock. CLOCK_MONOTONIC, which stands in, differs only across a

@@ -6,7 +6,7 @@
 #include "libclient/adapters/level_zero/submissions.h"
 
 #define POOL_FLAGS_TIMED (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_POOL_FLAG_MAPPED_TIMESTAMP)
-#define EXIT_WAIT_S 1
+#define EXIT_WAIT_NS NS_PER_S
 
 static pid_t process;
 
@@ -14,10 +14,7 @@ static pid_t process;
  * signal handler may exit from within a hook, and then the lock is never released. */
 static void exit_collect(void)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += EXIT_WAIT_S;
-    if (getpid() != process || pthread_mutex_timedlock(&level_zero_lock, &until) != 0)
+    if (getpid() != process || !lock_take_within(&level_zero_lock, EXIT_WAIT_NS))
         return;
     call_is_own = true;
     submissions_collect(true);

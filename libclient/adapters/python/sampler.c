@@ -8,6 +8,7 @@
 #include "libclient/adapters/kernels/tracer.h"
 #include "libclient/adapters/python/batch.h"
 #include "libclient/listener.h"
+#include "proto/base/lock.h"
 #include "proto/base/text.h"
 
 /* The mean time between rounds grows with the time that has been sampled, so that a short run has
@@ -240,9 +241,8 @@ static void *sampler_run(void *unused)
 EXPORT int gpureel_python_flush(void);
 int gpureel_python_flush(void)
 {
-    int64_t end = clock_read(CLOCK_REALTIME) + FLUSH_TIMEOUT_NS;
     if (!current || current->interpreter.pid != getpid() ||
-        pthread_mutex_timedlock(&current->lock, &(struct timespec){end / NS_PER_S, end % NS_PER_S}))
+        !lock_take_within(&current->lock, FLUSH_TIMEOUT_NS))
         return -EAGAIN;
     batch_send(&current->batch, current->main_id);
     pthread_mutex_unlock(&current->lock);
