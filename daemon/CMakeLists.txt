@@ -75,6 +75,7 @@ add_library(daemon STATIC
     storage/claims.c
     storage/compact.c
     storage/disk.c
+    storage/earlier_runs.c
     storage/free_space.c
     storage/host_history.c
     storage/incident_file.c

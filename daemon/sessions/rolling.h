@@ -4,6 +4,7 @@
 
 #include "daemon/alarm.h"
 #include "daemon/sessions/incidents.h"
+#include "daemon/storage/earlier_runs.h"
 #include "daemon/storage/trim.h"
 
 struct rolling {
