@@ -229,7 +229,8 @@ static void sim_read(struct reading *reading, void *device)
     ARRAY_FREE(&sim.faults);
 }
 
-/* A metric that is not listed comes from SIM_HEALTH if it tells of that, or else SIM_STATUS. */
+/* Of the metrics that are not listed, those of health come from SIM_HEALTH, and the rest from
+ * SIM_STATUS. */
 static const enum sim_source metric_sources[METRIC_COUNT] = {
     [METRIC_POWER] = SIM_POWER,
     [METRIC_ENERGY] = SIM_ENERGY,
@@ -237,8 +238,6 @@ static const enum sim_source metric_sources[METRIC_COUNT] = {
     [METRIC_MEMORY_TEMPERATURE] = SIM_THERMAL,
     [METRIC_PCIE_RX] = SIM_PCIE,
     [METRIC_PCIE_TX] = SIM_PCIE,
-    [METRIC_LINK_RX] = SIM_HEALTH,
-    [METRIC_LINK_TX] = SIM_HEALTH,
     [METRIC_PROCESS_MEMORY] = SIM_PROCESSES,
     [METRIC_PROCESS_BUSY] = SIM_PROCESSES,
 };
