@@ -86,7 +86,7 @@ const struct schema clock_schema = SCHEMA("clock", clock_record, clock_fields);
 static const struct field options_record_fields[] = {
     FIELD(options_record, time),   FIELD_NESTED(options_record, options, options_schema),
     FIELD(options_record, chosen), FIELD(options_record, deferred),
-    FIELD(options_record, leases),
+    FIELD(options_record, leases), FIELD(options_record, partitions),
 };
 const struct schema options_record_schema =
     SCHEMA("options", options_record, options_record_fields);

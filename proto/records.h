@@ -99,6 +99,7 @@ struct options_record {
     bool chosen;            /* someone listed the GPUs, as opposed to taking what is visible */
     struct bytes deferred;  /* lists of GPUs that still wait for a driver; only daemons read them */
     text_list leases;       /* which jobs the GPUs last for; only daemons read them */
+    text_list partitions;   /* those that were named; only daemons read them */
 };
 
 /* Something that every report on the run should say. */

@@ -253,6 +253,7 @@ void selection_to_record(const struct selection *selection, struct options_recor
         record->options.counter_interval_ns = selection->counter_interval_ns;
     record->chosen = selection->chosen;
     record->leases = notes_list(&selection->leases);
+    record->partitions = notes_list(&selection->parts);
     record->deferred = buffer_bytes(&selection->deferred);
 }
 
@@ -267,6 +268,8 @@ int selection_from_record(struct selection *selection, const struct options_reco
     selection->keep = record->options.keep;
     selection->interval_ns = MAX(record->options.interval_ns, INTERVAL_MIN_NS);
     buffer_append(&selection->deferred, record->deferred.data, record->deferred.size);
+    ARRAY_FOREACH(part, &record->partitions)
+        selection_note_parts(selection, *part);
     ARRAY_FOREACH(lease, &record->leases)
         if (selection_add_lease(selection, *lease) == -ENOMEM)
             return -ENOMEM;

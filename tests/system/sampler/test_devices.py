@@ -79,6 +79,18 @@ def test_mig_slices_are_recorded_with_their_gpu_and_only_with_it(sliced):
     assert not beside_host(other, "component") and not beside_host(other, "device_series")
 
 
+def test_a_named_slice_is_still_the_chosen_one_after_a_restart_of_the_daemon(sliced):
+    def descriptions():
+        return [part.get("chosen") for part in Reel.of_live_run(sliced, "job").of("component")
+                if part["id"] == "MIG-aaaa"]
+
+    sliced.ctl("start", "job", "--gpus", "MIG-aaaa")
+    before = wait_for(descriptions)
+    sliced.stop()
+    sliced.start()
+    assert all(wait_for(lambda: descriptions()[len(before):]))
+
+
 def test_slices_come_and_go_and_outlast_a_restart_of_the_daemon(sliced, nvml):
     sliced.ctl("start", "job")
     await_values(sliced, "job", "memory.used", "MIG-aaaa")
