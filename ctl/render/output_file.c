@@ -6,8 +6,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "ctl/render/fatal_signals.h"
 #include "ctl/render/message.h"
-#include "proto/base/array.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
@@ -29,12 +29,8 @@ static void temporary_on_signal(int signal_number)
 
 static void temporary_guard(const char *path)
 {
-    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXFSZ};
-    struct sigaction old, guard = {.sa_handler = temporary_on_signal, .sa_flags = SA_RESETHAND};
     guarded_path = path;
-    for (size_t i = 0; i < COUNT_OF(fatal); i++)
-        if (sigaction(fatal[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
-            sigaction(fatal[i], &guard, NULL);
+    fatal_signals_catch(temporary_on_signal);
 }
 
 int output_file_fail(const struct output_file *file, int error)

@@ -32,6 +32,7 @@ struct burst_load {
     const char *name;
     pid_t pid;
     int fd; /* its input and output */
+    const volatile sig_atomic_t *interrupted;
 };
 
 static int burst_load_start(struct burst_load *load, const char *const *command)
@@ -63,7 +64,10 @@ static int burst_load_read_line(const struct burst_load *load, int64_t deadline,
 {
     for (size_t length = 0; length + 1 < size && !strchr(line, '\n');) {
         struct pollfd polled = {.fd = load->fd, .events = POLLIN};
-        if (poll(&polled, 1, clock_poll_timeout(deadline)) == 0)
+        int ready = *load->interrupted ? 0 : poll(&polled, 1, clock_poll_timeout(deadline));
+        if (*load->interrupted)
+            return -EINTR;
+        if (ready == 0)
             return fail(-ETIMEDOUT, "the load '%s' does not answer; it must flush each line",
                         load->name);
         ssize_t got = read(load->fd, line + length, size - 1 - length);
@@ -107,9 +111,11 @@ static double random_length_s(unsigned short state[static 3])
     return SHORTEST_S * pow(LONGEST_S / SHORTEST_S, erand48(state));
 }
 
-int burst_load_run(const char *const *command, int64_t duration_ns, windows *bursts)
+int burst_load_run(const char *const *command, int64_t duration_ns,
+                   const volatile sig_atomic_t *interrupted, windows *bursts)
 {
-    CLEANUP(burst_load_end) struct burst_load load = {*command, .fd = -1};
+    CLEANUP(burst_load_end)
+    struct burst_load load = {*command, .fd = -1, .interrupted = interrupted};
     unsigned short state[3] = {1, 2, 3};
     int r = burst_load_start(&load, command)
                 ?: burst_load_ask(&load, WARM_UP_S, FIRST_ANSWER_NS, bursts);

@@ -7,6 +7,7 @@
 #include "ctl/commands/session_options.h"
 #include "ctl/commands/verbs.h"
 #include "ctl/energy/calibration.h"
+#include "ctl/render/fatal_signals.h"
 #include "ctl/render/json.h"
 #include "ctl/render/message.h"
 #include "ctl/render/report/runs.h"
@@ -52,6 +53,14 @@ struct calibrator {
     json_t *results;
     int error; /* a failure that has been printed */
 };
+
+/* The signal that ends the program once the run has been removed, or 0. */
+static volatile sig_atomic_t interruption;
+
+static void interruption_note(int number)
+{
+    interruption = number;
+}
 
 static void calibrator_deinit(struct calibrator *calibrator)
 {
@@ -195,7 +204,7 @@ static int calibrator_load(const struct calibrator *calibrator, struct measured_
         ARRAY_PUSH(&command, subject->id);
     }
     ARRAY_PUSH(&command, NULL);
-    return burst_load_run(command.items, subject->load_ns, &subject->bursts);
+    return burst_load_run(command.items, subject->load_ns, &interruption, &subject->bursts);
 }
 
 static void calibration_print(const struct calibration *calibration)
@@ -298,7 +307,7 @@ static int calibrator_visit(struct calibrator *calibrator, int (*visit)(void *, 
 static int calibrator_measure(struct calibrator *calibrator)
 {
     usleep(WATCHING_US);
-    int r = calibrator_visit(calibrator, calibrator_choose_all);
+    int r = interruption ? -EINTR : calibrator_visit(calibrator, calibrator_choose_all);
     ARRAY_FOREACH(subject, &calibrator->subjects)
         r = r ?: calibrator_load(calibrator, subject);
     return r ?: calibrator_visit(calibrator, calibrator_fit_all) ?: calibrator->error;
@@ -324,7 +333,10 @@ static int calibrate_run(const struct invocation *invocation)
                            .options = {"visible", .interval_ns = POLLING_INTERVAL_NS}};
     int r = session_options_apply(&options, invocation, &open);
     open.options.metrics = "power,energy,busy,process.memory";
-    if (r < 0 || (r = connection_ask(connection, &open, &reply)) < 0)
+    if (r < 0 || (r = connection_open(connection, TIME_NEVER)) < 0)
+        return r;
+    fatal_signals_catch(interruption_note);
+    if ((r = connection_ask(connection, &open, &reply)) < 0)
         return r;
     snprintf(calibrator.ref.name, sizeof(calibrator.ref.name), "%s", reply.session.name);
     calibrator.ref.run = reply.session.run;
@@ -335,6 +347,8 @@ static int calibrate_run(const struct invocation *invocation)
             connection,
             &(struct request){"rm", .name = calibrator.ref.name, .run = calibrator.ref.run},
             &reply);
+    if (interruption)
+        raise(interruption);
     if (invocation_has(invocation, &option_json) && (r == 0 || json_array_size(calibrator.results)))
         r = json_print(stdout, TAKE(calibrator.results)) ?: r;
     return r;

@@ -1,6 +1,7 @@
 """Sensor profiles: measuring them, keeping them, and what they do for the energy of ranges."""
 import json
 import os
+import signal
 import statistics
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from pytest import approx
 import bursts
 from fake_nvml import FakeNvml, uuid
 from from_docs import Connection, Reel
-from harness import GPUREEL, PATIENCE_S
+from harness import GPUREEL, PATIENCE_S, wait_for
 from made_load import IDLE_W, Load
 from made_reel import MadeReel, by_name, gpureel, report, ticks
 from sim_signals import Faults
@@ -240,6 +241,17 @@ def test_of_like_gpus_a_free_one_gets_the_built_in_load(make_daemon, folder):
 def test_a_load_that_is_missing_or_wrong_is_explained(daemon, arguments, status, words):
     assert words in daemon.ctl("calibrate", *arguments, status=status).stderr
     assert daemon.json("list") == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_calibration_leaves_neither_its_run_nor_its_load(daemon, folder, number):
+    pid = folder / "pid"
+    process = daemon.spawn("env", "--default-signal", GPUREEL, "calibrate", "--gpus", "0", "--",
+                           "sh", "-c", f"echo $$ >{pid}; exec sleep 600")
+    wait_for(lambda: pid.exists() and pid.read_text(), "the load")
+    process.send_signal(number)
+    assert process.wait(PATIENCE_S) == -number
+    assert daemon.json("list") == [] and not Path("/proc", pid.read_text().strip()).exists()
 
 
 def test_profiles_outlast_the_daemon_until_they_are_replaced_or_forgotten(daemon):
