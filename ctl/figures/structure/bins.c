@@ -85,10 +85,13 @@ void bins_add(struct bins *bins, const struct readings *readings)
         float peak = (float)MAX(readings->values[i - 1], readings->values[i]);
         for (int64_t start = MAX(readings->times[i - 1], run->from); start < end;) {
             int64_t edge = bins_time(bins, index + 1), covered = MIN(edge, end) - start;
-            (*series)[index].integral +=
+            struct bin *bin = &(*series)[index];
+            if (bin->covered_ns == 0)
+                bin->first = (float)readings->values[i - 1];
+            bin->integral +=
                 (float)(readings_level(readings, metric, i, start + covered / 2) * (double)covered);
-            (*series)[index].covered_ns += (float)covered;
-            (*series)[index].peak = MAX((*series)[index].peak, peak);
+            bin->covered_ns += (float)covered;
+            bin->peak = MAX(bin->peak, peak);
             start += covered;
             index += start == edge;
         }
@@ -118,6 +121,13 @@ double bins_value(const struct bins *bins, int gpu, enum binned metric, size_t i
     return series && index < bins->count && series[index].covered_ns > 0
                ? (double)series[index].integral / series[index].covered_ns
                : NAN;
+}
+
+double bins_first(const struct bins *bins, int gpu, enum binned metric, size_t index)
+{
+    return isnan(bins_value(bins, gpu, metric, index))
+               ? NAN
+               : bins_series(bins, gpu, metric)[index].first;
 }
 
 double bins_peak(const struct bins *bins, int gpu, enum binned metric, size_t index)

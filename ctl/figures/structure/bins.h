@@ -25,7 +25,8 @@ enum binned {
 };
 
 struct bin {
-    float integral, covered_ns, peak;
+    float integral, covered_ns;
+    float first, peak; /* of the readings that its mean comes from */
 };
 
 struct bins {
@@ -91,7 +92,8 @@ static inline size_t bins_find(const struct bins *bins, int64_t time)
 /* One bin's mean, or NAN. `gpu` may be NOT_SAMPLED. */
 double bins_value(const struct bins *bins, int gpu, enum binned metric, size_t index);
 
-/* The greatest of the readings that a bin's mean comes from, or NAN. */
+/* The earliest and the greatest of the readings that a bin's mean comes from, or NAN. */
+double bins_first(const struct bins *bins, int gpu, enum binned metric, size_t index);
 double bins_peak(const struct bins *bins, int gpu, enum binned metric, size_t index);
 
 /* The mean over a time, or NAN if readings cover under half of it. */

@@ -48,11 +48,17 @@ static void ending_add_memory(struct job_ending *ending, const struct analysis *
     if (!(total > 0) || most / total <= ending->memory_bytes / ending->total_bytes)
         return;
 
+    /* Several bins may lie between the fullest reading and the one before it. */
+    while (peak + 1 < end && bins_first(bins, gpu, BINNED_MEMORY, peak + 1) < most &&
+           bins_peak(bins, gpu, BINNED_MEMORY, peak + 1) == most)
+        peak++;
     size_t start = peak;
     for (size_t i = bins_find(bins, time - CLIMB_NS); i <= peak; i++) {
-        double used = bins_value(bins, gpu, BINNED_MEMORY, i);
-        least = fmin(least, used);
-        start = used <= least + CLIMB_START_SHARE * total ? i : start;
+        double reading = bins_first(bins, gpu, BINNED_MEMORY, i);
+        if (reading < least ||
+            bins_value(bins, gpu, BINNED_MEMORY, i) <= least + CLIMB_START_SHARE * total)
+            start = i;
+        least = fmin(least, reading);
     }
     bool climbs = most - least >= CLIMB_SHARE_MIN * total;
     ending->gpu = analysis->gpus[gpu];

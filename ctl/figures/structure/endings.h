@@ -15,7 +15,7 @@ struct job_ending {
     const char *range;            /* the innermost that was open, or NULL */
     struct code_line line;
 
-    /* Of its fullest GPU. The climb is from the least in the minute before. */
+    /* Of its fullest GPU. The climb is from the least reading in the minute before. */
     int gpu; /* a place in the report's `gpus`, or NOT_SAMPLED */
     double memory_bytes, total_bytes, climb_from_bytes, climb_s;
     bool memory_full;

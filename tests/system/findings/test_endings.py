@@ -139,6 +139,18 @@ def test_a_failed_command_is_told_whether_memory_was_full(tmp_path, most_gib):
     assert ending["climb_s"] == approx(15 * (1 - 2 / most_gib), abs=1)  # two readings apart
 
 
+@pytest.mark.parametrize("gibs, climb_s", [
+    ([0, 20, 40, 79], 1.5), ([0, 79, 79, 79], 0.5), ([30, 2, 79, 0], 0.5)])
+def test_a_climb_leads_from_one_reading_to_another(tmp_path, gibs, climb_s):
+    reel, times = MadeReel(), [0.5, 1, 1.5, 2]
+    reel.signal("memory.total", times, lambda _: 80 * GIB, interval_ns=5 * 10**8)
+    reel.signal("memory.used", times, [gib * GIB for gib in gibs], interval_ns=5 * 10**8)
+    reel.state(2, "stopped", reason="finished", exit_status=1)
+    (ending,) = report(reel.write(tmp_path / "job.reel"))["endings"]
+    assert (ending["climb_from_bytes"], ending["memory_bytes"]) == (min(gibs[:2]) * GIB, 79 * GIB)
+    assert ending["climb_s"] == approx(climb_s, abs=0.05)
+
+
 def test_a_process_that_never_joined_has_an_ending_if_it_left_full_memory(tmp_path):
     path = filling(79, until=at(21)).stop(30).write(tmp_path / "job.reel")
     (ending,) = report(path)["endings"]
