@@ -157,6 +157,32 @@ static int connection_exchange(struct connection *connection, const struct reque
     return r;
 }
 
+/* False in a pod or a container, even if its host has systemd. */
+static bool systemd_is_running(void)
+{
+    return access("/run/systemd/system", F_OK) == 0;
+}
+
+const char *connection_simulation_advice(bool is_private)
+{
+    if (is_private)
+        return "GPUREEL_SIMULATE=2 simulates two";
+    return systemd_is_running()
+               ? "the daemon's option --simulate 2 simulates two; for the service, "
+                 "add it with 'systemctl edit gpureeld'"
+               : "the daemon's option --simulate 2 simulates two";
+}
+
+static const char *socket_start_advice(const char *socket)
+{
+    if (!text_equal(socket, SYSTEM_SOCKET))
+        return "start gpureeld there, or correct --socket or GPUREEL_SOCKET";
+    return systemd_is_running()
+               ? "start it with 'systemctl start gpureeld.socket'"
+               : "start gpureeld on the host; in Kubernetes, check this node's pod "
+                 "of the gpureel DaemonSet";
+}
+
 static int connection_explain(struct connection *connection, int error)
 {
     const char *socket = connection->socket;
@@ -164,9 +190,7 @@ static int connection_explain(struct connection *connection, int error)
     case ENOENT:
     case ECONNREFUSED:
         return FAIL(&connection->problem, -ENOTCONN, "no daemon listens at %s; %s", socket,
-                    text_equal(socket, SYSTEM_SOCKET)
-                        ? "start it with 'systemctl start gpureeld.socket'"
-                        : "start gpureeld there, or correct --socket or GPUREEL_SOCKET");
+                    socket_start_advice(socket));
     case EAGAIN:
     case ETIMEDOUT:
         return FAIL(&connection->problem, -ETIMEDOUT,

@@ -77,12 +77,7 @@ static inline bool connection_is_open(const struct connection *connection)
 }
 
 /* What to do on a host without GPUs. The variable reaches only a private daemon. */
-static inline const char *connection_simulation_advice(bool is_private)
-{
-    return is_private ? "GPUREEL_SIMULATE=2 simulates two"
-                      : "the daemon's option --simulate 2 simulates two; for the service, add it "
-                        "with 'systemctl edit gpureeld'";
-}
+const char *connection_simulation_advice(bool is_private);
 
 static inline bool connection_is_simulated(const struct connection *connection)
 {

@@ -1,4 +1,5 @@
 """The command line itself: help, and what bad usage is told. None of it needs a daemon."""
+import os
 import re
 import shlex
 import socket
@@ -63,6 +64,19 @@ def test_bad_usage_is_named(nobody, line, words):
     result = nobody.ctl(*shlex.split(line), status=2)
     assert result.stdout == "" and len(result.stderr.splitlines()) == 1
     assert all(word in result.stderr for word in words), result.stderr
+
+
+@pytest.mark.parametrize("folder_in_run, advised", [("systemd/system", True), ("secrets", False)])
+def test_systemctl_is_advised_only_where_systemd_runs(make_daemon, folder_in_run, advised):
+    daemon = make_daemon(simulate=0).start()
+    daemon.wrapper = ["unshare", *(["--map-root-user"] if os.geteuid() else []), "--mount", "sh",
+                      "-ec", 'mount -n -t tmpfs none /run; mkdir -p /run/"$0"; exec "$@"',
+                      folder_in_run]
+    absent = daemon.ctl("list", "--socket", "/run/gpureel/control.sock", status=1).stderr
+    assert ("systemctl start" in absent, "DaemonSet" in absent) == (advised, not advised)
+    if not daemon.json("gpus"):
+        simulate = daemon.ctl("gpus").stderr
+        assert "--simulate 2" in simulate and ("systemctl edit" in simulate) == advised
 
 
 def test_a_named_socket_is_never_replaced_by_a_private_daemon(nobody, folder):
