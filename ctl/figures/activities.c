@@ -60,7 +60,9 @@ static size_t activities_place(struct report *report, struct report_activities *
     if (all == &report->kernels) {
         added.short_name =
             texts_keep(&report->texts, kernel_short_name(name, (char[KERNEL_SHORT_NAME_SIZE]){0}));
-        added.category = kernel_category(name);
+        struct kernel_class found = kernel_classify(name);
+        added.category = found.category;
+        added.avoids_matrix_units = found.avoids_matrix_units;
     }
     ARRAY_EXTEND(&all->groups, report->patterns.count);
     for (size_t i = 0; i < report->patterns.count; i++) {
@@ -140,7 +142,8 @@ static void report_add_device(struct report *report, const struct run *run,
     ARRAY_PUSH(&report->devices, added);
 }
 
-static void activities_add_kernels(struct report *report, const struct run *run)
+static void activities_add_kernels(struct report *report, const struct run *run,
+                                   struct kernel_class *classes)
 {
     AUTO_FREE const char **ranges = calloc(run->names.all.count + 1, sizeof(*ranges));
     AUTO_FREE const char **devices = calloc(run->work.devices.count + 1, sizeof(*devices));
@@ -168,17 +171,20 @@ static void activities_add_kernels(struct report *report, const struct run *run)
             ranges[name] = ranges[name] ?: texts_keep(&report->texts, texts_get(&run->names, name));
             activity_count_launcher(activity, ranges[name], instance.duration);
         }
-        if (!kernel->is_copy)
-            activities_add(report, &report->categories, kernel_category_name(activity->category),
-                           &instance);
+        if (kernel->is_copy)
+            continue;
+        classes[kernel->name] =
+            (struct kernel_class){activity->category, activity->avoids_matrix_units};
+        activities_add(report, &report->categories, kernel_category_name(activity->category),
+                       &instance);
     }
 }
 
-void activities_add_run(struct report *report, const struct run *run)
+void activities_add_run(struct report *report, const struct run *run, struct kernel_class *classes)
 {
     ARRAY_FOREACH(device, &run->work.devices)
         report_add_device(report, run, device);
-    activities_add_kernels(report, run);
+    activities_add_kernels(report, run, classes);
     ARRAY_FOREACH(call, &run->work.calls) {
         struct instance instance = {.duration = call->end - call->start,
                                     .moment = moment_of_thread(run, report_latest(report),

@@ -10,8 +10,9 @@ static inline bool device_has_tenants(const struct run *run, int device, int64_t
     return gpu != NOT_SAMPLED && gpu_has_tenants(&run->gpus.items[gpu], time);
 }
 
-/* Adds those of the report's latest run. */
-void activities_add_run(struct report *report, const struct run *run);
+/* Adds those of the report's latest run. Sets `classes`, which is by the run's names, for those of
+ * kernels. */
+void activities_add_run(struct report *report, const struct run *run, struct kernel_class *classes);
 
 /* Then adds the energy of that run's kernels. Gives 0 or a negative errno. */
 int activities_add_energy(struct report *report, struct run *run);

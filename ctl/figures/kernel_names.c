@@ -220,13 +220,6 @@ static enum kernel_category name_parts_category(const struct name_parts *parts)
     return KERNEL_OTHER;
 }
 
-enum kernel_category kernel_category(const char *name)
-{
-    CLEANUP(name_parts_deinit) struct name_parts parts;
-    name_parts_init(&parts, name);
-    return name_parts_category(&parts);
-}
-
 const char *kernel_category_name(enum kernel_category category)
 {
     static const char *const names[KERNEL_CATEGORIES] = {[KERNEL_MATRIX] = "matrix product",
@@ -239,17 +232,24 @@ const char *kernel_category_name(enum kernel_category category)
     return names[category];
 }
 
-bool kernel_avoids_matrix_units(const char *name)
+static bool product_avoids_matrix_units(const struct name_parts *parts, const char *name)
 {
-    CLEANUP(name_parts_deinit) struct name_parts parts;
-    name_parts_init(&parts, name);
-    if (name_parts_category(&parts) != KERNEL_MATRIX || name_parts_match(&parts, not_avoiding))
+    if (name_parts_match(parts, not_avoiding))
         return false;
 
     /* rocBLAS and hipBLASLt name the tile (MT), any matrix instruction (MI) and the chip (ISA). */
-    if (name_parts_match(&parts, "*Cijk_*_MT[0-9]*"))
-        return !name_parts_match(&parts, "*_MI[0-9]*, *_ISA8*, *_ISA90[06]*, *_ISA10[0-9][0-9]*");
-    return name_parts_match(&parts, on_plain_units) || strstr(name, "MmaSimt");
+    if (name_parts_match(parts, "*Cijk_*_MT[0-9]*"))
+        return !name_parts_match(parts, "*_MI[0-9]*, *_ISA8*, *_ISA90[06]*, *_ISA10[0-9][0-9]*");
+    return name_parts_match(parts, on_plain_units) || strstr(name, "MmaSimt");
+}
+
+struct kernel_class kernel_classify(const char *name)
+{
+    CLEANUP(name_parts_deinit) struct name_parts parts;
+    name_parts_init(&parts, name);
+    enum kernel_category category = name_parts_category(&parts);
+    return (struct kernel_class){category, category == KERNEL_MATRIX &&
+                                               product_avoids_matrix_units(&parts, name)};
 }
 
 /* How much of a library's generated name comes before its tuning parameters. */

@@ -17,14 +17,23 @@ enum kernel_category {
     KERNEL_CATEGORIES
 };
 
-enum kernel_category kernel_category(const char *name);
+struct kernel_class {
+    enum kernel_category category;
+
+    /* It multiplies matrices, and its name shows that it does so on the plain arithmetic units.
+     * False if the name does not tell, or shows a GPU that has no matrix units. */
+    bool avoids_matrix_units;
+};
+
+struct kernel_class kernel_classify(const char *name);
+
+static inline enum kernel_category kernel_category(const char *name)
+{
+    return kernel_classify(name).category;
+}
 
 /* Such as "matrix product". */
 const char *kernel_category_name(enum kernel_category category);
-
-/* Whether it multiplies matrices, and its name shows that it does so on the plain arithmetic units.
- * False if the name does not tell, or shows a GPU that has no matrix units. */
-bool kernel_avoids_matrix_units(const char *name);
 
 /* The function's own name, without namespaces, arguments or tuning parameters. For a generic
  * launcher, such as PyTorch's elementwise_kernel, it is the operation that was launched. Several

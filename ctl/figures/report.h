@@ -275,10 +275,11 @@ struct report_launcher {
 
 struct report_activity {
     const char *name, *short_name;
-    enum kernel_category category; /* of kernels */
-    double bytes, pageable_bytes;  /* of copies; NAN unless each of them tells */
-    ARRAY_OF(size_t) groups;       /* the places of the patterns that select it */
-    size_t members;                /* of a group: the names in it */
+    enum kernel_category category; /* of kernels, as is the next; see struct kernel_class */
+    bool avoids_matrix_units;
+    double bytes, pageable_bytes; /* of copies; NAN unless each of them tells */
+    ARRAY_OF(size_t) groups;      /* the places of the patterns that select it */
+    size_t members;               /* of a group: the names in it */
     struct distribution durations;
     struct quantiles quantiles;
     struct moment longest;

@@ -25,6 +25,7 @@ struct addition {
     edge_array edges;
     int *ranges, *metrics, *gpus; /* the report's number for each of the run's */
     bool *spanned;                /* by name: its energy is that of its spans on a GPU */
+    struct kernel_class *classes; /* by name */
     bool *sees_processes;         /* by GPU */
     struct map processes;         /* from a GPU and a pid to the process's place in that GPU */
 };
@@ -746,7 +747,7 @@ static int addition_merge(struct addition *addition)
                          addition->split.part_count > 0);
     return r
                ?: structure_add(addition->report, addition->run, aggregation->bins, addition->gpus,
-                                aggregation->meters);
+                                aggregation->meters, addition->classes);
 }
 
 static void addition_deinit(struct addition *addition)
@@ -761,6 +762,7 @@ static void addition_deinit(struct addition *addition)
     free(addition->metrics);
     free(addition->gpus);
     free(addition->spanned);
+    free(addition->classes);
     free(addition->sees_processes);
     overlap_split_deinit(&addition->split);
     free(addition->aggregation.noise);
@@ -768,10 +770,6 @@ static void addition_deinit(struct addition *addition)
 
 int report_add(struct report *report, struct run *run)
 {
-    int r = roofline_measure(report, run);
-    if (r < 0)
-        return r;
-
     CLEANUP(addition_deinit)
     struct addition addition = {
         .report = report,
@@ -781,10 +779,14 @@ int report_add(struct report *report, struct run *run)
         .metrics = calloc(run->metrics.all.count + 1, sizeof(*addition.metrics)),
         .gpus = calloc(run->gpus.count + 1, sizeof(*addition.gpus)),
         .spanned = calloc(run->names.all.count + 1, sizeof(*addition.spanned)),
+        .classes = calloc(run->names.all.count + 1, sizeof(*addition.classes)),
         .sees_processes = calloc(run->gpus.count + 1, sizeof(*addition.sees_processes)),
     };
     report_begin_run(report, run);
-    activities_add_run(report, run);
+    activities_add_run(report, run, addition.classes);
+    int r = roofline_measure(report, run, addition.classes);
+    if (r < 0)
+        return r;
     report_add_ranges(report, run, addition.ranges);
     if ((r = activities_add_energy(report, run)
                  ?: report_add_divisors(report, run, addition.ranges)) < 0)

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "ctl/figures/kernel_names.h"
 #include "ctl/reel/precision.h"
 #include "ctl/stats/nnls.h"
 
@@ -59,6 +58,7 @@ struct sample_part {
 
 struct attribution {
     const struct run *run;
+    const struct kernel_class *classes;
     struct budget budget;
     struct kernel_name *names;
     struct name_sums *sums;
@@ -95,14 +95,16 @@ static int name_compare_time(const void *left, const void *right)
     return ORDER(b->time_s, a->time_s) ?: ORDER(a, b);
 }
 
-static void name_classify(struct kernel_name *name, const char *text, bool is_copy,
-                          const struct reel_gpu *gpu)
+static void name_classify(struct kernel_name *name, const struct attribution *attribution,
+                          const struct kernel *kernel)
 {
-    enum kernel_category category = kernel_category(text);
-    name->speed = kernel_matrix_speed(text, gpu).reached;
-    name->is_product = kernel_avoids_matrix_units(text);
-    name->is_plain = is_copy || name->is_product || category == KERNEL_ELEMENTWISE ||
-                     category == KERNEL_REDUCTION;
+    const struct kernel_class *known = &attribution->classes[kernel->name];
+    name->speed =
+        kernel_matrix_speed(texts_get(&attribution->run->names, kernel->name), attribution->gpu)
+            .reached;
+    name->is_product = known->avoids_matrix_units;
+    name->is_plain = kernel->is_copy || name->is_product || known->category == KERNEL_ELEMENTWISE ||
+                     known->category == KERNEL_REDUCTION;
 }
 
 static void attribution_choose_gpu(struct attribution *attribution, int gpu)
@@ -119,8 +121,7 @@ static void attribution_choose_gpu(struct attribution *attribution, int gpu)
         if (run->work.devices.items[kernel->device].gpu != gpu || kernel->end <= kernel->start)
             continue;
         if (name->count++ == 0) {
-            name_classify(name, texts_get(&run->names, kernel->name), kernel->is_copy,
-                          attribution->gpu);
+            name_classify(name, attribution, kernel);
             ARRAY_PUSH(&attribution->named, name);
         }
         name->time_s += seconds(kernel->end - kernel->start);
@@ -386,13 +387,14 @@ static void attribution_deinit(struct attribution *attribution)
 }
 
 int usages_add_run(struct usages *kernels, struct usages *ranges, const struct run *run,
-                   const run_counters *counters)
+                   const struct kernel_class *classes, const run_counters *counters)
 {
     if (counters->count == 0 || run->work.kernels.count == 0)
         return 0;
     size_t name_count = run->names.all.count;
     CLEANUP(attribution_deinit)
     struct attribution attribution = {.run = run,
+                                      .classes = classes,
                                       .budget = budget_for(run->size),
                                       .names = calloc(name_count + 1, sizeof(struct kernel_name)),
                                       .sums = calloc(2 * name_count + 1, sizeof(struct name_sums))};

@@ -5,6 +5,7 @@
  * proportion to those rates. */
 #pragma once
 
+#include "ctl/figures/kernel_names.h"
 #include "ctl/figures/roofline/samples.h"
 
 /* Fewer samples say too little of their own scatter for a fit. */
@@ -34,5 +35,5 @@ struct usages {
 /* Adds one run's counters to the usages of its kernels' names, and of the ranges that launched
  * them. Gives 0, or -EFBIG if the reel expands past its budget. */
 int usages_add_run(struct usages *kernels, struct usages *ranges, const struct run *run,
-                   const run_counters *counters);
+                   const struct kernel_class *classes, const run_counters *counters);
 void usages_deinit(struct usages *usages);

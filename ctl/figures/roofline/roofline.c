@@ -54,7 +54,7 @@ static void roofs_add_gpu(struct report *report, const struct run *run, int numb
     }
 }
 
-int roofline_measure(struct report *report, struct run *run)
+int roofline_measure(struct report *report, struct run *run, const struct kernel_class *classes)
 {
     CLEANUP(run_counters_deinit) run_counters counters = {0};
     int r = run_counters_read(&counters, run);
@@ -62,7 +62,8 @@ int roofline_measure(struct report *report, struct run *run)
         return r;
     for (size_t gpu = 0; gpu < counters.count; gpu++)
         roofs_add_gpu(report, run, (int)gpu, &counters.items[gpu]);
-    if (usages_add_run(&report->roofline.kernels, &report->roofline.ranges, run, &counters) < 0)
+    if (usages_add_run(&report->roofline.kernels, &report->roofline.ranges, run, classes,
+                       &counters) < 0)
         run_warn(run, "too many kernels ran at once to place them in the roofline");
     return 0;
 }

@@ -57,8 +57,9 @@ struct roofline {
 
 struct report;
 
-/* Adds one run's counters to the report's `roofline`. Gives 0 or a negative errno. */
-int roofline_measure(struct report *report, struct run *run);
+/* Adds one run's counters to the report's `roofline`. `classes` is by the run's names. Gives 0 or a
+ * negative errno. */
+int roofline_measure(struct report *report, struct run *run, const struct kernel_class *classes);
 
 /* Fills its `points`, once the report is otherwise finished. */
 void roofline_place(struct report *report);

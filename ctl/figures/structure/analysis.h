@@ -10,10 +10,9 @@ struct analysis {
     const struct bins *bins;
     const int *gpus;
     const struct meter *meters;
+    const struct kernel_class *classes; /* by name */
     worker_array workers;
     windows steady;
-    uint8_t *categories; /* by name, as is `plain` */
-    bool *plain;
     bool *launches; /* by stack level: whether that thread launches kernels */
     struct host_activities activities;
     ARRAY_OF(struct feed_analysis) feeds;

@@ -105,7 +105,8 @@ static void timeline_build(struct device_timeline *timeline, struct causes *caus
         last = !last || work->end > last->end ? work : last;
 
         windows_add(work->is_copy ? &timeline->copies : &timeline->kernels, work->start, work->end);
-        if (!work->is_copy && feed->plain[work->name] && work->end - work->start >= PRODUCT_MIN_NS)
+        if (!work->is_copy && feed->classes[work->name].avoids_matrix_units &&
+            work->end - work->start >= PRODUCT_MIN_NS)
             windows_add(&timeline->plain, work->start, work->end);
         if (copy_is(feed->run, work, COPY_TO_HOST))
             windows_add(&timeline->downloads, work->start, work->end);

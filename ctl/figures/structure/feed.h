@@ -1,6 +1,7 @@
 /* The host's side of one GPU: what the processes that give it work did, and when. */
 #pragma once
 
+#include "ctl/figures/kernel_names.h"
 #include "ctl/figures/structure/bins.h"
 #include "ctl/figures/structure/host_activity.h"
 #include "ctl/figures/structure/workers.h"
@@ -9,11 +10,11 @@
 struct gpu_feed {
     const struct run *run;
     const struct bins *bins;
-    const struct gpu_worker *worker; /* whose steps count; may be NULL */
-    int gpu;                         /* a number in the run's `gpus`, or NOT_SAMPLED */
-    int device;                      /* NO_DEVICE unless its trace has all of the job's work */
-    const bool *processes;           /* by number: those that feed it */
-    const bool *plain;               /* by name: see kernel_avoids_matrix_units */
+    const struct gpu_worker *worker;    /* whose steps count; may be NULL */
+    int gpu;                            /* a number in the run's `gpus`, or NOT_SAMPLED */
+    int device;                         /* NO_DEVICE unless its trace has all of the job's work */
+    const bool *processes;              /* by number: those that feed it */
+    const struct kernel_class *classes; /* by name */
     const struct host_activities *activities;
     stack_sample_array samples;
     windows scope; /* the steady time that is looked at */

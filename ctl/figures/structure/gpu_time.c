@@ -195,8 +195,8 @@ static void analysis_describe_kernels(const struct analysis *analysis, const str
                                                                         : NULL;
             time->kernels += inside > 0;
             time->kernel_s += inside;
-            time->category_s[analysis->categories[kernel->name]] += inside;
-            if (inside > 0 && analysis->plain[kernel->name] &&
+            time->category_s[analysis->classes[kernel->name].category] += inside;
+            if (inside > 0 && analysis->classes[kernel->name].avoids_matrix_units &&
                 (!plain || kernel->end - kernel->start > plain->end - plain->start))
                 plain = kernel;
             if (part && inside > 0)

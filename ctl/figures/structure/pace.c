@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "ctl/figures/kernel_names.h"
 #include "proto/base/cleanup.h"
 
 #define LATE_STEPS 16
@@ -42,7 +41,7 @@ static int milestone_compare(const void *left, const void *right)
 
 static void pace_add_step(struct worker_pace *pace, struct map *by_name,
                           const struct gpu_worker *worker, const struct step *step,
-                          const uint8_t *categories)
+                          const struct kernel_class *classes)
 {
     size_t number = (size_t)++pace->steps;
     pace->step_s += seconds(step->end - step->start);
@@ -50,7 +49,7 @@ static void pace_add_step(struct worker_pace *pace, struct map *by_name,
          i < worker->kernels.count && worker->kernels.items[i]->start < step->end; i++) {
         const struct kernel *kernel = worker->kernels.items[i];
         offsets_add(by_name, kernel->name, number, kernel->start - step->start);
-        bool communicates = categories[kernel->name] == KERNEL_COMMUNICATION;
+        bool communicates = classes[kernel->name].category == KERNEL_COMMUNICATION;
         *(communicates ? &pace->communication_s : &pace->kernel_s) +=
             seconds(kernel->end - kernel->start);
     }
@@ -63,7 +62,7 @@ static void pace_add_step(struct worker_pace *pace, struct map *by_name,
 }
 
 void pace_measure(struct worker_pace *pace, const struct run *run, const struct gpu_worker *worker,
-                  const uint8_t *categories, struct texts *texts)
+                  const struct kernel_class *classes, struct texts *texts)
 {
     CLEANUP(map_free_all) struct map by_name = {0};
     const step_array *steps = &worker->steps;
@@ -72,7 +71,7 @@ void pace_measure(struct worker_pace *pace, const struct run *run, const struct 
     ARRAY_FOREACH(step, steps)
         if (step->end - step->start <= STALLED_STEP * worker->median_ns &&
             windows_overlap(seen, step->start, step->end) == step->end - step->start)
-            pace_add_step(pace, &by_name, worker, step, categories);
+            pace_add_step(pace, &by_name, worker, step, classes);
     MAP_FOREACH(entry, &by_name) {
         const struct name_offsets *offsets = entry->value;
         if ((double)offsets->steps >= MILESTONE_SHARE_MIN * pace->steps)

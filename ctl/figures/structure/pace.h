@@ -2,6 +2,7 @@
  * so the one that holds the rest up shows by coming later to the same work, or by waiting least. */
 #pragma once
 
+#include "ctl/figures/kernel_names.h"
 #include "ctl/figures/structure/host_activity.h"
 #include "ctl/figures/structure/workers.h"
 
@@ -30,10 +31,10 @@ struct worker_pace {
     double collective_share, loading_share;
 };
 
-/* Sets the members from `span` to `milestones`. Names are kept in `texts`, and `categories` has an
- * enum kernel_category for each of the run's. */
+/* Sets the members from `span` to `milestones`. Names are kept in `texts`, and `classes` is by the
+ * run's names. */
 void pace_measure(struct worker_pace *pace, const struct run *run, const struct gpu_worker *worker,
-                  const uint8_t *categories, struct texts *texts);
+                  const struct kernel_class *classes, struct texts *texts);
 void pace_measure_waits(struct worker_pace *pace, const struct run *run,
                         const struct host_activities *activities,
                         const stack_sample_array *samples);

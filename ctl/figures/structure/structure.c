@@ -25,8 +25,6 @@ static void analysis_deinit(struct analysis *analysis)
     ARRAY_FREE(&analysis->feeds);
     ARRAY_FREE(&analysis->steady);
     ARRAY_FREE(&analysis->host.channels);
-    free(analysis->categories);
-    free(analysis->plain);
     free(analysis->launches);
     host_activities_deinit(&analysis->activities);
 }
@@ -87,22 +85,12 @@ static void analysis_add_steady(struct analysis *analysis, struct step steady)
     structure->trains = run_phase_name(run, PHASE_OPTIMIZER) >= 0;
 }
 
-static void analysis_name_kernels(struct analysis *analysis)
+static void analysis_find_launching_threads(struct analysis *analysis)
 {
     const struct run *run = analysis->run;
-    AUTO_FREE bool *named = calloc(run->names.all.count + 1, sizeof(*named));
-    analysis->categories = calloc(run->names.all.count + 1, sizeof(*analysis->categories));
-    analysis->plain = calloc(run->names.all.count + 1, sizeof(*analysis->plain));
     analysis->launches = calloc(run->stack_levels.count + 1, sizeof(*analysis->launches));
-    ARRAY_FOREACH(kernel, &run->work.kernels) {
+    ARRAY_FOREACH(kernel, &run->work.kernels)
         analysis->launches[kernel->stack_level] |= !kernel->is_copy;
-        if (!named[kernel->name]) {
-            const char *name = texts_get(&run->names, kernel->name);
-            named[kernel->name] = true;
-            analysis->categories[kernel->name] = (uint8_t)kernel_category(name);
-            analysis->plain[kernel->name] = kernel_avoids_matrix_units(name);
-        }
-    }
 }
 
 /* The stack samples of some processes' main threads, and of their others that launch kernels. */
@@ -124,10 +112,6 @@ static windows analysis_scope(const struct analysis *analysis, int device)
 {
     const struct traced_work *work = &analysis->run->work;
     windows scope = {0};
-    if (device == NO_DEVICE) {
-        windows_unite(&scope, &analysis->steady, 0);
-        return scope;
-    }
     size_t next = 0;
     ARRAY_FOREACH(kernel, &work->kernels) {
         size_t stretch = windows_find(&work->traced_time, kernel->launch);
@@ -142,20 +126,16 @@ static windows analysis_scope(const struct analysis *analysis, int device)
 }
 
 /* A traced device is fed by its workers. Without a trace, nothing tells which process feeds which
- * GPU, so the leader stands for all; with no leader, the first process that has stacks does. */
-static void analysis_add_feed(struct analysis *analysis, int gpu, int device)
+ * GPU, so the leader stands for all; with no leader, the first process that has stacks does. The
+ * feed gets a copy of `scope`. */
+static void analysis_add_feed(struct analysis *analysis, int gpu, int device, const windows *scope)
 {
     const struct run *run = analysis->run;
     const struct gpu_worker *leader = workers_leader(&analysis->workers);
     bool *processes = calloc(run->processes.count + 1, sizeof(*processes));
-    struct gpu_feed feed = {run,
-                            analysis->bins,
-                            device == NO_DEVICE ? leader : NULL,
-                            gpu,
-                            device,
-                            processes,
-                            .plain = analysis->plain,
-                            &analysis->activities};
+    struct gpu_feed feed = {
+        run,    analysis->bins, device == NO_DEVICE ? leader : NULL, gpu,
+        device, processes,      .classes = analysis->classes,        &analysis->activities};
     ARRAY_FOREACH(worker, &analysis->workers)
         if (device == NO_DEVICE ? worker == leader || !leader : worker->device == device) {
             processes[worker->process->number] = true;
@@ -164,7 +144,7 @@ static void analysis_add_feed(struct analysis *analysis, int gpu, int device)
     if (analysis->workers.count == 0 && run->stacks.samples.count > 0)
         processes[run_process_at(run, run->stacks.samples.items->stack_level)->number] = true;
     feed.samples = analysis_feeding_samples(analysis, processes);
-    feed.scope = analysis_scope(analysis, device);
+    windows_unite(&feed.scope, scope, 0);
 
     ARRAY_PUSH(&analysis->feeds, (struct feed_analysis){.feed = feed});
     struct feed_analysis *added = &analysis->feeds.items[analysis->feeds.count - 1];
@@ -173,13 +153,13 @@ static void analysis_add_feed(struct analysis *analysis, int gpu, int device)
 
 /* Whether a device ran kernels in steady time, and its trace has all of the job's work there. A
  * trace that lacks some would show a GPU at work as idle. */
-static bool analysis_trusts_device(const struct analysis *analysis, int device)
+static bool analysis_trusts_device(const struct analysis *analysis, int device,
+                                   const windows *scope)
 {
     const struct run *run = analysis->run;
     if (run->work.is_filtered)
         return false;
     int gpu = run->work.devices.items[device].gpu;
-    CLEANUP(array_cleanup) windows scope = analysis_scope(analysis, device);
     CLEANUP(array_cleanup) windows working = {0};
     ARRAY_FOREACH(worker, &analysis->workers)
         if (worker->device == device &&
@@ -191,12 +171,12 @@ static bool analysis_trusts_device(const struct analysis *analysis, int device)
     ARRAY_FOREACH(kernel, &run->work.kernels)
         if (kernel->device == device) {
             windows_add(&working, kernel->start, kernel->end + NS_PER_MS);
-            kernels += !kernel->is_copy && windows_hold(&scope, kernel->start);
+            kernels += !kernel->is_copy && windows_hold(scope, kernel->start);
         }
-    windows_keep(&working, &scope, true);
+    windows_keep(&working, scope, true);
     return kernels > 0 && (gpu == NOT_SAMPLED || gpu_has_tenants(&run->gpus.items[gpu], run->to) ||
-                           !(bins_mean(analysis->bins, gpu, BINNED_BUSY, &scope) >
-                             (double)windows_length(&working) / (double)windows_length(&scope) +
+                           !(bins_mean(analysis->bins, gpu, BINNED_BUSY, scope) >
+                             (double)windows_length(&working) / (double)windows_length(scope) +
                                  UNTRACED_BUSY_MAX));
 }
 
@@ -211,19 +191,20 @@ static void analysis_find_feeds(struct analysis *analysis)
             continue;
         tried[worker->device] = true;
         int gpu = run->work.devices.items[worker->device].gpu;
-        if (analysis_trusts_device(analysis, worker->device)) {
-            analysis_add_feed(analysis, gpu, worker->device);
+        CLEANUP(array_cleanup) windows scope = analysis_scope(analysis, worker->device);
+        if (analysis_trusts_device(analysis, worker->device, &scope)) {
+            analysis_add_feed(analysis, gpu, worker->device, &scope);
             traced[gpu == NOT_SAMPLED ? gpu_count : gpu] = true;
         }
     }
     for (int gpu = 0; gpu < gpu_count; gpu++)
         if (!traced[gpu] && !gpu_is_shared(run, gpu) &&
             bins_mean(analysis->bins, gpu, BINNED_BUSY, &analysis->steady) >= WORKING_BUSY_MIN)
-            analysis_add_feed(analysis, gpu, NO_DEVICE);
+            analysis_add_feed(analysis, gpu, NO_DEVICE, &analysis->steady);
 
     /* Ranges alone still tell of waits. */
     if (analysis->feeds.count == 0)
-        analysis_add_feed(analysis, NOT_SAMPLED, NO_DEVICE);
+        analysis_add_feed(analysis, NOT_SAMPLED, NO_DEVICE, &analysis->steady);
 }
 
 static void tally_add_settled(struct tally *tally, const windows *time,
@@ -282,7 +263,7 @@ static void analysis_add_pace(const struct analysis *analysis, const struct gpu_
         report_latest(report), gpu == NOT_SAMPLED ? NOT_SAMPLED : analysis->gpus[gpu],
         worker->device,        worker->process->rank,
         worker->process->pid,  .machine = texts_keep(&report->texts, run_machine(run))};
-    pace_measure(&pace, run, worker, analysis->categories, &report->texts);
+    pace_measure(&pace, run, worker, analysis->classes, &report->texts);
 
     AUTO_FREE bool *only = calloc(run->processes.count + 1, sizeof(*only));
     only[worker->process->number] = true;
@@ -295,10 +276,11 @@ static void analysis_add_pace(const struct analysis *analysis, const struct gpu_
 }
 
 int structure_add(struct report *report, struct run *run, const struct bins *bins, const int *gpus,
-                  const struct meter *meters)
+                  const struct meter *meters, const struct kernel_class *classes)
 {
     CLEANUP(analysis_deinit)
-    struct analysis analysis = {report, run, bins, gpus, meters, .workers = workers_find(run)};
+    struct analysis analysis = {
+        report, run, bins, gpus, meters, classes, .workers = workers_find(run)};
     struct step steady = steady_find(bins, &analysis.workers);
     analysis.steady = run_recording_between(run, steady.start, steady.end);
     host_activities_init(&analysis.activities, run);
@@ -308,7 +290,7 @@ int structure_add(struct report *report, struct run *run, const struct bins *bin
         return 0;
 
     analysis_add_steady(&analysis, steady);
-    analysis_name_kernels(&analysis);
+    analysis_find_launching_threads(&analysis);
     analysis_find_feeds(&analysis);
     int r = analysis_stream(&analysis);
     ARRAY_FOREACH(analysed, &analysis.feeds)

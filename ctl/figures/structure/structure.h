@@ -74,9 +74,9 @@ struct structure {
 };
 
 /* Adds the report's latest run. `gpus` has the report's place for each of its GPUs, and `meters`
- * their finished meters. Gives 0 or a negative errno. */
+ * their finished meters. `classes` is by its names. Gives 0 or a negative errno. */
 int structure_add(struct report *report, struct run *run, const struct bins *bins, const int *gpus,
-                  const struct meter *meters);
+                  const struct meter *meters, const struct kernel_class *classes);
 
 void structure_finish(struct structure *structure);
 void structure_deinit(struct structure *structure);

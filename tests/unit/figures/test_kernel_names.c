@@ -152,7 +152,7 @@ UNIT_TEST(names_tell_the_category)
 UNIT_TEST(names_tell_of_the_plain_units)
 {
     for (size_t i = 0; i < COUNT_OF(kernels); i++)
-        if (kernel_avoids_matrix_units(kernels[i].name) != kernels[i].avoids_matrix_units)
+        if (kernel_classify(kernels[i].name).avoids_matrix_units != kernels[i].avoids_matrix_units)
             fail_msg("%s", kernels[i].name);
 }
 
