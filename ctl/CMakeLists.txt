@@ -66,8 +66,8 @@ add_library(ctl STATIC
     figures/columns/summary.c
     figures/compare/comparison.c
     figures/compare/condition.c
-    figures/device_metering.c
     figures/cpu_energy.c
+    figures/device_metering.c
     figures/drops.c
     figures/frameworks.c
     figures/gpu_spans.c
@@ -177,6 +177,7 @@ add_library(ctl STATIC
     stats/distribution.c
     stats/nnls.c
     stats/noise.c
+    stats/patterns.c
     stats/quantity.c
     stats/texts.c
     stats/windows.c)

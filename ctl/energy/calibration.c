@@ -113,18 +113,13 @@ static void fit_take_samples(struct response_fit *fit, const struct reel_series 
         segments_align(&fit->samples, fit->samples.count, series->record.period_ns, 0);
 }
 
-static int length_compare(const void *a, const void *b)
-{
-    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 /* A value may be renewed without changing, so the shorter steps tell the period. */
 static int64_t samples_period(const segment_array *samples)
 {
     CLEANUP(array_cleanup) ARRAY_OF(int64_t) lengths = {0};
     ARRAY_FOREACH(sample, samples)
         ARRAY_PUSH(&lengths, sample->end - sample->start);
-    ARRAY_SORT(&lengths, length_compare);
+    ARRAY_SORT(&lengths, int64_compare);
     return lengths.count > 0 ? lengths.items[lengths.count / 3] : 0;
 }
 

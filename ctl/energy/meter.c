@@ -406,18 +406,19 @@ void meter_take_increment(struct meter *meter, const struct increment *increment
     if (!channel_gives_energy(increment->series->channel))
         return;
 
+    /* The silence that a counter bridges may be a pause whose record is damaged. */
+    double increase = meter->run->losses & LOSS_DAMAGE ? NAN : increment->increase;
     segment_array *segments = &meter_source(meter, increment->series)->segments;
     int64_t length = increment->end - increment->start;
-    struct segment segment = {increment->start, increment->end,
-                              increment->increase / seconds(length),
+    struct segment segment = {increment->start, increment->end, increase / seconds(length),
                               .blur_s = (float)seconds(length) / 2, .kind = SEGMENT_BLIND};
 
     /* What passed in a pause cannot be told from the rest. */
-    if (isnan(increment->increase) || windows_overlap(&meter->run->recording, increment->start,
-                                                      increment->end) < length - length / 50) {
+    if (isnan(increase) || windows_overlap(&meter->run->recording, increment->start,
+                                           increment->end) < length - length / 50) {
         if (segments != &meter->counter.segments)
             return;
-        bool fell = isnan(increment->increase) && length <= increment->series->timeout;
+        bool fell = isnan(increase) && length <= increment->series->timeout;
         segment = (struct segment){increment->end, increment->end,
                                    .kind = fell ? SEGMENT_FALLEN : SEGMENT_LOST};
     }

@@ -9,6 +9,9 @@
 #include "ctl/energy/segment.h"
 #include "ctl/reel/stream.h"
 
+/* The memory that a meter and its accounts take for each name. */
+#define METER_NAME_BYTES 200
+
 /* Where energy came from. The method of several runs is the union of theirs. */
 enum {
     ENERGY_FROM_POWER = 1,

@@ -1,9 +1,6 @@
 #include "ctl/figures/aggregation.h"
 #include "proto/vendors.h"
 
-/* The memory that a meter takes for each range name. */
-#define METER_NAME_BYTES 200
-
 static const edge_array no_edges;
 
 /* A mean needs this share of the time, or else windows that add up to this long. */
@@ -116,13 +113,10 @@ static void aggregation_increment(void *context, const struct increment *increme
     if (!aggregation_has_channel(aggregation, channel) || !channel_is_metered(channel))
         return;
 
-    /* The silence that a counter bridges may be a pause whose record is damaged. */
-    struct increment believed = *increment;
-    believed.increase = aggregation->run->losses & LOSS_DAMAGE ? NAN : increment->increase;
-    meter_take_increment(&aggregation->meters[channel->gpu], &believed);
+    meter_take_increment(&aggregation->meters[channel->gpu], increment);
     struct meter *of_kernels = occupancy_meter(&aggregation->occupancy, channel->gpu);
     if (of_kernels)
-        meter_take_increment(of_kernels, &believed);
+        meter_take_increment(of_kernels, increment);
 }
 
 /* Figures by range take memory for every name on every GPU, and time for every edge on each. */

@@ -187,7 +187,7 @@ static void adding_book(const struct adding *adding, struct booking *booking, in
     const struct run *run = adding->run;
     if (run->overlapped) {
         const windows *counted = adding_counted(adding, booking, place);
-        int64_t shift = run->header->start_unix_ns - run->start;
+        int64_t shift = run_unix_offset(run);
         windows_add(&booking->added, start, end);
         for (size_t i = windows_find(counted, start + shift);
              i < counted->count && counted->items[i].start - shift < end; i++) {
@@ -209,7 +209,7 @@ static struct energy_account adding_finish(const struct adding *adding, struct b
         const struct run *run = adding->run;
         windows_keep(&booking->added, &run->recording, true);
         windows_unite(adding_counted(adding, booking, place), &booking->added,
-                      run->header->start_unix_ns - run->start);
+                      run_unix_offset(run));
     }
     ARRAY_FREE(&booking->added);
 

@@ -2,9 +2,6 @@
 
 #include "ctl/reel/slices.h"
 
-/* The memory that a meter and an account take for each name. */
-#define NAME_BYTES 200
-
 struct metered_device {
     int gpu;               /* or NOT_SAMPLED */
     range_array stretches; /* until they become `edges` */
@@ -49,13 +46,9 @@ static void device_metering_readings(void *context, const struct readings *readi
 static void device_metering_increment(void *context, const struct increment *increment)
 {
     struct device_metering *metering = context;
-
-    /* The silence that a counter bridges may be a pause whose record is damaged. */
-    struct increment believed = *increment;
-    believed.increase = metering->run->losses & LOSS_DAMAGE ? NAN : increment->increase;
     ARRAY_FOREACH(device, &metering->devices)
         if (device->accounts && device->gpu == increment->series->channel->gpu)
-            meter_take_increment(&device->meter, &believed);
+            meter_take_increment(&device->meter, increment);
 }
 
 /* An older PyTorch tells only a device's name. That is enough where the run has one GPU. */
@@ -69,7 +62,7 @@ static void device_metering_start(struct device_metering *metering, const char *
     struct run *run = metering->run;
     size_t names = run->names.all.count;
     struct budget budget = budget_for(run->size);
-    bool affordable = budget_hold(&budget, run->work.devices.count * names * NAME_BYTES);
+    bool affordable = budget_hold(&budget, run->work.devices.count * names * METER_NAME_BYTES);
     if (!affordable)
         run_warn(run, "too many names for the reel's size; %s get no energy", what);
     ARRAY_FOREACH(device, &metering->devices) {

@@ -104,7 +104,7 @@ static int64_t change_time(const struct run *run, int64_t before, int64_t after)
 static void symptom_add_changes(struct report_symptom *seen, const struct symptom_readings *known,
                                 const struct run *run, uint32_t place)
 {
-    int64_t to_unix = run->header->start_unix_ns - run->start, minute = -2 * TIME_LIMIT;
+    int64_t to_unix = run_unix_offset(run), minute = -2 * TIME_LIMIT;
     double in_minute = 0;
     for (size_t i = 1; i < known->plateaus.count; i++) {
         const struct plateau *before = &known->plateaus.items[i - 1], *after = before + 1;
@@ -150,7 +150,7 @@ static int64_t plateau_loaded_ns(const struct plateau *plateau, const windows *l
 static void symptom_add_levels(struct report_symptom *seen, const struct symptom_readings *known,
                                const windows *loaded, const struct run *run, uint32_t place)
 {
-    int64_t to_unix = run->header->start_unix_ns - run->start;
+    int64_t to_unix = run_unix_offset(run);
     ARRAY_FOREACH(plateau, &known->plateaus) {
         struct plateau fresh = *plateau;
         fresh.first = MAX(fresh.first, seen->counted_until - to_unix);

@@ -1,18 +1,18 @@
 #include "ctl/figures/kernel_names.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "ctl/stats/patterns.h"
 #include "proto/base/array.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
 
 #define ANONYMOUS "(anonymous namespace)"
 
-/* The lists below are shell patterns, separated by ", " and matched in any case. */
+/* The lists below are for patterns_match. */
 
 /* Functions that run whatever operation their template arguments name. */
 static const char launchers[] =
@@ -74,39 +74,6 @@ static const char on_plain_units[] =
 /* These use matrix units after all, are bound by memory, or run on GPUs without such units. */
 static const char not_avoiding[] = "*tf32*, *tensorop*, *wmma*, *wgmma*, *mfma*, *gemv*, maxwell_*";
 
-/* The pairs of neighbouring characters in a text, by their low five bits, which ignore case. */
-struct pair_set {
-    uint32_t followers[32];
-};
-
-/* Whether the set has each pair of a pattern's first word. Few patterns pass this cheap test. */
-static bool pair_set_admits(const struct pair_set *pairs, const char *pattern)
-{
-    const unsigned char *at = (const unsigned char *)pattern + (*pattern == '*');
-    for (; (isalnum(at[0]) || at[0] == '_') && (isalnum(at[1]) || at[1] == '_'); at++)
-        if (!(pairs->followers[at[0] % 32] & (1U << at[1] % 32)))
-            return false;
-    return true;
-}
-
-static bool matches_any(const char *patterns, const char *text)
-{
-    struct pair_set pairs = {0};
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        pairs.followers[at[0] % 32] |= 1U << at[1] % 32;
-
-    for (const char *at = patterns, *end; *at; at = *end ? end + strlen(", ") : end) {
-        char pattern[64];
-        end = strchrnul(at, ',');
-        if (!pair_set_admits(&pairs, at))
-            continue;
-        *(char *)mempcpy(pattern, at, MIN((size_t)(end - at), sizeof(pattern) - 1)) = '\0';
-        if (fnmatch(pattern, text, FNM_CASEFOLD) == 0)
-            return true;
-    }
-    return false;
-}
-
 static size_t identifier_length(const char *text)
 {
     size_t length = 0;
@@ -164,7 +131,7 @@ static void find_operation(const char *at, char operation[static KERNEL_SHORT_NA
         if (length > 0 && at[length] != ':' && !isdigit((unsigned char)*at)) {
             snprintf(operation, KERNEL_SHORT_NAME_SIZE, "%.*s",
                      (int)text_cut(at, length, KERNEL_SHORT_NAME_SIZE - 1), at);
-            if (!matches_any(plumbing, operation))
+            if (!patterns_match(plumbing, operation))
                 return;
         }
         depth += (*at == '<') - (*at == '>');
@@ -200,16 +167,16 @@ static void name_parts_init(struct name_parts *parts, const char *name)
     if (parts->qualified.size == 0)
         buffer_printf(&parts->qualified, "%s", name);
     parts->function = scope_end ? scope_end + 1 : buffer_text(&parts->qualified);
-    if (matches_any(launchers, parts->function))
+    if (patterns_match(launchers, parts->function))
         find_operation(arguments, parts->operation);
 }
 
 static bool name_parts_match(const struct name_parts *parts, const char *patterns)
 {
     const char *qualified = buffer_text(&parts->qualified);
-    return matches_any(patterns, qualified) ||
-           (parts->function != qualified && matches_any(patterns, parts->function)) ||
-           (parts->operation[0] && matches_any(patterns, parts->operation));
+    return patterns_match(patterns, qualified) ||
+           (parts->function != qualified && patterns_match(patterns, parts->function)) ||
+           (parts->operation[0] && patterns_match(patterns, parts->operation));
 }
 
 static enum kernel_category name_parts_category(const struct name_parts *parts)
@@ -256,11 +223,11 @@ struct kernel_class kernel_classify(const char *name)
 static size_t untuned_length(const char *name)
 {
     const char *tuning = NULL;
-    if (matches_any("*Cijk_*_MT[0-9]*", name) && (tuning = strstr(name, "_MT")))
+    if (patterns_match("*Cijk_*_MT[0-9]*", name) && (tuning = strstr(name, "_MT")))
         tuning = strchr(tuning + 1, '_');
-    else if (matches_any("sm[0-9]*_xmma_*", name))
+    else if (patterns_match("sm[0-9]*_xmma_*", name))
         tuning = strstr(name, "_tilesize");
-    else if (matches_any("*sm[0-9]*_knob_*", name))
+    else if (patterns_match("*sm[0-9]*_knob_*", name))
         tuning = strstr(name, "_knob_");
     return tuning ? (size_t)(tuning - name) : strlen(name);
 }

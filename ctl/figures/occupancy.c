@@ -5,9 +5,6 @@
 /* No sensor sees a GPU rest for less than this. */
 #define REST_MIN_NS (100 * NS_PER_US)
 
-/* The memory that a meter and an account take for each name. */
-#define NAME_BYTES 200
-
 /* What the rounding of seconds can leave over, as a share. */
 #define ROUNDING 1e-6
 
@@ -29,9 +26,10 @@ static bool occupancy_is_affordable(const struct occupancy *occupancy)
 {
     const struct run *run = occupancy->run;
     struct budget budget = budget_for(run->size);
-    return budget_hold(&budget, occupancy->stretches * sizeof(struct range) +
-                                    occupancy->all.count * DIRECTORY_ITEM_BYTES +
-                                    run->work.devices.count * run->names.all.count * NAME_BYTES);
+    return budget_hold(&budget,
+                       occupancy->stretches * sizeof(struct range) +
+                           occupancy->all.count * DIRECTORY_ITEM_BYTES +
+                           run->work.devices.count * run->names.all.count * METER_NAME_BYTES);
 }
 
 static void occupancy_end_stretch(struct occupancy *occupancy, struct occupied *occupied)

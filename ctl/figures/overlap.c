@@ -7,11 +7,6 @@
 /* No text of a reel has this byte, since it is not UTF-8. */
 #define RESERVED "\xff"
 
-static int64_t run_unix_offset(const struct run *run)
-{
-    return run->header->start_unix_ns - run->start;
-}
-
 static struct overlap_run *split_own(const struct overlap_split *split)
 {
     return &split->report->builder.overlaps.runs.items[report_latest(split->report)];

@@ -61,7 +61,7 @@ static void report_begin_run(struct report *report, const struct run *run)
         .to_s = seconds(run->to - run->start),
     };
 
-    windows_unite(&added->recording, &run->recording, run->header->start_unix_ns - run->start);
+    windows_unite(&added->recording, &run->recording, run_unix_offset(run));
     ARRAY_FOREACH(process, &run->processes) {
         report->totals.dropped_events += (double)(*process)->dropped;
         for (size_t cause = 0; cause < DROP_CAUSES; cause++)
@@ -262,7 +262,7 @@ static void addition_add_number(void *context, const struct number *number)
         tally_add(&figures->tally, value);
     if (isfinite(value) && report->wants_noise)
         noise_add_number(figures, run, number);
-    int64_t unix_ns = run->header->start_unix_ns + (number->time - run->start);
+    int64_t unix_ns = number->time + run_unix_offset(run);
     if (!isfinite(value) &&
         (figures->not_finite++ == 0 || unix_ns < figures->first_not_finite.unix_ns)) {
         figures->first_not_finite.run = report_latest(report);

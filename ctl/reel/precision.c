@@ -1,7 +1,6 @@
 #include "ctl/reel/precision.h"
 
-#include <fnmatch.h>
-
+#include "ctl/stats/patterns.h"
 #include "proto/base/text.h"
 #include "proto/counters.h"
 
@@ -42,27 +41,18 @@ static const struct {
      2.0 / 3},
 };
 
-static bool name_matches(const char *name, const char *patterns)
-{
-    char pattern[64];
-    while (text_list_next(&patterns, pattern, sizeof(pattern)))
-        if (fnmatch(pattern, name, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
-}
-
 struct matrix_speed kernel_matrix_speed(const char *name, const struct reel_gpu *gpu)
 {
     size_t type = 0;
-    while (type < COUNT_OF(types) && !name_matches(name, types[type].patterns))
+    while (type < COUNT_OF(types) && !patterns_match(types[type].patterns, name))
         type++;
     if (type == COUNT_OF(types) || vendor_counts_flops(gpu->vendor))
         return (struct matrix_speed){0};
 
     struct matrix_speed speed = {types[type].speed, types[type].speed, types[type].roof};
     for (size_t i = 0; i < COUNT_OF(older_instructions); i++) {
-        if (name_matches(gpu->name ?: "", hopper) &&
-            name_matches(name, older_instructions[i].patterns)) {
+        if (patterns_match(hopper, gpu->name ?: "") &&
+            patterns_match(older_instructions[i].patterns, name)) {
             speed.reached *= older_instructions[i].share;
             break;
         }
@@ -108,14 +98,8 @@ void precisions_find(struct run *run)
 static double window_speed(const struct traced_work *work, int gpu, int64_t start, int64_t end)
 {
     const struct precision *all = work->precisions.items, bound = {gpu, end, end, 0};
-    size_t after = 0;
-    for (size_t high = work->precisions.count; after < high;) {
-        size_t middle = (after + high) / 2;
-        if (precision_compare(&all[middle], &bound) < 0)
-            after = middle + 1;
-        else
-            high = middle;
-    }
+    size_t after =
+        ARRAY_BISECT(precision, &work->precisions, precision_compare(precision, &bound) < 0);
     if (after == 0 || all[after - 1].gpu != gpu)
         return after < work->precisions.count && all[after].gpu == gpu ? all[after].speed : 1;
 

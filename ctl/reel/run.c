@@ -64,6 +64,6 @@ int64_t run_unix_ns(const struct run *run, int64_t time)
 {
     size_t earlier = ARRAY_BISECT(clock, &run->clocks, clock->time <= time);
     if (earlier == 0)
-        return run->header->start_unix_ns + (time - run->start);
+        return time + run_unix_offset(run);
     return run->clocks.items[earlier - 1].unix_ns + (time - run->clocks.items[earlier - 1].time);
 }

@@ -307,7 +307,15 @@ const char *run_folding_note(const struct run *run);
  * its own. Then they keep the PHASE_PREFIX that they have in the reel. */
 int run_phase_name(const struct run *run, enum phase phase);
 
+/* By the wall clock as it was then. */
 int64_t run_unix_ns(const struct run *run, int64_t time);
+
+/* Adding this to a time gives Unix time by the wall clock at the run's start. Unlike run_unix_ns,
+ * it keeps the order and the distances of times when the wall clock steps. */
+static inline int64_t run_unix_offset(const struct run *run)
+{
+    return run->header->start_unix_ns - run->start;
+}
 
 /* Adds to `losses`, and to `warnings` unless the same is there. */
 void run_warn_of(struct run *run, unsigned losses, const char *format, ...)

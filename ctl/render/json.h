@@ -18,6 +18,12 @@ json_t *json_date(int64_t unix_ns);
 json_t *json_texts(text_list texts);
 json_t *json_pairs(pair_list pairs);
 
+/* NULL unless the object has a string under that key. */
+static inline const char *json_get_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
 /* These take over `item` and `value`. On failure they release the container, and set it to NULL. */
 void json_push(json_t **array, json_t *item);
 void json_put(json_t **object, const char *key, json_t *value);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ctl/stats/search.h"
 #include "proto/base/cleanup.h"
 
 #define EXACT_MAX 65536
@@ -51,11 +52,6 @@ void distribution_add(struct distribution *distribution, int64_t ns)
     distribution->sorted = false;
 }
 
-static int duration_compare(const void *a, const void *b)
-{
-    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static double distribution_at(const struct distribution *distribution, size_t rank)
 {
     if (!distribution->buckets)
@@ -72,7 +68,7 @@ double distribution_quantile(struct distribution *distribution, double share)
     if (distribution->count == 0)
         return NAN;
     if (!distribution->sorted)
-        ARRAY_SORT(&distribution->exact, duration_compare);
+        ARRAY_SORT(&distribution->exact, int64_compare);
     distribution->sorted = true;
 
     double rank = share * (double)(distribution->count - 1);

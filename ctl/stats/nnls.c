@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ctl/stats/matrix.h"
+
 /* Columns that are nearly alike converge slowly, but then hardly change the fit. */
 #define SWEEPS_MAX 4000
 
@@ -37,25 +39,11 @@ void nnls_solve(size_t count, const double *gram, const double *right, double *s
     }
 }
 
-/* Inverts the matrix in place by Gauss and Jordan's elimination. */
 void least_squares_variances(size_t count, double *gram, double *variances)
 {
     for (size_t i = 0; i < count; i++)
         gram[i * count + i] += RIDGE * (gram[i * count + i] + RIDGE);
-    for (size_t i = 0; i < count; i++) {
-        double *pivot = gram + i * count, scale = 1 / pivot[i];
-        pivot[i] = 1;
-        for (size_t j = 0; j < count; j++)
-            pivot[j] *= scale;
-        for (double *row = gram; row < gram + count * count; row += count) {
-            if (row == pivot)
-                continue;
-            double factor = row[i];
-            row[i] = 0;
-            for (size_t j = 0; j < count; j++)
-                row[j] -= factor * pivot[j];
-        }
-    }
+    matrix_invert(gram, count, count);
     for (size_t i = 0; i < count; i++)
         variances[i] = gram[i * count + i];
 }

@@ -1,8 +1,20 @@
-/* Filtering and searching arrays, and visiting maps. In each, `item` points to an element. */
+/* Sorting, filtering and searching arrays, and visiting maps. In each, `item` points to an element.
+ */
 #pragma once
 
 #include "proto/base/array.h"
 #include "proto/base/map.h"
+
+/* For ARRAY_SORT. */
+static inline int int64_compare(const void *left, const void *right)
+{
+    return ORDER(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static inline int double_compare(const void *left, const void *right)
+{
+    return ORDER(*(const double *)left, *(const double *)right);
+}
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 

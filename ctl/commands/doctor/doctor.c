@@ -211,8 +211,7 @@ static void gpus_add_health(json_t *gpus, struct connection *connection)
     json_t *object;
     json_array_foreach(gpus, i, object) {
         ARRAY_FOREACH(gpu, &reply.gpus) {
-            if (!gpu->pci ||
-                !text_equal(gpu->pci, json_string_value(json_object_get(object, "pci"))))
+            if (!gpu->pci || !text_equal(gpu->pci, json_get_text(object, "pci")))
                 continue;
             CLEANUP(buffer_deinit) struct buffer trouble = {0};
             gpu_health_describe(&gauges, gpu->id, &trouble);

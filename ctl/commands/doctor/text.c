@@ -2,16 +2,12 @@
 #include "proto/base/text.h"
 #include "ctl/commands/client/connection.h"
 #include "ctl/commands/doctor/diagnosis.h"
+#include "ctl/render/json.h"
 #include "ctl/render/table.h"
-
-static const char *text_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
 
 static const char *text_or(const json_t *object, const char *key, const char *otherwise)
 {
-    return text_of(object, key) ?: otherwise;
+    return json_get_text(object, key) ?: otherwise;
 }
 
 static void detail_print(const char *label, const char *text)
@@ -30,19 +26,21 @@ static void host_print(const json_t *checkup)
     const json_t *system = json_object_get(checkup, "system");
     const json_t *daemon = json_object_get(checkup, "daemon");
     line_print(stdout, "gpureel %s on %s, Linux %s %s, glibc %s, uid %lld",
-               text_of(checkup, "version"), text_or(system, "distribution", "an unnamed system"),
-               text_of(system, "kernel"), text_of(system, "machine"), text_of(system, "glibc"),
-               json_integer_value(json_object_get(system, "uid")));
+               json_get_text(checkup, "version"),
+               text_or(system, "distribution", "an unnamed system"),
+               json_get_text(system, "kernel"), json_get_text(system, "machine"),
+               json_get_text(system, "glibc"), json_integer_value(json_object_get(system, "uid")));
 
     puts(daemon_is_private(checkup) ? "\nPrivate daemon" : "\nDaemon");
-    detail_print("socket", text_of(daemon, "socket"));
-    detail_print("version", text_of(daemon, "version"));
-    detail_print("problem", text_of(daemon, "problem"));
+    detail_print("socket", json_get_text(daemon, "socket"));
+    detail_print("version", json_get_text(daemon, "version"));
+    detail_print("problem", json_get_text(daemon, "problem"));
 
     size_t i;
     const json_t *backend;
     json_array_foreach(json_object_get(checkup, "backends"), i, backend) {
-        const char *library = text_of(backend, "library"), *reason = text_of(backend, "reason");
+        const char *library = json_get_text(backend, "library"),
+                   *reason = json_get_text(backend, "reason");
         const char *vendor = text_or(backend, "vendor", "?");
         if (library && reason)
             line_print(stdout, "  %-9s%s: %s", vendor, library, reason);
@@ -101,33 +99,35 @@ static void health_print(const json_t *gpu)
 
 static void gpu_print(const json_t *gpu)
 {
-    const char *module = text_of(gpu, "kernel_driver"), *version = text_of(gpu, "driver");
+    const char *module = json_get_text(gpu, "kernel_driver"),
+               *version = json_get_text(gpu, "driver");
     putchar('\n');
     line_print(stdout, "%s %s: %s", text_or(gpu, "pci", "(no PCI address)"),
                text_or(gpu, "name", text_or(gpu, "vendor", "")),
-               status_words(text_of(gpu, "status")));
-    detail_print("device", text_of(gpu, "pci_id"));
+               status_words(json_get_text(gpu, "status")));
+    detail_print("device", json_get_text(gpu, "pci_id"));
     if (module || version)
         line_print(stdout, "  %-9s%s%s%s", "driver", module ?: "", module && version ? " " : "",
                    version ?: "");
-    detail_print("problem", text_of(gpu, "problem"));
+    detail_print("problem", json_get_text(gpu, "problem"));
     absent_print(json_object_get(gpu, "absent"));
-    detail_print("remedy", text_of(gpu, "remedy"));
+    detail_print("remedy", json_get_text(gpu, "remedy"));
     health_print(gpu);
 }
 
 static void adapter_print(const json_t *adapter)
 {
-    const char *name = text_of(adapter, "name"), *variable = text_of(adapter, "variable");
+    const char *name = json_get_text(adapter, "name"),
+               *variable = json_get_text(adapter, "variable");
     bool built = json_is_true(json_object_get(adapter, "built"));
     bool by_default = json_is_true(json_object_get(adapter, "default"));
-    if (!built && text_of(adapter, "needs"))
-        line_print(stdout, "  %-12snot built: it needs %s", name, text_of(adapter, "needs"));
+    if (!built && json_get_text(adapter, "needs"))
+        line_print(stdout, "  %-12snot built: it needs %s", name, json_get_text(adapter, "needs"));
     else if (!built)
         line_print(stdout, "  %-12smissing: %s", name, text_or(adapter, "library", "?"));
-    else if (text_of(adapter, "taken_by"))
+    else if (json_get_text(adapter, "taken_by"))
         line_print(stdout, "  %-12soff: %s belongs to another tool (%s)", name, variable,
-                   text_of(adapter, "taken_by"));
+                   json_get_text(adapter, "taken_by"));
     else
         line_print(stdout, "  %-12s%s, through %s", name,
                    by_default ? "on by default" : "on request", variable);
@@ -135,9 +135,10 @@ static void adapter_print(const json_t *adapter)
 
 static void variable_print(const json_t *variable)
 {
-    const char *value = text_of(variable, "value"), *problem = text_of(variable, "problem");
-    line_print(stdout, "  %s%s%s%s%s", text_of(variable, "name"), value ? "=" : "", value ?: "",
-               problem ? "  <- " : "", problem ?: "");
+    const char *value = json_get_text(variable, "value"),
+               *problem = json_get_text(variable, "problem");
+    line_print(stdout, "  %s%s%s%s%s", json_get_text(variable, "name"), value ? "=" : "",
+               value ?: "", problem ? "  <- " : "", problem ?: "");
 }
 
 void checkup_print(const json_t *checkup)
@@ -150,8 +151,8 @@ void checkup_print(const json_t *checkup)
     host_print(checkup);
     if (json_is_true(json_object_get(checkup, "simulated")))
         detail_print("note", "its GPUs are simulated");
-    if (text_of(checkup, "pci_problem"))
-        printf("\nCannot list the PCI bus in /sys: %s\n", text_of(checkup, "pci_problem"));
+    if (json_get_text(checkup, "pci_problem"))
+        printf("\nCannot list the PCI bus in /sys: %s\n", json_get_text(checkup, "pci_problem"));
     else if (json_array_size(gpus) == 0)
         printf("\nThe PCI bus has no NVIDIA, AMD or Intel GPU. %s.\n",
                connection_simulation_advice(daemon_is_private(checkup)));
@@ -160,9 +161,9 @@ void checkup_print(const json_t *checkup)
 
     const json_t *cpu = json_object_get(checkup, "cpu_energy");
     if (json_is_object(cpu))
-        printf("\nCPU energy: %s\n", text_of(cpu, "problem") ? "not sampled" : "sampled");
-    detail_print("source", text_of(cpu, "source"));
-    detail_print("problem", text_of(cpu, "problem"));
+        printf("\nCPU energy: %s\n", json_get_text(cpu, "problem") ? "not sampled" : "sampled");
+    detail_print("source", json_get_text(cpu, "source"));
+    detail_print("problem", json_get_text(cpu, "problem"));
 
     puts("\nAdapters, for 'gpureel run --trace'");
     json_array_foreach(json_object_get(checkup, "adapters"), i, item)

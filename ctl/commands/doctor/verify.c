@@ -7,6 +7,7 @@
 #include "ctl/render/message.h"
 #include "ctl/render/table.h"
 #include "ctl/stats/quantity.h"
+#include "ctl/stats/search.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
 #include "proto/vendors.h"
@@ -114,18 +115,13 @@ static void verification_ask_tools(struct verification *verification)
     }
 }
 
-static int number_compare(const void *a, const void *b)
-{
-    return ORDER(*(const double *)a, *(const double *)b);
-}
-
 static double tool_median(const struct tool_readings *tool, const char *pci, enum metric metric)
 {
     CLEANUP(array_cleanup) ARRAY_OF(double) values = {0};
     ARRAY_FOREACH(row, &tool->rows)
         if (text_equal(row->pci, pci) && !isnan(row->values[metric]))
             ARRAY_PUSH(&values, row->values[metric]);
-    ARRAY_SORT(&values, number_compare);
+    ARRAY_SORT(&values, double_compare);
     return values.count > 0 ? values.items[values.count / 2] : NAN;
 }
 
@@ -154,11 +150,6 @@ static json_t *figure_judge(const struct figure_check *check, const struct readi
                      json_text(gauge && isnan(least) ? gauge->series->reason : NULL));
 }
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 /* A GPU is named by its number alone: the result is meant to be posted in public. */
 static json_t *gpu_judge(struct verification *verification, size_t index)
 {
@@ -175,8 +166,8 @@ static json_t *gpu_judge(struct verification *verification, size_t index)
         json_t *figure = figure_judge(
             check, verification->gpus[index].spans, tool_median(tool, gpu->pci, theirs),
             gauges_find(&verification->gauges, gpu->id, catalogue[check->metric].name, 0));
-        agreeing += text_equal(text_of(figure, "verdict"), AGREES);
-        differing += text_equal(text_of(figure, "verdict"), DIFFERS);
+        agreeing += text_equal(json_get_text(figure, "verdict"), AGREES);
+        differing += text_equal(json_get_text(figure, "verdict"), DIFFERS);
         json_push(&figures, figure);
     }
 
@@ -199,29 +190,31 @@ static struct quantity figure_text(const json_t *figure, const char *key)
 {
     const json_t *value = json_object_get(figure, key);
     return quantity(json_is_number(value) ? json_number_value(value) : NAN,
-                    text_of(figure, "unit"));
+                    json_get_text(figure, "unit"));
 }
 
 static void gpu_print(const json_t *gpu)
 {
     putchar('\n');
     line_print(stdout, "GPU %lld, %s, driver %s: %s",
-               json_integer_value(json_object_get(gpu, "index")), text_of(gpu, "name") ?: "unnamed",
-               text_of(gpu, "driver") ?: "unknown", text_of(gpu, "verdict"));
-    if (text_of(gpu, "problem")) {
-        line_print(stdout, "  %s", text_of(gpu, "problem"));
+               json_integer_value(json_object_get(gpu, "index")),
+               json_get_text(gpu, "name") ?: "unnamed", json_get_text(gpu, "driver") ?: "unknown",
+               json_get_text(gpu, "verdict"));
+    if (json_get_text(gpu, "problem")) {
+        line_print(stdout, "  %s", json_get_text(gpu, "problem"));
         return;
     }
 
     size_t i;
     const json_t *figure;
     CLEANUP(table_deinit) struct table table = {.alignment = "lrrrl"};
-    TABLE_ROW(&table, "METRIC", "MIN", "MAX", text_of(gpu, "tool"), "VERDICT");
+    TABLE_ROW(&table, "METRIC", "MIN", "MAX", json_get_text(gpu, "tool"), "VERDICT");
     json_array_foreach(json_object_get(gpu, "figures"), i, figure) {
-        const char *reason = text_of(figure, "reason");
-        TABLE_ROW(&table, text_of(figure, "metric"), figure_text(figure, "min").text,
+        const char *reason = json_get_text(figure, "reason");
+        TABLE_ROW(&table, json_get_text(figure, "metric"), figure_text(figure, "min").text,
                   figure_text(figure, "max").text, figure_text(figure, "tool").text);
-        table_addf(&table, "%s%s%s", text_of(figure, "verdict"), reason ? ": " : "", reason ?: "");
+        table_addf(&table, "%s%s%s", json_get_text(figure, "verdict"), reason ? ": " : "",
+                   reason ?: "");
     }
     table_print(&table, stdout);
 }
@@ -231,10 +224,11 @@ static void result_print(const struct verification *verification, const json_t *
     size_t i;
     const json_t *gpu, *system = json_object_get(result, "system");
     const json_t *gpus = json_object_get(result, "gpus");
-    line_print(stdout, "gpureel %s, daemon %s, on %s, Linux %s %s", text_of(result, "version"),
-               text_of(result, "daemon_version") ?: "unknown",
-               text_of(system, "distribution") ?: "an unnamed system", text_of(system, "kernel"),
-               text_of(system, "machine"));
+    line_print(stdout, "gpureel %s, daemon %s, on %s, Linux %s %s",
+               json_get_text(result, "version"),
+               json_get_text(result, "daemon_version") ?: "unknown",
+               json_get_text(system, "distribution") ?: "an unnamed system",
+               json_get_text(system, "kernel"), json_get_text(system, "machine"));
     json_array_foreach(gpus, i, gpu)
         gpu_print(gpu);
     printf("\nGPUs that agree: %zu, that differ: %zu, unchecked: %zu.\n"

@@ -21,15 +21,7 @@ static const struct {
 
 size_t counter_rows_find(const counter_rows *rows, int64_t time)
 {
-    size_t low = 0;
-    for (size_t high = rows->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (rows->items[middle].end <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return ARRAY_BISECT(row, rows, row->end <= time);
 }
 
 /* A sample's length may differ a little from the interval, so a row starts where the last ended. */

@@ -117,11 +117,6 @@ static void divider_take(struct ledger_listener *listener, int64_t start, int64_
     divider_spread(divider, start, end, joules);
 }
 
-static int64_t run_unix_offset(const struct run *run)
-{
-    return run->header->start_unix_ns - run->start;
-}
-
 /* Finds the time that earlier runs had of a GPU, and claims the rest. */
 static void divider_claim(struct gpu_divider *divider, struct own_claims *claims,
                           const struct run *run)

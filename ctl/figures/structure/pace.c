@@ -123,11 +123,6 @@ void pace_deinit(struct worker_pace *pace)
     ARRAY_FREE(&pace->lines);
 }
 
-static int lag_compare(const void *left, const void *right)
-{
-    return ORDER(*(const double *)left, *(const double *)right);
-}
-
 double pace_delay(const struct worker_pace *pace, const struct worker_pace *other)
 {
     CLEANUP(array_cleanup) ARRAY_OF(double) lags = {0};
@@ -148,7 +143,7 @@ double pace_delay(const struct worker_pace *pace, const struct worker_pace *othe
                    : 0;
 
     /* A worker may use a name once more than the others do, so the extremes are not trusted. */
-    ARRAY_SORT(&lags, lag_compare);
+    ARRAY_SORT(&lags, double_compare);
     size_t trimmed = lags.count / 10;
     double least = fmin(lags.items[MIN(trimmed, 1)], 0);
     double most = fmax(lags.items[lags.count - 1 - trimmed], 0);

@@ -54,8 +54,7 @@ static void analysis_add_steady(struct analysis *analysis, struct step steady)
     struct structure *structure = &analysis->report->structure;
     const struct run *run = analysis->run;
     const struct gpu_worker *leader = workers_leader(&analysis->workers);
-    int64_t shift = run->header->start_unix_ns - run->start,
-            length = windows_length(&analysis->steady);
+    int64_t shift = run_unix_offset(run), length = windows_length(&analysis->steady);
     if (structure->steady.count == 0) {
         structure->startup_s = seconds(windows_overlap(&run->recording, run->from, steady.start));
         structure->startup =

@@ -179,7 +179,7 @@ static void run_check_end(struct run *run, int64_t file_size, const char *shortf
 static void runs_mark_overlaps(labelled_runs *runs, struct labelled_run *loaded)
 {
     struct run *run = &loaded->run;
-    int64_t end = run->header->start_unix_ns + (run->end - run->start);
+    int64_t end = run->end + run_unix_offset(run);
     for (struct labelled_run *later = loaded + 1;
          later < runs->items + runs->count && later->run.header->start_unix_ns < end; later++)
         if (text_equal(run_machine(&later->run), run_machine(run)) &&
