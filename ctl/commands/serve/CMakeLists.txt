@@ -3,7 +3,10 @@ pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.73)
 # All but main and HTTP, so that unit tests can link it.
 add_library(serve STATIC
     energy_total.c
+    exposition.c
     page.c
+    page_dcgm.c
+    page_sessions.c
     pod_use.c
     snapshot.c)
 target_link_libraries(serve PUBLIC ctl)

@@ -8,7 +8,7 @@
 #include "ctl/commands/cli/entry.h"
 #include "ctl/commands/client/connection.h"
 #include "ctl/commands/serve/http.h"
-#include "ctl/commands/serve/snapshot.h"
+#include "ctl/commands/serve/page.h"
 #include "ctl/commands/session_options.h"
 #include "ctl/commands/verbs.h"
 #include "ctl/render/message.h"

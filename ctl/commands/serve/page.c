@@ -1,107 +1,19 @@
-/* The page that a scrape gets, in Prometheus's text format: our own series, those of pods and
- * sessions, and those of dcgm-exporter. */
-#include <ctype.h>
-#include <math.h>
-#include <stdio.h>
+#include "ctl/commands/serve/page.h"
 
-#include "ctl/commands/serve/snapshot.h"
+#include <math.h>
+
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
 
 /* The daemon answers twice a second. After a longer silence, its figures are not shown. */
 #define SILENCE_MAX_NS (5 * NS_PER_S)
 
-#define ENERGY_HELP "Energy used since the endpoint started"
-
-struct page {
-    struct snapshot *snapshot;
-    int64_t now; /* on the daemon's clock */
-    struct buffer *out;
-    struct buffer *labels; /* for each of the snapshot's GPUs */
-};
-
-/* The series of one metric name. Set the first four members. Without series, nothing is written. */
-struct family {
-    struct buffer *out;
-    const char *name;
-    const char *help;
-    bool counter;
-    bool begun;
-};
-
 static const struct pair unit_suffixes[] = {
     {"W", "_watts"},    {"B", "_bytes"}, {"B/s", "_bytes_per_second"}, {"Hz", "_hertz"},
     {"°C", "_celsius"}, {"1", "_ratio"}, {"FLOP/s", "_per_second"},
 };
 
-/* Adds a series, unless its value is NAN. `labels` may be NULL. */
-static void family_add(struct family *family, const struct buffer *labels, double value)
-{
-    struct buffer *out = family->out;
-    if (isnan(value))
-        return;
-    if (!family->begun)
-        buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", family->name, family->help, family->name,
-                      family->counter ? "counter" : "gauge");
-    family->begun = true;
-
-    buffer_append(out, family->name, strlen(family->name));
-    if (labels && labels->size > 0) {
-        buffer_append(out, "{", 1);
-        buffer_append(out, labels->data, labels->size);
-        buffer_append(out, "}", 1);
-    }
-    buffer_printf(out, " %.15g\n", value);
-}
-
-/* The format has an escape for a newline, but would pass other control characters raw. */
-static void labels_append_line(struct buffer *labels, const char *text, size_t length)
-{
-    CLEANUP(buffer_deinit) struct buffer line = {0}, printable = {0};
-    buffer_printf(&line, "%.*s", (int)length, text);
-    text_append_printable(&printable, buffer_text(&line));
-    for (text = buffer_text(&printable); *text; text++) {
-        if (*text == '\\' || *text == '"')
-            buffer_append(labels, "\\", 1);
-        buffer_append(labels, text, 1);
-    }
-}
-
-/* Appends a label, unless its value is NULL. What could steer a terminal is spelled out. */
-static void labels_add(struct buffer *labels, const char *name, const char *value)
-{
-    if (!value)
-        return;
-
-    buffer_printf(labels, "%s%s=\"", labels->size > 0 ? "," : "", name);
-    for (const char *newline; (newline = strchr(value, '\n')); value = newline + 1) {
-        labels_append_line(labels, value, (size_t)(newline - value));
-        buffer_printf(labels, "\\n");
-    }
-    labels_append_line(labels, value, strlen(value));
-    buffer_printf(labels, "\"");
-}
-
-static void labels_add_number(struct buffer *labels, const char *name, int64_t value)
-{
-    buffer_printf(labels, "%s%s=\"%jd\"", labels->size > 0 ? "," : "", name, (intmax_t)value);
-}
-
-/* Makes `labels` a copy of `other`, to add to. */
-static void labels_copy(struct buffer *labels, const struct buffer *other)
-{
-    buffer_clear(labels);
-    buffer_append(labels, other->data, other->size);
-}
-
-/* Appends `text` with an underscore for each byte that a name may not have. */
-static void name_append(struct buffer *name, const char *text)
-{
-    for (; *text; text++)
-        buffer_printf(name, "%c", isalnum((unsigned char)*text) ? *text : '_');
-}
-
-static void gpu_label(const struct gpu_record *gpu, struct buffer *labels)
+static void labels_add_gpu(const struct gpu_record *gpu, struct buffer *labels)
 {
     labels_add(labels, "gpu", gpu->id);
     labels_add(labels, "pci", gpu->pci);
@@ -110,9 +22,8 @@ static void gpu_label(const struct gpu_record *gpu, struct buffer *labels)
     labels_add(labels, "simulated", text_equal(gpu->vendor, "sim") ? "true" : NULL);
 }
 
-/* Adds each GPU's value of a metric, times `factor`. */
-static void page_add_metric(const struct page *page, struct family *family, enum metric metric,
-                            double factor)
+void page_add_metric(const struct page *page, struct family *family, enum metric metric,
+                     double factor)
 {
     for (size_t i = 0; i < page->snapshot->gpus.count; i++)
         family_add(family, &page->labels[i],
@@ -190,7 +101,7 @@ static double counter_value(const struct gauge *gauge, int64_t now)
     return sum / (double)gauge->fresh.count;
 }
 
-static void page_add_counter(const struct page *page, const char *name, enum counter counter)
+void page_add_counter(const struct page *page, const char *name, enum counter counter)
 {
     const struct metric_info *info = &counter_catalogue[counter];
     struct family family = {page->out, name, .help = info->summary};
@@ -301,8 +212,7 @@ static void page_add_energy(const struct page *page, int64_t interval_ns)
                    snapshot_gpu_peak(&page->snapshot->gpus.items[i], page->now, interval_ns));
 }
 
-/* These are dcgm-exporter's labels. */
-static void labels_add_pod(struct buffer *labels, const struct pod_tenant *tenant)
+void labels_add_pod(struct buffer *labels, const struct pod_tenant *tenant)
 {
     labels_add(labels, "namespace", tenant->namespace);
     labels_add(labels, "pod", tenant->pod);
@@ -383,220 +293,6 @@ static void page_add_totals(const struct page *page)
                 "Samplers replaced after a crash or hang", totals->sampler_restarts);
 }
 
-/* Users choose the text of gpureel_session_info, and Prometheus refuses a whole page that is too
- * large or repeats a label, so no session may cause either.
- *
- * This is the most that one user's sessions add to the page. Only administrators lock a session, so
- * those are exempt. */
-#define USER_BYTES_MAX ((size_t)256 << 10)
-
-struct user_usage {
-    const char *user;
-    size_t bytes;
-};
-
-typedef ARRAY_OF(struct user_usage) user_usages;
-
-static struct user_usage *usages_get(user_usages *usages, const char *user)
-{
-    ARRAY_FOREACH(usage, usages)
-        if (text_equal(usage->user, user))
-            return usage;
-    ARRAY_PUSH(usages, (struct user_usage){user, 0});
-    return &usages->items[usages->count - 1];
-}
-
-/* Of keys that give the same name, the first stays. */
-static void run_label(const struct run_status *run, struct buffer *labels)
-{
-    labels_add(labels, "session", run->name);
-    labels_add_number(labels, "run", run->run);
-    labels_add(labels, "user", run->user);
-    labels_add(labels, "state", run->state);
-    labels_add(labels, "locked", run->locked ? "true" : "false");
-
-    CLEANUP(buffer_deinit) struct buffer name = {0}, used = {0};
-    ARRAY_FOREACH(label, &run->labels) {
-        buffer_clear(&name);
-        buffer_printf(&name, " label_");
-        name_append(&name, label->key);
-        buffer_printf(&name, " ");
-        if (strstr(buffer_text(&used), buffer_text(&name)))
-            continue;
-        buffer_printf(&used, "%s", buffer_text(&name));
-        name.data[name.size - 1] = '\0';
-        labels_add(labels, buffer_text(&name) + 1, label->value);
-    }
-}
-
-/* Unless the daemon lists everyone's sessions, all are our own, whatever it calls us in a pod. */
-static bool snapshot_may_name(const struct snapshot *snapshot, const struct run_status *run)
-{
-    return run->user &&
-           (!snapshot->user || !snapshot->status->all_users ||
-            text_equal(run->user, snapshot->user) || text_equal(run->user, snapshot->uid));
-}
-
-static void page_add_run(const struct page *page, struct family *family,
-                         const struct run_status *run, const struct buffer *own)
-{
-    CLEANUP(buffer_deinit) struct buffer labels = {0};
-    ARRAY_FOREACH(id, &run->gpus) {
-        for (size_t i = 0; i < page->snapshot->gpus.count; i++) {
-            if (!text_equal(page->snapshot->gpus.items[i].record->id, *id))
-                continue;
-            labels_copy(&labels, &page->labels[i]);
-            buffer_printf(&labels, ",%s", buffer_text(own));
-            family_add(family, &labels, 1);
-        }
-    }
-}
-
-static void page_add_sessions(const struct page *page)
-{
-    struct family family = {page->out, "gpureel_session_info",
-                            .help = "A live session has this GPU"};
-    CLEANUP(array_cleanup) user_usages usages = {0};
-    CLEANUP(buffer_deinit) struct buffer own = {0};
-    int omitted = 0;
-
-    ARRAY_FOREACH(run, &page->snapshot->status->runs) {
-        if (!snapshot_may_name(page->snapshot, run))
-            continue;
-        struct user_usage *usage = usages_get(&usages, run->user);
-        if (!run->locked && usage->bytes >= USER_BYTES_MAX) {
-            omitted++;
-            continue;
-        }
-        size_t before = page->out->size;
-        buffer_clear(&own);
-        run_label(run, &own);
-        page_add_run(page, &family, run, &own);
-        usage->bytes += run->locked ? 0 : page->out->size - before;
-    }
-    family_add(&(struct family){page->out, "gpureel_sessions_omitted",
-                                .help = "Sessions left out because their user has too many"},
-               NULL, omitted);
-}
-
-#define PER_MIB (1.0 / (1 << 20))
-
-/* dcgm-exporter's default series, under its names up to release 4.8 and those from 4.9 on. */
-static const struct dcgm_series {
-    enum metric metric;
-    const char *old_name;
-    double old_factor;
-    const char *new_name; /* in our unit */
-} aliases[] = {
-    {METRIC_CLOCK, "DCGM_FI_DEV_SM_CLOCK", 1e-6, "DCGM_FI_DEV_SM_CLOCK_HERTZ"},
-    {METRIC_MEMORY_CLOCK, "DCGM_FI_DEV_MEM_CLOCK", 1e-6, "DCGM_FI_DEV_MEMORY_CLOCK_HERTZ"},
-    {METRIC_MEMORY_TEMPERATURE, "DCGM_FI_DEV_MEMORY_TEMP", 1, "DCGM_FI_DEV_MEMORY_TEMP_CELSIUS"},
-    {METRIC_TEMPERATURE, "DCGM_FI_DEV_GPU_TEMP", 1, "DCGM_FI_DEV_GPU_TEMP_CELSIUS"},
-    {METRIC_POWER, "DCGM_FI_DEV_POWER_USAGE", 1, "DCGM_FI_DEV_BOARD_POWER_WATTS"},
-    {METRIC_ENERGY, "DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION", 1e3,
-     "DCGM_FI_DEV_GPU_ENERGY_JOULES_TOTAL"},
-    {METRIC_BUSY, "DCGM_FI_DEV_GPU_UTIL", 100, "DCGM_FI_DEV_GPU_UTIL_RATIO"},
-    {METRIC_MEMORY_BUSY, "DCGM_FI_DEV_MEM_COPY_UTIL", 100, "DCGM_FI_DEV_MEMORY_UTIL_RATIO"},
-    {METRIC_MEMORY_USED, "DCGM_FI_DEV_FB_USED", PER_MIB, "DCGM_FI_DEV_FB_USED_BYTES"},
-    {METRIC_MEMORY_TOTAL, NULL, 0, "DCGM_FI_DEV_FB_CAPACITY_BYTES"},
-    {METRIC_PCIE_TX, "DCGM_FI_PROF_PCIE_TX_BYTES", 1, "DCGM_FI_PROF_PCIE_TX_BYTES_PER_SECOND"},
-    {METRIC_PCIE_RX, "DCGM_FI_PROF_PCIE_RX_BYTES", 1, "DCGM_FI_PROF_PCIE_RX_BYTES_PER_SECOND"},
-    {METRIC_PCIE_REPLAYS, "DCGM_FI_DEV_PCIE_REPLAY_COUNTER", 1, "DCGM_FI_DEV_PCIE_REPLAY_TOTAL"},
-    {METRIC_REMAP_FAILED, "DCGM_FI_DEV_ROW_REMAP_FAILURE", 1, "DCGM_FI_DEV_ROW_REMAP_FAILED"},
-};
-
-/* As NVML writes it: in capitals, with a domain of eight digits. */
-static void labels_add_pci(struct buffer *labels, const char *pci)
-{
-    if (!pci)
-        return;
-    char text[32];
-    int missing = 8 - (int)MIN(strcspn(pci, ":"), 8);
-    snprintf(text, sizeof(text), "%.*s%s", missing, "00000000", pci);
-    for (char *letter = text; *letter; letter++)
-        *letter = (char)toupper((unsigned char)*letter);
-    labels_add(labels, "pci_bus_id", text);
-}
-
-/* dcgm-exporter's releases differ on the host's and the driver's label, so both are given. */
-static void gpu_label_as_dcgm(const struct snapshot_gpu *gpu, const char *host,
-                              struct buffer *labels)
-{
-    const struct gpu_record *record = gpu->record;
-    const char *slash = record->node ? strrchr(record->node, '/') : NULL;
-
-    buffer_clear(labels);
-    labels_add_number(labels, "gpu", gpu->index.value);
-    labels_add(labels, "UUID", record->id);
-    labels_add_pci(labels, record->pci);
-    labels_add(labels, "device", slash ? slash + 1 : NULL);
-    labels_add(labels, "modelName", record->name);
-    labels_add(labels, "Hostname", host);
-    labels_add(labels, "hostname", host);
-    labels_add(labels, "DCGM_FI_DRIVER_VERSION", record->driver);
-    labels_add(labels, "DCGM_FI_SYSTEM_DRIVER_VERSION", record->driver);
-    labels_add(labels, "simulated", text_equal(record->vendor, "sim") ? "true" : NULL);
-}
-
-static void page_add_alias(const struct page *page, const char *name, enum metric metric,
-                           double factor)
-{
-    bool is_energy = metric == METRIC_ENERGY;
-    struct family family = {page->out, name, is_energy ? ENERGY_HELP : catalogue[metric].summary,
-                            .counter = catalogue[metric].kind == KIND_TOTAL};
-    if (name)
-        page_add_metric(page, &family, metric, factor);
-}
-
-static void page_add_xid(const struct page *page, const char *name)
-{
-    struct family family = {page->out, name, .help = "The code of the latest XID error"};
-    for (size_t i = 0; i < page->snapshot->gpus.count; i++) {
-        const struct snapshot_gpu *gpu = &page->snapshot->gpus.items[i];
-        family_add(&family, &page->labels[i], gpu->xid.set ? (double)gpu->xid.value : NAN);
-    }
-}
-
-/* This figure, unlike dcgm-exporter's, it includes what the driver reserves. */
-static void page_add_free_memory(const struct page *page, const char *name, double factor)
-{
-    struct family family = {page->out, name, .help = "Device memory that is not allocated"};
-    for (size_t i = 0; i < page->snapshot->gpus.count; i++) {
-        struct snapshot_gpu *gpu = &page->snapshot->gpus.items[i];
-        double bytes = snapshot_gpu_value(gpu, METRIC_MEMORY_TOTAL, page->now) -
-                       snapshot_gpu_value(gpu, METRIC_MEMORY_USED, page->now);
-        family_add(&family, &page->labels[i], bytes * factor);
-    }
-}
-
-/* This replaces the page's `labels` with dcgm-exporter's. */
-static void page_add_dcgm(const struct page *page)
-{
-    const struct snapshot *snapshot = page->snapshot;
-    for (size_t i = 0; i < snapshot->gpus.count; i++) {
-        const struct snapshot_gpu *gpu = &snapshot->gpus.items[i];
-        const struct pod_tenant *sole = pod_use_sole_tenant(&gpu->pod_use, snapshot->gauges.time);
-        gpu_label_as_dcgm(gpu, snapshot->status->host, &page->labels[i]);
-        if (sole)
-            labels_add_pod(&page->labels[i], sole);
-    }
-
-    for (const struct dcgm_series *alias = aliases; alias < aliases + COUNT_OF(aliases); alias++) {
-        page_add_alias(page, alias->old_name, alias->metric, alias->old_factor);
-        page_add_alias(page, alias->new_name, alias->metric, 1);
-    }
-    page_add_free_memory(page, "DCGM_FI_DEV_FB_FREE", PER_MIB);
-    page_add_free_memory(page, "DCGM_FI_DEV_FB_FREE_BYTES", 1);
-    page_add_xid(page, "DCGM_FI_DEV_XID_ERRORS");
-    page_add_xid(page, "DCGM_FI_DEV_XID_ERROR");
-    page_add_counter(page, "DCGM_FI_PROF_SM_ACTIVE", COUNTER_COMPUTE_ACTIVE);
-    page_add_counter(page, "DCGM_FI_PROF_SM_OCCUPANCY", COUNTER_COMPUTE_OCCUPANCY);
-    page_add_counter(page, "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", COUNTER_MATRIX_ACTIVE);
-    page_add_counter(page, "DCGM_FI_PROF_TENSOR_UTIL_RATIO", COUNTER_MATRIX_ACTIVE);
-    page_add_counter(page, "DCGM_FI_PROF_DRAM_ACTIVE", COUNTER_MEMORY_THROUGHPUT);
-    page_add_counter(page, "DCGM_FI_PROF_DRAM_UTIL_RATIO", COUNTER_MEMORY_THROUGHPUT);
-}
-
 void page_write(struct snapshot *snapshot, int64_t interval_ns, bool dcgm, struct buffer *out)
 {
     struct page page = {.snapshot = snapshot, .now = gauges_now(&snapshot->gauges), .out = out};
@@ -608,7 +304,7 @@ void page_write(struct snapshot *snapshot, int64_t interval_ns, bool dcgm, struc
 
     page.labels = calloc(snapshot->gpus.count + 1, sizeof(*page.labels));
     for (size_t i = 0; i < snapshot->gpus.count; i++)
-        gpu_label(snapshot->gpus.items[i].record, &page.labels[i]);
+        labels_add_gpu(snapshot->gpus.items[i].record, &page.labels[i]);
     page_add_totals(&page);
     page_add_drivers(&page);
     page_add_identities(&page);

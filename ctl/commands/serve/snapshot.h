@@ -59,6 +59,3 @@ double snapshot_gpu_value(struct snapshot_gpu *gpu, enum metric metric, int64_t 
 /* The highest power of the last `interval_ns`, or NAN. Asking changes nothing, so any number of
  * scrapers can ask, each for its own interval. */
 double snapshot_gpu_peak(const struct snapshot_gpu *gpu, int64_t now, int64_t interval_ns);
-
-/* Writes the page that a scrape gets. docs/clusters.md lists its series. */
-void page_write(struct snapshot *snapshot, int64_t interval_ns, bool dcgm, struct buffer *out);
