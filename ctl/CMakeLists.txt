@@ -89,6 +89,7 @@ add_library(ctl STATIC
     figures/report.c
     figures/report_add.c
     figures/report_noise.c
+    figures/report_notes.c
     figures/roofline/attribution.c
     figures/roofline/roofline.c
     figures/roofline/samples.c
