@@ -96,6 +96,14 @@ static void run_warn_of_damage(struct run *run, const struct reel_reader *reader
                     reader->bad_frames + run->bad_records);
 }
 
+static void run_check_profiles(struct run *run)
+{
+    ARRAY_FOREACH(profile, &run->header->profiles)
+        if (!profile_is_sane(profile))
+            run_warn(run, "a sensor profile is damaged and was not used; to replace it, run "
+                          "'gpureel calibrate --forget' and then 'gpureel calibrate'");
+}
+
 static bool run_has_name_flood(const struct run *run)
 {
     return run->unlisted_places > 0 && !run->folding &&
@@ -376,6 +384,7 @@ int run_load(struct run *run, struct cut cut)
         run_warn_of(run, LOSS_GPUS,
                     "a GPU driver was still starting, so its GPUs are not recorded; on NVIDIA, "
                     "nvidia-persistenced keeps the driver ready");
+    run_check_profiles(run);
     run_settle_notes(run);
     run_settle_ranges(run);
     traced_time_settle(run);

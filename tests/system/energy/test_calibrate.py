@@ -161,6 +161,13 @@ def test_a_profile_of_something_else_or_beyond_reason_is_not_used(folder, profil
     assert energies(*[profile] * 64, HOPPER.profile()) == energies()
 
 
+@pytest.mark.parametrize("damage", [{}, {"smoothing": 1.0}, {"lag_ns": -1}, {"source": None}])
+def test_a_report_warns_of_a_damaged_profile(folder, damage):
+    reel = made_reel(Load(), HOPPER, [HOPPER.profile(**damage)])
+    warnings = report(reel.write(folder / "a.reel"))["warnings"]
+    assert ["calibrate --forget" in each for each in warnings] == [True] * len(damage)
+
+
 def test_a_row_of_the_table_serves_reels_that_were_recorded_without_it(folder):
     errors = {}
     for name in ("NVIDIA H100 80GB HBM3", "NVIDIA H100 PCIe"):
