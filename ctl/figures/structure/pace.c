@@ -86,29 +86,31 @@ void pace_measure(struct worker_pace *pace, const struct run *run, const struct 
     pace->steps = (double)steps->count;
 
     int64_t end = steps->items[steps->count - 1].end, late = (int64_t)MIN(steps->count, LATE_STEPS);
-    pace->span = (struct step){run_unix_ns(run, steps->items[0].start), run_unix_ns(run, end)};
+    pace->span.end = run_unix_ns(run, end);
+    pace->span.start = pace->span.end - (end - steps->items[0].start);
     pace->late_ends_ns = pace->span.end;
     for (size_t i = steps->count - (size_t)late; i < steps->count; i++)
         pace->late_ends_ns -= (end - steps->items[i].end) / late;
 }
 
-static double pace_share(const struct worker_pace *pace, const struct run *run,
-                         const struct host_activities *activities,
-                         const stack_sample_array *samples, enum host_activity activity)
+static double steps_share(const step_array *steps, const struct run *run,
+                          const struct host_activities *activities,
+                          const stack_sample_array *samples, enum host_activity activity)
 {
     CLEANUP(array_cleanup) windows time = host_activity_time(activities, samples, activity);
-    int64_t shift = run_unix_ns(run, run->start) - run->start;
-    int64_t start = pace->span.start - shift, end = pace->span.end - shift;
+    int64_t start = steps->items[0].start, end = steps->items[steps->count - 1].end;
     return samples->count > 0 ? (double)windows_overlap(&time, start, end) /
                                     (double)windows_overlap(&run->recording, start, end)
                               : NAN;
 }
 
 void pace_measure_waits(struct worker_pace *pace, const struct run *run,
-                        const struct host_activities *activities, const stack_sample_array *samples)
+                        const struct gpu_worker *worker, const struct host_activities *activities,
+                        const stack_sample_array *samples)
 {
-    pace->collective_share = pace_share(pace, run, activities, samples, HOST_AWAITS_RANKS);
-    pace->loading_share = pace_share(pace, run, activities, samples, HOST_LOADS);
+    pace->collective_share =
+        steps_share(&worker->steps, run, activities, samples, HOST_AWAITS_RANKS);
+    pace->loading_share = steps_share(&worker->steps, run, activities, samples, HOST_LOADS);
 }
 
 bool paces_keep_step(const struct worker_pace *pace, const struct worker_pace *other)

@@ -19,7 +19,7 @@ struct worker_pace {
     int device; /* as in struct gpu_worker */
     int64_t rank, pid;
     const char *machine;
-    struct step span;     /* of its steps, in Unix time */
+    struct step span;     /* of its steps, in Unix time as it was at their end */
     int64_t late_ends_ns; /* the mean Unix time at which its last few steps ended */
     double steps, step_s;
     double kernel_s;                       /* in a step, without communication; NAN if untraced */
@@ -36,7 +36,7 @@ struct worker_pace {
 void pace_measure(struct worker_pace *pace, const struct run *run, const struct gpu_worker *worker,
                   const struct kernel_class *classes, struct texts *texts);
 void pace_measure_waits(struct worker_pace *pace, const struct run *run,
-                        const struct host_activities *activities,
+                        const struct gpu_worker *worker, const struct host_activities *activities,
                         const stack_sample_array *samples);
 void pace_deinit(struct worker_pace *pace);
 

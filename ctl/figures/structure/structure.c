@@ -267,7 +267,7 @@ static void analysis_add_pace(const struct analysis *analysis, const struct gpu_
     AUTO_FREE bool *only = calloc(run->processes.count + 1, sizeof(*only));
     only[worker->process->number] = true;
     CLEANUP(array_cleanup) stack_sample_array samples = analysis_feeding_samples(analysis, only);
-    pace_measure_waits(&pace, run, &analysis->activities, &samples);
+    pace_measure_waits(&pace, run, worker, &analysis->activities, &samples);
     pace.lines = code_lines_busiest(run, &samples, &analysis->steady);
     ARRAY_FOREACH(line, &pace.lines)
         *line = analysis_keep_line(analysis, *line);

@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 from made_job import BUSY_W, GIB, LAYER, PRODUCT, Job, healthy, looped, reel_of, with_ranks
-from made_reel import MadeReel, at, ticks
+from made_reel import START_UNIX, MadeReel, at, ticks
 
 LOADER = "torch/utils/data/dataloader.py"
 COLLECTIVES = "torch/distributed/distributed_c10d.py"
@@ -367,6 +367,17 @@ def test_a_rank_that_is_late_now_and_then_is_the_straggler(judge, shared):
     found = judge(stacked(*meeting(4, late, shared=shared), sampled=False))
     assert first_of(found) == ("straggler", 15, approx(20 / 41, rel=0.1))
     assert (found["kinds"], found["warnings"][0]["rank"]) == (["straggler"], 1)
+
+
+@pytest.mark.parametrize("time, step_s", [(0.5, 3600), (3, 3600), (3, -60)])
+def test_a_step_of_the_wall_clock_changes_no_straggler(judge, time, step_s):
+    def late(job, number):
+        with job.at(15):
+            job.work(0.12 * (number % 6 == 2))
+    reel = stacked(*meeting(2, late, shared=False), sampled=False)
+    expected = first_of(judge(reel))
+    reel.add("clock", time=at(time), unix_ns=START_UNIX + round((time + step_s) * 10**9))
+    assert first_of(judge(reel)) == expected and expected[0] == "straggler"
 
 
 @pytest.mark.parametrize("shared", [True, False])
