@@ -415,7 +415,7 @@ struct report {
     report_notes marks, events, gaps;
     ARRAY_OF(const char *) warnings;
     struct structure structure;
-    struct findings findings; /* see findings_judge */
+    struct findings findings; /* see report_conclude */
     struct roofline roofline;
     struct running_totals running_totals;
 

@@ -42,7 +42,7 @@ static int finding_compare(const void *left, const void *right)
                ?: ORDER(finding_weight(b), finding_weight(a)) ?: strcmp(a->kind, b->kind) ?: ORDER(a->number, b->number);
 }
 
-void findings_judge(struct report *report)
+static void findings_judge(struct report *report)
 {
     const struct structure *structure = &report->structure;
     struct findings *findings = &report->findings;
@@ -74,4 +74,10 @@ void findings_judge(struct report *report)
     if (is_steady && (findings->list.count == 0 || findings->list.items->severity == SEVERITY_INFO))
         bound_describe(report, &bound);
     findings->bound = bound.size > 0 ? texts_keep(&report->texts, buffer_text(&bound)) : NULL;
+}
+
+void report_conclude(struct report *report)
+{
+    report_finish(report);
+    findings_judge(report);
 }

@@ -3,5 +3,5 @@
 
 #include "ctl/figures/report.h"
 
-/* Fills a finished report's `findings`, and changes nothing else in it. */
-void findings_judge(struct report *report);
+/* Finishes a report that has all its runs, and fills its `findings`. */
+void report_conclude(struct report *report);

@@ -305,8 +305,7 @@ static int html_write(const opened_reels *reels, struct cut cut, const struct ou
     int r = runs_visit(reels, cut, NULL, page_add_run, &page);
     if (r < 0)
         return r;
-    report_finish(&page.report);
-    findings_judge(&page.report);
+    report_conclude(&page.report);
     report_note_warnings(&page.report);
 
     FILE *out = output->stream;

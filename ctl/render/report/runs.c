@@ -270,8 +270,7 @@ int report_from_reels(struct report *report, const opened_reels *reels, struct c
     int r = runs_visit(reels, cut, NULL, report_visit, report);
     if (r < 0)
         return r;
-    report_finish(report);
-    findings_judge(report);
+    report_conclude(report);
     return 0;
 }
 

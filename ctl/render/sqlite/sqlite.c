@@ -281,8 +281,7 @@ static int sqlite_write(const opened_reels *reels, struct cut cut, const struct 
     if (r < 0)
         return r;
 
-    report_finish(&export.report);
-    findings_judge(&export.report);
+    report_conclude(&export.report);
     report_note_warnings(&export.report);
     if (export.report.totals.folding_note)
         note("%s", export.report.totals.folding_note);
