@@ -14,6 +14,7 @@ from browser import SHIFT, Browser
 from counted_kernels import FP32, repeating
 from eventful import AWKWARD_NAMES, awkward, counted, crowded, eventful
 from harness import wait_for
+from made_job import with_ranks
 from made_reel import MadeReel, at, gpureel, report, ticks
 
 # All these tests go to one worker, so that they share one browser.
@@ -85,6 +86,11 @@ def tips_down_the_lanes(browser, time):
     return [tip_at(browser, *row_place(browser, row, time)) for row in range(12)]
 
 
+def stack(line, *library):
+    return [("/job/train.py", "<module>", line, True),
+            *(("/lib/library.py", function, 1, False) for function in library)]
+
+
 def pixels(browser, selector=POWER_PLOT):
     return browser.run(f"document.querySelector('{selector}').toDataURL()")
 
@@ -136,7 +142,7 @@ def test_the_timeline_zooms_pans_and_tells_what_is_under_the_pointer(show):
 
     select(browser, 2.05, 2.95)
     assert in_view(browser) == approx([2.05, 2.95], abs=0.02) and pixels(browser) != whole
-    assert browser.texts(".plot-title span")[0] == "120 W to 130 W"
+    assert browser.texts(".plot-title span")[0] == "121 W to 129 W"
     x, top = place_of(browser, ".lanes canvas", 2.6)
     browser.hover(x, top + 3.5 * browser.run("LANE_HEIGHT"))
     assert browser.texts("#tip p")[:2] == ["backward", "750 ms at 2.250000 s"]
@@ -262,11 +268,59 @@ def test_a_finding_leads_to_its_evidence_and_the_stack_of_that_time(show):
     assert browser.run("timeline.getBoundingClientRect().top") == approx(0, abs=1)
     assert finding["text"] in browser.texts("#evidence")[0]
     main, worker = browser.texts("#stacks p")[1:3]
-    assert re.search(r"100% of it: wait .* ← __next__ .* ← <module> \(slow_loader.py:26\)$", main)
+    assert re.search(r"100% of it at slow_loader.py:26: wait .* ← __next__ .* ← <module> "
+                     r"\(slow_loader.py:26\)$", main)
     assert "pt_data_worker" in worker and "__getitem__ (slow_loader.py:18)" in worker
 
     browser.run("history.back()")
     wait_for(lambda: browser.texts("#evidence") == [""] and in_view(browser)[0] == 0)
+
+
+def test_a_moment_shorter_than_a_stack_sample_gets_the_line_of_the_time_around_it(show):
+    reel = MadeReel().ranges([("blip", 1.005, 1.006)])
+    browser = show(reel.stacks([(0.9, 1.0, stack(5)), (1.0, 1.01, stack(6)),
+                                (1.01, 1.1, stack(5, "save"))], thread=4001).stop(2))
+    browser.click("#ranges td", "blip")
+    heading, line = browser.texts("#stacks p")
+    assert "30 ms around the marked time" in heading
+    assert "for 67% of it at train.py:5: save" in line
+
+
+def test_a_hang_shows_every_rank_and_a_chosen_gpu_only_its_own(show):
+    reel = MadeReel()
+    for rank in range(4):
+        gpu, process, is_idle = f"gpu-{rank}", rank + 1, rank == 2
+        reel.signal("busy", ticks(0, 70), lambda time: time < 10 or not is_idle, gpu=gpu)
+        reel.signal("power", ticks(0, 70), lambda time: 500 if time < 10 else 120, gpu=gpu)
+        reel.signal("process.memory", [1, 70], [1, 1], gpu=gpu, pid=4000 + process)
+        reel.ranges([("step", time, time + 0.1) for time in ticks(1, 9.9)], process)
+        reel.open([("step", 10)], process)
+        reel.stacks([(10, 70, stack(12 if is_idle else 14))], process, 4000 + process)
+    browser = show(with_ranks(reel, 4).end_frame(70))
+
+    def stacks():
+        return [re.sub(r", for .* at (\S+): .*", r" \1", line)
+                for line in browser.texts("#stacks p")[1:]]
+
+    browser.click(".finding b", "hang")
+    assert stacks() == ["rank 2 train.py:12", "rank 0, rank 1, rank 3 train.py:14"]
+    browser.click(".gpus button", "gpu-1")
+    assert stacks() == ["rank 2 train.py:12", "rank 1 train.py:14"]
+
+
+def test_a_fault_opens_its_plot_and_its_own_runs_time(show, folder):
+    reel = MadeReel().signal("power", ticks(0, 40), lambda _: 100)
+    reel.signal("errors.uncorrected", ticks(0, 40, 5), lambda time: time >= 20, unit="",
+                decimals=0, interval_ns=5 * 10**9, kind="accumulator")
+    browser = show(reel.stop(40), MadeReel(run=2).stop(1).write(folder / "next-day.reel"))
+    browser.click(".finding b", "fault")
+    assert browser.texts(".plot-title b") == ["errors.uncorrected", "power"]
+    assert in_view(browser) == [19, 21]
+
+
+def test_the_command_for_all_of_a_window_is_that_window(show):
+    browser = show(eventful(), "--from", "3s", "--to", "7.0004s")
+    assert browser.texts("#stretch code") == ["gpureel report REF --from 3s --to 7.0004s"]
 
 
 @pytest.mark.parametrize("hosts", [1, 2])

@@ -5,8 +5,9 @@ const ADDRESS_DELAY_MS = 150;
 
 function viewFields(view) {
     const time = seconds => String(Number(seconds.toFixed(9)));
+    const name = view.item ? null : view.chosen; // an item has its name, which can be very long
     return new URLSearchParams([
-        ["from", time(view.from)], ["to", time(view.to)], ["name", view.chosen], ["gpu", view.gpu],
+        ["from", time(view.from)], ["to", time(view.to)], ["name", name], ["gpu", view.gpu],
         ["item", view.item?.key ?? null], ...[...view.toggled].map(key => ["plot", key]),
     ].filter(([, value]) => value !== null)).toString();
 }
@@ -18,9 +19,9 @@ function readAddress(view) {
     view.reset();
     if (Number.isFinite(from) && Number.isFinite(to) && from < to)
         view.show(from, to);
-    view.chosen = fields.get("name");
     view.gpu = gpu in view.model.report.gpus ? gpu : null;
     view.item = view.model.itemsByKey.get(fields.get("item")) ?? null;
+    view.chosen = view.item && isInstance(view.item) ? view.item.name : fields.get("name");
     view.toggled = new Set(fields.getAll("plot"));
 }
 

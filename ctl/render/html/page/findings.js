@@ -5,13 +5,23 @@ const ENDINGS_SHOWN_MAX = 8;
 // The unit of a piece of evidence, by its key.
 const EVIDENCE_UNITS = [
     [/bytes_per_s$|_read$/, "B/s"], [/bytes$/, "B"], [/_per_s$/, ""], [/_s$/, "s"], [/_j$/, "J"],
-    [/_w$/, "W"], [/clock$/, "Hz"], [/share$|busy$|_cpu$/, "1"],
+    [/_w$/, "W"], [/clock$/, "Hz"], [/share$|busy$|_cpu$|_active$/, "1"],
 ];
 
 function evidenceText([key, value]) {
     const unit = EVIDENCE_UNITS.find(([pattern]) => pattern.test(key))?.[1];
-    const words = key.replace(/(?<!_per)_[sjw]$/, "").replaceAll("_", " ");
+    const words = key.replace(/(?<!_per)_([sjw]|bytes)$/, "").replaceAll("_", " ");
     return `${words}: ${typeof value === "number" && key !== "pid" ? quantity(value, unit) : value}`;
+}
+
+// The keys of the plots that show a finding or a death. While it is marked, they come first.
+function evidencePlots(item) {
+    const {kind, evidence = {}, memory_full: isFull} = item ?? {};
+    const metrics = kind === "memory_growth" || isFull ? ["memory.used"]
+        : kind === "throttled" ? [`throttle.${evidence.reason}`, "clock"]
+        : kind === "no_matrix_units" ? ["matrix.active"]
+        : kind === "fault" ? [evidence.cause] : [];
+    return metrics.map(name => `metric ${name}`);
 }
 
 function findingCard(item, view) {
@@ -39,6 +49,11 @@ function findingsPart({report, headlines}, view) {
     return lines.length > 0 && element("div.findings", lines);
 }
 
+// Whether an item's moment is the longest instance of a range, kernel, copy or call.
+function isInstance(item) {
+    return "max_s" in item;
+}
+
 function instanceText(item, model) {
     const rank = item.rank ?? item.max_rank ?? null;
     return `The longest ${model.displayName(item.name, NAME_LENGTH_MAX)}` +
@@ -55,7 +70,7 @@ function evidencePart(model, view) {
         const time = item && (start < end ? `${clockTime(start, 6)} to ${clockTime(end, 6)}`
                                           : clockTime(start, 6));
         fill(made, !item ? [] : [
-            element("p", "max_s" in item ? instanceText(item, model) : item.text ?? item.kind),
+            element("p", isInstance(item) ? instanceText(item, model) : item.text ?? item.kind),
             element("p.muted.small", [
                 `Marked: ${time}`, ...Object.entries(item.evidence ?? {}).map(evidenceText),
             ].join(" · "))]);

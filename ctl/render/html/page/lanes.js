@@ -109,6 +109,14 @@ class Lanes {
         pen.restore();
     }
 
+    // In little room, a kernel's short name says more than how it differs from others of that name.
+    blockText({name, count}, room) {
+        if (count > 1)
+            return `${quantity(count)} merged`;
+        const text = this.model.shortName(name);
+        return this.surface.pen.measureText(text).width > room && this.model.familyNames.get(name) || text;
+    }
+
     drawBlock(block, left, width, top) {
         const {surface} = this;
         const {continued, cutStart, cutEnd, unfinished} = block.count === 1 ? block.label : {};
@@ -121,8 +129,8 @@ class Lanes {
         if (width <= 28)
             return;
         const y = top + LANE_HEIGHT / 2 + 0.5;
-        const text = block.count > 1 ? `${quantity(block.count)} merged` : this.model.shortName(block.name);
-        const used = surface.write(text, left + 6, y, theme.onBlock, {room: width - 10});
+        const room = width - 10;
+        const used = surface.write(this.blockText(block, room), left + 6, y, theme.onBlock, {room});
         const remark = unfinished ? "(unfinished)" : continued ? "(continued)" : null;
         if (remark && width - used > 100)
             surface.write(remark, left + 10 + used, y, theme.onBlock);

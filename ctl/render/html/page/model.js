@@ -108,13 +108,21 @@ class Model {
         const {runs, gpus, ranges, kernels} = this.report;
         this.manyHosts = runs.some(run => run.host !== runs[0].host);
         this.gpuPlaces = new Map(gpus.map((gpu, place) => [`${gpu.host}/${gpu.id}`, place]));
+        this.processGpus = new Map(); // by "RUN PID", the places of the GPUs that list the process
+        for (const row of this.rowsOf("metric")) {
+            const pid = row.name.match(/^process\.\S+ of (\d+)/)?.[1];
+            const key = `${row.run} ${pid}`;
+            if (pid && row.gpu !== null)
+                this.processGpus.set(key, [...this.processGpus.get(key) ?? [], this.gpuPlace(row)]);
+        }
         this.shortNames = kernelLabels(kernels);
+        this.familyNames = new Map(kernels.map(kernel => [kernel.name, kernel.short_name]));
         const names = new Set([...ranges, ...kernels].map(item => item.name));
         this.tints = new Map([...names].map((name, place) => [name, place]));
 
         this.names = new Names([
             ...[...labels.map(label => label.name), ...names].map(name => this.shortName(name)),
-            ...["values", "counts", "calls", "hosts"]
+            ...this.familyNames.values(), ...["values", "counts", "calls", "hosts"]
                 .flatMap(list => this.report[list].map(item => item.name)),
             ...runs.map(run => run.ref), ...gpus.map(gpu => this.gpuLabel(gpu)),
             ...this.rows.map(row => this.ownerLabel(row))]);

@@ -7,12 +7,15 @@ const READINGS_IN_TIP_MAX = 64;
 const LINE_LABEL_LENGTH_MAX = 24;
 const BAND_COLUMN_WIDTH = 2.5;
 
-// Calls `visit(index)` for the points in view, and the one beyond each edge if a line leads there.
-function eachPoint(row, view, visit) {
+// Calls `visit(index)` for the points in view. With `beyond`, or if there are none, it adds the one
+// past each edge if a line leads there.
+function eachPoint(row, view, beyond, visit) {
     let first = countBefore(row, view.from);
     let end = countBefore(row, view.to + 1e-9);
-    first -= Boolean(row.joined[first]);
-    end += Boolean(row.joined[end]);
+    if (beyond || first === end) {
+        first -= Boolean(row.joined[first]);
+        end += Boolean(row.joined[end]);
+    }
     for (let index = first; index < end; index++)
         visit(index);
 }
@@ -49,12 +52,12 @@ class Plot {
         return theme.line(row.gpu === null ? this.rows.indexOf(row) : this.model.gpuPlace(row));
     }
 
-    // The least and greatest value in view.
-    extremes(rows) {
+    // The least and greatest value in view. `beyond` is as for eachPoint.
+    extremes(rows, beyond) {
         let low = Infinity;
         let high = -Infinity;
         for (const row of rows)
-            eachPoint(row, this.view, index => {
+            eachPoint(row, this.view, beyond, index => {
                 low = Math.min(low, row.values[index]);
                 high = Math.max(high, row.values[index]);
             });
@@ -63,7 +66,7 @@ class Plot {
 
     // Round values for the axis. Temperatures and applications' values need not start from zero.
     levels() {
-        let [low, high] = this.extremes(this.shown([...this.rows, ...this.limits]));
+        let [low, high] = this.extremes(this.shown([...this.rows, ...this.limits]), true);
         if (this.unit !== "°C" && this.rows[0].kind !== "value" || !(low < high))
             [low, high] = [Math.min(low, 0), Math.max(high, this.unit === "1" ? 1 : 0)];
         high = high > low ? high : 1;
@@ -80,7 +83,7 @@ class Plot {
     // pixels, from `x` to `endX`: its `first` and `last` level, and its `top` and `bottom`.
     trace(row, y, width) {
         const runs = [];
-        eachPoint(row, this.view, index => {
+        eachPoint(row, this.view, true, index => {
             const [x, level] = [this.surface.x(row.starts[index]), y(row.values[index])];
             if (runs.length === 0 || !row.joined[index])
                 runs.push([]);
@@ -166,7 +169,7 @@ class Plot {
             this.drawLine(row, y, theme.muted, rows.length, [5, 4]);
         const bands = rows.filter(row => this.drawLine(row, y, this.colour(row), rows.length));
 
-        const [least, most] = this.extremes(rows).map(end => quantity(end, this.unit));
+        const [least, most] = this.extremes(rows, false).map(end => quantity(end, this.unit));
         this.resting = (least === most ? least : `${least} to ${most}`) +
             (limits.length > 0 ? " · dashed: the limit" : "") +
             (bands.length > 0 ? " · shaded: from the lowest to the highest reading" : "");

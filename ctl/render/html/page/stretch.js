@@ -35,18 +35,24 @@ class Stretch {
         return (this.first + place) * this.step / 1e9;
     }
 
+    // The first and last places lie a little outside the exported time.
+    timeWithin(place) {
+        return Math.min(Math.max(this.timeAt(place), this.view.least), this.view.most);
+    }
+
     // Moves a stretch's ends to the totals' times, if that changes it little.
     snap(from, to) {
         return to - from < 10 * this.step / 1e9 ? [from, to]
             : this.placesNear(from, to).map(place => this.timeAt(place));
     }
 
-    // One run's seconds count from its start. Several have only the wall clock in common.
+    // A place's time as an option of `gpureel report`. One run's seconds count from its start.
+    // Several runs have only the wall clock in common.
     option(place) {
-        place = Math.min(place, Math.ceil(Math.round(this.view.most * 1e9) / this.step) - this.first);
+        const time = this.timeWithin(place);
         if (this.model.report.runs.length === 1)
-            return `${this.timeAt(place)}s`;
-        const ns = BigInt(this.origin[1]) + BigInt(this.first + place) * BigInt(this.step);
+            return `${time.toFixed(9).replace(/\.?0+$/, "")}s`;
+        const ns = BigInt(this.origin[1]) + BigInt(Math.round(time * 1e9));
         const date = new Date(1000 * (this.origin[0] + Number(ns / 1000000000n)));
         const fraction = String(ns % 1000000000n).padStart(9, "0").replace(/(?<=.)0+$/, "");
         return `${date.toISOString().slice(0, 19)}.${fraction}Z`;
@@ -59,20 +65,20 @@ class Stretch {
         const joules = rise("joules");
         const error = rise("bias_j") + edges + 2 * Math.sqrt(report.gpus.length * rise("variance"));
         const lacks = rise("missing_s") > 0 || this.model.lacks_energy;
-        return [
-            element("strong", (lacks ? "≥ " : "") + quantity(joules, "J")),
-            error > joules / 2 ? " (too short for the power sensor)"
-                : error > ERROR_NOTABLE_SHARE * joules && ` ± ${quantity(error, "J")}`,
-            report.gpus.length > 1 && ` on ${this.view.gpu === null ? "" : "all "}${report.gpus.length} GPUs`,
-            ` at ${quantity(joules / rise("covered_s"), "W")}`, report.gpus.length > 1 && " each"];
+        const energy = element("strong", (lacks ? "≥ " : "") + quantity(joules, "J"));
+        const gpus = report.gpus.length > 1 &&
+            ` on ${this.view.gpu === null ? "" : "all "}${report.gpus.length} GPUs`;
+        if (error > joules / 2)
+            return [energy, gpus, " (too short for the power sensor)"];
+        return [energy, error > ERROR_NOTABLE_SHARE * joules && ` ± ${quantity(error, "J")}`, gpus,
+                ` at ${quantity(joules / rise("covered_s"), "W")}`, gpus && " each"];
     }
 
     draw() {
         const [low, high] = this.placesNear(this.view.from, this.view.to);
         const rise = key => Math.max(this.sums[key][high] - this.sums[key][low], 0);
         const decimals = Math.max(-Math.floor(Math.log10(this.step / 1e9) + 1e-9), 0);
-        const time = place => clockTime(
-            Math.min(Math.max(this.timeAt(place), this.view.least), this.view.most), decimals);
+        const time = place => clockTime(this.timeWithin(place), decimals);
         const busy = this.model.report.busy === null ? NaN : rise("busy_s") / rise("busy_known_s");
         const figures = !(rise("recorded_s") > 0) ? ["nothing was recorded"] : [
             element("strong", quantity(rise("recorded_s"), "s")), " recorded, ",

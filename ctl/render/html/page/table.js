@@ -100,6 +100,7 @@ class Table {
             (isText(column) ? value ?? UNKNOWN : quantity(value, column.unit))].flat();
         const made = element(isText(column) ? "td.text" : "td", content.map(part =>
             typeof part === "string" && !this.printing ? this.names.shorten(part, NAME_LENGTH_MAX) : part));
+        made.classList.toggle("long", /\S{17}/.test(made.textContent));
         const isName = isText(column) && column.title !== "Bound by";
         made.sign = isName ? null : SIGNS.find(([pattern]) => pattern.test(made.textContent))?.[1];
         if (made.sign || isText(column) && value?.length > 40)

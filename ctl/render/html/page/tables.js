@@ -91,8 +91,7 @@ function namedChoice(view) {
     const original = item => "moment" in item ? item
         : (item.kind === "kernel" ? kernels : ranges).find(each => each.name === item.name);
     return {
-        choose: item => original(item)?.moment ? view.visit(original(item), item.name)
-                                               : view.toggle(item.name),
+        choose: item => original(item)?.moment ? view.visit(original(item)) : view.toggle(item.name),
         isChosen: item => item.name === view.chosen &&
             (!("rank" in item && view.item && "rank" in view.item) || item === view.item),
     };

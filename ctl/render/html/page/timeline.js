@@ -93,8 +93,12 @@ class Timeline {
         }));
     }
 
+    isEvidence(subject) {
+        return evidencePlots(this.view.item).includes(subject.key);
+    }
+
     isShown(subject) {
-        return subject.isMain !== this.view.toggled.has(subject.key);
+        return (subject.isMain || this.isEvidence(subject)) !== this.view.toggled.has(subject.key);
     }
 
     chip(subject) {
@@ -115,6 +119,7 @@ class Timeline {
     draw() {
         const {view, model} = this;
         const plots = this.subjects.filter(subject => this.isShown(subject))
+            .sort((a, b) => this.isEvidence(b) - this.isEvidence(a))
             .map(subject => subject.plot ??= this.makePlot(subject));
         if (plots.length !== this.plots.length || plots.some((plot, i) => plot !== this.plots[i]))
             fill(this.plotArea, plots.map(plot => plot.element));

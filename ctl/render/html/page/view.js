@@ -2,6 +2,9 @@
 
 const SPAN_MIN_S = 1e-6;
 
+// The evidence for these findings is how one GPU differs from the others.
+const KINDS_ACROSS_GPUS = ["hang", "straggler", "unused_gpu"];
+
 class View {
     constructor(model) {
         this.model = model;
@@ -92,23 +95,32 @@ class View {
     }
 
     // Whether a row of the drawing has to do with the chosen GPU: it is that GPU's own, or belongs
-    // to a run of that GPU as a whole.
+    // to a run of that GPU, and not to a process that uses only other GPUs.
     includes(row) {
-        const gpu = this.model.report.gpus[this.gpu];
-        return !gpu || (row.device !== null ? this.model.gpuPlace(row) === this.gpu
-                                            : gpu.runs.includes(this.model.report.runs[row.run].ref));
+        const {model} = this;
+        const gpu = model.report.gpus[this.gpu];
+        if (!gpu)
+            return true;
+        if (row.device !== null)
+            return model.gpuPlace(row) === this.gpu;
+        return model.processGpus.get(`${row.run} ${row.pid}`)?.includes(this.gpu) ??
+            gpu.runs.includes(model.report.runs[row.run].ref);
     }
 
-    // Marks an item's moment, and brings it before the reader with its surroundings.
-    visit(item, name = null) {
-        const {start, end} = item.moment;
-        const margin = 2 * (end - start) || (this.most - this.least) / 40;
-        const gpu = this.model.gpuPlaceOf(item);
+    // Marks an item's moment, and brings it before the reader with its surroundings. A finding about
+    // one GPU chooses that GPU. Other items let go of a chosen GPU that is not theirs.
+    visit(item) {
+        const {model} = this;
+        const {start, end, run} = item.moment;
+        const margin = 2 * (end - start) || (model.spans[run].to - model.spans[run].from) / 40;
+        const gpu = model.gpuPlaceOf(item);
+        const choosesGpu = model.report.findings.includes(item) && model.report.gpus.length > 1 &&
+            !KINDS_ACROSS_GPUS.includes(item.kind);
         this.beforeVisit?.();
         this.item = item;
-        this.chosen = name;
-        this.gpu = item.advice !== undefined && this.model.report.gpus.length > 1 ? gpu
-                 : gpu === this.gpu ? gpu : null;
+        this.chosen = isInstance(item) ? item.name : null;
+        this.gpu = choosesGpu || gpu === this.gpu ? gpu : null;
+        evidencePlots(item).forEach(key => this.toggled.delete(key));
         this.show(Math.max(start - margin, this.least), Math.min(end + margin, this.most));
         this.tell();
         document.getElementById("timeline").scrollIntoView({block: "start"});
