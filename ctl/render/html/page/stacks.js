@@ -90,6 +90,13 @@ class Stacks {
         const {start = view.from, end = view.to} = view.item?.moment ?? {};
         const subject = view.item ? "the marked time" : "the view";
         const margin = (STACK_SPAN_MIN_S - (end - start)) / 2;
+
+        // A process that is killed loses its last samples.
+        const sampled = Math.max(...this.rows.filter(row => isAbout(view.item, row))
+            .map(row => row.blocks.at(-1).end));
+        if (start === end && sampled > 0 && sampled < end)
+            return [sampled - INSTANT_REACH_S, sampled,
+                    `the last ${1000 * INSTANT_REACH_S} ms that were sampled, up to ${clockTime(sampled, 3)}`];
         if (start === end)
             return [start - INSTANT_REACH_S, end, `the ${1000 * INSTANT_REACH_S} ms before ${subject}`];
         if (margin > 0)
