@@ -250,9 +250,9 @@ static void divider_add_processes(const struct gpu_divider *divider, const struc
         owns[i] =
             totals ? resident_divide(&gpu->residents.items[i], divider, totals, &claimed) : *whole;
         sum += owns[i].joules;
-        struct own_claim *claim = &report->builder.own_claims.all.items[divider->claim];
-        if (tenants->run->overlapped &&
-            !claim_has_process(claim, &gpu->residents.items[i], tenants->run)) {
+        struct own_claim *claim =
+            tenants->run->overlapped ? &report->builder.own_claims.all.items[divider->claim] : NULL;
+        if (claim && !claim_has_process(claim, &gpu->residents.items[i], tenants->run)) {
             report->gpus.items[claim->place].own.joules += claimed.joules;
             report->gpus.items[claim->place].own.error += claimed.error;
             report->gpus.items[claim->place].own.variance += claimed.variance;

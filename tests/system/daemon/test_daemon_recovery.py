@@ -241,7 +241,8 @@ class Operator(threading.Thread):
                 pass
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", [pytest.param(seed, marks=[pytest.mark.plain] * (seed >= 3))
+                                  for seed in range(10)])
 def test_twenty_kills_lose_nothing_that_was_acknowledged(daemon, seed):
     chance = random.Random(seed)
     daemon.ctl("start", "steered", "--metrics", "busy")
