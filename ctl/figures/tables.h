@@ -104,6 +104,7 @@ struct figure_row {
     const char *short_name; /* for people */
     bool folded;            /* see frameworks.h */
     bool flood_sample;      /* see name_folding_is_sample */
+    struct moment moment;   /* what its `moment` column points to */
     size_t count;           /* 0 if the item is not for those uses */
     struct figure_column columns[COLUMNS_MAX];
 };

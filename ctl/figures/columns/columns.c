@@ -109,7 +109,9 @@ static void moment_row(struct figure_row *row, const void *item)
 
 void add_moment(struct figure_row *row, const struct moment *moment)
 {
-    NESTED(row, "moment", IN_PAGE, moment, moment->end_unix_ns != 0, 0, moment_row, SHAPE_ONE_ROW);
+    row->moment = *moment;
+    NESTED(row, "moment", IN_PAGE, &row->moment, moment->end_unix_ns != 0, 0, moment_row,
+           SHAPE_ONE_ROW);
 }
 
 void add_energy(struct figure_row *row, const struct energy_account *account, unsigned uses,

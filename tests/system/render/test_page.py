@@ -318,6 +318,19 @@ def test_a_fault_opens_its_plot_and_its_own_runs_time(show, folder):
     assert in_view(browser) == [19, 21]
 
 
+def test_a_death_and_a_gap_lead_to_their_times(show):
+    reel = MadeReel().signal("power", ticks(0, 10), lambda _: 100).open([("step", 1)])
+    reel.stacks([(1, 5, stack(7))], thread=4001)
+    reel.add("process", id=1, pid=4001, token=1, left=at(6), exit_status=137)
+    reel.add("gap", start=at(8), end=at(9), reason="lost")
+    browser = show(reel.state(10, "stopped", reason="finished", exit_status=137))
+    browser.click(".finding b", "died")
+    assert browser.texts("#evidence .small") == ["Marked: 6.000000 s"]
+    assert "for 100% of it at train.py:7" in browser.texts("#stacks")[0]
+    browser.click("#marks-events-and-gaps td", "gap")
+    assert marked(browser) == [8, 9]
+
+
 def test_the_command_for_all_of_a_window_is_that_window(show):
     browser = show(eventful(), "--from", "3s", "--to", "7.0004s")
     assert browser.texts("#stretch code") == ["gpureel report REF --from 3s --to 7.0004s"]
