@@ -17,7 +17,7 @@ const struct option_info option_metrics = {
 const struct option_info option_label = {"--label", NULL, "KEY=VALUE",
                                          "a label for the run; repeat it for more"};
 const struct option_info option_counters = {"--counters", NULL, NULL,
-                                            "also record hardware counters"};
+                                            "also sample hardware counters"};
 const struct option_info option_counter_set = {
     "--counter-set", NULL, "SET",
     "sets from 'gpureel metrics --sets' and counters' names, or none"};

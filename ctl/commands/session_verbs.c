@@ -8,7 +8,7 @@
 #include "ctl/render/message.h"
 
 static const struct option_info option_locked = {
-    "--locked", NULL, NULL, "only an administrator may pause, stop or remove it"};
+    "--locked", NULL, NULL, "only an administrator may pause, change, stop or remove it"};
 static const struct option_info option_whole_host = {
     "--whole-host", NULL, NULL, "record every user's processes, as the session 'host'"};
 static const struct option_info option_until_pid = {"--until-pid", NULL, "PID",

@@ -191,7 +191,7 @@ static void draft_hang(struct draft *draft, const progress_array *group)
     finding->cost_s = silent_s;
     finding->cost_j = joules;
     finding->rank = first->rank;
-    finding->gpu = first->gpu == NOT_SAMPLED ? NULL : report->gpus.items[first->gpu].id;
+    draft_name_gpu(draft, first->gpu);
     finding->where = first->line;
     finding->moment =
         (struct moment){first->unix_ns, first->until_unix_ns, first->run, first->pid, finding->gpu};

@@ -76,7 +76,7 @@ const char *check_input_wait(struct draft *draft)
     draft_add_number(draft, "longest_wait_s", spent->count > 0 ? spent->longest_s : NAN);
     draft_add_number(draft, "workers", host->workers);
     draft_add_number(draft, "worker_cpu", host->workers > 0 ? host->worker_cores : NAN);
-    draft_add_number(draft, "worker_read", host->workers > 0 ? host->worker_read : NAN);
+    draft_add_number(draft, "worker_read_bytes_per_s", host->workers > 0 ? host->worker_read : NAN);
     draft_add_number(draft, "free_cores", host->free_cores);
     return NULL;
 }

@@ -50,7 +50,7 @@ const char *check_memory_growth(struct draft *draft)
     finding->severity = holds_work               ? SEVERITY_INFO
                         : full_in_s < CRITICAL_S ? SEVERITY_CRITICAL
                                                  : SEVERITY_WARNING;
-    finding->gpu = draft->report->gpus.items[worst->gpu].id;
+    draft_name_gpu(draft, worst->gpu);
     finding->rank = worst->rank;
     double step_s = structure_step_s(draft->structure);
     buffer_printf(&draft->text, "Memory on %s climbs by %s a %s, to %s",

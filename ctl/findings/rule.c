@@ -30,6 +30,12 @@ void draft_set_cost(struct draft *draft, double cost_s, double cost_j)
     finding->severity = finding->share >= CRITICAL_SHARE ? SEVERITY_CRITICAL : SEVERITY_WARNING;
 }
 
+void draft_name_gpu(struct draft *draft, int gpu)
+{
+    draft->finding.gpu = gpu == NOT_SAMPLED ? NULL : draft->report->gpus.items[gpu].id;
+    draft->gpu_label = gpu == NOT_SAMPLED ? NULL : draft->report->gpus.items[gpu].label;
+}
+
 const struct gpu_time *draft_charge(struct draft *draft,
                                     struct cause_time (*lost)(const struct gpu_time *time))
 {
@@ -50,8 +56,7 @@ const struct gpu_time *draft_charge(struct draft *draft,
     draft->finding.moment = lost(worst).longest;
     draft->worst_share = worst_s / worst->steady_s;
     if (worst_s >= ONE_GPU_SHARE * lost_s) {
-        draft->finding.gpu =
-            worst->gpu == NOT_SAMPLED ? NULL : draft->report->gpus.items[worst->gpu].id;
+        draft_name_gpu(draft, worst->gpu);
         draft->finding.rank = worst->rank;
     }
     draft_add_text(draft, "source",
@@ -72,9 +77,8 @@ void draft_open(struct draft *draft, const char *what, struct code_line where)
     if (!isnan(finding->cost_j))
         buffer_printf(&draft->text, ", %s", quantity(finding->cost_j, "J").text);
     buffer_printf(&draft->text, ")");
-    ARRAY_FOREACH(gpu, &draft->report->gpus)
-        if (draft->report->gpus.count > 1 && gpu->id == finding->gpu)
-            buffer_printf(&draft->text, ", on %s", gpu->label);
+    if (draft->report->gpus.count > 1 && finding->gpu)
+        buffer_printf(&draft->text, ", on %s", draft->gpu_label);
     if (draft->worst_share > finding->share + WARNING_SHARE)
         buffer_printf(&draft->text, " (%s of the worst GPU's time)",
                       share_text(draft->worst_share).text);

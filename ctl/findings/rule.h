@@ -21,7 +21,8 @@ struct draft {
     struct findings *findings; /* likewise */
     struct finding finding;
     struct buffer text, advice;
-    double worst_share; /* of the GPU that lost most; see draft_charge */
+    const char *gpu_label; /* of the finding's GPU, whose id other hosts' may have too */
+    double worst_share;    /* of the GPU that lost most; see draft_charge */
 
     /* A copy of the structure's GPUs. A rule that charges time which has a cause takes it from
      * here, so that no later rule charges it again. */
@@ -55,6 +56,9 @@ void bound_describe(const struct report *report, struct buffer *text);
  * that is worth a warning, it gives the GPU that lost most, and else NULL. */
 const struct gpu_time *draft_charge(struct draft *draft,
                                     struct cause_time (*lost)(const struct gpu_time *time));
+
+/* Sets the finding's GPU, by its place in the report or NOT_SAMPLED. */
+void draft_name_gpu(struct draft *draft, int gpu);
 
 /* Sets the cost, and the severity that goes with it. */
 void draft_set_cost(struct draft *draft, double cost_s, double cost_j);

@@ -160,7 +160,7 @@ static void describe(struct draft *draft, const struct worker_pace *late, struct
     if (report->totals.many_hosts)
         buffer_printf(&what, " of %s", report->runs.items[late->run].header->host);
     draft->finding.rank = late->rank;
-    draft->finding.gpu = late->gpu == NOT_SAMPLED ? NULL : report->gpus.items[late->gpu].id;
+    draft_name_gpu(draft, late->gpu);
     draft_open(draft, buffer_text(&what), by_line ? line : (struct code_line){0});
     buffer_printf(&draft->text, ": it is %s late in a mean step of %s.",
                   quantity(with.delay_s, "s").text, quantity(with.step_s, "s").text);

@@ -81,7 +81,7 @@ const char *check_throttled(struct draft *draft)
     }
     lost_s *= structure_steady_s(draft->structure) / gpu_s;
     draft_set_cost(draft, lost_s, lost_j);
-    draft->finding.gpu = draft->report->gpus.items[worst->gpu].id;
+    draft_name_gpu(draft, worst->gpu);
     draft->finding.rank = worst->rank;
     buffer_printf(&draft->text, "%s slows %s for %s of the steady time", reasons[reason].words,
                   gpu_text(draft->report, worst->gpu).text,
@@ -94,7 +94,7 @@ const char *check_throttled(struct draft *draft)
     buffer_printf(&draft->advice, "%s", reasons[reason].advice);
     draft_add_text(draft, "reason", reasons[reason].name);
     draft_add_number(draft, "throttled_share", gpu_throttled_share(worst));
-    draft_add_number(draft, "mean_clock", worst->means[BINNED_CLOCK]);
-    draft_add_number(draft, "greatest_clock", worst->greatest_clock);
+    draft_add_number(draft, "mean_clock_hz", worst->means[BINNED_CLOCK]);
+    draft_add_number(draft, "greatest_clock_hz", worst->greatest_clock);
     return NULL;
 }

@@ -255,7 +255,7 @@ static json_t *checkup_make(struct connection *connection)
 }
 
 static const struct option_info option_verify = {
-    "--verify", .help = "Instead, check each GPU's figures against its vendor's own tool"};
+    "--verify", .help = "instead, check each GPU's figures against its vendor's own tool"};
 
 static int doctor_run(const struct invocation *invocation)
 {

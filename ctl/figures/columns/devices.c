@@ -270,7 +270,7 @@ void host_process_row(struct figure_row *row, const void *item)
     store(row, "world_size", known_if(process->world_size, integer(process->world_size)));
     add(row, "cpu", "1", "CPU", STORED | SHOWN, real(tally_mean(cpu)));
     add(row, "cpu_s", "s", "CPU time", STORED | SHOWN, real(tally_integral(cpu)));
-    add(row, "max_rss", "B", "Max memory", STORED | SHOWN,
+    add(row, "max_rss_bytes", "B", "Max memory", STORED | SHOWN,
         real(tally_max(report_tally(report, metrics, "process.rss"))));
     add(row, "read_bytes", "B", "Read", STORED | SHOWN,
         real(rint(tally_integral(report_tally(report, metrics, "process.read")))));

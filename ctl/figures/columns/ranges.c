@@ -32,8 +32,10 @@ static struct figure range_add_energy(struct figure_row *row, const struct repor
     add_energy(row, account, COMPARED | IN_TEXT, of_all_events(report, joules));
     add(row, "mean_energy_j", "J", NULL, IN_COMPARE, divided(joules, (double)durations->count));
     store(row, "energy_resolved", flag(resolved));
-    add(row, "energy_share", "1", "Share", SHOWN,
-        known_if(resolved, real(account->joules / report->totals.energy.joules)));
+
+    /* A span is metered apart from the total, and may pass it within its error. */
+    double share = account->joules / report->totals.energy.joules;
+    add(row, "energy_share", "1", "Share", SHOWN, known_if(resolved, real(share > 1 ? 1 : share)));
     add(row, "power_w", "W", "Power", IN_TEXT, known_if(resolved, real(account_watts(account))));
     add(row, "sampled_power_w", "W", "Power", IN_PAGE,
         known_if(resolved, real(range->spanned ? account_watts(account)

@@ -247,6 +247,7 @@ def test_a_straggler_on_another_host_whose_clock_is_off(tmp_path):
     found = report(tmp_path)
     first = found["findings"][0]
     assert (first["kind"], first["rank"], first["evidence"]["host"]) == ("straggler", 2, "node2")
+    assert "node2 gpu-" in first["text"] and "node0" not in first["text"]
     assert found["steps"]["count"] in (39, 40)
     assert found["steps"]["energy_j"] == approx((3 * 0.051 - 0.02) * BUSY_W + 0.02 * IDLE_W,
                                                 rel=0.04)

@@ -20,8 +20,8 @@ for name in gpureel.__all__:
 """
 
 # For `run` to talk to its adapters, and for tests.
-PRIVATE_VARIABLES = {"GPUREEL_HELD", "GPUREEL_SIM_FAULTS", "GPUREEL_TRACE_CALLS",
-                     "GPUREEL_TRACE_HIP"}
+PRIVATE_VARIABLES = {"GPUREEL_HELD", "GPUREEL_SIM_FAULTS", "GPUREEL_STAND_IN",
+                     "GPUREEL_TRACE_CALLS", "GPUREEL_TRACE_HIP"}
 PRIVATE_TABLES = {"launches", "kernel_names"}
 
 

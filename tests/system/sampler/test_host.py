@@ -89,7 +89,7 @@ def test_workers_that_come_and_go_are_recorded_with_what_they_did(daemon):
         assert worker["cpu_s"] == pytest.approx(cpu_s, abs=0.02)
         assert worker["read_bytes"] == pytest.approx(20 * MIB, rel=0.01)
         assert worker["written_bytes"] == pytest.approx(10 * MIB, rel=0.01)
-        assert 64 * MIB < worker["max_rss"] < 128 * MIB
+        assert 64 * MIB < worker["max_rss_bytes"] < 128 * MIB
 
     # The kernel adds a child's I/O to its parent's, where it must not count again.
     seen = processes(daemon)[main]["metrics"]["process.write"]["count"]
@@ -137,7 +137,8 @@ def test_the_host_is_in_every_output_and_is_no_gpu(daemon, folder):
     database = sqlite3.connect(folder / "job.sqlite")
     assert database.execute(
         "SELECT max(value) FROM readings JOIN host_processes USING (pid) WHERE gpu IS NULL "
-        "AND metric = 'process.rss' AND name = 'pt_data_worker'").fetchone()[0] >= worker["max_rss"]
+        "AND metric = 'process.rss' AND name = 'pt_data_worker'").fetchone()[0] >= worker[
+            "max_rss_bytes"]
     assert "pt_data_worker" in daemon.ctl("report", "job").stdout
     for kind in "chrome", "html":
         assert f"process.cpu of {worker['pid']} pt_data_worker" in \

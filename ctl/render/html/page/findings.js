@@ -5,7 +5,7 @@ const ENDINGS_SHOWN_MAX = 8;
 // The unit of a piece of evidence, by its key.
 const EVIDENCE_UNITS = [
     [/bytes_per_s$|_read$/, "B/s"], [/bytes$/, "B"], [/_per_s$/, ""], [/_s$/, "s"], [/_j$/, "J"],
-    [/_w$/, "W"], [/clock$/, "Hz"], [/share$|busy$|_cpu$|_active$/, "1"],
+    [/_w$/, "W"], [/_hz$/, "Hz"], [/share$|busy$|_cpu$|_active$/, "1"],
 ];
 
 function evidenceText([key, value]) {
