@@ -10,7 +10,7 @@ const EVIDENCE_UNITS = [
 
 function evidenceText([key, value]) {
     const unit = EVIDENCE_UNITS.find(([pattern]) => pattern.test(key))?.[1];
-    const words = key.replace(/(?<!_per)_([sjw]|bytes)$/, "").replaceAll("_", " ");
+    const words = key.replace(/_bytes_per_s$|(?<!_per)_([sjw]|hz|bytes)$/, "").replaceAll("_", " ");
     return `${words}: ${typeof value === "number" && key !== "pid" ? quantity(value, unit) : value}`;
 }
 
