@@ -194,6 +194,10 @@ static int open_create_reel(struct call *call, struct account *owner)
     return -EINPROGRESS;
 }
 
+#define DAMAGED_PROFILES                                                                           \
+    "the stored sensor profiles cannot be read, and are not used; run `gpureel calibrate` again, " \
+    "or `gpureel calibrate --forget`, as root if they are root's"
+
 /* Begins the name's next run as `call->run`. Gives -EINPROGRESS while the reel is made, with
  * `call->creating` set, and also if another name has to be tried. */
 static int open_create_run(struct call *call)
@@ -229,6 +233,10 @@ static int open_create_run(struct call *call)
     run_toggle(run, !call->request.paused, header.start);
     ARRAY_FOREACH(warning, &call->warnings)
         run_warn(run, *warning);
+    if (call->query.profiles_damaged) {
+        run_warn(run, DAMAGED_PROFILES);
+        notes_add(&call->notes, DAMAGED_PROFILES);
+    }
     if (labels_apply(&labels, call->request.options.labels, &call->why) == 0)
         r = run_label(run, labels_list(&labels));
 

@@ -115,7 +115,7 @@ static int query_history(struct query *query, const struct store *store)
 static int query_create(struct query *query, const struct store *store)
 {
     query->found = (struct stored_run){.key = query->key};
-    query->profiles = query->profiles ?: profiles_load(store, query->uid);
+    query->profiles = query->profiles ?: profiles_load(store, query->uid, &query->profiles_damaged);
     return store_create(store, &query->found.key, &query->creation, &query->files);
 }
 

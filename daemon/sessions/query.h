@@ -72,6 +72,7 @@ struct query {
     user_array users;
     struct reel_files files;
     struct stored_profiles *profiles; /* may be NULL */
+    bool profiles_damaged;
     int fd;
     bool locked, unconfined;
     struct recovery recovery;

@@ -18,8 +18,9 @@ static struct store_path profiles_path(user_id uid)
     return store_path_format("%" PRIu64 "/sensors", uid);
 }
 
-/* Gives what codec_free releases, or NULL. */
-static struct stored_profiles *profiles_read(const struct store *store, user_id uid)
+/* Gives what codec_free releases, or NULL. Sets `*damaged` if there is a file that cannot be read.
+ */
+static struct stored_profiles *profiles_read(const struct store *store, user_id uid, bool *damaged)
 {
     uint8_t data[FILE_SIZE_MAX];
     AUTO_CLOSE int fd = store_open_at(store, profiles_path(uid), O_RDONLY);
@@ -27,16 +28,19 @@ static struct stored_profiles *profiles_read(const struct store *store, user_id 
     CLEANUP(parsed_deinit) struct parsed parsed = {0};
     struct stored_profiles stored;
     if (size <= 0 || codec_parse(&parsed, &(struct bytes){data, (size_t)size}) < 0 ||
-        codec_decode(&parsed, &stored_profiles_schema, &stored) < 0)
+        codec_decode(&parsed, &stored_profiles_schema, &stored) < 0) {
+        *damaged |= fd != -ENOENT;
         return NULL;
+    }
     stored.profiles.count = MIN(stored.profiles.count, STORED_PROFILES_MAX);
     return codec_clone(&stored_profiles_schema, &stored);
 }
 
-struct stored_profiles *profiles_load(const struct store *store, user_id uid)
+struct stored_profiles *profiles_load(const struct store *store, user_id uid, bool *damaged)
 {
-    CLEANUP(codec_freep) struct stored_profiles *own = profiles_read(store, uid);
-    CLEANUP(codec_freep) struct stored_profiles *roots = uid ? profiles_read(store, 0) : NULL;
+    CLEANUP(codec_freep) struct stored_profiles *own = profiles_read(store, uid, damaged);
+    CLEANUP(codec_freep)
+    struct stored_profiles *roots = uid ? profiles_read(store, 0, damaged) : NULL;
     struct sensor_profile all[2 * STORED_PROFILES_MAX];
     size_t count = 0;
     for (size_t i = 0; own && i < own->profiles.count; i++)
@@ -70,7 +74,7 @@ static int profiles_write(const struct store *store, user_id uid,
 
 int profiles_keep(const struct store *store, user_id uid, const struct sensor_profile *profile)
 {
-    CLEANUP(codec_freep) struct stored_profiles *old = profiles_read(store, uid);
+    CLEANUP(codec_freep) struct stored_profiles *old = profiles_read(store, uid, &(bool){false});
     struct sensor_profile kept[STORED_PROFILES_MAX] = {*profile};
     size_t count = 1;
     for (size_t i = 0; old && i < old->profiles.count && count < COUNT_OF(kept); i++) {

@@ -13,8 +13,8 @@ struct stored_profiles {
 };
 
 /* The user's profiles and then root's, for codec_free. NULL without memory. A file that cannot be
- * read has none. */
-struct stored_profiles *profiles_load(const struct store *store, user_id uid);
+ * read has none, and sets `*damaged`. */
+struct stored_profiles *profiles_load(const struct store *store, user_id uid, bool *damaged);
 
 /* Replaces the user's profile of that model and driver. */
 int profiles_keep(const struct store *store, user_id uid, const struct sensor_profile *profile);

@@ -276,6 +276,17 @@ def test_profiles_outlast_the_daemon_until_they_are_replaced_or_forgotten(daemon
     assert recorded_profiles(daemon) == []
 
 
+@pytest.mark.parametrize("size", [0, 20])
+def test_a_damaged_file_of_profiles_is_told_until_it_is_replaced(daemon, size):
+    with Connection(daemon.socket) as connection:
+        connection.ok(type="calibrate", profile=HOPPER.profile())
+        os.truncate(daemon.reel("job").parent / "sensors", size)
+        assert "calibrate --forget" in daemon.ctl("start", "job").stderr
+        assert "calibrate --forget" in daemon.json("report", "job")["warnings"][0]
+        connection.ok(type="calibrate", profile=HOPPER.profile())
+    assert "calibrate" not in daemon.ctl("start", "next").stderr
+
+
 @needs_root
 def test_a_user_s_profile_reaches_only_the_runs_that_they_start(daemon):
     alice, bob = User(daemon, ALICE), User(daemon, BOB)
