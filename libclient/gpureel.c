@@ -92,11 +92,11 @@ void gpureel_end(uint64_t range)
         writer_end(writer, range);
 }
 
-void gpureel_end_weighed(uint64_t range, double weight)
+void gpureel_end_weighted(uint64_t range, double weight)
 {
     struct writer *writer = thread_writer();
     if (writer)
-        writer_end_weighed(writer, range, weight);
+        writer_end_weighted(writer, range, weight);
 }
 
 void gpureel_mark(const char *text)

@@ -322,7 +322,7 @@ __attribute__((flatten)) void writer_end(struct writer *writer, uint64_t handle)
         writer_close(writer, handle);
 }
 
-void writer_end_weighed(struct writer *writer, uint64_t handle, double weight)
+void writer_end_weighted(struct writer *writer, uint64_t handle, double weight)
 {
     struct open_ranges *open = &writer->recorder->open;
     struct open_range range;
@@ -331,7 +331,7 @@ void writer_end_weighed(struct writer *writer, uint64_t handle, double weight)
         !open_ranges_end(open, writer->pool, handle, &range))
         return;
 
-    struct pool_event prefix = {.kind = POOL_PREFIX, .weighed = 1, .weight = weight};
+    struct pool_event prefix = {.kind = POOL_PREFIX, .weighted = 1, .weight = weight};
     struct pool_event event = {.kind = POOL_RANGE,
                                .thread = range.thread,
                                .tick = pool_tick(writer->cycles),

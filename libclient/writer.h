@@ -50,7 +50,7 @@ void writer_deinit(struct writer *writer);
 
 uint64_t writer_begin(struct writer *writer, const char *name);
 void writer_end(struct writer *writer, uint64_t handle);
-void writer_end_weighed(struct writer *writer, uint64_t handle, double weight);
+void writer_end_weighted(struct writer *writer, uint64_t handle, double weight);
 uint64_t writer_nest(struct writer *writer, const char *name, const void *task);
 void writer_unnest(struct writer *writer, uint64_t handle);
 void writer_discard(struct writer *writer, uint64_t handle);

@@ -101,7 +101,7 @@ struct pool_event {
         uint8_t depth;   /* of a range: 1 for an outermost push, 0 for a begin */
         uint8_t role;    /* of the thread that launched a kernel or a copy: enum thread_role */
         int8_t pinned;   /* of a prefix: as in struct transfer */
-        uint8_t weighed; /* of a range's prefix: 1 if it has a `weight` */
+        uint8_t weighted; /* of a range's prefix: 1 if it has a `weight` */
     };
     union {
         uint16_t name;

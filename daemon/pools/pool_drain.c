@@ -255,7 +255,7 @@ static int drain_take_event(struct pool_drain *drain, const struct ring_cursor *
 
     bool prefixed = event->kind == POOL_PREFIX, is_mark = event->kind == POOL_MARK;
     taken.depth = prefixed ? (uint32_t)event->wide_depth : event->depth;
-    taken.weight = prefixed && event->weighed ? event->weight : -1;
+    taken.weight = prefixed && event->weighted ? event->weight : -1;
     taken.transfer = prefixed ? (struct transfer){event->bytes, event->pinned}
                               : (struct transfer){TRANSFER_UNKNOWN, TRANSFER_UNKNOWN};
     taken.length = prefixed || is_mark ? event->length : 0;

@@ -25,7 +25,7 @@ void gpureel_push(const char *name);
 void gpureel_pop(void);
 uint64_t gpureel_begin(const char *name);
 void gpureel_end(uint64_t range);
-void gpureel_end_weighed(uint64_t range, double weight);
+void gpureel_end_weighted(uint64_t range, double weight);
 void gpureel_mark(const char *text);
 void gpureel_value(const char *name, double level);
 void gpureel_count(const char *name, double delta);
@@ -67,7 +67,7 @@ may overlap others and end on any thread; 262,144 may be open. Ranges are in hos
 time, so synchronise with the GPU before one ends.
 
 Ranges that overlap share the session's energy in proportion to their weights,
-which are 1 by default. *gpureel_end_weighed*() is *gpureel_end*() with another
+which are 1 by default. *gpureel_end_weighted*() is *gpureel_end*() with another
 _weight_, such as a request's number of tokens. A negative weight or a NaN is
 ignored.
 
@@ -75,7 +75,7 @@ ignored.
 level, such as a loss. *gpureel_count*() adds to a total, such as of tokens, that
 is summed over the session's processes.
 
-Except for *gpureel_end_weighed*(), the header replaces these calls with inline
+Except for *gpureel_end_weighted*(), the header replaces these calls with inline
 functions, which skip the library while there is no session. Define
 *GPUREEL_NO_INLINE* to get plain calls.
 

@@ -50,7 +50,7 @@ struct thread_state {
 
 struct process_state {
     const struct thread_state *main;  /* or NULL */
-    int64_t begun_from, weighed_from; /* the first start of any such range that has opened */
+    int64_t begun_from, weighted_from; /* the first start of any such range that has opened */
 };
 
 static int map_number(struct map *numbers, uint64_t key)
@@ -143,14 +143,14 @@ static int parts_find_holder(const struct range_parts *parts, const struct threa
 }
 
 static int parts_find_parent(const struct range_parts *parts, const struct range *range,
-                             bool weighed)
+                             bool weighted)
 {
     const struct stack_level *level = parts->run->stack_levels.items[range->stack_level];
     const struct level_state *state = &parts->levels[range->stack_level];
     const struct thread_state *thread = &parts->threads[state->thread];
     const struct process_state *process = &parts->processes[state->process];
     const struct range_role *role = &parts->roles[range->name];
-    if (role->layer > 0 && !weighed)
+    if (role->layer > 0 && !weighted)
         return role->layer;
     int above = level->above ? parts->levels[level->above->number].node : NO_NODE;
     if (parts_node_holds(parts, above, range))
@@ -160,7 +160,7 @@ static int parts_find_parent(const struct range_parts *parts, const struct range
      */
     if ((int)range->name == parts->step_name && level->depth == 0)
         return LAYERS - 1;
-    if (!weighed && (process->weighed_from <= range->start ||
+    if (!weighted && (process->weighted_from <= range->start ||
                      (!role->begun && process->begun_from <= range->start)))
         return thread->begun == 1 && parts_node_holds(parts, thread->begun_xor, range)
                    ? thread->begun_xor
@@ -223,21 +223,21 @@ static void parts_open(struct range_parts *parts, const struct range *range)
 {
     const struct stack_level *level = parts->run->stack_levels.items[range->stack_level];
     double weight = range_weight(parts->run, range);
-    bool weighed = !isnan(weight);
+    bool weighted = !isnan(weight);
     if (parts->spare.count == 0) {
         ARRAY_PUSH(&parts->spare, (int)parts->nodes.count);
         ARRAY_EXTEND(&parts->nodes, parts->nodes.count + 1);
     }
     int number = parts->spare.items[--parts->spare.count];
     struct node *nodes = parts->nodes.items, *node = &nodes[number];
-    int around = parts_find_parent(parts, range, weighed);
+    int around = parts_find_parent(parts, range, weighted);
     *node = (struct node){range->start,
                           range->name,
                           range->stack_level,
                           around,
                           nodes[around].depth + 1,
                           .too_deep = nodes[around].depth >= DEPTH_MAX,
-                          .weight = weighed ? weight : 1};
+                          .weight = weighted ? weight : 1};
     if (node->too_deep) {
         node->parent = nodes[around].parent;
         node->weight = nodes[around].weight;
@@ -259,15 +259,15 @@ static void parts_open(struct range_parts *parts, const struct range *range)
     struct thread_state *thread = &parts->threads[state->thread];
     struct process_state *process = &parts->processes[state->process];
     bool stacked = level->depth > 0 || !parts->roles[range->name].begun;
-    node->begun = !stacked && (weighed || process->weighed_from > range->start);
+    node->begun = !stacked && (weighted || process->weighted_from > range->start);
     if (stacked)
         thread->top = parts->levels[level->place->number].node = number;
     thread->begun += node->begun;
     thread->begun_xor ^= node->begun ? number : 0;
     if (node->begun && (int)range->name != parts->step_name)
         process->begun_from = MIN(process->begun_from, range->start);
-    if (weighed)
-        process->weighed_from = MIN(process->weighed_from, range->start);
+    if (weighted)
+        process->weighted_from = MIN(process->weighted_from, range->start);
 }
 
 static void parts_close(struct range_parts *parts, int number)
@@ -340,7 +340,7 @@ static void parts_sweep(struct range_parts *parts, struct window span)
 {
     const range_array *ranges = parts->slice.ranges;
     for (size_t i = 0; i < parts->process_count; i++)
-        parts->processes[i].begun_from = parts->processes[i].weighed_from = TIME_NEVER;
+        parts->processes[i].begun_from = parts->processes[i].weighted_from = TIME_NEVER;
     size_t first = ARRAY_BISECT(range, ranges, range->end <= span.start);
     for (size_t end = ranges->count, begin; end > first; end = begin) {
         begin = MAX((end - 1) / BLOCK_RANGES * BLOCK_RANGES, first);

@@ -106,7 +106,7 @@ static bool excerpt_wants_rows(struct excerpt *excerpt, struct bytes ends, struc
     return false;
 }
 
-/* Whether any of the weighed ranges that end at `ends` may reach into the cut. */
+/* Whether any of the weighted ranges that end at `ends` may reach into the cut. */
 static bool excerpt_wants_weights(struct excerpt *excerpt, struct bytes ends)
 {
     const struct run *run = excerpt->run;

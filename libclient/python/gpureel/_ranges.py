@@ -51,7 +51,7 @@ def end(opened: Opened | None, weight: float | None = None) -> None:
         if weight is None:
             _native.unnest(handle)
         else:
-            _library.end_weighed(handle, weight)
+            _library.end_weighted(handle, weight)
 
 
 def _check_weight(weight: float) -> float:

@@ -127,7 +127,7 @@ def weigh(reel, thread, rows):
                     weights=[float(row[3]) for row in rows])
 
 
-def test_weights_set_the_shares_and_a_weighed_ranges_phases_take_none(folder):
+def test_weights_set_the_shares_and_a_weighted_ranges_phases_take_none(folder):
     reel = weigh(steady_reel(), MAIN, [("big", 0, 8, 3), ("free", 1, 2, 0), ("small", 4, 6, 1)])
     reel.ranges([("plain", 7, 10, 0), ("phase", 4.5, 5.5, 0)], thread=MAIN)
     assert own(reel, folder) == {"big": 725, "free": 0, "small": 50, "plain": 225, "phase": 100}

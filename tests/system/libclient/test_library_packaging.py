@@ -51,7 +51,7 @@ def test_it_makes_public_what_the_header_declares_and_nothing_else():
     exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", LIBRARY).split()
     assert len(declared) == 13
     declared.append("gpureel_gate")
-    later = {"gpureel_end_weighed": "GPUREEL_2"}
+    later = {"gpureel_end_weighted": "GPUREEL_2"}
     exported = [name for name in exported if not name.endswith("GPUREEL_PRIVATE")]
     assert sorted(exported) == sorted([
         "GPUREEL_1", "GPUREEL_2",

@@ -59,7 +59,7 @@ COMMAND(do_end)
 
 COMMAND(do_weigh)
 {
-    gpureel_end_weighed(integer(arguments[0]), strtod(arguments[1], NULL));
+    gpureel_end_weighted(integer(arguments[0]), strtod(arguments[1], NULL));
     return 0;
 }
 
