@@ -98,9 +98,9 @@ enum pool_event_kind {
 struct pool_event {
     uint8_t kind;
     union {
-        uint8_t depth;   /* of a range: 1 for an outermost push, 0 for a begin */
-        uint8_t role;    /* of the thread that launched a kernel or a copy: enum thread_role */
-        int8_t pinned;   /* of a prefix: as in struct transfer */
+        uint8_t depth;    /* of a range: 1 for an outermost push, 0 for a begin */
+        uint8_t role;     /* of the thread that launched a kernel or a copy: enum thread_role */
+        int8_t pinned;    /* of a prefix: as in struct transfer */
         uint8_t weighted; /* of a range's prefix: 1 if it has a `weight` */
     };
     union {

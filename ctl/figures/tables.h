@@ -19,6 +19,7 @@ enum figure_use {
     IN_COMPARE_TEXT = 1 << 5, /* in its text too; it needs IN_COMPARE */
     AS_SQL_TABLE = 1 << 6,    /* a nested table's rows go to the SQL table that its key names */
     AS_PAGE_TABLE = 1 << 7, /* the page lists a nested table's rows under its key, for all owners */
+    FOR_PAGE_SCRIPT = 1 << 8, /* the page gets it with the row, and shows no column for it */
 };
 
 struct figure_row;

@@ -110,7 +110,7 @@ static void moment_row(struct figure_row *row, const void *item)
 void add_moment(struct figure_row *row, const struct moment *moment)
 {
     row->moment = *moment;
-    NESTED(row, "moment", IN_PAGE, &row->moment, moment->end_unix_ns != 0, 0, moment_row,
+    NESTED(row, "moment", FOR_PAGE_SCRIPT, &row->moment, moment->end_unix_ns != 0, 0, moment_row,
            SHAPE_ONE_ROW);
 }
 

@@ -49,7 +49,7 @@ struct thread_state {
 };
 
 struct process_state {
-    const struct thread_state *main;  /* or NULL */
+    const struct thread_state *main;   /* or NULL */
     int64_t begun_from, weighted_from; /* the first start of any such range that has opened */
 };
 
@@ -161,7 +161,7 @@ static int parts_find_parent(const struct range_parts *parts, const struct range
     if ((int)range->name == parts->step_name && level->depth == 0)
         return LAYERS - 1;
     if (!weighted && (process->weighted_from <= range->start ||
-                     (!role->begun && process->begun_from <= range->start)))
+                      (!role->begun && process->begun_from <= range->start)))
         return thread->begun == 1 && parts_node_holds(parts, thread->begun_xor, range)
                    ? thread->begun_xor
                    : 1;

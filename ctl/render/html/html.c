@@ -45,8 +45,8 @@ static double item_weight(const struct report *report, enum table_id id, size_t 
 static json_t *extras_json(const struct figure_table *table, size_t index)
 {
     struct figure_row row, blank;
-    table_read(table, index, IN_PAGE, &row);
-    table_read(table, NO_ROW, IN_PAGE, &blank);
+    table_read(table, index, IN_PAGE | FOR_PAGE_SCRIPT, &row);
+    table_read(table, NO_ROW, IN_PAGE | FOR_PAGE_SCRIPT, &blank);
     json_t *extras = row_json(&row), *cells = json_object();
     for (size_t i = 0; i < row.count; i++) {
         const struct figure *figure = &row.columns[i].figure;
@@ -88,10 +88,9 @@ static json_t *columns_json(const struct figure_table *table)
     table_read(table, NO_ROW, IN_PAGE, &row);
     for (const struct figure_column *column = row.columns; column < row.columns + row.count;
          column++)
-        if (column->heading)
-            json_push(&columns,
-                      json_pack("{ss ss ss*}", "key", column->key, "title", column->heading, "unit",
-                                column->figure.type <= FIGURE_INTEGER ? column->unit : NULL));
+        json_push(&columns,
+                  json_pack("{ss ss ss*}", "key", column->key, "title", column->heading, "unit",
+                            column->figure.type <= FIGURE_INTEGER ? column->unit : NULL));
     return columns;
 }
 
