@@ -32,18 +32,23 @@ def reels_make(folder, shape, seconds, ranges, hosts):
             shutil.copyfileobj(body, reel)
 
 
-def report_run(folder, seconds, ranges, hosts):
-    began = time.monotonic()
-    with subprocess.Popen([GPUREEL, "report", "--json", folder], stdout=subprocess.PIPE) as tool:
-        text = tool.stdout.read()
-        usage = os.wait4(tool.pid, 0)[2]
-    wall_s = time.monotonic() - began
+def tool_run(*args):
+    """One call's output, time, CPU time and peak megabytes. The kernel counts a parent's peak
+    towards its child's, so a parent as small as time(1) has to start the tool."""
+    with tempfile.NamedTemporaryFile("r") as usage:
+        began = time.monotonic()
+        text = subprocess.check_output(["time", "-o", usage.name, "-f", "%U %S %M", GPUREEL, *args])
+        user_s, system_s, peak_kib = map(float, usage.read().split())
+    return text, time.monotonic() - began, user_s + system_s, peak_kib * 1024 / 1e6
 
+
+def report_run(folder, seconds, ranges, hosts):
+    text, *costs = tool_run("report", "--json", folder)
     found = json.loads(text)
     assert found["warnings"] == [] and len(found["hosts"]) == hosts
     assert abs(found["energy_j"] / (hosts * GPUS * seconds * MEAN_WATTS) - 1) < 1e-3
     assert abs(sum(each["count"] for each in found["ranges"]) / (hosts * ranges) - 1) < 1e-3
-    return wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+    return costs
 
 
 def measure(shape, seconds, hosts=1):
@@ -86,15 +91,6 @@ def hosts():
     case(60, 1000, "nvidia", 3600, 256)
 
 
-def tool_run(*args):
-    """The time and peak megabytes of one call."""
-    began = time.monotonic()
-    with subprocess.Popen([GPUREEL, *args], stdout=subprocess.DEVNULL) as tool:
-        _, status, usage = os.wait4(tool.pid, 0)
-    assert status == 0
-    return time.monotonic() - began, usage.ru_maxrss * 1024 / 1e6
-
-
 def follow_start(reel):
     """The time that `follow` takes over a reel that has just stopped."""
     daemon = Daemon(reel.parent / "daemon")
@@ -121,8 +117,8 @@ def week():
             verb = ("export", "--format", form, "--force", "-o", folder / "minute.out")
             calls = [tool_run(*(("report",) if form == "report" else verb), reel, *minute)
                      for minute in minutes]
-            judge(f"a minute, {form}: time", max(wall_s for wall_s, _ in calls), "s", under=0.5)
-            judge(f"a minute, {form}: peak memory", max(mb for _, mb in calls), "MB", under=50)
+            judge(f"a minute, {form}: time", max(call[1] for call in calls), "s", under=0.5)
+            judge(f"a minute, {form}: peak memory", max(call[3] for call in calls), "MB", under=50)
         (folder / "minute.out").unlink()
         wall_s, _, peak_mb = report_run(folder, 7 * DAY_S, WEEK_RANGES, 1)
         show("the whole: time", wall_s, "s")

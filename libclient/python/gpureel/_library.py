@@ -95,7 +95,8 @@ _describe_session = _bind(_recent, "tracing_session", None, ctypes.c_char_p, cty
 _claim_warning = _bind(_recent, "tracing_claim_warning", ctypes.c_bool)
 
 # That release's gpureel_end ignores the further argument.
-end_weighted = _bind(_prompt, "end_weighted" if is_current else "end", None, _Handle, ctypes.c_double)
+end_weighted = _bind(_prompt, "end_weighted" if is_current else "end", None, _Handle,
+                     ctypes.c_double)
 
 
 def session() -> str:
