@@ -82,9 +82,11 @@ void block_labels_end_run(struct block_labels *labels)
 
 size_t block_labels_use(struct block_labels *labels, struct block_label *label)
 {
-    for (struct block_label *each = label; each && each->place == 0; each = each->caller) {
-        ARRAY_PUSH(&labels->used, each);
-        each->place = labels->used.count;
+    if (label->place == 0) {
+        ARRAY_PUSH(&labels->used, label);
+        label->place = labels->used.count;
+        if (label->caller)
+            block_labels_use(labels, label->caller);
     }
     return label->place - 1;
 }
