@@ -71,7 +71,7 @@ def work(daemon, job):
     go_on(job)
     pid, cpu_s = job.stdout.readline().split()
     await_process(daemon, int(pid), lambda found: (found["written_bytes"] or 0) >= 10 * MIB and
-                  found["cpu_s"] >= 0.3)
+                  (found["cpu_s"] or 0) >= 0.3)
     go_on(job)
     worker = await_process(daemon, int(pid), lambda found: found["name"] == "pt_data_worker")
     go_on(job)
