@@ -4,7 +4,7 @@
 
 #include "libclient/recorder.h"
 #include "libclient/target.h"
-#include "proto/device_proof.h"
+#include "proto/visibility.h"
 
 /* A reply that says "ok" leads to the next phase. */
 enum connection_phase {

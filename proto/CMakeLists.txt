@@ -15,7 +15,6 @@ add_library(proto STATIC
     column.c
     control.c
     counters.c
-    device_proof.c
     gpu_id.c
     health/events.c
     health/symptoms.c
@@ -36,5 +35,5 @@ target_compile_definitions(proto PUBLIC GPUREEL_HELPER_DIR="${GPUREEL_HELPER_DIR
 target_link_libraries(proto PUBLIC PkgConfig::MSGPACK)
 
 # Apart from the rest, so that the client library does not need zstd.
-add_library(proto_reel STATIC reel_file.c reel_spool.c)
+add_library(proto_reel STATIC reel_file.c)
 target_link_libraries(proto_reel PUBLIC proto PkgConfig::ZSTD)

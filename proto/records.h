@@ -125,7 +125,7 @@ struct progress_record {
     int64_t time;
 };
 
-/* Opens each frame of a spool; see reel_spool.h. */
+/* Opens each frame of a spool; see reel_file.h. */
 struct spool_record {
     int64_t offset;
 };

@@ -57,3 +57,22 @@ int reel_reader_next(struct reel_reader *reader);
  * `rest`, and the second gives 1 with the next of those in `record`. */
 int reel_reader_next_frame(struct reel_reader *reader);
 int reel_reader_next_in_frame(struct reel_reader *reader);
+
+/* A live reel's spool is a file beside it, named with this suffix. The latest short frames wait
+ * there to be joined into one long frame. Each begins with a "spool" record that says where in the
+ * reel it belongs. */
+#define REEL_SPOOL_SUFFIX ".spool"
+
+/* The most that a spool's frames expand to, together. */
+#define REEL_SPOOL_MAX (1 << 20)
+
+/* A zeroed spool is empty. */
+struct reel_spool {
+    int64_t offset;        /* the size of the reel that it continues */
+    int64_t size;          /* of its intact frames */
+    struct buffer records; /* theirs, without the "spool" records */
+};
+
+/* Reads up to the first frame that is torn or belongs elsewhere. Gives 0 or a negative errno. */
+int reel_spool_read(struct reel_spool *spool, int fd);
+void reel_spool_deinit(struct reel_spool *spool);

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "daemon/storage/store.h"
-#include "proto/reel_spool.h"
+#include "proto/reel_file.h"
 
 #define STATE_SUFFIX ".state"
 

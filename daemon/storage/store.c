@@ -11,7 +11,7 @@
 #include "proto/base/folder.h"
 #include "proto/base/lock.h"
 #include "proto/base/text.h"
-#include "proto/reel_spool.h"
+#include "proto/reel_file.h"
 
 struct store_path store_path_format(const char *format, ...)
 {

@@ -6,7 +6,7 @@
 
 #include "daemon/storage/compact.h"
 #include "daemon/storage/free_space.h"
-#include "proto/reel_spool.h"
+#include "proto/reel_file.h"
 
 /* A frame beyond this size gains little from compaction, so it skips the spool. */
 #define SHORT_FRAME_MAX (16 << 10)

@@ -9,8 +9,7 @@
 #include "ctl/render/message.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
-#include "proto/device_proof.h"
-#include "proto/reel_spool.h"
+#include "proto/reel_file.h"
 #include "proto/socket_path.h"
 #include "proto/visibility.h"
 

@@ -10,7 +10,7 @@
 #include "ctl/reel/scan.h"
 #include "ctl/render/message.h"
 #include "proto/base/text.h"
-#include "proto/reel_spool.h"
+#include "proto/reel_file.h"
 
 /* The most bytes of live reels that are copied into memory to be read with their spools. More is
  * hours of recording, to which a few seconds add little. */
