@@ -1,5 +1,7 @@
 #include "proto/column.h"
 
+#define VARINT_SIZE_MAX 10
+
 /* The most bytes that one value can add: a change, and the count of repeats before it. */
 #define CHANGE_SIZE_MAX (1 + 2 * VARINT_SIZE_MAX)
 

@@ -3,9 +3,7 @@
 
 #include "proto/base/buffer.h"
 
-#define VARINT_SIZE_MAX 10
-
-/* The functions with this run for every sample. A reader stays in registers only if they are
+/* For functions that run for every sample: a column_reader stays in registers only if they are
  * inlined. */
 #define COLUMN_INLINE __attribute__((always_inline)) static inline
 
@@ -32,7 +30,7 @@ static inline void column_put(struct column_writer *writer, int64_t value)
         column_put_change(writer, value);
 }
 
-/* As column_put for each, and faster. */
+/* The same as column_put for each value, but faster. */
 void column_put_all(struct column_writer *writer, const int64_t *values, size_t count);
 
 /* The column's bytes, valid until the writer is next used. If memory ran out, sets `*failed`. */

@@ -82,6 +82,11 @@ int pci_gpus_find(pci_gpus *gpus)
     return r;
 }
 
+bool pci_gpu_is_passed_through(const struct pci_gpu *gpu)
+{
+    return strstr(gpu->driver, "vfio") || text_list_has("pci-stub,pciback", gpu->driver);
+}
+
 /* Leaves out GPUs that no job would miss: those in Intel processors, the old Radeons of servers'
  * consoles, and those passed to a virtual machine. */
 static bool pci_gpu_is_for_work(const struct pci_gpu *gpu)
@@ -89,7 +94,7 @@ static bool pci_gpu_is_for_work(const struct pci_gpu *gpu)
     if ((gpu->vendor->makes_npus && !gpu->displays) ||
         text_equal(gpu->address, gpu->vendor->integrated_pci))
         return false;
-    return !strstr(gpu->driver, "vfio") && !text_list_has("pci-stub,pciback,radeon", gpu->driver);
+    return !pci_gpu_is_passed_through(gpu) && !text_equal(gpu->driver, "radeon");
 }
 
 bool pci_has_gpu_for_work(const char *vendor)

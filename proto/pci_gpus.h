@@ -22,5 +22,8 @@ typedef ARRAY_OF(struct pci_gpu) pci_gpus;
 /* In the order of their addresses. Gives 0, or an unprinted errno if the bus cannot be listed. */
 int pci_gpus_find(pci_gpus *gpus);
 
+/* Whether the GPU's driver holds it for a virtual machine. */
+bool pci_gpu_is_passed_through(const struct pci_gpu *gpu);
+
 /* Whether the vendor has a GPU here that this host's jobs would use if its driver worked. */
 bool pci_has_gpu_for_work(const char *vendor);

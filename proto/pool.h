@@ -54,8 +54,8 @@
 #define POOL_CHUNK_BYTES 64
 #define POOL_DROP_CAUSES 32
 
-/* A ring that passes this part of its size wakes the daemon. The rest is for the time that the
- * daemon takes to get a CPU and to write. */
+/* The client wakes the daemon once 1/POOL_FILLING_PART of a ring is full. The rest of the ring
+ * lasts while the daemon gets a CPU and writes. */
 #define POOL_FILLING_PART 4
 
 #define POOL_NEVER_QUIET UINT64_MAX
@@ -196,7 +196,7 @@ struct pool {
     _Atomic uint64_t requests_released; /* daemon: these are in the reel */
     _Atomic uint32_t state;             /* daemon: enum pool_state */
     _Atomic uint32_t locked;            /* daemon: requests will be ignored */
-    _Atomic uint32_t started_paused;    /* daemon: the run did */
+    _Atomic uint32_t started_paused;    /* daemon: the run began paused */
 
     _Alignas(POOL_CACHE_LINE) _Atomic uint64_t dropped; /* client, in version 1: lost events */
     _Atomic uint32_t names_written;                     /* client */
@@ -213,7 +213,7 @@ struct pool {
      * for `stretch_ms` after each multiple of `period_ms`; those two are stored first. */
     _Atomic int64_t budget_spent_at;
     _Atomic uint32_t stretch_ms, period_ms;
-    _Atomic int64_t skipped_at; /* the latest launch that was left out in a pause with company */
+    _Atomic int64_t skipped_at; /* the latest launch that was left out because of a pause */
 
     /* Client: POOL_RUNNING from the start, or POOL_FORKED in a forked child; with POOL_EXITED its
      * status once it calls exit. A library of release 0.1.0 leaves it 0. */
@@ -253,7 +253,7 @@ struct pool_span {
     uint64_t mask;
 };
 
-/* Both take POOL_SHARED_RING too. */
+/* In both, `ring` may be POOL_SHARED_RING. */
 struct pool_ring *pool_ring(struct pool *pool, unsigned ring);
 struct pool_span pool_ring_span(struct pool *pool, unsigned ring);
 

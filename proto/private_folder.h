@@ -41,7 +41,8 @@ typedef ARRAY_OF(struct claim) claim_array;
 typedef ARRAY_OF(struct daemon_id) daemon_id_array;
 
 /* The ID of this process's daemon, from its cgroups, its namespaces and the device files that it
- * can open. `spare` is 0, or counts the daemons that were silent and could not be ended. */
+ * can open. Each value of `spare` gives another ID, for when the job's daemon hangs and cannot be
+ * killed. */
 struct daemon_id daemon_id_make(text_list devices, unsigned spare);
 
 /* Reads an ID that is followed by `suffix` and nothing else. */

@@ -2,7 +2,7 @@
 
 #include "proto/base/text.h"
 
-/* A launcher that another may have started comes before that one. */
+/* Launchers nest, as when srun starts torchrun, so the innermost come first. */
 static const struct {
     const char *rank, *world_size;
 } launchers[] = {
@@ -38,9 +38,9 @@ struct rank rank_from_environment(void)
         rank = rank_read(launchers[i].rank, launchers[i].world_size);
 
     /* Lightning's own launcher numbers the ranks only within a host. It may run in a batch script,
-     * which Slurm calls task 0. */
+     * which Slurm calls task 0. On the first host, the local rank is also the global one. */
     struct rank local = rank_read("LOCAL_RANK", "WORLD_SIZE");
     bool tells_more = !rank.number.set || local.number.value > 0 || local.world_size > 0;
-    bool stands_in = rank.number.value == 0 && !getenv("RANK") && variable_read("NODE_RANK") <= 0;
-    return local.number.set && tells_more && stands_in ? local : rank;
+    bool is_global = rank.number.value == 0 && !getenv("RANK") && variable_read("NODE_RANK") <= 0;
+    return local.number.set && tells_more && is_global ? local : rank;
 }

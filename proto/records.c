@@ -110,6 +110,7 @@ static const struct field progress_fields[] = {
     FIELD(progress_record, time),
 };
 const struct schema progress_schema = SCHEMA("progress", progress_record, progress_fields);
+const struct schema revised_schema = SCHEMA("revised", progress_record, progress_fields);
 const struct schema snapshot_schema = SCHEMA("snapshot", progress_record, progress_fields);
 
 static const struct field spool_fields[] = {

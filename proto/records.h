@@ -79,13 +79,13 @@ struct header_record {
     bool until_pid_foreign;    /* it is another user's, and no administrator vouched for it */
     text_list command;
     int64_t next_id;              /* series and processes to come have ids from here up */
-    sensor_profile_list profiles; /* those that `gpureel calibrate` had kept for its starter */
+    sensor_profile_list profiles; /* the starting user's, from `gpureel calibrate` */
     bool whole_host;              /* it records every user's processes */
     struct incident incident;
 
     /* Once the reel's start has been dropped, its first header has a later `start`. */
     int64_t dropped_ns;    /* how much later */
-    int64_t dropped_bytes; /* of the frames that came before this file's second */
+    int64_t dropped_bytes; /* the size of the run's frames before this file's second frame */
 };
 
 struct clock_record {
@@ -120,7 +120,7 @@ struct state_record {
 };
 
 /* Ends every frame: the run had lasted until `time`. As a "snapshot" it ends the export of a live
- * run, and says that nothing before `time` is missing. */
+ * run, and says that nothing before `time` is missing. For "revised", see reel_records_revise. */
 struct progress_record {
     int64_t time;
 };
@@ -366,12 +366,12 @@ struct mark_record {
     int64_t process, thread; /* 0 for a mark from outside */
 };
 
-extern const struct schema options_schema, header_schema, clock_schema, options_record_schema,
-    state_schema, progress_schema, snapshot_schema, spool_schema, gpu_schema, series_schema,
-    samples_schema, gap_schema, event_schema, shared_schema, process_schema, cursor_schema,
-    names_schema, ranges_schema, weights_schema, open_schema, values_schema, counts_schema,
-    device_schema, kernels_schema, copies_schema, spans_schema, calls_schema, stacks_schema,
-    trace_schema, refusal_schema, mark_schema, warning_schema;
+extern const struct schema options_schema, header_schema, revised_schema, clock_schema,
+    options_record_schema, state_schema, progress_schema, snapshot_schema, spool_schema, gpu_schema,
+    series_schema, samples_schema, gap_schema, event_schema, shared_schema, process_schema,
+    cursor_schema, names_schema, ranges_schema, weights_schema, open_schema, values_schema,
+    counts_schema, device_schema, kernels_schema, copies_schema, spans_schema, calls_schema,
+    stacks_schema, trace_schema, refusal_schema, mark_schema, warning_schema;
 
 /* Readers of release 0.1.0 take whatever a "gpu", "series" or "gap" names for a GPU, and its series
  * for the session's own. So other devices, and OUTSIDE_BUSY, have types that those readers skip.

@@ -8,9 +8,6 @@
 
 static const uint8_t frame_magic[] = {0x28, 0xb5, 0x2f, 0xfd};
 
-static const struct field revised_fields[] = {FIELD(progress_record, time)};
-const struct schema revised_schema = SCHEMA("revised", progress_record, revised_fields);
-
 /* Whether any of the first rows began before `time`. Without durations, they begin as they end. */
 static bool rows_begin_before(struct bytes ends, struct bytes durations, size_t rows, int64_t time)
 {

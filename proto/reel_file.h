@@ -12,10 +12,10 @@
 /* Data that is written this long after its time is late. */
 #define REEL_LATE_NS (30 * NS_PER_S)
 
-/* Whether a frame's records hold something that a reader of another time needs, and that no later
- * checkpoint repeats. The next checkpoints' "revised" record then has that frame's time. */
+/* Whether a frame holds a record that affects another part of the run, such as a late range, and
+ * that no later checkpoint repeats. A reader of a window must not skip such a frame. The next
+ * checkpoints' "revised" record then has that frame's time. */
 bool reel_records_revise(struct bytes records, int64_t now);
-extern const struct schema revised_schema; /* of a struct progress_record */
 
 /* These are zstd's levels. */
 enum frame_effort {

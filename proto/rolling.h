@@ -16,7 +16,7 @@
 struct keep {
     int64_t age_ns;
     int64_t size;
-    int64_t stall_ns; /* how long no range must end for an incident; 0 for the default */
+    int64_t stall_ns; /* an incident if no range ends for this long; 0 for the default */
 };
 
 static inline bool keep_rolls(const struct keep *keep)

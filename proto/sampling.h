@@ -32,8 +32,8 @@
  * roster.
  *
  * A vendor has one shared sampler. A GPU that keeps it waiting or crashes it is isolated: it gets a
- * sampler of its own, which is given `only`, and the shared one is told that it is `elsewhere`. So
- * does a wanted GPU when the shared sampler must leave, to close those that are not wanted.
+ * sampler of its own, which is given `only`, and the shared one is told that it is `elsewhere`. A
+ * wanted GPU is also isolated if the shared sampler must exit to close the unwanted ones.
  *
  * `gpureel-sampler host` has one device, the host. Its processes are the `roots` of each "want" and
  * their descendants. Such a process's series has its start as `from`, and is sent again when the
@@ -68,14 +68,15 @@ static inline int64_t sampling_longest_interval(double wrap, double rate_max)
     return longest < INTERVAL_MAX_NS ? (int64_t)longest : INTERVAL_MAX_NS;
 }
 
-/* A driver's buffer gives a sample again with a time that may be off by less than this. The bound
- * keeps the samples of a slow buffer that has just become fast. */
+/* A driver's buffer may repeat a sample with a slightly different time. Samples that are closer
+ * than this are the same. It is at most 5 ms, so that no sample is lost when a slow buffer speeds
+ * up. */
 static inline int64_t sampling_repeat_tolerance(int64_t period_ns)
 {
     return period_ns < 20 * NS_PER_MS ? period_ns / 4 : 5 * NS_PER_MS;
 }
 
-/* A source that the sampler must not call, with the keys from its note on the watchdog table. */
+/* A source that the sampler must not call. `gpu` and `source` are as in its watchdog_slot. */
 struct set_aside {
     const char *gpu;
     const char *source;
@@ -138,7 +139,7 @@ struct offer_message {
     LIST_OF(struct counter_set) groups;
 };
 
-/* The host's sampler reads at most so many processes of one user. */
+/* The host's sampler reads at most this many processes of one user. */
 #define USER_PROCESSES_MAX 512
 
 /* A process of a session, and the user of that session. */

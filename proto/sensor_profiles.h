@@ -8,7 +8,7 @@
 #define PROFILE_SPAN_MAX_NS (2 * NS_PER_S)
 #define PROFILE_SMOOTHING_MAX 0.95
 
-/* Readers use so many of the profiles in a reel's header. */
+/* Readers use at most this many of the profiles in a reel's header. */
 #define HEADER_PROFILES_MAX 64
 
 /* `gpureel calibrate` prints rows for this table. A row without a driver holds for every driver,
@@ -31,8 +31,8 @@ static inline bool profile_is_sane(const struct sensor_profile *profile)
            profile->smoothing <= PROFILE_SMOOTHING_MAX;
 }
 
-/* The first profile for that series of a GPU with that name and driver, or NULL. A buffer that has
- * changed its pace is another sensor. */
+/* The first profile for that series of a GPU with that name and driver, or NULL. A buffered series
+ * matches only a profile that has the same period. */
 static inline const struct sensor_profile *profiles_find(sensor_profile_list profiles,
                                                          const char *name, const char *driver,
                                                          const struct series_record *series)

@@ -14,11 +14,11 @@ enum tracer {
     TRACER_PYTHON,
     TRACER_COUNT,
 
-    /* A bit beside theirs: an adapter gave a range with no colon in its name, which therefore looks
+    /* A further bit: an adapter gave a range with no colon in its name, which therefore looks
      * like one from gpureel's own API. */
     TRACED_PLAIN_RANGE = 16,
 
-    /* Another such bit: a kernel was left out for its name. */
+    /* A further bit: --include-kernels or --exclude-kernels left a kernel out. */
     TRACED_FILTERED = 17,
 };
 

@@ -14,7 +14,7 @@ void gpu_devices_find(glob_t *found)
     *found = (glob_t){0};
     (void)glob(WSL_DEVICE, 0, NULL, found);
     for (const struct vendor *vendor = vendors; vendor < vendors + VENDOR_COUNT; vendor++) {
-        const struct vendor *first = vendors; /* with these files, which vendors may share */
+        const struct vendor *first = vendors; /* vendors may share a pattern, which counts once */
         while (!text_equal(first->nodes, vendor->nodes))
             first++;
         if (vendor->nodes && first == vendor)
@@ -22,7 +22,9 @@ void gpu_devices_find(glob_t *found)
     }
 }
 
-char *gpu_device_host_path(const char *path)
+/* A container can give a render node another name. This gives the host's path for it, by which
+ * requests and samplers know its GPU. The caller frees it; NULL without memory. */
+static char *gpu_device_host_path(const char *path)
 {
     struct stat status;
     char link[64], target[PATH_MAX] = "";

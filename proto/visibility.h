@@ -12,10 +12,6 @@
 /* Finds the GPUs' device files in /dev. The caller calls globfree. */
 void gpu_devices_find(glob_t *found);
 
-/* A container can give a render node another name. This gives the host's path for it, by which
- * requests and samplers know its GPU. The caller frees it; NULL without memory. */
-char *gpu_device_host_path(const char *path);
-
 /* A zeroed visibility is empty. */
 struct visibility {
     ARRAY_OF(struct pair) environment;

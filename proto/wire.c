@@ -110,7 +110,7 @@ int wire_attach(struct wire *wire, int fd)
 }
 
 /* One large message must not leave a large buffer behind on an idle connection. */
-static void buffer_rest(struct buffer *buffer)
+static void buffer_clear_and_shrink(struct buffer *buffer)
 {
     if (buffer->capacity > IDLE_CAPACITY_MAX)
         buffer_deinit(buffer);
@@ -140,7 +140,7 @@ int wire_flush(struct wire *wire)
         fd_close(&wire->descriptor_out);
         wire->out_sent += (size_t)sent;
     }
-    buffer_rest(&wire->out);
+    buffer_clear_and_shrink(&wire->out);
     wire->out_sent = 0;
     return 0;
 }
@@ -159,7 +159,7 @@ static int wire_read(struct wire *wire)
     buffer_consume(&wire->in, wire->in_parsed);
     wire->in_parsed = 0;
     if (wire->in.size == 0)
-        buffer_rest(&wire->in);
+        buffer_clear_and_shrink(&wire->in);
 
     /* Memory grows with the bytes that came, never with the length that was announced. */
     size_t room = MAX(READ_SIZE, wire->in.size);

@@ -30,8 +30,8 @@ static inline bool lock_take_within(pthread_mutex_t *mutex, int64_t timeout_ns)
     return pthread_mutex_timedlock(mutex, &(struct timespec){end / NS_PER_S, end % NS_PER_S}) == 0;
 }
 
-/* A thread cannot wait on our clock. CLOCK_MONOTONIC, which stands in, differs only across a
- * suspend. */
+/* A condition cannot wait on CLOCK_BOOTTIME, so this gives `due` on CLOCK_MONOTONIC. The two differ
+ * only across a suspend. */
 static inline struct timespec lock_deadline(int64_t due)
 {
     int64_t left = MAX(due - clock_now(), 0);

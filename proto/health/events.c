@@ -58,7 +58,7 @@ static const struct {
     {171, 172, {HEALTH_CRITICAL, "an uncorrectable memory error", ADVICE_MEMORY}},
 };
 
-/* A part of each such reason that a sampler or a daemon of any release gives. */
+/* Phrases by which the reasons of every release say that a GPU is lost. */
 static const char *const loss_phrases[] = {
     "has fallen off the bus",   "needs a reset",       "was reset or was removed",
     "no longer lists this GPU", "is no longer listed",

@@ -31,10 +31,10 @@ struct symptom {
 /* The gravest come first. */
 extern const struct symptom symptoms[SYMPTOMS];
 
-/* NULL for a metric that has none, or is negative. */
+/* NULL if the metric has no symptom. `metric` may be catalogue_find's error. */
 const struct symptom *symptom_of(int metric);
 
-/* By how much the step from one reading to the next is for the worse; 0 if it is not. */
+/* How much worse the second reading is than the first; 0 if it is no worse. */
 double symptom_worsening(const struct symptom *symptom, double before, double after);
 
 /* Whether the metric is of errors or of links. Many sound GPUs lack those, and so output for people

@@ -36,7 +36,7 @@ static bool driver_is_at_fault(struct diagnosis *diagnosis)
     if (!*gpu->driver)
         return diagnosis_add(diagnosis, vendor->driver_remedy,
                              "no kernel driver is bound to it; dmesg may say why");
-    if (strstr(gpu->driver, "vfio") || text_list_has("pci-stub,pciback", gpu->driver))
+    if (pci_gpu_is_passed_through(gpu))
         return diagnosis_add(diagnosis,
                              "run gpureel inside that machine, or bind the GPU to its own driver",
                              "%s holds it for a virtual machine", gpu->driver);
