@@ -6,6 +6,7 @@ import contextlib
 import functools
 import json
 import re
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -34,7 +35,7 @@ NOT_RUN = {
     r"gpureel calibrate|import sys, time, torch": "needs a GPU; test_calibrate.py simulates one",
     r"import re\nimport wandb": "needs wandb, which Debian lacks",
     r".*\| jq ": "needs jq",
-    r".* (loader|healthy)-\w+\.reel": "needs the walk-through's recordings of an H100",
+    r".* (before|after)\.reel": "needs a GPU, or the walk-through's recordings, as in its own test",
 }
 
 # What an example takes for granted, besides the files and stopped runs of the stage.
@@ -170,6 +171,19 @@ def test_the_quoted_diagnosis_is_what_explain_prints(page):
     [quoted] = [text for _, text in manual.examples(page) if text.startswith("Steady for ")]
     reel = ROOT / "tests/system/data/jobs/slow_loader.reel"
     assert quoted in manual.output(GPUREEL, "explain", reel)
+
+
+def test_the_walk_through_quotes_what_its_commands_print(folder):
+    shutil.copytree(ROOT / "tests/system/data/walkthrough", folder, dirs_exist_ok=True)
+    result = None
+    for language, text in manual.examples("docs/walkthrough.md"):
+        if language == "text":
+            pattern = re.escape(text).replace(re.escape("…\n"), r"(.*\n)+")
+            assert re.fullmatch(pattern, result.stdout), result.stdout
+        elif " -- " not in text:
+            result = subprocess.run([GPUREEL, *shlex.split(text)[1:]], cwd=folder, text=True,
+                                    stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+            assert result.returncode == (3 if "--fail-if" in text else 0), result.stdout
 
 
 def test_the_commands_in_prose_have_real_verbs_and_options():
