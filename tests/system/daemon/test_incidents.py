@@ -67,6 +67,7 @@ def test_a_lost_gpu_is_on_disk_before_the_time_after_it_has_passed(daemon, fault
     faults.set("vanish 1")
     wait_for(lambda: incidents(daemon))
     daemon.kill()
+    faults.set()  # or the next daemon, too, would find the GPU lost
     daemon.start()
     assert {ref: kept["cause"] for ref, kept in incidents(daemon).items()} == {
         "box-incident@1": "lost"}
