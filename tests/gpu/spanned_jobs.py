@@ -1,4 +1,4 @@
-"""Programs whose ranges are timed on the GPU's clock: spanned_jobs.py loop | hazards | cost.
+"""Programs whose ranges are timed on the GPU's clock: spanned_jobs.py loop ROWS | hazards | cost.
 Each prints what it found, as JSON."""
 import contextlib
 import ctypes
@@ -43,8 +43,8 @@ def training(batch):
     return step
 
 
-def loop():
-    step = training(torch.randn(16384, 4096, device="cuda", dtype=torch.bfloat16))
+def loop(rows):
+    step = training(torch.randn(int(rows), 4096, device="cuda", dtype=torch.bfloat16))
     with gpureel.recording():
         for _ in range(STEPS):
             step(timed)
@@ -147,4 +147,4 @@ def cost():
 
 
 if __name__ == "__main__":
-    print(json.dumps({"loop": loop, "hazards": hazards, "cost": cost}[sys.argv[1]]()))
+    print(json.dumps({"loop": loop, "hazards": hazards, "cost": cost}[sys.argv[1]](*sys.argv[2:])))

@@ -19,14 +19,24 @@ def by_name(report):
     return {entry["name"]: entry for entry in report["ranges"]}
 
 
-@pytest.fixture(scope="module")
-def loop(daemon):
-    result = daemon.ctl("run", "--session", "loop", "--trace", "cuda", "--start-paused", "--",
-                        *JOBS, "loop")
+def record_loop(daemon, name, rows):
+    result = daemon.ctl("run", "--session", name, "--trace", "cuda", "--start-paused", "--",
+                        *JOBS, "loop", rows)
     print(result.stderr)
     if "TEST_KEEP" in os.environ:
-        shutil.copy(daemon.reel("loop"), Path(os.environ["TEST_KEEP"], "spans.reel"))
-    return json.loads(result.stdout)["steps"], daemon.report("loop")
+        shutil.copy(daemon.reel(name), Path(os.environ["TEST_KEEP"], f"spans-{name}.reel"))
+    return json.loads(result.stdout)["steps"], daemon.report(name)
+
+
+@pytest.fixture(scope="module")
+def loop(daemon):
+    """A step takes about 20 ms, as a sample of power does, so its phases' energy is unresolved."""
+    return record_loop(daemon, "loop", "16384")
+
+
+@pytest.fixture(scope="module")
+def long_loop(daemon):
+    return record_loop(daemon, "long", "98304")
 
 
 @pytest.mark.parametrize("phase", ["forward", "backward"])
@@ -36,8 +46,16 @@ def test_spans_agree_with_traced_kernels(loop, phase):
     print({key: entry[key] for key in entry if key.startswith("gpu_")})
     assert entry["gpu_span_count"] == steps and report["dropped_events"] == 0
     assert entry["gpu_span_s"] == pytest.approx(entry["gpu_s"], rel=0.03)
-    assert entry["gpu_span_energy_j"] == pytest.approx(entry["gpu_energy_j"], rel=0.03)
     assert entry["energy_j"] == entry["gpu_span_energy_j"] and entry["energy_complete"]
+    assert entry["energy_j"] == pytest.approx(entry["gpu_energy_j"], abs=entry["energy_error_j"])
+
+
+@pytest.mark.parametrize("phase", ["forward", "backward"])
+def test_resolved_spans_have_the_energy_of_their_kernels(long_loop, phase):
+    entry = by_name(long_loop[1])[phase]
+    print({key: entry[key] for key in entry if key.startswith("gpu_")})
+    assert entry["energy_resolved"]
+    assert entry["gpu_span_energy_j"] == pytest.approx(entry["gpu_energy_j"], rel=0.03)
 
 
 def test_spans_begin_where_their_first_kernels_do(daemon, loop):
