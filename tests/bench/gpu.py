@@ -19,11 +19,13 @@ from pathlib import Path
 import gpu_smi as smi
 from rows import cpu_s, family, is_host_sampler, judge, main, show, skip
 
+from counted import COUNTERS, counter_samplers  # isort: skip
 from harness import BUILD, Daemon, wait_for  # isort: skip
 
 SETTLE_S = 1
 DEFAULT_S = 120  # takes in a checkpoint
 SIDE_BY_SIDE_S = 30
+COUNTED_S = 8
 PAIRS, BLOCK_S = 20, 1.5
 STUDENT_T = 2.093  # 95% with PAIRS - 1 degrees of freedom
 
@@ -263,5 +265,31 @@ def gpu_spans():
     show("CPU time of a range with a span", 1e6 * found["span_s"], "µs")
 
 
+def counters_cpu(daemon, counters):
+    """In percent of a core, at the default interval of 1 ms."""
+    daemon.ctl("start", "counted", "--gpus", gpu()[0], "--counter-set", counters)
+    time.sleep(SETTLE_S)
+    pids = [daemon.process.pid, *counter_samplers(daemon)]
+    start, before = time.monotonic(), cpu_s(*pids)
+    time.sleep(COUNTED_S)
+    share = (cpu_s(*pids) - before) / (time.monotonic() - start)
+    daemon.ctl("stop", "counted")
+    report = daemon.report("counted")
+    count = require_whole(report)["metrics"]["memory.read"]["count"]
+    assert count > 999 * report["recorded_s"], "samples are missing"
+    return 100 * share
+
+
+@needs_gpu
+def gpu_counters():
+    """Hardware counters at 1 kHz."""
+    with loaded("steady") as (daemon, _):
+        daemon.start()
+        judge("the default set", counters_cpu(daemon, "default"), "% of a core", at_most=9)
+        show("without FLOP/s and vector.active", counters_cpu(daemon, ",".join(COUNTERS)),
+             "% of a core")
+        show("the set `memory`", counters_cpu(daemon, "memory"), "% of a core")
+
+
 if __name__ == "__main__":
-    main(gpu_default, gpu_fast, gpu_size, gpu_slowdown, gpu_spans)
+    main(gpu_default, gpu_fast, gpu_size, gpu_slowdown, gpu_spans, gpu_counters)

@@ -13,7 +13,8 @@ ROWS = {
     "scrape.py": ["scrape"],
     "ending.py": ["ending"],
     "python_trace.py": ["python-trace"],
-    "gpu.py": ["gpu-default", "gpu-fast", "gpu-size", "gpu-slowdown", "gpu-spans"],
+    "gpu.py": ["gpu-default", "gpu-fast", "gpu-size", "gpu-slowdown", "gpu-spans",
+               "gpu-counters"],
     "tracing.py": ["cuda-tracing"],
 }
 

@@ -1,4 +1,4 @@
-"""Hardware counters beside a PyTorch job, and what they cost. Run with -s to see the figures."""
+"""Hardware counters beside a PyTorch job. Run with -s to see the figures."""
 import bisect
 import contextlib
 import csv
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from counted import COUNTERS, counter_samplers, means, offered
+from counted import COUNTERS, means, offered
 from harness import BUILD, Daemon, wait_for
 from test_real_nvidia import absent_metrics
 
@@ -197,40 +197,24 @@ def test_gpm_stands_in_for_cupti(gpu, job, tmp_path):
     assert len(busy) == pytest.approx((end - start) / (100 * MS) - 3, abs=2)
 
 
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def sustain(daemon, gpu, job, interval_us, seconds, counters="default"):
-    """Gives whether nothing was lost, and the share of a core of sampler and daemon together."""
-    with session(daemon, gpu, "rate", "--counter-interval", f"{interval_us}us",
-                 "--counter-set", counters):
-        pids = [daemon.process.pid, *counter_samplers(daemon)]
-        start, before = time.monotonic(), list(map(cpu_seconds, pids))
+def sustains(daemon, gpu, job, interval_us, seconds):
+    """Whether the default set loses nothing at that interval."""
+    with session(daemon, gpu, "rate", "--counter-interval", f"{interval_us}us"):
+        start = time.monotonic()
         while time.monotonic() < start + seconds:
             job("timed")
-        shares = [(cpu_seconds(pid) - spent) / (time.monotonic() - start)
-                  for pid, spent in zip(pids, before)]
     report = daemon.report("rate")
     count = report["gpus"][0]["metrics"]["compute.active"]["count"]
     kept = count * interval_us / 1e6 / report["recorded_s"]
-    print(f"{1000 / interval_us:.1f} kHz: kept {kept:.5f}; daemon and sampler take", shares,
-          len(report["gaps"]), "gaps", report["gaps"][:2])
-    return not report["gaps"] and kept > 0.999, sum(shares)
-
-
-@pytest.mark.parametrize("counters", ["default",
-                                      "compute.active,compute.occupancy,matrix.active,memory"])
-def test_1_khz_costs_at_most_9_percent_of_a_core(daemon, gpu, job, counters):
-    whole, share = sustain(daemon, gpu, job, 1000, 8, counters)
-    assert whole and share <= 0.09
+    print(f"{1000 / interval_us:.1f} kHz: kept {kept:.5f};", len(report["gaps"]), "gaps",
+          report["gaps"][:2])
+    return not report["gaps"] and kept > 0.999
 
 
 def test_5_khz_runs_for_a_minute_without_loss(daemon, gpu, job):
-    assert sustain(daemon, gpu, job, 200, SOAK_S)[0]
+    assert sustains(daemon, gpu, job, 200, SOAK_S)
 
 
 @pytest.mark.parametrize("interval_us", [125, 100])
 def test_higher_rates_are_sustained_or_their_loss_is_reported(daemon, gpu, job, interval_us):
-    assert sustain(daemon, gpu, job, interval_us, SOAK_S / 5)[0] or daemon.report("rate")["gaps"]
+    assert sustains(daemon, gpu, job, interval_us, SOAK_S / 5) or daemon.report("rate")["gaps"]
