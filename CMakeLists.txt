@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpureel VERSION 0.1.0 LANGUAGES C)
+project(gpureel VERSION 0.2.0 LANGUAGES C)
 
 option(GPUREEL_TESTS "Build the tests, their fakes and the benchmarks" OFF)
 option(GPUREEL_WERROR "Treat warnings as errors" OFF)

@@ -14,7 +14,7 @@ const char *check_pageable_copy(struct draft *draft)
             unknown |= other->lacks_pinning;
         return !draft_has_kernels(draft) ? NEEDS_KERNELS
                : unknown ? "a trace that tells pinned memory from pageable, as those of CUDA and "
-                           "Level Zero do after release 0.1.0"
+                           "Level Zero do since release 0.2.0"
                          : NULL;
     }
 

@@ -91,7 +91,7 @@ void gpureel_end(uint64_t range);
 
 /* As gpureel_end, and gives the range a weight, such as its tokens. Ranges that are open together
  * share the session's energy in proportion to their weights, which are 1 by default. A negative
- * weight or a NaN is ignored. Since the release after 0.1.0. */
+ * weight or a NaN is ignored. Since 0.2.0. */
 void gpureel_end_weighted(uint64_t range, double weight);
 
 /* Notes an instant, also while paused. NULL is an empty text. */

@@ -8,7 +8,7 @@ resources:
 images:
   - name: gpureel
     newName: localhost/gpureel # or where you have pushed it
-    newTag: 0.1.0
+    newTag: 0.2.0
 configMapGenerator:
   - name: gpureel
     files: [gpureeld.conf]
