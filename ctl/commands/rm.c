@@ -13,15 +13,15 @@ struct removal {
     bool simulated;
 };
 
-typedef ARRAY_OF(struct removal) target_array;
+typedef ARRAY_OF(struct removal) removal_array;
 
-static void targets_add(target_array *targets, const struct removal *added)
+static void removals_add(removal_array *removals, const struct removal *added)
 {
-    ARRAY_FOREACH(target, targets)
-        if (text_equal(target->path, added->path) && target->ref.run == added->ref.run &&
-            text_equal(target->ref.name, added->ref.name))
+    ARRAY_FOREACH(removal, removals)
+        if (text_equal(removal->path, added->path) && removal->ref.run == added->ref.run &&
+            text_equal(removal->ref.name, added->ref.name))
             return;
-    ARRAY_PUSH(targets, *added);
+    ARRAY_PUSH(removals, *added);
 }
 
 /* Only the daemon knows whether a reel in its folder is live, and keeps its number from reuse. */
@@ -33,7 +33,7 @@ static bool path_is_daemons(const char *path, const struct header_record *header
     return real && fnmatch(pattern, real, FNM_EXTMATCH) == 0;
 }
 
-static int targets_add_path(target_array *targets, const char *path)
+static int removals_add_path(removal_array *removals, const char *path)
 {
     CLEANUP(opened_reels_deinit) opened_reels reels = {0};
     int r = reel_open_path(path, &reels);
@@ -47,59 +47,62 @@ static int targets_add_path(target_array *targets, const char *path)
         return fail(-EPERM, "'%s' belongs to a daemon; remove it as %s@%" PRId64, path,
                     header->name, header->run);
 
-    struct removal target = {.path = path, .ref.run = header->run, .simulated = header->simulated};
-    snprintf(target.ref.name, sizeof(target.ref.name), "%s", header->name);
-    targets_add(targets, &target);
+    struct removal removal = {.path = path, .ref.run = header->run, .simulated = header->simulated};
+    snprintf(removal.ref.name, sizeof(removal.ref.name), "%s", header->name);
+    removals_add(removals, &removal);
     return 0;
 }
 
-static int targets_add_runs(target_array *targets, struct connection *connection, const char *text)
+static int removals_add_runs(removal_array *removals, struct connection *connection,
+                             const char *text)
 {
     CLEANUP(array_cleanup) run_numbers runs = {0};
-    struct removal target = {0};
-    int r = ref_parse(text, &target.ref);
-    r = r ?: ref_expand(connection, &target.ref, &runs);
-    target.simulated = connection_is_simulated(connection);
+    struct removal removal = {0};
+    int r = ref_parse(text, &removal.ref);
+    r = r ?: ref_expand(connection, &removal.ref, &runs);
+    removal.simulated = connection_is_simulated(connection);
     for (size_t i = 0; r == 0 && i < runs.count; i++) {
-        target.ref.run = runs.items[i];
-        targets_add(targets, &target);
+        removal.ref.run = runs.items[i];
+        removals_add(removals, &removal);
     }
     return r;
 }
 
-static int target_remove(const struct removal *target, struct connection *connection)
+static int removal_apply(const struct removal *removal, struct connection *connection)
 {
-    if (target->path)
-        return unlink(target->path) < 0 ? fail(-errno, "cannot remove '%s': %m", target->path) : 0;
-    struct request request = {.type = "rm", .name = target->ref.name, .run = target->ref.run};
+    if (removal->path)
+        return unlink(removal->path) < 0 ? fail(-errno, "cannot remove '%s': %m", removal->path)
+                                         : 0;
+    struct request request = {.type = "rm", .name = removal->ref.name, .run = removal->ref.run};
     return connection_ask(connection, &request, &(struct reply){0});
 }
 
-static void target_note_removed(const struct removal *target)
+static void removal_confirm(const struct removal *removal)
 {
-    const char *simulated = target->simulated ? " (simulated GPUs)" : "";
-    if (target->path)
-        note("removed '%s'%s", target->path, simulated);
+    const char *simulated = removal->simulated ? " (simulated GPUs)" : "";
+    if (removal->path)
+        note("removed '%s'%s", removal->path, simulated);
     else
-        note("removed %s@%" PRId64 "%s", target->ref.name, target->ref.run, simulated);
+        note("removed %s@%" PRId64 "%s", removal->ref.name, removal->ref.run, simulated);
 }
 
 /* A run that cannot be removed, such as a live one, does not stop the removal of the others. */
-static int targets_remove(const target_array *targets, struct connection *connection, bool json)
+static int removals_apply(const removal_array *removals, struct connection *connection, bool json)
 {
     json_t *removed = json ? json_array() : NULL;
     int failure = 0;
-    ARRAY_FOREACH(target, targets) {
-        int r = target_remove(target, connection);
+    ARRAY_FOREACH(removal, removals) {
+        int r = removal_apply(removal, connection);
         if (r < 0)
             failure = r;
         else if (json)
-            json_push(&removed, json_pack("{ss sI so sb}", "name", target->ref.name, "run",
-                                          (json_int_t)target->ref.run, "path",
-                                          json_text(target->path), "simulated", target->simulated));
+            json_push(&removed,
+                      json_pack("{ss sI so sb}", "name", removal->ref.name, "run",
+                                (json_int_t)removal->ref.run, "path", json_text(removal->path),
+                                "simulated", removal->simulated));
         else
-            target_note_removed(target);
-        if (r < 0 && !target->path && !connection_is_open(connection))
+            removal_confirm(removal);
+        if (r < 0 && !removal->path && !connection_is_open(connection))
             break;
     }
     int r = json ? json_print(stdout, removed) : 0;
@@ -110,14 +113,14 @@ static int targets_remove(const target_array *targets, struct connection *connec
 static int rm_run(const struct invocation *invocation)
 {
     CLEANUP(connection_deinit) struct connection connection = connection_for(invocation);
-    CLEANUP(array_cleanup) target_array targets = {0};
+    CLEANUP(array_cleanup) removal_array removals = {0};
     ARRAY_FOREACH(text, &invocation->operands) {
-        int r = ref_is_path(*text) ? targets_add_path(&targets, *text)
-                                   : targets_add_runs(&targets, &connection, *text);
+        int r = ref_is_path(*text) ? removals_add_path(&removals, *text)
+                                   : removals_add_runs(&removals, &connection, *text);
         if (r < 0)
             return r;
     }
-    return targets_remove(&targets, &connection, invocation_has(invocation, &option_json));
+    return removals_apply(&removals, &connection, invocation_has(invocation, &option_json));
 }
 
 const struct verb verb_rm = {

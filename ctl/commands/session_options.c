@@ -76,9 +76,8 @@ static int keep_parse(const char *list, struct keep *keep)
 
 static int stall_parse(const char *text, int64_t *ns)
 {
-    int r = text_equal(text, "off") ? 0 : duration_parse("--stall", text, ns);
-    if (text_equal(text, "off") || *ns == 0)
-        *ns = KEEP_OFF;
+    int r = duration_parse("--stall", text_equal(text, "off") ? "0" : text, ns);
+    *ns = *ns ?: KEEP_OFF;
     return r;
 }
 

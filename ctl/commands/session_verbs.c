@@ -52,7 +52,8 @@ static int start_run(const struct invocation *invocation)
 }
 
 /* The request is named as the verb is. */
-static int steer(const struct invocation *invocation, struct request request, const char *action)
+static int session_request(const struct invocation *invocation, struct request request,
+                           const char *action)
 {
     CLEANUP(connection_deinit) struct connection connection = connection_for(invocation);
     struct session_ref ref;
@@ -70,12 +71,13 @@ static int steer(const struct invocation *invocation, struct request request, co
 
 static int switch_run(const struct invocation *invocation)
 {
-    return steer(invocation, (struct request){0}, NULL);
+    return session_request(invocation, (struct request){0}, NULL);
 }
 
 static int mark_run(const struct invocation *invocation)
 {
-    return steer(invocation, (struct request){.text = invocation->operands.items[1]}, "marked");
+    return session_request(invocation, (struct request){.text = invocation->operands.items[1]},
+                           "marked");
 }
 
 static int set_run(const struct invocation *invocation)
@@ -88,7 +90,7 @@ static int set_run(const struct invocation *invocation)
 
     for (const struct option_info *const *option = invocation->verb->options; *option; option++)
         if (invocation_has(invocation, *option))
-            return steer(invocation, request, "options set");
+            return session_request(invocation, request, "options set");
     return fail_usage("nothing to set; 'gpureel set --help' lists the options");
 }
 

@@ -13,8 +13,8 @@
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
 
-/* Bursts and rests lie between these, evenly on a logarithmic scale. So they keep step with no
- * sensor, and some are shorter than any window. */
+/* The lengths of bursts and rests lie between these, evenly on a logarithmic scale. So they do not
+ * line up with any sensor's period, and some are shorter than any sensor's window. */
 #define SHORTEST_S 0.008
 #define LONGEST_S 0.3
 
@@ -84,14 +84,14 @@ static double unix_now_s(void)
     return (double)(clock_now() + clock_unix_offset()) / 1e9;
 }
 
-static int burst_load_ask(const struct burst_load *load, double length_s, int64_t patience_ns,
+static int burst_load_ask(const struct burst_load *load, double length_s, int64_t timeout_ns,
                           windows *bursts)
 {
     char order[32], line[128] = "", *rest;
     double asked_s = unix_now_s();
     int length = snprintf(order, sizeof(order), "%.4f\n", length_s);
     (void)send(load->fd, order, (size_t)length, MSG_NOSIGNAL); /* reading shows any failure */
-    int r = burst_load_read_line(load, clock_now() + patience_ns, line, sizeof(line));
+    int r = burst_load_read_line(load, clock_now() + timeout_ns, line, sizeof(line));
     if (r < 0)
         return r;
 

@@ -22,7 +22,7 @@
 #define FAST_LOAD_NS (12 * NS_PER_S)
 #define SLOW_LOAD_NS (24 * NS_PER_S)
 
-/* A GPU is watched for so long before any load, and is in use if it was this busy. */
+/* A GPU is watched for WATCHING_US before any load, and is in use if it is over BUSY_MIN. */
 #define WATCHING_US 600000
 #define BUSY_MIN 0.1
 
@@ -49,7 +49,7 @@ struct calibrator {
     const struct invocation *invocation;
     struct connection connection;
     struct session_ref ref;
-    ARRAY_OF(struct measured_gpu) subjects;
+    ARRAY_OF(struct measured_gpu) chosen;
     json_t *results;
     int error; /* a failure that has been printed */
 };
@@ -64,11 +64,11 @@ static void interruption_note(int number)
 
 static void calibrator_deinit(struct calibrator *calibrator)
 {
-    ARRAY_FOREACH(subject, &calibrator->subjects) {
-        free(subject->id);
-        ARRAY_FREE(&subject->bursts);
+    ARRAY_FOREACH(measured, &calibrator->chosen) {
+        free(measured->id);
+        ARRAY_FREE(&measured->bursts);
     }
-    ARRAY_FREE(&calibrator->subjects);
+    ARRAY_FREE(&calibrator->chosen);
     json_decref(calibrator->results);
     connection_deinit(&calibrator->connection);
 }
@@ -104,7 +104,8 @@ static int sensor_log_read(struct sensor_log *log, struct run *run, enum metric 
     return run_stream(run, &(struct stream_visitor){.readings = sensor_log_take}, log);
 }
 
-/* Reads the source that reports go by: a counter that is read often, unless power is buffered. */
+/* Reads the source that reports use: buffered power, else an energy counter that is read often,
+ * else power. */
 static int sensor_log_read_leading(struct sensor_log *log, struct run *run)
 {
     int r = sensor_log_read(log, run, METRIC_POWER);
@@ -138,14 +139,14 @@ static int gpu_check(struct run *run, const struct reel_gpu *gpu, int64_t *load_
     if (gpu->partitioned)
         *obstacle = "it is partitioned; use a whole GPU of this model";
     else if (gpu->shared_since != TIME_NEVER || gpu->unsure_since != TIME_NEVER ||
-             (busy && !run->header->simulated)) /* whose load is a fixed wave */
+             (busy && !run->header->simulated)) /* a simulated GPU is busy by itself */
         *obstacle = "another process uses it; try again when it is free";
     else if (!gpu->reason && (!gpu->name || log.readings.count == 0))
         *obstacle = "it reports no power; 'gpureel metrics' says why";
     return r;
 }
 
-/* Chooses the first free GPU of the model that `first` is the first of. */
+/* Chooses the first free GPU that has the model and driver of `first`. */
 static int calibrator_choose(struct calibrator *calibrator, struct run *run,
                              const struct reel_gpu *first)
 {
@@ -166,8 +167,7 @@ static int calibrator_choose(struct calibrator *calibrator, struct run *run,
         calibrator->error =
             fail(-EBUSY, "cannot calibrate GPU %s: %s", gpu_label(last->id, last->pci), obstacle);
     else
-        ARRAY_PUSH(&calibrator->subjects,
-                   (struct measured_gpu){strdup(gpu->id), .load_ns = load_ns});
+        ARRAY_PUSH(&calibrator->chosen, (struct measured_gpu){strdup(gpu->id), .load_ns = load_ns});
     return 0;
 }
 
@@ -191,7 +191,7 @@ static int calibrator_choose_all(void *context, struct run *run)
     return r;
 }
 
-static int calibrator_load(const struct calibrator *calibrator, struct measured_gpu *subject)
+static int calibrator_load(const struct calibrator *calibrator, struct measured_gpu *measured)
 {
     AUTO_FREE char *own = program_path(GPUREEL_HELPER_DIR "/gpureel-load");
     CLEANUP(array_cleanup) ARRAY_OF(const char *) command = {0};
@@ -201,10 +201,10 @@ static int calibrator_load(const struct calibrator *calibrator, struct measured_
         if (!own)
             return fail(-errno, "cannot find gpureel-load: %m");
         ARRAY_PUSH(&command, own);
-        ARRAY_PUSH(&command, subject->id);
+        ARRAY_PUSH(&command, measured->id);
     }
     ARRAY_PUSH(&command, NULL);
-    return burst_load_run(command.items, subject->load_ns, &interruption, &subject->bursts);
+    return burst_load_run(command.items, measured->load_ns, &interruption, &measured->bursts);
 }
 
 static void calibration_print(const struct calibration *calibration)
@@ -253,15 +253,15 @@ static void calibrator_keep(struct calibrator *calibrator, const struct calibrat
 }
 
 static int calibrator_fit(struct calibrator *calibrator, struct run *run,
-                          const struct reel_gpu *gpu, const struct measured_gpu *subject)
+                          const struct reel_gpu *gpu, const struct measured_gpu *measured)
 {
     CLEANUP(array_cleanup) windows bursts = {0};
     int64_t offset = run_unix_ns(run, run->end) - run->end;
-    ARRAY_FOREACH(burst, &subject->bursts)
+    ARRAY_FOREACH(burst, &measured->bursts)
         windows_add(&bursts, burst->start - offset, burst->end - offset);
 
     /* Until the first burst has ended, the GPU is still waking. */
-    const windows *given = &subject->bursts;
+    const windows *given = &measured->bursts;
     CLEANUP(sensor_log_deinit)
     struct sensor_log log = {(int)(gpu - run->gpus.items), .from = given->items->end - offset,
                              .to = given->items[given->count - 1].end - offset};
@@ -290,10 +290,10 @@ static int calibrator_fit_all(void *context, struct run *run)
 {
     struct calibrator *calibrator = context;
     int r = 0;
-    ARRAY_FOREACH(subject, &calibrator->subjects)
+    ARRAY_FOREACH(measured, &calibrator->chosen)
         ARRAY_FOREACH(gpu, &run->gpus)
-            if (r == 0 && text_equal(gpu->id, subject->id))
-                r = calibrator_fit(calibrator, run, gpu, subject);
+            if (r == 0 && text_equal(gpu->id, measured->id))
+                r = calibrator_fit(calibrator, run, gpu, measured);
     return r;
 }
 
@@ -308,8 +308,8 @@ static int calibrator_measure(struct calibrator *calibrator)
 {
     usleep(WATCHING_US);
     int r = interruption ? -EINTR : calibrator_visit(calibrator, calibrator_choose_all);
-    ARRAY_FOREACH(subject, &calibrator->subjects)
-        r = r ?: calibrator_load(calibrator, subject);
+    ARRAY_FOREACH(measured, &calibrator->chosen)
+        r = r ?: calibrator_load(calibrator, measured);
     return r ?: calibrator_visit(calibrator, calibrator_fit_all) ?: calibrator->error;
 }
 

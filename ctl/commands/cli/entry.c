@@ -58,8 +58,8 @@ static void help_print_verb(const struct verb *verb)
     help_print_example(verb->example);
 }
 
-/* A socket or a reel must not take the number of a closed standard stream. The stand-in fails every
- * use, and a command finds it closed again. */
+/* A socket or a reel must not take the number of a closed standard stream. Any read or write of the
+ * placeholder fails, and it closes on exec. */
 static void standard_streams_reserve(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -75,7 +75,8 @@ static int invocation_run(const struct invocation *invocation, const struct verb
         else
             help_print_overview(verbs);
     } else if (!invocation_has(invocation, &option_version)) {
-        /* An inherited SIG_IGN would hide a private daemon's fate; a command is owed it, though. */
+        /* An inherited SIG_IGN would hide a child's exit status. `run` resets it later, once it has
+         * saved the disposition for its command. */
         if (!invocation->verb->runs_command)
             signal(SIGCHLD, SIG_DFL);
         return invocation->verb->run(invocation);

@@ -92,7 +92,7 @@ static int connection_locate(struct connection *connection)
         connection->socket = private_folder_socket(connection->state_dir, &connection->peer);
         connection_identify(connection, 0);
     }
-    return connection->socket ? 0 : -ENOMEM;
+    return 0;
 }
 
 int connection_dial(struct connection *connection)
@@ -102,11 +102,8 @@ int connection_dial(struct connection *connection)
             !private_folder_find_owner(connection->state_dir, &connection->shared, &connection->own,
                                        &connection->peer))
             connection->peer = connection->own;
-        char *socket = private_folder_socket(connection->state_dir, &connection->peer);
-        if (!socket)
-            return -ENOMEM;
         free(connection->socket);
-        connection->socket = socket;
+        connection->socket = private_folder_socket(connection->state_dir, &connection->peer);
     }
 
     int fd = wire_connect(connection->socket);
@@ -226,8 +223,8 @@ static int connection_greet(struct connection *connection, int64_t deadline, str
 }
 
 /* A private daemon may be absent, starting or leaving, and other tools may be starting one too:
- * keep one candidate going until some daemon has said hello. After that it stays for us. If a
- * silent one cannot be killed, as when it is stuck in the kernel, a spare takes its place. */
+ * so this keeps starting one until some daemon answers hello, after which it does not exit. If a
+ * silent daemon cannot be killed, as when it is stuck in the kernel, a spare takes its place. */
 static int connection_reach(struct connection *connection, int64_t deadline, struct reply *reply)
 {
     CLEANUP(private_daemon_release) struct private_daemon candidate = {0};
@@ -343,8 +340,9 @@ static int connection_join_foreign(struct connection *connection, const struct r
     return -EHOSTUNREACH;
 }
 
-/* A joiner goes to the daemon that has the run. Failing that it asks its own for a new run, which
- * is refused if another job has just begun one. As a last resort two runs of the name are live. */
+/* Joins the run at whichever daemon has it. If none has, it asks this job's daemon for a new run,
+ * which is refused if another job has just begun one. As a last resort, two runs of the name are
+ * live. */
 static int connection_join(struct connection *connection, struct request request, int64_t deadline,
                            struct reply *reply)
 {
@@ -378,7 +376,7 @@ static void file_share_lock(int *fd, const char *path)
 }
 
 /* A shared lock on the reel tells other daemons that the run's job is alive, also while its own
- * daemon is dead. They hold the lock for an instant to find that out. A rolling reel is
+ * daemon is dead. They test that by taking the lock for an instant. A rolling reel is
  * replaced again and again, so its spool is locked too. */
 static void connection_lock_reel(struct connection *connection, const struct run_status *run)
 {

@@ -21,7 +21,7 @@ struct connection {
     /* From the first attempt to connect. */
     char *socket;    /* absolute */
     char *state_dir; /* of a private daemon; else NULL */
-    int simulate;    /* what a private daemon is started with */
+    int simulate;    /* the simulated GPUs of a private daemon */
 
     /* With a private daemon. */
     struct daemon_id own;      /* of this job's daemon */
@@ -76,7 +76,7 @@ static inline bool connection_is_open(const struct connection *connection)
     return connection->wire.fd >= 0;
 }
 
-/* What to do on a host without GPUs. The variable reaches only a private daemon. */
+/* How to simulate GPUs. GPUREEL_SIMULATE reaches only a private daemon. */
 const char *connection_simulation_advice(bool is_private);
 
 static inline bool connection_is_simulated(const struct connection *connection)

@@ -46,7 +46,7 @@ static void gauges_describe(struct gauges *gauges, const struct series_record *s
     gauge->listed = true;
 }
 
-/* NAN if the reading only gives the next one something to start from. */
+/* Takes an accumulator's reading. Gives NAN if a rate needs the next reading too. */
 static double gauge_accumulate(struct gauge *gauge, struct gauge_reading raw)
 {
     const struct series_record *series = gauge->series;

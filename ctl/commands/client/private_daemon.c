@@ -39,7 +39,7 @@ static int log_open(const char *state_dir, int flags)
     return fd < 0 ? -errno : fd;
 }
 
-/* Whoever makes the log is the first to use this folder, and tells the user. */
+/* The process that creates the log is the first to use this folder, so it tells the user. */
 static int log_begin(struct private_daemon *daemon, const char *state_dir)
 {
     int fd = log_open(state_dir, O_WRONLY | O_APPEND | O_CREAT | O_EXCL);
@@ -121,7 +121,7 @@ static int private_daemon_start(struct private_daemon *daemon, const char *state
         return log;
     AUTO_FREE char *socket = private_folder_socket(state_dir, id);
     AUTO_FREE char *program = program_path("bin/gpureeld");
-    if (!socket || !program)
+    if (!program)
         return -errno;
 
     char count[16];

@@ -12,8 +12,8 @@
 #include "proto/base/text.h"
 #include "proto/reel_file.h"
 
-/* The most bytes of live reels that are copied into memory to be read with their spools. More is
- * hours of recording, to which a few seconds add little. */
+/* The most bytes of live reels that are copied into memory to be read with their spools. A larger
+ * reel holds hours, to which the spool adds little. */
 #define COPIED_MAX (64 << 20)
 
 #define DEPTH_MAX 4
@@ -171,7 +171,7 @@ int reels_open_path(const char *path, opened_reels *reels)
     return r;
 }
 
-/* Expands no more than the start, so a large archive costs nothing. */
+/* Decompresses only the start of the file, so a large archive costs nothing. */
 static bool head_is_reel(const char *path)
 {
     static char stored[ZSTD_BLOCKSIZE_MAX + FRAME_HEADERS_MAX];

@@ -54,6 +54,17 @@ int ref_expand(struct connection *connection, const struct session_ref *ref, run
     return r;
 }
 
+/* Appends the reel whose descriptor came with the latest reply. */
+static int reel_take(struct connection *connection, const char *name, int64_t run,
+                     const char *shortfall, opened_reels *reels)
+{
+    AUTO_FREE char *label = text_format("%s@%" PRId64, name, run);
+    if (connection->wire.descriptor_in < 0)
+        return fail(-EBADF, "the daemon sent no reel for %s", label);
+    opened_reels_add(reels, &connection->wire.descriptor_in, label, shortfall);
+    return 0;
+}
+
 int reel_open(struct connection *connection, const char *name, int64_t run, opened_reels *reels)
 {
     struct reply reply;
@@ -62,16 +73,10 @@ int reel_open(struct connection *connection, const char *name, int64_t run, open
     if (r < 0)
         return r;
 
-    char label[SESSION_NAME_MAX + 32];
-    snprintf(label, sizeof(label), "%s@%" PRId64, name, reply.session.run);
-    if (connection->wire.descriptor_in < 0)
-        return fail(-EBADF, "the daemon sent no reel for %s", label);
-
     const char *shortfall = reply.session.warning;
     if (!shortfall && text_equal(reply.session.state, STATE_STOPPED))
         shortfall = "it was cut short, or the daemon could not finish it";
-    opened_reels_add(reels, &connection->wire.descriptor_in, label, shortfall);
-    return 0;
+    return reel_take(connection, name, reply.session.run, shortfall, reels);
 }
 
 /* Each boot has a run, and the daemon gives the latest first. */
@@ -86,10 +91,8 @@ int history_open(struct connection *connection, int64_t since_unix_ns, opened_re
         if (r < 0)
             return connection->quiet ? fail(r, "%s", buffer_text(&connection->problem)) : r;
 
-        AUTO_FREE char *label = text_format(HOST_SESSION "@%" PRId64, reply.session.run);
-        if (connection->wire.descriptor_in < 0)
-            return fail(-EBADF, "the daemon sent no reel for %s", label);
-        opened_reels_add(reels, &connection->wire.descriptor_in, label, NULL);
+        if ((r = reel_take(connection, HOST_SESSION, reply.session.run, NULL, reels)) < 0)
+            return r;
         request.run = reply.session.run - 1;
         connection->quiet = true;
     } while (request.run > 0);

@@ -9,7 +9,7 @@ typedef ARRAY_OF(int64_t) run_numbers;
 
 bool ref_is_path(const char *text);
 
-/* These three print what is wrong with the text. This one takes a bare NAME. */
+/* These three print what is wrong with the text. The first takes a bare NAME. */
 int name_check(const char *text);
 
 /* NAME, NAME@RUN or NAME@all. */

@@ -35,10 +35,10 @@ static const struct {
     const char *name;
     bool (*is_valid)(const char *value); /* NULL for any */
     const char *rule;
-} known[] = {
-    {"GPUREEL_EXCLUDE_KERNELS", NULL, NULL},
+} variables[] = {
+    {EXCLUDE_KERNELS_VARIABLE, NULL, NULL},
     {"GPUREEL_HELD", NULL, NULL},
-    {"GPUREEL_INCLUDE_KERNELS", NULL, NULL},
+    {INCLUDE_KERNELS_VARIABLE, NULL, NULL},
     {"GPUREEL_STAND_IN", NULL, NULL},
     {"GPUREEL_LIBRARY", library_is_valid, "must be the path of libgpureel.so.1"},
     {"GPUREEL_SESSION", session_is_valid, "must be NAME or NAME@RUN; " SESSION_NAME_RULE},
@@ -59,12 +59,12 @@ static json_t *variable_json(const char *name, const char *value, const char *pr
 static json_t *variable_examine(const char *name, const char *value)
 {
     struct nearest nearest = {.word = name};
-    for (size_t i = 0; i < COUNT_OF(known); i++) {
-        if (text_equal(name, known[i].name)) {
-            bool valid = !*value || !known[i].is_valid || known[i].is_valid(value);
-            return variable_json(name, value, valid ? NULL : known[i].rule);
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        if (text_equal(name, variables[i].name)) {
+            bool valid = !*value || !variables[i].is_valid || variables[i].is_valid(value);
+            return variable_json(name, value, valid ? NULL : variables[i].rule);
         }
-        nearest_offer(&nearest, known[i].name);
+        nearest_offer(&nearest, variables[i].name);
     }
 
     char problem[128];
@@ -201,9 +201,8 @@ static json_t *cpu_energy_json(struct connection *connection)
 static void gpus_add_health(json_t *gpus, struct connection *connection)
 {
     CLEANUP(gauges_deinit) struct gauges gauges = {0};
-    struct reply reply = {0};
-    if (connection_ask(connection, &(struct request){.type = "monitor", .proves = true}, &reply) <
-            0 ||
+    struct reply reply;
+    if (connection_ask(connection, &(struct request){.type = "monitor"}, &reply) < 0 ||
         gauges_take(&gauges, &reply) < 0)
         return;
 

@@ -18,7 +18,7 @@
 #define ROCM_PROGRAMS "/opt/rocm/bin/" /* which is seldom on PATH */
 #define MIB 1048576.0
 
-/* Each prints CSV. The first of a vendor's that answers serves. */
+/* Each prints CSV. Of a vendor's tools, the first that answers is used. */
 static const struct vendor_tool {
     const char *vendor, *program;
     const char *query;
@@ -45,7 +45,7 @@ static const struct {
     enum metric metric;
     double scale;
     const char *headings;
-    bool stands_in; /* only for a GPU that has no other value */
+    bool is_fallback; /* only for a GPU that has no other value */
 } columns[] = {
     {METRIC_POWER, 1,
      .headings = "power.draw [W],socket_power,Average Graphics Package Power (W),"
@@ -60,7 +60,7 @@ static const struct {
     {METRIC_TEMPERATURE, 1,
      .headings = "temperature.gpu,edge,Temperature (Sensor edge) (C),"
                  "GPU Core Temperature (Celsius Degree),temperature.gpu (C)"},
-    {METRIC_TEMPERATURE, 1, "hotspot,Temperature (Sensor junction) (C)", .stands_in = true},
+    {METRIC_TEMPERATURE, 1, "hotspot,Temperature (Sensor junction) (C)", .is_fallback = true},
     {METRIC_MEMORY_TEMPERATURE, 1,
      .headings = "temperature.memory,mem,Temperature (Sensor memory) (C),"
                  "GPU Memory Temperature (Celsius Degree),temperature.memory (C)"},
@@ -127,7 +127,7 @@ static struct tool_row row_read(const word_array *headings, const word_array *ce
         for (size_t j = 0; j < COUNT_OF(columns) && !isnan(number); j++) {
             double *value = &row.values[columns[j].metric];
             if (text_list_has(columns[j].headings, heading) &&
-                (isnan(*value) || !columns[j].stands_in))
+                (isnan(*value) || !columns[j].is_fallback))
                 *value = number * columns[j].scale;
         }
     }
@@ -209,7 +209,6 @@ static int program_read(const char *program, const char *arguments, const tool_r
     AUTO_CLOSE int output = memfd_create(program, MFD_CLOEXEC);
     if (output < 0)
         return FAIL(why, -EIO, "cannot keep the output of %s: %s", program, strerror(errno));
-    signal(SIGCHLD, SIG_DFL);
     int r = program_start(program, arguments, output, &pid);
     if (r != 0)
         return r == -ENOENT ? r : FAIL(why, r, "cannot run %s: %s", program, strerror(-r));

@@ -15,7 +15,7 @@ struct tool_row {
 
 typedef ARRAY_OF(struct tool_row) tool_row_array;
 
-/* Zeroed, it has not yet been asked. */
+/* Zero it before the first tool_readings_take. */
 struct tool_readings {
     const char *program; /* NULL until one has answered */
     const struct vendor_tool *tool;

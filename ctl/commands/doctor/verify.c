@@ -21,7 +21,7 @@
 #define UNCHECKED "unchecked"
 
 /* How far the tool's median may lie outside the range of our readings: a share, plus an amount.
- * `energy` is held against the tool's power, as its mean rate. */
+ * The mean rate of `energy` is compared with the tool's power. */
 static const struct figure_check {
     enum metric metric;
     double share, amount;
@@ -78,8 +78,7 @@ static void span_add(struct reading_span *span, struct gauge_reading reading)
 static int verification_sample(struct verification *verification, struct connection *connection)
 {
     struct reply reply;
-    int r =
-        connection_ask(connection, &(struct request){.type = "monitor", .proves = true}, &reply);
+    int r = connection_ask(connection, &(struct request){.type = "monitor"}, &reply);
     if (r < 0)
         return r;
     if (gauges_take(&verification->gauges, &reply) < 0)
@@ -125,8 +124,8 @@ static double tool_median(const struct tool_readings *tool, const char *pci, enu
     return values.count > 0 ? values.items[values.count / 2] : NAN;
 }
 
-/* A figure that only the tool has differs. But where the energy counter is absent or stands still,
- * reports do without it. */
+/* A figure that only the tool has counts as differing. An energy counter that is absent or stands
+ * still is unchecked instead, since reports do without it. */
 static json_t *figure_judge(const struct figure_check *check, const struct reading_span *spans,
                             double theirs, const struct gauge *gauge)
 {

@@ -19,6 +19,12 @@
 #define WORD_SIZE 64
 #define OWN_PREFIX "GPUREEL_"
 
+#define TRACE_NONE "none"
+
+/* The tools that rocprofiler-sdk loads. No default adapter is among them, since the SDK aborts if
+ * it cannot load one, as in a container. */
+#define ROCM_TOOLS "ROCP_TOOL_LIBRARIES"
+
 static const struct adapter table[] = {
     {.name = "nvtx", .library = "nvtx", .variable = "NVTX_INJECTION64_PATH", .by_default = true},
     {.name = "itt", .library = "itt", .variable = "INTEL_LIBITTNOTIFY64", .by_default = true},
@@ -267,8 +273,8 @@ static void variable_extend(const struct adapter *adapter, const char *path)
 {
     variable_rewrite(adapter, path);
 
-    /* A program built with AddressSanitizer refuses to start behind a preloaded library. Ours has a
-     * default against that, but a program's own defaults replace it. */
+    /* A program built with AddressSanitizer refuses to start behind a preloaded library. Our
+     * library turns that check off by default, but a program's own defaults replace ours. */
     const char *options = getenv("ASAN_OPTIONS") ?: "";
     if (text_equal(adapter->variable, "LD_PRELOAD") && !strstr(options, "verify_asan_link_order")) {
         AUTO_FREE char *extended =
@@ -301,8 +307,7 @@ static char *adapter_given_path(const struct adapter *adapter)
         return TAKE(path);
     const char *folder = dirname(state);
     AUTO_FREE char *link = text_format("%s/tree-%" PRIx64, folder, text_hash(tree, strlen(tree)));
-    bool linked = link && adapter_can_hold(adapter, link) &&
-                  folder_make_private(folder, 0700) == 0 &&
+    bool linked = adapter_can_hold(adapter, link) && folder_make_private(folder, 0700) == 0 &&
                   (symlink(tree, link) == 0 || errno == EEXIST);
     return linked ? text_format("%s/%s", link, path + strlen(tree)) : TAKE(path);
 }

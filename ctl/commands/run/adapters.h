@@ -8,22 +8,16 @@
 #include "proto/codec.h"
 #include "proto/tracers.h"
 
-#define TRACE_NONE "none"
-
-/* The tools that rocprofiler-sdk loads. No default adapter is among them, since the SDK aborts if
- * it cannot load one, as in a container. */
-#define ROCM_TOOLS "ROCP_TOOL_LIBRARIES"
-
-/* One library and its hook. A word that needs several has a row for each. */
+/* One library, and the variable that loads it. A word that needs several has a row for each. */
 struct adapter {
     const char *name;     /* its word in --trace */
     const char *library;  /* NAME of libgpureel-NAME.so */
-    const char *folder;   /* beside the libraries, in place of one */
-    const char *variable; /* through which that is found; NULL if `setting` is all there is */
+    const char *folder;   /* in place of `library`: a folder beside the libraries */
+    const char *variable; /* that gives its path to the command; NULL if it has only `setting` */
     bool shared;          /* `variable` is a list with colons, in which other tools have room too */
     struct pair setting;  /* a further variable to set; its key may be NULL */
     bool by_default;
-    bool optional;        /* its word works without it, as where `variable` cannot hold its path */
+    bool optional;        /* its word still works if `variable` cannot hold its path */
     const char *device;   /* if not NULL, it is a default only on a host that has this file */
     const char *explains; /* `explain` adds it on a host with a file of this pattern; may be NULL */
     const char *needs;    /* what a build must find to make it, or NULL */
@@ -43,7 +37,8 @@ const char *adapter_rival(const struct adapter *adapter);
 
 extern const struct option_info option_trace, option_include_kernels, option_exclude_kernels;
 
-/* Fails on an unknown word, on one whose adapter was not built, and on a filter of no use. */
+/* Fails on an unknown word, on one whose adapter was not built, and on a kernel filter with no
+ * kernels traced. */
 int injection_check(const struct invocation *invocation);
 
 /* The words of --trace, for the reel. */

@@ -64,7 +64,8 @@ struct group_watcher {
     bool relays;
 };
 
-/* Says whether the probe is still there. */
+/* Passes the probe's stop, continuation or death on to the command. False once the probe has gone.
+ */
 static bool watcher_follow_probe(const struct group_watcher *watcher, int wait_options)
 {
     int status;

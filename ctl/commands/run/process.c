@@ -58,17 +58,13 @@ bool process_has_variable(pid_t pid, const char *name)
 {
     char path[32];
     snprintf(path, sizeof(path), "/proc/%d/environ", pid);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-
+    CLEANUP(fclosep) FILE *file = fopen(path, "re");
     AUTO_FREE char *entry = NULL;
     size_t size = 0;
     bool found = false;
-    while (!found && getdelim(&entry, &size, '\0', file) > 0) {
+    while (file && !found && getdelim(&entry, &size, '\0', file) > 0) {
         const char *rest = text_after(entry, name);
         found = rest && *rest == '=';
     }
-    fclose(file);
     return found;
 }

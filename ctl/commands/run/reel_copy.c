@@ -18,7 +18,7 @@
 #include "proto/base/folder.h"
 #include "proto/base/text.h"
 
-/* How long after another has ended a host or a rank may start its part of a job. */
+/* A host or a rank may start its part of a job up to this long after another has ended. */
 #define START_LAG_NS (60 * NS_PER_S)
 
 #define DYING_TIMEOUT_NS (10 * NS_PER_S)
@@ -203,7 +203,8 @@ static int reel_copy_place(const struct reel_copy *copy, const struct reel_ident
     }
 }
 
-/* Appends a name that no other run has: hosts, and the daemons of one host, count runs apart. */
+/* Appends a name that no other run has. NAME@RUN is not enough, since each state folder numbers its
+ * own runs. */
 static void name_append_run(struct buffer *name, const struct reel_identity *reel,
                             const char *label)
 {

@@ -63,7 +63,8 @@ static text_list program_choose(const struct invocation *invocation)
     return (text_list){stand_in, COUNT_OF(stand_in)};
 }
 
-/* A Python program that waits for all its children, or kills them, must not find `run` there. */
+/* Forks, so that `run` is no child of the Python program, which may wait for all its children or
+ * kill them. */
 static int python_parent_leave(void)
 {
     pid_t child = getenv(STAND_IN_VARIABLE) ? fork() : 0;
@@ -123,8 +124,8 @@ static void ending_set_late_note(const struct ending *ending, const char *reason
     exit_timer_set_line(ending->quiet ? NULL : line);
 }
 
-/* Whether the process is now sure to exit in time. --json and `explain` wait for their
- * report. */
+/* Gives false if the exit timer is needed and cannot start. --json and `explain` need none, as they
+ * wait for their report. */
 static bool ending_start_timer(const struct ending *ending, int64_t from, const char *reason)
 {
     ending_set_late_note(ending, reason);
@@ -239,7 +240,8 @@ static int run_record(const struct invocation *invocation, struct connection *co
         return r;
 
     connection->timeout_ns = ENDING_TIMEOUT_NS;
-    if (invocation_has(invocation, &option_quiet))
+    bool quiet = invocation_has(invocation, &option_quiet);
+    if (quiet)
         session_status_warn(&reply.session);
     else if (!invocation_has(invocation, &option_json))
         session_status_announce(connection, &reply);
@@ -250,7 +252,6 @@ static int run_record(const struct invocation *invocation, struct connection *co
         return r;
     }
 
-    bool quiet = invocation_has(invocation, &option_quiet);
     struct ending ending = {&membership,
                             command,
                             .quiet = quiet,

@@ -39,8 +39,9 @@ static void energy_total_hold_power(struct energy_total *total, int64_t until)
     total->through += span;
 }
 
-/* Ends the span with that sample of the counter. Of power, the counter and the limit, two that
- * agree outweigh the third. If only the first two differ, nothing tells which is right. */
+/* Ends the span with that sample of the counter. Power, the counter and the limit check each other,
+ * and two that agree outweigh the third. If power and the counter differ and both lie within the
+ * limit, the difference counts as error. */
 static void energy_total_compare(struct energy_total *total,
                                  const struct energy_total_sample *sample)
 {

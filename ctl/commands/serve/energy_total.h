@@ -32,7 +32,7 @@ struct energy_total {
     bool missed; /* since the counter's last sample, power has had a hole */
 
     double limit_watts;  /* the highest so far, or 0 */
-    double limit_factor; /* how far a true reading passes it, as the counter has shown; else 0 */
+    double limit_factor; /* a true reading is at most this times the limit; 0 if not known */
     double error_joules; /* by how much power and the counter have disagreed */
     struct energy_total_span {
         int64_t start;          /* 0 before the counter's first sample */

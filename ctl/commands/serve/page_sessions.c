@@ -24,7 +24,7 @@ static struct user_usage *usages_get(user_usages *usages, const char *user)
     return &usages->items[usages->count - 1];
 }
 
-/* Of keys that give the same name, the first stays. */
+/* If two of a run's keys give the same label name, only the first is added. */
 static void labels_add_run(const struct run_status *run, struct buffer *labels)
 {
     labels_add(labels, "session", run->name);

@@ -13,7 +13,7 @@
 /* A pod that has left the GPU stays this long, so that every scraper sees its last joules. */
 #define LINGER_NS (600 * NS_PER_S)
 
-/* Over about this much rest, the idle draw follows a change. */
+/* The estimate of idle draw is a moving mean over about this much idle time. */
 #define REST_MEMORY_S 5.0
 
 /* The mean load from `start` to `end`, or NAN if there is no reading. */
@@ -129,7 +129,8 @@ static double pod_use_load(const struct pod_use *use, int64_t start, int64_t end
     return all;
 }
 
-/* An open GPU keeps its clocks up, so its draw then goes before that of an empty one. */
+/* A GPU that a process has open keeps its clocks up, so that idle draw is preferred to the draw of
+ * an unused GPU. */
 static void pod_use_note_rest(struct pod_use *use, bool occupied, double watts, double length_s)
 {
     if (occupied < use->rested_occupied)
@@ -174,7 +175,7 @@ void pod_use_divide(struct pod_use *use, const struct energy_total *total)
     if (!(joules > 0))
         return;
 
-    /* The GPU's own counter fills a hole at one stroke, and nothing tells who worked in it. */
+    /* The GPU's own counter fills a hole all at once, and nothing tells who worked in it. */
     double watts = joules * NS_PER_S / (double)(end - start);
     double limit = total->limit_watts ?: LIMIT_UNKNOWN_WATTS;
     if (!start || end - start > ENERGY_TOTAL_DELAY_NS || watts > LIMIT_BRIEF * limit) {

@@ -9,7 +9,7 @@
 struct load_span {
     int64_t start, end;
     double load;
-    bool presumed; /* no reading covers it yet, so it goes with the next reply */
+    bool presumed; /* no reading covers it yet, so the next reply replaces it */
 };
 
 typedef ARRAY_OF(struct load_span) load_spans;

@@ -7,8 +7,6 @@
 #include "ctl/render/table.h"
 #include "proto/catalogue.h"
 
-#define MONITOR_REQUEST (&(const struct request){.type = "monitor", .proves = true})
-
 /* One process on one GPU. What is not known is NAN. */
 struct dashboard_process {
     size_t gpu;

@@ -136,7 +136,8 @@ static void top_ask(struct top *top)
 {
     struct wire *wire = &top->monitor.wire;
     top->asked_at = clock_now();
-    if (wire_queue(wire, &request_schema, MONITOR_REQUEST) < 0 ||
+    if (wire_queue(wire, &request_schema, &(struct request){.type = "monitor", .proves = true}) <
+            0 ||
         wire_flush_until(wire, top->asked_at + CONNECT_TIMEOUT_NS) < 0)
         top_disconnect(top, "the daemon hung up");
 }
@@ -253,7 +254,8 @@ static int top_run(const struct invocation *invocation)
                       .steering = connection_for(invocation),
                       .dashboard.user = invocation_value(invocation, &option_user)};
 
-    /* A connection with no `hello` yet can print a note, which must come before the screen does. */
+    /* A connection may print a note at its first hello. That must happen before the screen is set
+     * up, so the second connection gets a copy. */
     int r = connection_open(&top.monitor, TIME_NEVER);
     if (r == 0)
         top.steering.hello = codec_clone(&reply_schema, top.monitor.hello);

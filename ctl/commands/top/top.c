@@ -56,7 +56,7 @@ static int snapshot_run(const struct invocation *invocation)
     for (int i = 0; i == 0 || (i < SNAPSHOT_REPLIES_MAX && gauges_await_a_rate(&dashboard.gauges));
          i++) {
         struct reply reply;
-        int r = connection_ask(&connection, MONITOR_REQUEST, &reply);
+        int r = connection_ask(&connection, &(struct request){.type = "monitor"}, &reply);
         if (r < 0)
             return r;
         if ((r = dashboard_take(&dashboard, &reply)) < 0)
