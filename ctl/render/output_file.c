@@ -27,12 +27,6 @@ static void temporary_on_signal(int signal_number)
     raise(signal_number);
 }
 
-static void temporary_guard(const char *path)
-{
-    guarded_path = path;
-    fatal_signals_catch(temporary_on_signal);
-}
-
 int output_file_fail(const struct output_file *file, int error)
 {
     if (error == -EEXIST)
@@ -43,10 +37,11 @@ int output_file_fail(const struct output_file *file, int error)
 static void output_file_name_temporary(struct output_file *file)
 {
     const char *slash = strrchr(file->target, '/');
-    struct buffer name = {0};
-    buffer_printf(&name, "%.*s.gpureel-%d-%" PRIx64, slash ? (int)(slash + 1 - file->target) : 0,
-                  file->target, getpid(), clock_now());
-    temporary_guard(file->temporary = (char *)name.data);
+    int folder_length = slash ? (int)(slash + 1 - file->target) : 0;
+    file->temporary =
+        text_format("%.*s.gpureel-%d-%" PRIx64, folder_length, file->target, getpid(), clock_now());
+    guarded_path = file->temporary;
+    fatal_signals_catch(temporary_on_signal);
 }
 
 /* A nameless file vanishes even after SIGKILL, but network file systems have none. */
@@ -54,10 +49,10 @@ static int output_file_create(struct output_file *file, const struct stat *old)
 {
     /* Replacing a file through a symbolic link keeps the link. */
     file->target = old ? realpath(file->name, NULL) : strdup(file->name);
-    AUTO_FREE char *copy = file->target ? strdup(file->target) : NULL;
-    if (!copy)
+    if (!file->target)
         return -errno;
 
+    AUTO_FREE char *copy = strdup(file->target);
     mode_t mode = old ? old->st_mode & 0777 : 0666;
     int fd = open(dirname(copy), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
     if (fd < 0) {

@@ -13,9 +13,11 @@
 /* A longer cell overhangs, rather than pushing every row off the screen. */
 #define COLUMN_WIDTH_MAX 80
 
-/* Of a name that is abridged: how much of its start is kept, and of a word on each side of a
- * difference from another name. */
+/* A name up to this long is shown in place of its short name. */
 #define WHOLE_NAME_BYTES_MAX 32
+
+/* An abridged name keeps this much of its start, and of a word on each side of a difference from
+ * another name. */
 #define HEAD_BYTES 16
 #define REACH_BYTES 24
 

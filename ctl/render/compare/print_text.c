@@ -7,7 +7,7 @@
 
 #define NAME_BYTES_MAX 48
 
-/* What the text has used, and so must explain. */
+/* The marks that the tables have used, which the last lines explain. */
 struct legend {
     bool noise, error, unsure, bound;
 };
@@ -41,7 +41,7 @@ const char *condition_reason(const struct condition *condition, struct buffer *r
     return buffer_text(reason);
 }
 
-/* Before, after, the change, and a word for a change that means nothing. */
+/* Before, after, the change, and the verdict if the change is not significant. */
 #define DIFFERENCE_ALIGNMENT "rrrl"
 
 static void difference_add(struct table *table, const struct difference *difference,

@@ -5,7 +5,7 @@
 #include "ctl/render/json.h"
 
 /* These keep a page to about 10 MB. The fullest rows are thinned first. */
-#define STROKES_MAX 400000
+#define ELEMENTS_MAX 400000
 #define ROW_LIMIT_MIN 32
 #define METRIC_ROWS_MAX 50000
 #define OTHER_ROWS_MAX 1000 /* of each kind */
@@ -13,7 +13,7 @@
 #define FINEST_GRAIN 1024
 
 /* A point, or a block of one or more slices. */
-struct stroke {
+struct drawn_element {
     int64_t start;
     union {
         struct {
@@ -32,7 +32,7 @@ struct stroke {
 struct drawn_row {
     bool has_points;
     int64_t grain; /* what lies within this long may have been merged; 0 while the row is exact */
-    ARRAY_OF(struct stroke) strokes;
+    ARRAY_OF(struct drawn_element) elements;
 
     enum lane_kind kind;
     size_t run, lane, depth;
@@ -40,38 +40,37 @@ struct drawn_row {
     const char *group, *gpu, *device, *name, *unit;
 };
 
-/* Blocks come by start. */
-static void row_add(struct drawn_row *row, struct stroke stroke)
+static void row_add(struct drawn_row *row, struct drawn_element element)
 {
-    /* The two ends of a level stretch draw all of it. */
-    if (row->has_points && row->strokes.count >= 2) {
-        struct stroke *last = &row->strokes.items[row->strokes.count - 1];
-        if (stroke.joined && last->joined && stroke.value == last->value &&
+    /* A stretch of equal values needs only its two ends. */
+    if (row->has_points && row->elements.count >= 2) {
+        struct drawn_element *last = &row->elements.items[row->elements.count - 1];
+        if (element.joined && last->joined && element.value == last->value &&
             last[-1].value == last->value && last[-1].start <= last->start &&
-            last->start <= stroke.start) {
-            *last = stroke;
+            last->start <= element.start) {
+            *last = element;
             return;
         }
     }
-    ARRAY_PUSH(&row->strokes, stroke);
+    ARRAY_PUSH(&row->elements, element);
 }
 
-static bool row_shares_grain(const struct drawn_row *row, const struct stroke *a,
-                             const struct stroke *b)
+static bool row_shares_grain(const struct drawn_row *row, const struct drawn_element *a,
+                             const struct drawn_element *b)
 {
     return a->start / row->grain == b->start / row->grain;
 }
 
 static size_t row_merge_points(struct drawn_row *row)
 {
-    struct stroke *points = row->strokes.items;
+    struct drawn_element *points = row->elements.items;
     size_t kept = 0;
     bool joined = true;
     int64_t before = -TIME_LIMIT;
-    for (size_t first = 0, end; first < row->strokes.count; first = end) {
+    for (size_t first = 0, end; first < row->elements.count; first = end) {
         size_t low = first, high = first;
         for (end = first;
-             end < row->strokes.count && row_shares_grain(row, &points[first], &points[end]);
+             end < row->elements.count && row_shares_grain(row, &points[first], &points[end]);
              end++) {
             low = points[end].value < points[low].value ? end : low;
             high = points[end].value >= points[high].value ? end : high;
@@ -80,7 +79,7 @@ static size_t row_merge_points(struct drawn_row *row)
         /* A line that spans more than a grain must keep its true ends, or it would slope. */
         bool keeps_first = points[first].start - before > row->grain;
         before = points[end - 1].start;
-        bool keeps_last = end == row->strokes.count || points[end].start - before > row->grain;
+        bool keeps_last = end == row->elements.count || points[end].start - before > row->grain;
         for (size_t i = first; i < end; i++) {
             joined &= points[i].joined;
             if (i != low && i != high && !(i == first && keeps_first) &&
@@ -97,11 +96,11 @@ static size_t row_merge_points(struct drawn_row *row)
 static size_t row_merge_blocks(struct drawn_row *row)
 {
     size_t kept = 0;
-    ARRAY_FOREACH(block, &row->strokes) {
-        struct stroke *last = kept > 0 ? &row->strokes.items[kept - 1] : NULL;
+    ARRAY_FOREACH(block, &row->elements) {
+        struct drawn_element *last = kept > 0 ? &row->elements.items[kept - 1] : NULL;
         if (!last || !row_shares_grain(row, last, block) ||
             MAX(last->longest, block->longest) >= row->grain) {
-            row->strokes.items[kept++] = *block;
+            row->elements.items[kept++] = *block;
             continue;
         }
         last->label = block->longest > last->longest ? block->label : last->label;
@@ -113,31 +112,31 @@ static size_t row_merge_blocks(struct drawn_row *row)
     return kept;
 }
 
-static int stroke_compare(const void *left, const void *right)
+static int element_compare(const void *left, const void *right)
 {
-    const struct stroke *a = left, *b = right;
+    const struct drawn_element *a = left, *b = right;
     return ORDER(a->start, b->start);
 }
 
 static void row_order(struct drawn_row *row)
 {
-    for (size_t i = 1; i < row->strokes.count; i++)
-        if (row->strokes.items[i].start < row->strokes.items[i - 1].start) {
-            ARRAY_SORT(&row->strokes, stroke_compare);
+    for (size_t i = 1; i < row->elements.count; i++)
+        if (row->elements.items[i].start < row->elements.items[i - 1].start) {
+            ARRAY_SORT(&row->elements, element_compare);
             return;
         }
 }
 
-/* Puts the row in order, and coarsens it evenly until it has at most `limit` strokes, which is 8 or
- * more. Of each grain of time it keeps the lowest and highest point, at their own times, and every
- * slice that is at least a grain long. */
+/* Puts the row in order, and coarsens it evenly until it has at most `limit` elements, which is 8
+ * or more. Of each grain of time it keeps the lowest and highest point, at their own times, and
+ * every slice that is at least a grain long. */
 static void row_thin(struct drawn_row *row, size_t limit)
 {
     row_order(row);
     for (;;) {
         if (row->grain > 0)
-            row->strokes.count = row->has_points ? row_merge_points(row) : row_merge_blocks(row);
-        if (row->strokes.count <= limit || row->grain > INT64_MAX / 2)
+            row->elements.count = row->has_points ? row_merge_points(row) : row_merge_blocks(row);
+        if (row->elements.count <= limit || row->grain > INT64_MAX / 2)
             return;
         row->grain = MAX(2 * row->grain, FINEST_GRAIN);
     }
@@ -145,23 +144,24 @@ static void row_thin(struct drawn_row *row, size_t limit)
 
 static void drawing_fit(struct drawing *drawing, struct drawn_row *row)
 {
-    if (row->strokes.count <= drawing->row_limit)
+    if (row->elements.count <= drawing->row_limit)
         return;
-    drawing->strokes -= row->strokes.count;
+    drawing->elements -= row->elements.count;
     row_thin(row, drawing->row_limit * 3 / 4);
-    drawing->strokes += row->strokes.count;
+    drawing->elements += row->elements.count;
 }
 
-static void drawing_add(struct drawing *drawing, struct drawn_row *row, struct stroke stroke)
+static void drawing_add(struct drawing *drawing, struct drawn_row *row,
+                        struct drawn_element element)
 {
-    size_t before = row->strokes.count;
-    row_add(row, stroke);
-    drawing->strokes += row->strokes.count - before;
+    size_t before = row->elements.count;
+    row_add(row, element);
+    drawing->elements += row->elements.count - before;
     if (drawing->row_limit > 0)
         drawing_fit(drawing, row);
 
-    while (drawing->strokes > STROKES_MAX && drawing->row_limit != ROW_LIMIT_MIN) {
-        drawing->row_limit = MAX((drawing->row_limit ?: STROKES_MAX) * 3 / 4, ROW_LIMIT_MIN);
+    while (drawing->elements > ELEMENTS_MAX && drawing->row_limit != ROW_LIMIT_MIN) {
+        drawing->row_limit = MAX((drawing->row_limit ?: ELEMENTS_MAX) * 3 / 4, ROW_LIMIT_MIN);
         ARRAY_FOREACH(drawn, &drawing->rows)
             drawing_fit(drawing, *drawn);
     }
@@ -210,7 +210,7 @@ static void drawing_slice(void *context, const struct lane *lane, const struct s
     int64_t duration = slice->end - slice->start;
     if (row)
         drawing_add(drawing, row,
-                    (struct stroke){
+                    (struct drawn_element){
                         slice->start, .end = slice->end, .count = 1, .covered = duration,
                         .longest = duration,
                         .label = block_labels_add(&drawing->labels, drawing->stacks, lane, slice)});
@@ -220,8 +220,9 @@ static void drawing_point(void *drawing, const struct lane *lane, const struct p
 {
     struct drawn_row *row = drawing_row(drawing, lane, 0);
     if (row)
-        drawing_add(drawing, row,
-                    (struct stroke){point->time, .value = point->value, .joined = point->joined});
+        drawing_add(
+            drawing, row,
+            (struct drawn_element){point->time, .value = point->value, .joined = point->joined});
 }
 
 const struct trace_writer drawing_writer = {
@@ -237,7 +238,7 @@ void drawing_begin_run(struct drawing *drawing, const struct run *run, size_t pl
 void drawing_deinit(struct drawing *drawing)
 {
     ARRAY_FOREACH(drawn, &drawing->rows)
-        ARRAY_FREE(&(*drawn)->strokes);
+        ARRAY_FREE(&(*drawn)->elements);
     ARRAY_FREE(&drawing->rows);
     map_free_all(&drawing->rows_by_place);
     block_labels_deinit(&drawing->labels);
@@ -256,8 +257,8 @@ static const char *const kind_names[] = {
 static void points_print(const struct drawn_row *row, FILE *out)
 {
     int64_t since = 0;
-    ARRAY_FOREACH(point, &row->strokes) {
-        const char *before = point == row->strokes.items ? "" : point->joined ? "," : ",null,";
+    ARRAY_FOREACH(point, &row->elements) {
+        const char *before = point == row->elements.items ? "" : point->joined ? "," : ",null,";
         fprintf(out, "%s%" PRId64 ",%.12g", before, point->start - since, point->value);
         since = point->start;
     }
@@ -268,8 +269,8 @@ static void points_print(const struct drawn_row *row, FILE *out)
 static void blocks_print(const struct drawn_row *row, struct block_labels *labels, FILE *out)
 {
     int64_t since = 0;
-    ARRAY_FOREACH(block, &row->strokes) {
-        fprintf(out, "%s[%" PRId64 ",%" PRId64 ",%zu", block == row->strokes.items ? "" : ",",
+    ARRAY_FOREACH(block, &row->elements) {
+        fprintf(out, "%s[%" PRId64 ",%" PRId64 ",%zu", block == row->elements.items ? "" : ",",
                 block->start - since, block->end - block->start,
                 block_labels_use(labels, block->label));
         if (block->count > 1)

@@ -12,7 +12,7 @@ struct drawing {
     ARRAY_OF(struct drawn_row *) rows;
     struct map rows_by_place;
     size_t rows_by_kind[LANE_COUNT + 1];
-    size_t strokes;   /* in all rows */
+    size_t elements;  /* in all rows */
     size_t row_limit; /* 0 while all fits */
     bool lacks_rows;
     struct block_labels labels;

@@ -14,14 +14,14 @@
 
 EMBED_TEXT(html_page);
 
-struct ranked {
+struct weighted_row {
     size_t index;
     double weight;
 };
 
-static int ranked_compare(const void *left, const void *right)
+static int weighted_row_compare(const void *left, const void *right)
 {
-    const struct ranked *a = left, *b = right;
+    const struct weighted_row *a = left, *b = right;
     return ORDER(b->weight, a->weight) ?: ORDER(a->index, b->index);
 }
 
@@ -65,10 +65,10 @@ static json_t *extras_json(const struct figure_table *table, size_t index)
 /* Appends each item's extras_json to `extras`. */
 static json_t *list_json(const struct figure_table *table, enum table_id id, json_t *extras)
 {
-    AUTO_FREE struct ranked *ranking = calloc(table->count + 1, sizeof(*ranking));
+    AUTO_FREE struct weighted_row *ranking = calloc(table->count + 1, sizeof(*ranking));
     for (size_t i = 0; i < table->count; i++)
-        ranking[i] = (struct ranked){i, item_weight(table->report, id, i)};
-    qsort(ranking, table->count, sizeof(*ranking), ranked_compare);
+        ranking[i] = (struct weighted_row){i, item_weight(table->report, id, i)};
+    qsort(ranking, table->count, sizeof(*ranking), weighted_row_compare);
 
     /* The timeline refers to runs and GPUs, so all of those are needed. */
     bool whole = id == TABLE_RUNS || id == TABLE_GPUS;
@@ -121,7 +121,7 @@ static void nested_add(const struct report *report, json_t *lists, json_t *colum
     }
 }
 
-/* The limit holds for ranges and for kernels apart. */
+/* Ranges and kernels each get up to LIST_ITEMS_MAX points. */
 static json_t *roofline_json(const struct report *report)
 {
     struct figure_table table = report_table(report, TABLE_ROOFLINE);

@@ -3,11 +3,12 @@
 #include "ctl/render/report/text.h"
 #include "proto/base/text.h"
 
-/* A shorter start-up is not worth a word, and a smaller share of waiting no table. */
+/* A shorter start-up is not mentioned, and a smaller share of waiting gets no table. */
 #define NOTABLE_S 0.5
 #define NOTABLE_WAITING 0.1
 
 #define ENDINGS_SHOWN_MAX 3
+#define OPENING_FINDINGS_MAX 3
 
 void steady_describe(const struct report *report, struct buffer *line)
 {
@@ -72,7 +73,7 @@ void explanation_print_opening(const struct report *report, FILE *out)
                    warnings - OPENING_FINDINGS_MAX);
 }
 
-/* Rules that need the same share a line. */
+/* Rules that lack the same data are listed on one line. */
 static void unchecked_print(const struct findings *findings, FILE *out)
 {
     const struct unchecked *all = findings->unchecked.items;

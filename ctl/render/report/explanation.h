@@ -5,9 +5,6 @@
 
 #include "ctl/figures/report.h"
 
-/* The opening of a report or a page has so many findings. */
-#define OPENING_FINDINGS_MAX 3
-
 /* Appends the sentence on the steady part and its steps, if the report has one. */
 void steady_describe(const struct report *report, struct buffer *line);
 

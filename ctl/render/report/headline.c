@@ -21,6 +21,13 @@
 /* Shares are printed to a tenth of a per cent. */
 #define SHARE_GRAIN 0.001
 
+struct figure table_figure(struct figure_table table, size_t index, const char *key)
+{
+    struct figure_row row;
+    table_read(&table, index, IN_JSON, &row);
+    return row.columns[row_find(&row, key)].figure;
+}
+
 struct quantity text_figure(struct figure figure, const char *unit)
 {
     struct quantity text;
@@ -121,7 +128,7 @@ static void sensors_describe(const struct report *report, struct buffer *line)
 
 static void counters_describe(const struct report *report, struct buffer *line)
 {
-    double joules = report->totals.cupti_s * CUPTI_SAMPLING_WATTS;
+    double joules = table_figure(report_table(report, TABLE_TOTALS), 0, "counters_energy_j").value;
     if (joules > 0 && report->totals.energy.covered_s > 0)
         buffer_printf(line,
                       "the energy includes about %s (%d W a GPU) that CUPTI's sampling drew; "
@@ -131,12 +138,11 @@ static void counters_describe(const struct report *report, struct buffer *line)
 
 static void per_describe(const struct report *report, struct buffer *line)
 {
-    if (report->per)
-        buffer_printf(
-            line, "%s for each of %s %s",
-            quantity(account_joules(&report->totals.per_energy) / report->totals.per_total, "J")
-                .text,
-            quantity(report->totals.per_total, "").text, report->per);
+    struct figure_table per = table_figure(report_table(report, TABLE_TOTALS), 0, "per").table;
+    if (per.count > 0)
+        buffer_printf(line, "%s for each of %s %s",
+                      quantity(table_figure(per, 0, "energy_j_per").value, "J").text,
+                      quantity(report->totals.per_total, "").text, report->per);
 }
 
 static void idle_describe(const struct report *report, const struct idle *idle,
@@ -220,11 +226,11 @@ static int gpu_sharing(const struct report_gpu *gpu)
 
 static void shared_describe(const struct report *report, struct buffer *line)
 {
-    static const char *const sayings[] = {
+    static const char *const phrases[] = {
         "also ran work from outside the session, which the figures include",
         "ran in partitions, such as MIG slices, which have no sensors of their own",
         "ran a process that may not be the session's"};
-    for (int kind = 0; kind < (int)COUNT_OF(sayings); kind++) {
+    for (int kind = 0; kind < (int)COUNT_OF(phrases); kind++) {
         size_t count = 0;
         ARRAY_FOREACH(gpu, &report->gpus)
             if (gpu_sharing(gpu) == kind && count++ < GPUS_NAMED_MAX)
@@ -232,7 +238,7 @@ static void shared_describe(const struct report *report, struct buffer *line)
         if (count > GPUS_NAMED_MAX)
             buffer_printf(line, " and %zu more", count - GPUS_NAMED_MAX);
         if (count > 0)
-            buffer_printf(line, " %s", sayings[kind]);
+            buffer_printf(line, " %s", phrases[kind]);
     }
     if (line->size > 0)
         buffer_printf(line, ". The joules are the whole card's");
@@ -343,7 +349,7 @@ static void events_describe(const struct report *report, struct buffer *line)
                       verdicts[gravest.level] ?: "");
 }
 
-/* Of all GPUs together, also where they are too few for a finding. */
+/* Counts the errors of all GPUs together, also those that are too few for a finding. */
 static void errors_describe(const struct report *report, struct buffer *line)
 {
     for (const struct symptom *symptom = symptoms; symptom < symptoms + SYMPTOMS; symptom++) {
@@ -360,12 +366,13 @@ static void errors_describe(const struct report *report, struct buffer *line)
 /* Kernels whose names tell nothing get no line. */
 static void categories_describe(const struct report *report, struct buffer *line)
 {
-    const struct report_activities *all = &report->categories;
+    struct figure_table table = report_table(report, TABLE_CATEGORIES);
     if (!report_has_categories(report))
         return;
-    ARRAY_FOREACH(category, &all->list)
-        buffer_printf(line, "%s%s %s", category > all->list.items ? ", " : "",
-                      quantity(category->durations.sum / all->total_ns, "1").text, category->name);
+    for (size_t i = 0; i < table.count; i++)
+        buffer_printf(line, "%s%s %s", i > 0 ? ", " : "",
+                      quantity(table_figure(table, i, "time_share").value, "1").text,
+                      report->categories.list.items[i].name);
 }
 
 static void matrix_describe(const struct report *report, struct buffer *line)

@@ -17,5 +17,8 @@ extern const struct headline headlines[];
 /* Appends its name, host, start, end and labels. */
 void text_describe_run(const struct report_run *run, struct buffer *line);
 
+/* One of the figures that the row has in the JSON report. */
+struct figure table_figure(struct figure_table table, size_t index, const char *key);
+
 /* A number with its unit, after a sign such as ≥ if it is a bound. */
 struct quantity text_figure(struct figure figure, const char *unit);

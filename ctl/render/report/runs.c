@@ -35,7 +35,7 @@ static int id_compare_runs(const char *a, const char *b)
     return ORDER(id_run_length(a), id_run_length(b)) ?: strncmp(a, b, id_run_length(a));
 }
 
-/* Puts the reels of one run together, the whole one first. */
+/* Sorts the reels of one run next to each other, the whole reel before its excerpts. */
 static int excerpts_order(const struct run *a, const struct run *b)
 {
     const char *first = a->header->id ?: "", *second = b->header->id ?: "";
@@ -68,11 +68,11 @@ static bool excerpts_add_note(struct excerpts *excerpts, size_t earlier, int64_t
     return (size_t)texts_add(&excerpts->notes, key) >= earlier;
 }
 
-/* Takes out of a loaded run what earlier reels had. Gives 1, or 0 if nothing is left. */
-static int excerpts_trim(struct excerpts *excerpts, struct run *run)
+/* Takes out of a loaded run what earlier reels had. False if nothing is left. */
+static bool excerpts_trim(struct excerpts *excerpts, struct run *run)
 {
     if (run->counted && run->recording.count == 0)
-        return 0;
+        return false;
 
     size_t earlier = excerpts->notes.all.count;
     ARRAY_KEEP(mark, &run->marks, excerpts_add_note(excerpts, earlier, mark->time, "", mark->text));
@@ -85,7 +85,7 @@ static int excerpts_trim(struct excerpts *excerpts, struct run *run)
         run->processes.items[i]->dropped = 0;
         memset(run->processes.items[i]->drops, 0, sizeof(run->processes.items[i]->drops));
     }
-    return 1;
+    return true;
 }
 
 struct labelled_run {
@@ -149,7 +149,8 @@ static int run_cut_to_steady(struct run *run, int64_t size, struct cut cut)
         run, (struct cut){steady.start - origin, steady.end - origin, .in_slices = cut.in_slices});
 }
 
-/* Runs come by their start, so those before tell whether the job is still going. */
+/* Runs come in order of their start. One that starts before the earlier ones have ended belongs to
+ * their job. */
 static int job_load(struct job *job, struct run *run, struct cut cut)
 {
     int64_t start = run->header->start_unix_ns;

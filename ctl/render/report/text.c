@@ -49,14 +49,14 @@ static void rest_print(FILE *out, size_t count, size_t shown, const char *what)
         line_print(out, "… and %zu more %s, which report --json lists", count - shown, what);
 }
 
-static void count_word(struct table *table, const struct figure_row *row,
+static void count_cell(struct table *table, const struct figure_row *row,
                        const struct figure *count)
 {
     const struct report_range *range = row->item;
     table_addf(table, "%" PRId64 "%s", count->integer, range->unfinished ? "*" : "");
 }
 
-static void gpu_energy_word(struct table *table, const struct figure_row *row,
+static void gpu_energy_cell(struct table *table, const struct figure_row *row,
                             const struct figure *joules)
 {
     (void)row;
@@ -67,7 +67,7 @@ static void gpu_energy_word(struct table *table, const struct figure_row *row,
         table_add(table, text_figure(*joules, "J").text);
 }
 
-static void divisor_word(struct table *table, const struct figure_row *row,
+static void divisor_cell(struct table *table, const struct figure_row *row,
                          const struct figure *units)
 {
     static const char *const places[] = {[PER_INSIDE] = "inside it",
@@ -88,21 +88,21 @@ static void divisor_word(struct table *table, const struct figure_row *row,
         table_addf(table, "%s %s", quantity(units->value, "").text, places[divisor->basis]);
 }
 
-static void straggler_word(struct table *table, const struct figure_row *row,
+static void straggler_cell(struct table *table, const struct figure_row *row,
                            const struct figure *lag)
 {
     (void)lag;
     table_add(table, text_straggler(((const struct report_range *)row->item)->slowest).text);
 }
 
-static void ranges_word(struct table *table, const struct figure_row *row,
+static void ranges_cell(struct table *table, const struct figure_row *row,
                         const struct figure *count)
 {
     (void)row;
     table_addf(table, "%" PRId64 " range%s", count->integer, plural((size_t)count->integer));
 }
 
-static void results_word(struct table *table, const struct figure_row *row,
+static void results_cell(struct table *table, const struct figure_row *row,
                          const struct figure *all)
 {
     (void)all;
@@ -118,14 +118,14 @@ static void results_word(struct table *table, const struct figure_row *row,
     table_add(table, failures > 0 ? buffer_text(&results) : NULL);
 }
 
-static void last_word(struct table *table, const struct figure_row *row, const struct figure *last)
+static void last_cell(struct table *table, const struct figure_row *row, const struct figure *last)
 {
     (void)row;
     table_add(table, isfinite(last->value) ? quantity(last->value, "").text
                                            : not_finite_word(last->value));
 }
 
-static void moment_word(struct table *table, const struct figure_row *row,
+static void moment_cell(struct table *table, const struct figure_row *row,
                         const struct figure *time)
 {
     const struct report *report = row->table->report;
@@ -135,13 +135,13 @@ static void moment_word(struct table *table, const struct figure_row *row,
                several ? " " : "", quantity(time->value, "s").text);
 }
 
-static void event_word(struct table *table, const struct figure_row *row, const struct figure *text)
+static void event_cell(struct table *table, const struct figure_row *row, const struct figure *text)
 {
     const struct report_note *event = row->item;
     table_addf(table, "%s %" PRId64 ": %s", event->name, event->code, text->text);
 }
 
-static void flops_word(struct table *table, const struct figure_row *row,
+static void flops_cell(struct table *table, const struct figure_row *row,
                        const struct figure *flops)
 {
     const struct roofline_point *point = row->item;
@@ -153,13 +153,13 @@ static void flops_word(struct table *table, const struct figure_row *row,
 static const struct wording {
     const char *table, *key; /* the table is NULL for any */
     char alignment;
-    void (*word)(struct table *table, const struct figure_row *row, const struct figure *figure);
+    void (*add)(struct table *table, const struct figure_row *row, const struct figure *figure);
 } wordings[] = {
-    {"ranges", "count", 'r', count_word},       {"ranges", "gpu_energy_j", 'r', gpu_energy_word},
-    {"ranges", "per_total", 'l', divisor_word}, {"ranges", "slowest_host_lag", 'r', straggler_word},
-    {"hosts", "slowest_in", 'r', ranges_word},  {"calls", "results", 'l', results_word},
-    {"values", "last", 'r', last_word},         {"events", "text", 'l', event_word},
-    {NULL, "job_time_s", 'r', moment_word},     {"roofline", "flops_per_s", 'r', flops_word},
+    {"ranges", "count", 'r', count_cell},       {"ranges", "gpu_energy_j", 'r', gpu_energy_cell},
+    {"ranges", "per_total", 'l', divisor_cell}, {"ranges", "slowest_host_lag", 'r', straggler_cell},
+    {"hosts", "slowest_in", 'r', ranges_cell},  {"calls", "results", 'l', results_cell},
+    {"values", "last", 'r', last_cell},         {"events", "text", 'l', event_cell},
+    {NULL, "job_time_s", 'r', moment_cell},     {"roofline", "flops_per_s", 'r', flops_cell},
 };
 
 static const struct wording *wording_find(const struct figure_table *figures, const char *key)
@@ -171,15 +171,15 @@ static const struct wording *wording_find(const struct figure_table *figures, co
 }
 
 /* Some rows of one of the report's tables, on their way into text. */
-struct text_list {
+struct figure_list {
     struct figure_table figures;
     struct table table;
     char alignment[COLUMNS_MAX + 1];
 };
 
-static void list_begin(struct text_list *list, struct figure_table figures)
+static void list_begin(struct figure_list *list, struct figure_table figures)
 {
-    *list = (struct text_list){.figures = figures, .table.alignment = list->alignment};
+    *list = (struct figure_list){.figures = figures, .table.alignment = list->alignment};
     struct figure_row row;
     table_read(&figures, NO_ROW, IN_TEXT, &row);
     for (size_t i = 0; i < row.count; i++) {
@@ -194,7 +194,7 @@ static void list_begin(struct text_list *list, struct figure_table figures)
 }
 
 /* `first` is 1 if the caller has added the name. */
-static void list_add(struct text_list *list, size_t index, size_t first)
+static void list_add(struct figure_list *list, size_t index, size_t first)
 {
     struct figure_row row;
     table_read(&list->figures, index, IN_TEXT, &row);
@@ -202,7 +202,7 @@ static void list_add(struct text_list *list, size_t index, size_t first)
         const struct figure *figure = &row.columns[i].figure;
         const struct wording *wording = wording_find(&list->figures, row.columns[i].key);
         if (wording && (figure->type == FIGURE_TEXT || !figure->text))
-            wording->word(&list->table, &row, figure);
+            wording->add(&list->table, &row, figure);
         else if (figure->type == FIGURE_TEXT || figure->text)
             table_add(&list->table, figure->text);
         else if (figure->type == FIGURE_INTEGER && isfinite(figure->value) && !*row.columns[i].unit)
@@ -213,7 +213,7 @@ static void list_add(struct text_list *list, size_t index, size_t first)
 }
 
 /* Prints the list, unless it has no rows, and frees it. */
-static void list_end(struct text_list *list, size_t rows_max, FILE *out)
+static void list_end(struct figure_list *list, size_t rows_max, FILE *out)
 {
     if (list->figures.count > 0)
         text_print_table(&list->table, out);
@@ -257,7 +257,7 @@ struct range_tree {
     const struct report_range *all;   /* of the report */
     range_pointers ranges;            /* NULL once listed */
     const char *names[TEXT_ROWS_MAX]; /* theirs */
-    struct text_list list;
+    struct figure_list list;
 };
 
 static int range_compare_cost(const void *left, const void *right)
@@ -366,7 +366,7 @@ static void peaks_print(const struct report *report, FILE *out)
     for (size_t i = 0; i < rows; i++)
         names[i] = ranges.items[i]->name;
 
-    struct text_list list;
+    struct figure_list list;
     list_begin(&list, report_table(report, TABLE_RANGE_PEAKS));
     list.alignment[strlen(list.alignment)] = 'l';
     text_add_heading(&list.table, "Range", NULL);
@@ -403,9 +403,11 @@ static bool rank_lines_fill(rank_lines *lines, struct map *places, const struct 
                             const struct report_range *range, size_t column)
 {
     struct figure_table table = report_table(report, TABLE_RANGE_RANKS);
+    size_t index = (size_t)(range - report->ranges.items);
+    double mean_s = table_figure(report_table(report, TABLE_RANGES), index, "mean_s").value;
     bool any = false;
     ARRAY_FOREACH(own, &report->range_ranks) {
-        if (&report->ranges.items[own->range] != range)
+        if (own->range != index)
             continue;
         size_t *place = map_get(places, (uint64_t)own->rank);
         if (!place) {
@@ -414,19 +416,16 @@ static bool rank_lines_fill(rank_lines *lines, struct map *places, const struct 
             ARRAY_PUSH(lines,
                        (struct rank_line){own->rank, {[0 ... RANK_COLUMNS_MAX - 1] = NAN}, 0});
         }
-        struct figure_row row;
-        table_read(&table, (size_t)(own - report->range_ranks.items), IN_TEXT, &row);
         struct rank_line *line = &lines->items[*place];
-        line->means_s[column] = row.columns[row_find(&row, "mean_s")].figure.value;
-        line->longest =
-            fmax(line->longest, line->means_s[column] - range->durations.sum / NS_PER_S /
-                                                            (double)range->durations.count);
+        line->means_s[column] =
+            table_figure(table, (size_t)(own - report->range_ranks.items), "mean_s").value;
+        line->longest = fmax(line->longest, line->means_s[column] - mean_s);
         any = true;
     }
     return any;
 }
 
-/* The mean of the costliest ranges on each rank. If ranks are left out, the slowest are not. */
+/* The mean of the costliest ranges on each rank. If not all ranks fit, the slowest are shown. */
 static void ranks_print(const struct report *report, FILE *out)
 {
     CLEANUP(array_cleanup) range_pointers ranges = ranges_by_cost(report);
@@ -469,7 +468,7 @@ static void activities_print(struct figure_table figures, size_t rows_max, FILE 
         short_names[i] = activities[i].short_name;
     }
 
-    struct text_list list;
+    struct figure_list list;
     list_begin(&list, figures);
     for (size_t i = 0; i < rows; i++) {
         table_add_short_name(&list.table, names, short_names, rows, i, KERNEL_NAME_BYTES_MAX);
@@ -497,7 +496,7 @@ static void roofline_points_print(const struct report *report, bool kernels, FIL
         return;
 
     struct figure_table figures = report_table(report, TABLE_ROOFLINE);
-    struct text_list list;
+    struct figure_list list;
     list_begin(&list, figures);
     for (size_t i = 0; i < rows; i++) {
         table_add_short_name(&list.table, names, short_names, rows, i, RANGE_NAME_BYTES_MAX);
@@ -552,17 +551,17 @@ static void hosts_print(const struct report *report, FILE *out)
         ARRAY_PUSH(&hosts, host);
     ARRAY_SORT(&hosts, host_compare);
 
-    struct text_list list;
+    struct figure_list list;
     list_begin(&list, report_table(report, TABLE_HOSTS));
     for (size_t i = 0; i < MIN(hosts.count, TEXT_ROWS_MAX); i++)
         list_add(&list, (size_t)(hosts.items[i] - report->hosts.items), 0);
     list_end(&list, TEXT_ROWS_MAX, out);
 }
 
-/* Prints the first rows. Samples of a flood of names come last. */
+/* Rows that only sample a flood of names come last; see name_folding_is_sample. */
 void text_print_rows(struct figure_table figures, size_t rows_max, FILE *out)
 {
-    struct text_list list;
+    struct figure_list list;
     size_t rows = 0;
     list_begin(&list, figures);
     for (int samples = 0; samples <= 1; samples++) {
@@ -617,7 +616,7 @@ static void absences_print(const struct report *report, FILE *out)
 /* Lists all GPUs' processes together. */
 static void processes_print(const struct report *report, FILE *out)
 {
-    struct text_list list;
+    struct figure_list list;
     size_t count = 0;
     list_begin(&list, gpu_process_table(report, report->gpus.items));
     ARRAY_FOREACH(gpu, &report->gpus) {

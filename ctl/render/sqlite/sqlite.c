@@ -18,8 +18,7 @@ struct sqlite_export {
     /* Of the run whose timeline is being added. */
     const struct run *run;
     struct datum run_id;
-    ARRAY_OF(size_t)
-    series_ids; /* by channel and device channel in turn; 0 until it has a sample */
+    ARRAY_OF(size_t) series_ids; /* see timeline_series; 0 until the channel has a sample */
 };
 
 /* Division gives the double nearest to the decimal, so that `time_s = 0.3` finds its row. */
@@ -33,7 +32,8 @@ static struct datum timeline_time(const struct sqlite_export *export, int64_t ti
     return datum_seconds(time - export->run->start);
 }
 
-/* Gives the id of the channel's row in `series`, which is added on first need. */
+/* Gives the id of the channel's row in `series`, which is added on first need. The channels of GPUs
+ * and of other devices are numbered apart. */
 static size_t timeline_series(struct sqlite_export *export, const struct channel *channel)
 {
     size_t place = 2 * channel->number + (channel->component != NULL);

@@ -39,7 +39,8 @@ static uint32_t packing_place(struct packing *packing, int64_t start, int64_t en
     return (uint32_t)(leaf - packing->rows);
 }
 
-/* Viewers take an id for one process or thread, which several hosts and runs do not respect. */
+/* Viewers need unique pids and tids, and several hosts or runs may repeat one. A repeat gets a
+ * made-up id. */
 static int32_t trace_claim_id(struct trace *trace, int64_t real)
 {
     if (real <= 0 || real >= MADE_IDS_FROM || map_get(&trace->real_ids, (uint64_t)real))
@@ -50,37 +51,36 @@ static int32_t trace_claim_id(struct trace *trace, int64_t real)
 
 /* Numbers the GPU, device or process. That fits in 28 bits, since the budget for memory bounds the
  * processes. */
-static uint64_t subject_owner(const struct subject *subject, const struct run *run)
+static uint64_t spec_owner(const struct lane_spec *spec, const struct run *run)
 {
-    if (subject->device)
-        return (uint64_t)(subject->device - run->work.devices.items) << 2 | 2;
-    if (subject->gpu)
-        return (uint64_t)(subject->gpu - run->gpus.items) << 2 | 1;
-    if (subject->component)
-        return (uint64_t)(subject->component->number + 1) << 2;
-    return subject->process ? (uint64_t)subject->process->number << 2 | 3 : 0;
+    if (spec->device)
+        return (uint64_t)(spec->device - run->work.devices.items) << 2 | 2;
+    if (spec->gpu)
+        return (uint64_t)(spec->gpu - run->gpus.items) << 2 | 1;
+    if (spec->component)
+        return (uint64_t)(spec->component->number + 1) << 2;
+    return spec->process ? (uint64_t)spec->process->number << 2 | 3 : 0;
 }
 
-static uint64_t subject_key(const struct subject *subject, const struct run *run)
+static uint64_t spec_key(const struct lane_spec *spec, const struct run *run)
 {
-    return (uint64_t)subject->kind << 60 | subject_owner(subject, run) << 32 | subject->number;
+    return (uint64_t)spec->kind << 60 | spec_owner(spec, run) << 32 | spec->number;
 }
 
-static void layout_name_group(struct layout *layout, const struct subject *subject,
+static void layout_name_group(struct layout *layout, const struct lane_spec *spec,
                               struct group *group)
 {
     const struct header_record *header = layout->run->header;
-    const struct process *process = subject->process;
+    const struct process *process = spec->process;
     CLEANUP(buffer_deinit) struct buffer label = {0}, name = {0};
-    if (subject->gpu)
-        buffer_printf(&label, "%s %s", subject->gpu->name ?: "GPU", subject->gpu->id);
-    else if (subject->device)
-        buffer_printf(&label, "%s", subject->device->name ?: subject->device->id);
-    else if (subject->component && component_is_host(subject->component))
+    if (spec->gpu)
+        buffer_printf(&label, "%s %s", spec->gpu->name ?: "GPU", spec->gpu->id);
+    else if (spec->device)
+        buffer_printf(&label, "%s", spec->device->name ?: spec->device->id);
+    else if (spec->component && component_is_host(spec->component))
         buffer_printf(&label, "Host");
-    else if (subject->component)
-        buffer_printf(&label, "%s %s", subject->component->kind ?: "device",
-                      subject->component->id);
+    else if (spec->component)
+        buffer_printf(&label, "%s %s", spec->component->kind ?: "device", spec->component->id);
     else if (process)
         buffer_printf(&label, "%s %" PRId64, process->name ?: "process", process->pid);
     if (label.size > 0)
@@ -89,7 +89,7 @@ static void layout_name_group(struct layout *layout, const struct subject *subje
         buffer_printf(&label, "%s@%" PRId64, header->name, header->run);
     buffer_printf(&name, "%s@%" PRId64 " on %s%s", header->name, header->run, header->host,
                   header->simulated && !process &&
-                          !(subject->component && component_is_host(subject->component))
+                          !(spec->component && component_is_host(spec->component))
                       ? " (simulated)"
                       : "");
 
@@ -97,45 +97,45 @@ static void layout_name_group(struct layout *layout, const struct subject *subje
     group->name = texts_keep(&layout->texts, buffer_text(&name));
 }
 
-static const struct group *layout_group(struct layout *layout, const struct subject *subject)
+static const struct group *layout_group(struct layout *layout, const struct lane_spec *spec)
 {
-    uint64_t owner = subject_owner(subject, layout->run);
+    uint64_t owner = spec_owner(spec, layout->run);
     struct group *group = map_get(&layout->groups, owner);
     if (group)
         return group;
 
     struct trace *trace = layout->trace;
     group = map_add_new(&layout->groups, owner, sizeof(*group));
-    group->pid = trace_claim_id(trace, subject->process ? subject->process->pid : 0);
-    group->gpu = subject->gpu ? subject->gpu->id : NULL;
-    group->device = subject->device ? subject->device->id : group->gpu;
-    group->process = subject->process;
-    group->content = subject->device ? "kernels and copies" : subject->gpu ? "metrics" : NULL;
-    layout_name_group(layout, subject, group);
+    group->pid = trace_claim_id(trace, spec->process ? spec->process->pid : 0);
+    group->gpu = spec->gpu ? spec->gpu->id : NULL;
+    group->device = spec->device ? spec->device->id : group->gpu;
+    group->process = spec->process;
+    group->content = spec->device ? "kernels and copies" : spec->gpu ? "metrics" : NULL;
+    layout_name_group(layout, spec, group);
     if (trace->writer->group)
         trace->writer->group(trace->context, group);
     return group;
 }
 
-struct layout_lane *layout_lane(struct layout *layout, const struct subject *subject)
+struct layout_lane *layout_lane(struct layout *layout, const struct lane_spec *spec)
 {
-    uint64_t key = subject_key(subject, layout->run);
+    uint64_t key = spec_key(spec, layout->run);
     struct layout_lane *lane = map_get(&layout->lanes, key);
     if (lane)
         return lane;
 
     struct trace *trace = layout->trace;
-    const struct group *group = layout_group(layout, subject);
-    bool is_main = subject->thread && subject->process && subject->thread == subject->process->pid;
+    const struct group *group = layout_group(layout, spec);
+    bool is_main = spec->thread && spec->process && spec->thread == spec->process->pid;
     lane = map_add_new(&layout->lanes, key, sizeof(*lane));
     lane->time = INT64_MIN;
     lane->lane = (struct lane){
         .number = trace->lanes++,
         .group = group,
-        .tid = is_main ? group->pid : trace_claim_id(trace, subject->thread),
-        .kind = subject->kind,
-        .name = texts_keep(&layout->texts, subject->name),
-        .unit = subject->unit,
+        .tid = is_main ? group->pid : trace_claim_id(trace, spec->thread),
+        .kind = spec->kind,
+        .name = texts_keep(&layout->texts, spec->name),
+        .unit = spec->unit,
     };
     if (trace->writer->lane)
         trace->writer->lane(trace->context, &lane->lane);
@@ -156,25 +156,25 @@ static void trace_check_output(struct trace *trace)
         trace->error = errno ? -errno : -EIO;
 }
 
-void layout_slice(struct layout *layout, const struct subject *subject, struct slice slice)
+void layout_slice(struct layout *layout, const struct lane_spec *spec, struct slice slice)
 {
     struct trace *trace = layout->trace;
     if (trace->error)
         return;
     slice.start = layout_time(layout, slice.start);
     slice.end = layout_time(layout, slice.end);
-    trace->writer->slice(trace->context, &layout_lane(layout, subject)->lane, &slice);
+    trace->writer->slice(trace->context, &layout_lane(layout, spec)->lane, &slice);
     trace_check_output(trace);
 }
 
-void layout_packed_slice(struct layout *layout, struct subject subject, struct slice slice)
+void layout_packed_slice(struct layout *layout, struct lane_spec spec, struct slice slice)
 {
-    subject.number = 0;
-    uint64_t key = subject_key(&subject, layout->run);
+    spec.number = 0;
+    uint64_t key = spec_key(&spec, layout->run);
     struct packing *packing =
         map_get(&layout->packings, key) ?: map_add_new(&layout->packings, key, sizeof(*packing));
-    subject.number = packing_place(packing, slice.start, slice.end);
-    layout_slice(layout, &subject, slice);
+    spec.number = packing_place(packing, slice.start, slice.end);
+    layout_slice(layout, &spec, slice);
 }
 
 void layout_point(struct layout *layout, struct layout_lane *lane, struct point point)

@@ -14,9 +14,9 @@ struct layout {
     struct map kernel_labels; /* by the number of a kernel's name */
 };
 
-/* What a lane is for. It is the run's own unless one of the four pointers is set. A `device` that
- * is sampled also has its `gpu`. */
-struct subject {
+/* Describes a lane. The lane is the run's own unless one of the four pointers is set. A `device`
+ * that is sampled also has its `gpu`. */
+struct lane_spec {
     enum lane_kind kind;
     const struct reel_gpu *gpu;
     const struct process *process;
@@ -34,13 +34,13 @@ struct layout_lane {
 };
 
 /* Finds the lane, or makes and announces it. */
-struct layout_lane *layout_lane(struct layout *layout, const struct subject *subject);
+struct layout_lane *layout_lane(struct layout *layout, const struct lane_spec *spec);
 
-void layout_slice(struct layout *layout, const struct subject *subject, struct slice slice);
+void layout_slice(struct layout *layout, const struct lane_spec *spec, struct slice slice);
 
 /* The same for slices that may overlap in part: they get as many lanes as they need. Ignores the
- * subject's `number`. */
-void layout_packed_slice(struct layout *layout, struct subject subject, struct slice slice);
+ * spec's `number`. */
+void layout_packed_slice(struct layout *layout, struct lane_spec spec, struct slice slice);
 
 void layout_point(struct layout *layout, struct layout_lane *lane, struct point point);
 void layout_deinit(struct layout *layout);

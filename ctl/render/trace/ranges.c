@@ -15,7 +15,7 @@ struct range_piece {
 typedef ARRAY_OF(struct range_piece) piece_array;
 
 /* The slices of one thread that have not ended yet. */
-struct nest {
+struct nesting {
     const struct range_piece *first;
     char name[32];
     ARRAY_OF(int64_t) ends;
@@ -30,13 +30,15 @@ static bool pieces_add(piece_array *pieces, struct layout *layout, const struct 
         const struct window *window = &recording->items[i];
         if (i > first && window->start >= range->end)
             break;
-        struct range_piece piece = {MAX(range->start, window->start),
-                                    MIN(range->end, window->end),
-                                    layout->run->stack_levels.items[range->stack_level],
-                                    NULL,
-                                    range->name,
-                                    i > first,
-                                    range->start<window->start, range->end> window->end};
+        struct range_piece piece = {
+            .start = MAX(range->start, window->start),
+            .end = MIN(range->end, window->end),
+            .stack_level = layout->run->stack_levels.items[range->stack_level],
+            .name = range->name,
+            .continued = i > first,
+            .cut_start = window->start > range->start,
+            .cut_end = range->end > window->end,
+        };
         if (!budget_hold(&layout->budget, pieces->count * sizeof(piece)))
             return false;
         ARRAY_PUSH(pieces, piece);
@@ -66,20 +68,22 @@ static int piece_compare(const void *left, const void *right)
 }
 
 /* Moves on to the piece's start, and tells whether it fits into what is open there. */
-static bool nest_admits(struct nest *nest, const struct range_piece *piece)
+static bool nesting_admits(struct nesting *nesting, const struct range_piece *piece)
 {
-    if (!nest->first || piece_compare_thread(nest->first, piece) != 0) {
-        nest->first = piece;
-        nest->ends.count = 0;
-        snprintf(nest->name, sizeof(nest->name), "thread %" PRId64, piece->stack_level->thread);
+    if (!nesting->first || piece_compare_thread(nesting->first, piece) != 0) {
+        nesting->first = piece;
+        nesting->ends.count = 0;
+        snprintf(nesting->name, sizeof(nesting->name), "thread %" PRId64,
+                 piece->stack_level->thread);
     }
-    while (nest->ends.count > 0 && nest->ends.items[nest->ends.count - 1] <= piece->start)
-        nest->ends.count--;
+    while (nesting->ends.count > 0 && nesting->ends.items[nesting->ends.count - 1] <= piece->start)
+        nesting->ends.count--;
     return piece_depth(piece) > 0 &&
-           (nest->ends.count == 0 || nest->ends.items[nest->ends.count - 1] >= piece->end);
+           (nesting->ends.count == 0 || nesting->ends.items[nesting->ends.count - 1] >= piece->end);
 }
 
-static void layout_piece(struct layout *layout, struct nest *nest, const struct range_piece *piece)
+static void layout_piece(struct layout *layout, struct nesting *nesting,
+                         const struct range_piece *piece)
 {
     const struct stack_level *stack_level = piece->stack_level;
     char result[24] = "";
@@ -96,19 +100,18 @@ static void layout_piece(struct layout *layout, struct nest *nest, const struct 
                  (piece->cut_start ? SLICE_CUT_START : 0) |
                  (stack_level->unfinished ? SLICE_UNFINISHED : 0) |
                  (piece->cut_end ? SLICE_CUT_END : 0)};
-    struct subject subject = {LANE_OVERLAPS, .process = stack_level->process,
-                              .name = "Overlapping"};
-    if (!nest_admits(nest, piece)) {
-        layout_packed_slice(layout, subject, slice);
+    struct lane_spec spec = {LANE_OVERLAPS, .process = stack_level->process, .name = "Overlapping"};
+    if (!nesting_admits(nesting, piece)) {
+        layout_packed_slice(layout, spec, slice);
         return;
     }
 
-    subject = (struct subject){LANE_THREAD, .process = stack_level->process,
-                               .number = nest->first->stack_level->number,
-                               .thread = stack_level->thread, .name = nest->name};
-    slice.depth = nest->ends.count;
-    ARRAY_PUSH(&nest->ends, piece->end);
-    layout_slice(layout, &subject, slice);
+    spec = (struct lane_spec){LANE_THREAD, .process = stack_level->process,
+                              .number = nesting->first->stack_level->number,
+                              .thread = stack_level->thread, .name = nesting->name};
+    slice.depth = nesting->ends.count;
+    ARRAY_PUSH(&nesting->ends, piece->end);
+    layout_slice(layout, &spec, slice);
 }
 
 void layout_ranges(struct layout *layout)
@@ -127,8 +130,8 @@ void layout_ranges(struct layout *layout)
     }
     ARRAY_SORT(&pieces, piece_compare);
 
-    struct nest nest = {0};
+    struct nesting nesting = {0};
     ARRAY_FOREACH(piece, &pieces)
-        layout_piece(layout, &nest, piece);
-    ARRAY_FREE(&nest.ends);
+        layout_piece(layout, &nesting, piece);
+    ARRAY_FREE(&nesting.ends);
 }

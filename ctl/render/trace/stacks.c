@@ -16,9 +16,9 @@ static void layout_stack_slice(struct layout *layout, const struct stack_sample 
     const struct stack_level *level = layout->run->stack_levels.items[sample->stack_level];
     char lane[48];
     snprintf(lane, sizeof(lane), "Python stack of %" PRId64, level->thread);
-    struct subject subject = {LANE_STACK, .process = level->process, .number = level->number,
-                              .name = lane};
-    layout_slice(layout, &subject, slice);
+    struct lane_spec spec = {LANE_STACK, .process = level->process, .number = level->number,
+                             .name = lane};
+    layout_slice(layout, &spec, slice);
 }
 
 char *frame_text(const struct stack_frame *frame)

@@ -11,9 +11,9 @@
 
 static void layout_state(struct layout *layout, enum run_state state, int64_t start, int64_t end)
 {
-    static const struct subject subject = {LANE_STATE, .name = "State"};
+    static const struct lane_spec spec = {LANE_STATE, .name = "State"};
     if (start < end)
-        layout_slice(layout, &subject, (struct slice){start, end, .name = run_state_name(state)});
+        layout_slice(layout, &spec, (struct slice){start, end, .name = run_state_name(state)});
 }
 
 static void layout_states(struct layout *layout)
@@ -29,34 +29,34 @@ static void layout_states(struct layout *layout)
 
 static void layout_mark(struct layout *layout, const struct mark *mark)
 {
-    static const struct subject subject = {LANE_MARKS, .name = "Marks"};
+    static const struct lane_spec spec = {LANE_MARKS, .name = "Marks"};
     char pid[24];
     snprintf(pid, sizeof(pid), "%" PRId64, mark->process ? mark->process->pid : 0);
-    layout_slice(layout, &subject,
+    layout_slice(layout, &spec,
                  (struct slice){mark->time, mark->time, mark->text,
                                 .details = {{"pid", mark->process ? pid : NULL}}});
 }
 
 static void layout_event(struct layout *layout, const struct event *event)
 {
-    struct subject subject = {LANE_EVENTS, &layout->run->gpus.items[event->gpu],
-                              .name = "Driver events"};
+    struct lane_spec spec = {LANE_EVENTS, &layout->run->gpus.items[event->gpu],
+                             .name = "Driver events"};
     CLEANUP(buffer_deinit) struct buffer name = {0};
     buffer_printf(&name, "%s %" PRId64, event->name, event->code);
     struct slice slice = {event->time, event->time, buffer_text(&name),
                           .details = {{"text", event->text}}};
-    layout_slice(layout, &subject, slice);
+    layout_slice(layout, &spec, slice);
 }
 
 static void layout_gap(struct layout *layout, const struct gap *gap)
 {
     const struct run *run = layout->run;
-    struct subject subject = {LANE_GAPS, gap->gpu == GAP_ALL ? NULL : &run->gpus.items[gap->gpu],
-                              .name = "Gaps"};
+    struct lane_spec spec = {LANE_GAPS, gap->gpu == GAP_ALL ? NULL : &run->gpus.items[gap->gpu],
+                             .name = "Gaps"};
     struct slice slice = {MAX(gap->start, run->from), MIN(gap->end, run->to), gap->reason,
                           .details = {{"metric", gap_metric(run, gap)}}};
     if (windows_touch(&run->recording, gap->start, gap->end))
-        layout_packed_slice(layout, subject, slice);
+        layout_packed_slice(layout, spec, slice);
 }
 
 static int gap_compare_start(const void *left, const void *right)
@@ -103,12 +103,13 @@ static const struct kernel_label *layout_kernel_label(struct layout *layout, uin
     return label;
 }
 
-static struct subject device_subject(const struct run *run, size_t number, enum lane_kind kind,
-                                     const char *name)
+static struct lane_spec device_lane_spec(const struct run *run, size_t number, enum lane_kind kind,
+                                         const char *name)
 {
     const struct device *device = &run->work.devices.items[number];
-    return (struct subject){kind, device->gpu == NOT_SAMPLED ? NULL : &run->gpus.items[device->gpu],
-                            .device = device, .name = name};
+    return (struct lane_spec){kind,
+                              device->gpu == NOT_SAMPLED ? NULL : &run->gpus.items[device->gpu],
+                              .device = device, .name = name};
 }
 
 static void layout_span(struct layout *layout, const struct gpu_span *span)
@@ -117,7 +118,7 @@ static void layout_span(struct layout *layout, const struct gpu_span *span)
     char pid[24];
     snprintf(pid, sizeof(pid), "%" PRId64,
              run->stack_levels.items[span->stack_level]->process->pid);
-    layout_packed_slice(layout, device_subject(run, span->device, LANE_SPANS, "GPU spans"),
+    layout_packed_slice(layout, device_lane_spec(run, span->device, LANE_SPANS, "GPU spans"),
                         (struct slice){span->start, span->end, texts_get(&run->names, span->name),
                                        .details = {{"pid", pid}}});
 }
@@ -126,9 +127,9 @@ static void layout_kernel(struct layout *layout, const struct kernel *kernel)
 {
     const struct run *run = layout->run;
     const struct scope *scope = work_scope(&run->work, kernel->scope);
-    struct subject subject = kernel->is_copy
-                                 ? device_subject(run, kernel->device, LANE_COPIES, "Copies")
-                                 : device_subject(run, kernel->device, LANE_KERNELS, "Kernels");
+    struct lane_spec spec = kernel->is_copy
+                                ? device_lane_spec(run, kernel->device, LANE_COPIES, "Copies")
+                                : device_lane_spec(run, kernel->device, LANE_KERNELS, "Kernels");
 
     char pid[24], queue[24], bytes[24], delay[24], grid[EXTENT_TEXT_SIZE], block[EXTENT_TEXT_SIZE];
     snprintf(pid, sizeof(pid), "%" PRId64,
@@ -157,7 +158,7 @@ static void layout_kernel(struct layout *layout, const struct kernel *kernel)
         slice.details[6] = (struct detail){"grid", extent_text(shape->grid, grid)};
         slice.details[7] = (struct detail){"block", extent_text(shape->block, block)};
     }
-    layout_packed_slice(layout, subject, slice);
+    layout_packed_slice(layout, spec, slice);
 }
 
 static bool run_recorded_throughout(const struct run *run, int64_t start, int64_t end)
@@ -168,21 +169,21 @@ static bool run_recorded_throughout(const struct run *run, int64_t start, int64_
 static struct layout_lane *channel_lane(struct layout *layout, const struct channel *channel)
 {
     CLEANUP(buffer_deinit) struct buffer name = {0};
-    struct subject subject = {.kind = LANE_METRIC,
-                              .number = (uint32_t)channel->number,
-                              .name = channel_metric_name(layout->run, channel),
-                              .unit = channel->unit};
+    struct lane_spec spec = {.kind = LANE_METRIC,
+                             .number = (uint32_t)channel->number,
+                             .name = channel_metric_name(layout->run, channel),
+                             .unit = channel->unit};
     if (channel->component)
-        subject.component = channel->component;
+        spec.component = channel->component;
     else
-        subject.gpu = &layout->run->gpus.items[channel->gpu];
+        spec.gpu = &layout->run->gpus.items[channel->gpu];
     if (channel->pid != 0) {
-        buffer_printf(&name, "%s of %" PRId64, subject.name, channel->pid);
+        buffer_printf(&name, "%s of %" PRId64, spec.name, channel->pid);
         if (channel->component && channel->process)
             buffer_printf(&name, " %s", channel->process);
-        subject.name = buffer_text(&name);
+        spec.name = buffer_text(&name);
     }
-    return layout_lane(layout, &subject);
+    return layout_lane(layout, &spec);
 }
 
 static void layout_readings(void *context, const struct readings *readings)
@@ -202,30 +203,30 @@ static void layout_readings(void *context, const struct readings *readings)
 }
 
 /* A counter cannot show such a number, so each process's first one under a name is an instant. */
-static void layout_not_finite(struct layout *layout, struct subject subject,
+static void layout_not_finite(struct layout *layout, struct lane_spec spec,
                               const struct number *number)
 {
-    subject.kind = LANE_MARKS;
-    subject.unit = NULL;
-    if (layout_lane(layout, &subject)->total++ == 0)
+    spec.kind = LANE_MARKS;
+    spec.unit = NULL;
+    if (layout_lane(layout, &spec)->total++ == 0)
         layout_slice(
-            layout, &subject,
+            layout, &spec,
             (struct slice){number->time, number->time, .name = not_finite_word(number->value)});
 }
 
 static void layout_number(void *context, const struct number *number)
 {
     struct layout *layout = context;
-    struct subject subject = {.kind = number->is_count ? LANE_COUNT : LANE_VALUE,
-                              .process = number->process,
-                              .number = (uint32_t)number->name,
-                              .name = texts_get(&layout->run->names, number->name),
-                              .unit = number->is_count ? "total" : NULL};
+    struct lane_spec spec = {.kind = number->is_count ? LANE_COUNT : LANE_VALUE,
+                             .process = number->process,
+                             .number = (uint32_t)number->name,
+                             .name = texts_get(&layout->run->names, number->name),
+                             .unit = number->is_count ? "total" : NULL};
     if (!isfinite(number->value)) {
-        layout_not_finite(layout, subject, number);
+        layout_not_finite(layout, spec, number);
         return;
     }
-    struct layout_lane *lane = layout_lane(layout, &subject);
+    struct layout_lane *lane = layout_lane(layout, &spec);
 
     /* A process's threads take turns in the reel, and a running total cannot go back in time. */
     struct point point = {number->time, number->value, false};

@@ -42,7 +42,7 @@ const theme = {
     read() {
         const style = getComputedStyle(document.body);
         const value = name => style.getPropertyValue(`--${name}`).trim();
-        for (const name of ["card", "text", "muted", "rule", "accent", "gap", "mark"])
+        for (const name of ["card", "text", "muted", "rule", "gap", "mark"])
             this[name] = value(name);
         this.onBlock = value("on-block");
         this.lines = value("lines").split(" ");
