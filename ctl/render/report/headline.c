@@ -89,6 +89,17 @@ static void hosts_describe(const struct report *report, struct buffer *line)
                   quantity(slowest.typical_s, "s").text);
 }
 
+/* Three digits, but never an exponent. */
+static void watt_hours_describe(double wh, struct buffer *line)
+{
+    if (wh >= 999.5e3)
+        buffer_printf(line, " (%.0f kWh)", wh / 1000);
+    else if (wh >= 999.5)
+        buffer_printf(line, " (%.3g kWh)", wh / 1000);
+    else if (wh >= 1)
+        buffer_printf(line, " (%.3g Wh)", wh);
+}
+
 static void energy_describe(const struct report *report, struct buffer *line)
 {
     const struct energy_account *energy = &report->totals.energy;
@@ -103,9 +114,7 @@ static void energy_describe(const struct report *report, struct buffer *line)
     buffer_printf(line, "%s", text_figure(energy_figure(energy), "J").text);
     if (account_is_widened_by(energy, energy->disputed))
         buffer_printf(line, " ± %s", quantity(energy->error, "J").text);
-    if (energy->joules >= 3600)
-        buffer_printf(line, " (%.3g %s)", energy->joules / (energy->joules < 3.6e6 ? 3600 : 3.6e6),
-                      energy->joules < 3.6e6 ? "Wh" : "kWh");
+    watt_hours_describe(energy->joules / 3600, line);
     buffer_printf(line, " on %zu GPU%s, at a mean of %s%s", metered, plural(metered),
                   quantity(account_watts(energy), "W").text, metered > 1 ? " each" : "");
     if (metered < report->gpus.count)

@@ -282,6 +282,16 @@ def test_a_reading_from_before_the_start_makes_no_gpu_idle(folder):
     assert gpu["metrics"]["busy"]["min"] > 0.5 and gpu["idle_s"] == 0
 
 
+@pytest.mark.parametrize("hours, shown", [
+    (0.5, "500 Wh"), (0.9996, "1 kWh"), (12.34, "12.3 kWh"), (1234, "1234 kWh")])
+def test_watt_hours_have_no_exponent(folder, hours, shown):
+    spacing = 3600 * hours / 2000
+    reel = MadeReel().signal("power", ticks(0, 3600 * hours, spacing), lambda _: 1000,
+                             interval_ns=round(spacing * 1e9))
+    assert f" ({shown}) on 1 GPU" in gpureel(
+        "report", reel.stop(3600 * hours).write(folder / "a.reel")).stdout
+
+
 def test_one_gpu_has_one_mean_power(folder):
     """Its counter says more than its power readings do."""
     reel = MadeReel().signal("power", ticks(-0.2, 5.2), lambda _: 100)
