@@ -219,9 +219,11 @@ static int excerpt_add_run(void *context, struct run *run)
 
 static int reel_write(const opened_reels *reels, struct cut cut, const struct output_file *output)
 {
-    if (reels->count > 1)
-        return fail_usage("a reel holds one run, and %zu were given; export each by itself",
-                          reels->count);
+    size_t runs = 0;
+    ARRAY_FOREACH(reel, reels)
+        runs += reel->fd >= 0; /* the others only warn of files that were not read */
+    if (runs > 1)
+        return fail_usage("a reel holds one run, and %zu were given; export each by itself", runs);
     CLEANUP(excerpt_deinit) struct excerpt excerpt = {.out = output->stream};
     return runs_visit(reels, cut, output, excerpt_add_run, &excerpt);
 }

@@ -90,6 +90,13 @@ def test_an_excerpt_reports_as_the_window_does_and_leaves_the_rest_out(minute, f
     assert len(report(folder / "part.reel", folder / "rest.reel")["runs"]) == 2
 
 
+def test_a_folder_with_one_reel_and_a_stray_file_is_one_run(minute, folder):
+    (folder / "other.reel.gz").write_bytes(b"\x1f\x8b packed")
+    copy = folder / "copy"
+    assert "was not read" in gpureel("export", folder, "--format", "reel", "-o", copy).stderr
+    assert copy.read_bytes() == minute.read_bytes()
+
+
 def test_a_failed_export_says_why_and_leaves_no_file(minute, folder):
     (folder / "text.reel").write_text("hello")
     out = folder / "out.csv"
