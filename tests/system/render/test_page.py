@@ -129,6 +129,16 @@ def test_the_page_lists_ranges_by_rank(show):
     assert (cells["Longest at"], cells["On rank"]) == ("1.000 s", "5")
 
 
+@pytest.mark.parametrize("metric, unit, value, figure, caption", [
+    ("matrix.active", "1", 0.25, "25.0%", "of peak"),
+    ("matrix.flops", "FLOP/s", 12e12, "12.0 TFLOP/s", "if the operands")])
+def test_the_matrix_tile_keeps_its_figures_unit(show, metric, unit, value, figure, caption):
+    reel = MadeReel().signal(metric, ticks(0, 4), lambda _: value, unit=unit)
+    browser = show(reel.stop(4))
+    assert browser.texts(".tile strong")[-1] == figure
+    assert browser.texts(".tile span")[-1].startswith(caption)
+
+
 def test_a_load_of_part_of_the_run_says_so(show):
     browser = show(MadeReel().signal("busy", ticks(0, 4), lambda _: 0.5).stop(10))
     assert browser.texts(".tile span")[-1] == (

@@ -39,6 +39,12 @@ function tile(title, figure, caption) {
                    element("span.muted.small", figure === UNKNOWN ? "not recorded" : caption));
 }
 
+// The headline begins with a share of the peak, or with FLOP/s if only those were counted.
+function matrixTile(headline) {
+    const [, figure, rest] = headline.match(/^(\S+(?: \w?FLOP\/s)?),? ?(.*)$/s);
+    return tile("Matrix units", figure, rest.replace("the matrix units' ", ""));
+}
+
 function tilesPart({report, headlines}) {
     const {gpus, counts} = report;
     const each = gpus.length > 1 ? " of one GPU" : "";
@@ -52,8 +58,7 @@ function tilesPart({report, headlines}) {
         tile(`Mean power${each}`, quantity(report.power_w, "W"),
              report.max_power_w !== null && `peak ${quantity(report.max_power_w, "W")}`),
         tile("Busy", quantity(report.busy, "1"), headlines.Load?.replace(/^\S+ busy(; )?/, "")),
-        headlines.Matrix ? tile("Matrix units", headlines.Matrix.split(" ")[0],
-                                headlines.Matrix.replace(/^\S+ of the matrix units' /, "of ")) : [],
+        headlines.Matrix ? matrixTile(headlines.Matrix) : [],
         counts.slice(0, 1).map(count => tile(
             count.name, `${quantity(count.per_s)}/s`,
             count.energy_j_per === null ? "" : `${quantity(count.energy_j_per, "J")} each`)));
