@@ -3,7 +3,6 @@
 #include "daemon/hardware/roster.h"
 #include "proto/base/text.h"
 
-#define ITEM_MAX 160
 #define EMPTY_LIST "the list of GPUs is empty; give all, visible, or numbers or ids"
 
 /* A list of GPUs with all that gives it its meaning. A selection keeps deferred lists encoded. */
@@ -134,7 +133,7 @@ int gpu_choice_apply(struct selection *selection, const struct request *request,
                      const struct inventory *inventory, note_array *notes, struct buffer *why)
 {
     struct gpu_choice choice = choice_of(request);
-    char item[ITEM_MAX];
+    char item[LIST_ITEM_MAX];
     int r = FAIL(why, -EINVAL, EMPTY_LIST);
 
     selection_clear_gpus(selection);
@@ -146,7 +145,7 @@ int gpu_choice_apply(struct selection *selection, const struct request *request,
 
 static bool list_names_unknown_part(const char *list, const struct inventory *inventory)
 {
-    char item[ITEM_MAX];
+    char item[LIST_ITEM_MAX];
     while (list && text_list_next(&list, item, sizeof(item))) {
         bool known = strncasecmp(item, "MIG-", 4) != 0 || text_after(item, "MIG-GPU-");
         ARRAY_FOREACH(gpu, &inventory->gpus)
@@ -167,7 +166,7 @@ bool gpu_choice_names_unknown_part(const struct request *request, const struct i
 int gpu_choice_defer(struct selection *selection, const struct request *request, struct buffer *why)
 {
     struct gpu_choice choice = choice_of(request);
-    char item[ITEM_MAX];
+    char item[LIST_ITEM_MAX];
     size_t items = 0;
 
     selection_clear_gpus(selection);
@@ -185,7 +184,7 @@ static int selection_add_choice(struct selection *selection, const struct gpu_ch
 {
     CLEANUP(selection_deinit) struct selection found = {0};
     CLEANUP(buffer_deinit) struct buffer why = {0};
-    char item[ITEM_MAX];
+    char item[LIST_ITEM_MAX];
     bool all = false;
     for (const char *list = choice->gpus ?: ""; text_list_next(&list, item, sizeof(item));) {
         all |= strcasecmp(item, "all") == 0;

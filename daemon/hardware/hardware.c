@@ -199,8 +199,7 @@ static void hardware_step_counters(struct hardware *hardware, struct supervisor 
         struct gpu *gpu = *slot;
         if (!gpu_is_of(gpu, supervisor->origin.vendor))
             continue;
-        supervisor->sampling |=
-            supervisor->shared.launcher.name && counters_order(gpu, &(struct stream_order){0});
+        supervisor->sampling |= counters_order(gpu, &(struct stream_order){0});
 
         /* Nobody waits for the counters of a GPU that does not answer. */
         const char *trouble = obstacle ?: gpu->counters.live ? NULL : gpu->trouble;
@@ -314,6 +313,6 @@ struct series_record hardware_describe_series(const struct hardware *hardware,
     const char *trouble = hardware_gpu_trouble(hardware, series->gpu);
     struct series_record record = *series->record;
     record.id = series->serial;
-    record.reason = trouble ? trouble : series->available ? NULL : record.reason;
+    record.reason = trouble ?: series->available ? NULL : record.reason;
     return record;
 }

@@ -52,8 +52,7 @@ void inventory_sort(struct inventory *inventory)
 
 static void gpu_open_gap(struct inventory *inventory, struct gpu *gpu, const char *reason)
 {
-    notices_open_gap(inventory, gpu, NULL, gpu->sampled_until ? gpu->sampled_until : clock_now(),
-                     reason);
+    notices_open_gap(inventory, gpu, NULL, gpu->sampled_until ?: clock_now(), reason);
 }
 
 struct gpu *inventory_find_gpu(struct inventory *inventory, const char *id)

@@ -4,7 +4,6 @@
 #include "proto/base/text.h"
 #include "proto/sampling.h"
 
-#define ITEM_MAX 160
 #define LIST_MAX 16384
 #define PARTS_MAX 256
 #define LEASES_MAX 1024
@@ -59,7 +58,7 @@ int selection_add_gpu(struct selection *selection, const char *id)
 /* A part that cannot be noted only leaves the session's own energy to be told by its processes. */
 void selection_note_parts(struct selection *selection, const char *list)
 {
-    char item[ITEM_MAX];
+    char item[LIST_ITEM_MAX];
     while (list && text_list_next(&list, item, sizeof(item)))
         if (strncasecmp(item, "MIG-", 4) == 0)
             (void)list_add(&selection->parts, item, PARTS_MAX);
@@ -160,7 +159,7 @@ void selection_deinit(struct selection *selection)
 
 static int metrics_check(const char *list, struct buffer *why)
 {
-    char item[ITEM_MAX];
+    char item[LIST_ITEM_MAX];
     int r = FAIL(why, -EINVAL, "the list of metrics is empty; `gpureel metrics` lists them");
 
     while (text_list_next(&list, item, sizeof(item))) {
@@ -260,7 +259,7 @@ void selection_to_record(const struct selection *selection, struct options_recor
 int selection_from_record(struct selection *selection, const struct options_record *record)
 {
     const char *list = record->options.gpus;
-    char id[ITEM_MAX];
+    char id[LIST_ITEM_MAX];
 
     selection_clear_gpus(selection);
     selection->all = !list;

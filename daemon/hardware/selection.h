@@ -5,6 +5,8 @@
 #include "daemon/notes.h"
 #include "proto/control.h"
 
+#define LIST_ITEM_MAX 160 /* bytes of one item in a list of GPUs or metrics */
+
 /* A zeroed selection has no GPU. */
 struct selection {
     bool all;               /* also those that appear later */

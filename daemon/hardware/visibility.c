@@ -10,8 +10,6 @@
 #include "proto/records.h"
 #include "proto/vendors.h"
 
-#define VIEW_ITEM_MAX 160
-
 /* A whole GPU, or after view_split one of its tiles or partitions. */
 struct numbered_device {
     const struct gpu_record *gpu;
@@ -91,7 +89,7 @@ static int view_split(struct view *view)
 }
 
 /* Copies the next item, which may be empty. Only HIP minds white space around it. */
-static bool list_next(const char **list, enum runtime runtime, char item[static VIEW_ITEM_MAX])
+static bool list_next(const char **list, enum runtime runtime, char item[static LIST_ITEM_MAX])
 {
     if (!*list)
         return false;
@@ -101,7 +99,7 @@ static bool list_next(const char **list, enum runtime runtime, char item[static 
         start++;
     while (runtime != RUNTIME_HIP && start < end && isspace((unsigned char)end[-1]))
         end--;
-    snprintf(item, VIEW_ITEM_MAX, "%.*s", (int)MIN(end - start, VIEW_ITEM_MAX), start);
+    snprintf(item, LIST_ITEM_MAX, "%.*s", (int)MIN(end - start, LIST_ITEM_MAX), start);
     return true;
 }
 
@@ -199,7 +197,7 @@ static int view_narrow(struct view *view, pair_list environment, const char *var
         return 0;
 
     CLEANUP(array_cleanup) numbered_device_array named = {0};
-    char item[VIEW_ITEM_MAX];
+    char item[LIST_ITEM_MAX];
     while (list_next(&list, runtime, item)) {
         const struct numbered_device *device = NULL;
         size_t candidates = view_find(view, item, runtime, &device);
@@ -280,7 +278,7 @@ static int rocm_narrow(struct view *view, pair_list environment)
 /* Whether a mask has the item INDEX or, where it may name tiles, INDEX.TILE. */
 static bool mask_names(const char *mask, size_t index, int64_t tiles)
 {
-    char item[VIEW_ITEM_MAX];
+    char item[LIST_ITEM_MAX];
     while (text_list_next(&mask, item, sizeof(item))) {
         char *tile = item;
         const char *device = strsep(&tile, ".");

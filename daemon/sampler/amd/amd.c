@@ -40,7 +40,7 @@ static void device_name(const struct amd_device *device, char *name, size_t size
     if (amd_card_read(&device->card, device->card.drm.folder, "product_name", name, size) == 0)
         return;
     if (known || !device->card.drm.model)
-        snprintf(name, size, "%s", known ? known : "AMD GPU");
+        snprintf(name, size, "%s", known ?: "AMD GPU");
     else
         snprintf(name, size, "AMD GPU 1002:%04x", device->card.drm.model);
 }

@@ -54,8 +54,8 @@ static int cards_add_partitions(amd_card_array *cards)
     int result = kfd_nodes_find(&nodes);
 
     ARRAY_FOREACH(node, &nodes) {
-        struct amd_card *card = cards_at(cards, node, node->location & 7);
-        card = card ? card : cards_at(cards, node, 0);
+        struct amd_card *card =
+            cards_at(cards, node, node->location & 7) ?: cards_at(cards, node, 0);
         if (!card || card->partition_count == AMD_PARTITIONS_MAX)
             continue;
 

@@ -3,8 +3,6 @@
 #include "proto/base/text.h"
 #include "proto/gpu_id.h"
 
-#define TILES_MAX 8
-
 struct intel_counters {
     struct ze_functions ze;
     struct ze_devices devices;
@@ -13,7 +11,7 @@ struct intel_counters {
 /* What can be known of a GPU without taking its counters. */
 struct counter_target {
     void *driver;
-    void *tiles[TILES_MAX]; /* the GPU itself, if it has none */
+    void *tiles[INTEL_TILES_MAX]; /* the GPU itself, if it has none */
     group_array groups;
     const struct metric_group *chosen;
 };
@@ -22,7 +20,7 @@ struct intel_stream {
     const struct ze_functions *ze;
     const struct plan *plan;
     ze_context_handle_t context;
-    struct streamer streamers[TILES_MAX];
+    struct streamer streamers[INTEL_TILES_MAX];
     double values[]; /* of one window */
 };
 
@@ -104,7 +102,7 @@ static int target_plan(struct counter_target *target, const struct intel_counter
     void *device = intel->devices.handles[i];
     uint32_t count = 0;
     ze_result_t result = ze->zeDeviceGetSubDevices(device, &count, NULL);
-    count = MIN(count, TILES_MAX);
+    count = MIN(count, INTEL_TILES_MAX);
     target->driver = intel->devices.driver_handles[intel->devices.drivers[i]];
     target->tiles[0] = device;
     if (result == ZE_RESULT_SUCCESS && count > 0)
@@ -166,7 +164,7 @@ static void intel_stream_join(struct intel_stream *stream, struct rows *rows)
         reached = MIN(reached,
                       tile->windows.count ? tile->windows.items[tile->windows.count - 1].end : 0);
 
-    size_t passed[TILES_MAX] = {0}, done = 0;
+    size_t passed[INTEL_TILES_MAX] = {0}, done = 0;
     for (; done < lead->windows.count && lead->windows.items[done].end <= reached; done++) {
         struct metric_window window = lead->windows.items[done];
         bool whole = true;
@@ -199,7 +197,7 @@ static int intel_counters_read(void *device, struct rows *rows, struct buffer *w
 static void intel_counters_stop(void *device)
 {
     AUTO_FREE struct intel_stream *stream = device;
-    for (size_t i = 0; i < TILES_MAX; i++)
+    for (size_t i = 0; i < INTEL_TILES_MAX; i++)
         streamer_close(&stream->streamers[i]);
     if (stream->context)
         stream->ze->zeContextDestroy(stream->context);

@@ -9,7 +9,7 @@
 #include "daemon/sampler/intel/loader.h"
 
 #define INTEL_PERIOD_NS (100 * NS_PER_MS) /* the least that Intel advises between two readings */
-#define INTEL_TILES_MAX 8
+#define INTEL_NOT_REPORTED "Intel's driver does not report it"
 #define WHOLE_DEVICE (-1)
 
 /* A power domain, engine group, clock domain, temperature sensor, memory module, set of errors or

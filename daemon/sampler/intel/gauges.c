@@ -44,7 +44,7 @@ static void report_throttles(struct reading *reading, struct intel_device *devic
         if (throttles[i].reasons & device->throttles_known)
             reading_value(reading, throttles[i].metric, (reasons & throttles[i].reasons) != 0);
         else
-            reading_absent(reading, throttles[i].metric, "Intel's driver does not report it");
+            reading_absent(reading, throttles[i].metric, INTEL_NOT_REPORTED);
     }
 }
 

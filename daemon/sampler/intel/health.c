@@ -152,7 +152,7 @@ void intel_add_health(struct sampled_gpu *gpu, struct intel_device *device)
     gpu_add_source(gpu, &state_source);
     if (device->drm.folder[0])
         pcie_link_add(gpu, offsetof(struct intel_device, drm));
-    gpu_lacks(gpu, METRIC_PCIE_REPLAYS, "Intel's driver does not report it");
+    gpu_lacks(gpu, METRIC_PCIE_REPLAYS, INTEL_NOT_REPORTED);
     for (enum metric metric = METRIC_REMAP_ROWS; metric <= METRIC_REMAP_FAILED; metric++)
-        gpu_lacks(gpu, metric, "Intel's driver does not report it");
+        gpu_lacks(gpu, metric, INTEL_NOT_REPORTED);
 }

@@ -101,6 +101,7 @@ struct ze_metric_resolution {
 
 #define ZE_DRIVERS_MAX 8
 #define ZE_DEVICES_MAX 64
+#define INTEL_TILES_MAX 8
 
 struct ze_devices {
     size_t count;

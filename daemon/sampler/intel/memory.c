@@ -23,7 +23,7 @@ static void read_state(struct reading *reading, void *opaque)
         zes_mem_state_t state = {.stype = ZES_STRUCTURE_TYPE_MEM_STATE};
         if (!intel_check(device, reading, device->ze->zesMemoryGetState(memory->handle, &state)))
             return;
-        total += state.size ? state.size : memory->size; /* the first is deprecated */
+        total += state.size ?: memory->size; /* the first is deprecated */
         unused += state.free;
     }
     if (total == 0 || unused > total) {

@@ -109,4 +109,5 @@ void nvidia_attach_power(struct sampled_gpu *gpu, struct nvidia_device *device);
 void nvidia_attach_power_buffer(struct sampled_gpu *gpu, struct nvidia_device *device);
 void nvidia_attach_processes(struct sampled_gpu *gpu);
 void nvidia_attach_pcie(struct sampled_gpu *gpu, struct nvidia_device *device);
+void nvidia_attach_health(struct sampled_gpu *gpu);
 void nvidia_attach_slices(struct sampled_gpu *gpu, struct nvidia_device *device);

@@ -1,5 +1,4 @@
-#include "daemon/sampler/nvidia/health.h"
-
+/* Memory errors, remapped rows, the PCIe link's state, and NVLink. */
 #include <limits.h>
 
 #include "daemon/sampler/nvidia/device.h"

@@ -2,7 +2,6 @@
 #include "daemon/sampler/drm/device.h"
 #include "daemon/sampler/nvidia/cards.h"
 #include "daemon/sampler/nvidia/gpm.h"
-#include "daemon/sampler/nvidia/health.h"
 #include "proto/health/events.h"
 
 #define EVENT_WAIT_MS 5000

@@ -22,6 +22,12 @@
 
 #define NUMBER_KEPT_NS (2500 * NS_PER_MS)
 
+void file_read_start(int fd, char *text, size_t size)
+{
+    ssize_t length = pread(fd, text, size - 1, 0);
+    text[MAX(length, 0)] = '\0';
+}
+
 static int process_open_file(int proc, pid_t pid, const char *name)
 {
     char path[32];
@@ -42,8 +48,7 @@ static bool process_read_user(struct watched_process *process)
 {
     char text[512], *at;
     AUTO_CLOSE int fd = process_open_file(process->proc, process->pid, "status");
-    ssize_t size = fd < 0 ? 0 : read(fd, text, sizeof(text) - 1);
-    text[MAX(size, 0)] = '\0';
+    file_read_start(fd, text, sizeof(text));
     if (!(at = strstr(text, "\nUid:")))
         return false;
     uid_t real = (uid_t)strtoul(at + strlen("\nUid:"), &at, 10);
@@ -56,8 +61,7 @@ static bool process_read_user(struct watched_process *process)
 static bool stat_parse(int fd, struct process_stat *stat)
 {
     char text[1024];
-    ssize_t size = pread(fd, text, sizeof(text) - 1, 0);
-    text[MAX(size, 0)] = '\0';
+    file_read_start(fd, text, sizeof(text));
     const char *name = strchr(text, '('), *at = strrchr(text, ')');
     if (!name || at <= name)
         return false;
@@ -150,8 +154,7 @@ void process_read_stat(struct watched_process *process)
 static bool process_read_io(struct watched_process *process)
 {
     char text[256];
-    ssize_t size = pread(process->io_fd, text, sizeof(text) - 1, 0);
-    text[MAX(size, 0)] = '\0';
+    file_read_start(process->io_fd, text, sizeof(text));
 
     /* The first line is "rchar", which gVisor spells "char". */
     const char *read = strstr(text, "char:"), *written = strstr(text, "wchar:");

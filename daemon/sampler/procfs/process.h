@@ -39,6 +39,9 @@ struct watched_process {
     struct io_counts io, io_raw, io_of_children;
 };
 
+/* The start of an open file, as text that is empty if the file cannot be read. */
+void file_read_start(int fd, char *text, size_t size);
+
 /* `proc` is a descriptor of /proc throughout. */
 
 /* Whether a process has this number, as opposed to a further thread or nothing. It is cheap. */

@@ -33,8 +33,7 @@ static struct watched_process *tree_find(const struct process_tree *tree, pid_t 
 static pid_t tree_read_latest_pid(const struct process_tree *tree)
 {
     char text[128];
-    ssize_t size = pread(tree->loadavg_fd, text, sizeof(text) - 1, 0);
-    text[MAX(size, 0)] = '\0';
+    file_read_start(tree->loadavg_fd, text, sizeof(text));
     return (pid_t)strtol(strrchr(text, ' ') ?: "", NULL, 10);
 }
 

@@ -61,12 +61,6 @@ static struct procfs *procfs_of(void *device)
     return ((struct procfs_device *)device)->procfs;
 }
 
-static void file_read_start(int fd, char *text, size_t size)
-{
-    ssize_t length = pread(fd, text, size - 1, 0);
-    text[MAX(length, 0)] = '\0';
-}
-
 static void read_host_cpu(struct reading *reading, void *device)
 {
     enum {

@@ -32,20 +32,9 @@ static struct {
 static void devices_describe(void)
 {
     int handle;
-    for (int i = 0; i < POOL_DEVICES_MAX && cupti.cuDeviceGet(&handle, i) == CU_SUCCESS; i++) {
-        struct pool_device device = {0};
-        char text[256];
-        uint8_t uuid[16];
-        unsigned domain, bus, slot;
-        if (cupti.cuDeviceGetName(text, sizeof(text), handle) == CU_SUCCESS)
-            device_set_name(&device, text);
-        if (cupti.cuDeviceGetUuid(uuid, handle) == CU_SUCCESS)
-            uuid_format(device.uuid, uuid);
-        if (cupti.cuDeviceGetPCIBusId(text, sizeof(text), handle) == CU_SUCCESS &&
-            sscanf(text, "%x:%x:%x", &domain, &bus, &slot) == 3)
-            pci_address_format(device.pci, domain, bus, slot, 0);
-        devices[i] = device;
-    }
+    for (int i = 0; i < POOL_DEVICES_MAX && cupti.cuDeviceGet(&handle, i) == CU_SUCCESS; i++)
+        devices[i] = device_of_cuda(handle, cupti.cuDeviceGetName, cupti.cuDeviceGetUuid,
+                                    cupti.cuDeviceGetPCIBusId);
 }
 
 static const char *copy_name(const struct cu_activity *activity)

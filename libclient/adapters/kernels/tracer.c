@@ -40,8 +40,8 @@ bool tracer_start(enum tracer tracer)
     budget_read();
     included = included ?: filter_read(INCLUDE_KERNELS_VARIABLE);
     excluded = excluded ?: filter_read(EXCLUDE_KERNELS_VARIABLE);
-    const char *session = secure_getenv("GPUREEL_SESSION");
-    return session && *session && gpureel_tracing_claim(tracer) && gpureel_open(NULL, NULL) == 0;
+    return text_or_null(secure_getenv("GPUREEL_SESSION")) && gpureel_tracing_claim(tracer) &&
+           gpureel_open(NULL, NULL) == 0;
 }
 
 bool tracer_stamp(struct launch *launch)
@@ -130,4 +130,22 @@ void tracer_complain(const char *format, ...)
 void device_set_name(struct pool_device *device, const char *name)
 {
     memcpy(device->name, name, text_cut(name, strlen(name), sizeof(device->name) - 1));
+}
+
+struct pool_device device_of_cuda(int handle, int (*get_name)(char *, int, int),
+                                  int (*get_uuid)(uint8_t *, int),
+                                  int (*get_address)(char *, int, int))
+{
+    struct pool_device device = {0};
+    char text[256];
+    uint8_t uuid[16];
+    unsigned domain, bus, slot;
+    if (get_name(text, sizeof(text), handle) == 0)
+        device_set_name(&device, text);
+    if (get_uuid(uuid, handle) == 0)
+        uuid_format(device.uuid, uuid);
+    if (get_address(text, sizeof(text), handle) == 0 &&
+        sscanf(text, "%x:%x:%x", &domain, &bus, &slot) == 3)
+        pci_address_format(device.pci, domain, bus, slot, 0);
+    return device;
 }

@@ -62,6 +62,11 @@ static inline uint32_t queue_number(const void *handle)
 /* For a zeroed device. */
 void device_set_name(struct pool_device *device, const char *name);
 
+/* Describes a CUDA device with cuDeviceGetName, cuDeviceGetUuid and cuDeviceGetPCIBusId. */
+struct pool_device device_of_cuda(int handle, int (*get_name)(char *, int, int),
+                                  int (*get_uuid)(uint8_t *, int),
+                                  int (*get_address)(char *, int, int));
+
 /* Demangles a C++ symbol, if the process has libstdc++; anything else comes back as it is. A
  * demangled name is kept for the life of the process, so each costs only once. Thread-safe. */
 const char *symbol_name(const char *symbol);

@@ -56,7 +56,6 @@ static void holders_remove(holder_array *holders, const void *handle)
         if (--capture->holders == 0) {
             submissions_end(&capture->list);
             list_clear(&capture->list);
-            ARRAY_FREE(&capture->list.commands);
             free(capture);
         }
         return;

@@ -8,12 +8,8 @@
 typedef PyObject *(*vectorcallfunc)(PyObject *function, PyObject *const *arguments, size_t count,
                                     PyObject *keywords);
 
-/* A bit of a vectorcall's `count` that is no part of the number. */
-#define PY_VECTORCALL_ARGUMENTS_OFFSET ((size_t)1 << (8 * sizeof(size_t) - 1))
-
 #define Py_TPFLAGS_DISALLOW_INSTANTIATION (1UL << 7)
 
-#define Py_tp_descr_get 54
 #define Py_tp_getattro 58
 #define Py_tp_setattro 69
 

@@ -254,19 +254,11 @@ static void timer_add(int device, void *context)
 {
     LOCKED(&spans.lock);
     struct cuda_timer *timer = spans.timers[device] ? NULL : calloc(1, sizeof(*timer));
-    char text[256];
-    uint8_t uuid[16];
-    unsigned domain, bus, slot;
     if (!timer)
         return;
     timer->context = context;
-    if (driver.cuDeviceGetName(text, sizeof(text), device) == CUDA_SUCCESS)
-        device_set_name(&timer->device, text);
-    if (driver.cuDeviceGetUuid(uuid, device) == CUDA_SUCCESS)
-        uuid_format(timer->device.uuid, uuid);
-    if (driver.cuDeviceGetPCIBusId(text, sizeof(text), device) == CUDA_SUCCESS &&
-        sscanf(text, "%x:%x:%x", &domain, &bus, &slot) == 3)
-        pci_address_format(timer->device.pci, domain, bus, slot, 0);
+    timer->device = device_of_cuda(device, driver.cuDeviceGetName, driver.cuDeviceGetUuid,
+                                   driver.cuDeviceGetPCIBusId);
     spans.timers[device] = timer;
 }
 

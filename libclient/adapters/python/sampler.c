@@ -317,7 +317,7 @@ int gpureel_python_prepare(int minor, const void *code_type, const char *functio
                            const char *standard, const char *scripts, const char *ours,
                            const char *compiled)
 {
-    if (!*(secure_getenv("GPUREEL_SESSION") ?: "") || !gpureel_tracing_claim(TRACER_PYTHON))
+    if (!text_or_null(secure_getenv("GPUREEL_SESSION")) || !gpureel_tracing_claim(TRACER_PYTHON))
         return -EALREADY;
     folders =
         (struct python_folders){strdup(standard), strdup(scripts), strdup(ours), strdup(compiled)};

@@ -48,8 +48,7 @@ void gpureel_rocm_offer_tool(void *in_register)
         return;
 
     /* The HSA runtime skips these tools once the SDK has taken its table. */
-    const char *older_tools = getenv("HSA_TOOLS_LIB");
-    if (older_tools && *older_tools)
+    if (text_or_null(getenv("HSA_TOOLS_LIB")))
         tracer_complain("HIP is not traced: that would switch off the tool in HSA_TOOLS_LIB; "
                         "unset it to trace");
     else if (!sdk_load(in_register))

@@ -58,6 +58,7 @@ struct python38_type {
 };
 
 #define Py_TPFLAGS_HAVE_VECTORCALL (1UL << 11)
+/* A bit of a vectorcall's `count` that is no part of the number. */
 #define PY_VECTORCALL_ARGUMENTS_OFFSET ((size_t)1 << (8 * sizeof(size_t) - 1))
 
 /* Py_TPFLAGS_DEFAULT of 3.8 and 3.9, without which they do not cache the type's methods. */
