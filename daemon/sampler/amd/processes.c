@@ -3,6 +3,7 @@
  * in ROCm 5 it gives only a process's sum over all GPUs. */
 #include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "daemon/sampler/amd/device.h"
 #include "daemon/sampler/amd/kfd.h"
@@ -19,13 +20,20 @@ static int device_read_usage(struct amd_device *device)
     return drm_usage_read(&device->usage, card->drm.pci, buffer_text(&nodes));
 }
 
-/* The sampler of counters has a queue on every GPU, and would make each look shared. */
+/* The sampler of counters has a queue on every GPU, and would make each look shared. It runs the
+ * same file as this process. Where we may not see a process's file, its name decides. */
 static bool process_is_sampler(int pid)
 {
-    char folder[32], name[32];
+    char folder[32], file[32], name[32];
     snprintf(folder, sizeof(folder), "/proc/%d", pid);
-    return sysfs_read_text(folder, "comm", name, sizeof(name)) == 0 &&
-           strcmp(name, "gpureel-sampler") == 0;
+    if (sysfs_read_text(folder, "comm", name, sizeof(name)) < 0 ||
+        strcmp(name, "gpureel-sampler") != 0)
+        return false;
+
+    struct stat ours, theirs;
+    snprintf(file, sizeof(file), "/proc/%d/exe", pid);
+    return stat(file, &theirs) < 0 || stat("/proc/self/exe", &ours) < 0 ||
+           (theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino);
 }
 
 static int usage_add_rocm(struct drm_usage *usage, const kfd_process_array *rocm)

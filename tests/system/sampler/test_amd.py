@@ -359,6 +359,20 @@ def test_processes_come_from_kfd_and_fdinfo(host):
         assert not sampler.series(unused.id, rocm)
 
 
+def test_our_sampler_is_no_user_of_the_gpu_but_a_program_of_its_name_is(host):
+    card = AmdCard(host, 0, 3)
+    namesake = shutil.copy(shutil.which("cat"), host.folder / "gpureel-sampler")
+    with Sampler("sim", simulate=1) as ours, subprocess.Popen([namesake],
+                                                              stdin=subprocess.PIPE) as other:
+        card.set_compute_process(ours.process.pid, GIB)
+        card.set_compute_process(other.pid, 2 * GIB)
+        with amd(host) as sampler:
+            sampler.want("process.memory")
+            assert sampler.observe(card.id, "process.memory", pid=other.pid) == {
+                "process.memory": 2 * GIB}
+            assert not sampler.series(card.id, ours.process.pid)
+
+
 def test_a_host_without_cards_says_why(host):
     host.add_drm(host.add_pci("0000:03:00.0", 0x1002, 0x6779, "radeon"), 0)
     with amd(host) as sampler:
