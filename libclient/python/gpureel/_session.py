@@ -39,9 +39,9 @@ class _State:
         self.lock = threading.RLock()  # a generator's block may be closed by the collector
         self.sessions = 0  # blocks of `session` that are open
         self.blocks = 0  # and of `recording`
-        self.left = False  # one of `session` has closed what GPUREEL_SESSION names
+        self.left = False  # a block of `session` has closed what GPUREEL_SESSION names
         self.paused = False  # what Python last asked for
-        self.paused_before = False  # the first of the open blocks of `recording`
+        self.paused_before = False  # the state before the first open block of `recording`
         self.holder: Holder | None = None  # while blocks of `session` need it
         self.inherited = 0  # blocks of `session` that were open at a fork
         self.rejoins = False  # a parent's run was left for a session of our own
@@ -77,8 +77,9 @@ def _check(name: str | None, interval_s: float | None) -> None:
 
 def _open_library(name: str | None, options: Mapping[str, Any]) -> None:
     """The options matter only if no holder has begun the run, as for a daemon that comes late."""
-    gpus, metrics = (options[key] and _library.encode(_holder.as_text(options[key]))
-                     for key in ("gpus", "metrics"))
+    gpus, metrics = (None if value is None or value is False
+                     else _library.encode(_holder.as_text(value))
+                     for value in (options["gpus"], options["metrics"]))
     given = _library.Options(ctypes.sizeof(_library.Options), gpus or None, metrics or None,
                              round((options["interval_s"] or 0) * 1e9),
                              _library.START_PAUSED if options["start_paused"] else 0)
@@ -217,7 +218,7 @@ def _await_daemon() -> None:
 
 @contextlib.contextmanager
 def recording() -> Iterator[None]:
-    """Resumes, and at the end restores the state. Of blocks that overlap, the last one does."""
+    """Resumes, and at the end restores the state. Of blocks that overlap, the last to end does."""
     with _state.lock:
         _await_daemon()
         was_recording, asked_to_pause = _library.recording(), _state.paused

@@ -69,6 +69,19 @@ def test_recording_without_a_daemon_leaves_a_late_run_recording(make_daemon):
     assert len(Recorded(late, "job").windows()) == 1
 
 
+def test_a_late_run_records_only_gpu_0_if_that_number_was_chosen(make_daemon):
+    daemon = make_daemon()
+    late = make_daemon("late").start()
+    script_run(daemon, """
+        import os, time
+        with gpureel.session("job", gpus=0) as run:
+            os.symlink(sys.argv[1], os.environ["GPUREEL_SOCKET"])
+            while not gpureel._library.recording():
+                time.sleep(0.02)
+        assert [gpu["id"] for gpu in run.report()["gpus"]] == ["sim-0"]
+    """, late.socket)
+
+
 def test_a_stop_from_outside_raises_nothing(daemon):
     script_run(daemon, """
         import errno, subprocess
