@@ -66,8 +66,7 @@ static bool text_is_assignment(const char *text)
     return text[length] == '=';
 }
 
-/* False if the array seems to have been freed: the allocator then writes over its first two words.
- */
+/* False if the array seems freed: the allocator then writes over its first two words. */
 static bool place_walk(struct environment_place *place, int file, const char *prefix)
 {
     for (;; place->index++, place->before = place->entry) {

@@ -2,8 +2,7 @@
 
 #include "libclient/thread.h"
 
-/* Programs get a pointer to the gate, so a copy relocation of this symbol does not copy the gate.
- */
+/* Programs get a pointer to the gate, so that a copy relocation copies only that pointer. */
 const void *const *const gpureel_gate = (const void *const *)&session_gate;
 
 int gpureel_open(const char *name, const struct gpureel_options *options)

@@ -18,8 +18,8 @@
 #define NOT_JOINED "process %d is not being recorded"
 
 /* This flag moves to a shared page at the first fork. */
-static _Atomic bool told_alone;
-static _Atomic bool *_Atomic told = &told_alone;
+static _Atomic bool told_before_fork;
+static _Atomic bool *_Atomic told = &told_before_fork;
 
 /* A program may close its standard error, and open a data file that gets the same number. */
 static struct stat stderr_at_load;
@@ -40,11 +40,11 @@ static bool stderr_is_unchanged(void)
 
 void join_failure_share(void)
 {
-    _Atomic bool *alone = &told_alone;
-    if (told != alone || told_alone)
+    _Atomic bool *unshared = &told_before_fork;
+    if (told != unshared || told_before_fork)
         return;
     void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (page != MAP_FAILED && !atomic_compare_exchange_strong(&told, &alone, page))
+    if (page != MAP_FAILED && !atomic_compare_exchange_strong(&told, &unshared, page))
         munmap(page, 1);
 }
 

@@ -5,7 +5,7 @@
 /* This process could not begin, with this errno: it has a bad GPUREEL_SESSION, or met a limit. */
 void join_failure_tell_local(int error);
 
-/* No conversation could be had at `socket`, with this errno. */
+/* No daemon could be reached at `socket`, with this errno. */
 void join_failure_tell_absent(const char *session, const char *socket, int error);
 
 /* The daemon at `socket` answered with this errno. */

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-bool listener_start(pthread_t *thread, void *(*run)(void *))
+bool background_thread_start(pthread_t *thread, void *(*run)(void *))
 {
     sigset_t all, before;
     sigfillset(&all);

@@ -4,8 +4,9 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-/* Starts `run` with every signal blocked. */
-bool listener_start(pthread_t *thread, void *(*run)(void *));
+/* Starts `run` with every signal blocked, so that it takes none of the application's. Adapters
+ * start their threads with this too. */
+bool background_thread_start(pthread_t *thread, void *(*run)(void *));
 
 /* On the listener: sleeps until the socket has something to read or is shut down, and reads none of
  * it. This is the only place where the listener can be interrupted. */

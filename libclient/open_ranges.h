@@ -10,9 +10,9 @@ struct open_ranges {
     BITMAP(POOL_OPENS) taken;
     BITMAP(POOL_CHUNKS) chunks_taken;
     struct open_place {
-        _Atomic uint64_t turn; /* odd while the range is open */
-        uint64_t outer;        /* the caller's; see struct open_range */
-        uint32_t text;         /* as in the pool */
+        _Atomic uint64_t generation; /* odd while the range is open */
+        uint64_t outer;              /* the caller's; see struct open_range */
+        uint32_t text;               /* as in the pool */
     } places[POOL_OPENS];
 };
 
@@ -21,7 +21,7 @@ struct open_range {
     uint32_t thread, depth;
     uint64_t outer; /* kept for the caller: the handle of the push that this one lies in */
     uint64_t start; /* set by open_ranges_end */
-    uint32_t text;  /* the same */
+    uint32_t text;  /* also set by open_ranges_end */
 };
 
 /* Gives the pool_text() of a copy in the pool's chunks, or 0 if there is no room. */
@@ -47,22 +47,23 @@ static inline uint64_t open_ranges_begin(struct open_ranges *ranges, struct pool
     struct pool_extension *extension = pool_extension(pool);
     struct pool_wide_open *open = &extension->opens[number];
     struct open_place *place = &ranges->places[number];
-    uint64_t turn = place->turn + 1;
+    uint64_t generation = place->generation + 1;
     pool_raise(&extension->opens_used, number + 1);
     place->outer = range->outer;
     place->text = text;
     atomic_store_explicit(&open->depth, range->depth, memory_order_relaxed);
     atomic_store_explicit(&open->text, text, memory_order_relaxed);
     atomic_store_explicit(&open->range.start, pool_tick(cycles), memory_order_relaxed);
-    atomic_store_explicit(&open->range.tag, pool_tag(range->thread, turn / 2, range->name.number),
+    atomic_store_explicit(&open->range.tag,
+                          pool_tag(range->thread, generation / 2, range->name.number),
                           memory_order_release);
-    atomic_store_explicit(&place->turn, turn, memory_order_release);
-    return turn * POOL_OPENS + number;
+    atomic_store_explicit(&place->generation, generation, memory_order_release);
+    return generation * POOL_OPENS + number;
 }
 
 static inline bool open_ranges_hold(const struct open_ranges *ranges, uint64_t handle)
 {
-    return ranges->places[handle % POOL_OPENS].turn == handle / POOL_OPENS;
+    return ranges->places[handle % POOL_OPENS].generation == handle / POOL_OPENS;
 }
 
 /* Ends a range and fills in `range`; false for any number but an open range's handle. The caller
@@ -71,9 +72,10 @@ static inline bool open_ranges_end(struct open_ranges *ranges, struct pool *pool
                                    struct open_range *range)
 {
     unsigned number = handle % POOL_OPENS;
-    uint64_t turn = handle / POOL_OPENS;
+    uint64_t generation = handle / POOL_OPENS;
     struct open_place *place = &ranges->places[number];
-    if (turn % 2 == 0 || !atomic_compare_exchange_strong(&place->turn, &turn, turn + 1))
+    if (generation % 2 == 0 ||
+        !atomic_compare_exchange_strong(&place->generation, &generation, generation + 1))
         return false;
 
     struct pool_extension *extension = pool_extension(pool);

@@ -136,7 +136,7 @@ static void *session_run_listener(void *unused)
 static void session_start_listener(void)
 {
     if (!session.has_listener && session.threads > 0 && session_is_live())
-        session.has_listener = listener_start(&session.listener, session_run_listener);
+        session.has_listener = background_thread_start(&session.listener, session_run_listener);
 }
 
 /* Releases the lock while it waits for the listener to end. */

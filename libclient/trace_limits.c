@@ -6,11 +6,11 @@
  * may differ a little from ours. Readers cut at the edge itself. */
 #define EDGE_MARGIN_NS (5 * NS_PER_MS)
 
-/* A process with company does not hear of another's resume at once, so it collects through the
- * short pauses that mark off a step or an evaluation. */
+/* A process that shares its session does not hear of another's resume at once, so it collects
+ * through the short pauses that mark off a step or an evaluation. */
 #define LONG_PAUSE_NS (5 * NS_PER_S)
 
-/* A wait between two launches uses at most this part of the first stretch. Many a job copies its
+/* A wait between two launches counts for at most `first_ns` divided by this. Many a job copies its
  * model to the GPU, and then compiles or loads data for minutes before its real work. */
 #define WAIT_DIVISOR 20
 

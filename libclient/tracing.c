@@ -150,7 +150,8 @@ static struct writer *launch_writer(const struct launch *launch)
 
 void gpureel_tracing_await(struct launch *launch)
 {
-    /* A paused process that has company still writes its events, but nobody will miss them. */
+    /* A paused process that shares its session still writes its events, but their loss is no
+     * drop. */
     struct writer *writer = launch_writer(launch);
     if (writer && !launch->awaited && recorder_is_recording(writer->recorder)) {
         launch->awaited = true;

@@ -43,11 +43,11 @@ void gpureel_tracing_poll(void);
 /* Notes that this adapter has seen something, whether or not that is recorded. */
 void gpureel_tracing_notice(enum tracer tracer);
 
-/* Polls and notices. */
+/* gpureel_tracing_poll and gpureel_tracing_notice in one call. */
 void gpureel_tracing_enter(enum tracer tracer);
 
-/* Enters, and stamps `launch` with this instant and thread. False, and `launch` is zeroed, if what
- * is launched now will not be recorded. */
+/* As gpureel_tracing_enter, and stamps `launch` with this instant and thread. False, and `launch`
+ * is zeroed, if what is launched now will not be recorded. */
 bool gpureel_tracing_stamp(struct launch *launch, enum tracer tracer);
 
 /* Stamps the beginning of a range that is timed on a device, as gpureel_tracing_stamp does. */
@@ -67,9 +67,9 @@ bool gpureel_tracing_is_in_budget(const struct trace_budget *budget, int64_t bef
 /* Counts one kernel against the budget, as gpureel_tracing_record does. */
 void gpureel_tracing_charge_budget(void);
 
-/* A process with company stamps its launches in a pause too. True if this launch may be left out
- * all the same, because the pause has lasted long. Should another process have just resumed, the
- * reel gets a gap. */
+/* A process that shares its session stamps its launches in a pause too. True if this launch may be
+ * left out all the same, because the pause has lasted long. Should another process have just
+ * resumed, the reel gets a gap. */
 bool gpureel_tracing_skip_in_pause(void);
 
 /* Promises that the launch will be settled. If the process ends first, it counts as dropped. */

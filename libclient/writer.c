@@ -302,7 +302,7 @@ void writer_pop_slowly(struct writer *writer)
 }
 
 /* The application's handles are mixed with this, so that no other pool's is taken for one. The
- * lowest bit of the turn stays as it is, so no handle is 0. */
+ * lowest bit of the generation stays as it is, so no handle is 0. */
 static uint64_t writer_salt(const struct writer *writer)
 {
     return (uint64_t)writer->recorder->offer.token * 2 * POOL_OPENS;
@@ -342,8 +342,7 @@ void writer_end_weighted(struct writer *writer, uint64_t handle, double weight)
         open_ranges_free_text(open, range.text);
 }
 
-/* Whether a range of `task` can lie on the stack now. If so, the task has the stack from here up.
- */
+/* Whether a range of `task` can go on the stack now. If so, the task owns the stack from there. */
 static bool writer_admit_task(struct writer *writer, const void *task)
 {
     /* A range keeps its place if it ends on another thread, or below a push. */
@@ -362,7 +361,7 @@ static bool writer_admit_task(struct writer *writer, const void *task)
     return writer->task == task;
 }
 
-/* This and writer_unnest are every range from Python, so what they call is inlined. */
+/* Every range from Python goes through this and writer_unnest, so what they call is inlined. */
 __attribute__((flatten)) uint64_t writer_nest(struct writer *writer, const char *name,
                                               const void *task)
 {

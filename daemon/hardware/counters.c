@@ -131,7 +131,7 @@ static void counters_describe_absent(struct inventory *inventory, struct gpu *gp
     }
 }
 
-static bool counters_break(struct inventory *inventory, struct gpu *gpu, const char *reason)
+static bool counters_interrupt(struct inventory *inventory, struct gpu *gpu, const char *reason)
 {
     struct counters *counters = &gpu->counters;
     if (!counters->set || text_equal(counters->trouble, reason))
@@ -156,14 +156,14 @@ bool counters_fail(struct inventory *inventory, struct gpu *gpu, const char *rea
     bool discovering = gpu->counters.discovery;
     if (discovering)
         counters_take_offer(&gpu->counters, &(struct offer_message){.reason = reason});
-    return counters_break(inventory, gpu, reason) || discovering;
+    return counters_interrupt(inventory, gpu, reason) || discovering;
 }
 
 static void counters_take_status(struct inventory *inventory, struct gpu *gpu,
                                  const struct stream_status *status)
 {
     if (status->reason) {
-        counters_break(inventory, gpu, status->reason);
+        counters_interrupt(inventory, gpu, status->reason);
     } else {
         notices_close_gap(inventory, gpu, GAP_OF_COUNTERS, status->since);
         gpu->counters.live = true;
@@ -230,7 +230,8 @@ static void counters_remark_on(const struct gpu *gpu, int64_t interval_ns, note_
         notes_add(notes, "%s has no counters for now: %s", id,
                   gpu->counters.trouble ?: "they are still starting");
 
-    /* What our own sets lack on this GPU is no slip of the user's, and the report says it. */
+    /* A counter that is missing from one of our own sets is not the user's mistake, and the report
+     * names it. */
     ARRAY_FOREACH(series, &gpu->series) {
         const struct series_record *record = (*series)->record;
         if (!series_counts(*series))

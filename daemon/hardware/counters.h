@@ -14,7 +14,7 @@ bool counters_discover(struct gpu *gpu, int64_t since);
 /* What to tell the sampler; false if nothing is wanted of it. */
 bool counters_order(const struct gpu *gpu, struct stream_order *order);
 
-/* Nothing that is wanted can be had just now. Says whether that is news. */
+/* Notes that the GPU gives no counters just now. Says whether that changed its state. */
 bool counters_fail(struct inventory *inventory, struct gpu *gpu, const char *reason);
 
 /* Whether the selection's counters flow on all its GPUs, or are known not to. */

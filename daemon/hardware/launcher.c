@@ -14,7 +14,7 @@
 #include "proto/base/program.h"
 #include "proto/wire.h"
 
-#define FAREWELL_NS NS_PER_S
+#define EXIT_TIMEOUT_NS NS_PER_S
 
 static int launcher_connect(const struct launcher *launcher, struct buffer *why)
 {
@@ -55,7 +55,8 @@ static int sampler_spawn(const char *program, const char *name, int socket, pid_
     if (r == 0)
         r = posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
 
-    /* While we still wait for it: later it might hold the last reference. See disposal.h. */
+    /* The child closes our other descriptors while we still wait for its exec. If it did so later,
+     * it might hold a file's last reference. See disposal.h. */
     if (r == 0)
         r = -descriptors_visit(STDERR_FILENO + 1, spawn_add_close, &actions);
     if (r == 0)
@@ -146,7 +147,8 @@ static void launcher_await(struct launcher *launcher)
     sigaddset(&child, SIGCHLD);
 
     launcher_reap(launcher);
-    for (int64_t end = clock_now() + FAREWELL_NS; launcher->children.count && clock_now() < end;) {
+    for (int64_t end = clock_now() + EXIT_TIMEOUT_NS;
+         launcher->children.count && clock_now() < end;) {
         sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 50 * NS_PER_MS});
         launcher_reap(launcher);
     }

@@ -7,7 +7,7 @@
 #define FAILURES_ALLOWED 2
 #define ASIDE_FIRST_NS (60 * NS_PER_S)
 #define ASIDE_DOUBLINGS_MAX 6
-#define FORGIVEN_AFTER_NS (7200 * NS_PER_S) /* longer than any time aside */
+#define FORGOTTEN_AFTER_NS (7200 * NS_PER_S) /* longer than any time aside */
 
 void quarantine_add(quarantine_array *quarantine, const struct watchdog_slot *slot, bool at_once,
                     int64_t now)
@@ -26,7 +26,7 @@ void quarantine_add(quarantine_array *quarantine, const struct watchdog_slot *sl
         entry = &quarantine->items[quarantine->count - 1];
     }
 
-    entry->count = now - entry->last > FORGIVEN_AFTER_NS ? 1 : entry->count + 1;
+    entry->count = now - entry->last > FORGOTTEN_AFTER_NS ? 1 : entry->count + 1;
     entry->last = now;
     if (entry->count < FAILURES_ALLOWED && !at_once)
         return;
@@ -43,7 +43,7 @@ void quarantine_add(quarantine_array *quarantine, const struct watchdog_slot *sl
 bool quarantine_has_gpu(const quarantine_array *quarantine, const char *gpu, int64_t now)
 {
     ARRAY_FOREACH(entry, quarantine)
-        if (text_equal(entry->gpu, gpu) && now - entry->last <= FORGIVEN_AFTER_NS)
+        if (text_equal(entry->gpu, gpu) && now - entry->last <= FORGOTTEN_AFTER_NS)
             return true;
     return false;
 }

@@ -52,5 +52,5 @@ bool series_is_of_host(const struct series *series);
 /* The time of its latest sample, or 0. */
 int64_t series_sampled_until(const struct series *series);
 
-/* Forgets samples from before `time`, but for the last: that is what precedes a resume. */
+/* Forgets samples from before `time`, except the last, which a resume starts from. */
 void series_prune(struct series *series, int64_t time);

@@ -30,7 +30,7 @@ struct supervisor {
     int64_t progressed;    /* when an isolated sampler was last added, started or got ready */
 
     bool ready;                    /* the inventory has all the vendor's GPUs, and is kept so */
-    struct backend_status *status; /* the latest word on the vendor as a whole, or NULL */
+    struct backend_status *status; /* the latest for the vendor as a whole, or NULL */
     int64_t discovered;            /* when the inventory last matched the hardware, or 0 */
     bool discovery_asked;
     int64_t restarts;

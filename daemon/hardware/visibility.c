@@ -72,7 +72,7 @@ static void view_rank(struct view *view)
         ARRAY_SORT(&view->devices, rank_compare);
 }
 
-/* Gives each tile or partition a device. Gives 0 or -ENOMEM, like the next. */
+/* Gives each tile or partition a device. Gives 0 or -ENOMEM. */
 static int view_split(struct view *view)
 {
     CLEANUP(array_cleanup) numbered_device_array whole = view->devices;
@@ -88,7 +88,7 @@ static int view_split(struct view *view)
     return 0;
 }
 
-/* Copies the next item, which may be empty. Only HIP minds white space around it. */
+/* Copies the next item, which may be empty. All but HIP strip the white space around it. */
 static bool list_next(const char **list, enum runtime runtime, char item[static LIST_ITEM_MAX])
 {
     if (!*list)
@@ -289,8 +289,8 @@ static bool mask_names(const char *mask, size_t index, int64_t tiles)
     return false;
 }
 
-/* Unless told, Intel's driver is flat for GPUs with tiles, but older ones were composite. A mask
- * with a dot can only be meant for those. Without tiles both number alike. */
+/* By default Intel's driver numbers each tile (flat), but older drivers numbered whole GPUs
+ * (composite). A mask with a dot can only be meant for those. Without tiles both number alike. */
 static bool hierarchy_is_flat(const char *hierarchy, const char *mask)
 {
     if (text_equal(hierarchy, "FLAT") || text_equal(hierarchy, "COMBINED"))
@@ -358,7 +358,7 @@ static bool view_is_reachable(const struct view *view, text_list devices)
 
 /* For a job that has named GPUs of another vendor, and none of this one. HIP would obey CUDA's
  * variable too, but it was meant for CUDA; and the job does not mean the CPU's own graphics. */
-static void view_drop_unmeant(struct view *view, const struct vendor *vendor, note_array *notes)
+static void view_drop_unintended(struct view *view, const struct vendor *vendor, note_array *notes)
 {
     size_t kept = 0;
     bool usable = false;
@@ -376,8 +376,7 @@ static void view_drop_unmeant(struct view *view, const struct vendor *vendor, no
     view->unsure = kept > 0 ? view->unsure : NULL;
 }
 
-/* `named` says whether an earlier vendor's variable has named a GPU, and is set if this one's does.
- */
+/* `named` is true if an earlier vendor's variable has named a GPU, and is set if this one's has. */
 static int vendor_select(const struct vendor *vendor, struct selection *selection,
                          pair_list environment, text_list devices,
                          const struct inventory *inventory, bool *named, note_array *notes)
@@ -390,7 +389,7 @@ static int vendor_select(const struct vendor *vendor, struct selection *selectio
     if (r == 0 && view.devices.count > 0)
         r = narrowers[vendor->numbering](&view, environment);
     if (*named && !has_variable)
-        view_drop_unmeant(&view, vendor, notes);
+        view_drop_unintended(&view, vendor, notes);
     *named |= has_variable && view_is_reachable(&view, devices);
     if (view.unsure)
         notes_add(notes,

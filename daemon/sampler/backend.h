@@ -54,8 +54,8 @@ struct backend {
     /* Optional. Why no source may be read just now, or NULL. It is asked before each read. */
     const char *(*obstacle)(const void *device);
 
-    /* Optional. Frees what `attach`, whatever its result, and the reads have allocated in `device`.
-     */
+    /* Optional. Frees what `attach` and the reads allocated in `device`, also if `attach`
+     * failed. */
     void (*detach)(void *device);
 
     /* Optional. Waits for the driver's events and passes them to host_event. It is called again

@@ -233,15 +233,13 @@ int64_t gpu_read_due(struct sampled_gpu *gpu)
 {
     int64_t now = clock_now(), shared = 0, next = TIME_NEVER;
 
-    /* In order of preference, so that a stand-in is read in the same pass as the one that
-     * failed. */
+    /* In order of preference, so that a fall-back is read in the pass in which a source fails. */
     ARRAY_FOREACH(feed, &gpu->feeds) {
         int64_t due = feed_due(feed);
         if (due > now || reason_get(&gpu->lost))
             continue;
 
-        /* Samples are stamped with their deadline if they can be, since even steps compress best.
-         */
+        /* Samples get their deadline as a stamp if they can, since even steps compress best. */
         shared = MAX(shared, MAX(due, MIN(feed->sync_due, now)));
         do
             gpu_sample(gpu, feed, &shared);

@@ -344,7 +344,7 @@ void host_offer_batch(struct host *host)
     if (clock_now() < host->batch_due)
         return;
     ARRAY_FOREACH(worker, &host->workers)
-        if (!(*worker)->given_up && (*worker)->rests_until <= host->batch_due)
+        if (!(*worker)->given_up && (*worker)->idle_until <= host->batch_due)
             return;
     host_send_batch(host);
 }

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
 #include "daemon/sampler/backend.h"
@@ -99,8 +98,7 @@ int watchdog_set_aside(set_aside_list list)
     return 0;
 }
 
-/* The daemon's keys come from the watchdog table, so they may be cut short. An empty one is NULL.
- */
+/* The daemon's keys come from the watchdog table, so may be cut short. An empty key is NULL. */
 static bool key_equal(const char *listed, const char *key)
 {
     return strncmp(listed ?: "", key, WATCHDOG_KEY_MAX - 1) == 0;

@@ -168,7 +168,7 @@ static int worker_take_changes(struct worker *worker, struct changes *changes)
                                 .want = worker->want_taken != host->want_number};
     if (worker->round_taken != host->round.number)
         changes->round = host->round;
-    worker->rests_until = 0;
+    worker->idle_until = 0;
     worker->scan_taken = worker->scan_number;
     worker->want_taken = host->want_number;
     worker->round_taken = host->round.number;
@@ -185,7 +185,7 @@ static int worker_take_changes(struct worker *worker, struct changes *changes)
 }
 
 /* Tells the main thread what is done, and that nothing more is until `due`. */
-static void worker_rest(struct worker *worker, int64_t due)
+static void worker_report_idle(struct worker *worker, int64_t due)
 {
     struct host *host = worker->host;
     int64_t synced = gpu_is_synced(&worker->gpu) ? worker->round_taken : worker->synced_round;
@@ -193,7 +193,7 @@ static void worker_rest(struct worker *worker, int64_t due)
         outbox_wake(&host->outbox);
     worker->described = true;
     worker->synced_round = synced;
-    worker->rests_until = due;
+    worker->idle_until = due;
     host_offer_batch(host);
 }
 
@@ -218,7 +218,7 @@ static void worker_run(void *argument)
         pthread_mutex_unlock(&host->lock);
         int64_t due = worker_step(worker, &changes);
         pthread_mutex_lock(&host->lock);
-        worker_rest(worker, due);
+        worker_report_idle(worker, due);
         pthread_mutex_unlock(&host->lock);
         worker_sleep(worker, due);
         pthread_mutex_lock(&host->lock);

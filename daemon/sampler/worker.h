@@ -28,7 +28,7 @@ struct worker {
     bool described;
     bool given_up; /* another sampler has the GPU, so the thread ends if its call ever returns */
     int64_t synced_round;
-    int64_t rests_until; /* 0 while it works */
+    int64_t idle_until; /* 0 while it works */
 
     /* The thread's own. */
     struct sampled_gpu gpu;

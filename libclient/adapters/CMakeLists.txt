@@ -39,7 +39,7 @@ target_link_libraries(adapter-opening PRIVATE proto)
 
 # Ranges. These declare what they need of the vendors' ABIs, and so are in every build.
 add_library(adapter_ranges STATIC
-    ranges/entry.c ranges/keyed.c ranges/label.c ranges/lanes.c ranges/registry.c)
+    ranges/entry.c ranges/keyed.c ranges/label.c ranges/registry.c ranges/stacks.c)
 target_link_libraries(adapter_ranges PUBLIC gpureel::gpureel proto)
 gpureel_adapter(nvtx nvtx/nvtx.c)
 gpureel_adapter(itt itt/itt.c)

@@ -79,7 +79,7 @@ def slot(table, member):
     return f"__builtin_offsetof({table}, {member}) / sizeof(void *)"
 
 
-# What libclient/adapters/level_zero/later.h declares.
+# What libclient/adapters/level_zero/newer_api.h declares.
 LATER_LEVEL_ZERO = {
     "ZE_QUEUE_IN_ORDER": "ZE_COMMAND_QUEUE_FLAG_IN_ORDER",
     "ZE_LIST_IN_ORDER": "ZE_COMMAND_LIST_FLAG_IN_ORDER",

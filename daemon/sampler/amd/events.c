@@ -2,7 +2,6 @@
  * mask of events is written, and which gives a line for each: its number in hex, and details. */
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 
 #include "daemon/sampler/amd/device.h"
 #include "daemon/sampler/amd/kfd_abi.h"

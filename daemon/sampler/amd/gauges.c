@@ -92,7 +92,7 @@ static void read_file(struct reading *reading, void *device)
 }
 
 /* The library turns some failed reads into a 0, and prints to the log about others. So it is called
- * only while the file reads well, and the file has the last word on a 0 and on a failure. */
+ * only while the file reads well, and after a 0 or a failure the file is read to check. */
 static void read_library(struct reading *reading, void *opaque)
 {
     struct amd_device *device = opaque;

@@ -18,8 +18,7 @@ typedef ARRAY_OF(struct kfd_node) kfd_node_array;
 /* Appends those that we may see, in ROCm's order. Gives 0 or -ENOMEM. */
 int kfd_nodes_find(kfd_node_array *nodes);
 
-/* Bytes, or 0 where KFD does not tell. Only AMD's own module has `used`, which is the whole card's.
- */
+/* Bytes, or 0 where KFD does not tell. `used` is the whole card's, and needs AMD's own module. */
 struct kfd_memory {
     int64_t size, used;
 };

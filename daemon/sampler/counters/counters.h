@@ -12,8 +12,8 @@
 struct counter_operations {
     /* Fills a zeroed plan for the order's set, and adds the GPU's groups to it, without taking the
      * hardware or disturbing a stream. */
-    int (*discovery)(void *state, const struct stream_order *order, struct plan *plan,
-                     struct buffer *why);
+    int (*discover)(void *state, const struct stream_order *order, struct plan *plan,
+                    struct buffer *why);
 
     /* Fills a zeroed plan likewise, and starts counting. After -EBUSY it is soon tried again, and
      * after other failures rarely. The plan lasts until `stop`, which follows any call that has set

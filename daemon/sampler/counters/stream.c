@@ -49,7 +49,7 @@ static void stream_offer(struct counter_stream *stream, struct stream_order orde
 
     if (!offer.reason) {
         watchdog_begin(stream->gpu, KEY, START_TIMEOUT_NS);
-        int discovered = stream->operations->discovery(stream->host->state, &order, &plan, &why);
+        int discovered = stream->operations->discover(stream->host->state, &order, &plan, &why);
         watchdog_end();
         offer.reason = discovered < 0 && discovered != -ENODATA ? buffer_text(&why) : NULL;
     }

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "proto/base/cleanup.h"
 #include "proto/base/sysfs.h"
 
 #define PCI_VENDOR_AMD_GPUS 0x1002

@@ -37,8 +37,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static known_process_array processes; /* by pid */
 static int64_t refresh_due;
 
-/* A sum over all processes must miss none for that long. So for its sake, a process is also looked
- * at whenever its number of descriptors has changed, which Linux tells from 6.2 on. */
+/* A sum over all processes must not miss one for 16 s. So while a sum is wanted, a process is also
+ * looked at whenever its number of descriptors has changed, which Linux tells from 6.2 on. */
 static bool watching;
 
 static bool process_has_changed(struct known_process *process)
@@ -53,7 +53,7 @@ static bool process_has_changed(struct known_process *process)
 }
 
 /* Reads the links, since asking a file itself what it is can hang on a dead file server. */
-static void process_look(struct known_process *process, int64_t now)
+static void process_list_files(struct known_process *process, int64_t now)
 {
     char path[32];
     snprintf(path, sizeof(path), "/proc/%d/fd", process->pid);
@@ -106,7 +106,7 @@ static int processes_refresh(int64_t now)
             old.items[next++].files = (drm_file_array){0};
         }
         if ((watching && process_has_changed(process)) || process->due <= now)
-            process_look(process, now);
+            process_list_files(process, now);
     }
     refresh_due = now + LIST_AGAIN_NS;
     return 0;

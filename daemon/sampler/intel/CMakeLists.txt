@@ -10,7 +10,7 @@ if(NOT LEVEL_ZERO_INCLUDE_DIR)
 endif()
 
 # The arithmetic stands apart, for its unit test.
-add_library(sampler_intel_counter STATIC counter.c)
+add_library(sampler_intel_counter STATIC sysman_counter.c)
 
 target_sources(gpureel-sampler PRIVATE
     counters.c

@@ -120,8 +120,8 @@ static int target_plan(struct counter_target *target, const struct intel_counter
     return groups_plan(&target->groups, target->chosen, order->set, plan, why);
 }
 
-static int intel_counters_discovery(void *state, const struct stream_order *order,
-                                    struct plan *plan, struct buffer *why)
+static int intel_counters_discover(void *state, const struct stream_order *order, struct plan *plan,
+                                   struct buffer *why)
 {
     CLEANUP(target_deinit) struct counter_target target = {0};
     return target_plan(&target, state, order, plan, why) ?: streamer_check_access(why);
@@ -154,7 +154,8 @@ static int intel_counters_start(void *state, const struct stream_order *order, s
     return r;
 }
 
-/* Tiles count out of step. The first one's windows are the stream's, once all have got so far. */
+/* The tiles' windows do not line up. The stream takes the first tile's, each as soon as every tile
+ * has counted to its end. */
 static void intel_stream_join(struct intel_stream *stream, struct rows *rows)
 {
     const struct plan *plan = stream->plan;
@@ -206,6 +207,6 @@ static void intel_counters_stop(void *device)
 const struct backend intel_counters_backend = {
     .vendor = "intel-counters",
     .open = intel_counters_open,
-    .counters = &(const struct counter_operations){intel_counters_discovery, intel_counters_start,
+    .counters = &(const struct counter_operations){intel_counters_discover, intel_counters_start,
                                                    intel_counters_read, intel_counters_stop},
 };

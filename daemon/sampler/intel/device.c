@@ -61,8 +61,7 @@ void intel_offer(struct sampled_gpu *gpu, const struct source *source, const par
         intel_lacks(gpu, source->sensors[i].metric, result, what);
 }
 
-/* A source that has never worked may report a loss in every new sampler too, so it is not believed.
- */
+/* A source that has never worked may report a loss in every new sampler, so it is not believed. */
 bool intel_check(struct intel_device *device, struct reading *reading, ze_result_t result)
 {
     char text[FAILURE_SIZE];

@@ -5,8 +5,8 @@
 
 #include "daemon/sampler/backend.h"
 #include "daemon/sampler/drm/usage.h"
-#include "daemon/sampler/intel/counter.h"
 #include "daemon/sampler/intel/loader.h"
+#include "daemon/sampler/intel/sysman_counter.h"
 
 #define INTEL_PERIOD_NS (100 * NS_PER_MS) /* the least that Intel advises between two readings */
 #define INTEL_NOT_REPORTED "Intel's driver does not report it"

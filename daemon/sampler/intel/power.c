@@ -129,7 +129,8 @@ static struct energy_step meters_compare(const part_array *meters, const struct 
     return step;
 }
 
-/* Tiles wrap apart, so wraps are undone here. A reset is passed on, for readers to see. */
+/* Each tile's counter wraps at its own time, so wraps are undone here. A reset is passed on, for
+ * readers to see. */
 static void read_energy(struct reading *reading, void *opaque)
 {
     struct intel_device *device = opaque;

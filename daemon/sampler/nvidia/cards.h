@@ -4,8 +4,6 @@
 #include <pthread.h>
 
 #include "daemon/sampler/nvidia/device.h"
-#include "daemon/sampler/reason.h"
-#include "daemon/sampler/watchdog.h"
 #include "proto/sampling.h"
 
 struct card {

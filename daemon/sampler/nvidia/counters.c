@@ -90,8 +90,8 @@ static int nvidia_check_cupti(const struct nvidia_counters *nvidia, nv_device ha
 }
 
 /* The 16-bit operations of a multiprocessor's tensor cores in a cycle, from NVIDIA's white papers;
- * 0 if unknown. It goes by the product, as others on the same chips, such as the H20, are slower.
- */
+ * 0 if unknown. It goes by the product's name, because other products with the same chips, such as
+ * the H20, are slower. */
 static double nvidia_matrix_flop(const struct nvidia_counters *nvidia, nv_device handle)
 {
     static const struct {
@@ -150,8 +150,8 @@ static bool nvidia_try_gpm(const struct nvidia_counters *nvidia, nv_device handl
 }
 
 /* Starting CUDA takes a second, and CUPTI cannot list a GPU's counters without taking them. */
-static int nvidia_counters_discovery(void *state, const struct stream_order *order,
-                                     struct plan *plan, struct buffer *why)
+static int nvidia_counters_discover(void *state, const struct stream_order *order,
+                                    struct plan *plan, struct buffer *why)
 {
     nv_device handle = NULL;
     int r = nvidia_find(state, order, &handle, why);
@@ -243,6 +243,6 @@ static void nvidia_counters_stop(void *device)
 const struct backend nvidia_counters_backend = {
     .vendor = "nvidia-counters",
     .open = nvidia_counters_open,
-    .counters = &(const struct counter_operations){nvidia_counters_discovery, nvidia_counters_start,
+    .counters = &(const struct counter_operations){nvidia_counters_discover, nvidia_counters_start,
                                                    nvidia_counters_read, nvidia_counters_stop},
 };

@@ -19,7 +19,7 @@ void gpm_query_advance(struct nv_gpm_query *query);
 
 struct gpm;
 
-/* These are as `discovery`, `start`, `read` and `stop` in struct counter_operations. gpm_plan gives
+/* These are as `discover`, `start`, `read` and `stop` in struct counter_operations. gpm_plan gives
  * -EOPNOTSUPP, and no `why`, for a GPU without GPM; gpm_start follows it. */
 int gpm_plan(const struct nvml *nvml, nv_device handle, const struct stream_order *order,
              struct plan *plan, struct buffer *why);

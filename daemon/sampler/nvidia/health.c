@@ -156,9 +156,9 @@ static void link_errors_read(struct reading *reading, void *handle)
         reading_value(reading, METRIC_LINK_ERRORS, errors);
 }
 
-/* NVML answers a repeated call from a cache, in microseconds. The rests allow for what a first call
- * took on an H100: 2.8 ms for the counts of errors, 1.3 ms for the PCIe link and 0.5 ms for rows.
- */
+/* NVML answers a repeated call from a cache, in microseconds. Each `rest_ns` allows for what a
+ * first call took on an H100: 2.8 ms for the counts of errors, 1.3 ms for the PCIe link and 0.5 ms
+ * for rows. */
 static const struct source sources[] = {
     {.name = "NVML_FI_DEV_ECC_VOL_TOTAL",
      .read = errors_read,

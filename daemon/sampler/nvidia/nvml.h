@@ -1,7 +1,6 @@
 /* The part of NVML's binary interface that we use. ./dev vendors checks it against NVIDIA's. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum nv_status {

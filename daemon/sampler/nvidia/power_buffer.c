@@ -13,13 +13,13 @@
 /* Samples that are further apart than the sensor's own updates are not known to be means. */
 #define AVERAGED_PERIOD_MAX_NS (100 * NS_PER_MS)
 
-/* A longer step is no pace, but a stop. */
+/* A longer step between samples means that the buffer stopped, not that its pace changed. */
 #define PERIOD_MAX_NS (2 * NS_PER_S)
 
 #define BUFFER_SAMPLES 120
 #define BUFFER_ROOM 1024
 
-/* How many like steps in a row make a pace, and how many are measured. */
+/* How many similar steps in a row make a pace, and how many are measured. */
 #define PACE_STEPS_MIN 3
 #define PACE_STEPS_MAX 20
 

@@ -19,7 +19,7 @@ struct found_process {
     pid_t pid, parent;
 };
 
-typedef ARRAY_OF(struct found_process) candidate_array;
+typedef ARRAY_OF(struct found_process) found_process_array;
 
 static struct watched_process *tree_find(const struct process_tree *tree, pid_t pid)
 {
@@ -37,7 +37,8 @@ static pid_t tree_read_latest_pid(const struct process_tree *tree)
     return (pid_t)strtol(strrchr(text, ' ') ?: "", NULL, 10);
 }
 
-static int tree_consider(const struct process_tree *tree, pid_t pid, candidate_array *candidates)
+static int tree_consider(const struct process_tree *tree, pid_t pid,
+                         found_process_array *candidates)
 {
     struct process_stat stat;
     if (tree_find(tree, pid) || !process_stat_read(tree->proc, pid, &stat))
@@ -45,7 +46,7 @@ static int tree_consider(const struct process_tree *tree, pid_t pid, candidate_a
     return ARRAY_PUSH(candidates, (struct found_process){pid, stat.parent});
 }
 
-static int tree_consider_all(const struct process_tree *tree, candidate_array *candidates)
+static int tree_consider_all(const struct process_tree *tree, found_process_array *candidates)
 {
     CLEANUP(closedirp) DIR *folder = opendir("/proc");
     int r = 0;
@@ -70,7 +71,7 @@ static bool tree_may_have(const struct process_tree *tree, pid_t pid, pid_t afte
 }
 
 static int tree_consider_between(const struct process_tree *tree, pid_t after, pid_t until,
-                                 candidate_array *candidates)
+                                 found_process_array *candidates)
 {
     if (after <= 0 || until < after || until - after > NUMBERS_TRIED_MAX)
         return tree_consider_all(tree, candidates);
@@ -111,7 +112,7 @@ static int tree_add(struct process_tree *tree, pid_t pid)
 }
 
 /* Adds the candidates that descend from a watched process, and gives how many. */
-static int tree_adopt(struct process_tree *tree, candidate_array *candidates)
+static int tree_adopt(struct process_tree *tree, found_process_array *candidates)
 {
     int added = 0;
     for (int before = -1; before < added;) {
@@ -197,7 +198,7 @@ void process_tree_drop_gone(struct process_tree *tree)
 
 int process_tree_update(struct process_tree *tree, bool roots_changed, int64_t now)
 {
-    CLEANUP(array_cleanup) candidate_array candidates = {0};
+    CLEANUP(array_cleanup) found_process_array candidates = {0};
     bool frequent = now - tree->updated_at < FREQUENT_NS;
     process_tree_drop_gone(tree);
 

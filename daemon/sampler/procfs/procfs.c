@@ -1,5 +1,4 @@
-/* The back end of `gpureel-sampler host`: the host's CPU and memory, and the sessions' processes.
- */
+/* The back end of `gpureel-sampler host`: the host's CPU and memory, and sessions' processes. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <math.h>
@@ -25,7 +24,7 @@
 /* A process that is new is read every time, since it may not last. */
 #define NEW_NS (1200 * NS_PER_MS)
 
-/* /proc/stat costs more with each CPU, so it is read a second less often for this many. */
+/* /proc/stat costs more with each CPU, so its interval grows by a second for every so many. */
 #define CPUS_PER_STEP 64
 
 /* The kernel counts CPU time in ticks, so a rate over a shorter time would be mostly noise. */

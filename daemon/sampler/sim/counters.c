@@ -89,8 +89,8 @@ static int sim_admit(void *context, struct input *input, struct buffer *why)
     return 0;
 }
 
-static int sim_discovery(void *state, const struct stream_order *order, struct plan *plan,
-                         struct buffer *why)
+static int sim_discover(void *state, const struct stream_order *order, struct plan *plan,
+                        struct buffer *why)
 {
     (void)state;
     reason_set(&plan->source, "counters");
@@ -109,7 +109,7 @@ static int sim_start(void *state, const struct stream_order *order, struct plan 
     if (faults_find(&faults, "held", index, NULL))
         return FAIL(why, -EBUSY, COUNTERS_HELD);
 
-    int r = sim_discovery(state, order, plan, why);
+    int r = sim_discover(state, order, plan, why);
     if (r < 0)
         return r;
     struct sim_stream *stream = *device = malloc(sizeof(*stream));
@@ -162,5 +162,5 @@ static int sim_counters_open(struct host *host, void **state)
 const struct backend sim_counters_backend = {
     .vendor = "sim-counters",
     .open = sim_counters_open,
-    .counters = &(const struct counter_operations){sim_discovery, sim_start, sim_read, free},
+    .counters = &(const struct counter_operations){sim_discover, sim_start, sim_read, free},
 };

@@ -1,7 +1,5 @@
 #include "libclient/adapters/cuda/activity.h"
 
-#include <stdio.h>
-
 #include "libclient/adapters/cuda/collecting.h"
 #include "libclient/adapters/cuda/cupti.h"
 #include "libclient/adapters/forks.h"
@@ -206,7 +204,7 @@ static void flusher_start(void)
     atexit(flusher_finish);
 
     pthread_t thread;
-    if (listener_start(&thread, flusher_run))
+    if (background_thread_start(&thread, flusher_run))
         pthread_detach(thread);
 }
 

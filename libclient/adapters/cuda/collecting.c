@@ -16,7 +16,7 @@ static const uint32_t kinds[] = {CU_ACTIVITY_KIND_CONCURRENT_KERNEL, CU_ACTIVITY
 static struct {
     pthread_mutex_t lock; /* held during a switch */
     _Atomic bool on;
-    _Atomic bool passed;
+    _Atomic bool saw_unwanted;
     _Atomic uint64_t holds, releases;
     uint64_t holds_reviewed;
 } collecting = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -31,7 +31,7 @@ int collecting_start(void)
 }
 
 /* A hold is counted before `on` is read, and a review clears `on` before it counts the holds. So
- * one of the two always sees the other. */
+ * either the hold sees that collecting is off, or the review sees the hold. */
 bool collecting_hold(void)
 {
     collecting.holds++;
@@ -51,16 +51,16 @@ void collecting_release(void)
     collecting.releases++;
 }
 
-void collecting_pass(void)
+void collecting_note_unwanted(void)
 {
-    if (!atomic_load_explicit(&collecting.passed, memory_order_relaxed))
-        collecting.passed = true;
+    if (!atomic_load_explicit(&collecting.saw_unwanted, memory_order_relaxed))
+        collecting.saw_unwanted = true;
 }
 
 void collecting_review(void)
 {
     uint64_t releases = collecting.releases, holds = collecting.holds;
-    bool needless = atomic_exchange(&collecting.passed, false) && releases == holds &&
+    bool needless = atomic_exchange(&collecting.saw_unwanted, false) && releases == holds &&
                     holds == collecting.holds_reviewed;
     collecting.holds_reviewed = holds;
     if (!needless || !collecting.on)

@@ -9,13 +9,14 @@
 /* Gives CUPTI's result. */
 int collecting_start(void);
 
-/* Around a call whose work must be collected. The first gives false if that cannot be. */
+/* Around a call whose work must be collected. collecting_hold gives false if collecting cannot be
+ * started. */
 bool collecting_hold(void);
 void collecting_release(void);
 
 /* For a launch whose work is not wanted. */
-void collecting_pass(void);
+void collecting_note_unwanted(void);
 
-/* Call it now and then, on one thread. It stops collecting if launches have been passed since the
- * last call, and nothing has held it. */
+/* Call it now and then, on one thread. It stops collecting if there have been unwanted launches
+ * since the last call, and no hold. */
 void collecting_review(void);

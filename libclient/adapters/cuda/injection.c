@@ -49,7 +49,7 @@ static enum meaning function_meaning(const char *name)
 }
 
 /* A launch is noted on entry, since the record may come before the call returns. An unwanted launch
- * is noted too, so that its record is not taken for a stray. */
+ * is noted too, so that its record does not count as a lost event. */
 static void launch_note(const struct cu_call *call, enum meaning meaning)
 {
     struct launch launch;
@@ -59,7 +59,7 @@ static void launch_note(const struct cu_call *call, enum meaning meaning)
     *call->scratch = tracer_stamp(&launch) && !gpureel_tracing_skip_in_pause();
     if (!*call->scratch) {
         launch = (struct launch){0};
-        collecting_pass();
+        collecting_note_unwanted();
     } else if (!collecting_hold()) {
         gpureel_tracing_drop(&launch);
         launch = (struct launch){0};

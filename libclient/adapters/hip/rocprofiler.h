@@ -2,7 +2,6 @@
  * that one build serves every host. Its times are CLOCK_BOOTTIME, like ours. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -145,9 +145,9 @@ static void marker_take(const struct rp_event *event)
     if (event->operation == RP_MARK)
         entry_mark(marker->message);
     else if (event->operation == RP_PUSH)
-        lane_push(0, marker->message, true);
+        stack_push(0, marker->message, true);
     else if (event->operation == RP_POP)
-        lane_pop(0);
+        stack_pop(0);
     else if (event->operation == RP_START)
         keyed_begin((struct range_key){.id = {marker->result}}, marker->message);
     else if (event->operation == RP_STOP)

@@ -67,9 +67,9 @@ static void task_begin(const struct itt_domain *domain, struct itt_id id, struct
     struct label label;
     (void)id, (void)parent;
     if (detached)
-        lanes_clear();
+        stacks_clear();
     else
-        lane_push(domain_key(domain), event_name(&label, domain, name), true);
+        stack_push(domain_key(domain), event_name(&label, domain, name), true);
 }
 
 static void task_begin_function(const struct itt_domain *domain, struct itt_id id,
@@ -82,7 +82,7 @@ static void task_begin_function(const struct itt_domain *domain, struct itt_id i
 
 static void task_end(const struct itt_domain *domain)
 {
-    lane_pop(domain_key(domain));
+    stack_pop(domain_key(domain));
 }
 
 static struct range_key range_key(enum kind kind, const struct itt_domain *domain, struct itt_id id)
@@ -169,7 +169,7 @@ static void collection_detach(void)
 {
     if (!atomic_exchange(&detached, true))
         gpureel_pause();
-    lanes_clear();
+    stacks_clear();
 }
 
 /* Some libraries annotate only if this gives something. */

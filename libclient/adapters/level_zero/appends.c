@@ -2,7 +2,7 @@
  * one in any other list, or in a graph, each time that this is executed. */
 #include "libclient/adapters/level_zero/events.h"
 #include "libclient/adapters/level_zero/graphs.h"
-#include "libclient/adapters/level_zero/later.h"
+#include "libclient/adapters/level_zero/newer_api.h"
 #include "libclient/adapters/level_zero/submissions.h"
 
 /* A command, during the application's call that appends it. */
@@ -27,7 +27,7 @@ static struct append *append_prepare(ze_command_list_handle_t handle, struct com
                                      ze_event_handle_t *signal, struct level_zero_command command)
 {
     bool is_deferred = !list->immediate || graphs_are_capturing();
-    bool is_untouchable = list->next_event_may_change;
+    bool must_keep_event = list->next_event_may_change;
     command.device = list->device;
     command.id = list->next_id;
     list->next_id = NO_COMMAND_ID;
@@ -39,12 +39,12 @@ static struct append *append_prepare(ze_command_list_handle_t handle, struct com
     if (!append || (command.is_filtered && command.id == NO_COMMAND_ID))
         return NULL;
 
-    command.event = !is_untouchable && event_serves(*signal, is_deferred) ? *signal : NULL;
+    command.event = !must_keep_event && event_serves(*signal, is_deferred) ? *signal : NULL;
     *append = (struct append){{command, list, .queue = queue_number(handle)}, handle, NULL};
     if (list->immediate && !submission_prepare(&append->submission) && !is_deferred)
         return NULL;
 
-    ze_event_handle_t own = command.event || is_untouchable ? NULL : events_borrow(list->context);
+    ze_event_handle_t own = command.event || must_keep_event ? NULL : events_borrow(list->context);
     if (own) {
         append->displaced = *signal;
         append->submission.command.event = *signal = own;

@@ -19,10 +19,9 @@ void events_forget_unused(void);
 /* What an event of the application's, or each event of a pool, can tell. */
 enum event_timing {
     EVENT_UNTIMED,
-    EVENT_TIMED_FOR_US,  /* the adapter gave its pool timestamps, which the application never reads
-                          */
+    EVENT_TIMED_FOR_US,  /* it has timestamps only because the adapter added them */
     EVENT_TIMED,         /* the application asked for timestamps */
-    EVENT_TIMED_COUNTER, /* so did it for this counter-based one, which is never reset */
+    EVENT_TIMED_COUNTER, /* the same, for a counter-based event, which is never reset */
 };
 
 void events_note(const void *handle, enum event_timing timing);

@@ -1,6 +1,6 @@
 #include "libclient/adapters/level_zero/graphs.h"
 
-#include "libclient/adapters/level_zero/later.h"
+#include "libclient/adapters/level_zero/newer_api.h"
 #include "libclient/adapters/level_zero/submissions.h"
 
 typedef ze_result_t capture_query(ze_command_list_handle_t list);

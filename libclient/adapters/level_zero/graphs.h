@@ -13,6 +13,5 @@ bool graphs_capture(ze_command_list_handle_t list, const struct level_zero_comma
 /* Forgets the commands of a context that is about to be destroyed. */
 void graphs_forget(ze_context_handle_t context);
 
-/* extension_wrap, for the functions by which drivers offered graphs before the specification did.
- */
+/* extension_wrap, for the graph functions that drivers had before the specification did. */
 void graphs_wrap_extension(ze_driver_handle_t driver, const char *name, void **address);

@@ -1,5 +1,4 @@
-/* Devices, their command lists, and the kernels and copies in those. Use under `level_zero_lock`.
- */
+/* Devices, their command lists, and the commands in those. Use under `level_zero_lock`. */
 #pragma once
 
 #include "libclient/adapters/level_zero/loader.h"

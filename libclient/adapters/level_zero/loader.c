@@ -37,12 +37,12 @@ void loader_register(zel_tracer_handle_t tracer, const struct hook *hooks, size_
     for (const struct hook *hook = hooks; hook < hooks + count; hook++) {
         char name[128];
         snprintf(name, sizeof(name), "zelTracer%sRegisterCallback", hook->function);
-        ze_result_t (*enrol)(zel_tracer_handle_t, zel_tracer_reg_t, any_hook *) =
+        ze_result_t (*register_hook)(zel_tracer_handle_t, zel_tracer_reg_t, any_hook *) =
             dlsym(layer, name);
-        if (enrol && hook->prologue)
-            enrol(tracer, ZEL_REGISTER_PROLOGUE, hook->prologue);
-        if (enrol && hook->epilogue)
-            enrol(tracer, ZEL_REGISTER_EPILOGUE, hook->epilogue);
+        if (register_hook && hook->prologue)
+            register_hook(tracer, ZEL_REGISTER_PROLOGUE, hook->prologue);
+        if (register_hook && hook->epilogue)
+            register_hook(tracer, ZEL_REGISTER_EPILOGUE, hook->epilogue);
     }
 }
 

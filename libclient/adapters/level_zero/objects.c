@@ -2,7 +2,7 @@
  * and its waits. */
 #include "libclient/adapters/level_zero/events.h"
 #include "libclient/adapters/level_zero/graphs.h"
-#include "libclient/adapters/level_zero/later.h"
+#include "libclient/adapters/level_zero/newer_api.h"
 #include "libclient/adapters/level_zero/submissions.h"
 
 #define POOL_FLAGS_TIMED (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_POOL_FLAG_MAPPED_TIMESTAMP)

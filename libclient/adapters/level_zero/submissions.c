@@ -7,7 +7,7 @@
 static submission_array submissions;
 ZEROED_AT_FORK(submissions);
 
-/* How many may wait behind one that has not finished, before all are looked at. */
+/* How many submissions may wait behind an unfinished one, before all of them are checked. */
 static size_t backlog_max = BACKLOG_MIN;
 
 bool submission_prepare(struct submission *submission)

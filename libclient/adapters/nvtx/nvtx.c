@@ -39,7 +39,7 @@ static const char *string_register_wide(const char *domain, const wchar_t *text)
 static const char *event_name(struct label *label, const char *domain,
                               const struct nvt_attributes *event)
 {
-    /* A size of 0 was forgotten, rather than meant. */
+    /* A size of 0 is taken to mean that the program forgot to set it. */
     bool whole = event && (event->size == 0 || event->size >= sizeof(*event));
     switch (whole ? event->message_type : 0) {
     case NVT_MESSAGE_TYPE_ASCII:
@@ -73,12 +73,12 @@ static void domain_end(const char *domain, uint64_t range)
 static int domain_push(const char *domain, const struct nvt_attributes *event)
 {
     struct label label;
-    return lane_push((uintptr_t)domain, event_name(&label, domain, event), !domain);
+    return stack_push((uintptr_t)domain, event_name(&label, domain, event), !domain);
 }
 
 static int domain_pop(const char *domain)
 {
-    return lane_pop((uintptr_t)domain);
+    return stack_pop((uintptr_t)domain);
 }
 
 static void event_mark(const struct nvt_attributes *event)
@@ -98,12 +98,12 @@ static int event_push(const struct nvt_attributes *event)
 
 static int text_push(const char *text)
 {
-    return lane_push(0, text, true);
+    return stack_push(0, text, true);
 }
 
 static int default_pop(void)
 {
-    return lane_pop(0);
+    return stack_pop(0);
 }
 
 static void wide_mark(const wchar_t *text)

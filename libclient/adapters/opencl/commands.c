@@ -6,7 +6,6 @@
 #include "libclient/adapters/opencl/layer.h"
 #include "libclient/adapters/opencl/words.h"
 #include "proto/base/array.h"
-#include "proto/base/cleanup.h"
 #include "proto/base/lock.h"
 #include "proto/base/map.h"
 

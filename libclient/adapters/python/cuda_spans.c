@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "libclient/adapters/kernels/tracer.h"
@@ -16,10 +15,11 @@
 
 #define DEVICES_MAX 64
 #define EDGES_MAX 32768  /* that wait on one GPU; later ranges have no span */
-#define DRIFT_PART 10000 /* two clocks drift apart by at most this part of the time */
+#define DRIFT_PART 10000 /* two clocks drift apart by at most 1 part in this many */
 
-/* A reading can hold up the program's own calls of the driver. That costs time only while the GPU
- * keeps up with the host, and just then the clock needs no close watch. */
+/* Reading events can hold up the program's own calls of the driver, which costs time only while the
+ * GPU keeps up with the host. So they are read more often while the GPU is behind, which is also
+ * when the clocks' offset is least certain. */
 #define READ_EVERY_NS (20 * NS_PER_MS)
 #define READ_BEHIND_EVERY_NS (10 * NS_PER_MS)
 
@@ -242,7 +242,7 @@ static void spans_start(void)
     pthread_t reader;
     if (!library || tracer_import(library, &driver, imports, COUNT_OF(imports)) ||
         pthread_atfork(NULL, NULL, spans_forget_in_child) != 0 ||
-        !listener_start(&reader, reader_run)) {
+        !background_thread_start(&reader, reader_run)) {
         spans.over = true;
         return;
     }
@@ -282,7 +282,7 @@ int cuda_spans_device(void)
 
 /* Gives 1 if the edge is queued, with the time of the edge before; 0 if it needs an event, and has
  * a spare one if there was any; or a negative errno. */
-static int timer_repeat(struct cuda_timer *timer, struct span_edge *edge, bool repeated)
+static int timer_repeat_edge(struct cuda_timer *timer, struct span_edge *edge, bool repeated)
 {
     LOCKED(&spans.lock);
     if (!edge->is_end && timer->submitted.count >= EDGES_MAX) {
@@ -316,7 +316,7 @@ static bool timer_may_skip_event(struct cuda_timer *timer, void *stream, int64_t
 /* False if the reader will not see the edge. */
 static bool timer_submit(struct cuda_timer *timer, struct span_edge edge, struct cuda_place place)
 {
-    int capturing, r = edge.failed ? 0 : timer_repeat(timer, &edge, place.repeated);
+    int capturing, r = edge.failed ? 0 : timer_repeat_edge(timer, &edge, place.repeated);
     if (r != 0)
         return r > 0;
     edge.failed = edge.failed || driver.cuStreamIsCapturing(place.stream, &capturing) || capturing;

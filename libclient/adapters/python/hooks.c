@@ -4,7 +4,6 @@
  * object stays what it was, so torch.compile, TorchScript, pickle and tracebacks see no change. */
 #include <errno.h>
 #include <pthread.h>
-#include <string.h>
 
 #include "libclient/adapters/kernels/tracer.h"
 #include "libclient/adapters/python/phases.h"
@@ -45,7 +44,7 @@ static size_t object_header; /* the size of a PyObject, which is larger in a fre
 EXPORT int gpureel_python_hook(PyObject *function, const char *kind_name, int header);
 
 enum record_role {
-    RECORD_PROGRAMS,
+    RECORD_OF_PROGRAM,
     RECORD_DATA,
     RECORD_OPTIMIZER,
 };
@@ -99,7 +98,7 @@ static bool record_is_pytorchs(void)
 }
 
 /* Autograd's threads run modules too, where activations are computed again. */
-static bool thread_is_free(void)
+static bool thread_may_begin_phase(void)
 {
     if (phases_are_in_work())
         return false;
@@ -113,7 +112,7 @@ static bool thread_is_free(void)
 
 static bool work_before(const struct hooked_call *call)
 {
-    if (!thread_is_free())
+    if (!thread_may_begin_phase())
         return false;
     phases_enter_work(call->phase);
     return true;
@@ -127,7 +126,7 @@ static void work_after(const struct hooked_call *call)
 /* A loss is a module too, and DataParallel calls its replicas on threads of their own. */
 static bool module_before(const struct hooked_call *call)
 {
-    if (!thread_is_free() || call->count == 0)
+    if (!thread_may_begin_phase() || call->count == 0)
         return false;
     bool counts = !(provided.loss_class &&
                     PyType_IsSubtype(object_type(call->arguments[0]), provided.loss_class));
@@ -144,7 +143,7 @@ static bool save_before(const struct hooked_call *call)
 /* The optimizer is the argument at `place`, and any further one may be a closure. */
 static bool optimizer_enter(const struct hooked_call *call, size_t place)
 {
-    if (call->count == 0 || !thread_is_free())
+    if (call->count == 0 || !thread_may_begin_phase())
         return false;
     phases_enter_optimizer(call->arguments[MIN(place, call->count - 1)],
                            call->count > place + 1 || call->has_keywords);
@@ -225,7 +224,7 @@ static bool record_begin(struct open_function *record, const char *name)
         record->role = RECORD_DATA;
         phases_enter_work(PHASE_DATA);
     } else if (text_after(name, "Optimizer.step#") && !phases_are_in_optimizer() &&
-               thread_is_free()) {
+               thread_may_begin_phase()) {
         record->role = RECORD_OPTIMIZER;
         phases_enter_optimizer(caller_optimizer(), true);
     } else {
@@ -234,7 +233,8 @@ static bool record_begin(struct open_function *record, const char *name)
     return true;
 }
 
-/* `error` is the type of the exception that ends it. A loader that has no more gave no batch. */
+/* `error` is the type of the exception that ends the record_function. After a StopIteration the
+ * loader gave no batch, so no range is recorded. */
 static void record_end(struct open_function *record, PyObject *error)
 {
     if (record->role == RECORD_DATA)

@@ -83,8 +83,7 @@ bool interpreter_next_thread(struct interpreter *interpreter, struct python_thre
     return true;
 }
 
-/* Sets the address of each frame's code. The innermost frames change fastest, and are read first.
- */
+/* Sets the address of each frame's code. It begins at the innermost, which changes fastest. */
 static bool interpreter_read_frames(struct interpreter *interpreter, uintptr_t state,
                                     struct python_stack *stack)
 {

@@ -158,7 +158,7 @@ void phases_enter_optimizer(const void *optimizer, bool may_have_closure)
         timed_range_begin(&thread.update, phase_name(PHASE_OPTIMIZER), true);
 }
 
-/* With several optimizers, a step lasts until one of them comes round again. */
+/* With several optimizers, a step lasts until one of them runs a second time. */
 static bool phases_step_is_over(void)
 {
     bool over = thread.stepped_count == 0 || thread.stepped_count == OPTIMIZERS_MAX;
@@ -194,7 +194,7 @@ void phases_enter_generation(void)
     timed_range_begin(&thread.token, phase_name(PHASE_PREFILL), true);
 }
 
-/* What follows the last token is no `decode`. */
+/* The time after the last token is not recorded as `decode`. */
 void phases_leave_generation(void)
 {
     if (--thread.generation_depth == 0)

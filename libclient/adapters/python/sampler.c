@@ -17,7 +17,8 @@
 #define INTERVAL_MAX_NS (40 * NS_PER_MS)
 #define SAMPLED_PER_INTERVAL 6000
 
-/* It is also this long for each piece of memory that a round copies, which takes under 1 us. */
+/* The interval is at least this long for each piece of memory that a round copies. A copy takes
+ * under 1 us. */
 #define INTERVAL_PER_READ_NS (100 * NS_PER_US)
 
 #define ROUNDS_PER_BATCH 25
@@ -56,8 +57,7 @@ static struct python_folders folders;
 static struct interpreter interpreter;
 static pthread_key_t main_key; /* for its destructor */
 
-/* Never freed. A forked child makes a new one, since its parent's may be in the middle of a round.
- */
+/* Never freed. A forked child makes its own, since its parent's may be in mid-round. */
 static struct stack_sampler *current;
 
 /* The kernel's clock of one thread's CPU time, as pthread_getcpuclockid makes it. */
@@ -287,7 +287,8 @@ int gpureel_python_sample(void)
                                       .seed = (unsigned)clock_now()};
     sampler->interpreter.first_state = own_state();
     current = sampler;
-    if (pthread_setspecific(main_key, sampler) != 0 || !listener_start(&thread, sampler_run))
+    if (pthread_setspecific(main_key, sampler) != 0 ||
+        !background_thread_start(&thread, sampler_run))
         return -EAGAIN;
     return -pthread_detach(thread);
 }

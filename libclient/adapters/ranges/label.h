@@ -5,8 +5,7 @@
 
 #include "proto/pool.h"
 
-/* A label can be one character longer than libgpureel keeps, so that libgpureel does the cutting.
- */
+/* Room for a character more than libgpureel keeps, so that libgpureel does the cutting. */
 struct label {
     size_t length;
     char text[POOL_TEXT_MAX + 8];

@@ -24,16 +24,15 @@ void entry_mark(const char *text);
 uint64_t entry_range_begin(const char *name);
 void entry_range_end(uint64_t range);
 
-/* A lane is the calling thread's stack of ranges in one of a vendor's domains. Lanes need not nest
- * with each other, so at most one at a time uses gpureel_push; the rest use gpureel_begin. Each
- * adapter has lanes of its own. A thread's exit ends its ranges.
- *
- * These two give the range's level in its lane, from 0, or -1 if there is no range or no memory. */
-int lane_push(uint64_t domain, const char *name, bool may_nest);
-int lane_pop(uint64_t domain);
+/* A thread has a stack of ranges for each of a vendor's domains, in each adapter. The stacks need
+ * not nest with each other, so at most one at a time uses gpureel_push; the rest use gpureel_begin.
+ * A thread's exit ends its ranges. These two give the range's level in its stack, from 0, or -1 if
+ * there is no range or no memory. */
+int stack_push(uint64_t domain, const char *name, bool may_nest);
+int stack_pop(uint64_t domain);
 
 /* Ends all of the thread's ranges. */
-void lanes_clear(void);
+void stacks_clear(void);
 
 /* Open ranges that the application or its vendor's library has numbered, and that may end on any
  * thread. Each adapter has a table of its own, which a forked child finds empty. */

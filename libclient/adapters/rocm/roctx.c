@@ -33,9 +33,9 @@ static int call_trace(int domain, uint32_t operation, void *data)
     if (operation == ROCTX_MARK)
         entry_mark(arguments->message);
     else if (operation == ROCTX_PUSH)
-        lane_push(0, arguments->message, true);
+        stack_push(0, arguments->message, true);
     else if (operation == ROCTX_POP)
-        lane_pop(0);
+        stack_pop(0);
     else if (operation == ROCTX_START)
         keyed_begin((struct range_key){.id = {arguments->id}}, arguments->message);
     else if (operation == ROCTX_STOP)
@@ -79,13 +79,13 @@ static void table_mark(const char *message)
 
 static int table_push(const char *message)
 {
-    lane_push(0, message, true);
+    stack_push(0, message, true);
     return next_core.push(message);
 }
 
 static int table_pop(void)
 {
-    lane_pop(0);
+    stack_pop(0);
     return next_core.pop();
 }
 

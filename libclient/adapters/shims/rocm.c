@@ -82,7 +82,7 @@ void __gmon_start__(void)
     errno = saved;
 }
 
-/* For a program in which no library is noticed. */
+/* For a program whose libraries do not call __gmon_start__. */
 __attribute__((constructor)) static void rocm_start(void)
 {
     if (!shim_start() || !shim_is_wanted())

@@ -49,7 +49,7 @@ def attach() -> None:
 
 
 def flush() -> None:
-    """Records what they hold, which would otherwise come too late."""
+    """Records what the adapters hold, which would otherwise come too late."""
     if _python_tracer:
         _python_tracer.flush()
     if _library.is_current:

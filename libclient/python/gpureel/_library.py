@@ -49,12 +49,12 @@ def tell(text: str) -> None:
         sys.stderr.write(f"gpureel: {text}\n")
 
 
-_waiting = _load()
+_without_gil = _load()
 _warned = False
 
 # Keeps the interpreter's lock: a call that let go of it would wait milliseconds to get it back
 # whenever another thread is busy.
-_prompt = _waiting and ctypes.PyDLL(SONAME, handle=_waiting._handle)
+_with_gil = _without_gil and ctypes.PyDLL(SONAME, handle=_without_gil._handle)
 
 
 def _absent(*arguments: object) -> int:
@@ -76,26 +76,26 @@ def _bind(library: ctypes.CDLL | None, name: str, result: Any,
 # Of types that hold 64 bits, ctypes converts to a pointer fastest.
 _Handle = ctypes.c_void_p if sys.maxsize > 2**32 else ctypes.c_uint64
 
-open = _bind(_waiting, "open", ctypes.c_int, ctypes.c_char_p, ctypes.POINTER(Options))
-close = _bind(_waiting, "close", ctypes.c_int)
-pause = _bind(_prompt, "pause", ctypes.c_int)
-resume = _bind(_prompt, "resume", ctypes.c_int)
-recording = _bind(_prompt, "recording", ctypes.c_bool)
-begin = _bind(_prompt, "begin", ctypes.c_uint64)
-end = _bind(_prompt, "end", None, _Handle)
-mark = _bind(_prompt, "mark", None)
-value = _bind(_prompt, "value", None, ctypes.c_char_p, ctypes.c_double)
-count = _bind(_prompt, "count", None, ctypes.c_char_p, ctypes.c_double)
+open = _bind(_without_gil, "open", ctypes.c_int, ctypes.c_char_p, ctypes.POINTER(Options))
+close = _bind(_without_gil, "close", ctypes.c_int)
+pause = _bind(_with_gil, "pause", ctypes.c_int)
+resume = _bind(_with_gil, "resume", ctypes.c_int)
+recording = _bind(_with_gil, "recording", ctypes.c_bool)
+begin = _bind(_with_gil, "begin", ctypes.c_uint64)
+end = _bind(_with_gil, "end", None, _Handle)
+mark = _bind(_with_gil, "mark", None)
+value = _bind(_with_gil, "value", None, ctypes.c_char_p, ctypes.c_double)
+count = _bind(_with_gil, "count", None, ctypes.c_char_p, ctypes.c_double)
 
 
 # Release 0.1.0 has none of libclient/binding.h.
-is_current = hasattr(_waiting, "gpureel_tracing_session")
-_recent = _waiting if is_current else None
+is_current = hasattr(_without_gil, "gpureel_tracing_session")
+_recent = _without_gil if is_current else None
 _describe_session = _bind(_recent, "tracing_session", None, ctypes.c_char_p, ctypes.c_size_t)
 _claim_warning = _bind(_recent, "tracing_claim_warning", ctypes.c_bool)
 
 # That release's gpureel_end ignores the further argument.
-end_weighted = _bind(_prompt, "end_weighted" if is_current else "end", None, _Handle,
+end_weighted = _bind(_with_gil, "end_weighted" if is_current else "end", None, _Handle,
                      ctypes.c_double)
 
 
@@ -119,16 +119,16 @@ def warn_unrecorded(reason: str) -> None:
         tell(text)
 
 
-if not _waiting and os.environ.get("GPUREEL_SESSION"):
+if not _without_gil and os.environ.get("GPUREEL_SESSION"):
     warn_unrecorded(ABSENCE)
 
 
 def path() -> str | None:
     """The file of the library that is loaded."""
-    if not _waiting:
+    if not _without_gil:
         return None
     found = (ctypes.c_char_p * 4)()  # a Dl_info, which begins with the name
-    ctypes.CDLL(None).dladdr(_waiting["gpureel_open"], found)
+    ctypes.CDLL(None).dladdr(_without_gil["gpureel_open"], found)
     return os.path.realpath(os.fsdecode(found[0] or b""))
 
 

@@ -1,4 +1,4 @@
-"""Ranges: `range` for programs, and `begin` and `end` for hooks."""
+"""Ranges, as context managers and as decorators."""
 from __future__ import annotations
 
 import contextlib

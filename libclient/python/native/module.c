@@ -1,5 +1,4 @@
-#include "libclient/python/native/range.h"
-#include "libclient/python/native/span.h"
+#include "libclient/python/native/module.h"
 
 __attribute__((visibility("default"))) PyObject *PyInit__gpureel1(void);
 

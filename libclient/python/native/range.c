@@ -1,4 +1,4 @@
-#include "libclient/python/native/range.h"
+#include "libclient/python/native/module.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "libclient/python/native/span.h"
+#include "libclient/python/native/module.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "daemon/sampler/intel/counter.h"
+#include "daemon/sampler/intel/sysman_counter.h"
 #include "tests/unit/unit.h"
 
 #define RESET (-1)

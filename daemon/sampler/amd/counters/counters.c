@@ -117,8 +117,8 @@ static int amd_find_agent(struct amd_counters *amd, const struct stream_order *o
 }
 
 /* Starting the SDK would take every GPU's counters, so this does not learn which fit together. */
-static int amd_counters_discovery(void *state, const struct stream_order *order, struct plan *plan,
-                                  struct buffer *why)
+static int amd_counters_discover(void *state, const struct stream_order *order, struct plan *plan,
+                                 struct buffer *why)
 {
     struct amd_counters *amd = state;
     struct counted_agent *agent = NULL;
@@ -324,6 +324,6 @@ static void amd_counters_stop(void *device)
 const struct backend amd_counters_backend = {
     .vendor = "amd-counters",
     .open = amd_counters_open,
-    .counters = &(const struct counter_operations){amd_counters_discovery, amd_counters_start,
+    .counters = &(const struct counter_operations){amd_counters_discover, amd_counters_start,
                                                    amd_counters_read, amd_counters_stop},
 };

@@ -1,4 +1,4 @@
-#include "daemon/sampler/intel/counter.h"
+#include "daemon/sampler/intel/sysman_counter.h"
 
 #include <math.h>
 
