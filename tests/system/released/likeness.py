@@ -5,17 +5,20 @@ and a judgement may change, so that a wrong figure can be corrected."""
 import math
 
 # The key of each estimate's stated error.
-ERRORS = {"energy_j": "energy_error_j", "gpu_energy_j": "gpu_energy_error_j"}
+ERRORS = {f"{kind}energy_j": f"{kind}energy_error_j"
+          for kind in ("", "gpu_", "gpu_span_", "own_", "cpu_")}
 
 # An estimate that states no error is held to this share, or if it comes from an energy, to that
 # energy's relative error.
 UNSTATED_ERROR = 0.01
-FROM_ENERGY = {"energy_j_per", "power_to_counter"}
+FROM_ENERGY = {"energy_j_per", "power_to_counter", "power_w", "shared_idle_energy_j",
+               "others_energy_j"}
 FROM_READINGS = {"busy", "idle_s", "compute_share", "memory_share", "own_share"}
 
-# What gpureel thinks of its own figures. Only the types are fixed.
-JUDGEMENTS = {*ERRORS.values(), "energy_complete", "gpu_energy_complete", "energy_resolved",
-              "energy_method", "noise", "error", "verdict", "warnings"}
+# What gpureel thinks of its own figures, and of the job. Only the types are fixed.
+JUDGEMENTS = {*ERRORS.values(), *(key.replace("_j", "_complete") for key in ERRORS),
+              "energy_resolved", "energy_method", "noise", "error", "verdict", "warnings",
+              "steady", "steps", "bound", "findings", "unchecked", "waits"}
 
 
 def stated_error(key, released, today):

@@ -51,7 +51,7 @@ def choices(verb, option):
 
 
 def usage_names():
-    known = re.findall(r'\{"(GPUREEL_\w+)"', (ROOT / "ctl/commands/doctor/doctor.c").read_text())
+    known = re.findall(r"\0(GPUREEL_[A-Z_]+)(?=\0)", GPUREEL.read_text("latin-1"))
     return {"verbs": verbs(),
             "options": [f"{verb} {option}" for verb in verbs()
                         for option in options_of(GPUREEL, verb)],
@@ -91,6 +91,7 @@ def running_names(daemon, faults, endpoint):
     database = daemon.folder / "names.sqlite"
     printed["export"] = daemon.json("export", "eventful", "-o", database)
     printed["report --per"] = {"per": daemon.report("eventful", "--per", "tokens")["per"]}
+    printed["explain"] = daemon.json("explain", ROOT / "tests/system/data/jobs/slow_loader.reel")
     daemon.ctl("stop", "served")
     printed["rm"] = daemon.json("rm", "served")
     return {

@@ -11,7 +11,8 @@ from released.likeness import blurred
 from traces import READERS
 
 # Text for people, which may be reworded.
-PROSE = {"warnings", "absent", "reason", "energy_note"}
+PROSE = {"warnings", "absent", "reason", "energy_note", "own_energy_note", "cpu_energy_note",
+         "matrix_flops_note"}
 
 # The views over these hold the same, without numbers that mean nothing.
 NUMBERED_TABLES = {"series", "samples", "launches", "kernel_names"}

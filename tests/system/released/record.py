@@ -28,6 +28,9 @@ from released.tap import Tap
 from sim_signals import Faults
 from spooled import freeze_while_spooled, spool_of
 
+DATA = ROOT / "tests/system/data"
+REAL_REELS = ["h200-bursts", "h200-polled", "h200-varied"]
+
 # Hides this machine's name, user, boot and uptime. Without a clock source the library keeps off
 # the cycle counter, whose ticks mean nothing on another machine.
 DISGUISE = """
@@ -66,11 +69,20 @@ def record_reels(folder, scratch):
         scenes.launch(daemon, "traced", "--gpus", "all", "--metrics", "power,busy")
         shutil.copyfile(daemon.reel("traced"), folder / "traced.reel")
 
+        scenes.pythonic(daemon)
+        shutil.copyfile(daemon.reel("python"), folder / "python.reel")
+
         app = Application(daemon).join("live", gpus="0", metrics="power,energy,busy")
         scenes.annotate(app)
         freeze_while_spooled(daemon, "live", lambda: app.count("tokens", 1))
         shutil.copyfile(daemon.reel("live"), folder / "live.reel")
         shutil.copyfile(spool_of(daemon, "live"), folder / "live.reel.spool")
+
+    with contextlib.closing(Daemon(scratch / "rolling", env=faults.env).start()) as daemon:
+        scenes.rolling(daemon, faults, folder / "snapshot.reel")
+        shutil.copyfile(daemon.reel("rolled"), folder / "rolled.reel")
+        shutil.copyfile(daemon.reel("rolled-incident"), folder / "incident.reel")
+        shutil.copyfile(scenes.calibrate(daemon), folder / "sensors")
 
     written = {record["type"] for path in folder.glob("*.reel*") for record in Reel(path).records}
     defined = set(re.findall(r'SCHEMA\("(\w+)"', (ROOT / "proto/records.c").read_text()))
@@ -78,7 +90,7 @@ def record_reels(folder, scratch):
 
 
 def record_results(folder, scratch):
-    for reel in [*folder.glob("*.reel"), *(ROOT / "tests/system/data").glob("*.reel")]:
+    for reel in [*folder.glob("*.reel"), *(DATA / f"{name}.reel" for name in REAL_REELS)]:
         json_write(folder / f"{reel.stem}.report.json", report_of(reel))
         packed_write(folder / f"{reel.stem}.exports.zst", exports_of(reel, scratch))
 
@@ -95,7 +107,7 @@ def record_conversation(folder, scratch):
 def check_privacy(folder, words):
     for path in folder.iterdir():
         data = path.read_bytes()
-        if path.suffix != ".json":
+        if path.suffix not in (".json", ""):
             data = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read()
         for word in words:
             assert not re.search(rb"(?<![\w-])%b(?![\w-])" % re.escape(word.encode()), data), (

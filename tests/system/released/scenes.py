@@ -1,17 +1,34 @@
 """What the real programs do while a release's reels and conversation are recorded."""
 import json
 import os
+import subprocess
 
 from application import Application
 from from_docs import Connection, Reel
-from harness import GPUREEL, now_ns, program, wait_for
+from harness import GPUREEL, ROOT, now_ns, program, wait_for
 from launching import ENVIRONMENTS
+from python_scripts import LIBRARY, PACKAGE
 from recorded import await_samples
 
 NEWS = {"run", "gpu", "metric", "process", "name", "state", "sample", "open", "range", "kernel",
         "copy", "call", "value", "count", "mark", "event", "gap", "dropped"}
 
 LAUNCHES = "push=batch trial=3 copy fail worker=load autograd= finish pop warm=2 finish"
+
+PYTHON_JOB = """
+import fake_gpus, gpureel
+stream = fake_gpus.install("cuda").current_stream()
+fake_gpus.started.add(0)
+gpureel.resume()
+for weight in 1, 2, 3:
+    with gpureel.range("request", weight=weight), gpureel.range("kernel", gpu=True):
+        stream.work(0.1)
+        stream.finish()
+"""
+SAMPLED_JOB = "import time\ndef nap(): time.sleep(0.3)\nnap()"
+
+PROFILE = {"name": "A card", "driver": "1.0", "metric": "power", "source": "power",
+           "period_ns": 20_000_000, "window_ns": 20_000_000, "lag_ns": 10_000_000, "smoothing": 0.2}
 
 
 def launch(daemon, session, *options, then=""):
@@ -20,6 +37,45 @@ def launch(daemon, session, *options, then=""):
     daemon.ctl("run", "--session", session, "--trace", "cuda,calls", *options, "--",
                "launcher-cuda", *LAUNCHES.split(), *then.split(),
                env=ENVIRONMENTS["cuda"] | {"PATH": path})
+
+
+def pythonic(daemon):
+    """Records python@1, which has weights and spans, and the stacks of a second program. Those
+    name no file of this machine."""
+    env = {"PYTHONPATH": f"{PACKAGE}:{ROOT}/tests/system/libclient", "GPUREEL_LIBRARY": LIBRARY}
+    daemon.ctl("start", "python", "--start-paused", "--gpus", "0", "--metrics", "power,busy")
+    for options, source in ([], PYTHON_JOB), (["--trace", "python"], SAMPLED_JOB):
+        daemon.ctl("run", "--session", "python", "--join", *options, "--", "/usr/bin/python3",
+                   "-Bc", source, env=env)
+    daemon.ctl("stop", "python")
+
+
+def rolling(daemon, faults, copy):
+    """Records a run that has dropped its start, and has an incident, a warning, a refusal and a
+    CPU with a gap. It is exported to `copy` while it is live."""
+    daemon.reel("rolled").parent.mkdir(parents=True, exist_ok=True)
+    (daemon.reel("rolled").parent / "sensors").write_text("damaged")
+    faults.set("cpu 0")
+    daemon.ctl("start", "rolled", "--keep", "2s", "--gpus", "0")
+    app = Application(daemon, stderr=subprocess.DEVNULL)
+    assert app.ask("open", "rolled", 0, "9", None, 0).result < 0
+    app.join("rolled").push("epoch")
+    wait_for(lambda: Reel.of_live_run(daemon, "rolled").records[0].get("dropped_ns"), "it to roll")
+
+    faults.set("cpu 0", "sentinel 0 temperature", f"event 0 {now_ns()} 79")
+    wait_for(lambda: Reel.of_live_run(daemon, "rolled").of("device_gap"), "the CPU's gap")
+    wait_for(lambda: "rolled-incident@1" in daemon.states(), "the incident")
+    daemon.ctl("export", "rolled", "-o", copy)
+    app.finish()
+    daemon.ctl("stop", "rolled")
+    faults.set()
+
+
+def calibrate(daemon):
+    """Gives the file in which the daemon keeps the profile."""
+    with Connection(daemon.socket) as client:
+        client.ok(type="calibrate", profile=PROFILE)
+    return daemon.reel("any").parent / "sensors"
 
 
 def annotate(app, between=lambda: None):

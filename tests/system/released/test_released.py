@@ -9,11 +9,13 @@ import msgpack
 import pytest
 import zstandard
 
+from from_docs import Reel
 from released.conversation import outcome, replay, reply_departures
-from released.likeness import departures
+from released.likeness import blurred, departures
 from released.names import public_names
-from released.outputs import exports_of, report_of
+from released.outputs import PROSE, exports_of, report_of
 from released.pool import daemons_members
+from released.scenes import PROFILE
 from sim_signals import Faults
 
 HERE = Path(__file__).parents[1]
@@ -83,7 +85,16 @@ def test_a_run_that_a_release_left_live_is_taken_over(release, make_daemon):
     released, today = kept(release / "live.report.json"), daemon.start().wait_stopped("live@1")
     assert today["runs"][0]["stop_reason"] == "interrupted"
     keys = ("recorded_s", "energy_j", "energy_error_j", "ranges", "values", "counts", "marks")
-    assert_none(departures({key: released[key] for key in keys}, today))
+    assert_none(departures({key: released[key] for key in keys}, blurred(today, PROSE)))
+
+
+@pytest.mark.parametrize("sensors", sorted(HERE.glob("released/*/sensors")),
+                         ids=lambda path: path.parent.name)
+def test_a_released_calibration_still_applies(sensors, daemon):
+    daemon.reel("job").parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(sensors, daemon.reel("job").parent)
+    daemon.ctl("run", "--session", "job", "--", "true")
+    assert Reel(daemon.reel("job")).records[0]["profiles"] == [PROFILE]
 
 
 @each_release
