@@ -20,7 +20,6 @@ add_library(ctl STATIC
     commands/doctor/text.c
     commands/doctor/vendor_tools.c
     commands/doctor/verify.c
-    commands/explain.c
     commands/export.c
     commands/follow.c
     commands/hardware.c

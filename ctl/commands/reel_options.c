@@ -1,7 +1,6 @@
 #include "ctl/commands/reel_options.h"
 
 #include "ctl/render/message.h"
-#include "ctl/render/report/json.h"
 
 const struct option_info option_from = {"--from", NULL, "TIME",
                                         "begin at 10s from the start, -5m from the end, or 14:05"};
@@ -69,24 +68,4 @@ int operands_open(const struct invocation *invocation, struct cut *cut, opened_r
     if (invocation->operands.count == 0)
         return history_open_cut(&connection, cut, reels);
     return refs_open(&connection, invocation->operands.items, invocation->operands.count, reels);
-}
-
-int operands_report(const struct invocation *invocation, struct report *report)
-{
-    CLEANUP(opened_reels_deinit) opened_reels reels = {0};
-    struct cut cut;
-    int r = cut_parse(invocation, &cut);
-    r = r ?: operands_open(invocation, &cut, &reels);
-    return r ?: report_from_reels(report, &reels, cut);
-}
-
-void report_print_as_asked(const struct invocation *invocation, const struct report *report,
-                           void (*print_text)(const struct report *report, FILE *out))
-{
-    if (invocation_has(invocation, &option_json)) {
-        report_note_warnings(report);
-        report_print_json(report, stdout);
-    } else {
-        print_text(report, stdout);
-    }
 }

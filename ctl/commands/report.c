@@ -1,6 +1,9 @@
+/* report and explain: the same figures, printed in two ways. */
 #include "ctl/commands/reel_options.h"
 #include "ctl/commands/verbs.h"
 #include "ctl/render/message.h"
+#include "ctl/render/report/explanation.h"
+#include "ctl/render/report/json.h"
 #include "ctl/render/report/text.h"
 #include "proto/base/text.h"
 
@@ -29,12 +32,26 @@ static int report_check_per(const struct report *report)
 
 static int report_run(const struct invocation *invocation)
 {
+    CLEANUP(opened_reels_deinit) opened_reels reels = {0};
     CLEANUP(report_deinit)
     struct report report = {.per = invocation_value(invocation, &option_per)};
-    int r = operands_report(invocation, &report) ?: report_check_per(&report);
-    if (r == 0)
-        report_print_as_asked(invocation, &report, report_print_text);
-    return r;
+    struct cut cut;
+    int r = cut_parse(invocation, &cut);
+    r = r ?: operands_open(invocation, &cut, &reels);
+    r = r ?: report_from_reels(&report, &reels, cut);
+    r = r ?: report_check_per(&report);
+    if (r < 0)
+        return r;
+
+    if (invocation_has(invocation, &option_json)) {
+        report_note_warnings(&report);
+        report_print_json(&report, stdout);
+    } else if (invocation->verb == &verb_explain) {
+        explanation_print(&report, stdout);
+    } else {
+        report_print_text(&report, stdout);
+    }
+    return 0;
 }
 
 const struct verb verb_report = {
@@ -47,5 +64,18 @@ const struct verb verb_report = {
                "gpureel report --json --from 10s --to 1m ./train.reel\n"
                "gpureel report --from -10m    # of the whole host, if that is recorded",
     .options = OPTIONS(WINDOW_OPTIONS, &option_per),
+    .run = report_run,
+};
+
+const struct verb verb_explain = {
+    .name = "explain",
+    .operands = "REF...",
+    .instead_of_operands = &option_from,
+    .summary = "Tell why a job is slow",
+    .example = "gpureel explain -- python3 train.py\n"
+               "gpureel explain train\n"
+               "gpureel explain --json --from -10m ./train.reel",
+    .options = OPTIONS(WINDOW_OPTIONS),
+    .with_command = &verb_explain_command,
     .run = report_run,
 };

@@ -6,8 +6,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "ctl/render/fatal_signals.h"
 #include "ctl/render/message.h"
+#include "proto/base/array.h"
 #include "proto/base/cleanup.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
@@ -19,6 +19,15 @@ void output_file_remove_temporary(void)
 {
     if (guarded_path)
         unlink(guarded_path);
+}
+
+void fatal_signals_catch(void (*handler)(int number))
+{
+    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXFSZ};
+    struct sigaction old, once = {.sa_handler = handler, .sa_flags = SA_RESETHAND | SA_RESTART};
+    for (size_t i = 0; i < COUNT_OF(fatal); i++)
+        if (sigaction(fatal[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+            sigaction(fatal[i], &once, NULL);
 }
 
 static void temporary_on_signal(int signal_number)

@@ -35,6 +35,10 @@ void output_file_deinit(struct output_file *file);
 /* For a process that is about to exit without its clean-ups. Safe in a signal handler. */
 void output_file_remove_temporary(void);
 
+/* Has each signal that usually ends a program call `handler` instead, once: the same signal again
+ * ends it. A signal that is ignored or handled already stays so. */
+void fatal_signals_catch(void (*handler)(int number));
+
 #define COPY_ALL INT64_MAX
 
 /* Writes a file's first `size` bytes. Gives 0 or an unprinted errno. */

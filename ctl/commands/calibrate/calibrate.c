@@ -7,7 +7,6 @@
 #include "ctl/commands/session_options.h"
 #include "ctl/commands/verbs.h"
 #include "ctl/energy/calibration.h"
-#include "ctl/render/fatal_signals.h"
 #include "ctl/render/json.h"
 #include "ctl/render/message.h"
 #include "ctl/render/report/runs.h"
