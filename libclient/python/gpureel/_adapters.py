@@ -52,6 +52,6 @@ def flush() -> None:
     """Records what the adapters hold, which would otherwise come too late."""
     if _python_tracer:
         _python_tracer.flush()
-    if _library.is_current:
+    if _library.path():
         with contextlib.suppress(OSError):
             ctypes.CDLL(_path("libgpureel-cuda.so"), os.RTLD_NOLOAD).gpureel_cuda_flush()

@@ -11,7 +11,8 @@ from typing import Any, Callable, Iterator
 
 SONAME = "libgpureel.so.1"
 START_PAUSED = 1
-ABSENCE = f"{SONAME} cannot be loaded; install gpureel, or set GPUREEL_LIBRARY to that file"
+ABSENCE = (f"{SONAME} cannot be loaded, or is older than this package; install or upgrade gpureel, "
+           "or set GPUREEL_LIBRARY to that file")
 
 
 class Options(ctypes.Structure):
@@ -39,7 +40,7 @@ def _load() -> ctypes.CDLL | None:
             loaded = ctypes.CDLL(name, mode)
         except OSError:
             continue
-        if hasattr(loaded, "gpureel_open"):
+        if hasattr(loaded, "gpureel_tracing_session"):
             return loaded
     return None
 
@@ -86,17 +87,9 @@ end = _bind(_with_gil, "end", None, _Handle)
 mark = _bind(_with_gil, "mark", None)
 value = _bind(_with_gil, "value", None, ctypes.c_char_p, ctypes.c_double)
 count = _bind(_with_gil, "count", None, ctypes.c_char_p, ctypes.c_double)
-
-
-# Release 0.1.0 has none of libclient/binding.h.
-is_current = hasattr(_without_gil, "gpureel_tracing_session")
-_recent = _without_gil if is_current else None
-_describe_session = _bind(_recent, "tracing_session", None, ctypes.c_char_p, ctypes.c_size_t)
-_claim_warning = _bind(_recent, "tracing_claim_warning", ctypes.c_bool)
-
-# That release's gpureel_end ignores the further argument.
-end_weighted = _bind(_with_gil, "end_weighted" if is_current else "end", None, _Handle,
-                     ctypes.c_double)
+end_weighted = _bind(_with_gil, "end_weighted", None, _Handle, ctypes.c_double)
+_describe_session = _bind(_without_gil, "tracing_session", None, ctypes.c_char_p, ctypes.c_size_t)
+_claim_warning = _bind(_without_gil, "tracing_claim_warning", ctypes.c_bool)
 
 
 def session() -> str:
@@ -109,7 +102,7 @@ def session() -> str:
 def warn_unrecorded(reason: str) -> None:
     """Once in a process, whether the library or Python gets to say it."""
     global _warned
-    if _warned or (is_current and not _claim_warning()):
+    if _warned or (_without_gil and not _claim_warning()):
         return
     _warned = True
     text = f"process {os.getpid()} is not being recorded: {reason}"

@@ -1,7 +1,7 @@
 """The C extension that lies beside libgpureel.
 
-It is missing without the library and beside that of release 0.1.0, and not every interpreter can
-load it. Then ranges go through ctypes, nest in nothing, and are not timed on a GPU.
+It is missing without the library, and not every interpreter can load it. Then ranges go through
+ctypes, nest in nothing, and are not timed on a GPU.
 """
 from __future__ import annotations
 

@@ -91,6 +91,6 @@ def report(ref: str | os.PathLike[str], *, start: Time = None, end: Time = None,
 
     # If the block was not recorded under its name, that name's latest run is an earlier one.
     run = _named.get(word)
-    if run and not (run.ref or "").startswith(word + "@") and _library.is_current:
+    if run and not (run.ref or "").startswith(word + "@"):
         return run.report(start=start, end=end, steady=steady, per=per)
     return _ask(word, {}, start, end, steady, per)

@@ -113,7 +113,7 @@ def _enter(name: str | None, options: Mapping[str, Any]) -> None:
 
     if not _library.path():
         _library.warn_unrecorded(_library.ABSENCE)
-    elif _library.is_current and not _library.session() and "@" not in imposed:
+    elif not _library.session() and "@" not in imposed:
         _state.holder = _holder.start(imposed or name, options, imposed=bool(imposed))
     try:
         _open_library(name, options)
@@ -122,12 +122,9 @@ def _enter(name: str | None, options: Mapping[str, Any]) -> None:
         raise
     if _state.holder and _state.sessions == 0:
         _adapters.attach()
-    if _library.is_current and "@" not in _library.session():
+    if _library.path() and "@" not in _library.session():
         _library.warn_unrecorded(f"'{_library.session()}' has stopped, or its daemon does not "
                                  "answer; 'gpureel doctor' may tell why")
-    elif not (_library.is_current or _library.recording() or options["start_paused"]):
-        _library.warn_unrecorded(f"no daemon answers, and {_library.path()} is too old to start "
-                                 "one; upgrade gpureel")
     if _state.sessions == 0:
         _state.paused = options["start_paused"]
     _state.sessions += 1

@@ -110,7 +110,7 @@ def test_it_is_harmless_without_the_library(daemon):
     script_run(daemon, hidden + WHOLE_CONTRACT + """
     os.environ["PATH"] = ""
     try:
-        gpureel.report("job")
+        gpureel.report("another")
         sys.exit("it reported")
     except FileNotFoundError as error:
         assert "add it to PATH" in str(error)
@@ -188,6 +188,22 @@ def test_the_options_of_run_and_of_report(daemon, folder):
         assert run.report(start=0.05, end="150ms")["recorded_s"] == 0.1
         assert run.report(start=-0.125)["recorded_s"] == 0.125
     """, folder / "copy.reel", daemon.socket, GPUREEL_SOCKET="/absent/socket")
+
+
+def test_a_library_that_is_too_old_is_told_and_reports_no_earlier_run(daemon, folder):
+    daemon.ctl("run", "--session", "job", "--", "true")
+    old = folder / "libgpureel.so.1"
+    subprocess.run(["cc", "-shared", "-xc", "-", "-o", old], check=True, text=True,
+                   input="int gpureel_open(void) { return 0; }")
+    script = """if True:
+        import gpureel
+        with gpureel.session("job"):
+            pass
+        gpureel.report("job")
+    """
+    result = subprocess.run([sys.executable, "-Bc", script], text=True, capture_output=True,
+                            env=daemon.env(PYTHONPATH=PACKAGE, GPUREEL_LIBRARY=old, PATH=folder))
+    assert "older than this package" in result.stderr and "was not recorded" in result.stderr
 
 
 def test_without_a_daemon_it_warns_once_and_reports_no_earlier_run(daemon):
