@@ -54,7 +54,6 @@ add_library(ctl STATIC
     energy/model/power_model.c
     energy/segment.c
     energy/tenancy.c
-    figures/activities.c
     figures/aggregation.c
     figures/columns/activities.c
     figures/columns/columns.c
@@ -66,15 +65,16 @@ add_library(ctl STATIC
     figures/compare/comparison.c
     figures/compare/condition.c
     figures/cpu_energy.c
-    figures/device_metering.c
     figures/drops.c
     figures/frameworks.c
-    figures/gpu_spans.c
     figures/health.c
     figures/host_use.c
     figures/idle.c
-    figures/kernel_names.c
-    figures/occupancy.c
+    figures/kernels/activities.c
+    figures/kernels/device_metering.c
+    figures/kernels/gpu_spans.c
+    figures/kernels/kernel_names.c
+    figures/kernels/occupancy.c
     figures/overlap.c
     figures/own/channel_means.c
     figures/own/idle_draw.c
@@ -84,7 +84,6 @@ add_library(ctl STATIC
     figures/own/range_roles.c
     figures/own/tenants.c
     figures/per.c
-    figures/running_totals.c
     figures/report.c
     figures/report_add.c
     figures/report_noise.c
@@ -92,6 +91,7 @@ add_library(ctl STATIC
     figures/roofline/attribution.c
     figures/roofline/roofline.c
     figures/roofline/samples.c
+    figures/running_totals.c
     figures/shares.c
     figures/structure/bins.c
     figures/structure/causes.c
@@ -126,22 +126,22 @@ add_library(ctl STATIC
     findings/straggler.c
     findings/throttled.c
     findings/unused_gpu.c
-    reel/aliases.c
     reel/components.c
     reel/cut.c
     reel/directory.c
     reel/edges.c
     reel/gaps.c
     reel/load.c
-    reel/name_census.c
-    reel/name_folding.c
+    reel/names/aliases.c
+    reel/names/name_census.c
+    reel/names/name_folding.c
     reel/precision.c
     reel/record_loader.c
     reel/run.c
     reel/scan.c
     reel/series.c
     reel/slices.c
-    reel/stack_loader.c
+    reel/stacks.c
     reel/stream.c
     reel/tail.c
     reel/traced_time.c

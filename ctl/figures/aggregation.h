@@ -4,7 +4,7 @@
 
 #include "ctl/figures/health.h"
 #include "ctl/figures/idle.h"
-#include "ctl/figures/occupancy.h"
+#include "ctl/figures/kernels/occupancy.h"
 #include "ctl/figures/overlap.h"
 #include "ctl/figures/own/own_energy.h"
 #include "ctl/figures/report_noise.h"

@@ -7,8 +7,8 @@
 
 #include "ctl/figures/host_use.h"
 
-#include "ctl/figures/activities.h"
 #include "ctl/figures/frameworks.h"
+#include "ctl/figures/kernels/activities.h"
 #include "ctl/reel/precision.h"
 #include "proto/base/text.h"
 

@@ -12,7 +12,7 @@
 #include "ctl/figures/finding.h"
 #include "ctl/figures/health.h"
 #include "ctl/figures/idle.h"
-#include "ctl/figures/kernel_names.h"
+#include "ctl/figures/kernels/kernel_names.h"
 #include "ctl/figures/overlap.h"
 #include "ctl/figures/own/own_energy.h"
 #include "ctl/figures/per.h"

@@ -1,13 +1,13 @@
 /* Adds one run to a report: first its events, then its samples, and last its notes. */
 #include <inttypes.h>
 
-#include "ctl/figures/activities.h"
 #include "ctl/figures/aggregation.h"
 #include "ctl/figures/frameworks.h"
-#include "ctl/figures/gpu_spans.h"
 #include "ctl/figures/host_use.h"
+#include "ctl/figures/kernels/activities.h"
+#include "ctl/figures/kernels/gpu_spans.h"
 #include "ctl/figures/report_notes.h"
-#include "ctl/reel/name_folding.h"
+#include "ctl/reel/names/name_folding.h"
 #include "ctl/reel/slices.h"
 #include "ctl/reel/workload.h"
 #include "proto/base/text.h"

@@ -4,11 +4,10 @@
 #include <sys/stat.h>
 
 #include "ctl/reel/directory.h"
-#include "ctl/reel/name_folding.h"
+#include "ctl/reel/names/name_folding.h"
 #include "ctl/reel/record_loader.h"
 #include "ctl/reel/scan.h"
 #include "ctl/reel/slices.h"
-#include "ctl/reel/stack_loader.h"
 #include "ctl/reel/traced_time.h"
 #include "ctl/reel/weights.h"
 #include "proto/base/text.h"

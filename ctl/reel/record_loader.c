@@ -1,9 +1,8 @@
 #include "ctl/reel/record_loader.h"
 
-#include "ctl/reel/aliases.h"
 #include "ctl/reel/components.h"
 #include "ctl/reel/directory.h"
-#include "ctl/reel/stack_loader.h"
+#include "ctl/reel/names/aliases.h"
 #include "ctl/reel/traced_time.h"
 #include "ctl/reel/weights.h"
 #include "proto/base/text.h"

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "ctl/reel/name_folding.h"
+#include "ctl/reel/names/name_folding.h"
 
 const char *run_state_name(enum run_state state)
 {

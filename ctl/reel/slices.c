@@ -2,7 +2,7 @@
 
 #include <err.h>
 
-#include "ctl/reel/aliases.h"
+#include "ctl/reel/names/aliases.h"
 #include "ctl/reel/record_loader.h"
 #include "ctl/reel/scan.h"
 

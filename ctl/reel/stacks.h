@@ -37,3 +37,12 @@ static inline const struct stack_frame *stacks_frame(const struct stacks *stacks
 {
     return number == NO_FRAME ? NULL : stacks->frames.items[number - 1];
 }
+
+struct budget;
+struct run;
+
+/* False if the record makes no sense, or the budget is spent. */
+bool stacks_load(struct run *run, const struct stacks_record *record, struct budget *budget);
+/* Call it once the run's recording time is known. */
+void stacks_settle(struct run *run);
+void stacks_deinit(struct stacks *stacks);

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "ctl/reel/aliases.h"
 #include "ctl/reel/components.h"
 #include "ctl/reel/directory.h"
-#include "ctl/reel/name_folding.h"
+#include "ctl/reel/names/aliases.h"
+#include "ctl/reel/names/name_folding.h"
 #include "ctl/reel/precision.h"
 #include "ctl/reel/record_loader.h"
 #include "ctl/reel/scan.h"

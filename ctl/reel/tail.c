@@ -3,11 +3,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "ctl/reel/aliases.h"
 #include "ctl/reel/directory.h"
+#include "ctl/reel/names/aliases.h"
 #include "ctl/reel/record_loader.h"
 #include "ctl/reel/scan.h"
-#include "ctl/reel/stack_loader.h"
 #include "proto/base/text.h"
 
 /* How many new names are held before the unlisted ones are forgotten. */

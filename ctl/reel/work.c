@@ -6,8 +6,8 @@
  * the last to have opened one. */
 #include <stdio.h>
 
-#include "ctl/reel/aliases.h"
 #include "ctl/reel/directory.h"
+#include "ctl/reel/names/aliases.h"
 #include "ctl/reel/precision.h"
 #include "proto/base/text.h"
 

@@ -1,6 +1,6 @@
 #include "ctl/figures/own/range_roles.h"
 
-#include "ctl/reel/name_folding.h"
+#include "ctl/reel/names/name_folding.h"
 
 /* By name, the number of its pattern. */
 static int *names_number_patterns(const struct run *run)

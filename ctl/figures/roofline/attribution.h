@@ -5,7 +5,7 @@
  * proportion to those rates. */
 #pragma once
 
-#include "ctl/figures/kernel_names.h"
+#include "ctl/figures/kernels/kernel_names.h"
 #include "ctl/figures/roofline/samples.h"
 
 /* Fewer samples say too little of their own scatter for a fit. */

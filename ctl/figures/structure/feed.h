@@ -1,7 +1,7 @@
 /* The host's side of one GPU: what the processes that give it work did, and when. */
 #pragma once
 
-#include "ctl/figures/kernel_names.h"
+#include "ctl/figures/kernels/kernel_names.h"
 #include "ctl/figures/structure/bins.h"
 #include "ctl/figures/structure/host_activity.h"
 #include "ctl/figures/structure/workers.h"

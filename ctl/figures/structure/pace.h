@@ -2,7 +2,7 @@
  * so the one that holds the rest up shows by coming later to the same work, or by waiting least. */
 #pragma once
 
-#include "ctl/figures/kernel_names.h"
+#include "ctl/figures/kernels/kernel_names.h"
 #include "ctl/figures/structure/host_activity.h"
 #include "ctl/figures/structure/workers.h"
 

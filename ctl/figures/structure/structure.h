@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ctl/energy/meter.h"
-#include "ctl/figures/kernel_names.h"
+#include "ctl/figures/kernels/kernel_names.h"
 #include "ctl/figures/moment.h"
 #include "ctl/figures/structure/causes.h"
 #include "ctl/figures/structure/endings.h"

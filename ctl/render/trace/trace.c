@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "ctl/figures/kernel_names.h"
+#include "ctl/figures/kernels/kernel_names.h"
 #include "ctl/reel/components.h"
 #include "ctl/reel/stream.h"
 #include "ctl/render/message.h"

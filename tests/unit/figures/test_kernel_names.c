@@ -1,6 +1,6 @@
 /* The names follow those that the libraries give, with long argument lists left out. The expected
  * categories are model-labelled. */
-#include "ctl/figures/kernel_names.h"
+#include "ctl/figures/kernels/kernel_names.h"
 
 #include <string.h>
 

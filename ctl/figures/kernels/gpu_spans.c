@@ -1,6 +1,6 @@
-#include "ctl/figures/gpu_spans.h"
+#include "ctl/figures/kernels/gpu_spans.h"
 
-#include "ctl/figures/device_metering.h"
+#include "ctl/figures/kernels/device_metering.h"
 #include "ctl/reel/slices.h"
 
 /* The part of a span that counts, which may be of negative length. If its range began in recording

@@ -1,7 +1,7 @@
 /* Chooses the names that are kept when a flood of names is folded. */
-#include "ctl/reel/aliases.h"
 #include "ctl/reel/budget.h"
-#include "ctl/reel/name_folding.h"
+#include "ctl/reel/names/aliases.h"
+#include "ctl/reel/names/name_folding.h"
 #include "ctl/reel/scan.h"
 #include "proto/base/text.h"
 #include "proto/column.h"

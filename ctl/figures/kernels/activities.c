@@ -1,8 +1,8 @@
-#include "ctl/figures/activities.h"
+#include "ctl/figures/kernels/activities.h"
 
 #include <fnmatch.h>
 
-#include "ctl/figures/device_metering.h"
+#include "ctl/figures/kernels/device_metering.h"
 #include "proto/base/text.h"
 
 /* A kernel is metered until the next one starts, if that adds at most this share to its time. So a

@@ -1,4 +1,4 @@
-#include "ctl/reel/name_folding.h"
+#include "ctl/reel/names/name_folding.h"
 
 #include <ctype.h>
 #include <stdlib.h>

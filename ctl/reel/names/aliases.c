@@ -1,6 +1,6 @@
-#include "ctl/reel/aliases.h"
+#include "ctl/reel/names/aliases.h"
 
-#include "ctl/reel/name_folding.h"
+#include "ctl/reel/names/name_folding.h"
 
 static struct alias *alias_find(struct run *run, const struct process *process, int64_t number)
 {

@@ -1,4 +1,4 @@
-#include "ctl/reel/stack_loader.h"
+#include "ctl/reel/stacks.h"
 
 #include "ctl/reel/directory.h"
 #include "proto/base/text.h"

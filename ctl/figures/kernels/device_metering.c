@@ -1,4 +1,4 @@
-#include "ctl/figures/device_metering.h"
+#include "ctl/figures/kernels/device_metering.h"
 
 #include "ctl/reel/slices.h"
 

@@ -1,4 +1,4 @@
-#include "ctl/figures/occupancy.h"
+#include "ctl/figures/kernels/occupancy.h"
 
 #include "ctl/reel/directory.h"
 

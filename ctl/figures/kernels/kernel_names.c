@@ -1,4 +1,4 @@
-#include "ctl/figures/kernel_names.h"
+#include "ctl/figures/kernels/kernel_names.h"
 
 #include <ctype.h>
 #include <stdio.h>
