@@ -104,13 +104,13 @@ void ledger_cross(struct ledger *ledger, struct edge_error edge_error)
 
 void ledger_fill_probe(struct ledger *ledger, const struct ledger_entry *sum, double edge_joules)
 {
-    struct ledger_probe *probe = &ledger->probes->items[ledger->probed++];
+    struct running_total *probe = &ledger->probes->items[ledger->probed++];
     probe->joules += sum->joules;
     probe->covered_s += seconds(sum->covered);
     probe->missing_s += seconds(sum->missing);
-    probe->bias += sum->bias + sum->disputed;
+    probe->bias_j += sum->bias + sum->disputed;
     probe->variance += sum->variance;
-    probe->edge_joules += edge_joules;
+    probe->edge_j += edge_joules;
 }
 
 void ledger_skip(struct ledger *ledger, int64_t end, bool missing)

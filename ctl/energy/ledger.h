@@ -124,18 +124,22 @@ struct ledger_listener {
     void (*take)(struct ledger_listener *listener, int64_t start, int64_t end, double joules);
 };
 
-/* The sums of some GPUs' ledgers, as they would be if recording ended at one time. */
-struct ledger_probe {
+/* The sums of some GPUs, as they would be if recording ended at one time. Ledgers add the energy.
+ */
+struct running_total {
     double joules, covered_s, missing_s;
-    double bias, variance; /* `bias` includes what is disputed */
-    double edge_joules;    /* the further error from ending there */
+    double bias_j, variance; /* as in struct ledger_entry; `bias_j` includes what is disputed */
+    double edge_j;           /* no sum: the error of a stretch that begins or ends just here */
+
+    double recorded_s;
+    double busy_s, busy_known_s; /* the integral of `busy`, and the time that it is over */
 };
 
-/* Probes at evenly spaced times. */
+/* Evenly spaced times at which ledgers note their sums. */
 struct ledger_probes {
     int64_t first, step;
     size_t count;
-    struct ledger_probe *items;
+    struct running_total *items;
 };
 
 static inline int64_t ledger_probe_time(const struct ledger_probes *probes, size_t index)

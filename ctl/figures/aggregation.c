@@ -153,7 +153,7 @@ static void aggregation_init(struct aggregation *aggregation)
             meter_init(&aggregation->meters[gpu], run, (int)gpu, aggregation->edges,
                        aggregation->accounts);
     for (size_t gpu = 0; aggregation->totals && gpu < aggregation->gpu_count; gpu++)
-        aggregation->meters[gpu].ledger.probes = &aggregation->totals->energy;
+        aggregation->meters[gpu].ledger.probes = &aggregation->totals->probes;
     if (aggregation->own)
         own_division_listen(aggregation->own, aggregation->meters, aggregation->gpu_count);
 }

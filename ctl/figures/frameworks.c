@@ -67,8 +67,7 @@ void frameworks_add(struct report *report, const struct slice_reader *slice, con
     for (size_t i = slice->ranges->count; i-- > 0;) {
         const struct range *range = &slice->ranges->items[i];
         struct report_range *figures = &report->ranges.items[places[range->name]];
-        struct later_ranges *later =
-            &processes[run->stack_levels.items[range->stack_level]->process->number];
+        struct later_ranges *later = &processes[run_process_at(run, range->stack_level)->number];
         while (later->own.count > 0 && later->own.items[later->own.count - 1]->start >= range->end)
             later->own.count--;
         if (!figures->framework) {

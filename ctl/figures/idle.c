@@ -62,7 +62,7 @@ static void traced_gather(const struct run *run, int gpu, windows *working, stru
             run->recording.items[stretch].start > run->from)
             window.start = MIN(window.start, kernel->launch);
         previous = stretch;
-        uint64_t pid = (uint64_t)run->stack_levels.items[kernel->stack_level]->process->pid;
+        uint64_t pid = (uint64_t)run_process_at(run, kernel->stack_level)->pid;
         ARRAY_PUSH(&all, window);
         map_put(pids, pid, pids);
     }

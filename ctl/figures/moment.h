@@ -15,7 +15,7 @@ struct moment {
 static inline struct moment moment_of(const struct run *run, uint32_t place, int64_t start,
                                       int64_t end)
 {
-    int64_t shift = run->header->start_unix_ns - run->start;
+    int64_t shift = run_unix_offset(run);
     start = MIN(MAX(start, run->from), run->to);
     return (struct moment){start + shift, MAX(MIN(end, run->to), start) + shift, .run = place};
 }
@@ -25,6 +25,6 @@ static inline struct moment moment_of_thread(const struct run *run, uint32_t pla
                                              uint32_t stack_level, int64_t start, int64_t end)
 {
     struct moment moment = moment_of(run, place, start, end);
-    moment.pid = run->stack_levels.items[stack_level]->process->pid;
+    moment.pid = run_process_at(run, stack_level)->pid;
     return moment;
 }

@@ -179,7 +179,7 @@ static void division_sum_inside(struct division *division)
         makes_units[process] = units_total(&division->ends, process) != 0;
     for (size_t i = run->ranges.count; i-- > 0;) {
         const struct range *range = &run->ranges.items[i];
-        const struct process *process = run->stack_levels.items[range->stack_level]->process;
+        const struct process *process = run_process_at(run, range->stack_level);
         struct per_name *name = &division->names[range->name];
         sum_add(&name->inside, division, range->start, range->end);
         name->has_whole |= (run->from == run->start || range->start > run->from) &&
@@ -194,7 +194,7 @@ static void division_sum_inside(struct division *division)
 
 static int64_t division_reach(const struct division *division, const struct range *range)
 {
-    const struct process *process = division->run->stack_levels.items[range->stack_level]->process;
+    const struct process *process = run_process_at(division->run, range->stack_level);
     bool follows = division->counted && division->threaded[process->number];
     return range->end + (follows ? FOLLOWING_NS : 0);
 }

@@ -5,9 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "ctl/figures/host_use.h"
-
 #include "ctl/figures/frameworks.h"
+#include "ctl/figures/host_use.h"
 #include "ctl/figures/kernels/activities.h"
 #include "ctl/reel/precision.h"
 #include "proto/base/text.h"
@@ -83,7 +82,6 @@ const char *report_matrix_note(const struct report *report)
                : "if the operands have 16 bits; TF32 gives half, and tracing kernels tells which";
 }
 
-/* The wall-clock time in which any of the runs recorded. */
 /* The Unix time in which any of the runs recorded. */
 static windows report_recording(const struct report *report, const run_set *runs)
 {
@@ -235,9 +233,7 @@ static void report_finish_runs(struct report *report)
         AUTO_FREE char *label = text_format("%s/%s", run->header->host, run->label);
         if (report->totals.many_hosts)
             run->label = texts_keep(&report->texts, label);
-        run->offset_s =
-            (double)(run->header->start_unix_ns - report->runs.items->header->start_unix_ns) /
-            NS_PER_S;
+        run->offset_s = (double)(run->header->start_unix_ns - report_origin(report)) / NS_PER_S;
         ARRAY_PUSH(&all, (uint32_t)(run - report->runs.items));
     }
     report->totals.energy = report_energy(report, &all);

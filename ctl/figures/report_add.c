@@ -135,7 +135,7 @@ static void range_place_instance(struct report_range *figures, struct report *re
                                  const struct run *run, const struct range *range, int64_t duration,
                                  int64_t counted)
 {
-    int64_t rank = run->stack_levels.items[range->stack_level]->process->rank;
+    int64_t rank = run_process_at(run, range->stack_level)->rank;
     struct moment moment =
         moment_of_thread(run, report_latest(report), range->stack_level, range->start, range->end);
     if (figures->durations.count == 0 || counted + duration > figures->durations.max) {
@@ -162,10 +162,9 @@ static void range_add_instance(struct report_range *figures, struct report *repo
     int64_t counted = run->counted ? windows_overlap(run->counted, range->start, range->end) : 0;
     share->total_ns += (double)duration;
     if (run->work.is_partial)
-        figures->gpu_partial |=
-            run->work.is_filtered ||
-            windows_touch(&run->stack_levels.items[range->stack_level]->process->untraced,
-                          range->start, range->end);
+        figures->gpu_partial |= run->work.is_filtered ||
+                                windows_touch(&run_process_at(run, range->stack_level)->untraced,
+                                              range->start, range->end);
     range_place_instance(figures, report, run, range, duration, counted);
     if (counted > 0 && share->count > 0) {
         distribution_lengthen(&figures->durations, counted, duration);

@@ -50,29 +50,24 @@ void run_totals_init(struct run_totals *pass, struct running_totals *totals, con
     *pass = (struct run_totals){run,
                                 (size_t)(first - totals->first),
                                 {origin + first * totals->step, totals->step, count,
-                                 calloc(count, sizeof(*pass->energy.items))},
-                                calloc(count, sizeof(*pass->busy))};
+                                 calloc(count, sizeof(struct running_total))}};
 }
 
 void run_totals_deinit(struct run_totals *pass)
 {
-    free(pass->energy.items);
-    free(pass->busy);
+    free(pass->probes.items);
 }
 
 /* Adds a stretch that lies in recording time, between reading `i` and the one before. */
 static void run_totals_add_busy(struct run_totals *pass, const struct readings *readings, size_t i,
                                 int64_t start, int64_t end)
 {
-    const struct ledger_probes *times = &pass->energy;
-    double slope = readings->rates ? 0
-                                   : (readings->values[i] - readings->values[i - 1]) /
-                                         (double)(readings->times[i] - readings->times[i - 1]);
+    const struct ledger_probes *times = &pass->probes;
     for (size_t at = (size_t)((start - times->first) / times->step) + 1; start < end; at++) {
         int64_t until = MIN(ledger_probe_time(times, at), end);
         double back = (double)(readings->times[i] - until) + (double)(until - start) / 2;
-        pass->busy[at].seconds += seconds(until - start);
-        pass->busy[at].integral += seconds(until - start) * (readings->values[i] - slope * back);
+        times->items[at].busy_known_s += seconds(until - start);
+        times->items[at].busy_s += seconds(until - start) * readings_level(readings, i, back);
         start = until;
     }
 }
@@ -93,22 +88,21 @@ void run_totals_take_readings(struct run_totals *pass, const struct readings *re
 
 void running_totals_add(struct running_totals *totals, const struct run_totals *pass)
 {
-    struct tally busy = {0};
+    const struct ledger_probes *probes = &pass->probes;
+    double busy_s = 0, busy_known_s = 0;
     for (size_t i = 0; pass->first + i < totals->at.count; i++) {
         struct running_total *total = &totals->at.items[pass->first + i];
-        const struct ledger_probe *probe = &pass->energy.items[MIN(i, pass->energy.count - 1)];
-        if (i < pass->energy.count) {
-            busy.integral += pass->busy[i].integral;
-            busy.seconds += pass->busy[i].seconds;
-        }
+        const struct running_total *probe = &probes->items[MIN(i, probes->count - 1)];
+        busy_s += i < probes->count ? probe->busy_s : 0;
+        busy_known_s += i < probes->count ? probe->busy_known_s : 0;
         total->joules += probe->joules;
         total->covered_s += probe->covered_s;
         total->missing_s += probe->missing_s;
-        total->bias_j += probe->bias;
+        total->bias_j += probe->bias_j;
         total->variance += probe->variance;
-        total->edge_j += probe->edge_joules;
-        total->busy_s += busy.integral;
-        total->busy_known_s += busy.seconds;
+        total->edge_j += probe->edge_j;
+        total->busy_s += busy_s;
+        total->busy_known_s += busy_known_s;
     }
 }
 

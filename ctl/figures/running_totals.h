@@ -4,16 +4,6 @@
 
 #include "ctl/energy/ledger.h"
 #include "ctl/reel/stream.h"
-#include "ctl/stats/tally.h"
-
-/* Of all GPUs. */
-struct running_total {
-    double recorded_s;
-    double joules, covered_s, missing_s;
-    double bias_j, variance;     /* the parts of the energy's error that add up; see ledger_entry */
-    double edge_j;               /* no sum: the error of a stretch that begins or ends just here */
-    double busy_s, busy_known_s; /* the integral of `busy`, and the time that it is over */
-};
 
 /* Item `i` is at (`first` + `i`) * `step` nanoseconds since the start of the oldest run. */
 struct running_totals {
@@ -25,9 +15,8 @@ struct running_totals {
  */
 struct run_totals {
     const struct run *run;
-    size_t first; /* the place of its first time in the totals */
-    struct ledger_probes energy;
-    struct tally *busy; /* over the step before each time */
+    size_t first;                /* the place of its first time in the totals */
+    struct ledger_probes probes; /* their figures of `busy` are only of the step before each */
 };
 
 /* Makes room in the totals for a run, which starts `offset` after the oldest. That may lengthen the

@@ -275,7 +275,7 @@ static void run_find_unsynchronised(struct run *run)
     CLEANUP(slice_reader_deinit) struct slice_reader slice = {.run = run};
     while (slice_reader_next(&slice))
         ARRAY_FOREACH(range, slice.ranges) {
-            int64_t traced = run->stack_levels.items[range->stack_level]->process->traced;
+            int64_t traced = run_process_at(run, range->stack_level)->traced;
             if (!(traced & 1 << TRACED_PLAIN_RANGE) &&
                 !((is_old_run || traced & RANGE_TRACERS) &&
                   strchr(texts_get(&run->names, range->name), ':')))

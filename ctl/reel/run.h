@@ -331,6 +331,11 @@ static inline const char *run_machine(const struct run *run)
     return run->header->boot && !run->header->simulated ? run->header->boot : run->header->host;
 }
 
+static inline const struct process *run_process_at(const struct run *run, uint32_t stack_level)
+{
+    return run->stack_levels.items[stack_level]->process;
+}
+
 /* Whether any of that time, with its ends, is in the cut. */
 static inline bool run_reaches(const struct run *run, int64_t start, int64_t end)
 {

@@ -32,6 +32,14 @@ static inline size_t readings_first(const struct readings *readings)
     return readings->continued || readings->rates;
 }
 
+/* The value at `back_ns` before reading `i`, and after the reading before that one. */
+static inline double readings_level(const struct readings *readings, size_t i, double back_ns)
+{
+    double slope = (readings->values[i] - readings->values[i - 1]) /
+                   (double)(readings->times[i] - readings->times[i - 1]);
+    return readings->values[i] - (readings->rates ? 0 : slope * back_ns);
+}
+
 /* What an accumulator did between two samples that no readings join. */
 struct increment {
     const struct reel_series *series;

@@ -174,7 +174,7 @@ static void launches_attribute(struct run *run)
 /* An adapter on a budget collects a little beyond the edges of its stretches. */
 static bool kernel_counts(const struct run *run, const struct kernel *kernel)
 {
-    const struct process *process = run->stack_levels.items[kernel->stack_level]->process;
+    const struct process *process = run_process_at(run, kernel->stack_level);
     return windows_hold(&run->recording, kernel->launch) &&
            !windows_hold(&process->untraced, kernel->launch);
 }

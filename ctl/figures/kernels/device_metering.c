@@ -2,13 +2,25 @@
 
 #include "ctl/reel/slices.h"
 
-struct metered_device {
-    int gpu;               /* or NOT_SAMPLED */
-    range_array stretches; /* until they become `edges` */
-    edge_array edges;
-    struct energy_account *accounts; /* by name; NULL if the device is not metered */
-    struct meter meter;
-};
+void stretch_meter_start(struct stretch_meter *meter, const struct run *run, int gpu)
+{
+    if (meter->stretches.count == 0)
+        return;
+    meter->edges = edges_from_ranges(&meter->stretches, run->names.all.count);
+    ARRAY_FREE(&meter->stretches);
+    if (gpu == NOT_SAMPLED)
+        return;
+    meter->accounts = calloc(run->names.all.count, sizeof(*meter->accounts));
+    meter_init(&meter->meter, run, gpu, &meter->edges, meter->accounts);
+}
+
+void stretch_meter_deinit(struct stretch_meter *meter)
+{
+    meter_deinit(&meter->meter);
+    ARRAY_FREE(&meter->stretches);
+    ARRAY_FREE(&meter->edges);
+    free(meter->accounts);
+}
 
 void device_metering_init(struct device_metering *metering, struct run *run)
 {
@@ -19,12 +31,8 @@ void device_metering_init(struct device_metering *metering, struct run *run)
 
 void device_metering_deinit(struct device_metering *metering)
 {
-    ARRAY_FOREACH(device, &metering->devices) {
-        meter_deinit(&device->meter);
-        ARRAY_FREE(&device->stretches);
-        ARRAY_FREE(&device->edges);
-        free(device->accounts);
-    }
+    ARRAY_FOREACH(device, &metering->devices)
+        stretch_meter_deinit(device);
     ARRAY_FREE(&metering->devices);
     free(metering->times);
 }
@@ -39,7 +47,7 @@ static void device_metering_readings(void *context, const struct readings *readi
 {
     struct device_metering *metering = context;
     ARRAY_FOREACH(device, &metering->devices)
-        if (device->accounts && device->gpu == readings->series->channel->gpu)
+        if (device->accounts && device->meter.gpu == readings->series->channel->gpu)
             meter_take_readings(&device->meter, readings);
 }
 
@@ -47,7 +55,7 @@ static void device_metering_increment(void *context, const struct increment *inc
 {
     struct device_metering *metering = context;
     ARRAY_FOREACH(device, &metering->devices)
-        if (device->accounts && device->gpu == increment->series->channel->gpu)
+        if (device->accounts && device->meter.gpu == increment->series->channel->gpu)
             meter_take_increment(&device->meter, increment);
 }
 
@@ -65,22 +73,16 @@ static void device_metering_start(struct device_metering *metering, const char *
     bool affordable = budget_hold(&budget, run->work.devices.count * names * METER_NAME_BYTES);
     if (!affordable)
         run_warn(run, "too many names for the reel's size; %s get no energy", what);
-    ARRAY_FOREACH(device, &metering->devices) {
-        device->gpu = device_gpu(run, &run->work.devices.items[device - metering->devices.items]);
-        if (device->stretches.count == 0)
-            continue;
-        ranges_order_by_end(&device->stretches);
-        device->edges = edges_from_ranges(&device->stretches, names);
-        ARRAY_FREE(&device->stretches);
-        if (device->gpu == NOT_SAMPLED || !affordable)
-            continue;
-        device->accounts = calloc(names, sizeof(*device->accounts));
-        meter_init(&device->meter, run, device->gpu, &device->edges, device->accounts);
+    for (size_t i = 0; i < metering->devices.count; i++) {
+        ranges_order_by_end(&metering->devices.items[i].stretches);
+        stretch_meter_start(&metering->devices.items[i], run,
+                            affordable ? device_gpu(run, &run->work.devices.items[i])
+                                       : NOT_SAMPLED);
     }
 }
 
 /* `opened_at` is by name. */
-static void times_add_device(struct device_time *times, const struct metered_device *device,
+static void times_add_device(struct device_time *times, const struct stretch_meter *device,
                              const struct run *run, int64_t *opened_at)
 {
     ARRAY_FOREACH(edge, &device->edges) {

@@ -8,14 +8,7 @@
 /* What the rounding of seconds can leave over, as a share. */
 #define ROUNDING 1e-6
 
-struct gpu_occupancy {
-    range_array stretches; /* until they become `edges` */
-    edge_array edges;
-    struct energy_account *accounts; /* by name; NULL if the GPU is not metered */
-    struct meter meter;
-};
-
-static struct gpu_occupancy *occupancy_gpu(const struct occupancy *occupancy,
+static struct stretch_meter *occupancy_gpu(const struct occupancy *occupancy,
                                            const struct occupied *occupied)
 {
     int gpu = occupancy->run->work.devices.items[occupied->device].gpu;
@@ -34,7 +27,7 @@ static bool occupancy_is_affordable(const struct occupancy *occupancy)
 
 static void occupancy_end_stretch(struct occupancy *occupancy, struct occupied *occupied)
 {
-    struct gpu_occupancy *gpu = occupancy_gpu(occupancy, occupied);
+    struct stretch_meter *gpu = occupancy_gpu(occupancy, occupied);
     struct range stretch = {occupied->since, occupied->until, occupied->name, 0};
     occupied->stretched += stretch.end - stretch.start;
     if (!gpu || !occupancy_is_affordable(occupancy))
@@ -79,7 +72,6 @@ static void occupancy_gather(struct occupancy *occupancy)
 
 void occupancy_init(struct occupancy *occupancy, struct run *run)
 {
-    size_t names = run->names.all.count;
     *occupancy = (struct occupancy){.run = run};
     occupancy->gpus = calloc(run->gpus.count + 1, sizeof(*occupancy->gpus));
     occupancy->gpu_count = run->gpus.count;
@@ -89,15 +81,8 @@ void occupancy_init(struct occupancy *occupancy, struct run *run)
         run_warn(run, "too many kernels for the reel's size; they get no energy");
         return;
     }
-    for (size_t i = 0; i < occupancy->gpu_count; i++) {
-        struct gpu_occupancy *gpu = &occupancy->gpus[i];
-        if (gpu->stretches.count == 0)
-            continue;
-        gpu->accounts = calloc(names, sizeof(*gpu->accounts));
-        gpu->edges = edges_from_ranges(&gpu->stretches, names);
-        ARRAY_FREE(&gpu->stretches);
-        meter_init(&gpu->meter, run, (int)i, &gpu->edges, gpu->accounts);
-    }
+    for (size_t i = 0; i < occupancy->gpu_count; i++)
+        stretch_meter_start(&occupancy->gpus[i], run, (int)i);
 }
 
 struct meter *occupancy_meter(const struct occupancy *occupancy, size_t gpu)
@@ -109,7 +94,7 @@ struct meter *occupancy_meter(const struct occupancy *occupancy, size_t gpu)
 struct energy_account occupancy_energy(const struct occupancy *occupancy,
                                        const struct occupied *occupied)
 {
-    const struct gpu_occupancy *gpu = occupancy_gpu(occupancy, occupied);
+    const struct stretch_meter *gpu = occupancy_gpu(occupancy, occupied);
     double length_s = seconds(occupied->length);
     if (!gpu || !gpu->accounts || occupied->stretched == 0)
         return (struct energy_account){.missing_s = length_s};
@@ -128,13 +113,8 @@ struct energy_account occupancy_energy(const struct occupancy *occupancy,
 
 void occupancy_deinit(struct occupancy *occupancy)
 {
-    for (size_t i = 0; i < occupancy->gpu_count; i++) {
-        struct gpu_occupancy *gpu = &occupancy->gpus[i];
-        meter_deinit(&gpu->meter);
-        ARRAY_FREE(&gpu->stretches);
-        ARRAY_FREE(&gpu->edges);
-        free(gpu->accounts);
-    }
+    for (size_t i = 0; i < occupancy->gpu_count; i++)
+        stretch_meter_deinit(&occupancy->gpus[i]);
     free(occupancy->gpus);
     ARRAY_FREE(&occupancy->all);
     map_free_all(&occupancy->by_key);

@@ -3,7 +3,7 @@
  * host. */
 #pragma once
 
-#include "ctl/energy/meter.h"
+#include "ctl/figures/kernels/device_metering.h"
 
 /* One name on one device. */
 struct occupied {
@@ -22,7 +22,7 @@ struct occupancy {
     bool traced; /* the run has kernels */
     ARRAY_OF(struct occupied *) all;
     struct map by_key;
-    struct gpu_occupancy *gpus;
+    struct stretch_meter *gpus;
     size_t gpu_count;
     size_t stretches;
 };

@@ -17,7 +17,6 @@ static int64_t pieces_last_start(const struct gpu_pieces *gpu)
     return gpu->pieces.count > 1 ? gpu->pieces.items[gpu->pieces.count - 2].end : gpu->start;
 }
 
-/* Finds the rate just before `time`, and how far back it holds. */
 void own_power_find_rate(struct own_power *power)
 {
     power->rate_from = -TIME_NEVER;

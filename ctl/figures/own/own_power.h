@@ -39,6 +39,7 @@ void own_power_add(struct own_power *power, size_t number, int64_t start, struct
 
 /* Gives the time that the pieces cover, and begins to read at its end. Reading uses them up. */
 struct window own_power_begin(struct own_power *power);
+/* Finds the rate just before `time`, and how far back it holds. */
 void own_power_find_rate(struct own_power *power);
 
 static inline void own_power_pass(struct own_power *power, int64_t time)

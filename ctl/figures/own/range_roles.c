@@ -105,6 +105,11 @@ struct range_role *range_roles_find(const struct run *run)
     return roles;
 }
 
+static bool levels_share_stack(const struct stack_level *level, const struct stack_level *other)
+{
+    return level->depth > 0 && level->process == other->process && level->thread == other->thread;
+}
+
 bool ranges_may_overlap(const struct run *run)
 {
     const struct stack_level *first = NULL;
@@ -113,17 +118,14 @@ bool ranges_may_overlap(const struct run *run)
         const struct stack_level *level = run->stack_levels.items[range->stack_level];
         int64_t *end = &ends[level->place->number];
         first = first ?: level;
-        if (level->depth == 0 || level->process != first->process ||
-            level->thread != first->thread || (*end && range->start < *end))
+        if (!levels_share_stack(level, first) || (*end && range->start < *end))
             return true;
         *end = range->end;
     }
 
     /* Only the stack levels tell of the ranges that are not held. */
     ARRAY_FOREACH(level, &run->stack_levels)
-        if (run->slices.count > 0 &&
-            (!first || (*level)->depth == 0 || (*level)->process != first->process ||
-             (*level)->thread != first->thread))
+        if (run->slices.count > 0 && (!first || !levels_share_stack(*level, first)))
             return true;
     return false;
 }

@@ -36,16 +36,11 @@ void bins_init(struct bins *bins, const struct run *run)
         bins->metrics[metric] = texts_find(&run->metrics, names[metric]);
 }
 
-/* The mean around a time that lies between the reading before the `i`th and that one. */
-static double readings_level(const struct readings *readings, enum binned metric, size_t i,
-                             int64_t time)
+/* Of an energy counter, from the reading before the `i`th to that one. */
+static double readings_watts(const struct readings *readings, size_t i)
 {
-    double rise = readings->values[i] - readings->values[i - 1];
-    double slope = rise / (double)(readings->times[i] - readings->times[i - 1]);
-    if (metric == BINNED_ENERGY)
-        return slope * NS_PER_S;
-    return readings->values[i] -
-           (readings->rates ? 0 : slope * (double)(readings->times[i] - time));
+    return (readings->values[i] - readings->values[i - 1]) /
+           (double)(readings->times[i] - readings->times[i - 1]) * NS_PER_S;
 }
 
 /* A long run has many readings in each bin. Adds the level from the reading before the `i`th on,
@@ -88,8 +83,10 @@ void bins_add(struct bins *bins, const struct readings *readings)
             struct bin *bin = &(*series)[index];
             if (bin->covered_ns == 0)
                 bin->first = (float)readings->values[i - 1];
-            bin->integral +=
-                (float)(readings_level(readings, metric, i, start + covered / 2) * (double)covered);
+            int64_t back = readings->times[i] - (start + covered / 2);
+            double level = metric == BINNED_ENERGY ? readings_watts(readings, i)
+                                                   : readings_level(readings, i, (double)back);
+            bin->integral += (float)(level * (double)covered);
             bin->covered_ns += (float)covered;
             bin->peak = MAX(bin->peak, peak);
             start += covered;

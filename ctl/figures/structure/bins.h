@@ -43,13 +43,6 @@ static inline bool gpu_is_simulated(const struct run *run, int gpu)
     return run->header->simulated && text_equal(run->gpus.items[gpu].vendor, "sim");
 }
 
-/* The mean from the reading before the `i`th to that one. */
-static inline double readings_mean(const struct readings *readings, size_t i)
-{
-    return readings->rates ? readings->values[i]
-                           : (readings->values[i - 1] + readings->values[i]) / 2;
-}
-
 /* Whether its readings have the work of a process outside the session. */
 static inline bool gpu_is_shared(const struct run *run, int gpu)
 {
@@ -70,8 +63,9 @@ static inline void tally_add_during(struct tally *tally, const windows *time,
 {
     for (size_t i = 1; i < readings->count; i++) {
         double inside = seconds(windows_overlap(time, readings->times[i - 1], readings->times[i]));
+        double before = readings->values[i - 1], after = readings->values[i];
         tally->seconds += inside;
-        tally->integral += inside * readings_mean(readings, i);
+        tally->integral += inside * (readings->rates ? after : (before + after) / 2);
     }
 }
 

@@ -1,6 +1,5 @@
-#include "ctl/figures/structure/steady.h"
-
 #include "ctl/figures/structure/analysis.h"
+#include "ctl/figures/structure/steady.h"
 #include "proto/base/cleanup.h"
 
 /* A GPU that is less busy than this while the job is steady takes no part in it. */

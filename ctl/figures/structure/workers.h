@@ -52,11 +52,6 @@ static inline int64_t step_length(const struct run *run, const struct step *step
     return windows_overlap(&run->recording, step->start, step->end);
 }
 
-static inline const struct process *run_process_at(const struct run *run, uint32_t stack_level)
-{
-    return run->stack_levels.items[stack_level]->process;
-}
-
 /* The number of the worker's kernels that start before a time. */
 static inline size_t worker_kernels_before(const struct gpu_worker *worker, int64_t time)
 {
