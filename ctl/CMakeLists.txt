@@ -88,6 +88,7 @@ add_library(ctl STATIC
     figures/report_add.c
     figures/report_noise.c
     figures/report_notes.c
+    figures/report_ranges.c
     figures/roofline/attribution.c
     figures/roofline/roofline.c
     figures/roofline/samples.c
