@@ -67,10 +67,9 @@ static void range_place_instance(struct report_range *figures, struct report *re
                                  int64_t counted)
 {
     int64_t rank = run_process_at(run, range->stack_level)->rank;
-    struct moment moment =
-        moment_of_thread(run, report_latest(report), range->stack_level, range->start, range->end);
     if (figures->durations.count == 0 || counted + duration > figures->durations.max) {
-        figures->longest = moment;
+        figures->longest = moment_of_thread(run, report_latest(report), range->stack_level,
+                                            range->start, range->end);
         figures->longest_start_s = seconds(MAX(range->start, run->start) - run->start);
         figures->longest_rank = rank;
     }
@@ -79,7 +78,8 @@ static void range_place_instance(struct report_range *figures, struct report *re
     struct range_rank *own =
         report_range_rank(report, (size_t)(figures - report->ranges.items), rank);
     if (own->count == 0 || counted + duration > own->max_ns)
-        own->longest = moment;
+        own->longest = moment_of_thread(run, report_latest(report), range->stack_level,
+                                        range->start, range->end);
     own->count += counted == 0 || own->count == 0;
     own->total_ns += (double)duration;
     own->max_ns = MAX(own->max_ns, counted + duration);

@@ -16,28 +16,31 @@
 
 /* One kernel, copy or call. */
 struct instance {
-    int64_t duration;
+    const struct run *run;
+    const struct kernel *kernel; /* a call stands as one with only its times and its thread */
+    const char *gpu;             /* the report's id of its device, or NULL */
     bool upper_bound;
-    int64_t bytes; /* as in struct kernel, as is the next */
-    int pinned;
-    int64_t delay;
-    struct moment moment;
 };
 
 static void activity_add(struct report_activity *activity, uint32_t run,
                          const struct instance *instance)
 {
+    const struct kernel *kernel = instance->kernel;
+    int64_t duration = kernel->end - kernel->start;
     run_set_add(&activity->runs, run);
-    if (activity->durations.count == 0 || instance->duration > activity->durations.max)
-        activity->longest = instance->moment;
-    distribution_add(&activity->durations, instance->duration);
+    if (activity->durations.count == 0 || duration > activity->durations.max) {
+        activity->longest =
+            moment_of_thread(instance->run, run, kernel->stack_level, kernel->start, kernel->end);
+        activity->longest.gpu = instance->gpu;
+    }
+    distribution_add(&activity->durations, duration);
     activity->upper_bound |= instance->upper_bound;
-    activity->delays_ns += (double)instance->delay;
-    activity->delay_max = MAX(activity->delay_max, instance->delay);
-    activity->bytes += instance->bytes < 0 ? NAN : (double)instance->bytes;
-    if (instance->pinned != 1)
+    activity->delays_ns += (double)kernel_delay(kernel);
+    activity->delay_max = MAX(activity->delay_max, kernel_delay(kernel));
+    activity->bytes += kernel->bytes < 0 ? NAN : (double)kernel->bytes;
+    if (kernel->pinned != 1)
         activity->pageable_bytes +=
-            instance->pinned == 0 && instance->bytes >= 0 ? (double)instance->bytes : NAN;
+            kernel->pinned == 0 && kernel->bytes >= 0 ? (double)kernel->bytes : NAN;
 }
 
 static bool pattern_selects(const char *pattern, const struct report_activity *activity)
@@ -75,12 +78,14 @@ static size_t activities_place(struct report *report, struct report_activities *
     return place;
 }
 
-/* The activity that it gives moves when another name is added. */
+/* `known` is the name's place in `all` plus 1, or 0 until it has been looked up. The result moves
+ * when another name is added. */
 static struct report_activity *activities_add(struct report *report, struct report_activities *all,
-                                              const char *name, const struct instance *instance)
+                                              const char *name, size_t *known,
+                                              const struct instance *instance)
 {
-    size_t place = activities_place(report, all, name);
-    struct report_activity *activity = &all->list.items[place];
+    *known = *known ?: activities_place(report, all, name) + 1;
+    struct report_activity *activity = &all->list.items[*known - 1];
     activity_add(activity, report_latest(report), instance);
     ARRAY_FOREACH(group, &activity->groups)
         activity_add(&all->groups.items[*group], report_latest(report), instance);
@@ -145,38 +150,37 @@ static void report_add_device(struct report *report, const struct run *run,
 static void activities_add_kernels(struct report *report, const struct run *run,
                                    struct kernel_class *classes)
 {
-    AUTO_FREE const char **ranges = calloc(run->names.all.count + 1, sizeof(*ranges));
+    AUTO_FREE struct {
+        size_t as_kernel, as_copy, category; /* for activities_add */
+        const char *as_range;                /* the report's copy */
+    } *names = calloc(run->names.all.count + 1, sizeof(*names));
     AUTO_FREE const char **devices = calloc(run->work.devices.count + 1, sizeof(*devices));
     for (size_t i = 0; i < run->work.devices.count; i++)
         devices[i] = texts_keep(&report->texts, run->work.devices.items[i].id);
 
     ARRAY_FOREACH(kernel, &run->work.kernels) {
-        struct instance instance = {kernel->end - kernel->start,
-                                    device_has_tenants(run, kernel->device, kernel->end),
-                                    kernel->bytes,
-                                    kernel->pinned,
-                                    kernel_delay(kernel),
-                                    moment_of_thread(run, report_latest(report),
-                                                     kernel->stack_level, kernel->start,
-                                                     kernel->end)};
-        instance.moment.gpu = devices[kernel->device];
+        __auto_type name = &names[kernel->name];
+        int64_t duration = kernel->end - kernel->start;
+        struct instance instance = {run, kernel, devices[kernel->device],
+                                    device_has_tenants(run, kernel->device, kernel->end)};
         struct report_activity *activity =
             activities_add(report, kernel->is_copy ? &report->copies : &report->kernels,
-                           texts_get(&run->names, kernel->name), &instance);
+                           texts_get(&run->names, kernel->name),
+                           kernel->is_copy ? &name->as_copy : &name->as_kernel, &instance);
         if (kernel->shape != NO_SHAPE)
-            activity_count_shape(activity, report, work_shape(&run->work, kernel->shape),
-                                 instance.duration);
+            activity_count_shape(activity, report, work_shape(&run->work, kernel->shape), duration);
         if (kernel->scope != NO_SCOPE) {
-            uint32_t name = work_scope(&run->work, kernel->scope)->name;
-            ranges[name] = ranges[name] ?: texts_keep(&report->texts, texts_get(&run->names, name));
-            activity_count_launcher(activity, ranges[name], instance.duration);
+            uint32_t number = work_scope(&run->work, kernel->scope)->name;
+            const char **range = &names[number].as_range;
+            *range = *range ?: texts_keep(&report->texts, texts_get(&run->names, number));
+            activity_count_launcher(activity, *range, duration);
         }
         if (kernel->is_copy)
             continue;
         classes[kernel->name] =
             (struct kernel_class){activity->category, activity->avoids_matrix_units};
         activities_add(report, &report->categories, kernel_category_name(activity->category),
-                       &instance);
+                       &name->category, &instance);
     }
 }
 
@@ -185,14 +189,14 @@ void activities_add_run(struct report *report, const struct run *run, struct ker
     ARRAY_FOREACH(device, &run->work.devices)
         report_add_device(report, run, device);
     activities_add_kernels(report, run, classes);
+    AUTO_FREE size_t *places = calloc(run->names.all.count + 1, sizeof(*places));
     ARRAY_FOREACH(call, &run->work.calls) {
-        struct instance instance = {.duration = call->end - call->start,
-                                    .moment = moment_of_thread(run, report_latest(report),
-                                                               call->stack_level, call->start,
-                                                               call->end)};
-        activity_count_result(
-            activities_add(report, &report->calls, texts_get(&run->names, call->name), &instance),
-            call->result);
+        struct kernel times = {call->start, call->start, call->end,
+                               .stack_level = call->stack_level};
+        struct report_activity *activity =
+            activities_add(report, &report->calls, texts_get(&run->names, call->name),
+                           &places[call->name], &(struct instance){run, .kernel = &times});
+        activity_count_result(activity, call->result);
     }
 }
 
