@@ -11,7 +11,7 @@
 struct backlog {
     const struct run *run;
     const edge_array *edges;
-    size_t passed;              /* edges */
+    size_t passed;              /* how many edges */
     struct backlog_name *names; /* NULL if all ranges synchronise */
     double low_watts, high_watts;
     int64_t filled_until;                      /* by the ranges that have ended */

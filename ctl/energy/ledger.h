@@ -54,8 +54,8 @@ static inline const char *account_note(const struct energy_account *account)
 struct walk {
     const edge_array *edges;
     const windows *recorded;
-    size_t passed;  /* edges */
-    size_t turns;   /* starts and ends of recording time */
+    size_t passed;  /* how many edges */
+    size_t turns;   /* starts and ends of recording time that it has passed */
     int64_t next;   /* the instant ahead, or TIME_NEVER */
     uint64_t phase; /* the same whenever the same names are open, in the same state */
 };
@@ -156,7 +156,7 @@ struct ledger {
     struct energy_account *accounts;  /* by name; borrowed */
     struct ledger_listener *listener; /* borrowed; may be NULL */
     struct ledger_probes *probes;     /* likewise */
-    size_t probed;                    /* so many of those have its sums */
+    size_t probed;                    /* how many of the probes it has filled */
     double turn_joules;               /* the error at the latest pause or resume */
 };
 

@@ -39,7 +39,8 @@ static inline void run_set_add(run_set *runs, uint32_t run)
         ARRAY_PUSH(runs, run);
 }
 
-/* Boyer and Moore's vote, which leaves in `winner` the majority's choice if there is one. */
+/* Counts one vote by Boyer and Moore's method. If most votes are for one choice, that ends up in
+ * `winner`. */
 static inline void vote_add(int *winner, int64_t *lead, int choice)
 {
     if (*lead == 0)
@@ -254,7 +255,6 @@ struct report_result {
     int64_t code, count;
 };
 
-/* The kernels, copies or API calls of one name, or of several together. */
 #define SHAPES_MAX 64
 
 /* Those kernels of one name that had one shape. */
@@ -273,6 +273,7 @@ struct report_launcher {
     double total_ns;
 };
 
+/* The kernels, copies or API calls of one name, or of several together. */
 struct report_activity {
     const char *name, *short_name;
     enum kernel_category category; /* of kernels, as is the next; see struct kernel_class */
@@ -447,7 +448,7 @@ static inline struct moment report_moment(const struct report *report, uint32_t 
                            .run = run};
 }
 
-/* The next four are for the code that builds a report. This is the place of the latest run. */
+/* The place in `runs` of the run that is being added. */
 static inline uint32_t report_latest(const struct report *report)
 {
     return (uint32_t)report->runs.count - 1;

@@ -201,8 +201,8 @@ static bool account_knows_power(const struct energy_account *energy)
     return energy->sharp_s > 0 || energy->disputed > 0;
 }
 
-/* A by-process metric's series for the whole GPU has no samples. It says that processes can be
- * seen. */
+/* A metric of processes also has a series for the whole GPU. That series has no samples, and only
+ * shows that the GPU's processes could be listed. */
 static bool channel_tells_of_processes(const struct channel *channel)
 {
     return channel->known >= 0 && catalogue[channel->known].scope == SCOPE_PROCESS &&
@@ -233,7 +233,8 @@ static void addition_add_channel(struct addition *addition, const struct channel
         tally_merge(&report->runs.items[report_latest(report)].busy, tally);
 }
 
-/* Takes the mean from the tally of a part of the time if the whole time has none. */
+/* If the readings of the whole time are too few for a mean, a part of that time gets none either.
+ */
 static struct tally tally_of_part(struct tally part, const struct tally *whole)
 {
     if (tally_lacks_mean(whole) && !tally_is_empty(&part))
@@ -295,7 +296,8 @@ static void gpu_add_energy(struct report_gpu *figures, const struct metered *ene
     figures->energy.cupti_s += energy->cupti_s;
 }
 
-/* Idle time goes with the GPU's `busy`, or with its energy if it has none. */
+/* Of runs that overlap, a GPU's idle time is added along with its `busy`, or without that metric
+ * along with its energy. */
 static void addition_add_idle(struct addition *addition, const struct aggregation *aggregation,
                               size_t gpu)
 {

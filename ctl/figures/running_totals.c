@@ -16,8 +16,8 @@ static int64_t step_for(int64_t length, int64_t unit)
                 return factors[i] * power;
 }
 
-/* Widens the totals to hold that time too. Their ends were outside all recording time, so the
- * totals stay level beyond them. */
+/* Widens the totals to hold that time too. Nothing was recorded before their first time or after
+ * their last, so new times out there repeat the nearest total. */
 static void running_totals_cover(struct running_totals *totals, int64_t start, int64_t end)
 {
     struct running_totals old = *totals;

@@ -3,7 +3,7 @@
 #include "ctl/figures/columns/columns.h"
 #include "proto/base/text.h"
 
-/* The empty report and the zeroed item. These are the largest kinds of item. */
+/* Stands for an empty report, and for the item of NO_ROW. Its members are the largest items. */
 static const union {
     struct report report;
     struct report_range range;

@@ -65,7 +65,7 @@ static bool progress_stopped_along(const struct last_progress *other,
             (progress_are_ranks(other, stuck) && progress_left_early(other, stuck)));
 }
 
-/* How clearly a process only waits for others. One that has left does so least. */
+/* A score for how clearly a process only waits for others; negative if it has left. */
 static int progress_waiting(const struct last_progress *progress)
 {
     if (progress->silent_s < HANG_S_MIN)
@@ -87,8 +87,8 @@ static int progress_compare_ranges(const struct last_progress *a, const struct l
     return more - fewer;
 }
 
-/* The first to stop is the one that got least far. Times tell that worst, since hosts' clocks
- * differ and the others may stop within a moment. */
+/* The first to stop is the one that got least far. Times are only the last resort, since hosts'
+ * clocks differ and the others may stop a moment later. */
 static bool progress_stopped_before(const struct last_progress *a, const struct last_progress *b)
 {
     return (ORDER(progress_waiting(a), progress_waiting(b))

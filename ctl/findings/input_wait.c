@@ -1,10 +1,9 @@
 #include "ctl/findings/rule.h"
 
-/* A worker that uses this much of a core is bound by it, and one below the second waits.
- * Below the third it waits even where it also has to share the CPUs. */
-#define WORKER_BUSY 0.8
-#define WORKER_WAITING 0.4
-#define WORKER_ASLEEP 0.1
+/* Shares of a core that a loader's worker uses. */
+#define WORKER_BUSY 0.8    /* above this, its core limits it */
+#define WORKER_WAITING 0.4 /* below this, it mostly waits, as for storage */
+#define WORKER_ASLEEP 0.1  /* below this, that holds even if no core is free */
 
 static struct cause_time input_lost(const struct gpu_time *time)
 {

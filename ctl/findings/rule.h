@@ -5,7 +5,7 @@
 #include "ctl/figures/report.h"
 #include "ctl/stats/quantity.h"
 
-/* A cause that takes this share of the steady time is a warning, and at the second critical. */
+/* The shares of the steady time from which a cause is a warning, and critical. */
 #define WARNING_SHARE 0.1
 #define CRITICAL_SHARE 0.3
 

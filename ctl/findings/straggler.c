@@ -35,7 +35,8 @@ static bool gpu_serves(const struct gpu_time *time, const struct worker_pace *pa
     return time->run == pace->run && (time->device == pace->device || !time->by_kernels);
 }
 
-/* The share of its steady time that a worker's GPU gave to input, or else to checkpoints. */
+/* The share of its steady time that a worker's GPU lost to CAUSE_INPUT, or with CAUSE_STALL to
+ * checkpoints. */
 static double pace_gpu_share(const struct structure *structure, const struct worker_pace *pace,
                              enum cause cause)
 {

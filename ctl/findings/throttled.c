@@ -1,6 +1,6 @@
 #include "ctl/findings/rule.h"
 
-/* A reason that holds for less of the steady time is passing. */
+/* A reason that holds for less of the steady time is not reported. */
 #define THROTTLED_SHARE_MIN 0.05
 
 static const struct {
@@ -32,8 +32,8 @@ static double gpu_throttled_share(const struct gpu_time *time)
     return fmax(time->means[reasons[gpu_reason(time)].metric], 0);
 }
 
-/* At its greatest clock, the GPU would have done the work that no other finding has this much
- * sooner. */
+/* The time that the GPU would have saved at its greatest clock. Time that has another cause is left
+ * out, so that no two findings charge it. */
 static double gpu_lost_s(const struct gpu_time *time)
 {
     double working_s = time->steady_s;

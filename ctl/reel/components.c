@@ -8,8 +8,8 @@
 
 #define COMPONENTS_MAX 8192
 
-/* A process has four. The limit bounds their memory apart from the reel's budget, which a job that
- * starts processes for weeks must not use up. */
+/* A process has four series. The limit bounds their memory apart from the reel's budget, which a
+ * job that starts processes for weeks must not use up. */
 #define DEVICE_SERIES_MAX 131072
 
 static struct component *components_add(struct run *run, const char *id)

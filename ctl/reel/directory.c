@@ -199,7 +199,8 @@ static void series_keep_texts(struct run *run, struct series_record *kept,
     }
 }
 
-/* A calibration goes before what the sampler knew, and that before a row that was added since. */
+/* The reel's own calibration comes first. Without one, KNOWN_PROFILES applies only to a sensor that
+ * the sampler had no profile for. */
 static void series_apply_profile(struct series_record *record, const struct run *run,
                                  const struct reel_gpu *gpu)
 {

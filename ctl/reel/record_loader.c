@@ -280,7 +280,8 @@ static bool id_has_uuid(const char *id, const char *uuid)
     return length >= wanted && strcasecmp(id + length - wanted, uuid) == 0;
 }
 
-/* Of GPUs with one UUID, the first to have been found may have it as its id. */
+/* Two GPUs may have the same UUID. The later one's id then has GPU_ID_TWIN_MARK, and only its
+ * address tells it from the first. */
 static bool gpu_is_twin_at(const struct reel_gpu *gpu, const struct device_record *record)
 {
     return record->pci && text_equal(gpu->pci, record->pci) && strchr(gpu->id, GPU_ID_TWIN_MARK);
@@ -363,7 +364,8 @@ static struct column_reader column_read_optional(struct bytes column)
                            : (struct column_reader){.previous = -1, .repeats = UINT64_MAX};
 }
 
-/* A row that adds no stack level adds little memory, so that is added up once for so many. */
+/* A row on the same stack level as the row before adds little memory, so the budget's memory is
+ * checked only once in so many. */
 #define ROWS_PER_CHECK 256
 
 struct event_row {

@@ -7,7 +7,7 @@
 #include "ctl/reel/scan.h"
 
 #define SLICE_RANGES (1 << 20)
-#define HELD_RANGES_MAX (16 << 20) /* their edges take up to as much memory again */
+#define HELD_RANGES_MAX (16 << 20) /* their edges can double the memory */
 
 /* A merge sort that moves only what overlaps. A reel is out of order only within each frame, so
  * this takes a fraction of qsort's time and almost none of its memory. */

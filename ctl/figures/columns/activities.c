@@ -1,4 +1,4 @@
-/* The columns of kernels, copies and calls, and of the roofline. */
+/* The columns of kernels, copies and calls. */
 #include "ctl/figures/columns/columns.h"
 
 static void launcher_row(struct figure_row *row, const void *item)

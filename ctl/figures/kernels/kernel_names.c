@@ -20,7 +20,7 @@ static const char launchers[] =
     "MultiTensorApplyKernelFunctor, kernel, Kernel2, device_kernel, kentry, cutlass_kernel";
 
 /* Template arguments that say nothing of a launcher's operation. */
-static const char plumbing[] =
+static const char uninformative[] =
     "void, bool, char, short, int, long, float, double, signed, unsigned, const, true, false, "
     "operator, lambda, type, array, tuple, complex, *half, half_t, *float16, *float16_t, "
     "float8*, enable_*, gpu_kernel*, *_wrapper_t, ReduceOp, [AB]UnaryFunctor, BinaryFunctor, "
@@ -84,7 +84,7 @@ static size_t identifier_length(const char *text)
 
 /* Writes the identifiers of a mangled name as "a::b<c::d,e,", which is enough to take it apart.
  * Names stay mangled in programs without a C++ runtime, and when they are too long for it. */
-static void sketch_mangled(struct buffer *out, const char *at)
+static void demangle_roughly(struct buffer *out, const char *at)
 {
     const char *separator = "<";
     while (*at) {
@@ -131,7 +131,7 @@ static void find_operation(const char *at, char operation[static KERNEL_SHORT_NA
         if (length > 0 && at[length] != ':' && !isdigit((unsigned char)*at)) {
             snprintf(operation, KERNEL_SHORT_NAME_SIZE, "%.*s",
                      (int)text_cut(at, length, KERNEL_SHORT_NAME_SIZE - 1), at);
-            if (!patterns_match(plumbing, operation))
+            if (!patterns_match(uninformative, operation))
                 return;
         }
         depth += (*at == '<') - (*at == '>');
@@ -154,10 +154,10 @@ static void name_parts_deinit(struct name_parts *parts)
 static void name_parts_init(struct name_parts *parts, const char *name)
 {
     *parts = (struct name_parts){0};
-    CLEANUP(buffer_deinit) struct buffer sketch = {0};
+    CLEANUP(buffer_deinit) struct buffer demangled = {0};
     if (text_after(name, "_Z"))
-        sketch_mangled(&sketch, name);
-    name = sketch.size > 0 ? buffer_text(&sketch) : name;
+        demangle_roughly(&demangled, name);
+    name = demangled.size > 0 ? buffer_text(&demangled) : name;
 
     /* A name that is not C++, such as "my kernel" or "fusion.3", is kept whole. */
     bool is_cpp = strchr(name, '<') || strstr(name, "::") ||

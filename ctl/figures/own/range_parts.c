@@ -125,8 +125,8 @@ static int parts_node_below(const struct range_parts *parts, int number)
     return same && !parent->begun ? node->parent : NO_NODE;
 }
 
-/* The innermost range on a thread's stack that holds a range from elsewhere. A range whose like run
- * side by side, as requests do, holds none, and nor do those inside it. */
+/* The innermost range on a thread's stack that holds a range from elsewhere. Ranges of a name that
+ * runs several times at once, as requests do, hold none, and nor do the ranges inside them. */
 static int parts_find_holder(const struct range_parts *parts, const struct thread_state *thread,
                              const struct range *range, bool foreign)
 {

@@ -192,8 +192,8 @@ static bool bin_has_work(const struct usage_bin *bin)
     return bin->own + bin->outside > 0;
 }
 
-/* A few spot readings do not show that there were two at work, so the error goes by more, as far as
- * the work went on without a rest. */
+/* The driver only spot-checks who has the GPU, and a few checks may miss one of two tenants. So the
+ * error is taken from up to SPOT_BINS each way, as far as the GPU worked without a rest. */
 struct tenant_share resident_share(const struct tenants *tenants, const struct tenant_gpu *gpu,
                                    const struct resident *resident, size_t bin)
 {

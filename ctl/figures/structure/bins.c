@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* No sensor that these metrics come from is quicker. */
+/* No sensor of these metrics gives readings more often than this. */
 #define WIDTH_MIN_NS (20 * NS_PER_MS)
 
 #define BINS_MAX 16384

@@ -21,8 +21,9 @@
 /* Smaller copies are of single numbers, where pinning saves nothing. */
 #define BULK_COPY_BYTES (64 << 10)
 
-/* A step is long if it takes this multiple of the median, and stalls are rare if at most one step
- * in so many is long. A stall in which the GPU works, as in evaluation, must stand out more. */
+/* A step is long at LONG_STEP times the median. Long steps are stalls if at most one in RARE_STEPS
+ * is long. If the GPU works in it, as in evaluation, a stall needs WORKING_STALL times the median.
+ */
 #define LONG_STEP 1.5
 #define RARE_STEPS 3
 #define WORKING_STALL 3
@@ -30,10 +31,12 @@
 /* A host's scheduler alone can delay a step by less than this. */
 #define STALL_MIN_NS (10 * NS_PER_MS)
 
-/* Without a trace, a step of a GPU that is always busy may just have a large batch, up to this
- * multiple. A loader with several workers also runs dry in bursts, up to so many steps apart. */
+/* Without a trace, on a GPU that is busier than FULL_BUSY, a step of up to LARGE_STEP times the
+ * median may just have a large batch. */
 #define FULL_BUSY 0.9
 #define LARGE_STEP 10
+
+/* A loader with several workers runs out of batches in bursts, up to so many steps apart. */
 #define BURST_STEPS 8
 
 /* Where there are no steps, a stall is a pause of this length between longer stretches of work. */
@@ -62,7 +65,7 @@ static bool copy_is(const struct run *run, const struct kernel *work, const char
     return work->is_copy && text_equal(texts_get(&run->names, work->name), name);
 }
 
-/* Sorts the gap from the end of `last` to the start of `next`. */
+/* Classifies the gap from the end of `last` to the start of `next`. */
 static void timeline_add_gap(struct device_timeline *timeline, struct causes *causes,
                              const struct gpu_feed *feed, const struct kernel *last,
                              const struct kernel *next)
@@ -276,8 +279,9 @@ static void causes_from_trace(struct causes *causes, const struct gpu_feed *feed
     causes->seconds[CAUSE_SYNC] += hidden;
 }
 
-/* The stretches of the scope in which `busy` falls to nearly nothing, from half-way down. It may be
- * read only in the gaps of a quick rhythm, so a stretch of more than the usual power is none. */
+/* The stretches of the scope in which `busy` is well below its mean and reaches nearly 0. Its
+ * readings may happen to fall only in the gaps of a quick loop, so a stretch with more than the
+ * usual power is left out. */
 static windows feed_sampled_pauses(const struct gpu_feed *feed, double busy)
 {
     const struct bins *bins = feed->bins;

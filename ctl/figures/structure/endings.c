@@ -15,8 +15,8 @@
 
 #define CLIMB_NS (60 * NS_PER_S)
 
-/* A climb has begun at this share of the GPU's memory above the least, and is told if it gains the
- * second. */
+/* As shares of the GPU's memory: how far above the least reading a climb begins, and how much it
+ * must gain to be reported. */
 #define CLIMB_START_SHARE 0.01
 #define CLIMB_SHARE_MIN 0.1
 
@@ -148,8 +148,8 @@ static void analysis_add_command(const struct analysis *analysis)
     ARRAY_PUSH(&analysis->report->structure.endings, ending);
 }
 
-/* The process that began a run, if it also finished that with status 0. It has then coped with the
- * end of any other of its rank, such as a tool that failed or a worker that it killed. */
+/* The run's first process, if it was also the last to leave and had status 0. The death of another
+ * process of its rank, such as a worker that it killed, then did the job no harm. */
 static const struct process *run_find_survivor(const struct run *run)
 {
     const struct process *first = NULL;
@@ -166,7 +166,7 @@ static const struct process *run_find_survivor(const struct run *run)
 }
 
 /* Of a process that never joined, only the GPU's list of processes tells that it ended. */
-static void analysis_add_strangers(const struct analysis *analysis, size_t most)
+static void analysis_add_unjoined(const struct analysis *analysis, size_t most)
 {
     const struct run *run = analysis->run;
     struct structure *structure = &analysis->report->structure;
@@ -203,7 +203,7 @@ void analysis_add_endings(const struct analysis *analysis)
         if (structure->endings.count < most && !(survivor && survivor->rank == (*process)->rank) &&
             process_has_died(analysis, *process))
             ARRAY_PUSH(&structure->endings, ending_of(analysis, *process));
-    analysis_add_strangers(analysis, most);
+    analysis_add_unjoined(analysis, most);
 }
 
 static void ending_describe(const struct job_ending *ending, const struct report *report,

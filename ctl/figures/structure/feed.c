@@ -5,7 +5,7 @@
 /* A sample of a stack stands for less time than this. */
 #define STACK_BLUR_NS (50 * NS_PER_MS)
 
-/* See feed_sampled_time. */
+/* A function in which the host spends this share of the time is the job's loop. */
 #define LOOP_SHARE 0.99
 
 /* Whether a range lasts for several steps of the usual length, as an epoch's does. */

@@ -4,7 +4,7 @@
 
 #include "ctl/figures/structure/bins.h"
 
-/* Of several GPUs, the latest in this order counts. */
+/* For a process with several GPUs, the highest value counts. */
 enum gpu_state {
     GPU_UNKNOWN,
     GPU_IDLE,

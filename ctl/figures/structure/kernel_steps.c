@@ -19,8 +19,8 @@
 #define EPOCH_NS NS_PER_S
 #define EPOCHS_MAX 10
 
-/* See worker_merge_inner_steps. A long turn takes this multiple of the median, and this much more.
- */
+/* For worker_merge_inner_steps: the most kernels in an inner loop. A turn of that loop is long if
+ * it takes LONG_TURN times the median, plus LONG_TURN_NS. */
 #define INNER_KERNELS_MAX 4
 #define LONG_TURN 1.5
 #define LONG_TURN_NS NS_PER_MS
@@ -149,9 +149,9 @@ static bool worker_runs_dry(const struct gpu_worker *worker, const struct step *
     return false;
 }
 
-/* A loop of so few kernels may be only the inside of a step that has no kernel of its own. It is,
- * if a long turn comes at a fixed count, and often; or with `by_queue`, one in which the GPU runs
- * dry. Gives whether it is. */
+/* A loop of few kernels may be the inner loop of a step that has no kernel of its own. If every so
+ * many turns one is long, this joins the turns between into steps, and gives true. With `by_queue`,
+ * it looks for turns in which the GPU runs out of work instead. */
 static bool worker_merge_inner_steps(struct gpu_worker *worker, bool by_queue)
 {
     CLEANUP(distribution_deinit) struct distribution lengths = {0};

@@ -8,7 +8,7 @@
 /* So many of the first steps can be warm-up, in which kernels are compiled and caches filled. */
 #define WARM_UP_STEPS_MAX 5
 
-/* A run with more is a crowd of processes, and the later ones are not looked at. */
+/* Further workers of a run are not looked at. */
 #define WORKERS_MAX 1024
 
 static struct gpu_worker *workers_get(worker_array *workers, struct map *places,
