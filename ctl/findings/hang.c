@@ -193,8 +193,9 @@ static void draft_hang(struct draft *draft, const progress_array *group)
     finding->rank = first->rank;
     draft_name_gpu(draft, first->gpu);
     finding->where = first->line;
-    finding->moment =
-        (struct moment){first->unix_ns, first->until_unix_ns, first->run, first->pid, finding->gpu};
+    finding->moment = first->silence;
+    finding->moment.pid = first->pid;
+    finding->moment.gpu = finding->gpu;
     describe(draft, group, first, silent_s);
     draft_add_number(draft, "stopped_s", run->offset_s + first->time_s);
     draft_add_text(draft, "host", run->header->host);

@@ -183,10 +183,7 @@ static void describe(struct draft *draft, const struct worker_pace *late, struct
                           : "Its kernels are no slower, so the time goes on its host. ");
 
     /* Every step shows the delay, so a few from the middle will do. */
-    int64_t middle = late->span.start + (late->span.end - late->span.start) / 2;
-    int64_t step = llround(late->step_s * NS_PER_S);
-    draft->finding.moment =
-        (struct moment){middle - step, middle + step, late->run, late->pid, NULL};
+    draft->finding.moment = late->middle;
     draft_add_number(draft, "delay_s", with.delay_s);
     draft_add_number(draft, "step_s", with.step_s);
     draft_add_number(draft, "extra_kernel_s", extra_kernel_s);

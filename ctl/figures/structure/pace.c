@@ -88,6 +88,10 @@ void pace_measure(struct worker_pace *pace, const struct run *run, const struct 
     int64_t end = steps->items[steps->count - 1].end, late = (int64_t)MIN(steps->count, LATE_STEPS);
     pace->span.end = run_unix_ns(run, end);
     pace->span.start = pace->span.end - (end - steps->items[0].start);
+    int64_t middle = (steps->items[0].start + end) / 2;
+    int64_t reach = pace->step_s > 0 ? llround(pace->step_s * NS_PER_S) : 0;
+    pace->middle = moment_of(run, pace->run, middle - reach, middle + reach);
+    pace->middle.pid = pace->pid;
     pace->late_ends_ns = pace->span.end;
     for (size_t i = steps->count - (size_t)late; i < steps->count; i++)
         pace->late_ends_ns -= (end - steps->items[i].end) / late;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ctl/figures/kernels/kernel_names.h"
+#include "ctl/figures/moment.h"
 #include "ctl/figures/structure/host_activity.h"
 #include "ctl/figures/structure/workers.h"
 
@@ -22,6 +23,7 @@ struct worker_pace {
     struct step span;     /* of its steps, in Unix time as it was at their end */
     int64_t late_ends_ns; /* the mean Unix time at which its last few steps ended */
     double steps, step_s;
+    struct moment middle;                  /* two steps from the middle of `span` */
     double kernel_s;                       /* in a step, without communication; NAN if untraced */
     double communication_s;                /* in a step, in kernels of communication; likewise */
     ARRAY_OF(struct milestone) milestones; /* by the address of the name */

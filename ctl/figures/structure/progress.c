@@ -329,6 +329,8 @@ static struct last_progress progress_between(const struct analysis *analysis, in
                                   .unix_ns = run_unix_ns(run, last),
                                   .until_unix_ns = run_unix_ns(run, until),
                                   .silent_s = seconds(recorded_ns(run, last, until)),
+                                  .silence =
+                                      moment_of(run, report_latest(analysis->report), last, until),
                                   .activity = {GPU_UNKNOWN, NAN, NAN}};
 }
 

@@ -1,6 +1,7 @@
 /* When each process of a run last made progress, and what it and its GPU did after that. */
 #pragma once
 
+#include "ctl/figures/moment.h"
 #include "ctl/figures/structure/code_lines.h"
 #include "ctl/figures/structure/gpu_state.h"
 
@@ -25,6 +26,7 @@ struct last_progress {
     int64_t begin_unix_ns;          /* of the process */
     int64_t unix_ns, until_unix_ns; /* the second is the end of the process, or of the cut */
     double silent_s;                /* the recording time between those */
+    struct moment silence;          /* the same stretch, as the page places it */
     bool has_left;                  /* before the run ended */
     bool is_helper; /* an earlier process of its rank outlives it, as with a loader's worker */
 
