@@ -148,11 +148,11 @@ static int report_place_gpu(struct report *report, const struct run *run,
     int place = texts_add(&report->builder.gpu_keys, key);
     if ((size_t)place == report->gpus.count)
         ARRAY_PUSH(&report->gpus, (struct report_gpu){.id = id,
-                                                      .machine = machine,
                                                       .host = texts_keep(texts, host),
                                                       .pci = texts_keep(texts, gpu->pci),
                                                       .vendor = texts_keep(texts, gpu->vendor),
                                                       .name = texts_keep(texts, gpu->name)});
+    report->gpus.items[place].machine = machine;
     return place;
 }
 

@@ -93,6 +93,13 @@ def test_the_machine_and_not_its_name_tells_whether_a_gpu_is_the_same(folder, ot
     assert all(host["gpu_count"] == 1 for host in found["hosts"])
 
 
+def test_a_gpu_keeps_one_row_in_a_container_after_a_reboot(folder):
+    found = job(folder, rank("old", 0, 2, boot="a"), rank("b", 5, 7),
+                rank("c", 6, 7, host="container"))
+    (gpu,) = found["gpus"]
+    assert gpu["energy_j"] == approx(joules(0, 2) + joules(5, 7))
+
+
 def test_ranks_are_no_more_evidence_than_one_run(folder):
     def noise(*reels):
         job(folder, *reels)
