@@ -18,7 +18,7 @@
 
 static void run_forget_data(struct run *run)
 {
-    run->ranges.count = run->marks.count = run->events.count = 0;
+    run->ranges.count = run->weights.count = run->marks.count = run->events.count = 0;
     run->work.kernels.count = run->work.spans.count = run->work.calls.count = 0;
     stacks_deinit(&run->stacks);
 }
