@@ -202,6 +202,8 @@ static void run_unload(struct run *run)
                          .end = run->start,
                          .lead = run->lead,
                          .counted = run->counted,
+                         .is_steady = run->is_steady,
+                         .steady_steps = run->steady_steps,
                          .from = run->from,
                          .to = run->to};
     run->skipped = (windows){0};

@@ -241,6 +241,11 @@ struct run {
                                which is left out of `recording`; set before loading */
     bool overlapped;        /* another of the runs that are read went on at once on its machine */
     int64_t from, to;       /* the cut, as times */
+    /* The cut is the steady part, and has so many steps. A second search within the cut would miss
+     * the steps at its edges. */
+    bool is_steady;
+    double steady_steps;
+
     enum run_state state;
     bool ever_recorded; /* also outside the cut, as far as is known */
     windows recording;  /* within the cut */

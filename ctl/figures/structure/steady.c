@@ -140,6 +140,18 @@ struct step steady_find(const struct bins *bins, const worker_array *workers)
     return steps;
 }
 
+double steady_count_steps(const struct run *run, const struct gpu_worker *leader,
+                          struct step steady)
+{
+    double timed = 0, count = (double)leader->steps.count;
+    if (leader->source != STEPS_BY_KERNELS ||
+        !windows_touch(&leader->process->untraced, steady.start, steady.end))
+        return count;
+    ARRAY_FOREACH(step, &leader->steps)
+        timed += (double)step_length(run, step);
+    return round(count * ((double)step_length(run, &steady) / timed));
+}
+
 static void bins_take(void *bins, const struct readings *readings)
 {
     bins_add(bins, readings);
@@ -153,5 +165,8 @@ int steady_of_run(struct run *run, struct step *steady)
     int r =
         run_stream(run, &(struct stream_visitor){.readings = bins_take, .gathers = true}, &bins);
     *steady = steady_find(&bins, &workers);
+    const struct gpu_worker *leader = workers_leader(&workers);
+    run->is_steady = true;
+    run->steady_steps = leader ? steady_count_steps(run, leader, *steady) : 0;
     return r;
 }

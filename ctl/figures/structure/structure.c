@@ -70,15 +70,9 @@ static void analysis_add_steady(struct analysis *analysis, struct step steady)
     if (!leader || repeats)
         return;
 
-    double total = 0;
-    ARRAY_FOREACH(step, &leader->steps) {
+    ARRAY_FOREACH(step, &leader->steps)
         distribution_add(&structure->steps, step_length(run, step));
-        total += (double)step_length(run, step);
-    }
-    bool in_part = leader->source == STEPS_BY_KERNELS &&
-                   windows_touch(&leader->process->untraced, steady.start, steady.end);
-    structure->step_count +=
-        round((double)leader->steps.count * (in_part ? (double)length / total : 1));
+    structure->step_count += run->steady_steps ?: steady_count_steps(run, leader, steady);
     structure->step_source = leader->source;
     structure->trains = run_phase_name(run, PHASE_OPTIMIZER) >= 0;
 }
@@ -279,7 +273,8 @@ int structure_add(struct report *report, struct run *run, const struct bins *bin
     CLEANUP(analysis_deinit)
     struct analysis analysis = {
         report, run, bins, gpus, meters, classes, .workers = workers_find(run)};
-    struct step steady = steady_find(bins, &analysis.workers);
+    struct step steady =
+        run->is_steady ? (struct step){run->from, run->to} : steady_find(bins, &analysis.workers);
     analysis.steady = run_recording_between(run, steady.start, steady.end);
     host_activities_init(&analysis.activities, run);
     analysis_add_progress(&analysis);

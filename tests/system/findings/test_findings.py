@@ -333,6 +333,13 @@ def test_steady_cuts_each_side_of_a_comparison_to_its_own(tmp_path, judge):
     assert report(tmp_path / "cut.reel")["energy_j"] == approx(cut["energy_j"])
 
 
+def test_steady_keeps_the_steps_at_its_edges(tmp_path):
+    path = reel_of(looped(50, starved)).write(tmp_path / "job.reel")
+    whole, cut = report(path), report("--steady", path)
+    assert cut["steps"]["count"] == whole["steps"]["count"] >= 48
+    assert cut["steady"]["recorded_s"] == cut["recorded_s"] == whole["steady"]["recorded_s"]
+
+
 def test_the_report_opens_with_what_explain_says_and_sqlite_has_it(tmp_path):
     path = reel_of(looped(50, starved)).write(tmp_path / "job.reel")
     found = json.loads(gpureel("explain", "--json", path).stdout)
