@@ -137,6 +137,18 @@ static void run_restore_lost_pause(struct run *run, struct reel_reader *reader,
         damage->time = TIME_NEVER;
 }
 
+/* Call this for the first record of a frame, before it is loaded. A run that is recording writes
+ * its last data ahead of its stop, in one frame. So a stop that begins a frame, soon after damage,
+ * ends a pause that was lost. The run wrote nothing during that pause. */
+static void run_restore_last_pause(struct run *run, struct reel_reader *reader,
+                                   const struct damage *damage)
+{
+    struct state_record state;
+    if (damage->time != TIME_NEVER && record_read(&reader->record, &state_schema, &state) &&
+        text_equal(state.state, STATE_STOPPED))
+        ARRAY_PUSH(&run->changes, (struct change){run->end, run->changes.count, RUN_PAUSED});
+}
+
 static bool record_tells_time(const struct parsed *record)
 {
     return codec_is(record, &progress_schema) || codec_is(record, &state_schema) ||
@@ -163,6 +175,8 @@ static int run_read(struct run *run, enum read_mode mode)
         if (mode == READ_IN_SLICES && reader->frame_offset != frame)
             slices_begin_frame(run, reader->frame_offset);
         run_restore_lost_pause(run, reader, &damage);
+        if (reader->frame_offset != frame)
+            run_restore_last_pause(run, reader, &damage);
         int64_t series_changes = run->series_changes;
         if (!budget_spend(&budget, STEPS_PER_RECORD))
             r = -EFBIG;

@@ -41,6 +41,20 @@ def test_a_damaged_pause_adds_no_joules_and_an_excerpt_stays_incomplete(folder, 
     assert completeness(report(path)) == completeness(report(folder / "part.reel")) == {False}
 
 
+@pytest.mark.parametrize("paused, recorded_s", [(True, 2.2), (False, 9)])
+def test_a_damaged_pause_before_the_stop_is_no_recording_time(folder, paused, recorded_s):
+    reel = MadeReel()
+    power = reel.series("power")
+    reel.samples(power, ticks(0, 1), lambda _: 100).end_frame(1)
+    reel.state(2, "paused" if paused else "recording").end_frame(2)
+    if paused:
+        reel.samples(power, ticks(2, 2.2), lambda _: 100).end_frame(2.2)
+    else:
+        reel.samples(power, ticks(2, 9), lambda _: 100)
+    reel.frames[1] = reel.frames[1][:-1] + bytes([reel.frames[1][-1] ^ 1])
+    assert report(reel.stop(9).write(folder / "a.reel"))["recorded_s"] == approx(recorded_s)
+
+
 @pytest.mark.parametrize("name, pack", [
     ("b.reel.gz", gzip.compress), ("b.reel.xz", lzma.compress), ("b.reel.zst", zstandard.compress),
     ("b.reel.1", bytes), ("B.REEL", bytes), ("b", bytes), (".b.reel", bytes),
