@@ -60,12 +60,10 @@ static struct report_host_process *report_place_process(struct report *report,
                                                         int pid_reuses, int64_t parent_pid)
 {
     uint64_t key = (uint64_t)pid + ((uint64_t)pid_reuses << 32);
-    size_t *place = map_get(&index->places, key);
-    if (!place) {
+    size_t place = map_number(&index->places, key, report->processes.count);
+    if (place == report->processes.count) {
         const struct process *joined =
             map_get(&index->joined, (uint64_t)pid) ?: map_get(&index->joined, (uint64_t)parent_pid);
-        place = map_add_new(&index->places, key, sizeof(*place));
-        *place = report->processes.count;
         ARRAY_PUSH(&report->processes,
                    (struct report_host_process){.run = report_latest(report),
                                                 .pid = pid,
@@ -73,7 +71,7 @@ static struct report_host_process *report_place_process(struct report *report,
                                                 .rank = joined ? joined->rank : NO_RANK,
                                                 .world_size = joined ? joined->world_size : 0});
     }
-    return &report->processes.items[*place];
+    return &report->processes.items[place];
 }
 
 static void report_add_device_channel(struct report *report, const struct run *run,

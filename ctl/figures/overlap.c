@@ -27,10 +27,8 @@ static bool use_holds(const struct report *report, const struct overlap_use *use
 static void use_subtract(const struct report *report, const struct overlap_use *use,
                          const windows *within, windows *time)
 {
-    CLEANUP(array_cleanup) windows had = {0};
     windows span = {&(struct window){use->from, use->until, 0}, 1, 1};
-    windows_unite(&had, time, 0);
-    windows_keep(&had, &span, true);
+    CLEANUP(array_cleanup) windows had = windows_select(time, &span, true);
     windows_keep(&had, &report->runs.items[use->run].recording, true);
     if (within)
         windows_keep(&had, within, true);
@@ -165,8 +163,8 @@ void overlap_split_deinit(struct overlap_split *split)
 void overlap_find_new_time(const struct overlap_split *split, windows *time)
 {
     const struct report *report = split->report;
-    CLEANUP(array_cleanup) windows left = {0};
-    windows_unite(&left, &report->runs.items[report_latest(report)].recording, 0);
+    CLEANUP(array_cleanup)
+    windows left = windows_copy(&report->runs.items[report_latest(report)].recording);
     ARRAY_FOREACH(use, &split_part(split)->earlier)
         use_subtract(report, use, NULL, &left);
     windows_unite(time, &left, -run_unix_offset(split->run));
@@ -188,8 +186,7 @@ static void split_list_new_ranges(const struct overlap_split *split, uint32_t na
                                   range_array *ranges)
 {
     size_t place = (size_t)split->places[name];
-    CLEANUP(array_cleanup) windows left = {0};
-    windows_unite(&left, &split_own(split)->ranges.items[place], 0);
+    CLEANUP(array_cleanup) windows left = windows_copy(&split_own(split)->ranges.items[place]);
     ARRAY_FOREACH(use, &split_part(split)->earlier) {
         const struct overlap_run *earlier = &split->report->builder.overlaps.runs.items[use->run];
         if (place < earlier->ranges.count)

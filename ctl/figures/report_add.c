@@ -179,20 +179,17 @@ static report_metrics *addition_process_metrics(struct addition *addition, struc
                                                 const struct channel *channel)
 {
     uint64_t key = process_key(channel->pid, channel->gpu);
-    size_t *place = map_get(&addition->processes, key);
-    if (!place) {
-        const char *name = texts_keep(&addition->report->texts, channel->process);
-        place = map_add_new(&addition->processes, key, sizeof(*place));
-        *place = gpu->processes.count;
+    size_t place = map_number(&addition->processes, key, gpu->processes.count);
+    if (place == gpu->processes.count) {
         struct texts *texts = &addition->report->texts;
         AUTO_FREE char *label = workload_label(&channel->workload);
         addition->report->totals.has_workloads |= label != NULL;
         ARRAY_PUSH(&gpu->processes,
-                   (struct report_process){channel->pid, name,
+                   (struct report_process){channel->pid, texts_keep(texts, channel->process),
                                            workload_keep(&channel->workload, texts),
                                            .workload_label = texts_keep(texts, label)});
     }
-    return &gpu->processes.items[*place].metrics;
+    return &gpu->processes.items[place].metrics;
 }
 
 /* Whether the energy rests on more than the readings of power as they are. */

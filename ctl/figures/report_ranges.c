@@ -52,13 +52,10 @@ static void report_add_nesting(struct report *report, const struct slice_reader 
 static struct range_rank *report_range_rank(struct report *report, size_t range, int64_t rank)
 {
     uint64_t key = (uint64_t)range << 32 | (uint32_t)rank;
-    size_t *place = map_get(&report->builder.rank_places, key);
-    if (!place) {
-        place = map_add_new(&report->builder.rank_places, key, sizeof(*place));
-        *place = report->range_ranks.count;
+    size_t place = map_number(&report->builder.rank_places, key, report->range_ranks.count);
+    if (place == report->range_ranks.count)
         ARRAY_PUSH(&report->range_ranks, (struct range_rank){.range = range, .rank = rank});
-    }
-    return &report->range_ranks.items[*place];
+    return &report->range_ranks.items[place];
 }
 
 /* Notes when and on which rank an instance ran. Another excerpt has added `counted` of it. */

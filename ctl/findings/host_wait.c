@@ -39,7 +39,7 @@ const char *check_host_wait(struct draft *draft)
     const struct gpu_time *time = draft_charge(draft, host_lost);
     if (!time) {
         bool seen = false;
-        DRAFT_FOREACH_GPU(other, draft)
+        ARRAY_FOREACH(other, &draft->gpus)
             seen |= other->by_kernels || !isnan(other->means[BINNED_BUSY]);
         return seen ? NULL
                     : "traced kernels, or the metric busy of a real GPU that nobody else uses";

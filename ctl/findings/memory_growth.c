@@ -31,9 +31,9 @@ static double gpu_growth(const struct gpu_time *time)
 
 const char *check_memory_growth(struct draft *draft)
 {
-    const struct gpu_time *worst = draft->gpus;
+    const struct gpu_time *worst = draft->gpus.items;
     bool known = false;
-    DRAFT_FOREACH_GPU(time, draft) {
+    ARRAY_FOREACH(time, &draft->gpus) {
         worst = gpu_growth(time) > gpu_growth(worst) ? time : worst;
         known |= !isnan(time->memory[0]) && time->steady_s >= STEADY_S_MIN;
     }

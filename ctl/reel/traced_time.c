@@ -41,7 +41,7 @@ static void process_find_untraced(struct process *process, const struct run *run
 void traced_time_settle(struct run *run)
 {
     int64_t room = WINDOWS_MAX;
-    windows_unite(&run->work.traced_time, &run->recording, 0);
+    run->work.traced_time = windows_copy(&run->recording);
     ARRAY_FOREACH(slot, &run->processes) {
         struct process *process = *slot;
         process->traced_time = run->recording;
@@ -60,8 +60,7 @@ void traced_time_settle(struct run *run)
             process->traced_time = run->recording;
             continue;
         }
-        windows_unite(&process->traced_time, &run->recording, 0);
-        windows_keep(&process->traced_time, &process->untraced, false);
+        process->traced_time = windows_select(&run->recording, &process->untraced, false);
         windows_keep(&run->work.traced_time, &process->untraced, false);
     }
     run->work.is_filtered = run->traced & 1 << TRACED_FILTERED;

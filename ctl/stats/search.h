@@ -16,6 +16,15 @@ static inline int double_compare(const void *left, const void *right)
     return ORDER(*(const double *)left, *(const double *)right);
 }
 
+/* The number that a map has for a key. A new key gets `next`. Free the map with map_free_all. */
+static inline size_t map_number(struct map *numbers, uint64_t key, size_t next)
+{
+    size_t *number = map_get(numbers, key);
+    if (!number)
+        *(number = map_add_new(numbers, key, sizeof(*number))) = next;
+    return *number;
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 
 /* Removes the items for which `condition` is false, and keeps the order of the rest. */

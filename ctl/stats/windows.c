@@ -23,7 +23,7 @@ void windows_join(windows *set, windows *stretches)
         windows_add(set, stretch->start, stretch->end);
 }
 
-void windows_keep(windows *set, const windows *other, bool inside)
+windows windows_select(const windows *set, const windows *other, bool inside)
 {
     windows kept = {0};
     ARRAY_FOREACH(window, set) {
@@ -38,6 +38,17 @@ void windows_keep(windows *set, const windows *other, bool inside)
         if (!inside)
             windows_add(&kept, at, window->end);
     }
+    return kept;
+}
+
+windows windows_copy(const windows *set)
+{
+    return windows_select(set, &(windows){0}, false);
+}
+
+void windows_keep(windows *set, const windows *other, bool inside)
+{
+    windows kept = windows_select(set, other, inside);
     ARRAY_FREE(set);
     *set = kept;
 }

@@ -17,7 +17,10 @@ typedef ARRAY_OF(struct window) windows;
 /* Adds a stretch that starts no earlier than any before it. */
 void windows_add(windows *set, int64_t start, int64_t end);
 
-/* Keeps the time that is in `other` too, or else the time that is not. */
+/* Gives the time that is in `other` too, or without `inside` the time that is not. */
+windows windows_select(const windows *set, const windows *other, bool inside);
+windows windows_copy(const windows *set);
+/* As windows_select, in place. */
 void windows_keep(windows *set, const windows *other, bool inside);
 
 /* Adds all of `other`, moved by `shift`. */

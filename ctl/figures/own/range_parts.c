@@ -53,16 +53,6 @@ struct process_state {
     int64_t begun_from, weighted_from; /* the first start of any such range that has opened */
 };
 
-static int map_number(struct map *numbers, uint64_t key)
-{
-    int *number = map_get(numbers, key);
-    if (!number) {
-        number = map_add_new(numbers, key, sizeof(*number));
-        *number = (int)numbers->count - 1;
-    }
-    return *number;
-}
-
 static void parts_init(struct range_parts *parts)
 {
     const struct run *run = parts->run;
@@ -81,9 +71,9 @@ static void parts_init(struct range_parts *parts)
     for (size_t i = 0; i < count; i++) {
         const struct stack_level *level = run->stack_levels.items[i];
         struct level_state *state = &parts->levels[i];
-        state->process = map_number(&processes, level->process->number);
-        state->thread =
-            map_number(&threads, (uint64_t)state->process << 32 | (uint64_t)level->thread);
+        state->process = (int)map_number(&processes, level->process->number, processes.count);
+        state->thread = (int)map_number(
+            &threads, (uint64_t)state->process << 32 | (uint64_t)level->thread, threads.count);
         if (stack_level_is_main(level))
             parts->processes[state->process].main = &parts->threads[state->thread];
     }

@@ -28,15 +28,12 @@
 static struct resident *gpu_place_resident(struct tenant_gpu *gpu, struct map *places,
                                            const struct channel *channel)
 {
-    uint64_t key = process_key(channel->pid, channel->gpu);
-    size_t *place = map_get(places, key);
-    if (!place) {
-        place = map_add_new(places, key, sizeof(*place));
-        *place = gpu->residents.count;
+    size_t place =
+        map_number(places, process_key(channel->pid, channel->gpu), gpu->residents.count);
+    if (place == gpu->residents.count)
         ARRAY_PUSH(&gpu->residents,
                    (struct resident){channel->pid, channel->from, .until = channel->until});
-    }
-    struct resident *resident = &gpu->residents.items[*place];
+    struct resident *resident = &gpu->residents.items[place];
     gpu->disjoint += channel->from > resident->until || channel->until < resident->from;
     resident->from = MIN(resident->from, channel->from);
     resident->until = MAX(resident->until, channel->until);

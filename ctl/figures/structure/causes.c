@@ -130,9 +130,7 @@ static void timeline_build(struct device_timeline *timeline, struct causes *caus
 static void causes_claim(struct causes *causes, enum cause cause, const windows *time,
                          windows *left)
 {
-    CLEANUP(array_cleanup) windows claimed = {0};
-    windows_unite(&claimed, time, 0);
-    windows_keep(&claimed, left, true);
+    CLEANUP(array_cleanup) windows claimed = windows_select(time, left, true);
     windows_keep(left, &claimed, false);
     windows_unite(&causes->during[cause], &claimed, 0);
     causes->seconds[cause] += seconds(windows_length(&claimed));
@@ -225,9 +223,7 @@ static void causes_from_trace(struct causes *causes, const struct gpu_feed *feed
     timeline_build(&timeline, causes, feed);
     CLEANUP(array_cleanup) windows input = feed_traced_input(feed, &timeline);
     CLEANUP(array_cleanup) windows saving = feed_ranges(feed, HOST_SAVES);
-    CLEANUP(array_cleanup) windows pauses = {0};
-    windows_unite(&pauses, &feed->scope, 0);
-    windows_keep(&pauses, &timeline.kernels, false);
+    CLEANUP(array_cleanup) windows pauses = windows_select(&feed->scope, &timeline.kernels, false);
     windows_keep(&saving, &pauses, true);
     size_t long_steps;
     CLEANUP(array_cleanup) windows stalls = feed_stalls(feed, &pauses, &input, &long_steps);
@@ -346,8 +342,7 @@ static void causes_from_samples(struct causes *causes, const struct gpu_feed *fe
 
 void causes_find(struct causes *causes, const struct gpu_feed *feed)
 {
-    CLEANUP(array_cleanup) windows left = {0};
-    windows_unite(&left, &feed->scope, 0);
+    CLEANUP(array_cleanup) windows left = windows_copy(&feed->scope);
     *causes = (struct causes){0};
     if (feed->device == NO_DEVICE)
         causes_from_samples(causes, feed, &left);

@@ -135,8 +135,7 @@ static void analysis_describe_causes(const struct analysis *analysis,
 
     /* Where the gaps right at the synchronisations cost most, a long wait elsewhere is not to
      * blame. */
-    CLEANUP(array_cleanup) windows syncing = {0};
-    windows_unite(&syncing, &causes->during[CAUSE_SYNC], 0);
+    CLEANUP(array_cleanup) windows syncing = windows_copy(&causes->during[CAUSE_SYNC]);
     if (seconds(windows_length(&syncing)) <=
         (causes->seconds[CAUSE_SYNC] + causes->seconds[CAUSE_HOST]) / 2)
         windows_unite(&syncing, &causes->blocked, 0);

@@ -136,7 +136,7 @@ static void analysis_add_feed(struct analysis *analysis, int gpu, int device, co
     if (analysis->workers.count == 0 && run->stacks.samples.count > 0)
         processes[run_process_at(run, run->stacks.samples.items->stack_level)->number] = true;
     feed.samples = analysis_feeding_samples(analysis, processes);
-    windows_unite(&feed.scope, scope, 0);
+    feed.scope = windows_copy(scope);
 
     ARRAY_PUSH(&analysis->feeds, (struct feed_analysis){.feed = feed});
     struct feed_analysis *added = &analysis->feeds.items[analysis->feeds.count - 1];
