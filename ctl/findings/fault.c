@@ -169,7 +169,7 @@ static void fault_write(struct draft *draft, struct trouble *first, const struct
     finding->moment = report_moment(report, (uint32_t)(first->run - report->runs.items),
                                     first->time_s, first->time_s);
     finding->moment.gpu = gpu->id;
-    ARRAY_FOREACH(time, &draft->gpus)
+    DRAFT_FOREACH_GPU(time, draft)
         finding->rank = time->gpu == gpu - report->gpus.items ? time->rank : finding->rank;
     draft_add_trouble(draft, first);
     buffer_printf(&draft->advice, "%s", first->advice);

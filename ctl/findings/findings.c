@@ -57,7 +57,8 @@ static void findings_judge(struct report *report)
                               &report->texts,
                               findings,
                               .finding = finding_blank(rules[i].kind),
-                              .gpus = {gpus, structure->gpus.count}};
+                              .gpus = gpus,
+                              .gpu_count = structure->gpus.count};
         const char *needs =
             rules[i].needs_steady && !is_steady ? NEEDS_STEADY : rules[i].check(&draft);
         if (draft.text.size > 0)

@@ -39,7 +39,7 @@ const char *check_host_wait(struct draft *draft)
     const struct gpu_time *time = draft_charge(draft, host_lost);
     if (!time) {
         bool seen = false;
-        ARRAY_FOREACH(other, &draft->gpus)
+        DRAFT_FOREACH_GPU(other, draft)
             seen |= other->by_kernels || !isnan(other->means[BINNED_BUSY]);
         return seen ? NULL
                     : "traced kernels, or the metric busy of a real GPU that nobody else uses";

@@ -44,7 +44,7 @@ const char *check_input_wait(struct draft *draft)
     const struct gpu_time *time = draft_charge(draft, input_lost);
     if (!time) {
         bool seen = false;
-        ARRAY_FOREACH(other, &draft->gpus)
+        DRAFT_FOREACH_GPU(other, draft)
             seen |= other->by_kernels || other->has_stacks || other->causes[CAUSE_INPUT].count > 0;
         return seen ? NULL : NEEDS_HOST_TRACE;
     }

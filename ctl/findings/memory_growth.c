@@ -31,9 +31,9 @@ static double gpu_growth(const struct gpu_time *time)
 
 const char *check_memory_growth(struct draft *draft)
 {
-    const struct gpu_time *worst = draft->gpus.items;
+    const struct gpu_time *worst = draft->gpus;
     bool known = false;
-    ARRAY_FOREACH(time, &draft->gpus) {
+    DRAFT_FOREACH_GPU(time, draft) {
         worst = gpu_growth(time) > gpu_growth(worst) ? time : worst;
         known |= !isnan(time->memory[0]) && time->steady_s >= STEADY_S_MIN;
     }

@@ -10,7 +10,7 @@ const char *check_pageable_copy(struct draft *draft)
     const struct gpu_time *time = draft_charge(draft, pageable_lost);
     if (!time) {
         bool unknown = false;
-        ARRAY_FOREACH(other, &draft->gpus)
+        DRAFT_FOREACH_GPU(other, draft)
             unknown |= other->lacks_pinning;
         return !draft_has_kernels(draft) ? NEEDS_KERNELS
                : unknown ? "a trace that tells pinned memory from pageable, as those of CUDA and "

@@ -41,7 +41,7 @@ const struct gpu_time *draft_charge(struct draft *draft,
 {
     const struct gpu_time *worst = NULL;
     double gpu_s = 0, lost_s = 0, lost_j = 0, worst_s = 0;
-    ARRAY_FOREACH(time, &draft->gpus) {
+    DRAFT_FOREACH_GPU(time, draft) {
         struct cause_time spent = lost(time);
         gpu_s += time->steady_s;
         lost_s += spent.seconds;
@@ -107,7 +107,7 @@ void draft_add_text(struct draft *draft, const char *key, const char *text)
 
 bool draft_has_kernels(const struct draft *draft)
 {
-    ARRAY_FOREACH(time, &draft->gpus)
+    DRAFT_FOREACH_GPU(time, draft)
         if (time->by_kernels)
             return true;
     return false;

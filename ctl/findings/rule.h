@@ -26,10 +26,8 @@ struct draft {
 
     /* A copy of the structure's GPUs. A rule that charges time which has a cause takes it from
      * here, so that no later rule charges it again. */
-    struct {
-        struct gpu_time *items;
-        size_t count;
-    } gpus;
+    struct gpu_time *gpus;
+    size_t gpu_count;
 };
 
 /* Each gives what it lacks to judge, or NULL. */
@@ -49,6 +47,10 @@ void draft_publish(struct draft *draft);
 
 /* Appends what bounds a job that has no warning. */
 void bound_describe(const struct report *report, struct buffer *text);
+
+#define DRAFT_FOREACH_GPU(time, draft)                                                             \
+    for (struct gpu_time *time = (draft)->gpus; /* NOLINT(bugprone-macro-parentheses) */           \
+         (time) < (draft)->gpus + (draft)->gpu_count; (time)++)
 
 /* Sets the finding's cost and severity from the time that each GPU lost, which `lost` gives. If
  * that is worth a warning, it gives the GPU that lost most, and else NULL. */

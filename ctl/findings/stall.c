@@ -10,13 +10,13 @@ const char *check_stall(struct draft *draft)
     const struct gpu_time *time = draft_charge(draft, stall_lost);
     if (!time) {
         bool seen = draft->structure->steps.count > 0;
-        ARRAY_FOREACH(other, &draft->gpus)
+        DRAFT_FOREACH_GPU(other, draft)
             seen |= other->by_kernels || !isnan(other->means[BINNED_BUSY]);
         return seen ? NULL : "steps, traced kernels or the metric busy";
     }
 
     /* Where one rank saves and the others wait for it, the one that saves has the line. */
-    ARRAY_FOREACH(other, &draft->gpus)
+    DRAFT_FOREACH_GPU(other, draft)
         time =
             other->saves && !time->saves && other->causes[CAUSE_STALL].seconds > 0 ? other : time;
     const struct cause_time *spent = &time->causes[CAUSE_STALL];

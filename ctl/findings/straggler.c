@@ -114,7 +114,7 @@ static double draft_take_waits(struct draft *draft, const struct worker_pace *la
                                struct lateness with, double share)
 {
     double joules = 0;
-    ARRAY_FOREACH(time, &draft->gpus) {
+    DRAFT_FOREACH_GPU(time, draft) {
         double owed_s = share * time->steady_s;
         bool is_late = gpu_serves(time, late);
         if (with.by_input)
@@ -196,7 +196,7 @@ const char *check_straggler(struct draft *draft)
     const struct structure *structure = draft->structure;
     const struct worker_pace *late = structure->paces.items;
     if (structure->paces.count < 2)
-        return draft->gpus.count > 1 && !draft_has_kernels(draft) ? NEEDS_HOST_TRACE : NULL;
+        return draft->gpu_count > 1 && !draft_has_kernels(draft) ? NEEDS_HOST_TRACE : NULL;
     ARRAY_FOREACH(pace, &structure->paces)
         if (pace_against(structure, pace, late).delay_s >
             pace_against(structure, late, pace).delay_s)
@@ -209,7 +209,7 @@ const char *check_straggler(struct draft *draft)
     double steady_s = structure_steady_s(structure);
     double share =
         fmin(with.delay_s / with.step_s, 1) * fmin(late->steps * with.step_s / steady_s, 1);
-    ARRAY_FOREACH(time, &draft->gpus)
+    DRAFT_FOREACH_GPU(time, draft)
         if (time->by_kernels && time->gpu == late->gpu && late->gpu == with.other->gpu &&
             late->gpu != NOT_SAMPLED && gpu_waiting_s(time) < WARNING_SHARE * time->steady_s &&
             !lateness_is_by_gpu(late, with))
@@ -218,7 +218,7 @@ const char *check_straggler(struct draft *draft)
     /* Where every rank's loader is at its limit, the one that happens to be last is not to blame.
      */
     bool all_load = with.by_input;
-    ARRAY_FOREACH(time, &draft->gpus)
+    DRAFT_FOREACH_GPU(time, draft)
         all_load &= time->host.workers >= 1 + (time->rank == NO_RANK) &&
                     time->host.worker_cores >= WORKER_BEHIND_CORES;
     if (share < WARNING_SHARE || all_load)

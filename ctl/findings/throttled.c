@@ -46,8 +46,8 @@ static double gpu_lost_s(const struct gpu_time *time)
 static void describe_power_limit(struct draft *draft)
 {
     double limited = 0;
-    ARRAY_FOREACH(time, &draft->gpus)
-        limited += fmax(time->means[BINNED_POWER_LIMITED], 0) / (double)draft->gpus.count;
+    DRAFT_FOREACH_GPU(time, draft)
+        limited += fmax(time->means[BINNED_POWER_LIMITED], 0) / (double)draft->gpu_count;
     if (limited < WARNING_SHARE)
         return;
     buffer_printf(&draft->text, "The power limit holds the clock down for %s of the steady time.",
@@ -59,9 +59,9 @@ static void describe_power_limit(struct draft *draft)
 
 const char *check_throttled(struct draft *draft)
 {
-    const struct gpu_time *worst = draft->gpus.items;
+    const struct gpu_time *worst = draft->gpus;
     bool known = false;
-    ARRAY_FOREACH(time, &draft->gpus) {
+    DRAFT_FOREACH_GPU(time, draft) {
         worst = gpu_throttled_share(time) > gpu_throttled_share(worst) ? time : worst;
         for (enum binned metric = BINNED_POWER_LIMITED; metric <= BINNED_PROTECTION; metric++)
             known |= !isnan(time->means[metric]);
@@ -73,7 +73,7 @@ const char *check_throttled(struct draft *draft)
 
     size_t reason = gpu_reason(worst);
     double lost_s = gpu_lost_s(worst), lost_j = lost_s * worst->watts, gpu_s = 0;
-    ARRAY_FOREACH(time, &draft->gpus) {
+    DRAFT_FOREACH_GPU(time, draft) {
         double also_s = time == worst ? 0 : fmax(gpu_lost_s(time), 0);
         lost_s += also_s;
         lost_j += also_s > 0 ? also_s * time->watts : 0;
