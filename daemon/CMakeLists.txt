@@ -34,7 +34,7 @@ add_library(daemon STATIC
     process_info.c
     record_rows.c
     service/call.c
-    service/counting.c
+    service/counter_access.c
     service/gpu_access.c
     service/labels.c
     service/listener.c
@@ -56,6 +56,7 @@ add_library(daemon STATIC
     sessions/frames.c
     sessions/incidents.c
     sessions/member.c
+    sessions/membership.c
     sessions/outside_load.c
     sessions/pod_lookup.c
     sessions/query.c
@@ -70,7 +71,6 @@ add_library(daemon STATIC
     sessions/run_step.c
     sessions/run_table.c
     sessions/standby_state.c
-    sessions/standing.c
     sessions/usage.c
     storage/claims.c
     storage/compact.c

@@ -204,7 +204,7 @@ bool process_info_includes(const struct process_info *process_info, pid_t ancest
     return false;
 }
 
-static bool process_is_gone(pid_t pid)
+bool process_is_gone(pid_t pid)
 {
     return kill(pid, 0) < 0 && errno == ESRCH;
 }

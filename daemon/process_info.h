@@ -65,6 +65,9 @@ bool process_find_owner(pid_t pid, uid_t uid, struct process_cgroups *cgroups,
 void process_info_read(struct process_info *process_info, pid_t pid);
 bool process_info_includes(const struct process_info *process_info, pid_t ancestor);
 
+/* A zombie has not gone yet. */
+bool process_is_gone(pid_t pid);
+
 /* A descriptor that becomes readable when the process may have exited, or a negative errno. It is
  * a pidfd, or a timer where the kernel (before Linux 5.3) or a sandbox gives none. */
 int process_info_watch(pid_t pid);

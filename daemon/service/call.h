@@ -57,11 +57,11 @@ struct call {
     bool wants_counters;  /* and so are its hardware counters */
     struct pool *pool;    /* charged to the caller */
     int64_t start_by;     /* on our clock */
-    int64_t sync;
-    uint64_t frame;
+    int64_t sync;         /* the readings that it waits for; see hardware_sync */
+    uint64_t frame;       /* of `run`, that it waits for; or 0 */
     struct query query;
     unsigned queried;         /* a bit for each kind that has been submitted */
-    uint64_t count;           /* of the owner's reels, which an "open" waits for; or 0 */
+    uint64_t recount;         /* what usage_recount gave, if an "open" waits for that; or 0 */
     unsigned suffix;          /* the last that was tried to make the name unique */
     struct account *creating; /* the owner whose `creating` this call has set */
     note_array warnings;      /* notes that a new run keeps in its reel */

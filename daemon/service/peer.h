@@ -15,9 +15,9 @@ struct peer {
     bool hung_up; /* it will read no more; what it has sent still counts */
     bool closed;
     int64_t stalled_since; /* since when it has left a message unfinished or unread; or 0 */
-    int64_t buffered;
+    int64_t buffered;      /* its part of the account's `buffered` */
     unsigned descriptors_unread;
-    int64_t recheck_at; /* it has been shut out, and is kept only for those descriptors; or 0 */
+    int64_t recheck_at; /* set if it is kept only until it reads those descriptors; or 0 */
 };
 
 /* Takes `fd`, also on failure. A user who is past the limit is told so, and refused. */

@@ -1,6 +1,6 @@
 /* "gpus" and "metrics": which GPUs this host has, and what they can measure. */
 #include "daemon/hardware/counters.h"
-#include "daemon/service/counting.h"
+#include "daemon/service/counter_access.h"
 #include "daemon/service/requests.h"
 #include "proto/base/text.h"
 
@@ -79,7 +79,7 @@ static size_t gpu_list_counters(struct call *call, const struct gpu *gpu,
         for (size_t i = 0; !obstacle && i < offer->metrics.count; i++)
             if (text_equal(offer->metrics.items[i].metric, record->metric))
                 *record = offer->metrics.items[i];
-        record->reason = record->reason ?: counting_refusal(call);
+        record->reason = record->reason ?: counter_access_refusal(call);
     }
     return COUNTER_COUNT;
 }

@@ -1,6 +1,6 @@
 /* Readings without a reel, for live views and metrics endpoints. The peer collects them from the
  * inventory at its own pace, so one that is slow costs no memory here. */
-#include "daemon/service/counting.h"
+#include "daemon/service/counter_access.h"
 #include "daemon/service/requests.h"
 #include "proto/base/map.h"
 
@@ -25,7 +25,7 @@ static int monitor_begin(struct call *call)
         return -EINPROGRESS;
 
     const struct options *asked = &call->request.options;
-    const char *refusal = options_touch_counters(asked) ? counting_refusal(call) : NULL;
+    const char *refusal = options_touch_counters(asked) ? counter_access_refusal(call) : NULL;
     bool counts = options_touch_counters(asked) && !refusal;
 
     struct monitor *monitor = calloc(1, sizeof(*monitor));

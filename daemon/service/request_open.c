@@ -3,7 +3,7 @@
 #include <systemd/sd-id128.h>
 
 #include "daemon/hardware/gpu_choice.h"
-#include "daemon/service/counting.h"
+#include "daemon/service/counter_access.h"
 #include "daemon/service/labels.h"
 #include "daemon/service/omissions.h"
 #include "daemon/service/requests.h"
@@ -58,7 +58,7 @@ static int open_check_limits(struct call *call)
     struct account *owner = accounts_get(&call->run_table->accounts, call->key.uid);
     if (!owner)
         return -ENOMEM;
-    if (!usage_is_counted(call->run_table, owner, call->count))
+    if (!usage_is_counted(call->run_table, owner, call->recount))
         return -EINPROGRESS;
 
     /* Runs that wait for a full disk must not keep jobs from starting. */
@@ -71,8 +71,8 @@ static int open_check_limits(struct call *call)
                     owner->name, (intmax_t)owner->sessions);
 
     /* An administrator may have deleted files by hand. */
-    if ((owner->disk >= config->disk || owner->runs >= config->runs) && !call->count &&
-        (call->count = usage_recount(call->run_table, owner)))
+    if ((owner->disk >= config->disk || owner->runs >= config->runs) && !call->recount &&
+        (call->recount = usage_recount(call->run_table, owner)))
         return -EINPROGRESS;
     if (owner->disk >= config->disk)
         return FAIL(
@@ -89,7 +89,8 @@ static int open_check_limits(struct call *call)
     return 0;
 }
 
-/* The one name, and the two owners, tell every user's request where to look. */
+/* The session has a fixed name, and is root's or the daemon's own user's, so that a "history"
+ * request can find it. */
 static int open_check_whole_host(struct call *call)
 {
     const struct request *request = &call->request;
@@ -116,7 +117,7 @@ static int open_check_new_run(struct call *call)
     /* An owner must not be able to keep a locked session away by using up their limits. */
     int r = call->request.locked ? 0 : open_check_limits(call);
     r = r ?: labels_apply(&labels, call->request.options.labels, &call->why);
-    r = r ?: counting_check(call, &call->selection, NULL);
+    r = r ?: counter_access_check(call, &call->selection, NULL);
     return r == 0 && call->request.until_pid ? open_check_until_pid(call) : r;
 }
 
@@ -354,7 +355,7 @@ static int open_find(struct call *call, struct live_run **found)
 static bool open_adds_gpus(struct call *call, const struct live_run *run)
 {
     if (run->selection.all || (run->header->locked && !call_is_from_admin(call)) ||
-        (run->selection.counter_set && counting_refusal(call)))
+        (run->selection.counter_set && counter_access_refusal(call)))
         return false;
     return !(call->request.run && run->selection.chosen &&
              text_equal(call->request.options.gpus, "visible"));
@@ -512,7 +513,7 @@ int request_open(struct call *call)
         call->step = STEP_SAMPLE;
     }
     if (call->step == STEP_SAMPLE && call->wants_selection &&
-        (!call_is_synced(call) || !counting_is_settled(call, &call->selection)))
+        (!call_is_synced(call) || !call_counters_are_settled(call, &call->selection)))
         return -EINPROGRESS;
     call->step = STEP_COMMIT;
     return open_commit(call, run);

@@ -125,8 +125,8 @@ static int history_refuse(struct call *call, int error)
     return FAIL(&call->why, error, "cannot read the whole host's reel: %s", strerror(-error));
 }
 
-/* It waits for a regular frame. If anyone could ask for frames, they could fill the reel and so
- * roll its past away. */
+/* The request waits for a regular frame. If any user could ask for extra frames, they could fill
+ * the rolling reel, which would then drop its oldest part. */
 static bool history_has_caught_up(struct call *call)
 {
     ARRAY_FOREACH(run, &call->run_table->runs)

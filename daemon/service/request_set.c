@@ -1,5 +1,5 @@
 /* Changing what a live session records. */
-#include "daemon/service/counting.h"
+#include "daemon/service/counter_access.h"
 #include "daemon/service/labels.h"
 #include "daemon/service/requests.h"
 
@@ -21,7 +21,7 @@ static int set_resolve(struct call *call, struct selection *selection)
     if (r == 0 && options->gpus)
         r = gpu_access_select(call, selection, true, NULL);
     if (r == 0 && (options->gpus || options_touch_counters(options)))
-        r = counting_check(call, selection, call->run);
+        r = counter_access_check(call, selection, call->run);
     return r;
 }
 
@@ -89,7 +89,7 @@ int request_set(struct call *call)
         return -EINPROGRESS;
     }
     if (call->step == STEP_COUNT && run_holds_counters(call->run) &&
-        !counting_is_settled(call, &call->run->selection))
+        !call_counters_are_settled(call, &call->run->selection))
         return -EINPROGRESS;
     call->step = STEP_WRITE;
     return call_await_frame(call);

@@ -174,7 +174,7 @@ static void frame_put_series_set(struct live_run *run, struct buffer *out, int64
     series_set_write(&run->series_set, &frame);
 }
 
-/* That a GPU is shared is said once for each process, and may have rolled away since. */
+/* A "shared" record is written once for each process, and a rolling reel may have dropped it. */
 static void frame_put_sharing(const struct live_run *run, struct buffer *out, int64_t now)
 {
     ARRAY_FOREACH(recorded, &run->series_set.all) {

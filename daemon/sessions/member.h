@@ -21,8 +21,8 @@ typedef ARRAY_OF(struct member *) member_array;
 
 /* Appends a member; NULL without memory. */
 struct member *members_add(member_array *members, const struct process_record *record);
-/* For a member whose process has gone: puts in its record how it ended, as far as its pool tells.
- */
+
+/* For a member whose process has gone: records how it ended, as far as its pool tells. */
 void member_note_exit(struct member *member);
 
 struct member *members_find(const member_array *members, int64_t id);

@@ -104,7 +104,7 @@ static void outside_load_follow_pace(struct outside_load *load, struct series *s
         outside_load_describe(load, frame);
 }
 
-/* It comes after the frame's processes have been judged, and before their series are retired. It
+/* Call it after the frame's processes have been judged, and before their series are retired. It
  * leaves samples in the frame's writer, for a "device_samples" record. */
 void outside_loads_write(struct series_set *series_set, const struct recorded_series_frame *frame)
 {

@@ -161,7 +161,7 @@ static int query_listen(struct query *query, const struct store *store)
         store_is_private(store) ? private_folder_socket(store->path, &store->id) : NULL;
     log_line(LOG_WARNING, "%s was removed or replaced, and is in use again", store->path);
     if (query->listen(query->job.context, own) && own)
-        store_announce(store);
+        claims_announce_daemon(store);
     return 0;
 }
 

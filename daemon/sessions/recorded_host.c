@@ -54,7 +54,7 @@ bool recorded_host_has(const struct recorded_host *host, const struct live_run *
     return run_includes(run, process);
 }
 
-static size_t series_count_alike(const struct series *series)
+static size_t series_count_same_user_and_metric(const struct series *series)
 {
     size_t count = 0;
     ARRAY_FOREACH(other, &series->gpu->series)
@@ -69,7 +69,8 @@ void recorded_host_take(struct recorded_host *host, const struct series *series)
     double allowed = job_cpus_count(&host->cpus);
     if (series->process_info)
         job_cpus_add(&host->cpus, (pid_t)series->record->pid);
-    if (series->process_info && !host->overfull && series_count_alike(series) >= USER_PROCESSES_MAX)
+    if (series->process_info && !host->overfull &&
+        series_count_same_user_and_metric(series) >= USER_PROCESSES_MAX)
         host->overfull = host->changed = true;
     host->changed |= !host->present || allowed != job_cpus_count(&host->cpus);
     host->present = true;

@@ -9,12 +9,12 @@ struct recorded_series_frame;
 
 /* A zeroed one is empty. */
 struct recorded_host {
-    process_root_array
-        gpu_pids; /* a session from `gpureel start` has no other processes to go by */
+    /* The run's processes on GPUs. A session from `gpureel start` knows no others. */
+    process_root_array gpu_pids;
     struct job_cpus cpus;
     int64_t last_id;
     bool present;      /* the run has taken a series of the host's */
-    bool overfull;     /* its user has had more processes than are read */
+    bool overfull;     /* its user has had more than USER_PROCESSES_MAX processes */
     bool changed;      /* since it was last described */
     bool failure_told; /* it was last described with the reason why its sampler cannot start */
 };

@@ -7,7 +7,7 @@
 /* A process often opens the GPU a little before it opens the session. */
 #define JOINING_GRACE_NS (10 * NS_PER_S)
 
-/* How old the sample that precedes a recorded series's beginning may be. */
+/* How old the sample that precedes a recorded series' beginning may be. */
 #define LEAD_IN_NS NS_PER_S
 
 /* Enough to have the middle of one window beyond each edge of recording time. */
@@ -194,9 +194,9 @@ void frame_write_samples(const struct recorded_series_frame *frame, bool of_gpus
 }
 
 /* Counters bring thousands of samples a frame, which a paused run need not judge one by one. */
-static bool recorded_series_is_far_from_recording(const struct recorded_series *recorded,
-                                                  const struct recorded_series_frame *frame,
-                                                  size_t index)
+static bool recorded_series_is_past_recording(const struct recorded_series *recorded,
+                                              const struct recorded_series_frame *frame,
+                                              size_t index)
 {
     const sample_array *history = &recorded->series->history;
     int64_t margin = COUNTER_MARGIN_WINDOWS * recorded->series->record->window_ns;
@@ -256,8 +256,8 @@ static bool recorded_series_take_samples(struct recorded_series *recorded,
         index--;
 
     size_t most = MIN(series->history.count - index, RECORD_ROWS_MAX);
-    if (most == 0 || (series->record->counter_set &&
-                      recorded_series_is_far_from_recording(recorded, frame, index)))
+    if (most == 0 ||
+        (series->record->counter_set && recorded_series_is_past_recording(recorded, frame, index)))
         return false;
     if (recorded_series_wants_all(recorded, frame, index, most)) {
         frame_add_samples(frame, recorded, samples + index, most);
@@ -290,20 +290,20 @@ static void recorded_series_judge(struct series_set *series_set, struct recorded
                                   const struct recorded_series_frame *frame)
 {
     const struct series *series = recorded->series;
-    enum standing standing =
+    enum membership membership =
         run_judge_process(frame->run, series->process_info, series->gpu->record->id);
-    recorded->presumed = standing == STANDING_PRESUMED || standing == STANDING_CONTESTED;
-    if (standing == STANDING_INSIDE || recorded->presumed) {
+    recorded->presumed = membership == MEMBERSHIP_PRESUMED || membership == MEMBERSHIP_CONTESTED;
+    if (membership == MEMBERSHIP_INSIDE || recorded->presumed) {
         recorded->role = RECORDED_SERIES_RECORDED;
     } else {
         recorded->role =
-            standing == STANDING_UNNAMED ? RECORDED_SERIES_IGNORED : RECORDED_SERIES_UNPLACED;
+            membership == MEMBERSHIP_UNNAMED ? RECORDED_SERIES_IGNORED : RECORDED_SERIES_UNPLACED;
         if (recorded->id)
             recorded_series_describe(series_set, recorded, frame, frame->now);
         recorded->id = 0;
     }
     if (recorded->role != RECORDED_SERIES_UNPLACED &&
-        (standing != STANDING_CONTESTED || recorded->contested))
+        (membership != MEMBERSHIP_CONTESTED || recorded->contested))
         return;
 
     int64_t end = series->ended ? series->ended : frame->now;
@@ -311,13 +311,13 @@ static void recorded_series_judge(struct series_set *series_set, struct recorded
     if (!waited || !timeline_overlaps(frame->timeline, series->began, end))
         return;
     struct shared_record shared = {MAX(series->began, frame->run_start), series->gpu->record->id,
-                                   standing != STANDING_OUTSIDE};
+                                   membership != MEMBERSHIP_OUTSIDE};
 
     /* A process whose series was replaced by one of another pace may still join. */
     bool replaced = series->ended && series_find(series->gpu, series->record);
     if (!series->gpu->record->kind && !replaced)
         codec_encode(frame->out, &shared_schema, &shared);
-    if (standing == STANDING_CONTESTED)
+    if (membership == MEMBERSHIP_CONTESTED)
         recorded->contested = true;
     else
         recorded->role = RECORDED_SERIES_OUTSIDE;

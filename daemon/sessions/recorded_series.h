@@ -3,8 +3,8 @@
 
 #include "daemon/hardware/selection.h"
 #include "daemon/pools/timeline.h"
+#include "daemon/sessions/membership.h"
 #include "daemon/sessions/recorded_host.h"
-#include "daemon/sessions/standing.h"
 
 enum recorded_series_role {
     RECORDED_SERIES_RECORDED,
@@ -38,13 +38,12 @@ struct outside_load {
     sample_array sums; /* not yet written, in order of time */
 };
 
-/* A zeroed one is empty. */
+/* A zeroed set is empty. */
 struct series_set {
     ARRAY_OF(struct recorded_series) all;
     ARRAY_OF(struct outside_load) outside_loads;
     struct recorded_host host;
-    uint64_t
-        generation; /* of the inventory; 0 has the run look again for series that are its own */
+    uint64_t generation; /* of the inventory; set it to 0 to make the run look for series again */
     bool selection_changed;
     uint64_t devices_described; /* the sum of their ids' hashes */
     int64_t written_at;
@@ -52,7 +51,7 @@ struct series_set {
     int64_t sampled_until; /* the latest sample written */
 };
 
-/* What writing one frame's recorded series needs to know. */
+/* What is needed to write a run's series into one frame. */
 struct recorded_series_frame {
     struct buffer *out;
     struct samples_writer *samples; /* scratch */

@@ -4,7 +4,7 @@
 #include "daemon/sessions/frames.h"
 #include "daemon/sessions/usage.h"
 
-/* The size is counted in parts. The reel, its draft and a frame in each fit it together. */
+/* The size limit is divided into parts. It must hold the reel, its draft and a frame for each. */
 #define PARTS 32
 #define PARTS_TO_TRIM 17
 #define PARTS_TO_HOLD 18

@@ -1,5 +1,4 @@
-/* One run of a session: its state, its processes, and when it ends. frames.h writes it to its reel.
- */
+/* One run of a session: its state, its processes, and when it ends. frames.h writes its reel. */
 #pragma once
 
 #include "daemon/sessions/member.h"
@@ -52,8 +51,8 @@ struct run_ending {
     struct maybe_int exit_status;
     int64_t ranks_awaited_until; /* the run does not stop by itself before then; or 0 */
     int64_t abandoned_at;        /* its end, unless someone joins, steers or marks it again; or 0 */
-    uint64_t sweep;
-    int64_t sync;
+    uint64_t sweep;              /* the stop waits for this sweep of the run table; or 0 */
+    int64_t sync;                /* the readings that cover the end; see hardware_sync */
     int64_t deadline; /* of the wait for joiners, and after the stop of that for `sync` */
 };
 

@@ -1,6 +1,4 @@
 /* The part of run.h that moves a run on with time: when it stops, and how. */
-#include <signal.h>
-
 #include "daemon/sessions/frames.h"
 #include "proto/base/text.h"
 
@@ -86,7 +84,7 @@ static void run_drop_unreturned_members(struct live_run *run)
     ARRAY_FOREACH(slot, &run->members) {
         struct member *member = *slot;
         pid_t pid = (pid_t)member->record.pid;
-        if (!member->connection && (over || (pid > 0 && kill(pid, 0) < 0 && errno == ESRCH)))
+        if (!member->connection && (over || (pid > 0 && process_is_gone(pid))))
             run_leave(run, member, false, (struct maybe_int){0});
     }
     if (over)

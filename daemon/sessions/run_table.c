@@ -6,6 +6,7 @@
 #include "daemon/log.h"
 #include "daemon/sessions/frames.h"
 #include "daemon/sessions/usage.h"
+#include "daemon/storage/claims.h"
 #include "daemon/storage/standby.h"
 #include "proto/base/text.h"
 
@@ -22,7 +23,7 @@ int run_table_init(struct run_table *run_table, const char *state_dir, struct bu
 
     run_table->is_private = store_is_private(&run_table->disk.store);
     if (run_table->is_private)
-        run_table->presence = store_enter(state_dir);
+        run_table->presence = claims_enter_folder(state_dir);
     int r = store_open(&run_table->disk.store, state_dir);
     if (r == -EWOULDBLOCK)
         return FAIL(why, r, "another gpureeld is using %s; stop it, or choose another --state-dir",
@@ -47,7 +48,7 @@ int run_table_init(struct run_table *run_table, const char *state_dir, struct bu
 void run_table_announce(const struct run_table *run_table)
 {
     if (run_table->is_private)
-        store_announce(&run_table->disk.store);
+        claims_announce_daemon(&run_table->disk.store);
 }
 
 void run_table_trim(struct run_table *run_table)

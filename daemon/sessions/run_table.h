@@ -21,7 +21,7 @@ struct run_table {
     struct hardware *hardware;
     struct disk disk;
     bool is_private; /* this is a user's own daemon, which `gpureel` started */
-    int presence;    /* see store_enter; or -1 */
+    int presence;    /* see claims_enter_folder; or -1 */
     int simulated;   /* the number of simulated GPUs */
     char host[72], boot[40];
 

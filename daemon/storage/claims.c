@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include "proto/base/cleanup.h"
 #include "proto/base/text.h"
@@ -54,11 +53,7 @@ int claims_lock(const struct store *store, const struct daemon_id *id)
         return -EWOULDBLOCK;
 
     /* The lock's last holder may have removed the file since we opened it. */
-    struct stat locked, named;
-    if (fstat(fd, &locked) < 0 || fstatat(store->fd, path.text, &named, 0) < 0 ||
-        locked.st_ino != named.st_ino)
-        return -EWOULDBLOCK;
-    return fd_take(&fd);
+    return store_holds(store, path, fd) ? fd_take(&fd) : -EWOULDBLOCK;
 }
 
 void claims_remove_daemon(const struct store *store, const struct daemon_id *id)
@@ -68,7 +63,7 @@ void claims_remove_daemon(const struct store *store, const struct daemon_id *id)
         (void)unlinkat(store->fd, daemon_path(id, extensions[i]).text, 0);
 }
 
-void store_announce(const struct store *store)
+void claims_announce_daemon(const struct store *store)
 {
     CLEANUP(array_cleanup) daemon_id_array ids = {0};
     (void)private_folder_list_daemons(store->path, &ids);
@@ -82,7 +77,7 @@ void store_announce(const struct store *store)
 
 /* The state folder's daemons share a lock on one byte of "/", chosen by the folder's path. That
  * lock outlasts the removal of the state folder, and leaves no file behind. */
-int store_enter(const char *path)
+int claims_enter_folder(const char *path)
 {
     CLEANUP(buffer_deinit) struct buffer live = {0};
     buffer_printf(&live, "%s/" LIVE_FOLDER, path);

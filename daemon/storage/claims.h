@@ -12,6 +12,16 @@ int claims_lock(const struct store *store, const struct daemon_id *id);
 /* Removes the files of a private daemon whose lock the caller holds. */
 void claims_remove_daemon(const struct store *store, const struct daemon_id *id);
 
+/* For a private daemon that has begun to listen: points control.sock at a daemon that listens,
+ * unless one listens there, and removes the files of the daemons that were killed. */
+void claims_announce_daemon(const struct store *store);
+
+/* For a private daemon that is starting. If the state folder has just been removed under other
+ * daemons, it gives them a second to put their runs back, so that those are listed and keep their
+ * numbers. Gives a descriptor, by which later daemons know of this one for as long as it is open.
+ */
+int claims_enter_folder(const char *path);
+
 /* Unless a daemon listens at control.sock, links that name to the socket of a private daemon that
  * does. */
 void claims_link_socket(const struct store *store);

@@ -1,4 +1,4 @@
-/* Merges the records of a row of short frames into a few. Each short frame repeats every key
+/* Merges the records of consecutive short frames into a few. Each short frame repeats every key
  * and every constant value, which together weigh more than its readings. */
 #pragma once
 

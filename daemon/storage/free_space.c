@@ -5,7 +5,7 @@
 
 #include "daemon/config.h"
 
-/* journald has the same cap. Its share is 15% by its manual and 5% by its source. */
+/* `keep_free = auto` is this share of the file system, but at most 4 GiB, as for journald. */
 #define AUTO_SHARE 0.1
 #define AUTO_MAX 0x1p32
 

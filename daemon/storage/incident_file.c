@@ -7,8 +7,8 @@
 #include "daemon/storage/reel_part.h"
 #include "proto/base/text.h"
 
-/* The caps on a storm, for each session's name and kind. They count the incidents on disk, so they
- * hold across restarts, and for a job that is started again after each failure. */
+/* The most incidents of one kind for each session's name. The caps count the incidents on disk, so
+ * they hold across restarts, and for a job that is started again after each failure. */
 #define HOUR_NS (3600 * NS_PER_S)
 #define HOURLY_MAX 3
 #define DAILY_MAX 8

@@ -25,7 +25,7 @@ struct incident_file {
 
 #define TOO_MANY_INCIDENTS (-ETOOMANYREFS)
 
-/* The caps count each kind of incident apart, so that a storm of one kind leaves room for the rest.
+/* The caps count each kind of incident apart, so that many of one kind leave room for the rest.
  * A kind is a cause and a user, or without a user a cause and a GPU. */
 uint64_t incident_kind(const struct incident *incident);
 

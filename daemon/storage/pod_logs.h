@@ -1,5 +1,4 @@
-/* Reads the kubelet's log folders, whose file names tell the names of pods, and which pods exist.
- */
+/* Reads the kubelet's log folders, whose file names tell which pods exist, and their names. */
 #pragma once
 
 #include "daemon/container.h"

@@ -5,7 +5,7 @@
 #include "daemon/storage/store.h"
 #include "proto/records.h"
 
-/* A user's latest so many are kept. */
+/* Beyond this many for one user, the oldest profile is dropped. */
 #define STORED_PROFILES_MAX 16
 
 struct stored_profiles {

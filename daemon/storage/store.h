@@ -123,16 +123,6 @@ int run_key_compare(const void *a, const void *b);
 /* Searches runs that are in that order; NULL if the key is not among them. */
 struct stored_run *stored_runs_find(const stored_run_array *runs, const struct run_key *key);
 
-/* For a private daemon that has begun to listen: points control.sock at a daemon that listens,
- * unless one listens there, and removes the files of the daemons that were killed. */
-void store_announce(const struct store *store);
-
-/* For a private daemon that is starting. If the state folder has just been removed under other
- * daemons, it gives them a second to put their runs back, so that those are listed and keep their
- * numbers. Gives a descriptor, by which later daemons know of this one for as long as it is open.
- */
-int store_enter(const char *path);
-
 /* Appends the runs that a folder has files for, by names of the form NAME@RUN and `suffix`; with
  * NO_USER, UID@NAME@RUN. It takes `opened`, which is the folder's descriptor or the error of
  * opening it. A missing folder has no runs. */

@@ -12,7 +12,7 @@
 /* The series of devices get new ids, far above those of processes, which keep theirs. */
 #define FIRST_NEW_ID (INT64_C(1) << 48)
 
-/* A time in which processes were seen on a GPU. */
+/* A stretch of time in which processes were seen on a GPU. */
 struct use {
     int64_t start, end; /* their first and last samples */
     int64_t late_ns;    /* how long after `end` they may have gone */

@@ -1,4 +1,4 @@
-#include "daemon/service/counting.h"
+#include "daemon/service/counter_access.h"
 
 #include "daemon/hardware/counters.h"
 #include "proto/base/text.h"
@@ -8,7 +8,7 @@
 
 #define REFUSAL "hardware counters can reveal other users' work, so they need "
 
-const char *counting_refusal(const struct call *call)
+const char *counter_access_refusal(const struct call *call)
 {
     gid_t group = call->run_table->config->counters_group;
     if (call_is_from_admin(call) || call_is_from_group(call, group))
@@ -22,7 +22,8 @@ const char *counting_refusal(const struct call *call)
                    "and log in again";
 }
 
-static int counting_refuse_conflict(struct call *call, const struct live_run *holder, size_t index)
+static int call_refuse_counter_conflict(struct call *call, const struct live_run *holder,
+                                        size_t index)
 {
     CLEANUP(buffer_deinit) struct buffer who = {0};
     if (holder->key.uid == call->caller->account->uid)
@@ -37,10 +38,10 @@ static int counting_refuse_conflict(struct call *call, const struct live_run *ho
                 index, buffer_text(&who), holder->selection.counter_set);
 }
 
-int counting_check(struct call *call, struct selection *selection, const struct live_run *own)
+int counter_access_check(struct call *call, struct selection *selection, const struct live_run *own)
 {
     const struct inventory *inventory = &call->run_table->hardware->inventory;
-    const char *refusal = counting_refusal(call);
+    const char *refusal = counter_access_refusal(call);
     if (!selection->counter_set)
         return 0;
     if (counter_set_is_light(selection->counter_set))
@@ -59,13 +60,13 @@ int counting_check(struct call *call, struct selection *selection, const struct 
         for (size_t i = 0; i < inventory->gpus.count; i++) {
             const char *id = inventory->gpus.items[i]->record->id;
             if (selection_has_gpu(selection, id) && selection_has_gpu(&run->selection, id))
-                return run_goes_on(run) ? counting_refuse_conflict(call, run, i) : -EINPROGRESS;
+                return run_goes_on(run) ? call_refuse_counter_conflict(call, run, i) : -EINPROGRESS;
         }
     }
     return 0;
 }
 
-bool counting_is_settled(struct call *call, const struct selection *selection)
+bool call_counters_are_settled(struct call *call, const struct selection *selection)
 {
     const struct inventory *inventory = &call->run_table->hardware->inventory;
     if (counter_set_is_light(selection->counter_set))

@@ -1,4 +1,4 @@
-#include "daemon/sessions/standing.h"
+#include "daemon/sessions/membership.h"
 
 #include "daemon/sessions/run.h"
 #include "proto/base/text.h"
@@ -43,10 +43,10 @@ static bool run_presumes(const struct live_run *run, const struct process_info *
            run_owns(run, process) && (!job || !process->job || process->job == job);
 }
 
-static enum standing run_compare_other_runs(const struct live_run *run,
-                                            const struct process_info *process, const char *gpu)
+static enum membership run_compare_other_runs(const struct live_run *run,
+                                              const struct process_info *process, const char *gpu)
 {
-    enum standing standing = STANDING_PRESUMED;
+    enum membership membership = MEMBERSHIP_PRESUMED;
     ARRAY_FOREACH(slot, &run->run_table->runs) {
         const struct live_run *other = *slot;
         bool labelled = process->job && run_labelled_job(other) == process->job;
@@ -57,31 +57,31 @@ static enum standing run_compare_other_runs(const struct live_run *run,
             (labelled && run->processes.starter.job == process->job))
             continue;
         if (labelled || run_includes(other, process))
-            return STANDING_OUTSIDE;
+            return MEMBERSHIP_OUTSIDE;
         if (other->phase == RUN_LIVE && run_presumes(other, process) &&
             selection_has_gpu(&other->selection, gpu))
-            standing = STANDING_CONTESTED;
+            membership = MEMBERSHIP_CONTESTED;
     }
-    return standing;
+    return membership;
 }
 
-enum standing run_judge_process(const struct live_run *run, const struct process_info *process,
-                                const char *gpu)
+enum membership run_judge_process(const struct live_run *run, const struct process_info *process,
+                                  const char *gpu)
 {
     bool owners = run_owns(run, process);
     if (run->header->whole_host)
-        return STANDING_INSIDE;
+        return MEMBERSHIP_INSIDE;
     if (run_includes(run, process))
-        return owners || !process->known ? STANDING_INSIDE : STANDING_UNNAMED;
+        return owners || !process->known ? MEMBERSHIP_INSIDE : MEMBERSHIP_UNNAMED;
     if (!process->known)
-        return STANDING_UNKNOWN;
+        return MEMBERSHIP_UNKNOWN;
 
     /* An MPS server has no work of its own, and the driver lists its clients beside it. */
     if ((owners || process->uid == 0) && text_equal(process->name, MPS_SERVER))
-        return STANDING_UNNAMED;
+        return MEMBERSHIP_UNNAMED;
     if (!run_presumes(run, process))
-        return STANDING_OUTSIDE;
+        return MEMBERSHIP_OUTSIDE;
     if (process->job && process->job == run_labelled_job(run))
-        return STANDING_INSIDE;
+        return MEMBERSHIP_INSIDE;
     return run_compare_other_runs(run, process, gpu);
 }
