@@ -1,4 +1,5 @@
 #include <getopt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -130,10 +131,12 @@ static int config_check(const char *path)
 }
 
 /* Failed writes must give errors rather than signals. The limit on descriptors is raised, since
- * each peer and each run holds some. */
+ * each peer and each run holds some. All threads share one heap: jobs move between storage threads,
+ * and a heap of each thread's own would keep as much memory as its largest job took. */
 static void process_prepare(void)
 {
     struct rlimit files;
+    mallopt(M_ARENA_MAX, 1);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {

@@ -14,6 +14,7 @@
 #define ACCEPTS_PER_TURN 64
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
 #define IDLE_EXIT_NS (3 * NS_PER_S)
+#define TRIM_SPACING_NS (5 * NS_PER_S)
 #define SHUTDOWN_MAX_NS (10 * NS_PER_S)
 
 struct manager {
@@ -40,7 +41,8 @@ struct manager {
     bool restart_asked;
     unsigned reopenings; /* of the state folder, as last seen */
     int64_t busy_at;
-    bool trimmed; /* it has given its memory back since it was last busy */
+    bool resting; /* it has freed its scratch memory since it was last busy */
+    int64_t trimmed_at;
 };
 
 static int manager_on_signal(sd_event_source *source __attribute__((unused)),
@@ -197,13 +199,23 @@ static void manager_check_idle(struct manager *manager, struct alarm *alarm)
 {
     if (run_table_is_busy(&manager->run_table) || manager->peers.count > 0) {
         manager->busy_at = alarm->now;
-        manager->trimmed = false;
-    } else if (!manager->trimmed && alarm_due(alarm, manager->busy_at + IDLE_EXIT_NS)) {
+        manager->resting = false;
+    } else if (!manager->resting && alarm_due(alarm, manager->busy_at + IDLE_EXIT_NS)) {
         manager->stop_asked |= manager->settings->exit_when_idle;
-        manager->trimmed = true;
+        manager->resting = true;
         run_table_trim(&manager->run_table);
-        malloc_trim(0);
+        manager->trimmed_at = 0;
     }
+}
+
+/* The allocator would keep the pages that a burst of requests has used, for as long as anything
+ * lies above them in the heap. */
+static void manager_trim_heap(struct manager *manager, int64_t now)
+{
+    if (manager->trimmed_at && now - manager->trimmed_at < TRIM_SPACING_NS)
+        return;
+    manager->trimmed_at = now;
+    malloc_trim(0);
 }
 
 /* Runs on a storage thread. */
@@ -260,6 +272,7 @@ static void manager_pass(struct manager *manager, struct alarm *alarm)
     hardware_step(&manager->hardware, in_use, alarm);
 
     manager_check_idle(manager, alarm);
+    manager_trim_heap(manager, alarm->now);
     systemd_watchdog_step(&manager->watchdog, !in_use, alarm);
 }
 

@@ -358,13 +358,24 @@ static void peer_enforce_limits(struct peer *peer, bool served, struct alarm *al
         sd_event_source_set_io_events(peer->source, served ? events : 0);
 }
 
+/* Most peers are applications, which stay connected and seldom send anything. */
+static void peer_free_empty_buffers(struct peer *peer)
+{
+    if (!peer->call && peer->wire.in.size == 0)
+        buffer_deinit(&peer->wire.in);
+    if (peer->wire.out.size == 0)
+        buffer_deinit(&peer->wire.out);
+}
+
 static void peer_exchange(struct peer *peer, struct alarm *alarm)
 {
     /* The daemon itself may have been held up, so an overdue peer is read once more before it is
      * closed. */
     bool overdue = peer->stalled_since && alarm->now >= peer->stalled_since + STALL_MAX_NS;
-    if (peer->ready || peer->call || overdue)
+    if (peer->ready || peer->call || overdue) {
         peer_enforce_limits(peer, peer_serve(peer, alarm), alarm);
+        peer_free_empty_buffers(peer);
+    }
     if (peer->closed)
         return;
 

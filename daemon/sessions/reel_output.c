@@ -59,6 +59,10 @@ void reel_output_submit(struct reel_output *output, struct disk *disk, void *con
 void reel_output_finish(struct reel_output *output)
 {
     const struct run_files *files = &output->files;
+
+    /* A checkpoint takes ten times the memory of the frames that follow it. */
+    if (files->write.records.size < files->write.records.capacity / 4)
+        buffer_deinit(&output->files.write.records);
     if (files->write.files.size != output->size || !output->written_unix_ns)
         output->written_unix_ns = clock_read(CLOCK_REALTIME);
     output->size = files->write.files.size;

@@ -5,9 +5,10 @@
 #include "proto/base/text.h"
 #include "proto/samples.h"
 
-/* Room for a full spool at the default interval, so that most merged series never have to move.
- */
-#define MERGED_SERIES_SAMPLES 224
+/* A merged series gets room for the frames of a full spool at once, so that it seldom has to move.
+ * Series that are read faster than the default interval grow by smaller steps. */
+#define SPOOL_FRAMES 44
+#define SAMPLES_STEP_MAX 224
 
 static const struct merged_record_kind {
     const struct schema *schema;
@@ -142,9 +143,9 @@ static int compact_take_samples(struct compactor *compactor)
             return -E2BIG;
         struct merged_series *merged = compactor_get_series(compactor, series);
         sample_array *kept = merged ? &merged->samples : NULL;
-        if (!kept ||
-            (kept->count + read->count > kept->capacity &&
-             ARRAY_RESERVE(kept, kept->count + MAX(read->count, MERGED_SERIES_SAMPLES)) < 0))
+        size_t step = MAX(read->count, MIN(read->count * SPOOL_FRAMES, SAMPLES_STEP_MAX));
+        if (!kept || (kept->count + read->count > kept->capacity &&
+                      ARRAY_RESERVE(kept, kept->count + step) < 0))
             return -ENOMEM;
         memcpy(kept->items + kept->count, read->items, read->count * sizeof(*read->items));
         kept->count += read->count;
