@@ -29,7 +29,6 @@ struct live_run *run_new(struct run_table *run_table, const struct run_key *key,
         .draft.fd = -1,
     };
     *files = REEL_FILES_NONE;
-    run_table_note_number(run_table, key);
     run->header = codec_clone(&header_schema, header);
     if (!run->owner || !run->header || run_label(run, (pair_list){0}) < 0 ||
         ARRAY_PUSH(&run_table->runs, run) < 0) {
@@ -88,6 +87,7 @@ void run_finish(struct live_run *run)
     run->owner->sessions--;
     run->run_table->wants_changed = true;
     run_release(run);
+    run_table_note_end(run->run_table, &run->key);
     usage_note_end(run->run_table, run->owner);
 }
 

@@ -80,7 +80,6 @@ void run_table_deinit(struct run_table *run_table)
         usage_free((*account)->usage);
     ARRAY_FREE(&run_table->retention.query.users);
     pod_lookup_deinit(&run_table->pod_lookup);
-    map_free_all(&run_table->last_runs);
     write_scratch_deinit(&run_table->write_scratch);
     accounts_free(&run_table->accounts);
     run_table_trim(run_table);
@@ -144,18 +143,23 @@ static uint64_t name_hash(const struct run_key *key)
     return text_hash(key->ref.name, strlen(key->ref.name)) + key->uid;
 }
 
-void run_table_note_number(struct run_table *run_table, const struct run_key *key)
+void run_table_note_end(struct run_table *run_table, const struct run_key *key)
 {
-    int64_t *last = map_get(&run_table->last_runs, name_hash(key))
-                        ?: map_add_new(&run_table->last_runs, name_hash(key), sizeof(*last));
-    if (last)
-        *last = MAX(*last, key->ref.run);
+    struct ended_runs *ended = &run_table->ended;
+    ended->runs[ended->added++ % ENDED_RUNS_KEPT] =
+        (struct ended_run){name_hash(key), key->ref.run};
 }
 
 int64_t run_table_last_number(const struct run_table *run_table, const struct run_key *key)
 {
-    const int64_t *last = map_get(&run_table->last_runs, name_hash(key));
-    return last ? *last : 0;
+    const struct ended_runs *ended = &run_table->ended;
+    const struct live_run *newest = run_table_find_newest(run_table, key);
+    int64_t last = newest ? newest->key.ref.run : 0;
+    uint64_t name = name_hash(key);
+    for (size_t i = 0; i < MIN(ended->added, ENDED_RUNS_KEPT); i++)
+        if (ended->runs[i].name == name)
+            last = MAX(last, ended->runs[i].number);
+    return last;
 }
 
 bool run_table_can_leave(const struct run_table *run_table)

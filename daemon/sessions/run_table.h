@@ -6,7 +6,18 @@
 #include "daemon/pools/pool_reader.h"
 #include "daemon/sessions/pod_lookup.h"
 #include "daemon/sessions/query.h"
-#include "proto/base/map.h"
+
+#define ENDED_RUNS_KEPT 1024
+
+/* The latest runs that have ended. Their numbers are not given out again even if the state folder,
+ * with its counters, is removed. */
+struct ended_runs {
+    struct ended_run {
+        uint64_t name; /* a hash of the user and the name */
+        int64_t number;
+    } runs[ENDED_RUNS_KEPT];
+    size_t added;
+};
 
 /* One round of retention over all users; see usage.h. */
 struct retention_round {
@@ -28,7 +39,7 @@ struct run_table {
     account_array accounts;
     struct interrupter interrupter;
     ARRAY_OF(struct live_run *) runs;
-    struct map last_runs; /* each name's highest number, which outlives the folder's counters */
+    struct ended_runs ended;
     struct retention_round retention;
     struct pod_lookup pod_lookup;
     struct write_scratch write_scratch; /* its address names the queue of the runs' jobs */
@@ -81,8 +92,9 @@ const void *run_table_queue(const struct run_table *run_table, const struct acco
 /* Adds the runs that a job has read, and empties `recovery`. */
 void run_table_resume(struct run_table *run_table, struct recovery *recovery);
 
-/* A number that has been noted is not given out again while this daemon runs. */
-void run_table_note_number(struct run_table *run_table, const struct run_key *key);
+void run_table_note_end(struct run_table *run_table, const struct run_key *key);
+
+/* The name's highest number among the runs in the table and in `ended`; or 0. */
 int64_t run_table_last_number(const struct run_table *run_table, const struct run_key *key);
 
 /* Whether the standby folder has room for every run, should the daemon leave with no state
