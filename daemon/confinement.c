@@ -19,7 +19,7 @@ bool process_job(pid_t pid, struct buffer *job)
     struct process_cgroups cgroups;
     struct process_info process;
     bool readable = process_cgroups_read(&cgroups, pid);
-    process_info_read(&process, pid);
+    process_info_read_alone(&process, pid);
     if (!readable || !process.known || process.exiting) {
         buffer_explain(job, "0 " CGROUPS);
         return pid > 0;
@@ -109,7 +109,7 @@ bool process_has_plain_cgroups(pid_t pid, user_id user)
 
     /* Under version 1, a process that is exiting shows as being in the root cgroup. */
     struct process_info process;
-    process_info_read(&process, pid);
+    process_info_read_alone(&process, pid);
     return plain && process.known && process.uid == user && !process.exiting;
 }
 

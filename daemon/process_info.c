@@ -161,12 +161,13 @@ static int64_t job_of_step_daemon(pid_t pid, const char *stat)
     return job ? strtoll(job, NULL, 10) : 0;
 }
 
-void process_info_read(struct process_info *process_info, pid_t pid)
+/* Gives the process's parent, or 0. */
+static pid_t process_info_read_own(struct process_info *process_info, pid_t pid)
 {
     char stat[1024];
     *process_info = (struct process_info){.depth = 1, .pids = {pid}};
     if (!proc_read(pid, "stat", stat, sizeof(stat)))
-        return;
+        return 0;
 
     const char *name = strchr(stat, '(');
     const char *name_end = strrchr(stat, ')');
@@ -184,15 +185,24 @@ void process_info_read(struct process_info *process_info, pid_t pid)
     process_info->user = owner.user;
     process_info->job = cgroups.job;
     process_info->container = cgroups.container;
+    return (pid_t)stat_field(stat, STAT_PARENT_FIELD);
+}
 
-    while (process_info->depth < PROCESS_INFO_DEPTH_MAX) {
-        pid_t parent = (pid_t)stat_field(stat, STAT_PARENT_FIELD);
-        if (parent <= 0)
-            break;
+void process_info_read_alone(struct process_info *process_info, pid_t pid)
+{
+    (void)process_info_read_own(process_info, pid);
+}
+
+void process_info_read(struct process_info *process_info, pid_t pid)
+{
+    char stat[1024];
+    pid_t parent = process_info_read_own(process_info, pid);
+    while (parent > 0 && process_info->depth < PROCESS_INFO_DEPTH_MAX) {
         process_info->pids[process_info->depth++] = parent;
         if (!proc_read(parent, "stat", stat, sizeof(stat)))
             break;
         process_info->job = process_info->job ?: job_of_step_daemon(parent, stat);
+        parent = (pid_t)stat_field(stat, STAT_PARENT_FIELD);
     }
 }
 

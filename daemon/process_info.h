@@ -63,6 +63,10 @@ bool process_find_owner(pid_t pid, uid_t uid, struct process_cgroups *cgroups,
                         struct process_owner *owner);
 
 void process_info_read(struct process_info *process_info, pid_t pid);
+
+/* Much cheaper, since it leaves out the ancestors, and the `job` that only they may tell. */
+void process_info_read_alone(struct process_info *process_info, pid_t pid);
+
 bool process_info_includes(const struct process_info *process_info, pid_t ancestor);
 
 /* A zombie has not gone yet. */

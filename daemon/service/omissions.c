@@ -46,7 +46,7 @@ void omissions_note_refusal(const struct call *call)
     if (!run || run->processes.refusal_noted)
         return;
     struct process_info process;
-    process_info_read(&process, call->caller->pid);
+    process_info_read_alone(&process, call->caller->pid);
     run_note_refusal(run, &process, buffer_text(&call->why));
 }
 

@@ -38,7 +38,7 @@ static int open_check_until_pid(struct call *call)
 {
     int64_t pid = call->request.until_pid;
     struct process_info caller;
-    process_info_read(&caller, call->caller->pid);
+    process_info_read_alone(&caller, call->caller->pid);
     if (call->caller->pid == 0 || caller.nested)
         return FAIL(&call->why, -EINVAL,
                     "--until-pid cannot be used from another PID namespace; use `gpureel run`, or "
@@ -131,7 +131,7 @@ static struct header_record open_header(struct call *call, const struct account 
 
     struct process_info until = {0};
     if (request->until_pid)
-        process_info_read(&until, (pid_t)request->until_pid);
+        process_info_read_alone(&until, (pid_t)request->until_pid);
 
     return (struct header_record){
         .format = REEL_FORMAT,
@@ -228,7 +228,8 @@ static int open_create_run(struct call *call)
         return -ENOMEM; /* the next daemon removes the empty reel */
 
     run->owner->runs++;
-    process_info_read(&run->processes.starter, call->caller->pid);
+    if (run_names_no_process(run))
+        process_info_read(&run->processes.starter, call->caller->pid);
     call->run = run_ref(run);
     run_select(run, &call->selection);
     run_toggle(run, !call->request.paused, header.start);
@@ -265,7 +266,7 @@ static int open_enter(struct call *call)
 {
     struct caller *caller = call->caller;
     struct process_info process;
-    process_info_read(&process, caller->pid);
+    process_info_read_alone(&process, caller->pid);
 
     /* An application without a pool still needs a token, or it would pass for a command. */
     struct process_record record = {.pid = caller->pid,

@@ -194,7 +194,8 @@ int request_rm(struct call *call)
         return FAIL(&call->why, -EEXIST, "%s@%jd is still %s; `gpureel stop %s` ends it first",
                     run->key.ref.name, (intmax_t)run->key.ref.run, run_state(run),
                     run->key.ref.name);
-    if (run ? frames_end_outcome(run) == -EINPROGRESS : call_query(call, QUERY_LOCKED) < 0)
+    if (run ? frames_end_outcome(run) == -EINPROGRESS
+            : !call_is_from_admin(call) && call_query(call, QUERY_LOCKED) < 0)
         return -EINPROGRESS;
     if ((r = call_check_lock(call, run ? run->header->locked : call->query.locked, "remove")) < 0)
         return r;

@@ -34,13 +34,18 @@ static int64_t run_labelled_job(const struct live_run *run)
     return strtoll(pair_list_get(run->labelled->options.labels, "slurm_job") ?: "", NULL, 10);
 }
 
+bool run_names_no_process(const struct live_run *run)
+{
+    return !run->header->until_pid && text_equal(run->header->origin, ORIGIN_START);
+}
+
 /* Whether a process is presumed to be the session's. A session from `gpureel start` has only its
  * owner and its Slurm job to go by. */
 static bool run_presumes(const struct live_run *run, const struct process_info *process)
 {
     int64_t job = run_labelled_job(run) ?: run->processes.starter.job;
-    return !run->header->until_pid && text_equal(run->header->origin, ORIGIN_START) &&
-           run_owns(run, process) && (!job || !process->job || process->job == job);
+    return run_names_no_process(run) && run_owns(run, process) &&
+           (!job || !process->job || process->job == job);
 }
 
 static enum membership run_compare_other_runs(const struct live_run *run,

@@ -19,6 +19,9 @@ bool run_owns(const struct live_run *run, const struct process_info *process);
 /* Whether the process descends from one that the session names, or that has joined the session. */
 bool run_includes(const struct live_run *run, const struct process_info *process);
 
+/* Whether the run is from `gpureel start` without --until-pid. */
+bool run_names_no_process(const struct live_run *run);
+
 /* `gpu` is the id of the GPU that the process uses. */
 enum membership run_judge_process(const struct live_run *run, const struct process_info *process,
                                   const char *gpu);

@@ -11,7 +11,7 @@ static bool run_resume_watch(struct live_run *run)
     pid_t pid = (pid_t)run->header->until_pid;
     struct process_info process;
     int watch = process_info_watch(pid);
-    process_info_read(&process, pid);
+    process_info_read_alone(&process, pid);
     if (process.known && process.started != run->header->until_pid_started)
         fd_close(&watch);
     return watch >= 0 && run_watch_process(run, watch) >= 0;

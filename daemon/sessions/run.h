@@ -27,7 +27,9 @@ enum run_phase {
 
 /* What is known of the run's processes, beside its members. */
 struct run_processes {
-    struct process_info starter; /* the process that asked for the run; zeroed after a restart */
+    /* The process that asked for the run, if run_names_no_process. Zeroed after a restart. */
+    struct process_info starter;
+
     pid_t former_pids[RUN_FORMER_PIDS]; /* a GPU's driver can name a process after it has left */
     size_t former_count;
     int64_t quiet_member; /* the id of the member that was told to leave its events out, or 0 */
