@@ -74,8 +74,13 @@ static void series_set_adopt_device(struct series_set *series_set,
                                     const struct gpu *device, int64_t from)
 {
     bool of_host = gpu_is_of(device, DEVICE_HOST);
+
+    /* A series' serial is the generation in which it came, so earlier ones have been considered. */
+    int64_t considered = series_set->selection_changed ? 0 : (int64_t)series_set->generation;
     ARRAY_FOREACH(slot, &device->series) {
         struct series *series = *slot;
+        if (series->serial <= considered)
+            continue;
         bool passed = series->ended && series->began < MAX(series_set->written_at, from);
         if (passed || (of_host && !recorded_host_has(&series_set->host, frame->run, series)) ||
             !series_is_selected(series, frame->selection) || series_set_have(series_set, series))
@@ -85,6 +90,7 @@ static void series_set_adopt_device(struct series_set *series_set,
 
         struct recorded_series recorded = {
             .series = series,
+            .of_gpu = !device->record->kind,
             .role = series->process_info && !of_host ? RECORDED_SERIES_UNPLACED
                                                      : RECORDED_SERIES_RECORDED,
             .interval_ns = series_interval(series, frame->selection),
@@ -134,9 +140,7 @@ static void recorded_series_describe(struct series_set *series_set,
     record.interval_ns = recorded->interval_ns;
     record.from = recorded->from;
     record.until = until;
-    codec_encode(frame->out,
-                 recorded->series->gpu->record->kind ? &device_series_schema : &series_schema,
-                 &record);
+    codec_encode(frame->out, recorded->of_gpu ? &series_schema : &device_series_schema, &record);
     recorded->explained = record.reason;
     recorded->renamings = recorded->series->renamings;
 }
@@ -220,7 +224,7 @@ static void frame_add_samples(const struct recorded_series_frame *frame,
                               size_t count)
 {
     if (frame->samples->rows + count > RECORD_ROWS_MAX)
-        frame_write_samples(frame, !recorded->series->gpu->record->kind);
+        frame_write_samples(frame, recorded->of_gpu);
     samples_writer_add(frame->samples, recorded->id, samples, count);
     recorded->written_until = samples[count - 1].time;
 }
@@ -281,7 +285,7 @@ static bool recorded_series_take_samples(struct recorded_series *recorded,
 static void recorded_series_end(struct series_set *series_set, struct recorded_series *recorded,
                                 const struct recorded_series_frame *frame)
 {
-    frame_write_samples(frame, !recorded->series->gpu->record->kind);
+    frame_write_samples(frame, recorded->of_gpu);
     recorded_series_describe(series_set, recorded, frame, recorded->series->ended);
     recorded->id = 0;
 }
@@ -369,7 +373,7 @@ static void series_set_write_samples(struct series_set *series_set,
 {
     CLEANUP(array_cleanup) sample_array taken = {0};
     ARRAY_FOREACH(recorded, &series_set->all) {
-        if (of_gpus != !recorded->series->gpu->record->kind)
+        if (recorded->of_gpu != of_gpus)
             continue;
         if (recorded->role == RECORDED_SERIES_UNPLACED || recorded->presumed)
             recorded_series_judge(series_set, recorded, frame);

@@ -15,11 +15,12 @@ enum recorded_series_role {
 
 struct recorded_series {
     struct series *series;
-    enum recorded_series_role role;
     int64_t id; /* 0 until it is first described */
     int64_t interval_ns;
     int64_t from;
     int64_t written_until;
+    enum recorded_series_role role;
+    bool of_gpu;    /* as opposed to another kind of device */
     bool presumed;  /* recorded, though its process may be another session's */
     bool contested; /* the reel says that the process's session is uncertain */
     bool sampled;

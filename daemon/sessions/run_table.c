@@ -55,6 +55,8 @@ void run_table_trim(struct run_table *run_table)
 {
     if (run_table->hardware && run_table->runs.count == 0)
         inventory_prune(&run_table->hardware->inventory, clock_now());
+    if (run_table->runs.count == 0) /* else a storage thread may be using it */
+        write_scratch_deinit(&run_table->write_scratch);
     event_batch_deinit(&run_table->event_batch);
     samples_writer_deinit(&run_table->samples_scratch);
     samples_writer_clear(&run_table->samples_scratch);

@@ -143,7 +143,6 @@ static void run_files_write_frame(struct run_files *run, const struct store *sto
     if (!write->last || write->error)
         return;
 
-    write_scratch_deinit(run->scratch); /* the daemon may now lie idle for days */
     run->ended = true;
     run->result.placement_error = run_files_place(run, store);
 }
