@@ -43,9 +43,11 @@ def test_memory_is_read_faster_only_while_a_session_asks_and_without_a_gap(daemo
 
     def intervals():
         return [each["interval_ns"] // 10 ** 6 for each in Reel(daemon.reel("calm")).of("series")
-                if each["metric"] == "memory.used" and "until" not in each]
+                if (each["gpu"], each["metric"]) == (uuid(0), "memory.used")
+                and "until" not in each]
 
-    daemon.ctl("start", "calm", "--gpus", uuid(0))
+    # A GPU that is recorded alone soon moves to a sampler of its own, which describes it anew.
+    daemon.ctl("start", "calm")
     daemon.ctl("start", "keen", "--gpus", uuid(0), "--interval", "10ms")
     wait_for(lambda: counts("keen") > 20, "a second of quick readings")
     daemon.ctl("stop", "keen")
