@@ -44,16 +44,20 @@ def measure(pid):
 
 
 def measure_at_rest(daemon):
-    """Once the sampler has gone, and the daemon has no timer left."""
+    """Once the sampler has gone, and the daemon sleeps with no timer left. It has no timer while it
+    gives its memory back either."""
     pid = daemon.process.pid
 
     def has_timer():
         return any(re.search(r"it_value: \((?!0, 0)", info.read_text())
                    for info in Path(f"/proc/{pid}/fdinfo").iterdir())
 
+    def sleeps():
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "S"
+
     def is_at_rest():
         with contextlib.suppress(FileNotFoundError):
-            return not children_of(pid) and not has_timer()
+            return not children_of(pid) and not has_timer() and sleeps() and not has_timer()
     wait_for(is_at_rest, "the daemon to rest")
     return measure(pid)
 
