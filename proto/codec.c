@@ -267,7 +267,7 @@ void parsed_deinit(struct parsed *parsed)
 /* What precedes a clone in its allocation. */
 struct clone {
     struct buffer encoded;
-    struct parsed parsed;
+    msgpack_zone *zone; /* of its texts and lists */
     max_align_t value[];
 };
 
@@ -442,8 +442,10 @@ void *codec_clone(const struct schema *schema, const void *value)
 
     codec_encode(&clone->encoded, schema, value);
     struct bytes encoded = buffer_bytes(&clone->encoded);
-    if (clone->encoded.failed || codec_parse(&clone->parsed, &encoded) < 0 ||
-        codec_decode(&clone->parsed, schema, clone->value) < 0) {
+    CLEANUP(parsed_deinit) struct parsed parsed = {0};
+    if (clone->encoded.failed || !(clone->zone = msgpack_zone_new(encoded.size)) ||
+        codec_parse(&parsed, &encoded) < 0 ||
+        struct_decode(clone->zone, schema, &parsed.map, (char *)clone->value) < 0) {
         codec_free(clone->value);
         return NULL;
     }
@@ -457,7 +459,7 @@ void codec_free(void *clone)
 
     struct clone *whole = (struct clone *)((char *)clone - offsetof(struct clone, value));
     buffer_deinit(&whole->encoded);
-    parsed_deinit(&whole->parsed);
+    msgpack_zone_free(whole->zone);
     free(whole);
 }
 

@@ -59,11 +59,16 @@ static bool record_revises(struct parsed *parsed, int64_t late)
 
 bool reel_records_revise(struct bytes records, int64_t now)
 {
-    static const struct schema *const wanted[] = {
-        &ranges_schema, &values_schema,  &counts_schema, &kernels_schema, &copies_schema,
-        &spans_schema,  &calls_schema,   &mark_schema,   &event_schema,   &state_schema,
-        &series_schema, &process_schema, &gap_schema,    &warning_schema, &shared_schema,
+    static const struct schema *const revising[] = {
+        &series_schema, &ranges_schema,  &values_schema, &counts_schema,  &kernels_schema,
+        &copies_schema, &spans_schema,   &calls_schema,  &mark_schema,    &event_schema,
+        &state_schema,  &process_schema, &gap_schema,    &warning_schema, &shared_schema,
         &trace_schema,  &refusal_schema, &header_schema, &stacks_schema,  NULL};
+
+    /* A `series` record revises only if it has the key `until`. A checkpoint has hundreds that do
+     * not, so they are parsed only if that key's bytes occur. */
+    bool may_end_series = records.size > 0 && memmem(records.data, records.size, "\xa5until", 6);
+    const struct schema *const *wanted = may_end_series ? revising : revising + 1;
     CLEANUP(parsed_deinit) struct parsed parsed = {0};
     int repeated_states = 0; /* a checkpoint repeats the latest state, however old */
     for (codec_skip_others(&records, wanted); records.size > 0;
