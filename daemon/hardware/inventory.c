@@ -166,15 +166,18 @@ static bool series_is_from(const struct series *series, struct origin origin)
     return origin.counters == (series->record->counter_set != NULL);
 }
 
+/* A batch has each device's series together, so the search starts at the `device` of the last find,
+ * which it updates. */
 static struct series *inventory_find_series(struct inventory *inventory, struct origin origin,
-                                            int64_t sampler_id)
+                                            int64_t sampler_id, size_t *device)
 {
-    ARRAY_FOREACH(gpu, &inventory->devices) {
-        if (!gpu_is_from(*gpu, origin))
-            continue;
-        ARRAY_FOREACH(series, &(*gpu)->series)
-            if ((*series)->sampler_id == sampler_id && series_is_from(*series, origin))
-                return *series;
+    for (size_t tried = 0; tried < inventory->devices.count; tried++) {
+        const struct gpu *gpu = inventory->devices.items[*device];
+        if (gpu_is_from(gpu, origin))
+            ARRAY_FOREACH(series, &gpu->series)
+                if ((*series)->sampler_id == sampler_id && series_is_from(*series, origin))
+                    return *series;
+        *device = (*device + 1) % inventory->devices.count;
     }
     return NULL;
 }
@@ -182,11 +185,12 @@ static struct series *inventory_find_series(struct inventory *inventory, struct 
 static int inventory_put_samples(struct inventory *inventory, struct origin origin,
                                  const struct samples_record *record)
 {
+    size_t device = 0;
     int64_t id;
     int r;
     samples_reader_start(&inventory->reader, record);
     while ((r = samples_reader_next(&inventory->reader, &id)) > 0) {
-        struct series *series = id ? inventory_find_series(inventory, origin, id) : NULL;
+        struct series *series = id ? inventory_find_series(inventory, origin, id, &device) : NULL;
         if (series && (r = series_append(inventory, series, &inventory->reader.samples)) < 0)
             break;
     }
