@@ -5,7 +5,7 @@ import common
 import network
 
 model, optimizer = network.build(layers=12)
-inputs = network.batch(12)
+inputs = network.batch(28)
 norms = []
 
 
