@@ -15,7 +15,7 @@ ROWS = {
     "python_trace.py": ["python-trace"],
     "gpu.py": ["gpu-default", "gpu-fast", "gpu-size", "gpu-slowdown", "gpu-spans",
                "gpu-counters"],
-    "tracing.py": ["cuda-tracing"],
+    "tracing.py": ["cuda-tracing", "attached"],
 }
 
 # Each is a whole script of its name.

@@ -1,6 +1,7 @@
-"""What `--trace cuda` costs a loop that is bound by the host, beside the least that CUPTI can cost.
-It needs PyTorch, nvcc, and the first GPU to itself."""
+"""What `--trace cuda` costs a training loop. It needs PyTorch, nvcc, and the first GPU to itself."""
 import contextlib
+import itertools
+import json
 import os
 import random
 import shutil
@@ -17,9 +18,10 @@ from rows import judge, main, show, skip
 from harness import GPUREEL, Daemon  # isort: skip
 
 JOB = [sys.executable, Path(__file__).with_name("tracing_job.py")]
+GPU_BOUND_JOB = [sys.executable, Path(__file__).parents[1] / "gpu/annotated_training.py", "timed"]
 
 # One process differs from the next by a percent or two, so each way gets several.
-PROCESSES = 4
+PROCESSES, ATTACHED_PROCESSES = 4, 3
 WARM_STEPS, BLOCK_STEPS = 5, 3
 SECONDS = float(os.environ.get("BENCH_SECONDS", 60))
 
@@ -107,5 +109,25 @@ def cuda_tracing():
     judge("paused, against recording", cost["paused"] / cost["traced"], "x", at_most=0.5)
 
 
+@needs_gpu
+def attached():
+    """A loop that is bound by the GPU, under `gpureel run` and alone."""
+    ways = {"alone": [], "ranges": [GPUREEL, "run", "--quiet", "--"],
+            "--trace cuda": [GPUREEL, "run", "--quiet", "--trace", "cuda", "--"]}
+    times = {way: [] for way in ways}
+    with tempfile.TemporaryDirectory(prefix="gpureel-bench-") as folder, \
+            contextlib.closing(Daemon(Path(folder), simulate=0).start()) as daemon:
+        for _, way in itertools.product(range(ATTACHED_PROCESSES), ways):
+            told = subprocess.check_output([*ways[way], *GPU_BOUND_JOB], env=daemon.env())
+            times[way].append(1e3 * json.loads(told)["step_s"])
+
+    for way, steps in times.items():
+        show(f"a step, {way}", statistics.median(steps), "ms",
+             f"{min(steps):.1f} to {max(steps):.1f}")
+    for way, limit in ("ranges", 1), ("--trace cuda", 5):
+        judge(f"slowdown, {way}", 100 * (min(times[way]) / min(times["alone"]) - 1), "%",
+              under=limit)
+
+
 if __name__ == "__main__":
-    main(cuda_tracing)
+    main(cuda_tracing, attached)

@@ -77,8 +77,7 @@ def bracketed(library):
 
 
 def timed():
-    """With half the batch the GPU waits for the host, so that every launch's cost shows."""
-    return {"step_s": Trainer().step_time(60), "host_bound_step_s": Trainer(batch=16).step_time(60)}
+    return {"step_s": Trainer().step_time(60)}
 
 
 def graphed():
