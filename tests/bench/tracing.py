@@ -1,4 +1,5 @@
-"""What `--trace cuda` costs a training loop. It needs PyTorch, nvcc, and the first GPU to itself."""
+"""What `--trace cuda` costs a training loop.
+It needs PyTorch, nvcc, and the first GPU to itself."""
 import contextlib
 import itertools
 import json
