@@ -25,15 +25,16 @@ def now_ns():
 
 
 def wait_for(condition, what="the condition", every_s=0.02):
-    """Polls until `condition` gives something true, and returns that. A costly condition, such as
-    one that runs a report, is tried less often, to leave the cores to other tests."""
-    deadline = time.monotonic() + PATIENCE_S
+    """Polls until `condition` gives something true, and returns that. To leave the cores to other
+    tests, it polls less often for a costly condition, and the longer it has waited."""
+    start = time.monotonic()
     while True:
         began = time.monotonic()
         if result := condition():
             return result
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(max(every_s, min(3 * (time.monotonic() - began), 0.2)))
+        now = time.monotonic()
+        assert now < start + PATIENCE_S, f"gave up waiting for {what}"
+        time.sleep(max(every_s, min(max(3 * (now - began), (now - start) / 5), 0.2)))
 
 
 def clean_environment(**extra):
