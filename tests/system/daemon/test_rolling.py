@@ -212,7 +212,8 @@ def test_it_stays_within_its_size_through_200_kills_and_a_full_disk(small_disk):
         wait_for(lambda: not warning(daemon))
         assert "disk was full" in gap_reasons(daemon, "box")
         wait_for(lambda: daemon.json("list")[0]["process_count"] == 1, "the process to return")
-        roll(daemon, "box", lambda: daemon.ctl("mark", "box", next(noise)))
+        # A failed trim is tried again after 2 s, and till then a mark may find the reel full.
+        roll(daemon, "box", lambda: daemon.ctl("mark", "box", next(noise), status=None))
         app.ranges("step", 5)
         daemon.ctl("stop", "box")
 
