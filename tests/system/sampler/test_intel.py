@@ -271,8 +271,13 @@ def test_busy_is_summed_over_processes_if_the_driver_demands_root(host, level_ze
     with intel(level_zero, zes_init=True) as sampler:
         sampler.want("busy")
         assert sampler.observe(card.id, "busy") == {"busy": 0}
-        sampler.until(lambda: advance(next(steps)) or sampler.latest("busy", card.id) == busy)
-        assert max(value for _, value in sampler.samples("busy", card.id)) == busy
+
+        def highest():
+            return max(value for _, value in sampler.samples("busy", card.id))
+
+        # The counters move once for each batch of samples, so only one sample of a batch shows it.
+        sampler.until(lambda: advance(next(steps)) or highest() >= busy)
+        assert highest() == busy
 
 
 def test_a_call_that_always_claims_a_loss_costs_only_its_metric(level_zero):
