@@ -121,8 +121,12 @@ static bool series_decoder_misses_samples(const struct series_decoder *decoder,
     int64_t since = series_decoder_time(decoder);
     if (time - since <= series_usual_wait(series))
         return false;
+
+    /* The kernel goes on counting a process's CPU time and I/O through a short gap. */
+    const struct channel *channel = series->channel;
+    bool counts_on = series->accumulates && channel->pid && channel_is_of_host(channel);
     return time - since > MAX(series->timeout, decoder->timeout) ||
-           channel_has_gap(series->channel, run, since, time);
+           (!counts_on && channel_has_gap(channel, run, since, time));
 }
 
 static void series_decoder_add(struct series_decoder *decoder, struct stream *stream,

@@ -256,6 +256,19 @@ def test_recording_goes_on_after_a_crash_or_a_restart(daemon, victim):
     assert [each["pid"] for each in daemon.report("job")["host_processes"]].count(main) == 1
 
 
+def test_a_process_that_starts_in_a_short_gap_keeps_its_cpu_time(folder):
+    reel = MadeReel().add("component", id="host", kind="host", cpus=2)
+    series = {"id": -1, "device": "host", "metric": "process.cpu", "kind": "accumulator",
+              "decimals": 0, "interval_ns": 10**9, "pid": 500, "process": "worker", "from": at(1)}
+    reel.described[-1] = series
+    reel.add("gap", start=at(0.9), end=at(1.1), reason="the daemon was not running")
+    reel.add("device_series", **series)
+    reel.samples(-1, [1, 3, 4], [0, 2, 3])
+    reel.records[-1]["type"] = "device_samples"
+    (worker,) = report_of(reel.stop(4).write(folder / "a.reel"))["host_processes"]
+    assert worker["cpu_s"] == pytest.approx(3)
+
+
 def test_two_processes_with_one_pid_are_told_apart(folder):
     reel = MadeReel().add("component", id="host", kind="host", cpus=2)
     for number, name, start, cpu_s in (-1, "first", 0, 2), (-2, "second", 3, 1):
