@@ -15,7 +15,7 @@ SCENES = ["plain", "workers", "accumulation", "optimizers", "closure", "evaluati
           "recomputation", "scaler", "distributed", "annotated", "untouched"]
 
 
-@pytest.mark.plain
+@pytest.mark.slow
 def test_unannotated_loops_get_their_phases_and_keep_their_results(daemon):
     """It is one test, since each process that runs tests would import PyTorch for a fixture."""
     scenes = Scenes(daemon, "cpu", SCENES)

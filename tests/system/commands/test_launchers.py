@@ -8,7 +8,7 @@ import pytest
 
 from harness import BUILD, GPUREEL, PATIENCE_S, ROOT, clean_environment, wait_for
 
-pytestmark = pytest.mark.plain
+pytestmark = pytest.mark.slow
 
 RECORD = [GPUREEL, "run", "--session", "train", "--join", "-o", "job/", "--", sys.executable,
           "train.py"]

@@ -241,7 +241,7 @@ class Operator(threading.Thread):
                 pass
 
 
-@pytest.mark.parametrize("seed", [pytest.param(seed, marks=[pytest.mark.plain] * (seed >= 3))
+@pytest.mark.parametrize("seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= 3))
                                   for seed in range(10)])
 def test_twenty_kills_lose_nothing_that_was_acknowledged(daemon, seed):
     chance = random.Random(seed)

@@ -116,7 +116,7 @@ def recorded_profiles(daemon, user=None, *options, name="job"):
     return Reel(path).of("header")[0].get("profiles", [])
 
 
-@pytest.mark.plain
+@pytest.mark.slow
 def test_each_kind_of_sensor_is_measured_and_then_gives_honest_joules(make_daemon, folder):
     """They are measured side by side, since each takes its time. One load misses its GPU."""
     kinds = {kind: sensor.faults() for kind, sensor in SENSORS.items()} | {"counter": ["polled 0"]}

@@ -48,7 +48,7 @@ def test_a_recording_of_a_real_h200_is_too():
     assert all(abs(each.error) <= min(each.stated, 0.05) for each in layouts["kernels"])
 
 
-@pytest.mark.plain
+@pytest.mark.slow
 def test_without_its_counters_that_recordings_errors_still_cover_the_truth(folder):
     records = Reel(DATA / "h200-short-ranges.reel").records
     for record in records:
@@ -62,7 +62,7 @@ def test_without_its_counters_that_recordings_errors_still_cover_the_truth(folde
 
 
 @pytest.mark.parametrize("sensor", ["H100", "A100", "averaged"])
-@pytest.mark.plain
+@pytest.mark.slow
 def test_errors_cover_the_truth_where_the_counters_mislead(folder, sensor):
     for layout, verdicts in score_jobs(range(2000, 2012), folder, sensor=sensor).items():
         assert coverage(verdicts) >= 0.9, layout

@@ -210,7 +210,7 @@ def test_the_error_allows_for_two_loads_that_look_like_two_levels(folder):
         assert error <= bound
 
 
-@pytest.mark.plain
+@pytest.mark.slow
 def test_the_error_allows_for_lengths_that_follow_the_load(folder):
     verdicts = [verdict for kind in varied_loops.LOADS | varied_loops.HELD_OUT_LOADS
                 for verdict in varied_loops.judge(kind, range(15), folder)]

@@ -43,7 +43,7 @@ def test_a_real_job(job):
     check_diagnosis(job, report(KEPT / f"{job}.reel"), truth)
 
 
-@pytest.mark.plain
+@pytest.mark.slow
 def test_an_unchanged_pytorch_job_is_told_its_line_and_keeps_its_output_and_status(daemon, folder):
     (folder / "train.py").write_text(STARVED)
     result = daemon.ctl("explain", "--session", "job", "--", "/usr/bin/python3",

@@ -31,7 +31,7 @@ def prefix(folder):
 
 
 @pytest.mark.parametrize("libdir", ["lib64", "{prefix}/lib64"])
-@pytest.mark.plain
+@pytest.mark.slow
 def test_a_packagers_library_folder_lies_under_the_prefix(folder, libdir):
     prefix, out = folder / "prefix", folder / "out"
     run("cmake", "-G", "Ninja", "-S", ROOT, "-B", out, "-DCMAKE_BUILD_TYPE=None",

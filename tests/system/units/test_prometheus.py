@@ -16,7 +16,7 @@ from fake_nvml import FakeNvml
 from harness import PATIENCE_S, ROOT, now_ns, wait_for
 from users import needs_root
 
-pytestmark = pytest.mark.plain
+pytestmark = pytest.mark.slow
 
 SHIPPED = ROOT / "units/cluster"
 AWKWARD = 'a "quote", a \\n, a\nnew line and a \\'

@@ -121,7 +121,7 @@ def no_failure_of_gpureel_harms_a_job(slurm):
 
 
 @needs_root
-@pytest.mark.plain
+@pytest.mark.slow
 def test_jobs_are_recorded(folder):
     with contextlib.closing(Slurm(folder)) as slurm:
         slurm.prepare().configure()
@@ -161,7 +161,7 @@ def ranks_that_run_one_line_join_the_jobs_session(slurm):
 
 
 @needs_root
-@pytest.mark.plain
+@pytest.mark.slow
 def test_jobs_on_a_dynamic_node_are_recorded(folder):
     with contextlib.closing(Slurm(folder, dynamic=True)) as slurm:
         slurm.prepare().configure()
