@@ -18,8 +18,9 @@ ALONE_S, IDLE_S, BETWEEN_S = 1, 0.9, 0.25
 LOADS = {"heavy": (20, 37), "light": (13, 53)}
 
 # The kinds of the heavy and the light tenant, and their seconds together. The driver looks who has
-# the GPU five times a second, so a share takes many seconds to show.
-LIKE = [(kind, kind, 25) for kind in KINDS]
+# the GPU five times a second, so a share takes many seconds to show. After 25 s, that sampling
+# alone gives a median error of about 10%.
+LIKE = [(kind, kind, 70) for kind in KINDS]
 UNLIKE = [("products", "arithmetic", 2.5), ("copies", "products", 2.5)]
 
 
