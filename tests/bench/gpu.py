@@ -158,9 +158,10 @@ def gpu_default():
 
     query, *others = default.theirs[:-len(smi.PACES)]
     show_cpu("the default: also processes, PCIe and energy", default)
+    judge("  of a core", default.ours, "%", under=0.6)
     show("  against it", default.ours / query, "x")
     show("  with --query-compute-apps, dmon and pmon", query + sum(others), "% of a core")
-    judge("  against those", default.ours / (query + sum(others)), "x", under=1)
+    judge("  against those", default.ours / (query + sum(others)), "x", under=0.33)
     judge("power", min(same.power_hz, default.power_hz), "samples/s", at_least=49)
 
 
