@@ -115,6 +115,9 @@ struct damage {
     int64_t time;       /* that the run had reached before it, or TIME_NEVER */
     int64_t next_frame; /* the offset of the frame after it */
     size_t changes;     /* how many came before it */
+
+    /* The offset of the latest frame with samples since then, or 0, and the time at its end. */
+    int64_t sampled_frame, sampled_until;
 };
 
 /* Call this before each record is loaded. A paused run has samples only just after its pause, so
@@ -131,22 +134,30 @@ static void run_restore_lost_pause(struct run *run, struct reel_reader *reader,
     }
     if (reader->damaged_bytes > damage->bytes)
         *damage = (struct damage){reader->damaged_bytes, run->end, reader->frame_offset,
-                                  run->changes.count};
+                                  run->changes.count, .sampled_until = run->end};
     else if (damage->time != TIME_NEVER && reader->frame_offset > damage->next_frame &&
              codec_is(&reader->record, &samples_schema))
         damage->time = TIME_NEVER;
 }
 
-/* Call this for the first record of a frame, before it is loaded. A run that is recording writes
- * its last data ahead of its stop, in one frame. So a stop that begins a frame, soon after damage,
- * ends a pause that was lost. The run wrote nothing during that pause. */
-static void run_restore_last_pause(struct run *run, struct reel_reader *reader,
-                                   const struct damage *damage)
+/* Call this before each record is loaded; `frame` is that of the record before. A run that is
+ * recording writes its last samples in the frame of its stop. So a stop without them, while damage
+ * is unexplained, ends a pause that was lost. */
+static void run_restore_last_pause(struct run *run, struct reel_reader *reader, int64_t frame,
+                                   struct damage *damage)
 {
     struct state_record state;
-    if (damage->time != TIME_NEVER && record_read(&reader->record, &state_schema, &state) &&
+    if (damage->time == TIME_NEVER || run->gpus.count == 0)
+        return;
+    if (frame == damage->sampled_frame && reader->frame_offset != frame)
+        damage->sampled_until = run->end;
+    if (codec_is(&reader->record, &samples_schema))
+        damage->sampled_frame = reader->frame_offset;
+    if (damage->sampled_frame != reader->frame_offset &&
+        record_read(&reader->record, &state_schema, &state) &&
         text_equal(state.state, STATE_STOPPED))
-        ARRAY_PUSH(&run->changes, (struct change){run->end, run->changes.count, RUN_PAUSED});
+        ARRAY_PUSH(&run->changes,
+                   (struct change){damage->sampled_until, run->changes.count, RUN_PAUSED});
 }
 
 static bool record_tells_time(const struct parsed *record)
@@ -175,8 +186,7 @@ static int run_read(struct run *run, enum read_mode mode)
         if (mode == READ_IN_SLICES && reader->frame_offset != frame)
             slices_begin_frame(run, reader->frame_offset);
         run_restore_lost_pause(run, reader, &damage);
-        if (reader->frame_offset != frame)
-            run_restore_last_pause(run, reader, &damage);
+        run_restore_last_pause(run, reader, frame, &damage);
         int64_t series_changes = run->series_changes;
         if (!budget_spend(&budget, STEPS_PER_RECORD))
             r = -EFBIG;
@@ -218,6 +228,7 @@ static void run_unload(struct run *run)
                          .counted = run->counted,
                          .is_steady = run->is_steady,
                          .steady_steps = run->steady_steps,
+                         .warm_up_end = run->warm_up_end,
                          .from = run->from,
                          .to = run->to};
     run->skipped = (windows){0};

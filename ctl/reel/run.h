@@ -245,6 +245,7 @@ struct run {
      * the steps at its edges. */
     bool is_steady;
     double steady_steps;
+    int64_t warm_up_end; /* where the first of those steps begins */
 
     enum run_state state;
     bool ever_recorded; /* also outside the cut, as far as is known */

@@ -41,8 +41,9 @@ def test_a_damaged_pause_adds_no_joules_and_an_excerpt_stays_incomplete(folder, 
     assert completeness(report(path)) == completeness(report(folder / "part.reel")) == {False}
 
 
+@pytest.mark.parametrize("later", ["nothing", "a frame", "a record in the stop's frame"])
 @pytest.mark.parametrize("paused, recorded_s", [(True, 2.2), (False, 9)])
-def test_a_damaged_pause_before_the_stop_is_no_recording_time(folder, paused, recorded_s):
+def test_a_damaged_pause_before_the_stop_is_no_recording_time(folder, paused, recorded_s, later):
     reel = MadeReel()
     power = reel.series("power")
     reel.samples(power, ticks(0, 1), lambda _: 100).end_frame(1)
@@ -50,7 +51,13 @@ def test_a_damaged_pause_before_the_stop_is_no_recording_time(folder, paused, re
     if paused:
         reel.samples(power, ticks(2, 2.2), lambda _: 100).end_frame(2.2)
     else:
-        reel.samples(power, ticks(2, 9), lambda _: 100)
+        reel.samples(power, ticks(2, 8), lambda _: 100)
+    if later != "nothing":
+        reel.add("mark", time=at(8), text="late")
+    if later == "a frame":
+        reel.end_frame(8)
+    if not paused:
+        reel.samples(power, ticks(8.1, 9), lambda _: 100)
     reel.frames[1] = reel.frames[1][:-1] + bytes([reel.frames[1][-1] ^ 1])
     assert report(reel.stop(9).write(folder / "a.reel"))["recorded_s"] == approx(recorded_s)
 
