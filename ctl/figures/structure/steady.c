@@ -168,5 +168,6 @@ int steady_of_run(struct run *run, struct step *steady)
     const struct gpu_worker *leader = workers_leader(&workers);
     run->is_steady = true;
     run->steady_steps = leader ? steady_count_steps(run, leader, *steady) : 0;
+    run->warm_up_end = leader ? leader->steps.items[0].start : 0;
     return r;
 }

@@ -12,5 +12,5 @@ double steady_count_steps(const struct run *run, const struct gpu_worker *leader
                           struct step steady);
 
 /* As steady_find, with a pass over the samples of its own, for a run that is then loaded again with
- * that cut. Sets `is_steady` and `steady_steps`. Gives 0 or a negative errno. */
+ * that cut. Sets `is_steady` and the members after it. Gives 0 or a negative errno. */
 int steady_of_run(struct run *run, struct step *steady);

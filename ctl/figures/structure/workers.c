@@ -67,8 +67,10 @@ static void worker_drop_warm_up(struct gpu_worker *worker, const struct run *run
     double usual = 1.25 * distribution_quantile(&lengths, 0.9);
     for (size_t i = 0; i < early; i++) {
         /* The very first step may also be short, as it lacks the wait before it. */
-        double length = (double)step_length(run, &steps->items[i]);
-        if (i == 0 ? fabs(length - median) > 0.1 * median : length > usual)
+        const struct step *step = &steps->items[i];
+        double length = (double)step_length(run, step);
+        bool odd = i == 0 ? fabs(length - median) > 0.1 * median : length > usual;
+        if (run->is_steady ? step->start + (step->end - step->start) / 2 < run->warm_up_end : odd)
             dropped = i + 1;
     }
     ARRAY_REMOVE(steps, 0, dropped);

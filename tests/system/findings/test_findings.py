@@ -5,6 +5,7 @@ import sqlite3
 import pytest
 from pytest import approx
 
+from harness import ROOT
 from made_job import BUSY_W, GIB, IDLE_W, PRODUCT, Job, healthy, looped, reel_of, with_ranks
 from made_reel import START_UNIX, MadeReel, gpureel, report, ticks
 
@@ -338,6 +339,11 @@ def test_steady_keeps_the_steps_at_its_edges(tmp_path):
     whole, cut = report(path), report("--steady", path)
     assert cut["steps"]["count"] == whole["steps"]["count"] >= 48
     assert cut["steady"]["recorded_s"] == cut["recorded_s"] == whole["steady"]["recorded_s"]
+
+
+def test_steady_takes_no_further_step_for_a_warm_up():
+    path = ROOT / "tests/system/data/walkthrough/before.reel"
+    assert report("--steady", path)["steps"] == approx(report(path)["steps"], rel=0.002)
 
 
 def test_the_report_opens_with_what_explain_says_and_sqlite_has_it(tmp_path):
