@@ -40,8 +40,9 @@ def _load() -> ctypes.CDLL | None:
             loaded = ctypes.CDLL(name, mode)
         except OSError:
             continue
-        if hasattr(loaded, "gpureel_tracing_session"):
-            return loaded
+        # An old library stays loaded under its name, so the adapters could use no other.
+        if hasattr(loaded, "gpureel_open"):
+            return loaded if hasattr(loaded, "gpureel_tracing_session") else None
     return None
 
 

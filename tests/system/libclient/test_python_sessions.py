@@ -201,8 +201,9 @@ def test_a_library_that_is_too_old_is_told_and_reports_no_earlier_run(daemon, fo
             pass
         gpureel.report("job")
     """
-    result = subprocess.run([sys.executable, "-Bc", script], text=True, capture_output=True,
-                            env=daemon.env(PYTHONPATH=PACKAGE, GPUREEL_LIBRARY=old, PATH=folder))
+    env = daemon.env(PYTHONPATH=PACKAGE, GPUREEL_LIBRARY=old, PATH=BUILD / "bin")
+    result = subprocess.run([sys.executable, "-Bc", script], env=env, text=True,
+                            capture_output=True)
     assert "older than this package" in result.stderr and "was not recorded" in result.stderr
 
 
