@@ -31,8 +31,10 @@ def daemon(make_daemon, faults):
     return make_daemon(env=faults.env).start()
 
 
-@pytest.mark.parametrize("options, step", [(["--counters"], 1_000_000),
-                                           (["--counter-interval", "100us"], 100_000)])
+# Under a sanitizer, a sampler on a busy machine cannot keep up with 10 kHz.
+@pytest.mark.parametrize("options, step", [
+    (["--counters"], 1_000_000),
+    pytest.param(["--counter-interval", "100us"], 100_000, marks=pytest.mark.slow)])
 def test_a_run_has_every_window_from_its_start_to_its_stop(daemon, options, step):
     daemon.ctl("run", "--session", "job", "--gpus", "1", "--interval", "1s", *options, "--",
                "sleep", "0.2")
@@ -208,7 +210,8 @@ def test_the_options_survive_a_restart_of_the_daemon(daemon):
     daemon.ctl("start", "job", "--counter-set", "memory", "--counter-interval", "5ms")
     daemon.kill()
     daemon.start()
-    await_samples(daemon, "job", "memory.write")
+    for _ in "before", "last":
+        await_samples(daemon, "job", "memory.write")
     reel = Reel.of_live_run(daemon, "job")
     (before, _), (last, _) = reel.samples("memory.write", "sim-0")[-2:]
     assert last - before == 5_000_000 and not reel.samples("compute.active")

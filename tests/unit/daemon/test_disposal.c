@@ -16,6 +16,7 @@ UNIT_TEST(a_descriptor_is_gone_before_a_child_could_inherit_it)
         while (disposal_is_busy(&disposal))
             sched_yield();
     }
+    disposal_deinit(&disposal);
 }
 
 int main(void)
